@@ -81,8 +81,8 @@ clusterstacks:
   credentialsSecret: ""
   # More CAs to trust for the source: a file in one of extraVolumeMounts.
   caFile: ""
-  # Minutes until an import that has not ended is reported. 0 is never.
-  imageImportTimeout: 60
+  # An import that has not ended after this long is reported. 0s is never. A bare number is minutes.
+  imageImportTimeout: 1h
   # Where an image that no release names may be uploaded from, if Glance has no web-download.
   imageHosts: []
   # Delete an image that Ebbtide created once nothing uses it. It needs clusterName.

@@ -184,6 +184,7 @@ def test_every_openstack_value_reaches_its_setting():
     ("values", "expected"),
     [
         ({}, {"git_org_name": "SovereignCloudStack", "image_import_timeout": 3600}),
+        ({"imageImportTimeout": 90}, {"image_import_timeout": 5400}),
         ({"source": "local", "providerOnly": True}, {"local": True, "provider_only": True}),
         (
             {"source": "oci", "oci": {"repository": "r.example:5000/a", "plainHttp": True}},

@@ -10,7 +10,7 @@ import structlog
 from prometheus_client import CollectorRegistry
 
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
-from ebbtide.reconcilers.core.contract import Controller, Requeue, Stalled, Watch
+from ebbtide.reconcilers.core.contract import Controller, Requeue, Stalled, TryAgain, Watch
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import Conflict, Throttled
 from ebbtide.watchers.resources import Key
@@ -53,6 +53,7 @@ async def test_each_outcome_has_its_requeue_and_its_metric():
         ValueError("a bug"),
         Conflict("stale"),
         Throttled("slow down", retry_after=20),
+        TryAgain("so says the cloud", retry_after=40),
         Requeue(after=100),
         ValueError("a bug"),
         Stalled("fix the spec"),
@@ -67,11 +68,11 @@ async def test_each_outcome_has_its_requeue_and_its_metric():
 
     async with running(reconcile, "a") as run:
         await asyncio.sleep(500)
-    assert times == [0, 1, 3, 23, 123, 124]
+    assert times == [0, 1, 3, 23, 63, 163, 164]
     results = [
         run.metric("reconcile_total", result=r) for r in ("error", "requeue", "requeue_after")
     ]
-    assert results == [4, 1, 1]
+    assert results == [5, 1, 1]
     assert run.metric("terminal_reconcile_errors_total") == 1
 
 

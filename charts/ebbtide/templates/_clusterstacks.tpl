@@ -22,7 +22,7 @@
 {{- with .caFile }}
 - {{ printf "--source-ca-file=%s" . | quote }}
 {{- end }}
-- --image-import-timeout={{ int .imageImportTimeout }}
+- --image-import-timeout={{ kindIs "string" .imageImportTimeout | ternary .imageImportTimeout (int .imageImportTimeout) }}
 {{- with .imageHosts }}
 - {{ printf "--image-hosts=%s" (join "," .) | quote }}
 {{- end }}

@@ -151,7 +151,7 @@ class Workers:
             return "error"
         except (ApiError, TryAgain) as error:
             log.warning("reconcile failed", error=str(error))
-            wait = getattr(error, "retry_after", None) or 0
+            wait = error.retry_after or 0
         except Exception:
             if deadline.expired():
                 log.warning("reconcile timed out", seconds=self._controller.deadline)

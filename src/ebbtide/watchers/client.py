@@ -15,6 +15,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from pydantic_core import from_json
 
 from ebbtide import __version__
+from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.errors import ApiError, Unreachable, from_status
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
@@ -311,6 +312,6 @@ def _error_from(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
     except ApiError:  # Proxies answer in text or HTML, and so does the server for a missing CRD.
         text = " ".join(body[:200].decode(errors="replace").split())
         status = {"message": f"HTTP {response.status} {text}".strip()}
-    header = response.headers.get("Retry-After", "")
-    retry_after = float(header) if header.isdecimal() else None
-    return from_status(status | {"code": response.status}, retry_after=retry_after)
+    return from_status(
+        status | {"code": response.status}, retry_after=retry_after(response.headers)
+    )

@@ -168,7 +168,11 @@ async def test_a_typo_in_a_group_is_held_for_consent(addons, cluster):
     await addons.eventually(lambda: addons.release("c3"), None)
     assert await addons.history("c3") == {}
 
-    for selected, reason in ("calcio", "RemovalHeld"), ("calico", "Ready"), ("x", "RemovalHeld"):
+    for selected, reason in (
+        ("calcio", "ConsentRequired"),
+        ("calico", "Ready"),
+        ("x", "ConsentRequired"),
+    ):
         await cluster.patch(group, spec={"selector": {"matchLabels": {"cni": selected}}})
         message = await addons.becomes(obj, reason)
         await addons.settles()
@@ -252,7 +256,7 @@ async def test_moving_many_releases_is_held_for_consent_too(addons):
         await addons.add_cluster(name)
     await addons.start(addons_removal_limit=0)
     obj = await addons.helm_op(on=["c1", "c2"], rolloutStrategy={"maxUnavailable": 1})
-    message = await addons.edit(obj, helm={"releaseName": "typo"}, wait="RemovalHeld")
+    message = await addons.edit(obj, helm={"releaseName": "typo"}, wait="ConsentRequired")
     await addons.settles()
     assert [await addons.revision(each) for each in ("c1", "c2")] == [1, 1]
     await addons.approve(obj, message)

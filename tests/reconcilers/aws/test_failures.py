@@ -130,7 +130,7 @@ async def test_an_outage_delays_what_is_new_and_disturbs_nothing_else(wire, team
     before = await team.cluster.status(old)
     wire.inject(fault)
     await team.annotate(old, a.RECONCILE_AT, "now")
-    new = await team.create("SQSQueue", "new", wait="AwsUnavailable")
+    new = await team.create("SQSQueue", "new", wait="CloudUnavailable")
     await team.eventually(lambda: len(wire.seen(calls("DescribeStacks", mentioning="-old-"))) > 6)
     assert await team.cluster.status(old) == before
     wire.heal()
@@ -142,7 +142,7 @@ async def test_missing_credentials_are_named(wire, team, monkeypatch):
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     await team.start()
     queue = await team.create("SQSQueue", wait=None)
-    assert "NoCredentials" in await team.becomes(queue, "AwsRefused")
+    assert "NoCredentials" in await team.becomes(queue, "CloudRefused")
     await team.delete(queue)
 
 
@@ -152,7 +152,7 @@ async def test_a_missing_setting_is_named(wire, team, monkeypatch):
     await team.start()
     database = await team.create("Postgres", wait=None)
     assert "--aws-db-subnet-group, --aws-security-groups" in await team.becomes(
-        database, "MissingSetting"
+        database, "NotConfigured"
     )
     assert wire.calls == []
     await team.create("SQSQueue")

@@ -133,7 +133,7 @@ async def test_a_bucket_is_emptied_before_it_is_deleted_and_after_its_stack(wire
         **protection, EnableTerminationProtection=True
     )
     await team.cluster.delete(bucket)
-    assert "TerminationProtection" in await team.becomes(bucket, "AwsRefused")
+    assert "TerminationProtection" in await team.becomes(bucket, "CloudRefused")
     assert (await cloud.s3.list_objects_v2(**where))["KeyCount"] == 1
 
     await cloud.cloudformation.update_termination_protection(
@@ -168,7 +168,7 @@ async def test_retain_is_the_way_out_when_aws_is_out_of_reach(wire, team):
     queue = await team.create("SQSQueue")
     wire.inject(error("AccessDenied", status=403))
     await team.cluster.delete(queue)
-    await team.becomes(queue, "AwsRefused")
+    await team.becomes(queue, "CloudRefused")
     await team.edit(queue, None, deletionPolicy="Retain")
     await team.eventually(lambda: team.cluster.get(queue), None)
     assert len(await team.stacks()) == 1

@@ -136,6 +136,10 @@ def test_errors_are_told_by_their_words_and_not_their_code(status, body, kind):
     assert type(errors.from_reply("service", status, body)) is kind
 
 
+def test_a_cloud_cannot_ask_for_an_endless_pause():
+    assert errors.from_reply("compute", 429, None, retry_after=1e9).retry_after == 120
+
+
 def test_user_data_that_nova_quotes_is_cut_off():
     message = "Invalid input for field/attribute user_data. Value: c2VjcmV0. 'c2VjcmV0' is too long"
     error = errors.from_reply("compute", 400, {"badRequest": {"code": 400, "message": message}})

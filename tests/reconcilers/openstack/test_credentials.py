@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
-from ebbtide.reconcilers.clients.openstack.errors import BadLogin
+from ebbtide.reconcilers.clients.openstack.errors import BadLogin, Unavailable
 from ebbtide.reconcilers.clients.openstack.logins import read
 from tests.support import objects as o
 from tests.support.openstack.wire import Wire, calls, error, logins, rewrite
@@ -34,7 +34,7 @@ async def test_a_rotated_secret_takes_effect_at_once(tenant, project, capsys):
     await tenant.cluster.patch(
         secret(tenant), stringData=clouds(tenant, password="not-yet-hunter2")
     )
-    assert "refused the credentials" in await tenant.becomes(group, "BadCredentials")
+    assert "refused the credentials" in await tenant.becomes(group, "InvalidCredentials")
 
     path = f"/users/{project.user_id}/application_credentials"
     made = (await project.post("identity", path, {"application_credential": {"name": "ebbtide"}}))[
@@ -109,7 +109,7 @@ async def test_the_administrators_hosts_hold_for_the_catalog_too(tenant):
 
     await tenant.start(openstack_hosts="*.example.invalid")
     group = await tenant.create("SecurityGroup", wait=None)
-    assert "127.0.0.1 is not among" in await tenant.becomes(group, "BadCredentials")
+    assert "127.0.0.1 is not among" in await tenant.becomes(group, "InvalidCredentials")
     assert tenant.wire.calls == []
     await tenant.operator.stop()
 
@@ -156,14 +156,25 @@ async def test_a_request_times_out_and_no_other_servers_words_are_shown(tenant):
     assert "gossip" not in first + await message()
 
 
+@pytest.mark.parametrize("status", [413, 429, 503])
+@pytest.mark.parametrize("when", [logins, calls("GET", "/networks")], ids=["login", "request"])
+async def test_a_cloud_that_asks_for_a_pause_is_heard(project, status, when):
+    project.wire.inject(error(status, headers={"Retry-After": "7"}), when=when)
+    login = read({"clouds.yaml": json.dumps(project.clouds).encode()})
+    client = Clouds(hosts=(), timeout=120, registry=None)
+    with closing(client), pytest.raises(Unavailable) as raised:
+        await client.open(login).list("network", "/networks", "networks")
+    assert raised.value.retry_after == 7
+
+
 async def test_a_wrong_region_or_path_is_no_outage_and_can_be_mended(tenant):
     await tenant.start()
     group = await tenant.create("SecurityGroup", wait=None, region="regionone")
-    assert "one of RegionOne, not regionone" in await tenant.becomes(group, "BadCredentials")
+    assert "one of RegionOne, not regionone" in await tenant.becomes(group, "InvalidCredentials")
     await tenant.edit(group, region="RegionOne")
     dashboard = clouds(tenant, auth_url=f"{tenant.wire.url}/identity/dashboard")
     await tenant.cluster.patch(secret(tenant), stringData=dashboard)
-    assert "leads to no Keystone" in await tenant.becomes(group, "BadCredentials")
+    assert "leads to no Keystone" in await tenant.becomes(group, "InvalidCredentials")
 
 
 async def test_a_second_factor_is_named(project):

@@ -94,7 +94,7 @@ async def test_it_is_built_settles_follows_its_set_and_goes_with_its_namespace(t
     await tenant.becomes(balancer)
     assert not looks["early"]
     reasons = {event["reason"] for event in await tenant.cluster.events(balancer)}
-    assert reasons.isdisjoint({"Refused", "ResourceFailed"})
+    assert reasons.isdisjoint({"CloudRefused", "ResourceFailed"})
 
     await tenant.delete(o.namespace(tenant.ns))
     await tenant.eventually(tenant.census, {})

@@ -189,6 +189,8 @@ async def test_lists_are_read_to_their_last_page(tenant, project):
     assert len(await cloud.list("image", "/images", "images", visibility="private", limit=2)) == 5
     tagged = await cloud.list("image", "/images", "images", tag=["a", "b"], limit=1)
     assert sorted(image["name"] for image in tagged) == ["paged-1", "paged-3"]
+    types = await cloud.list("block-storage", "/types", "volume_types", limit=1)
+    assert {"ceph-ssd", "ceph-hdd"} <= {each["name"] for each in types}
     assert len(await cloud.list("compute", "/flavors", "flavors", limit=1)) >= 3
     assert len(await cloud.list("network", "/networks", "networks", limit=1)) == 2
     clouds.close()

@@ -42,9 +42,10 @@ def writes(call):
     return call.method not in ("GET", "HEAD") and not logins(call)
 
 
-def error(status, body=None):
+def error(status, body=None, headers=None):
     async def fault(call, forward):
-        return web.json_response(body or {"message": f"injected {status}"}, status=status)
+        said = body or {"message": f"injected {status}"}
+        return web.json_response(said, status=status, headers=headers)
 
     return fault
 

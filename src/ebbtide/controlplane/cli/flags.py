@@ -191,7 +191,11 @@ def run(
     ] = None,
     image_import_timeout: Annotated[
         str | None,
-        setting("--image-import-timeout", "Minutes until an import is reported; 0 is never.", "60"),
+        setting(
+            "--image-import-timeout",
+            "An import is reported after this long; 0s is never. A bare number is minutes.",
+            "1h",
+        ),
     ] = None,
     image_import_attempts: Annotated[
         str | None, setting("--image-import-attempts", "How often an import is tried.", "10")

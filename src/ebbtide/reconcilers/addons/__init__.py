@@ -10,6 +10,6 @@ observe   caches, objects, references, charts, indexes, schemas, versions, workl
           inputs, health
 render    templates, engine, values, renderings, wishes, postrender
 decide    targets, assignments, rollout, removals, dependencies, steps, readiness, drift (no I/O)
-report    summary, redaction, mishaps
+report    summary, redaction
 act       helmops, groups, releases, deployer, operations, surroundings
 """

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.addons import mishaps, summary, targets
+from ebbtide.reconcilers.addons import summary, targets
 from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.objects import Group
 from ebbtide.reconcilers.addons.status import ClusterGroupStatus, GroupDisplay
@@ -24,10 +24,9 @@ class GroupReconciler:
         if (group := self._caches.groups.store.get(key)) is None:
             return None
         visit = Visit(self._context, self._caches.groups, group, group.status)
-        if lease := self._caches.predecessor.live_lease():
-            await visit.hold_off(self._caches.predecessor.explain(lease))
-            return Requeue(after=lease.remaining())
-        return await mishaps.run(visit, partial(self._work, visit))
+        if later := await visit.hold_off(self._caches.predecessor):
+            return later
+        return await visit.run(partial(self._work, visit))
 
     async def _work(self, visit: Visit[Group, ClusterGroupStatus]) -> str:
         group, caches = visit.obj, self._caches

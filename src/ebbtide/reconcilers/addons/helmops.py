@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ebbtide.reconcilers.addons import assignments, mishaps, removals, summary, targets
+from ebbtide.reconcilers.addons import assignments, removals, summary, targets
 from ebbtide.reconcilers.addons.assignments import Wish
 from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.charts import Charts
@@ -53,12 +53,11 @@ class HelmOpReconciler:
             return None
         visit = HelmOpVisit(self._context, self._caches.helm_ops, helm_op, helm_op.status)
         visit.poll_period = self._flags.addons_poll_period
-        if lease := self._caches.predecessor.live_lease():
-            await visit.hold_off(self._caches.predecessor.explain(lease))
-            return Requeue(after=lease.remaining())
+        if later := await visit.hold_off(self._caches.predecessor):
+            return later
         visit.look_again(jittered(self._flags.addons_resync_period, 0.1))
         work = partial(self._work, visit)
-        return await mishaps.run(visit, work, lambda verdict: self._verdict(visit, [verdict]))
+        return await visit.run(work, note=lambda verdict: self._verdict(visit, [verdict]))
 
     async def _drop_orphans(self, key: Key) -> None:
         """Somebody removed the finalizer, which leaves the releases running."""
@@ -124,7 +123,7 @@ class HelmOpReconciler:
                 raise
             except ApiError as error:
                 message = f"The AddonRelease for the Cluster {name} cannot be written: {error}"
-                refusals.append(visit.lacking("FailedToWrite", message))
+                refusals.append(visit.lacking("WriteFailed", message))
         return present, refusals[:1]
 
     async def _wind_up(self, visit: HelmOpVisit, releases: Mapping[str, Release]) -> str:

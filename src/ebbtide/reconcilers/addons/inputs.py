@@ -59,7 +59,7 @@ async def gather(home: Client, namespace: str, workload: Workload, wanted: Deplo
             raw = await home.get(resource, Key(namespace, each.name))
         except NotFound:
             message = f"downstreamResources: there is no {resource.kind} {namespace}/{each.name}"
-            raise Blocked("InputMissing", message) from None
+            raise Blocked("ReferenceNotFound", message) from None
         inputs.copies[resource, each.name] = content_of(raw)
     for entry in wanted.values_from:
         for resource, ref in (
@@ -84,14 +84,18 @@ async def _layer(
     name, where = ref.key or "values.yaml", f"{resource.kind} {key}"
     raw = inputs.copies.get((resource, ref.name)) or await workload.find(resource, key)
     if raw is None:
-        raise Blocked("InputMissing", f"valuesFrom: there is no {where} on the workload cluster")
+        raise Blocked(
+            "ReferenceNotFound", f"valuesFrom: there is no {where} on the workload cluster"
+        )
     if (value := (raw.get("data") or {}).get(name)) is None:
-        raise Blocked("InputMissing", f"valuesFrom: the {where} has no key {name}")
+        raise Blocked("ReferenceNotFound", f"valuesFrom: the {where} has no key {name}")
     try:
         text = decode(base64.b64decode(value) if resource is SECRETS else value.encode())
         documents = [each for each in parse(text, GoLoader) if each is not None]
     except Unreadable:  # Its message may quote the text.
         documents = [""]
     if not all(isinstance(each, dict) for each in documents):
-        raise Blocked("InputInvalid", f"valuesFrom: {name} of the {where} is not a YAML mapping")
+        raise Blocked(
+            "InvalidReference", f"valuesFrom: {name} of the {where} is not a YAML mapping"
+        )
     return text, reduce(merged, documents, {})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import inf
 
-from ebbtide.reconcilers.addons import assignments, dependencies, mishaps
+from ebbtide.reconcilers.addons import assignments, dependencies
 from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.charts import Charts
 from ebbtide.reconcilers.addons.deployer import Deployer, ReleaseVisit
@@ -46,7 +46,7 @@ MOST_OBJECTS = 500
 MOST_FAULTS = 50
 LONGEST_BACKOFF = 600.0
 
-_FAILURES = ("ClusterUnreachable", "KubeconfigMissing")
+_FAILURES = ("ClusterUnavailable", "CredentialsNotFound")
 
 
 @dataclass
@@ -93,7 +93,7 @@ class ReleaseReconciler:
         visit.poll_period = self._flags.addons_poll_period
         visit.look_again(jittered(self._flags.addons_resync_period, 0.1))
         work = partial(self._work, visit, helm_op, cluster)
-        return await mishaps.run(visit, work, partial(_note_verdict, visit))
+        return await visit.run(work, note=partial(_note_verdict, visit))
 
     async def _work(self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster) -> str:
         spec = visit.obj.spec
@@ -209,7 +209,7 @@ class ReleaseReconciler:
             data = (await self._context.client.get(SECRETS, key)).get("data", {})["value"]
         except (NotFound, KeyError):
             message = f"there is no Secret {key.name} with the key value"
-            raise Waiting("KubeconfigMissing", message) from None
+            raise Waiting("CredentialsNotFound", message) from None
         with _in_plain_words(cluster):
             return Kubeconfig.read(
                 base64.b64decode(data),
@@ -294,11 +294,11 @@ def _in_plain_words(cluster: Cluster) -> Iterator[None]:
     try:
         yield
     except BadKubeconfig as error:
-        raise Blocked("KubeconfigRefused", f"{kubeconfig} {error}") from None
+        raise Blocked("InvalidCredentials", f"{kubeconfig} {error}") from None
     except Unauthorized:
-        raise Blocked("KubeconfigRefused", f"it does not accept {kubeconfig}") from None
+        raise Blocked("InvalidCredentials", f"it does not accept {kubeconfig}") from None
     except (Unreachable, Throttled) as error:
-        raise Waiting("ClusterUnreachable", str(error)) from None
+        raise Waiting("ClusterUnavailable", str(error)) from None
     except Conflict:
         raise
     except ApiError as error:

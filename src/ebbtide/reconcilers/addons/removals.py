@@ -50,7 +50,7 @@ def judge(
         if helm_op.is_frozen:
             holds.append(Waiting("RemovalPaused", f"Once it is not paused, it will {step}."))
         elif len(leaving) + len(moving) > limit and hash_ not in helm_op.approvals:
-            holds.append(Blocked("RemovalHeld", f"This would {step}. {how_to_approve(hash_)}"))
+            holds.append(Blocked("ConsentRequired", f"This would {step}. {how_to_approve(hash_)}"))
         else:
             continue
         spared.update(names)

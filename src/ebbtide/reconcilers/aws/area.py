@@ -36,7 +36,7 @@ def _controllers(context: Context, flags: AwsFlags) -> list[Controller]:
     stacks = [
         Controller(
             name=f"aws-{kind.model.resource.plural}",
-            reconciler=AwsReconciler(context, caches, aws, flags, kind),
+            reconciler=AwsReconciler(context, flags, caches, aws, kind),
             owned=[caches.objects[kind.model.resource.kind]],
             watches=caches.watches(kind.model.resource.kind, kind.follows),
             workers=4,

@@ -34,7 +34,7 @@ from ebbtide.watchers.resources import Key
 
 class AwsReconciler:
     def __init__(
-        self, context: Context, caches: Caches, aws: Aws, flags: AwsFlags, kind: Kind[Any]
+        self, context: Context, flags: AwsFlags, caches: Caches, aws: Aws, kind: Kind[Any]
     ) -> None:
         self._caches = caches
         self._kind = kind
@@ -59,9 +59,9 @@ class AwsReconciler:
         try:
             await (self._finalize(visit) if visit.obj.is_deleting else self._converge(visit))
         except Unavailable as error:
-            raise Interrupted("AwsUnavailable", str(error)) from None
+            raise Interrupted("CloudUnavailable", str(error)) from None
         except Refused as error:
-            raise visit.lacking("AwsRefused", str(error)) from None
+            raise visit.lacking("CloudRefused", str(error)) from None
         return "The stack is ready."
 
     async def _converge(self, visit: AwsVisit) -> None:
@@ -121,7 +121,7 @@ class AwsReconciler:
         try:
             await publish(visit, self._kind, spec, stack, self._caches)
         except Refused as error:  # The update that is waiting may be the cure.
-            raise visit.lacking("AwsRefused", str(error)) from None
+            raise visit.lacking("CloudRefused", str(error)) from None
 
     async def _find(self, visit: AwsVisit) -> Stack | None:
         """By ID first: in the wrong region or account that is an error, and not an absence."""

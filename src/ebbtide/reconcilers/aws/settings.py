@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.core.settings import CloudFlags, Seconds, within, words
+from ebbtide.reconcilers.core.settings import CloudFlags, ResyncPeriod, Seconds, within, words
 
 #: Of a stack's 50, ours take seven.
 MOST_TAGS = 40
@@ -63,6 +63,6 @@ class AwsFlags(CloudFlags):
     aws_tags: Annotated[dict[str, str], NoDecode, BeforeValidator(_tags), Field(default="")]
 
     aws_poll_period: Annotated[Seconds, Field(default="3s"), within("10ms", "30s")]
-    aws_resync_period: Annotated[Seconds, Field(default="5m"), within("100ms", "1h")]
+    aws_resync_period: ResyncPeriod
     aws_drift_period: Annotated[Seconds, Field(default="12h"), within("0s", "720h")]
     aws_rate_limit: float = Field(default=5, gt=0)

@@ -56,7 +56,7 @@ def settings_of(flags: AwsFlags, names: Iterable[str]) -> dict[str, Any]:
     settings = {name: getattr(flags, name) for name in names}
     if missing := [flag(name) for name, value in settings.items() if not value]:
         raise Blocked(
-            "MissingSetting",
+            "NotConfigured",
             f"The operator was started without {', '.join(missing)}. "
             "An administrator has to set that, or the chart's value of the same name.",
         )

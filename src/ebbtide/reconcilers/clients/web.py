@@ -26,6 +26,7 @@ from ebbtide import __version__
 from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metadata
 from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.wording import size
+from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.proxies import proxy_for
 
 MOST_REDIRECTS = 5
@@ -226,9 +227,9 @@ def _allowed(base: URL, text: str, access: Access) -> URL:
 def _error_from(response: aiohttp.ClientResponse, url: str) -> DownloadError:
     status, headers = response.status, response.headers
     message = f"{shown(url)} answered {status}"
-    wait, reset = headers.get("Retry-After", ""), headers.get("X-RateLimit-Reset", "")
-    if status in (403, 429) and wait.isdecimal():
-        return Throttled(message, int(wait))
+    wait, reset = retry_after(headers), headers.get("X-RateLimit-Reset", "")
+    if status in (403, 429) and wait is not None:
+        return Throttled(message, wait)
     if status in (403, 429) and headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
         return Throttled(message, int(reset) - time.time())
     if status == 429:

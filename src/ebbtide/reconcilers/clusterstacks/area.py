@@ -25,7 +25,7 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
 from ebbtide.reconcilers.clusterstacks.releases import ReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.stacks import ClusterStackReconciler
-from ebbtide.reconcilers.clusterstacks.visit import Shared, StackReconciler
+from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
 from ebbtide.reconcilers.core.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.core.contract import Area, Context, Controller, Watch
 from ebbtide.reconcilers.core.credentials import TO_HOLD
@@ -54,19 +54,23 @@ def _controller(
 
 
 def _controllers(context: Context, flags: ClusterStackFlags) -> list[Controller]:
-    shared = Shared(context, flags, Downloads(flags, Web.of(context)))
+    downloads = Downloads(flags, Web.of(context))
     provider = ProviderCaches(context, holds_secrets=flags.delete_unused_images)
     tasks = asyncio.TaskGroup()
+    of_provider_releases = ProviderReleaseReconciler(context, flags, provider, downloads)
+    of_images = NodeImageReconciler(context, flags, provider, downloads, tasks)
     controllers = [
-        _controller(ProviderReleaseReconciler(shared, provider), provider.release_watches()),
-        _controller(NodeImageReconciler(shared, provider, tasks), provider.image_watches(), tasks),
+        _controller(of_provider_releases, provider.release_watches()),
+        _controller(of_images, provider.image_watches(), tasks),
         provider.secrets.controller(),
     ]
     if not flags.provider_only:
         caches = StackCaches(context, provider)
+        of_stacks = ClusterStackReconciler(context, flags, caches, downloads)
+        of_releases = ReleaseReconciler(context, flags, caches, downloads)
         controllers += [
-            _controller(ClusterStackReconciler(shared, caches), caches.stack_watches()),
-            _controller(ReleaseReconciler(shared, caches), caches.release_watches()),
+            _controller(of_stacks, caches.stack_watches()),
+            _controller(of_releases, caches.release_watches()),
         ]
     return controllers
 

@@ -16,6 +16,7 @@ from ebbtide.reconcilers.clients.web import Access, Web
 from ebbtide.reconcilers.clusterstacks import imports
 from ebbtide.reconcilers.clusterstacks.assets import BadRelease
 from ebbtide.reconcilers.clusterstacks.caches import ProviderCaches
+from ebbtide.reconcilers.clusterstacks.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.glance import Glance
 from ebbtide.reconcilers.clusterstacks.importer import ISSUE, Importer, Visit
 from ebbtide.reconcilers.clusterstacks.names import Release
@@ -25,9 +26,11 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
     NodeImageSpec,
     NodeImageStatus,
 )
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.transfers import Transfers
-from ebbtide.reconcilers.clusterstacks.visit import Shared, StackReconciler
+from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
 from ebbtide.reconcilers.core.conditions import Finding
+from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.crowd import Crowd
 from ebbtide.reconcilers.core.markers import Marker
 from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict
@@ -45,11 +48,18 @@ NEWCOMER_GRACE = timedelta(minutes=2)
 
 
 class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
-    def __init__(self, shared: Shared, caches: ProviderCaches, tasks: asyncio.TaskGroup) -> None:
-        super().__init__(shared, caches.images, caches.predecessor)
+    def __init__(
+        self,
+        context: Context,
+        flags: ClusterStackFlags,
+        caches: ProviderCaches,
+        downloads: Downloads,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        super().__init__(context, flags, caches.images, caches.predecessor, downloads)
         self._secrets = caches.secrets
-        self._clouds = Clouds.of(shared.context, shared.flags)
-        self._transfers = Transfers(tasks, Web.of(shared.context))
+        self._clouds = Clouds.of(context, flags)
+        self._transfers = Transfers(tasks, Web.of(context))
         self._crowd = Crowd()
         #: Several objects may stand for one image.
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
@@ -184,7 +194,8 @@ def _translating(visit: Visit, reason: str) -> Iterator[None]:
     try:
         yield
     except errors.Unavailable as error:
-        raise Interrupted(reason, f"OpenStack is unavailable: {error}.") from None
+        message = f"OpenStack is unavailable: {error}."
+        raise Interrupted(reason, message, after=error.retry_after) from None
     except errors.BadLogin as error:
         # Also long after the login, as a token outlives its password.
         message = f"The Secret {secret_of(visit.obj).name} does not work: {error}."

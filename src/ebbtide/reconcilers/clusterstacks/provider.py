@@ -4,6 +4,7 @@ from functools import partial
 
 from ebbtide.reconcilers.clusterstacks import owners
 from ebbtide.reconcilers.clusterstacks.caches import ProviderCaches
+from ebbtide.reconcilers.clusterstacks.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.imports import wanted_hash
 from ebbtide.reconcilers.clusterstacks.objects import NodeImageRelease, ProviderRelease
 from ebbtide.reconcilers.clusterstacks.provider_models import (
@@ -11,14 +12,15 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
     NodeImage,
     ProviderReleaseSpec,
 )
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.status import ReadyStatus
 from ebbtide.reconcilers.clusterstacks.visit import (
-    Shared,
     StackReconciler,
     StackVisit,
     behind,
     worst_first,
 )
+from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.metadata import ADOPT
 from ebbtide.reconcilers.core.verdicts import Blocked
 from ebbtide.reconcilers.core.wording import counted
@@ -28,8 +30,14 @@ Visit = StackVisit[ProviderReleaseSpec, ReadyStatus]
 
 
 class ProviderReleaseReconciler(StackReconciler[ProviderReleaseSpec, ReadyStatus]):
-    def __init__(self, shared: Shared, caches: ProviderCaches) -> None:
-        super().__init__(shared, caches.releases, caches.predecessor)
+    def __init__(
+        self,
+        context: Context,
+        flags: ClusterStackFlags,
+        caches: ProviderCaches,
+        downloads: Downloads,
+    ) -> None:
+        super().__init__(context, flags, caches.releases, caches.predecessor, downloads)
         self._images = caches.images
 
     async def work(self, visit: Visit) -> str:

@@ -7,13 +7,16 @@ from ebbtide.reconcilers.clusterstacks import classes, owners, retention
 from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.classes import Classes, NotApplied
+from ebbtide.reconcilers.clusterstacks.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.models import Applied, ReleaseSpec, ReleaseStatus
 from ebbtide.reconcilers.clusterstacks.objects import Cluster, StackRelease
 from ebbtide.reconcilers.clusterstacks.references import follow
 from ebbtide.reconcilers.clusterstacks.retention import APPLIED, DOWNLOADED, PROVIDER_READY, SYNCED
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.status import ONGOING
-from ebbtide.reconcilers.clusterstacks.visit import Shared, StackReconciler, StackVisit, behind
+from ebbtide.reconcilers.clusterstacks.visit import StackReconciler, StackVisit, behind
 from ebbtide.reconcilers.core.clusterapi import CLUSTERS, live_clusters
+from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.verdicts import Interrupted, Verdict, Waiting
 from ebbtide.reconcilers.core.wording import listing
 from ebbtide.watchers.errors import ApiError
@@ -27,11 +30,13 @@ Visit = StackVisit[ReleaseSpec, ReleaseStatus]
 class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
     finalizer = "clusterstackrelease.clusterstack.x-k8s.io"
 
-    def __init__(self, shared: Shared, caches: StackCaches) -> None:
-        super().__init__(shared, caches.releases, caches.predecessor)
+    def __init__(
+        self, context: Context, flags: ClusterStackFlags, caches: StackCaches, downloads: Downloads
+    ) -> None:
+        super().__init__(context, flags, caches.releases, caches.predecessor, downloads)
         self._caches = caches
-        self._helm = Helm.of(shared.context, shared.flags)
-        self._classes = Classes(shared.context.client)
+        self._helm = Helm.of(context, flags)
+        self._classes = Classes(context.client)
 
     async def work(self, visit: Visit) -> str:
         if not visit.obj.is_deleting:

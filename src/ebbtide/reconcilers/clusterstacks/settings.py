@@ -50,7 +50,7 @@ class ClusterStackFlags(ClientFlags, HelmFlags):
     source_ca_file: Path | None = None
 
     #: In seconds. Zero is never.
-    image_import_timeout: Annotated[float, NoDecode, BeforeValidator(_minutes), Field(default="60")]
+    image_import_timeout: Annotated[float, NoDecode, BeforeValidator(_minutes), Field(default="1h")]
     image_import_attempts: Annotated[int, Field(ge=1, le=100)] = 10
     image_hosts: Hosts
     delete_unused_images: bool = False

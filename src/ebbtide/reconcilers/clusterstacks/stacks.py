@@ -3,20 +3,22 @@
 from ebbtide.reconcilers.clients.questions import NotFetched
 from ebbtide.reconcilers.clusterstacks import owners, retention
 from ebbtide.reconcilers.clusterstacks.caches import StackCaches
+from ebbtide.reconcilers.clusterstacks.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.models import STACKS, ClusterStackSpec, ClusterStackStatus
 from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.clusterstacks.objects import ProviderTemplate, StackRelease
 from ebbtide.reconcilers.clusterstacks.provider_models import PROVIDER_RELEASES
 from ebbtide.reconcilers.clusterstacks.references import follow
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.visit import (
     HAS_SOURCE,
-    Shared,
     StackReconciler,
     StackVisit,
     behind,
     worst_first,
 )
 from ebbtide.reconcilers.core.conditions import Finding
+from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.metadata import RECONCILE_AT
 from ebbtide.reconcilers.core.verdicts import Blocked
 from ebbtide.watchers.informer import State
@@ -33,8 +35,10 @@ Visit = StackVisit[ClusterStackSpec, ClusterStackStatus]
 
 
 class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatus]):
-    def __init__(self, shared: Shared, caches: StackCaches) -> None:
-        super().__init__(shared, caches.stacks, caches.predecessor)
+    def __init__(
+        self, context: Context, flags: ClusterStackFlags, caches: StackCaches, downloads: Downloads
+    ) -> None:
+        super().__init__(context, flags, caches.stacks, caches.predecessor, downloads)
         self._caches = caches
 
     async def work(self, visit: Visit) -> str:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from math import inf
 from typing import Any, Generic
@@ -86,20 +85,18 @@ def worst_first(verdicts: list[Verdict]) -> list[Verdict]:
     return sorted(verdicts, key=lambda verdict: not isinstance(verdict, Blocked))
 
 
-@dataclass(frozen=True)
-class Shared:
-    context: Context
-    flags: ClusterStackFlags
-    downloads: Downloads
-
-
 class StackReconciler(ABC, Generic[Spec, S]):
     finalizer = Visit.finalizer
 
     def __init__(
-        self, shared: Shared, informer: Informer[StackObject[Spec, S]], predecessor: Predecessor
+        self,
+        context: Context,
+        flags: ClusterStackFlags,
+        informer: Informer[StackObject[Spec, S]],
+        predecessor: Predecessor,
+        downloads: Downloads,
     ) -> None:
-        self.context, self.flags, self.downloads = shared.context, shared.flags, shared.downloads
+        self.context, self.flags, self.downloads = context, flags, downloads
         self.informer = informer
         self._predecessor = predecessor
 
@@ -113,9 +110,8 @@ class StackReconciler(ABC, Generic[Spec, S]):
             return None
         visit = StackVisit(self.context, self.informer, obj, obj.status)
         visit.finalizer, visit.poll_period = self.finalizer, self.flags.clusterstacks_poll_period
-        if lease := self._predecessor.live_lease():
-            await visit.hold_off(self._predecessor.explain(lease))
-            return Requeue(after=lease.remaining())
+        if later := await visit.hold_off(self._predecessor):
+            return later
         visit.look_again(jittered(self.flags.clusterstacks_resync_period, 0.1))
         return await visit.run(partial(self.work, visit))
 

@@ -42,6 +42,10 @@ class Stalled(Exception):
 class TryAgain(Exception):
     """A failure that is foreseen, and needs no traceback."""
 
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class Reconciler(Protocol):
     async def reconcile(self, key: Key) -> Requeue | None:

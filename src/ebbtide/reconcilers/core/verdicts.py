@@ -6,6 +6,8 @@ Verdict
 └── Blocked        somebody has to act: Stalled
 """
 
+from ebbtide.watchers.errors import ApiError, Forbidden
+
 
 class Verdict(Exception):
     def __init__(self, reason: str, message: str, *, after: float | None = None) -> None:
@@ -26,3 +28,14 @@ class Interrupted(Verdict):
 
 class Blocked(Verdict):
     pass
+
+
+def verdict_on_unforeseen(error: Exception) -> Verdict | None:
+    """For an error that would fail every pass with only a line in the log. Others get None."""
+    if isinstance(error, Forbidden):
+        return Blocked("RequestRefused", f"Kubernetes refuses the operator: {error}")
+    if isinstance(error, ApiError):
+        return None
+    # Not its text, which may quote a value or a credential.
+    message = f"The operator met an unexpected {type(error).__name__}, which its log describes."
+    return Blocked("InternalError", message)

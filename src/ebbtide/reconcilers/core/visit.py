@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import inf
 from typing import Any, Generic, TypeVar
 
@@ -15,10 +15,17 @@ from ebbtide.reconcilers.core.events import Event
 from ebbtide.reconcilers.core.finalizers import add_finalizer, remove_finalizer
 from ebbtide.reconcilers.core.metadata import PAUSED
 from ebbtide.reconcilers.core.objects import Reconciled
+from ebbtide.reconcilers.core.predecessor import Predecessor
 from ebbtide.reconcilers.core.status import Status, write_status
-from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict, Waiting
+from ebbtide.reconcilers.core.verdicts import (
+    Blocked,
+    Interrupted,
+    Verdict,
+    Waiting,
+    verdict_on_unforeseen,
+)
 from ebbtide.watchers.backoff import jittered
-from ebbtide.watchers.errors import Conflict
+from ebbtide.watchers.errors import ApiError, Conflict
 from ebbtide.watchers.informer import Informer
 
 log = structlog.get_logger()
@@ -58,8 +65,17 @@ class Visit(Generic[R, S]):
             if c.type not in (READY, RECONCILING, STALLED, HOLDING_OFF)
         }
 
-    async def run(self, work: Callable[[], Awaitable[str]]) -> Requeue | None:
-        """`work` returns the message of Ready, or raises a `Verdict`."""
+    async def run(
+        self,
+        work: Callable[[], Awaitable[str]],
+        *,
+        note: Callable[[Verdict], Verdict] = lambda verdict: verdict,
+    ) -> Requeue | None:
+        """`work` returns the message of Ready, or raises a `Verdict`.
+
+        Any other error goes on to the worker. If it is likely to last, it is reported first, and
+        `note` may put that verdict into the kind's own fields.
+        """
         if self.obj.is_paused:
             message = f"Nothing is changed until the annotation {PAUSED} is removed."
             await self._report(Blocked("Paused", message))
@@ -71,11 +87,20 @@ class Visit(Generic[R, S]):
             outcome = verdict
         except Crowded:
             return Requeue(after=jittered(self.poll()))
+        except Exception as error:
+            if lasting := verdict_on_unforeseen(error):
+                # The worker is to log the first error, whatever becomes of this write.
+                with suppress(ApiError):
+                    await self._conclude(note(lasting))
+            raise
+        return await self._conclude(outcome)
+
+    async def _conclude(self, outcome: Verdict | str) -> Requeue | None:
         if self._is_released:
             return None
         if isinstance(outcome, Interrupted):
             await (self.save() if self.stays_ready else self._report(outcome))
-            raise TryAgain(outcome.message)
+            raise TryAgain(outcome.message, retry_after=outcome.after)
         self.note(observed_generation=self.obj.generation)
         await self._report(outcome)
         for verdict_ in (outcome, *self._put_off):
@@ -83,8 +108,14 @@ class Visit(Generic[R, S]):
                 self.look_again(verdict_.after)
         return None if self._after is None else Requeue(after=self._after)
 
-    async def hold_off(self, message: str) -> None:
-        """The tool that we replace is writing this status, so all that it says is left standing."""
+    async def hold_off(self, predecessor: Predecessor) -> Requeue | None:
+        """When to look again, if the tool that we replace is running.
+
+        It is writing this status too, so all that it says is left standing.
+        """
+        if (lease := predecessor.live_lease()) is None:
+            return None
+        message = predecessor.explain(lease)
         findings = [Finding(HOLDING_OFF, True, HOLDING_OFF, message)]
         if find(self.status.conditions, READY) is None:
             findings.append(Finding(READY, False, HOLDING_OFF, message))
@@ -93,6 +124,7 @@ class Visit(Generic[R, S]):
             self.note(conditions=[*self.status.conditions, *ours.conditions])
             await self.save()
             self.announce(HOLDING_OFF, message, warning=True)
+        return Requeue(after=lease.remaining())
 
     @contextmanager
     def carrying_on(self) -> Iterator[None]:

@@ -35,7 +35,7 @@ def _controllers(context: Context, flags: OpenStackFlags) -> list[Controller]:
     resources = [
         Controller(
             name=f"openstack-{kind.model.resource.plural}",
-            reconciler=OpenStackReconciler(context, caches, clouds, flags, kind),
+            reconciler=OpenStackReconciler(context, flags, caches, clouds, kind),
             owned=[caches.objects[kind.model.resource.kind]],
             watches=caches.watches(kind.model.resource.kind, kind.follows),
             workers=WORKERS,

@@ -272,16 +272,17 @@ def verdict_on(error: errors.OpenStackError, visit: OpenStackVisit, what: str) -
     message = f"{what}: {str(error).rstrip('.')}."
     match error:
         case errors.Unavailable():
-            return Interrupted("CloudUnavailable", message)
+            return Interrupted("CloudUnavailable", message, after=error.retry_after)
         case errors.BadLogin():
             return Blocked(
-                "BadCredentials", f"The Secret {visit.obj.identity.name} does not work: {error}."
+                "InvalidCredentials",
+                f"The Secret {visit.obj.identity.name} does not work: {error}.",
             )
         case errors.OverQuota():
             return visit.waiting("QuotaExceeded", message, age=inf)
         case errors.Conflict() | errors.NotFound():
             return visit.waiting("Conflict", message, age=inf)
-    return Blocked("Refused", message, after=6 * visit.poll(inf))
+    return Blocked("CloudRefused", message, after=6 * visit.poll(inf))
 
 
 def _urgency(error: Exception) -> int:

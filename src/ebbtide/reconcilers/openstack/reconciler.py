@@ -27,9 +27,9 @@ class OpenStackReconciler:
     def __init__(
         self,
         context: Context,
+        flags: OpenStackFlags,
         caches: Caches,
         clouds: Clouds,
-        flags: OpenStackFlags,
         kind: Kind[Any],
     ) -> None:
         self._caches = caches

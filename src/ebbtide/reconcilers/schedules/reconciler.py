@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +13,7 @@ from ebbtide.reconcilers.core.contract import Context, Requeue, Stalled
 from ebbtide.reconcilers.core.finalizers import add_finalizer, remove_finalizer
 from ebbtide.reconcilers.core.metadata import PAUSED
 from ebbtide.reconcilers.core.status import write_status
+from ebbtide.reconcilers.core.verdicts import verdict_on_unforeseen
 from ebbtide.reconcilers.core.wording import listing
 from ebbtide.reconcilers.schedules import report
 from ebbtide.reconcilers.schedules.announcements import Announcer
@@ -30,6 +32,7 @@ from ebbtide.reconcilers.schedules.steps import Action
 from ebbtide.reconcilers.schedules.survey import Survey
 from ebbtide.reconcilers.schedules.timetable import State
 from ebbtide.reconcilers.schedules.writer import Writer
+from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
@@ -55,6 +58,19 @@ class ScheduleReconciler:
 
     async def reconcile(self, key: Key) -> Requeue | None:
         now = self._context.clock()
+        try:
+            return await self._work(key, now)
+        except Stalled:
+            raise
+        except Exception as error:
+            schedule, verdict = self._caches.inventory.schedule(key), verdict_on_unforeseen(error)
+            if schedule and verdict:
+                findings = report.not_ready(STALLED, verdict.reason, verdict.message)
+                with suppress(ApiError):
+                    await self._publish(schedule, findings, now)
+            raise
+
+    async def _work(self, key: Key, now: datetime) -> Requeue | None:
         schedule = self._caches.inventory.schedule(key)
 
         if lease := self._caches.lightsout.live_lease():

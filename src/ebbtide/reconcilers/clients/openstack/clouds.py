@@ -28,6 +28,7 @@ from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.clients.openstack.settings import ClientFlags
 from ebbtide.reconcilers.clients.openstack.transport import guarded_session
 from ebbtide.reconcilers.core.contract import Context
+from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.resources import Json
 
 THREADS = 64
@@ -191,9 +192,9 @@ class Cloud:
             if not isinstance(page.get(field), list):
                 raise Unavailable(f"the answer was not that of OpenStack's {service}")
             found += page[field]
-            links = [
-                link["href"] for link in page.get(f"{field}_links", ()) if link["rel"] == "next"
-            ]
+            # Cinder's types have theirs under the singular.
+            linked = page.get(f"{field}_links") or page.get(f"{field.removesuffix('s')}_links", ())
+            links = [link["href"] for link in linked if link["rel"] == "next"]
             if not (page[field] and (following := page.get("next") or next(iter(links), None))):
                 return found
             # Only its marker. Behind a proxy a link often has the wrong host, Glance's keeps just
@@ -259,9 +260,9 @@ class Cloud:
             ValueError,
         ) as error:
             # Their messages quote replies, which may be any server's.
-            raise Unavailable(
-                f"the cloud at {host} did not answer ({type(error).__name__})"
-            ) from None
+            message = f"the cloud at {host} did not answer ({type(error).__name__})"
+            headers = getattr(getattr(error, "response", None), "headers", {})
+            raise Unavailable(message, retry_after=retry_after(headers)) from None
         finally:
             self._idle.append(sdk)
 
@@ -286,7 +287,10 @@ class Cloud:
             **options,
         )
         if response.status_code >= 300:
-            raise errors.from_reply(service, response.status_code, _decoded(response))
+            wait = retry_after(response.headers)
+            raise errors.from_reply(
+                service, response.status_code, _decoded(response), retry_after=wait
+            )
         return response
 
     def _check_catalog(self, sdk: Connection, service: str) -> None:

@@ -1,7 +1,7 @@
 """What can go wrong with a request. No error of the SDK gets past here, and no raw reply.
 
 OpenStackError
-├── Unavailable    no answer, or a 5xx: try again; a write may have landed
+├── Unavailable    no answer, a 5xx or a rate limit: try again; a write may have landed
 ├── BadLogin       the credentials are malformed, not allowed, or refused
 └── Refused        the service said no
     ├── NotFound
@@ -14,6 +14,8 @@ import re
 from ebbtide.watchers.resources import Json
 
 LONGEST_MESSAGE = 500
+#: A server may have to wake behind it.
+LONGEST_RETRY_AFTER = 120.0
 
 # The last is for the limits that are kept in Keystone.
 _QUOTA = re.compile("quota|OverLimit|LimitExceeded|exceeds allowed|over a limit", re.IGNORECASE)
@@ -26,7 +28,9 @@ class OpenStackError(Exception):
 
 
 class Unavailable(OpenStackError):
-    pass
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after and min(retry_after, LONGEST_RETRY_AFTER)
 
 
 class BadLogin(OpenStackError):
@@ -49,7 +53,9 @@ class OverQuota(Refused):
     pass
 
 
-def from_reply(service: str, status: int, body: Json | None) -> OpenStackError:
+def from_reply(
+    service: str, status: int, body: Json | None, *, retry_after: float | None = None
+) -> OpenStackError:
     said = _REQUEST_ID.sub("", " ".join(_message(body or {}).split()))
     if _SECRET_FIELD.search(said):  # Nova quotes a value that it refuses.
         said = said.partition(" Value:")[0]
@@ -57,8 +63,11 @@ def from_reply(service: str, status: int, body: Json | None) -> OpenStackError:
     message = f"{service} answered {status}: {said}" if said else f"{service} answered {status}"
     if status in (403, 409, 413) and _QUOTA.search(said):
         return OverQuota(message)
-    if status in (408, 429) or (status >= 500 and status != 501):
-        return Unavailable(message)
+    is_throttled = status == 429 or (
+        status == 413 and retry_after
+    )  # As older rate limiters say it.
+    if is_throttled or status == 408 or (status >= 500 and status != 501):
+        return Unavailable(message, retry_after=retry_after)
     return {401: BadLogin, 404: NotFound, 409: Conflict}.get(status, Refused)(message)
 
 
