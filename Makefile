@@ -35,7 +35,7 @@ demo-addons: $(INSTALLED) ## Watch a workload cluster get its CNI, on a second l
 	@$(BIN)/python examples/demo_addons.py
 
 test: $(INSTALLED) ## Run the tests, with a sample of the crash points and of OpenStack's cases
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-slow: $(INSTALLED) ## Run the rest of OpenStack's cases, and the demos
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)

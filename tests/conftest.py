@@ -1,5 +1,5 @@
 import asyncio
-import json
+import gc
 import os
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -9,12 +9,11 @@ import time_machine
 import uvloop
 from hypothesis import settings
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
 from ebbtide.reconcilers.clients.web import Web
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.connection import Connection
 from ebbtide.watchers.credentials import Credentials
-from tests.support import chart, objects
+from tests.support import chart, objects, sandboxes
 from tests.support.clock import at
 from tests.support.cluster import Cluster
 from tests.support.files import Files
@@ -44,6 +43,25 @@ def pytest_addoption(parser):
         action="store_true",
         help="use the real account of the AWS_* and EBBTIDE_* variables, and not the emulator",
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """For `--dist loadgroup`. The files that need a costly server share a worker, and go first."""
+    needs = {}
+    for server in "workload_sandbox", "openstack":
+        users = (item for item in items if not item.get_closest_marker("slow"))
+        needs |= {item.path: server for item in users if server in item.fixturenames}
+    for item in items:
+        file = f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(needs.get(item.path, file)))
+    items.sort(key=lambda item: item.path not in needs)
+
+
+def pytest_collection_finish():
+    """As `ebbtide run` does, or a tenth of the time would go to looking through modules."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_asyncio_loop_factories(config, item):
@@ -84,10 +102,8 @@ def upstream():
 
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("sandbox"), extras=["cluster-api"]).running() as sandbox:
-        crds = "".join(json.dumps(objects.open_crd(e)) for e in objects.GITOPS_EXAMPLES)
-        sandbox.kubectl("create", "-f", "-", stdin=crds)
-        sandbox.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=crds)
+    with sandboxes.running(tmp_path_factory.mktemp("sandbox"), extras=["cluster-api"]) as sandbox:
+        sandbox.install([objects.open_crd(example) for example in objects.GITOPS_EXAMPLES])
         yield sandbox
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import objects as o
 from tests.support.cluster import Refused
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 from tests.support.proxy import answer, before, writes
 from tests.support.waiting import eventually
 

@@ -7,8 +7,8 @@ import yaml
 
 from ebbtide.controlplane import areas, manifests
 from tests.support import objects as o
+from tests.support.commands import ebbtide
 from tests.support.crons import INVALID, VALID
-from tests.support.operator import ebbtide
 from tests.support.waiting import eventually
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import objects as o
-from tests.support.operator import Program, ebbtide
+from tests.support.commands import ebbtide
+from tests.support.operator import Program
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]

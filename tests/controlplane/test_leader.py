@@ -12,7 +12,8 @@ from ebbtide.watchers.errors import Conflict, NotFound, Unreachable
 from ebbtide.watchers.resources import Key
 from tests.support.world import merged
 
-pytestmark = pytest.mark.looptime
+# Nothing here waits for I/O, so the clock may move on as soon as the loop is idle.
+pytestmark = pytest.mark.looptime(noop_cycles=1)
 
 
 def now():

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.operator import EBBTIDE, ebbtide, environment
+from tests.support.commands import EBBTIDE, ebbtide, environment
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]

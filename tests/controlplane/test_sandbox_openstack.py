@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support.operator import EBBTIDE, environment
+from tests.support.commands import EBBTIDE, environment
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import chart
 from tests.support import objects as o
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 from tests.support.proxy import writes
 from tests.support.waiting import eventually
 

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.core.metadata import POWER
 from tests.support import objects as o
 from tests.support import proxy as kube
 from tests.support.aws import wire as aws
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 from tests.support.waiting import eventually
 
 AWAKE = {"pods": 3, "database": "available", "servers": ["ACTIVE"]}

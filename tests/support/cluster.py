@@ -136,8 +136,9 @@ class Cluster:
         return next((c[field] for c in conditions if c["type"] == type_), None)
 
     async def events(self, obj):
-        uid = (await self.get(obj))["metadata"]["uid"]
-        url, selector = "/apis/events.k8s.io/v1/events", f"regarding.uid={uid}"
+        metadata = (await self.get(obj))["metadata"]
+        url = f"/apis/events.k8s.io/v1/namespaces/{metadata.get('namespace', 'default')}/events"
+        selector = f"regarding.uid={metadata['uid']}"
         found = (await self.request("GET", url, fieldSelector=selector))["items"]
         return sorted(found, key=lambda event: event.get("eventTime") or "")
 
@@ -213,7 +214,7 @@ class Cluster:
         )
 
     async def clean_up(self):
-        """Delete what was created. A namespace takes seconds to go, so it is emptied first."""
+        """Delete what was created. The garbage collector sees to what that owns."""
 
         async def remove(obj):
             with suppress(Refused):
@@ -224,5 +225,16 @@ class Cluster:
                 await self.delete(obj)
 
         await asyncio.gather(*(remove(obj) for obj in self._created if obj["kind"] != "Namespace"))
-        await asyncio.gather(*(remove(obj) for obj in self._created if obj["kind"] == "Namespace"))
+        await asyncio.gather(
+            *(self._end(obj) for obj in self._created if obj["kind"] == "Namespace")
+        )
         self._created.clear()
+
+    async def _end(self, namespace):
+        """The namespace controller's sweep of every kind would cost more than most tests do."""
+        with suppress(Refused):  # The commands make these.
+            overrides = objects.override(namespace["metadata"]["name"], "", "")
+            await self.request("DELETE", collection(overrides))
+        with suppress(Refused):
+            ending = await self.request("DELETE", path(namespace))
+            await self.request("PUT", f"{path(namespace)}/finalize", ending | {"spec": {}})

@@ -2,10 +2,7 @@
 
 import asyncio
 import json
-import os
-import sys
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 
 import aiohttp
 import yaml
@@ -15,9 +12,8 @@ from ebbtide.controlplane import manager
 from ebbtide.controlplane.sandbox.processes import free_ports
 from ebbtide.controlplane.settings import read_all
 from ebbtide.reconcilers.core.times import wall_clock
+from tests.support.commands import EBBTIDE, environment
 from tests.support.waiting import eventually
-
-EBBTIDE = (sys.executable, "-m", "ebbtide")
 
 
 def free_port():
@@ -49,15 +45,17 @@ class Endpoints:
     async def ready(self):
         await eventually(lambda: self.probe("/readyz"), (200, "ok\n"), timeout=60)
 
-    async def samples(self):
+    async def samples(self, prefix=""):
         _, text = await self.probe("/metrics")
+        if prefix:  # Parsing them all would take longer than what is being waited for.
+            text = "".join(line for line in text.splitlines(True) if line.startswith(prefix))
         return [s for family in text_string_to_metric_families(text) for s in family.samples]
 
     async def metric(self, sample, /, **labels):
         """The sum of the series that have these labels, or None if there are none."""
         values = [
             s.value
-            for s in await self.samples()
+            for s in await self.samples(sample)
             if s.name == sample and labels.items() <= s.labels.items()
         ]
         return sum(values) if values else None
@@ -87,13 +85,6 @@ class Operator(Endpoints):
         assert self.task.done(), "the operator outlived its cancellation"
         with suppress(asyncio.CancelledError):
             self.task.result()
-
-
-def environment(**variables):
-    """Without anything that could lead a command to a cluster or account that is not ours."""
-    prefixes = ("KUBE", "EBBTIDE_", "AWS_")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
-    return inherited | {"KUBECONFIG": "/nonexistent", "COLUMNS": "200"} | variables
 
 
 class Program(Endpoints):
@@ -127,29 +118,3 @@ class Program(Endpoints):
     def logged(self, event):
         lines = self._log.read_text().split("\n")[:-1]
         return [entry for entry in map(json.loads, lines) if entry["event"] == event]
-
-
-@dataclass
-class Result:
-    code: int
-    out: str
-    err: str
-
-
-async def ebbtide(*arguments, stdin=b"", command=EBBTIDE, timeout=300, **variables):
-    process = await asyncio.create_subprocess_exec(
-        *command,
-        *map(str, arguments),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        env=environment(**variables),
-    )
-    try:
-        async with asyncio.timeout(timeout):
-            out, err = await process.communicate(stdin)
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-    assert b"Traceback" not in err, err.decode()
-    return Result(process.returncode, out.decode(), err.decode())

@@ -8,7 +8,7 @@ import pytest
 
 from ebbtide.controlplane import areas, manifests
 from tests.support import objects as o
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 REPO = {"repo": "https://charts.example", "chart": "a"}

@@ -1,15 +1,12 @@
 """The real Calico chart, under Fleet's and Cluster API's own CRDs."""
 
-import json
-
 import pytest
 import yaml
 
 from ebbtide.controlplane.crds import crd
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
 from ebbtide.reconcilers.addons import models
 from ebbtide.reconcilers.addons.release_models import AddonRelease
-from tests.support import chart
+from tests.support import chart, sandboxes
 from tests.support import objects as o
 from tests.support.addons.team import GROUP
 from tests.support.proxy import writes
@@ -39,11 +36,8 @@ def sandbox(upstream, version, tmp_path_factory):
     fleet = [
         their_crd(upstream, f"fleet.cattle.io_{each}") for each in ("helmops", "clustergroups")
     ]
-    crds = "".join(map(json.dumps, [clusters, *fleet, crd(AddonRelease)]))
-    with Sandbox(tmp_path_factory.mktemp("upstream")).going_down_afterwards() as sandbox:
-        sandbox.up(crds=False)
-        sandbox.kubectl("create", "-f", "-", stdin=crds)
-        sandbox.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=crds)
+    crds = [clusters, *fleet, crd(AddonRelease)]
+    with sandboxes.running(tmp_path_factory.mktemp("upstream"), crds=crds) as sandbox:
         yield sandbox
 
 

@@ -4,7 +4,7 @@ import json
 
 from tests.support.aws import objects as a
 from tests.support.aws.wire import calls, error, rewrite, showing
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 
 NIGHT, MORNING = "asleep office 2099-06-15T20:00:00Z", "awake office 2099-06-16T08:00:00Z"
 

@@ -10,7 +10,7 @@ from ebbtide.reconcilers.aws import access, revisions
 from ebbtide.reconcilers.core.verdicts import Blocked
 from tests.support.aws import objects as a
 from tests.support.aws.templates import ARNS, VARIANTS, lint, parts, resources
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 
 
 @pytest.mark.parametrize(("kind", "spec"), VARIANTS)

@@ -10,8 +10,7 @@ import yaml
 from ebbtide.controlplane import areas
 from ebbtide.controlplane.crds import crd
 from ebbtide.controlplane.sandbox import clusterapi
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
-from tests.support import chart
+from tests.support import chart, sandboxes
 from tests.support.clusterstacks.team import (
     CLASS,
     IMAGE,
@@ -26,7 +25,7 @@ from tests.support.proxy import writes
 @pytest.fixture(scope="module")
 def their_crds(upstream):
     files = (upstream / "cluster-stacks/crds").glob("*/*.yaml")
-    return [yaml.safe_load(file.read_text()) for file in files]
+    return [yaml.load(file.read_text(), yaml.CSafeLoader) for file in files]
 
 
 @pytest.fixture(scope="module")
@@ -38,16 +37,8 @@ def sandbox(upstream, their_crds, tmp_path_factory):
         (older,) = (v for v in real["spec"]["versions"] if v["name"] == "v1beta1")
         real["spec"]["versions"] = [older | {"storage": True}]
         crds[real["metadata"]["name"]] = real
-    with Sandbox(tmp_path_factory.mktemp("upstream")).running() as sandbox:
-        theirs = "".join(map(json.dumps, their_crds))
-        for each in their_crds:
-            present = sandbox.kubectl("get", "crd", each["metadata"]["name"], "-o=json")
-            sandbox.kubectl(
-                "replace", "-f", "-", stdin=json.dumps(json.loads(present) | {"spec": each["spec"]})
-            )
-        others = "".join(map(json.dumps, crds.values()))
-        sandbox.kubectl("create", "-f", "-", stdin=others)
-        sandbox.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=theirs + others)
+    every = [*their_crds, *crds.values()]
+    with sandboxes.running(tmp_path_factory.mktemp("upstream"), crds=every) as sandbox:
         yield sandbox
 
 

@@ -12,7 +12,7 @@ from ebbtide.reconcilers.clusterstacks.names import Release
 from tests.support.cluster import Refused
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import STACK
-from tests.support.operator import ebbtide
+from tests.support.commands import ebbtide
 
 EXAMPLES = Path(__file__).parents[3] / "examples/cluster-stacks"
 CHART = releases.chart_name()

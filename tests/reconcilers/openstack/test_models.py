@@ -8,8 +8,8 @@ from ebbtide.controlplane import areas, manifests
 from ebbtide.controlplane.failure import Failure
 from ebbtide.controlplane.settings import read_all
 from tests.support import objects as o
+from tests.support.commands import ebbtide
 from tests.support.openstack.team import EXAMPLE, NETWORK, SMALL, named
-from tests.support.operator import ebbtide
 
 POOL = {"name": "p", "protocol": "TCP", "lbMethod": "ROUND_ROBIN", "members": []}
 LISTENER = {"name": "l", "protocol": "TCP", "protocolPort": 80}

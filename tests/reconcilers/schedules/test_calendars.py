@@ -13,7 +13,7 @@ from ebbtide.reconcilers.schedules.calendars.models import CalendarSpec, windows
 from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon, holidays_of
 from tests.support import objects as o
 from tests.support.clock import stamp
-from tests.support.operator import ebbtide
+from tests.support.commands import EBBTIDE, ebbtide
 from tests.support.proxy import writes
 from tests.support.waiting import eventually
 
@@ -289,7 +289,8 @@ async def test_plan_escapes_the_letters_that_its_output_cannot_have():
     arguments = "plan", "-f", "-", "--at", stamp("Mon 12:00")
     stdin = yaml.safe_dump_all(manifests).encode()
     assert (
-        r"Holiday B\xfcro" in (await ebbtide(*arguments, stdin=stdin, PYTHONIOENCODING="ascii")).out
+        r"Holiday B\xfcro"
+        in (await ebbtide(*arguments, stdin=stdin, command=EBBTIDE, PYTHONIOENCODING="ascii")).out
     )
 
 

@@ -1,4 +1,6 @@
+from bisect import bisect_right
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -113,26 +115,33 @@ def written(pattern):
 
 def fires(pattern, wall):
     minutes, hours, days, weekdays = pattern
-    on_day = weekdays is None or wall.isoweekday() % 7 in weekdays or wall.day in (days or ())
     return (
-        on_day and wall.minute in (minutes or [wall.minute]) and wall.hour in (hours or [wall.hour])
+        (minutes is None or wall.minute in minutes)
+        and (hours is None or wall.hour in hours)
+        and (weekdays is None or wall.isoweekday() % 7 in weekdays or wall.day in (days or ()))
     )
 
 
-def oracle(up, down, zone, start, end):
-    """Watch a wall clock minute by minute. Each time on its face counts once, on being passed."""
-    state, states, firings = None, {}, {"Up": [], "Down": []}
-    passed, now = start.astimezone(zone).replace(tzinfo=None), start
+@lru_cache(maxsize=1)
+def wall_clock(zone, start, end):
+    """Watched minute by minute. Each time on its face counts once, on being passed."""
+    passed, now, seen = start.astimezone(zone).replace(tzinfo=None), start, []
     while now < end:
         now += MINUTE
         while passed < now.astimezone(zone).replace(tzinfo=None):
             passed += MINUTE
-            for name, pattern in ("Up", up), ("Down", down):
-                if fires(pattern, passed):
-                    state = name
-                    firings[name].append(now)
-        states[now] = state
-    return states, firings
+            seen.append((now, passed))
+    return seen
+
+
+def oracle(up, down, zone, start, end):
+    """Every firing, in order, with the state that it brings."""
+    return [
+        (now, state)
+        for now, wall in wall_clock(zone, start, end)
+        for state, pattern in (("Up", up), ("Down", down))
+        if fires(pattern, wall)
+    ]
 
 
 @pytest.mark.parametrize(("zone", "change"), CLOCK_CHANGES)
@@ -140,12 +149,16 @@ def oracle(up, down, zone, start, end):
 @given(up=patterns, down=patterns, seconds=st.sampled_from([0, 0.000001, 30, 59.999999]))
 def test_periods_agree_with_a_minute_by_minute_oracle(zone, change, up, down, seconds):
     change, margin = utc(change), timedelta(days=9)
-    states, firings = oracle(up, down, ZoneInfo(zone), change - margin, change + margin)
+    firings = oracle(up, down, ZoneInfo(zone), change - margin, change + margin)
+    times = {name: [at for at, state in firings if state == name] for name in ("Up", "Down")}
     subject = timetable(written(up), written(down), zone)
 
-    for offset in [*range(-75, 76), *range(-1440, 1441, 180)]:
+    # Each minute at which these can fire near the change, and the minute before it.
+    near = {quarter + step for quarter in range(-75, 76, 15) for step in (-2, -1, 0, 1)}
+    for offset in sorted(near.union(range(-1440, 1441, 180))):
         minute = change + offset * MINUTE
         period = subject.period(minute + timedelta(seconds=seconds))
-        assert period.state == states[minute], minute
-        assert period.next_upscale == next(t for t in firings["Up"] if t > minute)
-        assert period.next_downscale == next(t for t in firings["Down"] if t > minute)
+        past = bisect_right(firings, minute, key=lambda firing: firing[0])
+        assert period.state == firings[past - 1][1], minute
+        assert period.next_upscale == times["Up"][bisect_right(times["Up"], minute)]
+        assert period.next_downscale == times["Down"][bisect_right(times["Down"], minute)]

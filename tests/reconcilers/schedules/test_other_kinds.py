@@ -7,7 +7,8 @@ import pytest
 from ebbtide.reconcilers.schedules import survey
 from tests.support import chart
 from tests.support import objects as o
-from tests.support.operator import ebbtide, write_kubeconfig
+from tests.support.commands import ebbtide
+from tests.support.operator import write_kubeconfig
 from tests.support.proxy import before, writes
 from tests.support.waiting import eventually
 

@@ -6,7 +6,8 @@ import pytest
 
 from tests.support import objects as o
 from tests.support.clock import stamp
-from tests.support.operator import ebbtide, write_kubeconfig
+from tests.support.commands import ebbtide
+from tests.support.operator import write_kubeconfig
 from tests.support.waiting import eventually
 
 

@@ -5,8 +5,8 @@ import yaml
 
 from ebbtide.controlplane import areas
 from ebbtide.controlplane.crds import schema
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
 from tests.support import objects as o
+from tests.support import sandboxes
 from tests.support.proxy import writes
 from tests.support.waiting import eventually
 
@@ -25,11 +25,9 @@ def sandbox(upstream, lightsout_crds, tmp_path_factory):
         *folder.glob("*.fluxcd.io_*.yaml"),
     ]
     machines = upstream / "addons/crds/cluster.x-k8s.io_machinedeployments.yaml"
-    files = [f"--filename={file}" for file in [*gitops, machines, *lightsout_crds]]
-    with Sandbox(tmp_path_factory.mktemp("upstream")).running() as sandbox:
-        sandbox.kubectl("delete", "crd", "--all")
-        sandbox.kubectl("create", *files)
-        sandbox.kubectl("wait", "--for=condition=Established", *files)
+    texts = [file.read_text() for file in [*gitops, machines, *lightsout_crds]]
+    crds = [each for text in texts for each in yaml.load_all(text, yaml.CSafeLoader) if each]
+    with sandboxes.running(tmp_path_factory.mktemp("upstream"), crds=crds) as sandbox:
         yield sandbox
 
 

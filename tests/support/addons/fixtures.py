@@ -3,8 +3,8 @@
 import pytest
 
 from ebbtide.controlplane.sandbox import tools
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
 from ebbtide.reconcilers.clients.helm import Helm, HelmFlags
+from tests.support import sandboxes
 from tests.support.addons.charts import Repository
 from tests.support.addons.relay import Relay
 from tests.support.addons.team import Team
@@ -13,8 +13,7 @@ from tests.support.cluster import Cluster
 
 @pytest.fixture(scope="session")
 def workload_sandbox(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("workload")).going_down_afterwards() as sandbox:
-        sandbox.up(crds=False)
+    with sandboxes.running(tmp_path_factory.mktemp("workload"), crds=()) as sandbox:
         yield sandbox
 
 

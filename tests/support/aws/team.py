@@ -5,10 +5,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from aiobotocore.session import get_session
 from botocore.exceptions import ClientError
+from botocore.loaders import create_loader
 
 from tests.support import objects as o
 from tests.support import team
 from tests.support.aws import objects as a
+
+_DESCRIPTIONS = create_loader()
 
 
 class Cloud:
@@ -23,6 +26,7 @@ class Cloud:
     def __init__(self, stack, options):
         self._stack, self._options, self._clients = stack, options, {}
         self._session = get_session()
+        self._session.register_component("data_loader", _DESCRIPTIONS)
         # Without credentials in the environment, botocore would ask a metadata address for some.
         for provider in "container-role", "iam-role":
             self._session.get_component("credential_provider").remove(provider)

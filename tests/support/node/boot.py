@@ -51,7 +51,7 @@ class Boot:
         data = self.sandbox.directory / "etcd"
         data.mkdir(parents=True)
         run("mount", "-t", "tmpfs", "-o", "mode=700", "tmpfs", data)
-        self.sandbox.up(pods=False, crds=False)
+        self.sandbox.up(pods=False, crds=())
 
         alone = "--secure-port=0", "--leader-elect=false"
         self.launch("kube-scheduler", *alone, ready=lambda: True)

@@ -22,6 +22,7 @@ from ebbtide.controlplane.sandbox.openstack import boot as openstack
 from ebbtide.controlplane.sandbox.openstack.cloud import PROGRAMS as OPENSTACK_PROGRAMS
 from ebbtide.controlplane.sandbox.pki import Pki
 from ebbtide.controlplane.sandbox.processes import Processes, answers, free_ports
+from ebbtide.watchers.resources import Json
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubelet")
 #: And the programs of each.
@@ -63,10 +64,16 @@ class Sandbox:
         self.bin = Path()
 
     @contextmanager
-    def running(self, *, pods: bool = True, progress: Progress = lambda _: None) -> Iterator[Self]:
+    def running(
+        self,
+        *,
+        pods: bool = True,
+        crds: Sequence[Json] | None = None,
+        progress: Progress = lambda _: None,
+    ) -> Iterator[Self]:
         """Up for the length of the block."""
         with self.going_down_afterwards():
-            self.up(pods=pods, progress=progress)
+            self.up(pods=pods, crds=crds, progress=progress)
             yield self
 
     @contextmanager
@@ -88,9 +95,16 @@ class Sandbox:
                 undertaker.communicate(b"done\n")
 
     def up(
-        self, *, pods: bool = True, crds: bool = True, progress: Progress = lambda _: None
+        self,
+        *,
+        pods: bool = True,
+        crds: Sequence[Json] | None = None,
+        progress: Progress = lambda _: None,
     ) -> None:
-        """Without `pods` there is only the API: nothing acts on what is stored."""
+        """Without `pods` there is only the API: nothing acts on what is stored.
+
+        `crds` take the place of ours.
+        """
         self.bin = tools.install(progress)
         self._claim_directory()
         with FileLock(self.directory / "lock"):
@@ -125,6 +139,13 @@ class Sandbox:
             raise Failure(f"kubectl {shlex.join(arguments)} failed: {done.stderr.strip()}")
         return done.stdout
 
+    def install(self, crds: Sequence[Json]) -> None:
+        """Returns once they are served."""
+        if manifest := "".join(map(json.dumps, crds)):
+            apply = "apply", "--server-side", "--force-conflicts", "--validate=false"
+            self.kubectl(*apply, "-f", "-", stdin=manifest)
+            self.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=manifest)
+
     @cached_property
     def workload(self) -> "Sandbox":
         """The second control plane of `workload-cluster`."""
@@ -155,7 +176,7 @@ class Sandbox:
             stopped.append(self.workload.down())
         return any(stopped)
 
-    def _start(self, pods: bool, crds: bool, progress: Progress) -> None:
+    def _start(self, pods: bool, crds: Sequence[Json] | None, progress: Progress) -> None:
         self.pki.create_if_missing()
         api_port, etcd_port, peer_port = free_ports(3)
         self.server, etcd = f"https://127.0.0.1:{api_port}", f"https://127.0.0.1:{etcd_port}"
@@ -166,10 +187,11 @@ class Sandbox:
         progress(f"Starting kube-apiserver on {self.server}")
         self._start_api_server(api_port, etcd)
         # Before the controllers, as the garbage collector is slow to notice a new kind.
-        if crds:
+        if crds is None:
             progress("Installing the CRDs")
-            self._install_crds()
-            self._install_stand_ins()
+            crds = [crd(kind) for kind in areas.kinds()]
+        self.install(crds)
+        self._install_stand_ins()
         if pods:
             progress("Starting kube-controller-manager")
             self._start_controllers()
@@ -189,7 +211,7 @@ class Sandbox:
 
     def _start_workload_cluster(self, progress: Progress) -> None:
         progress(f"Starting the workload cluster {workload.NAME}")
-        (second := self.workload).up(crds=False)
+        (second := self.workload).up(crds=())
         manifests = "".join(map(json.dumps, workload.objects(second.kubeconfig)))
         self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)
         cluster = f"clusters.cluster.x-k8s.io/{workload.NAME}", "--namespace=default"
@@ -201,10 +223,9 @@ class Sandbox:
         """Never over the real ones."""
         if {"cluster-api", "workload-cluster"}.intersection(self._extras):
             present = self.kubectl("get", "crds", "-o=jsonpath={.items[*].metadata.name}").split()
-            missing = (c for c in clusterapi.stand_ins() if c["metadata"]["name"] not in present)
-            if crds := "".join(map(json.dumps, missing)):
-                self.kubectl("create", "-f", "-", stdin=crds)
-                self.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=crds)
+            self.install(
+                [c for c in clusterapi.stand_ins() if c["metadata"]["name"] not in present]
+            )
 
     def _write_env(self) -> None:
         lines = [f"export {name}={shlex.quote(value)}" for name, value in self.variables.items()]
@@ -264,12 +285,6 @@ class Sandbox:
             **self._api_server_flags,
         }
         self._launch("kube-apiserver", flags, ready=f"{self.server}/readyz")
-
-    def _install_crds(self) -> None:
-        items = [crd(kind) for kind in areas.kinds()]
-        manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-        self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifest)
-        self.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=manifest)
 
     def _start_controllers(self) -> None:
         flags = {

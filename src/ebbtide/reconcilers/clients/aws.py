@@ -16,7 +16,7 @@ from typing import Any
 import aiohttp
 from aiobotocore.config import AioConfig
 from aiobotocore.session import get_session
-from botocore import exceptions, xform_name
+from botocore import exceptions, loaders, xform_name
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from ebbtide import __version__
@@ -27,6 +27,9 @@ CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 20
 #: Longer than any call lasts, so the clients of two sessions ago are idle.
 SHORTEST_SESSION = 2 * TRIES * (CONNECT_TIMEOUT + READ_TIMEOUT)
+
+#: Of AWS's services. They are megabytes of JSON, which each session would read for itself.
+_DESCRIPTIONS = loaders.create_loader()
 
 _EXPIRED = re.compile("ExpiredToken|RequestExpired|InvalidClientTokenId|UnrecognizedClient")
 # They come with a status of 400 or 403. Any call can fail with the last, which is STS's answer to
@@ -200,6 +203,7 @@ class _Session:
     def _open(self) -> Any:
         if self._session is None:
             session = get_session()
+            session.register_component("data_loader", _DESCRIPTIONS)
             # The node's role is every Pod's. It is used only if somebody asks for it.
             if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
                 session.get_component("credential_provider").remove("iam-role")
