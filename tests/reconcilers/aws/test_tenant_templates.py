@@ -52,6 +52,7 @@ def test_yaml_means_what_it_means_to_cloudformation(text, expected):
         (with_value("x" * 52_000), "51,200 bytes"),
         (with_value(f"[&a {'x' * 40_000}{', *a' * 400}]"), "51,200 bytes"),
         ("#" * 300_000, "256 KiB"),
+        ("#" + "é" * 150_000, "256 KiB"),
     ],
     ids=lambda value: value[:20],
 )

@@ -57,6 +57,7 @@ def test_only_the_current_context_is_kept_however_it_was_saved():
         (config({"token": "s3cret\nX: y"}), "no header can hold"),
         (config({"token": ["s3cret"]}), "wrong type"),
         (b"token: s3cret: [", "not valid YAML"),
+        (b"[" * 200 + b"s3cret" + b"]" * 200, "100 levels"),
         (b"[s3cret]", "no current context"),
         (b"#" * 2**19, "larger than 256 KiB"),
     ],

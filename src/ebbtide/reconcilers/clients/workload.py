@@ -52,8 +52,8 @@ class Kubeconfig:
             context = _entry(config, "context", config.get("current-context"))
             cluster = _entry(config, "cluster", context["cluster"])
             user = _entry(config, "user", context["user"])
-        except Unreadable:
-            raise BadKubeconfig("is not valid YAML") from None
+        except Unreadable as error:
+            raise BadKubeconfig(f"cannot be read: {error.discreet}") from None
         except (AttributeError, LookupError, TypeError, ValueError):
             raise BadKubeconfig("has no current context with a cluster and a user") from None
         cluster, user = _only(cluster, [*_CLUSTER_KEYS, *also_allowed]), _only(user, _USER_KEYS)

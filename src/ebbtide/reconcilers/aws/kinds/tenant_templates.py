@@ -14,6 +14,7 @@ from ebbtide.reconcilers.aws.grants import Feature, StackGrant
 from ebbtide.reconcilers.aws.templates import LARGEST_TEMPLATE, compact
 from ebbtide.reconcilers.core import documents
 from ebbtide.reconcilers.core.documents import Unreadable
+from ebbtide.reconcilers.core.wording import size
 from ebbtide.watchers.resources import Json
 
 #: With its comments and indentation.
@@ -69,8 +70,8 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.number)
 
 def parse(text: str) -> Json:
     """Raises `Unreadable`. What is sent is this, and not the text, so the two cannot differ."""
-    if len(text) > LARGEST_SOURCE:
-        raise Unreadable(f"is larger than {LARGEST_SOURCE // 1024} KiB")
+    if len(text.encode(errors="replace")) > LARGEST_SOURCE:
+        raise Unreadable(f"is larger than {size(LARGEST_SOURCE)}")
     match [each for each in documents.parse(text.lstrip("\ufeff"), _Loader) if each is not None]:
         case [{"Resources": dict(resources)} as template] if resources:
             pass
@@ -84,11 +85,11 @@ def parse(text: str) -> Json:
         raise Unreadable("must have a mapping for each of its Parameters")
     if not isinstance(template.get("Outputs", {}), dict):
         raise Unreadable("must have a mapping as its Outputs")
-    size = 0
+    sent = 0
     try:
         # Piece by piece, as aliases of one long string can add up to gigabytes.
         for piece in json.JSONEncoder(separators=(",", ":"), allow_nan=False).iterencode(template):
-            if (size := size + len(piece)) > LARGEST_TEMPLATE:
+            if (sent := sent + len(piece)) > LARGEST_TEMPLATE:
                 raise Unreadable(f"is more than {LARGEST_TEMPLATE:,} bytes as compact JSON")
     except (TypeError, ValueError):
         raise Unreadable("holds a value that JSON does not have") from None
