@@ -5,6 +5,10 @@ for _, condition in ipairs(status.conditions or {}) do
 end
 local ready, stalled = conditions.Ready, conditions.Stalled
 
+-- The other conditions are then the predecessor's, or stale.
+if conditions.HoldingOff ~= nil and conditions.HoldingOff.status == "True" then
+  return { status = "Suspended", message = conditions.HoldingOff.message }
+end
 -- The condition's own generation, as a paused object's status keeps that of its last real pass.
 -- Under some other projects' CRDs there is none.
 local generation = obj.metadata.generation

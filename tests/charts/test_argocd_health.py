@@ -42,3 +42,10 @@ async def test_it_follows_what_the_operator_writes(cluster, ns, start, change, e
     edited = await cluster.patch(schedule, **change)
     assert health(edited) == ("Progressing" if "spec" in change else "Healthy")
     await eventually(seen, expected)
+
+
+@pytest.mark.parametrize("ready", ["True", "False"])
+def test_holding_off_is_a_suspension_whatever_the_predecessor_says(ready):
+    helm_op = o.manifest("fleet.cattle.io/v1alpha1", "HelmOp", "a", "b")
+    conditions = [{"type": "Ready", "status": ready}, {"type": "HoldingOff", "status": "True"}]
+    assert health(helm_op | {"status": {"conditions": conditions}}) == "Suspended"

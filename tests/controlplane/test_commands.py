@@ -101,6 +101,17 @@ async def test_status_shows_what_needs_attention(cluster, ns, start, set_clock, 
     assert "No operator holds the Lease" in output
 
 
+async def test_status_names_a_broken_calendar_and_an_empty_schedule(cluster, ns, start, command):
+    calendar = o.calendar(ns, iCalendar={"configMapKeyRef": {"name": ns, "key": "a.ics"}})
+    await cluster.create(calendar, schedule := o.schedule("empty", namespaces=[ns]))
+    await start()
+    await eventually(lambda: cluster.condition(calendar, "Ready", "status"), "False")
+    await eventually(lambda: cluster.condition(schedule, "Ready", "status"), "True")
+    output = (await command("status")).out
+    assert "empty: It covers no workload." in output
+    assert f"there is no ConfigMap default/{ns}" in output
+
+
 async def test_status_without_the_crds_says_how_to_install_them(proxy, command):
     proxy.inject(answer(404, text="404 page not found"), when=lambda c: "lightsout" in c.path)
     result = await command("status")

@@ -228,6 +228,7 @@ class Client:
                     async with response:
                         return _decode(await self._read(response))
             except ApiError as error:
+                error.client = self
                 if error.retry_after is None or (wait := max(error.retry_after, 1)) > patience:
                     raise
                 patience -= wait

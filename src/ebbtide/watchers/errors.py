@@ -4,6 +4,7 @@ ApiError                try again later
 ├── Unreachable         no answer; a write may have landed all the same
 ├── Unauthorized        the credentials are missing, unusable or refused
 ├── Forbidden           RBAC or admission says no
+├── Invalid             validation or admission says no, or the request is too large
 ├── NotFound            the server says that this object does not exist
 ├── NotServed           any other 404: the kind is not installed, or a proxy has lost its way
 ├── Conflict            read the object again and decide anew
@@ -23,6 +24,8 @@ class ApiError(Exception):
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+        #: The `Client` that asked, for callers that talk to two clusters.
+        self.client: object = None
 
 
 class Unreachable(ApiError):
@@ -34,6 +37,10 @@ class Unauthorized(ApiError):
 
 
 class Forbidden(ApiError):
+    pass
+
+
+class Invalid(ApiError):
     pass
 
 
@@ -58,11 +65,14 @@ class Throttled(ApiError):
 
 
 _BY_CODE: dict[int, type[ApiError]] = {
+    400: Invalid,
     401: Unauthorized,
     403: Forbidden,
     404: NotServed,
     409: Conflict,
     410: Expired,
+    413: Invalid,
+    422: Invalid,
     429: Throttled,
 }
 

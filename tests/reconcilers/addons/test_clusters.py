@@ -2,6 +2,7 @@
 
 from tests.support import objects as o
 from tests.support.addons.team import GROUP, RELEASE, deployment, kubeconfig
+from tests.support.commands import ebbtide
 from tests.support.proxy import answer
 
 CIDR = "${ .ClusterValues.Cluster.spec.clusterNetwork.pods.cidrBlocks | first }"
@@ -231,7 +232,7 @@ async def test_without_its_finalizer_a_helm_op_leaves_the_release_running(addons
     assert await addons.history() == {1: "deployed"}
 
 
-async def test_it_holds_off_while_fleet_runs(addons, cluster):
+async def test_it_holds_off_while_fleet_runs(addons, cluster, admin_kubeconfig):
     spec = {"holderIdentity": "fleet", "leaseDurationSeconds": 60}
     version, name = "coordination.k8s.io/v1", "fleet-helmops-leader-election-shard"
     await cluster.create(lease := o.manifest(version, "Lease", addons.ns, name, spec=spec))
@@ -243,6 +244,8 @@ async def test_it_holds_off_while_fleet_runs(addons, cluster):
     )
     await addons.start()
     await addons.says(obj, "Fleet holds the Lease", "HoldingOff")
+    shown = await ebbtide("status", "-n", addons.ns, KUBECONFIG=str(admin_kubeconfig))
+    assert f"HelmOp {addons.ns}/main: HoldingOff: " in shown.out
     assert (await cluster.condition(obj, "Ready", "status"), await addons.release()) == (
         "True",
         None,

@@ -6,8 +6,9 @@ from ebbtide.reconcilers.addons import inputs
 from ebbtide.reconcilers.aws import stacks
 from ebbtide.reconcilers.core.verdicts import verdict_on_unforeseen
 from ebbtide.reconcilers.schedules import reconciler
-from ebbtide.watchers.errors import Conflict, Forbidden, Unreachable
+from ebbtide.watchers.errors import from_status
 from tests.support import objects as o
+from tests.support.proxy import answer, writes
 from tests.support.waiting import eventually
 
 
@@ -15,9 +16,8 @@ from tests.support.waiting import eventually
     ("error", "reason"),
     [
         (KeyError("x"), "InternalError"),
-        (Forbidden("x"), "RequestRefused"),
-        (Conflict("x"), None),
-        (Unreachable("x"), None),
+        *((from_status({"code": code}), "RequestRefused") for code in (400, 403, 413, 422)),
+        *((from_status({"code": code}), None) for code in (409, 429, 500, 503)),
     ],
 )
 def test_only_what_lasts_is_shown(error, reason):
@@ -39,6 +39,39 @@ async def test_an_unexpected_error_shows_on_a_schedule_until_it_ends(
         assert "hush" not in await cluster.condition(schedule, "Ready", "message")
     await eventually(lambda: cluster.condition(schedule, "Ready", "status"), "True")
     assert await cluster.condition(schedule, "Stalled") is None
+
+
+async def test_a_refusal_by_admission_shows_on_a_schedule(cluster, ns, start, proxy):
+    proxy.inject(answer(422), when=lambda c: writes("lightsoutschedules")(c) and not c.subresource)
+    await cluster.create(schedule := o.schedule(namespaces=[ns]))
+    await start()
+    await eventually(lambda: cluster.condition(schedule, "Stalled"), "RequestRefused")
+    assert await cluster.status(schedule, "observedGeneration") == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [(500, "ClusterUnavailable"), (403, "RequestRefused"), (422, "RequestRefused")],
+)
+async def test_a_workload_clusters_errors_say_who_has_to_act(addons, monkeypatch, code, reason):
+    async def refuse(*_):
+        raise from_status({"code": code})
+
+    monkeypatch.setattr(inputs, "gather", refuse)
+    await addons.add_cluster()
+    await addons.start()
+    await addons.says(await addons.helm_op(wait=None), f"cluster c1: HTTP {code}")
+    await addons.becomes(await addons.release(), reason)
+
+
+async def test_an_error_at_home_is_not_blamed_on_the_workload_cluster(addons, proxy):
+    await addons.add_cluster()
+    await addons.start()
+    proxy.inject(answer(403), when=lambda call: call.name == "copied")
+    obj = await addons.helm_op(
+        downstreamResources=[{"kind": "Secret", "name": "copied"}], wait=None
+    )
+    await addons.says(obj, "Kubernetes refuses the operator: injected 403")
 
 
 async def test_an_unexpected_error_shows_on_a_cloud_object_until_it_ends(team, monkeypatch):

@@ -260,14 +260,17 @@ async def test_it_holds_off_while_lightsout_runs(cluster, ns, start, set_clock):
     spec = {"holderIdentity": "lightsout-0", "leaseDurationSeconds": 3600}
     lease = o.manifest("coordination.k8s.io/v1", "Lease", ns, "249a88bc.techsupport.mk", spec=spec)
     await cluster.create(lease, web := o.deployment(ns), schedule := o.schedule(namespaces=[ns]))
+    await cluster.create(override := o.override(ns, "Down", stamp("Mon 23:00")))
     await start()
-    await eventually(lambda: cluster.condition(schedule, "Stalled"), "HoldingOff")
+    for obj in schedule, override:
+        await eventually(lambda obj=obj: cluster.condition(obj, "Stalled"), "HoldingOff")
     assert f"{ns}/249a88bc.techsupport.mk" in await cluster.condition(schedule, "Ready", "message")
     assert await cluster.replicas(web) == 3
 
     # lightsout was killed, and leaves its name in a Lease that nobody renews.
     await cluster.patch(lease, spec={"leaseDurationSeconds": 1})
     await eventually(lambda: cluster.replicas(web), 0)
+    await eventually(lambda: cluster.condition(override, "Stalled"), None)
 
 
 async def test_a_lease_outside_the_administrators_namespaces_holds_nothing_off(cluster, ns, start):

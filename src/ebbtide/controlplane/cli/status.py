@@ -12,12 +12,12 @@ from rich.table import Table
 from ebbtide.controlplane.cli import status_of_namespaces, status_of_others
 from ebbtide.controlplane.cli.cluster import check_namespace, connect, looks_held, operator_leases
 from ebbtide.controlplane.failure import Failure, missing_crd
-from ebbtide.reconcilers.core.conditions import READY, find
+from ebbtide.reconcilers.core.conditions import ASLEEP, READY, find
 from ebbtide.reconcilers.core.times import wall_clock
 from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
 from ebbtide.reconcilers.schedules.report import UNREMARKABLE
 from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.status import ASLEEP, WorkloadStats
+from ebbtide.reconcilers.schedules.status import WorkloadStats
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 
@@ -117,6 +117,8 @@ def _notes(schedule: Schedule, now: datetime) -> Iterator[str]:
     ready = find(status.conditions, READY)
     if ready and ready.status == "True" and (more := ready.message.partition(". ")[2]):
         yield more
+    if ready and ready.message.startswith("Covers 0 "):
+        yield "It covers no workload. Check its namespaces and selectors."
     if remarkable and not find(status.conditions, ASLEEP):
         return  # The operator has said why it is not following the timetable.
     due = status.next_downscale_time if status.state == "Up" else status.next_upscale_time

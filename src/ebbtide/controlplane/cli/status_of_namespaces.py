@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from ebbtide.reconcilers.core.conditions import READY, find
+from ebbtide.reconcilers.core.conditions import ASLEEP, READY, find
 from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
 from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.status import ASLEEP, OVERRIDDEN
+from ebbtide.reconcilers.schedules.status import OVERRIDDEN
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 

@@ -6,26 +6,25 @@ from contextlib import suppress
 from ebbtide.controlplane import areas
 from ebbtide.controlplane.cli.cluster import looks_held, operator_leases
 from ebbtide.reconcilers.core.cloud import UPDATE_HELD
-from ebbtide.reconcilers.core.conditions import READY, find
+from ebbtide.reconcilers.core.conditions import ASLEEP, HOLDING_OFF, READY, find
 from ebbtide.reconcilers.core.objects import Reconciled, lifecycle
-from ebbtide.reconcilers.core.power import ASLEEP
 from ebbtide.reconcilers.core.status import Status
 from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.schedules.calendars.models import CALENDARS
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
+from ebbtide.watchers.resources import Resource
 
 
 async def lines(client: Client, namespace: str) -> list[str]:
     found = []
-    for area in (name for name in areas.AREAS if name != "schedules"):
-        objects: list[Reconciled] = []
-        for resource in (kind.resource for kind in areas.kinds([area]) if kind.is_reconciled()):
-            if resource.namespaced:
-                with suppress(NotServed, Forbidden):
-                    async for raw in client.items(resource, namespace=namespace):
-                        objects.append(
-                            Reconciled(**lifecycle(resource, raw), status=Status.read(raw))
-                        )
+    for area in areas.AREAS:
+        if area == "schedules":  # Its other kinds have tables of their own.
+            calendars = await _read(client, CALENDARS, namespace)
+            found += [f"{obj}: {note}" for obj in calendars for note in _notes(obj)]
+            continue
+        resources = [kind.resource for kind in areas.kinds([area]) if kind.is_reconciled()]
+        objects = [obj for each in resources for obj in await _read(client, each, namespace)]
         if not objects:
             continue
         ready, asleep = (sum(_holds(obj, type_) for obj in objects) for type_ in (READY, ASLEEP))
@@ -38,6 +37,16 @@ async def lines(client: Client, namespace: str) -> list[str]:
     return found
 
 
+async def _read(client: Client, resource: Resource, namespace: str) -> list[Reconciled]:
+    if resource.namespaced or not namespace:
+        with suppress(NotServed, Forbidden):
+            return [
+                Reconciled(**lifecycle(resource, raw), status=Status.read(raw))
+                async for raw in client.items(resource, namespace=namespace)
+            ]
+    return []
+
+
 def _holds(obj: Reconciled, type_: str) -> bool:
     condition = find(obj.status.conditions, type_)
     return condition is not None and condition.status == "True"
@@ -46,6 +55,9 @@ def _holds(obj: Reconciled, type_: str) -> bool:
 def _notes(obj: Reconciled) -> Iterator[str]:
     if not obj.status.conditions:
         yield "No operator has seen it yet."
+    if held := find(obj.status.conditions, HOLDING_OFF):
+        yield f"{held.reason}: {held.message}"
+        return
     for c in obj.status.conditions:
         if (c.type, c.status) in [(READY, "False"), (UPDATE_HELD, "True"), ("Drifted", "True")]:
             yield f"{c.reason}: {c.message}"

@@ -35,7 +35,9 @@ class GroupReconciler:
         if group.problem:
             raise Blocked(reason, group.problem)
         if blindness := caches.blindness:
-            raise Blocked("ClustersUnknown", f"The kind {blindness}.", after=LONGEST_POLL)
+            raise Blocked(
+                "ClustersUnknown", f"Nothing is counted while {blindness}.", after=LONGEST_POLL
+            )
         clusters = caches.live_clusters(group.key.namespace)
         members = [each for each in clusters if targets.is_member(each, group)]
         releases = [r for c in members for r in caches.releases_on(c.key) if not r.spec.uninstall]

@@ -13,7 +13,7 @@ from ebbtide.reconcilers.addons.workload import Workload
 from ebbtide.reconcilers.core.children import SECRETS
 from ebbtide.reconcilers.core.consent import digest
 from ebbtide.reconcilers.core.documents import GoLoader, Unreadable, decode, parse
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS
@@ -59,7 +59,7 @@ async def gather(home: Client, namespace: str, workload: Workload, wanted: Deplo
             raw = await home.get(resource, Key(namespace, each.name))
         except NotFound:
             message = f"downstreamResources: there is no {resource.kind} {namespace}/{each.name}"
-            raise Blocked("ReferenceNotFound", message) from None
+            raise Waiting("ReferenceNotFound", message) from None
         inputs.copies[resource, each.name] = content_of(raw)
     for entry in wanted.values_from:
         for resource, ref in (
@@ -84,11 +84,11 @@ async def _layer(
     name, where = ref.key or "values.yaml", f"{resource.kind} {key}"
     raw = inputs.copies.get((resource, ref.name)) or await workload.find(resource, key)
     if raw is None:
-        raise Blocked(
+        raise Waiting(
             "ReferenceNotFound", f"valuesFrom: there is no {where} on the workload cluster"
         )
     if (value := (raw.get("data") or {}).get(name)) is None:
-        raise Blocked("ReferenceNotFound", f"valuesFrom: the {where} has no key {name}")
+        raise Waiting("ReferenceNotFound", f"valuesFrom: the {where} has no key {name}")
     try:
         text = decode(base64.b64decode(value) if resource is SECRETS else value.encode())
         documents = [each for each in parse(text, GoLoader) if each is not None]

@@ -29,13 +29,15 @@ from ebbtide.reconcilers.core.crowd import Crowd, Crowded
 from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
 from ebbtide.reconcilers.core.wording import counted, listing
 from ebbtide.watchers.backoff import Backoff, jittered
+from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import (
     ApiError,
     Conflict,
+    Forbidden,
+    Invalid,
     NotFound,
-    Throttled,
+    NotServed,
     Unauthorized,
-    Unreachable,
 )
 from ebbtide.watchers.resources import Key
 
@@ -46,7 +48,7 @@ MOST_OBJECTS = 500
 MOST_FAULTS = 50
 LONGEST_BACKOFF = 600.0
 
-_FAILURES = ("ClusterUnavailable", "CredentialsNotFound")
+_FAILURES = ("ClusterUnavailable", "CredentialsNotFound", "ReferenceNotFound")
 
 
 @dataclass
@@ -161,7 +163,7 @@ class ReleaseReconciler:
         self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster
     ) -> AsyncIterator[Deployer]:
         kubeconfig = await self._kubeconfig(cluster)
-        with self._alone(visit, cluster), _in_plain_words(cluster):
+        with self._alone(visit, cluster), _in_plain_words(cluster, self._context.client):
             async with kubeconfig.connected() as client:
                 yield Deployer(
                     visit=visit,
@@ -210,7 +212,7 @@ class ReleaseReconciler:
         except (NotFound, KeyError):
             message = f"there is no Secret {key.name} with the key value"
             raise Waiting("CredentialsNotFound", message) from None
-        with _in_plain_words(cluster):
+        with _in_plain_words(cluster, self._context.client):
             return Kubeconfig.read(
                 base64.b64decode(data),
                 also_allowed=flags.allow_kubeconfig_keys,
@@ -289,17 +291,18 @@ def _age(visit: ReleaseVisit) -> float:
 
 
 @contextmanager
-def _in_plain_words(cluster: Cluster) -> Iterator[None]:
+def _in_plain_words(cluster: Cluster, home: Client) -> Iterator[None]:
+    """What goes wrong at `home` is not the workload cluster's fault, and passes through."""
     kubeconfig = f"the kubeconfig in the Secret {cluster.key.name}-kubeconfig"
     try:
         yield
     except BadKubeconfig as error:
         raise Blocked("InvalidCredentials", f"{kubeconfig} {error}") from None
-    except Unauthorized:
-        raise Blocked("InvalidCredentials", f"it does not accept {kubeconfig}") from None
-    except (Unreachable, Throttled) as error:
-        raise Waiting("ClusterUnavailable", str(error)) from None
-    except Conflict:
-        raise
     except ApiError as error:
-        raise Blocked("RequestRefused", str(error)) from None
+        if error.client is home or isinstance(error, Conflict):
+            raise
+        if isinstance(error, Unauthorized):
+            raise Blocked("InvalidCredentials", f"it does not accept {kubeconfig}") from None
+        if isinstance(error, Forbidden | Invalid | NotFound | NotServed):
+            raise Blocked("RequestRefused", str(error)) from None
+        raise Waiting("ClusterUnavailable", str(error)) from None

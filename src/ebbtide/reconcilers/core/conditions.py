@@ -12,6 +12,8 @@ from ebbtide.reconcilers.core.times import format_time
 READY = "Ready"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
+ASLEEP = "Asleep"
+HOLDING_OFF = "HoldingOff"
 
 LONGEST_MESSAGE = 4096
 

@@ -7,11 +7,9 @@ request distinct. The object's area copies the value to `status.power` once the 
 from typing import Any
 
 from ebbtide.reconcilers.core.cloud import CloudVisit
-from ebbtide.reconcilers.core.conditions import Finding
+from ebbtide.reconcilers.core.conditions import ASLEEP, Finding
 from ebbtide.reconcilers.core.metadata import POWER
 from ebbtide.reconcilers.core.verdicts import Blocked
-
-ASLEEP = "Asleep"
 
 
 def should_sleep(visit: CloudVisit[Any, Any], *, may_sleep: bool, is_asleep: bool) -> bool:

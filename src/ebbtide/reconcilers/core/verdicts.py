@@ -6,7 +6,7 @@ Verdict
 └── Blocked        somebody has to act: Stalled
 """
 
-from ebbtide.watchers.errors import ApiError, Forbidden
+from ebbtide.watchers.errors import ApiError, Forbidden, Invalid
 
 
 class Verdict(Exception):
@@ -32,7 +32,7 @@ class Blocked(Verdict):
 
 def verdict_on_unforeseen(error: Exception) -> Verdict | None:
     """For an error that would fail every pass with only a line in the log. Others get None."""
-    if isinstance(error, Forbidden):
+    if isinstance(error, Forbidden | Invalid):
         return Blocked("RequestRefused", f"Kubernetes refuses the operator: {error}")
     if isinstance(error, ApiError):
         return None

@@ -8,7 +8,14 @@ from typing import Any, Generic, TypeVar
 
 import structlog
 
-from ebbtide.reconcilers.core.conditions import READY, RECONCILING, STALLED, Finding, find
+from ebbtide.reconcilers.core.conditions import (
+    HOLDING_OFF,
+    READY,
+    RECONCILING,
+    STALLED,
+    Finding,
+    find,
+)
 from ebbtide.reconcilers.core.contract import Context, Requeue, TryAgain
 from ebbtide.reconcilers.core.crowd import Crowded
 from ebbtide.reconcilers.core.events import Event
@@ -32,8 +39,6 @@ log = structlog.get_logger()
 
 FINALIZER = "ebbtide.io/cleanup"
 REPORTER = "ebbtide.io/operator"
-
-HOLDING_OFF = "HoldingOff"
 
 LONGEST_POLL = 30.0
 

@@ -16,6 +16,8 @@ _WARNINGS = {
     "InvalidSpec": "Validate",
     "Superseded": "Validate",
     "OperatorNamespace": "Validate",
+    "RequestRefused": "Reconcile",
+    "InternalError": "Reconcile",
     "WriteFailed": "Scale",
     "SleepUndone": "ScaleDown",
     "CleanupPartialFailure": "Cleanup",

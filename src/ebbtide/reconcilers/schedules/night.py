@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from ebbtide.reconcilers.core.conditions import RECONCILING, find
+from ebbtide.reconcilers.core.conditions import ASLEEP, RECONCILING, find
 from ebbtide.reconcilers.schedules.attempts import Setback
 from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.status import ASLEEP, OVERRIDDEN, WRITE_FAILED
+from ebbtide.reconcilers.schedules.status import OVERRIDDEN, WRITE_FAILED
 from ebbtide.reconcilers.schedules.steps import Action, StepId
 from ebbtide.reconcilers.schedules.timetable import Period, State
 from ebbtide.reconcilers.schedules.workloads import Workload

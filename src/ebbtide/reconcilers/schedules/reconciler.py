@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 
-from ebbtide.reconcilers.core.conditions import RECONCILING, STALLED, Finding
+from ebbtide.reconcilers.core.conditions import HOLDING_OFF, RECONCILING, STALLED, Finding
 from ebbtide.reconcilers.core.contract import Context, Requeue, Stalled
 from ebbtide.reconcilers.core.finalizers import add_finalizer, remove_finalizer
 from ebbtide.reconcilers.core.metadata import PAUSED
@@ -67,7 +67,9 @@ class ScheduleReconciler:
             if schedule and verdict:
                 findings = report.not_ready(STALLED, verdict.reason, verdict.message)
                 with suppress(ApiError):
-                    await self._publish(schedule, findings, now)
+                    await self._publish(
+                        schedule, findings, now, observed_generation=schedule.generation
+                    )
             raise
 
     async def _work(self, key: Key, now: datetime) -> Requeue | None:
@@ -76,7 +78,7 @@ class ScheduleReconciler:
         if lease := self._caches.lightsout.live_lease():
             if schedule:
                 message = self._caches.lightsout.explain(lease)
-                await self._publish(schedule, report.not_ready(STALLED, "HoldingOff", message), now)
+                await self._publish(schedule, report.not_ready(STALLED, HOLDING_OFF, message), now)
             return Requeue(after=lease.remaining())
         if schedule is None:
             return await self._release_orphans(key, now)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from ebbtide.reconcilers.core.conditions import READY, RECONCILING, STALLED, Finding
+from ebbtide.reconcilers.core.conditions import ASLEEP, READY, RECONCILING, STALLED, Finding
 from ebbtide.reconcilers.core.times import format_time
 from ebbtide.reconcilers.core.wording import counted, listing
 from ebbtide.reconcilers.schedules.attempts import Attempts
@@ -19,7 +19,6 @@ from ebbtide.reconcilers.schedules.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.progress import Progress
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import (
-    ASLEEP,
     GITOPS_BLOCKED,
     MOST_EXCEPTIONS,
     OVERLAPPING,

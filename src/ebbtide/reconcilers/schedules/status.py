@@ -8,7 +8,6 @@ from ebbtide.reconcilers.core.conditions import Time
 from ebbtide.reconcilers.core.models import Written
 from ebbtide.reconcilers.core.status import Status
 
-ASLEEP = "Asleep"
 WORKLOADS_READY = "WorkloadsReady"
 GITOPS_BLOCKED = "GitOpsBlocked"
 OVERLAPPING = "Overlapping"

@@ -10,10 +10,9 @@ from ebbtide.reconcilers.aws.site import name_of
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.core import power
-from ebbtide.reconcilers.core.conditions import Finding
+from ebbtide.reconcilers.core.conditions import ASLEEP, Finding
 from ebbtide.reconcilers.core.consent import digest
 from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.power import ASLEEP
 from ebbtide.reconcilers.core.verdicts import Blocked
 from ebbtide.watchers.resources import Json
 

@@ -2,7 +2,7 @@
 
 from ebbtide.reconcilers.core import power
 from ebbtide.reconcilers.core.cloud import UPDATE_HELD
-from ebbtide.reconcilers.core.conditions import Finding
+from ebbtide.reconcilers.core.conditions import ASLEEP, Finding
 from ebbtide.reconcilers.core.verdicts import Blocked
 from ebbtide.reconcilers.core.wording import counted
 from ebbtide.reconcilers.openstack.estate import Estate
@@ -140,8 +140,8 @@ def _report(
         power.ignore(visit)
     elif left := sum(not each.has_arrived for each in instances):
         reason = "FallingAsleep" if should_sleep else "Waking"
-        visit.state(Finding(power.ASLEEP, False, reason, f"Waiting for {counted(left, 'server')}."))
+        visit.state(Finding(ASLEEP, False, reason, f"Waiting for {counted(left, 'server')}."))
     else:
         power.echo(visit)
         state = "Asleep" if should_sleep else "Awake"
-        visit.state(Finding(power.ASLEEP, should_sleep, state, f"It is {state.lower()}."))
+        visit.state(Finding(ASLEEP, should_sleep, state, f"It is {state.lower()}."))

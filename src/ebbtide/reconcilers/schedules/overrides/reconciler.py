@@ -1,5 +1,6 @@
 """Tells a team what has come of its SleepOverride. It may have no right to read the schedule."""
 
+from ebbtide.reconcilers.core.conditions import HOLDING_OFF
 from ebbtide.reconcilers.core.contract import Context, Requeue
 from ebbtide.reconcilers.core.times import format_time
 from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
@@ -49,6 +50,9 @@ class OverrideReconciler:
         phase = "Pending" if now < window.start else "Active" if winner == window else "Superseded"
         visit.note(phase=phase)
         visit.look_again(RESYNC_SECONDS)
+        if lease := self._caches.lightsout.live_lease():
+            message = self._caches.lightsout.explain(lease)
+            raise Blocked(HOLDING_OFF, message, after=lease.remaining())
         scopes = self._scopes(namespace)
         if window.end < override.spec.until:
             end += ", which is the longest that the administrator allows"
