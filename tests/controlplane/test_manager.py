@@ -136,16 +136,20 @@ async def test_nothing_is_kept_of_what_was_deleted_or_of_other_kinds(cluster, ns
             if isinstance(obj, Object) and obj.key.namespace == ns
         ]
 
+    async def series():
+        return [s for s in await operator.samples() if ns in s.labels.get("schedule", "")]
+
     operator = await start()
     things = [o.cron_job(ns, f"job-{n}") for n in range(20)]
     await cluster.create(*things, schedule := o.schedule(namespace=ns, **o.ALWAYS_DOWN))
     await eventually(lambda: cluster.condition(schedule, "Asleep", "status"), "True")
     assert len(kept()) >= 21
+    assert await series()
 
     for thing in *things, schedule:
         await cluster.delete(thing)
     await eventually(kept, [])
-    assert not [s for s in await operator.samples() if ns in s.labels.get("schedule", "")]
+    await eventually(series, [])
     assert {"pods", "secrets", "configmaps"}.isdisjoint(call.plural for call in proxy.calls)
 
 

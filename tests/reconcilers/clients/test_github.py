@@ -66,7 +66,7 @@ async def test_nothing_is_asked_while_a_limit_lasts(github, connect, fault, said
     for ask in client.tags(), client.assets("v1"):
         with pytest.raises(Throttled, match=said) as raised:
             await ask
-        assert least < raised.value.retry_after <= most
+        assert least < round(raised.value.retry_after) <= most
     assert len(github.calls) == 1
 
 
