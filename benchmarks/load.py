@@ -45,6 +45,9 @@ MOST_SECONDS = {"/healthz": 10, "/readyz": 5, "a Lease's age": 10}
 MOST_CPU_FOR_TEN_TIMES = 12
 #: The heap after the last teams have left, over that after the first, who warm the operator up.
 MOST_LEFT = 1.1
+#: Resident memory after a crowd has left, over that after an earlier one of the same size.
+#: The C heap alone swings by 4% either way. If nothing were used again, this would be 1.3.
+MOST_RESIDENT_AGAIN = 1.1
 
 
 def daily(when):
@@ -156,7 +159,8 @@ class Teams:
 
     async def _remove(self, name):
         """As the namespace controller would, which does not run here."""
-        for example in o.deployment(name), o.override(name, "", ""):
+        published = (o.manifest("v1", kind, name, "") for kind in ("ConfigMap", "Secret"))
+        for example in o.deployment(name), o.override(name, "", ""), *published:
             await self._cluster.request("DELETE", collection(example))
         ending = await self._cluster.request("DELETE", path(o.namespace(name)))
         await self._cluster.request("PUT", f"{path(ending)}/finalize", ending | {"spec": {}})
@@ -258,7 +262,7 @@ async def measure(sandbox, services, sizes):
         unlimited = {"security_group": -1, "security_group_rule": -1}
         await project.admin.put("network", f"/quotas/{project.id}", {"quota": unlimited})
         await program.ready()
-        cpu, late, blocks = [], [], []
+        cpu, late, blocks, resident = [], [], [], {}
         async with Vitals(program, cluster).watched() as vitals:
             print(f"With no objects: {vitals.mib():.0f} MiB")
             for turn, size in enumerate(sizes):
@@ -268,6 +272,7 @@ async def measure(sandbox, services, sizes):
                 cpu.append(seconds / size)
                 late.append(latest)
                 blocks.append(await program.metric("ebbtide_python_allocated_blocks"))
+                resident.setdefault(size, []).append(vitals.mib())
                 print(f"  heap in use afterwards: {blocks[-1]:,.0f} blocks")
         print(f"Peak: {peak_mib(program.process.pid):.0f} MiB")
     print("CPU for each team:", ", ".join(f"{1000 * each:.0f} ms" for each in cpu))
@@ -276,6 +281,9 @@ async def measure(sandbox, services, sizes):
         "a transition was late": max(late) > MOST_LATE,
         "the cost grew faster than the size": 10 * max(cpu) > MOST_CPU_FOR_TEN_TIMES * cpu[0],
         "the heap did not shrink again": blocks[-1] > MOST_LEFT * blocks[0],
+        "freed memory was not used again": any(
+            mib[-1] > MOST_RESIDENT_AGAIN * mib[0] for mib in resident.values()
+        ),
         **{f"{w} took over {s} s": vitals.worst[w] > s for w, s in MOST_SECONDS.items()},
     }
     return [*vitals.failures, *(what for what, is_missed in checks.items() if is_missed)]
@@ -283,7 +291,7 @@ async def measure(sandbox, services, sizes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--teams", type=int, nargs="+", default=[100, 1000])
+    parser.add_argument("--teams", type=int, nargs="+", default=[100, 1000, 1000])
     sizes = parser.parse_args().teams
     with (
         tempfile.TemporaryDirectory(prefix="ebbtide-bench-") as directory,
