@@ -57,8 +57,12 @@ class Team:
         await eventually(lambda: self._apply(version), timeout=PATIENCE)
 
     def ending(self):
-        """Each part is there, and valid. It is day, as some edits wait for the morning."""
-        choices = self._last_valid | {"LightsOutNamespaceSchedule": 0}
+        """Each part is there, and valid. It is day, as some edits wait for the morning.
+
+        The stack asks for its newest release alone. Had it asked for an older one, it would also
+        keep the newest if that had ever become ready, which is a matter of timing.
+        """
+        choices = self._last_valid | {"LightsOutNamespaceSchedule": 0, "ClusterStack": 2}
         return [story.Step(kind, "valid", choice) for kind, choice in choices.items()]
 
     async def _apply(self, manifest):
