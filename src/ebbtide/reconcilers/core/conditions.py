@@ -1,10 +1,10 @@
 """Conditions, following kstatus: `Ready` always; `Reconciling` and `Stalled` only while true."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AwareDatetime, Field, PlainSerializer
+from pydantic import AfterValidator, AwareDatetime, Field, PlainSerializer
 
 from ebbtide.reconcilers.core.models import Written
 from ebbtide.reconcilers.core.times import format_time
@@ -17,7 +17,15 @@ HOLDING_OFF = "HoldingOff"
 
 LONGEST_MESSAGE = 4096
 
-Time = Annotated[AwareDatetime, PlainSerializer(format_time)]
+
+def _in_utc(instant: datetime) -> datetime:
+    try:
+        return instant.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is outside the years 1 to 9999") from None
+
+
+Time = Annotated[AwareDatetime, AfterValidator(_in_utc), PlainSerializer(format_time)]
 
 
 class Condition(Written):
