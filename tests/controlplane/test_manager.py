@@ -48,8 +48,7 @@ async def test_no_pass_runs_before_the_caches_have_synced(cluster, ns, start, pr
 
 
 async def test_a_missing_crd_is_explained_and_waited_for(start, proxy):
-    absent = answer(404, text="404 page not found")
-    proxy.inject(absent, when=lambda call: call.plural == "lightsoutschedules")
+    proxy.hide("lightsoutschedules")
     operator = await start(wait=False)
     await eventually(lambda: says(operator, "/readyz", "ebbtide crds | kubectl apply"))
     proxy.heal()
@@ -66,18 +65,29 @@ async def test_a_watch_that_is_stuck_fails_the_health_check(start, monkeypatch):
     await eventually(lambda: says(operator, "/healthz", "the watch of cronjobs.batch is dead"))
 
 
-async def test_a_watch_that_raises_ends_the_process(cluster, ns, kubeconfig, monkeypatch):
-    def explode(self, old, new):
-        if new and new.key.namespace == ns:
+async def test_an_informer_that_dies_ends_the_process(kubeconfig, monkeypatch):
+    async def explode(self, since):
+        if self.resource.kind == "CronJob":
             raise RuntimeError("a bug")
-        return []
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Informer, "_watch", explode)
+    with pytest.RaisesGroup(pytest.RaisesExc(RuntimeError), flatten_subgroups=True):
+        await asyncio.wait_for(Operator(kubeconfig).task, 30)
+
+
+async def test_an_object_that_breaks_a_watch_handler_stops_no_other(
+    cluster, ns, start, monkeypatch
+):
+    def explode(self, old, new):
+        raise RuntimeError("a bug")
 
     monkeypatch.setattr(Caches, "_concerned_by_object", explode)
-    operator = Operator(kubeconfig)
-    await operator.ready()
+    operator = await start()
     await cluster.create(o.cron_job(ns))
-    with pytest.RaisesGroup(RuntimeError, flatten_subgroups=True):
-        await asyncio.wait_for(operator.task, 30)
+    await eventually(lambda: operator.metric("controller_runtime_reconcile_errors_total"))
+    await cluster.create(schedule := o.schedule(namespaces=[ns]))
+    await eventually(lambda: cluster.status(schedule, "workloadStats"), {"cronjobsManaged": 1})
 
 
 async def test_metrics_have_the_names_that_dashboards_expect(cluster, ns, start):

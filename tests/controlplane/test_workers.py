@@ -10,6 +10,7 @@ import structlog
 from prometheus_client import CollectorRegistry
 
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
+from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.contract import Controller, Requeue, Stalled, TryAgain, Watch
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import Conflict, Throttled
@@ -19,15 +20,15 @@ pytestmark = pytest.mark.looptime
 
 
 @asynccontextmanager
-async def running(reconcile, *names):
+async def running(reconcile, *names, **fields):
     source = SimpleNamespace(subscribe=lambda handler: handler(None, None))
     controller = Controller(
         name="test",
         reconciler=SimpleNamespace(reconcile=reconcile),
         watches=[Watch(source, lambda *_: [Key("ns", name) for name in names])],
-        workers=2,
         backoff=Backoff(1, 30),
         deadline=60,
+        **{"workers": 2, "needs": []} | fields,
     )
     registry, stopping = CollectorRegistry(), asyncio.Event()
     workers = Workers(controller, WorkerMetrics(registry))
@@ -161,3 +162,53 @@ async def test_log_lines_carry_controller_and_object():
             await asyncio.sleep(1)
     (line,) = (line for line in lines if line["event"] == "hello")
     assert (line["controller"], line["object"]) == ("test", "ns/a")
+
+
+async def test_no_reconcile_starts_while_a_needed_cache_is_unusable():
+    handlers, times, started = [], [], now()
+    cache = SimpleNamespace(is_usable=False, on_cache_state=handlers.append)
+
+    async def reconcile(key):
+        times.append(now() - started)
+        return Requeue(after=20)
+
+    async with running(reconcile, "a", needs=[cache]):
+        for seconds, is_usable in (10, True), (30, False), (100, True), (5, False):
+            await asyncio.sleep(seconds)
+            cache.is_usable = is_usable
+            handlers[0]()
+        await asyncio.sleep(100)
+    assert (times, now() - started) == ([10, 30, 140], 245)
+
+
+@pytest.mark.parametrize("count", [100, 400])
+async def test_keys_wait_for_a_slot_in_order_and_are_tried_at_most_twice(count):
+    limit, tries, admitted = ConcurrencyLimit(4), [], []
+
+    async def reconcile(key):
+        tries.append(key)
+        with limit.slot("cloud", key):
+            admitted.append((key.name, now() - started))
+            await asyncio.sleep(1)
+
+    names, started = list(map(str, range(count))), now()
+    async with running(reconcile, *names, workers=32, limits=[limit]):
+        await asyncio.sleep(count)
+    assert admitted == [(name, int(name) // 4) for name in names]
+    assert len(tries) == 2 * count - 4
+
+
+async def test_a_reserved_slot_that_is_not_taken_goes_to_the_next_in_line():
+    limit, tries, admitted = ConcurrencyLimit(1), [], []
+
+    async def reconcile(key):
+        tries.append(key.name)
+        if key.name == "deleted" and tries.count("deleted") > 1:
+            return
+        with limit.slot("cloud", key):
+            admitted.append(key.name)
+            await asyncio.sleep(1)
+
+    async with running(reconcile, "first", "deleted", "last", limits=[limit]):
+        await asyncio.sleep(10)
+    assert admitted == ["first", "last"]

@@ -195,6 +195,17 @@ class FaultProxy(Faults):
         super().heal()
         self._watch_delays.clear()
 
+    def hide(self, *plurals):
+        """Answer as a server on which these kinds are not installed, in discovery too."""
+
+        async def without_them(call, forward):
+            body = json.loads((await forward()).body)
+            kept = [each for each in body.get("resources", ()) if each["name"] not in plurals]
+            return web.json_response(body | {"resources": kept})
+
+        self.inject(answer(404, text="404 page not found"), when=lambda c: c.plural in plurals)
+        self.inject(without_them, when=lambda call: call.path.count("/") == 3 and not call.plural)
+
     def delay_watches(self, plural, seconds):
         """Hold back what these watches deliver. An endless delay is a silent connection."""
         self._watch_delays[plural] = seconds

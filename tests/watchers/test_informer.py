@@ -10,8 +10,9 @@ import structlog
 from aiohttp import web
 
 from ebbtide.watchers import client as client_module
+from ebbtide.watchers import informer as informer_module
 from ebbtide.watchers.errors import Conflict
-from ebbtide.watchers.informer import Informer, State
+from ebbtide.watchers.informer import CacheState, Informer, State
 from ebbtide.watchers.resources import Key, Object, Resource, identity
 from tests.support import objects as o
 from tests.support.proxy import answer, before, hang_up, lists, watches
@@ -227,3 +228,60 @@ async def test_our_own_writes_show_at_once_and_a_late_watch_never_takes_them_bac
     proxy.heal()
     await cluster.patch(a, data={"text": "4"})
     await eventually(lambda: changes, [(None, "0"), ("0", "1"), ("1", "2"), ("2", "3"), ("3", "4")])
+
+
+GADGETS = Resource("example.com", "v1", "gadgets", "Gadget")
+
+
+@pytest.mark.parametrize(
+    ("resource", "code", "expected"),
+    [
+        (APPLICATIONS, 500, CacheState.UNKNOWN),
+        (APPLICATIONS, 404, CacheState.UNKNOWN),
+        (APPLICATIONS, 403, CacheState.FORBIDDEN),
+        (GADGETS, 404, CacheState.ABSENT),
+        (GADGETS, 403, CacheState.ABSENT),
+        (GADGETS, 500, CacheState.ABSENT),
+    ],
+)
+async def test_a_reader_can_tell_why_a_store_is_empty(inform, proxy, resource, code, expected):
+    proxy.inject(answer(code), when=lists())
+    informer = await inform(resource, wait=False, optional=True)
+    await eventually(lambda: informer.state is not State.STARTING)
+    assert informer.cache_state is expected
+    assert informer.is_usable == (expected is not CacheState.UNKNOWN)
+
+
+async def test_an_optional_kind_that_stays_unknown_is_not_waited_for_for_ever(
+    inform, proxy, monkeypatch
+):
+    monkeypatch.setattr(informer_module, "OPTIONAL_PATIENCE", 0.2)
+    proxy.inject(answer(500), when=lists())
+    required = await inform(APPLICATIONS, wait=False)
+    optional = await inform(APPLICATIONS, wait=False, optional=True)
+    await eventually(lambda: optional.is_usable)
+    assert (optional.cache_state, required.is_usable) == (CacheState.UNKNOWN, False)
+
+
+@pytest.mark.parametrize("spoilt", [watches(), lambda call: True], ids=["the watch", "every path"])
+async def test_a_404_from_a_proxy_empties_no_cache(cluster, ns, inform, changes, proxy, spoilt):
+    await cluster.create(
+        note(ns, "a") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
+    )
+    informer = await inform(APPLICATIONS, optional=True)
+    proxy.inject(answer(404, text="default backend - 404"), when=spoilt)
+    proxy.cut_watches()
+    await eventually(lambda: informer.state, State.FAILING)
+    assert (informer.cache_state, changes) == (CacheState.FILLED, [(None, "old")])
+
+
+async def test_large_objects_are_listed_in_smaller_pages(cluster, ns, inform, proxy, monkeypatch):
+    monkeypatch.setattr(client_module, "LARGEST_PAGE", 100_000)
+    sizes = {f"a{n:02}": 10 for n in range(12)} | {f"b{n}": 30_000 for n in range(8)}
+    sizes |= {"c": 200_000} | {f"d{n:02}": 10 for n in range(20)}
+    await cluster.create(*(note(ns, name, "x" * size) for name, size in sizes.items()))
+    informer = await inform()
+    assert {name: len(text) for name, text in texts(informer).items()} == sizes
+    limits = [int(call.query["limit"]) for call in proxy.seen(lists())]
+    assert min(limits) == 1
+    assert limits[-1] >= 8

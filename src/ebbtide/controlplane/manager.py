@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import socket
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import Any
 
 import structlog
@@ -32,7 +32,7 @@ from ebbtide.watchers.resources import Key
 log = structlog.get_logger()
 
 CONTACT_TRIES = 3
-SYNC_CHECK_PERIOD = 0.5
+SYNC_CHECK_PERIOD = 0.05
 EVENT_FLUSH_SECONDS = 1.0
 
 
@@ -154,16 +154,15 @@ class _RunningArea:
 
     async def _wait_for_caches(self) -> bool:
         said: list[str] = []
-        while pending := [i for i in self.informers if not i.usable.is_set()]:
+        # Each controller waits for the optional kinds that it needs.
+        while pending := [i for i in self.informers if not (i.optional or i.is_usable)]:
             if self._context.stopping.is_set():
                 return False
             problems = [_describe(i) for i in pending if i.state is not State.STARTING]
             for problem in set(problems) - set(said):
                 log.warning("waiting", reason=problem)
             said = problems
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SYNC_CHECK_PERIOD):
-                    await pending[0].usable.wait()
+            await asyncio.sleep(SYNC_CHECK_PERIOD)
         return True
 
     async def _work(self) -> None:
@@ -184,19 +183,19 @@ class _RunningArea:
 
     def unready(self) -> list[str]:
         """A standby is ready like the leader, or a rolling update would wait for it for ever."""
-        problems = [
-            _describe(informer)
-            for informer in self.informers
-            if not (
-                informer.usable.is_set() if informer.optional else informer.state is State.SYNCED
-            )
-        ]
+        problems = [_describe(informer) for informer in self.informers if not _is_ready(informer)]
         if self._election and self._election.error:
             problems.append(
                 f"the Lease {self._election.key} is out of reach (see --operator-namespace): "
                 f"{self._election.error}"
             )
         return problems
+
+
+def _is_ready(informer: Informer[Any]) -> bool:
+    if not informer.optional:
+        return informer.state is State.SYNCED
+    return informer.cache_state.is_known if informer.fails_readiness else informer.is_usable
 
 
 def _describe(informer: Informer[Any]) -> str:

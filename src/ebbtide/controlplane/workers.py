@@ -6,7 +6,9 @@ from typing import Any
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from ebbtide.controlplane.cachegate import CacheGate
 from ebbtide.controlplane.timers import Timers
+from ebbtide.reconcilers.core.concurrency import Busy
 from ebbtide.reconcilers.core.contract import Controller, Requeue, Stalled, TryAgain, Watch
 from ebbtide.reconcilers.core.metadata import DEFAULT_SHARD
 from ebbtide.reconcilers.core.objects import Reconciled
@@ -55,9 +57,13 @@ class Workers:
         name = self.name = controller.name
         self._controller = controller
         self._shard = shard
-        self._queue = WorkQueue(name, controller.backoff, metrics.queue)
+        self._queue = WorkQueue(name, controller.backoff, metrics.queue, self._is_urgent)
+        self._gate = CacheGate(controller.needs, self._enqueue_all)
+        for limit in controller.limits:
+            limit.on_admitted = self._queue.add_first
         self._timers = Timers(self._queue.add_first)
         self._dead = 0
+        self._is_running = False
 
         results = ("success", "error", "requeue", "requeue_after")
         self._results = {result: metrics.total.labels(name, result) for result in results}
@@ -82,6 +88,7 @@ class Workers:
         """Return once `stopping` is set and every pass has ended."""
         for watch in self._controller.watches:
             self._subscribe(watch)
+        self._is_running = True
         log.info("workers started", controller=self.name, workers=self._controller.workers)
         try:
             async with asyncio.timeout(None) as grace, self._controller.tasks as tasks:
@@ -95,6 +102,7 @@ class Workers:
                     # the place of its cancellation, and the worker would go on to the next key.
                     stopping.set()
                     self._queue.close()
+                    self._gate.release()
                 timers.cancel()
                 grace.reschedule(asyncio.get_running_loop().time() + SHUTDOWN_GRACE)
         except TimeoutError:
@@ -102,16 +110,35 @@ class Workers:
 
     def _subscribe(self, watch: Watch[Any]) -> None:
         def enqueue(old: Object | None, new: Object | None) -> None:
-            for key in watch.keys(old, new):
-                self._queue.add_after(key, watch.delay)
+            try:
+                for key in watch.keys(old, new):
+                    self._queue.add_after(key, watch.delay)
+            except Exception:
+                # The object would be there after a restart too, and stop the process again.
+                log.exception("watch handler failed", controller=self.name, object=str(new or old))
+                self._errors.inc()
 
         watch.informer.subscribe(enqueue)
+
+    def _enqueue_all(self) -> None:
+        """Reconcile every object again, as a cache that it reads has become readable or not."""
+        if self._is_running:
+            for obj in self.objects():
+                self._queue.add(self._controller.key_of(obj))
+
+    def _is_urgent(self, key: Key) -> bool:
+        obj = self._controller.find(key)
+        return obj is not None and obj.is_urgent
 
     async def _work(self) -> None:
         try:
             while (key := await self._queue.get()) is not None:
-                await self._serve(key)
+                if self._gate.is_open:
+                    await self._serve(key)
+                else:
+                    self._queue.add(key)
                 self._queue.done(key)
+                await self._gate.wait()
                 # A pass with nothing to write never waits. A thousand in a row would starve
                 # the probes and the Lease.
                 await asyncio.sleep(0)
@@ -126,19 +153,36 @@ class Workers:
         if (obj := self._controller.find(key)) and obj.shard != self._shard:
             self._controller.disown(key)
             self._schedule(key, Requeue())
+            self._update_limits(key, None)
             return
         with (
             structlog.contextvars.bound_contextvars(controller=self.name, object=str(key)),
             self._active.track_inprogress(),
             self._seconds.time(),
         ):
-            self._results[await self._pass(key)].inc()
+            try:
+                self._results[await self._pass(key)].inc()
+            except Busy as busy:
+                self._results["requeue"].inc()
+                self._update_limits(key, busy)
+            else:
+                self._update_limits(key, None)
+
+    def _update_limits(self, key: Key, busy: Busy | None) -> None:
+        """Put the key in line at the limit that turned it away, and withdraw it from the others."""
+        for limit in self._controller.limits:
+            if busy and busy.limit is limit:
+                limit.wait(busy.group, key, urgent=self._is_urgent(key))
+            else:
+                limit.withdraw(key)
 
     async def _pass(self, key: Key) -> str:
         deadline = asyncio.timeout(self._controller.deadline)
         try:
             async with deadline:
                 requeue = await self._controller.reconciler.reconcile(key)
+        except Busy:
+            raise
         except Conflict:
             log.debug("object changed meanwhile")
             self._queue.retry(key)

@@ -16,13 +16,16 @@ from pydantic_core import from_json
 
 from ebbtide import __version__
 from ebbtide.watchers.backoff import retry_after
-from ebbtide.watchers.errors import ApiError, Unreachable, from_status
+from ebbtide.watchers.errors import ApiError, TooLarge, Unreachable, from_status
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
 #: The server takes it from our User-Agent.
 FIELD_MANAGER = "ebbtide"
 
 PAGE_SIZE = 500
+#: A page with more bytes is dropped unread and asked for in smaller parts, which bounds the memory
+#: that a list needs, however large its objects are.
+LARGEST_PAGE = 8 * 2**20
 # Longer than an admission webhook's default of 10 s, so that the server gets to name a dead one.
 REQUEST_TIMEOUT = 25.0
 CONNECT_TIMEOUT = 5.0
@@ -44,7 +47,7 @@ class Transport(Protocol):
 
 
 def is_apply(method: str, query: Mapping[str, str]) -> bool:
-    return method == "PATCH" and "fieldManager" in query
+    return method == "PATCH" and "force" in query
 
 
 def headers_for(method: str, query: Mapping[str, str]) -> dict[str, str]:
@@ -117,14 +120,15 @@ class Client:
         except (LookupError, TypeError):
             raise ApiError(_NOT_KUBERNETES) from None
 
-    async def resources(self, api_version: str) -> list[Resource]:
+    async def resources(self, api_version: str, *verbs: str) -> list[Resource]:
+        """Return the kinds that one version of a group serves, and that have all of `verbs`."""
         group, _, version = api_version.rpartition("/")
         body = await self._call("GET", Resource(group, version, "", "").path())
         try:
             return [
                 Resource(group, version, each["name"], each["kind"], each["namespaced"])
                 for each in body["resources"]
-                if "/" not in each["name"]
+                if "/" not in each["name"] and all(verb in each["verbs"] for verb in verbs)
             ]
         except (LookupError, TypeError):
             raise ApiError(_NOT_KUBERNETES) from None
@@ -137,12 +141,22 @@ class Client:
         return _object(await self._call("POST", resource.path(namespace), body=body))
 
     async def patch(
-        self, resource: Resource, key: Key, patch: Json, *, version: str, subresource: str = ""
+        self,
+        resource: Resource,
+        key: Key,
+        patch: Json,
+        *,
+        version: str,
+        subresource: str = "",
+        manager: str = "",
     ) -> Json:
-        """Apply a merge patch, or raise `Conflict` if the object is no longer at `version`."""
-        metadata = patch.get("metadata", {}) | {"resourceVersion": version}
-        path = resource.path(*key, subresource)
-        return _object(await self._call("PATCH", path, body=patch | {"metadata": metadata}))
+        """Apply a merge patch, or raise `Conflict` if the object is no longer at `version`.
+
+        The fields that change then belong to the field manager `manager`, which is us by default.
+        """
+        body = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
+        path, query = resource.path(*key, subresource), {"fieldManager": manager} if manager else {}
+        return _object(await self._call("PATCH", path, query=query, body=body))
 
     async def apply(
         self, resource: Resource, body: Json, *, manager: str = FIELD_MANAGER, dry_run: bool = False
@@ -162,9 +176,22 @@ class Client:
     ) -> AsyncIterator[Page]:
         """List one consistent snapshot. On `Expired`, drop the pages so far and start again."""
         # With resourceVersion=0 the server could answer from a stale cache and ignore the limit.
-        query = {**(query or {}), "limit": str(PAGE_SIZE)}
+        query, limit, path = dict(query or {}), PAGE_SIZE, resource.path(namespace)
         while True:
-            body = _versioned(await self._call("GET", resource.path(namespace), query=query))
+            query["limit"] = str(limit)
+            try:
+                data = await self._request(
+                    "GET", path, query=query, largest=LARGEST_PAGE if limit > 1 else inf
+                )
+            except TooLarge:
+                if limit == 1:
+                    raise
+                limit = max(1, limit // 8)
+                continue
+            if len(data) < LARGEST_PAGE / 4:
+                limit = min(2 * limit, PAGE_SIZE)
+            body = _versioned(_decode(data))
+            del data
             page = Page(body.get("items") or [], body["metadata"]["resourceVersion"])
             yield page
             page.items.clear()  # Or two whole pages would be in memory at once.
@@ -218,6 +245,22 @@ class Client:
         query: Mapping[str, str] | None = None,
         body: Json | None = None,
     ) -> Json:
+        data = await self._request(method, path, query=query, body=body)
+        try:
+            return _decode(data)
+        except ApiError as error:
+            error.client = self
+            raise
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        body: Json | None = None,
+        largest: float = inf,
+    ) -> bytes:
         if self._read_only and method != "GET":
             raise AssertionError(f"a read-only client was asked to {method} {path}")
         patience = THROTTLE_PATIENCE
@@ -226,7 +269,7 @@ class Client:
                 with self._translating_errors():
                     response = await self._send(method, path, query or {}, body, self._timeout)
                     async with response:
-                        return _decode(await self._read(response))
+                        return await self._read(response, largest)
             except ApiError as error:
                 error.client = self
                 if error.retry_after is None or (wait := max(error.retry_after, 1)) > patience:
@@ -251,11 +294,11 @@ class Client:
         async with response:
             raise _error_from(response, await self._read(response))
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        chunks, left = [], self._largest_reply
+    async def _read(self, response: aiohttp.ClientResponse, largest: float = inf) -> bytes:
+        chunks, left = [], (largest := min(largest, self._largest_reply))
         async for chunk in response.content.iter_any():
             if (left := left - len(chunk)) < 0:
-                raise ApiError(f"the answer was longer than {self._largest_reply:,} bytes")
+                raise TooLarge(f"the answer was longer than {largest:,} bytes")
             chunks.append(chunk)
         return b"".join(chunks)
 

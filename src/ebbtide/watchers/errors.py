@@ -9,12 +9,11 @@ ApiError                try again later
 ├── NotServed           any other 404: the kind is not installed, or a proxy has lost its way
 ├── Conflict            read the object again and decide anew
 ├── Expired             list again
+├── TooLarge            the reply is longer than the caller will read
 └── Throttled           wait for `retry_after`
 """
 
 from typing import Any
-
-from ebbtide.watchers.resources import Resource
 
 #: Whatever we are told, a wake-up must be retried within half a minute.
 LONGEST_RETRY_AFTER = 20.0
@@ -60,6 +59,10 @@ class Expired(ApiError):
     pass
 
 
+class TooLarge(ApiError):
+    pass
+
+
 class Throttled(ApiError):
     pass
 
@@ -75,11 +78,6 @@ _BY_CODE: dict[int, type[ApiError]] = {
     422: Invalid,
     429: Throttled,
 }
-
-
-def means_not_installed(error: ApiError, resource: Resource) -> bool:
-    """A built-in kind is always served, so its 404 comes from a proxy that has lost its way."""
-    return isinstance(error, NotServed) and resource.is_custom
 
 
 def from_status(status: dict[str, Any], *, retry_after: float | None = None) -> ApiError:

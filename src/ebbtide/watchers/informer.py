@@ -5,19 +5,21 @@
      └─────────┴─────> version expired, kind gone, or an hour passed
 
 Writes go through the informer too, so that the next reconcile sees them before the watch does.
+An empty store says nothing by itself: `cache_state` tells whether it has been filled.
 """
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
-from enum import Enum
+from enum import Enum, auto
 from typing import Generic
 
 import structlog
 
 from ebbtide.watchers.backoff import Backoff, jittered
 from ebbtide.watchers.client import Client
+from ebbtide.watchers.discovery import is_served
 from ebbtide.watchers.errors import (
     ApiError,
     Conflict,
@@ -27,7 +29,6 @@ from ebbtide.watchers.errors import (
     NotServed,
     Throttled,
     Unreachable,
-    means_not_installed,
 )
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 from ebbtide.watchers.store import Index, Store, T
@@ -42,11 +43,33 @@ RELIST_PERIOD = 3600.0
 STUCK_AFTER = 300.0
 # The server answers 429 while it fills its cache of a kind, as it does for every new CRD.
 THROTTLES_TOLERATED = 3
+#: Seconds for which controllers wait for an optional kind that cannot be listed. Without a limit,
+#: another project's broken conversion webhook would cancel every wake-up.
+OPTIONAL_PATIENCE = 30.0
 
 Handler = Callable[[T | None, T | None], None]
 
 
+class CacheState(Enum):
+    """What the store says about the cluster."""
+
+    #: A whole list has been read, so the store has what the cluster had a moment ago.
+    FILLED = auto()
+    #: Discovery confirms that the kind is not installed, so the store is rightly empty.
+    ABSENT = auto()
+    #: The kind may not be listed or watched, so the store is empty or out of date.
+    FORBIDDEN = auto()
+    #: No list has succeeded yet, so the store is empty whatever the cluster has.
+    UNKNOWN = auto()
+
+    @property
+    def is_known(self) -> bool:
+        return self in (CacheState.FILLED, CacheState.ABSENT)
+
+
 class State(Enum):
+    """How the watch is doing. Each value completes a sentence that begins with the kind."""
+
     STARTING = "has not synced yet"
     SYNCED = "is synced"
     ABSENT = "is not installed"
@@ -64,19 +87,24 @@ class Informer(Generic[T]):
         index: Index[T] | None = None,
         query: Mapping[str, str] | None = None,
         optional: bool = False,
+        fails_readiness: bool = False,
         older_versions: Sequence[str] = (),
         watch_seconds: float = 60,
     ) -> None:
         #: At the newest of its versions that the last list found served.
         self.resource = resource
         self.trim = trim
+        #: Controllers also run while this kind cannot be read, and must check `cache_state`.
         self.optional = optional
+        #: The process is not ready while this kind cannot be read, even if it is optional.
+        self.fails_readiness = fails_readiness or not optional
         self.store = Store(index)
         self.state = State.STARTING
         self.error = ""
         self.last_contact = 0.0
-        #: Set after the first list, or for an optional kind after the first refusal.
-        self.usable = asyncio.Event()
+        self.cache_state = CacheState.UNKNOWN
+        #: Whether a list has ever succeeded.
+        self.has_listed = False
 
         self._client = client
         self._versions = [resource, *(resource._replace(version=v) for v in older_versions)]
@@ -84,6 +112,9 @@ class Informer(Generic[T]):
         self._watch_seconds = watch_seconds
         self._log = log.bind(resource=str(resource))
         self._handlers: list[Handler[T]] = []
+        self._state_handlers: list[Callable[[], None]] = []
+        self._patience: asyncio.Handle | None = None
+        self._is_out_of_patience = False
         self._version: str | None = None
         self._relist_at = 0.0
         self._stuck_at = float("inf")
@@ -100,9 +131,16 @@ class Informer(Generic[T]):
     def is_stuck(self) -> bool:
         return asyncio.get_running_loop().time() > self._stuck_at
 
+    def on_cache_state(self, handler: Callable[[], None]) -> None:
+        """Call `handler` whenever `cache_state` or `is_usable` changes."""
+        self._state_handlers.append(handler)
+
     @property
-    def has_listed(self) -> bool:
-        return self._relist_at > 0
+    def is_usable(self) -> bool:
+        """Whether the controllers that need this cache may run."""
+        if self.optional:
+            return self.cache_state is not CacheState.UNKNOWN or self._is_out_of_patience
+        return self.has_listed and self.cache_state is not CacheState.UNKNOWN
 
     def describe(self) -> str:
         summary = f"{self.resource} {self.state.value}"
@@ -112,6 +150,7 @@ class Informer(Generic[T]):
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         failures = 0
+        self._restart_patience()
         try:
             while True:
                 started = loop.time()
@@ -122,7 +161,7 @@ class Informer(Generic[T]):
                     await self._watch(self._version)
                     wait = 0.0
                 except ApiError as error:
-                    self._note_failure(error, failures)
+                    await self._note_failure(error, failures)
                     wait = error.retry_after or 0
                 # Even a clean end counts as a failure if it comes at once, or we would spin.
                 healthy = self.state is State.SYNCED and loop.time() - started >= 1
@@ -131,20 +170,28 @@ class Informer(Generic[T]):
                 await asyncio.sleep(max(wait, jittered(backoff.delay(failures)) if failures else 0))
         finally:
             self._stuck_at = 0.0
+            if self._patience:
+                self._patience.cancel()
 
     async def create(self, body: Json) -> T:
         """It is not cached before the watch brings it: by now that may have seen it go again."""
         head = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
         return self.trim(self.resource, await self._client.create(self.resource, head | body))
 
-    async def patch(self, obj: T, patch: Json, *, subresource: str = "") -> None:
-        """Write to exactly this version of the object, and cache whatever came of it."""
+    async def patch(self, obj: T, patch: Json, *, subresource: str = "", manager: str = "") -> Json:
+        """Write to exactly this version of the object. Cache and return whatever came of it."""
         async with self._writing(obj):
             raw = await self._client.patch(
-                self.resource, obj.key, patch, version=obj.resource_version, subresource=subresource
+                self.resource,
+                obj.key,
+                patch,
+                version=obj.resource_version,
+                subresource=subresource,
+                manager=manager,
             )
         if written := self._trim_or_skip(raw):
             self._advance(obj, written)
+        return raw
 
     async def delete(self, obj: T) -> None:
         """Delete exactly this version of the object, and cache whatever came of it."""
@@ -204,7 +251,8 @@ class Informer(Generic[T]):
         self._swap_in(listed)
         self._relist_at = asyncio.get_running_loop().time() + jittered(RELIST_PERIOD)
         self.last_contact = time.time()
-        self.usable.set()
+        self.has_listed = True
+        self._set_cache_state(CacheState.FILLED)
         return version
 
     def _swap_in(self, listed: Mapping[Key, T]) -> None:
@@ -243,8 +291,8 @@ class Informer(Generic[T]):
     def _trim_or_skip(self, raw: Json) -> T | None:
         try:
             return self.trim(self.resource, raw)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            self._log.error("object skipped", object=str(key_of(raw)), error=repr(error))
+        except Exception:  # Whatever one object holds, the others must be cached.
+            log.exception("object skipped", resource=str(self.resource), object=str(key_of(raw)))
             return None
 
     def _replace(self, key: Key, new: T | None) -> None:
@@ -264,29 +312,66 @@ class Informer(Generic[T]):
         if self.state is not State.SYNCED:
             self._log.info("watch synced", objects=len(self.store))
             self.state, self.error = State.SYNCED, ""
+            self._set_cache_state(CacheState.FILLED)
 
-    def _note_failure(self, error: ApiError, failures: int) -> None:
+    def _set_cache_state(self, state: CacheState) -> None:
+        if state is not self.cache_state:
+            self.cache_state = state
+            self._restart_patience()
+            for handler in self._state_handlers:
+                handler()
+
+    def _restart_patience(self) -> None:
+        def run_out() -> None:
+            self._is_out_of_patience = True
+            for handler in self._state_handlers:
+                handler()
+
+        self._is_out_of_patience = False
+        if self._patience:
+            self._patience.cancel()
+        if self.optional and self.cache_state is CacheState.UNKNOWN:
+            self._patience = asyncio.get_running_loop().call_later(OPTIONAL_PATIENCE, run_out)
+
+    async def _note_failure(self, error: ApiError, failures: int) -> None:
         before = self.state, self.error
-        match error:
-            case Expired():
-                self._version = None
+        if isinstance(error, Expired | NotServed):
+            self._version = None
+        if isinstance(error, Expired):
+            return
+        is_installed = await self._is_installed(error)
+        if is_installed is False:
+            self._version = None
+            self._swap_in({})
+            self.last_contact = time.time()
+            self.state, self.error = State.ABSENT, ""
+            self._set_cache_state(CacheState.ABSENT)
+        elif isinstance(error, Forbidden):
+            self.state, self.error = State.FORBIDDEN, str(error)
+            self._set_cache_state(CacheState.FORBIDDEN)
+        else:
+            if is_installed and self.cache_state is CacheState.ABSENT:
+                self.state = State.STARTING
+                self._set_cache_state(CacheState.UNKNOWN)
+            if isinstance(error, Throttled) and failures < THROTTLES_TOLERATED:
                 return
-            case Throttled() if failures < THROTTLES_TOLERATED:
-                return
-            case _ if means_not_installed(error, self.resource):
-                self._version = None
-                self._swap_in({})
-                self.last_contact = time.time()
-                self.state, self.error = State.ABSENT, ""
-            case Forbidden():
-                self.state, self.error = State.FORBIDDEN, str(error)
-            case _:
-                self.state, self.error = State.FAILING, str(error)
-        if self.optional and not isinstance(error, Throttled):
-            self.usable.set()
+            self.state, self.error = State.FAILING, str(error)
         if (self.state, self.error) == before:
             return
         if self.state is State.ABSENT:
             self._log.info("kind not installed")
         else:
             self._log.warning("watch failed", error=self.error)
+
+    async def _is_installed(self, error: ApiError) -> bool | None:
+        """Ask discovery if the error casts doubt on what we know. None means no news."""
+        if not self.resource.is_custom or isinstance(error, Unreachable):
+            return None
+        if isinstance(error, NotServed) and self.cache_state is CacheState.ABSENT:
+            return False
+        if self.cache_state is CacheState.FILLED and not isinstance(error, NotServed | Forbidden):
+            return None
+        try:
+            return await is_served(self._client, self._versions)
+        except ApiError:
+            return None

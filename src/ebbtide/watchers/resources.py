@@ -7,6 +7,32 @@ from urllib.parse import quote
 
 Json = dict[str, Any]
 
+# A name that ends in k8s.io proves nothing: the Gateway API and volume snapshots are CRDs.
+_BUILT_IN_GROUPS = frozenset(
+    ["", "apps", "autoscaling", "batch", "policy"]
+    + [
+        f"{name}.k8s.io"
+        for name in (
+            "admissionregistration",
+            "apiextensions",
+            "apiregistration",
+            "authentication",
+            "authorization",
+            "certificates",
+            "coordination",
+            "discovery",
+            "events",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "resource",
+            "scheduling",
+            "storage",
+        )
+    ]
+)
+
 
 class Key(NamedTuple):
     """Names one object of a known kind. A cluster-scoped object has an empty namespace."""
@@ -36,7 +62,8 @@ class Resource(NamedTuple):
 
     @property
     def is_custom(self) -> bool:
-        return "." in self.group and not self.group.endswith(".k8s.io")
+        """Whether the kind is outside Kubernetes' own groups, so that a cluster may lack it."""
+        return self.group not in _BUILT_IN_GROUPS
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         parts = ["apis", self.group] if self.group else ["api"]

@@ -1,11 +1,12 @@
 """A queue of keys, as in client-go: a key waits at most once and is never with two workers."""
 
 import asyncio
-from collections import OrderedDict
+from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from ebbtide.watchers.backoff import Backoff
+from ebbtide.watchers.fairqueue import FairQueue
 from ebbtide.watchers.resources import Key
 
 
@@ -33,10 +34,21 @@ class QueueMetrics:
 
 
 class WorkQueue:
-    def __init__(self, name: str, backoff: Backoff, metrics: QueueMetrics) -> None:
+    """Hands out keys in the order of a `FairQueue`."""
+
+    def __init__(
+        self,
+        name: str,
+        backoff: Backoff,
+        metrics: QueueMetrics,
+        is_urgent: Callable[[Key], bool] = lambda _: False,
+    ) -> None:
+        self._is_urgent = is_urgent
         self._backoff = backoff
         self._loop = asyncio.get_running_loop()
-        self._ready: OrderedDict[Key, None] = OrderedDict()
+        self._ready = FairQueue()
+        #: Those of the keys that need a pass that were added as urgent.
+        self._urgent: set[Key] = set()
         #: Keys that need a pass, and since when. One that is also running gets it afterwards.
         self._dirty: dict[Key, float] = {}
         self._running: dict[Key, float] = {}
@@ -54,18 +66,18 @@ class WorkQueue:
         metrics.longest.labels(name, name).set_function(lambda: max(self.running_for(), default=0))
 
     def add(self, key: Key) -> None:
-        if key in self._dirty or self._closed:
+        if self._closed:
             return
-        self._adds.inc()
-        self._dirty[key] = self._loop.time()
+        if key not in self._dirty:
+            self._adds.inc()
+            self._dirty[key] = self._loop.time()
         if key not in self._running:
             self._offer(key)
 
     def add_first(self, key: Key) -> None:
-        """Ahead of all that wait, for a key that is due at this very moment."""
+        """Add a key that is due at this very moment, ahead of those that are not urgent."""
+        self._urgent.add(key)
         self.add(key)
-        if key in self._ready:
-            self._ready.move_to_end(key, last=False)
 
     def add_after(self, key: Key, seconds: float) -> None:
         """Of several delays for one key, the one that ends first counts."""
@@ -94,7 +106,8 @@ class WorkQueue:
             await self._changed.wait()
         if self._closed:
             return None
-        key, _ = self._ready.popitem(last=False)
+        key = self._ready.pop()
+        self._urgent.discard(key)
         # The pass that starts now says for itself when the next one is due.
         self._cancel_delay(key)
         self._running[key] = self._loop.time()
@@ -118,7 +131,7 @@ class WorkQueue:
             self._cancel_delay(key)
 
     def _offer(self, key: Key) -> None:
-        self._ready[key] = None
+        self._ready.add(key, urgent=key in self._urgent or self._is_urgent(key))
         self._changed.set()
 
     def _cancel_delay(self, key: Key) -> None:

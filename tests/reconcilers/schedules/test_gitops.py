@@ -102,7 +102,7 @@ async def test_removing_a_block_releases_its_objects(cluster, sources, schedule,
 
 
 async def test_each_crd_counts_on_its_own(cluster, ns, sources, schedule, start, proxy):
-    proxy.inject(answer(404, text="404 page not found"), when=lambda c: c.plural == "helmreleases")
+    proxy.hide("helmreleases")
     await cluster.create(schedule)
     await start()
     await eventually(lambda: cluster.condition(schedule, "Asleep", "status"), "True")

@@ -79,6 +79,7 @@ async def run(kubeconfig: Path) -> None:
         controller = Controller(
             name="kubelet",
             reconciler=Kubelet(pods),
+            needs=[pods],
             watches=[Watch(pods, lambda _, new: [new.key] if new else [])],
             workers=4,
             backoff=Backoff(0.005, 5),

@@ -13,8 +13,8 @@ from ebbtide.reconcilers.addons.release_models import RELEASES, AddonRelease
 from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.core.children import SECRETS
 from ebbtide.reconcilers.core.clusterapi import CLASSES, CLUSTERS
+from ebbtide.reconcilers.core.concurrency import WORKERS
 from ebbtide.reconcilers.core.contract import Area, Context, Controller
-from ebbtide.reconcilers.core.crowd import WORKERS
 from ebbtide.reconcilers.core.events import TO_RECORD
 from ebbtide.reconcilers.core.permissions import WATCH, Permission, to_reconcile
 from ebbtide.reconcilers.core.predecessor import to_notice
@@ -33,6 +33,7 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
             name="addons-helmops",
             reconciler=of_helm_ops,
             owned=[caches.helm_ops],
+            needs=context.informers,
             disown=of_helm_ops.forget,
             watches=caches.helm_op_watches(),
             workers=WORKERS,
@@ -43,6 +44,8 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
             name="addons-addonreleases",
             reconciler=of_releases,
             owned=[caches.releases],
+            needs=context.informers,
+            limits=of_releases.limits,
             disown=of_releases.forget,
             watches=caches.release_watches(),
             workers=releases.WORKERS,
@@ -53,6 +56,7 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
             name="addons-clustergroups",
             reconciler=GroupReconciler(context, caches),
             owned=[caches.groups],
+            needs=context.informers,
             watches=caches.group_watches(),
             workers=2,
             backoff=_BACKOFF,

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.core import clusterapi
 from ebbtide.reconcilers.core.contract import Context, Watch, edits
 from ebbtide.reconcilers.core.objects import is_edit
 from ebbtide.reconcilers.core.predecessor import Predecessor
-from ebbtide.watchers.informer import Informer, State
+from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 
 FLEET_LEASE = "fleet-helmops-leader-election-shard"
@@ -34,7 +34,7 @@ class Caches:
     def blindness(self) -> str:
         """Why an empty cache does not mean that there are no clusters."""
         for each in self.clusters, self._classes:
-            if not (each.has_listed or each.state is State.ABSENT):
+            if not each.cache_state.is_known:
                 return each.describe()
         return ""
 

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 from collections.abc import AsyncIterator, Collection, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from math import inf
@@ -16,16 +16,15 @@ from ebbtide.reconcilers.addons.health import Health
 from ebbtide.reconcilers.addons.objects import Cluster, HelmOp, Release
 from ebbtide.reconcilers.addons.operations import PHASES, Operation
 from ebbtide.reconcilers.addons.redaction import redact
-from ebbtide.reconcilers.addons.release_models import Place
 from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.addons.summary import MOST_NAMED
 from ebbtide.reconcilers.addons.workload import Memory, Workload
 from ebbtide.reconcilers.clients.helm import Files, Helm, HelmError
 from ebbtide.reconcilers.clients.workload import BadKubeconfig, Kubeconfig
 from ebbtide.reconcilers.core.children import SECRETS
+from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.conditions import READY, find
 from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.crowd import Crowd, Crowded
 from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
 from ebbtide.reconcilers.core.wording import counted, listing
 from ebbtide.watchers.backoff import Backoff, jittered
@@ -66,11 +65,12 @@ class ReleaseReconciler:
         self._context, self._flags, self._caches, self._charts = context, flags, caches, charts
         self._helm = Helm.of(context, flags)
         self._memory = Memory()
-        self._crowd = Crowd(DEPLOYING_WORKERS)
+        self._deploying = ConcurrencyLimit(DEPLOYING_WORKERS)
         self._backoff = Backoff(flags.addons_poll_period, LONGEST_BACKOFF)
         self._attempts: dict[Key, _Attempts] = {}
-        #: The releases that a pass is at, by their cluster's UID.
-        self._busy: set[tuple[str, Place]] = set()
+        #: Its groups are the Helm releases, each with its cluster's UID.
+        self._per_release = ConcurrencyLimit(1)
+        self.limits = [self._deploying, self._per_release]
 
     def forget(self, key: Key) -> None:
         self._attempts.pop(key, None)
@@ -180,14 +180,10 @@ class ReleaseReconciler:
         """Two HelmOps may name one release, and neither may have marked it yet."""
         deployment = visit.obj.spec.deployment
         places = visit.status.release, deployment.release if deployment else None
-        claims = {(cluster.uid, place) for place in places if place}
-        if claims & self._busy:
-            raise Crowded
-        self._busy |= claims
-        try:
+        with ExitStack() as slots:
+            for place in dict.fromkeys(filter(None, places)):
+                slots.enter_context(self._per_release.slot((cluster.uid, place), visit.obj.key))
             yield
-        finally:
-            self._busy -= claims
 
     def _hold(self, helm_op: HelmOp, release: Release) -> Waiting | None:
         if helm_op.is_frozen:
@@ -243,7 +239,7 @@ class ReleaseReconciler:
             return {**operation.files, "kubeconfig": kubeconfig.as_text()}
 
         try:
-            with self._crowd.admitting("helm"):
+            with self._deploying.slot("helm", obj.key):
                 limit = PHASES * operation.timeout + 60
                 await self._helm.run(
                     operation.command,
@@ -263,7 +259,7 @@ class ReleaseReconciler:
 
     def _check_unchanged(self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster) -> None:
         if self._context.stopping.is_set():
-            raise Crowded
+            raise Conflict("the operator is stopping")
         visit.check_unchanged()
         owner = self._caches.helm_ops.store.get(helm_op.key)
         live = self._caches.clusters.store.get(cluster.key)

@@ -29,6 +29,7 @@ def _controllers(context: Context, flags: AwsFlags) -> list[Controller]:
         name="aws-namespacegrants",
         reconciler=GrantReconciler(context, caches),
         owned=[caches.grants],
+        needs=[caches.grants, caches.namespaces],
         watches=caches.grant_watches(),
         workers=1,
         backoff=Backoff(0.05, 30),
@@ -39,6 +40,7 @@ def _controllers(context: Context, flags: AwsFlags) -> list[Controller]:
             reconciler=AwsReconciler(context, flags, caches, aws, kind),
             owned=[caches.objects[kind.model.resource.kind]],
             watches=caches.watches(kind.model.resource.kind, kind.follows),
+            needs=context.informers,
             workers=4,
             backoff=Backoff(0.25, 30),
         )

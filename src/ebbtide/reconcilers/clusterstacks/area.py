@@ -27,25 +27,30 @@ from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.stacks import ClusterStackReconciler
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
 from ebbtide.reconcilers.core.clusterapi import CLASSES, CLUSTERS
+from ebbtide.reconcilers.core.concurrency import WORKERS, ConcurrencyLimit
 from ebbtide.reconcilers.core.contract import Area, Context, Controller, Watch
 from ebbtide.reconcilers.core.credentials import TO_HOLD
-from ebbtide.reconcilers.core.crowd import WORKERS
 from ebbtide.reconcilers.core.events import TO_RECORD
 from ebbtide.reconcilers.core.permissions import WATCH, Permission, to_reconcile
 from ebbtide.reconcilers.core.predecessor import to_notice
 from ebbtide.watchers.backoff import Backoff
+from ebbtide.watchers.informer import Informer
 
 
 def _controller(
     reconciler: StackReconciler[Any, Any],
     watches: Sequence[Watch[Any]],
+    needs: Sequence[Informer[Any]],
     tasks: asyncio.TaskGroup | None = None,
+    limits: Sequence[ConcurrencyLimit] = (),
 ) -> Controller:
     return Controller(
         name=f"clusterstacks-{reconciler.informer.resource.plural}",
         reconciler=reconciler,
         owned=[reconciler.informer],
+        needs=needs,
         watches=watches,
+        limits=limits,
         backoff=Backoff(0.25, 30),
         deadline=300,  # It may wait for another's download before its own.
         workers=WORKERS,
@@ -56,12 +61,12 @@ def _controller(
 def _controllers(context: Context, flags: ClusterStackFlags) -> list[Controller]:
     downloads = Downloads(flags, Web.of(context))
     provider = ProviderCaches(context, holds_secrets=flags.delete_unused_images)
-    tasks = asyncio.TaskGroup()
+    of_provider, tasks = list(context.informers), asyncio.TaskGroup()
     of_provider_releases = ProviderReleaseReconciler(context, flags, provider, downloads)
     of_images = NodeImageReconciler(context, flags, provider, downloads, tasks)
     controllers = [
-        _controller(of_provider_releases, provider.release_watches()),
-        _controller(of_images, provider.image_watches(), tasks),
+        _controller(of_provider_releases, provider.release_watches(), of_provider),
+        _controller(of_images, provider.image_watches(), of_provider, tasks, [of_images.per_host]),
         provider.secrets.controller(),
     ]
     if not flags.provider_only:
@@ -69,8 +74,8 @@ def _controllers(context: Context, flags: ClusterStackFlags) -> list[Controller]
         of_stacks = ClusterStackReconciler(context, flags, caches, downloads)
         of_releases = ReleaseReconciler(context, flags, caches, downloads)
         controllers += [
-            _controller(of_stacks, caches.stack_watches()),
-            _controller(of_releases, caches.release_watches()),
+            _controller(of_stacks, caches.stack_watches(), context.informers),
+            _controller(of_releases, caches.release_watches(), context.informers),
         ]
     return controllers
 

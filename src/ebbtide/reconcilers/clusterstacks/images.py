@@ -29,9 +29,9 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.transfers import Transfers
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
+from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.conditions import Finding
 from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.crowd import Crowd
 from ebbtide.reconcilers.core.markers import Marker
 from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict
 from ebbtide.watchers.errors import NotFound
@@ -60,7 +60,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         self._secrets = caches.secrets
         self._clouds = Clouds.of(context, flags)
         self._transfers = Transfers(tasks, Web.of(context))
-        self._crowd = Crowd()
+        self.per_host = ConcurrencyLimit()
         #: Several objects may stand for one image.
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -76,7 +76,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
             raise Blocked("InvalidSpec", f"spec.image.createOpts.properties: {error}") from None
         with visit.judging(CLOUD), _translating(visit, "CloudNotSet"):
             login = await self._login(visit)
-        with self._crowd.admitting(login.host):
+        with self.per_host.slot(login.host, visit.obj.key):
             with visit.judging(CLOUD), _translating(visit, "CloudNotSet"):
                 importer = await self._importer(visit, login)
             async with self._lock(importer):

@@ -13,7 +13,7 @@ from ebbtide.reconcilers.core.objects import Reconciled
 from ebbtide.reconcilers.core.permissions import WATCH_AND_PATCH, Permission
 from ebbtide.reconcilers.core.status import merge_patch
 from ebbtide.watchers.errors import NotFound
-from ebbtide.watchers.informer import Informer, State
+from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 SECRETS = Resource("", "v1", "secrets", "Secret")
@@ -101,7 +101,7 @@ class Children:
         return [Watch(informer, concerned) for informer in self._informers.values()]
 
     def is_served(self, resource: Resource) -> bool:
-        return self._informers[resource].state is not State.ABSENT
+        return self._informers[resource].cache_state is not CacheState.ABSENT
 
     async def find(self, owner: Reconciled, resource: Resource, name: str) -> Child | None:
         """One that was just created may not have reached the cache."""

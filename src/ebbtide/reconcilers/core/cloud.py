@@ -24,6 +24,11 @@ class CloudObject(Reconciled):
     power: str
 
     @property
+    def is_urgent(self) -> bool:
+        """Whether it has been asked to wake and has yet to, so that workloads wait for it."""
+        return self.power.startswith("awake") and getattr(self.status, "power", "") != self.power
+
+    @property
     def is_ready(self) -> bool:
         ready = find(self.status.conditions, READY)
         return ready is not None and ready.status == "True"

@@ -1,8 +1,7 @@
 """Cluster API's kinds, which are read alike in v1beta2 and v1beta1."""
 
-from contextlib import suppress
-
 from ebbtide.watchers.client import Client
+from ebbtide.watchers.discovery import means_not_installed
 from ebbtide.watchers.errors import NotServed
 from ebbtide.watchers.resources import Json, Key, Resource
 
@@ -21,10 +20,13 @@ def versions(resource: Resource) -> list[Resource]:
 
 
 async def live_clusters(client: Client) -> list[Json]:
-    """For a decision that a stale or empty cache must not make."""
+    """List every Cluster from the API server, for a decision that a cache must not make."""
     for resource in versions(CLUSTERS):
-        with suppress(NotServed):
+        try:
             return [raw async for raw in client.items(resource)]
+        except NotServed as error:
+            if not await means_not_installed(client, error, resource):
+                raise
     return []
 
 

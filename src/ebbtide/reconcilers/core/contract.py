@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 from prometheus_client import CollectorRegistry
 
 from ebbtide.reconcilers.core import clusterapi
+from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.events import Recorder
 from ebbtide.reconcilers.core.models import CustomResource
 from ebbtide.reconcilers.core.objects import Reconciled, is_edit
@@ -78,8 +79,15 @@ class Controller:
     owned: Sequence[Informer[Any]] = ()
     #: Called in place of a pass for another shard's object, which may have been ours until now.
     disown: Callable[[Key], None] = lambda _: None
+    #: Returns the key that reconciles one of the owned objects.
+    key_of: Callable[[Reconciled], Key] = lambda obj: obj.key
+    #: Every cache that a reconcile reads. None starts until all of them are usable, and every
+    #: object is reconciled again when one of them changes its `cache_state`.
+    needs: Sequence[Informer[Any]]
     watches: Sequence[Watch[Any]]
     workers: int
+    #: The limits from which its reconciles take slots.
+    limits: Sequence[ConcurrencyLimit] = ()
     backoff: Backoff
     #: Seconds after which a pass is cancelled and retried.
     deadline: float = 120
@@ -142,8 +150,9 @@ class Context:
         index: Index[T] | None = None,
         query: Mapping[str, str] | None = None,
         optional: bool = False,
+        fails_readiness: bool = False,
     ) -> Informer[T]:
-        """An informer that the process runs, and waits for before it starts the workers."""
+        """Return an informer that the process runs. Its readers list it in `Controller.needs`."""
         informer = Informer(
             self.client,
             resource,
@@ -151,6 +160,7 @@ class Context:
             index=index,
             query=query,
             optional=optional,
+            fails_readiness=fails_readiness,
             older_versions=[each.version for each in clusterapi.versions(resource)[1:]],
             watch_seconds=self.watch_seconds,
         )

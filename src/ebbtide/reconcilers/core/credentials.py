@@ -92,6 +92,7 @@ class CredentialSecrets:
         return Controller(
             name=f"{self._area}-credentials",
             reconciler=self,
+            needs=[self._secrets, *self._users],
             watches=[
                 Watch(self._secrets, lambda _, new: [new.key] if new else []),
                 *(

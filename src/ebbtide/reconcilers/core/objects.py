@@ -22,10 +22,17 @@ class Reconciled(Object):
     shard: str
     status: Status
 
+    @property
+    def is_urgent(self) -> bool:
+        """Whether its reconciles go ahead of other objects' in the work queue."""
+        return False
+
 
 def is_edit(old: Reconciled | None, new: Reconciled | None) -> bool:
-    """Anything but a status write."""
-    return old is None or new is None or replace(old, status=new.status) != new
+    """Return whether a change needs a reconcile. A status write does only if it is invalid."""
+    if old is None or new is None:
+        return True
+    return replace(old, status=new.status) != new or bool(new.status.unreadable)
 
 
 class Lifecycle(Identity):

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import structlog
 
+from ebbtide.reconcilers.core.concurrency import Busy
 from ebbtide.reconcilers.core.conditions import (
     HOLDING_OFF,
     READY,
@@ -17,7 +18,6 @@ from ebbtide.reconcilers.core.conditions import (
     find,
 )
 from ebbtide.reconcilers.core.contract import Context, Requeue, TryAgain
-from ebbtide.reconcilers.core.crowd import Crowded
 from ebbtide.reconcilers.core.events import Event
 from ebbtide.reconcilers.core.finalizers import add_finalizer, remove_finalizer
 from ebbtide.reconcilers.core.metadata import PAUSED
@@ -31,7 +31,6 @@ from ebbtide.reconcilers.core.verdicts import (
     Waiting,
     verdict_on_unforeseen,
 )
-from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict
 from ebbtide.watchers.informer import Informer
 
@@ -90,8 +89,8 @@ class Visit(Generic[R, S]):
             self.raise_what_was_put_off()
         except Verdict as verdict:
             outcome = verdict
-        except Crowded:
-            return Requeue(after=jittered(self.poll()))
+        except Busy:
+            raise
         except Exception as error:
             if lasting := verdict_on_unforeseen(error):
                 # The worker is to log the first error, whatever becomes of this write.
@@ -178,7 +177,7 @@ class Visit(Generic[R, S]):
     async def save(self) -> None:
         """Store what has been noted, ahead of a write that must not outrun its record."""
         async with self._saving:  # The parts of a pass may run side by side.
-            if (new := self.status) != self._stored:
+            if (new := self.status) != self._stored or self.obj.status.unreadable:
                 await write_status(self._informer, self._latest(), old=self._stored, new=new)
                 self._stored = new
 

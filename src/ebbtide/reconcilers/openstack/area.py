@@ -3,9 +3,9 @@
 from typing import Any
 
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
+from ebbtide.reconcilers.core.concurrency import WORKERS
 from ebbtide.reconcilers.core.contract import Area, Context, Controller
 from ebbtide.reconcilers.core.credentials import TO_HOLD
-from ebbtide.reconcilers.core.crowd import WORKERS
 from ebbtide.reconcilers.core.events import TO_RECORD
 from ebbtide.reconcilers.core.permissions import to_reconcile
 from ebbtide.reconcilers.openstack.caches import Caches
@@ -32,17 +32,20 @@ _MODELS = [kind.model for kind in KINDS]
 def _controllers(context: Context, flags: OpenStackFlags) -> list[Controller]:
     clouds = Clouds.of(context, flags)
     caches = Caches(context, _MODELS)
+    reconcilers = [OpenStackReconciler(context, flags, caches, clouds, kind) for kind in KINDS]
     resources = [
         Controller(
             name=f"openstack-{kind.model.resource.plural}",
-            reconciler=OpenStackReconciler(context, flags, caches, clouds, kind),
+            reconciler=reconciler,
+            needs=context.informers,
+            limits=[reconciler.per_host],
             owned=[caches.objects[kind.model.resource.kind]],
             watches=caches.watches(kind.model.resource.kind, kind.follows),
             workers=WORKERS,
             backoff=Backoff(0.25, 30),
             deadline=300,  # One pass may create a hundred servers.
         )
-        for kind in KINDS
+        for kind, reconciler in zip(KINDS, reconcilers, strict=True)
     ]
     return [*resources, caches.secrets.controller()]
 

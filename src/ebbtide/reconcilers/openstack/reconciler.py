@@ -8,8 +8,8 @@ from ebbtide.reconcilers.clients.openstack import logins
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.errors import OpenStackError
 from ebbtide.reconcilers.clients.openstack.logins import Login
+from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.crowd import Crowd
 from ebbtide.reconcilers.core.markers import Marker
 from ebbtide.reconcilers.core.verdicts import Blocked
 from ebbtide.reconcilers.core.visit import FINALIZER
@@ -39,7 +39,7 @@ class OpenStackReconciler:
         self._visit = partial(
             OpenStackVisit, context, self._informer, flags=flags, area=caches.objects.values()
         )
-        self._crowd = Crowd()
+        self.per_host = ConcurrencyLimit()
 
     async def reconcile(self, key: Key) -> Requeue | None:
         obj = self._informer.store.get(key)
@@ -58,7 +58,7 @@ class OpenStackReconciler:
             raise Blocked("InvalidSpec", obj.problem)
         try:
             login = await self._login(visit)
-            with self._crowd.admitting(login.host):
+            with self.per_host.slot(login.host, obj.key):
                 estate = await self._enter(visit, login)
                 return await (self._finalize if obj.is_deleting else self._converge)(estate)
         except OpenStackError as error:

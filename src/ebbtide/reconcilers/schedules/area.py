@@ -49,6 +49,7 @@ def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
         reconciler=reconciler,
         owned=caches.schedules,
         disown=reconciler.forget,
+        needs=context.informers,
         watches=caches.watches(),
         workers=16,
         # The limit is low because a wake-up may be waiting behind the error.
@@ -61,6 +62,7 @@ def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
         name="schedules-holidaycalendars",
         reconciler=CalendarReconciler(context, caches.calendars),
         owned=[caches.calendars],
+        needs=[caches.calendars],
         watches=[edits(caches.calendars)],
         workers=1,
         backoff=Backoff(0.05, 30),
@@ -69,6 +71,7 @@ def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
         name="schedules-sleepoverrides",
         reconciler=OverrideReconciler(context, caches),
         owned=[caches.overrides],
+        needs=context.informers,
         watches=caches.override_watches(),
         workers=2,
         backoff=Backoff(0.05, 30),

@@ -9,7 +9,8 @@ from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SC
 from ebbtide.reconcilers.schedules.ownership import Ownership
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.errors import ApiError, NotFound, NotServed, means_not_installed
+from ebbtide.watchers.discovery import means_not_installed
+from ebbtide.watchers.errors import ApiError, Forbidden, NotFound, NotServed
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.selectors import is_label_value
 
@@ -40,9 +41,10 @@ async def leftovers(client: Client, caches: Caches, schedule: Schedule, now: dat
                 if ownership.owns(obj) and "deletionTimestamp" not in raw["metadata"]:
                     problems.append(f"{obj} still carries this schedule's marks")
         except ApiError as error:
-            if means_not_installed(error, resource):
+            if await means_not_installed(client, error, resource):
                 continue
             # An operator that was never given rights to Flux must still be able to finish.
-            if informer.has_listed or (schedule.rules and schedule.rules.integration(resource)):
+            is_refused = isinstance(error, Forbidden) and not informer.has_listed
+            if not is_refused or (schedule.rules and schedule.rules.integration(resource)):
                 problems.append(f"Cannot list {resource}: {error}")
     return problems

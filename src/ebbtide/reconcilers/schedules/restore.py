@@ -26,13 +26,13 @@ from ebbtide.reconcilers.schedules.steps import Action, Step
 from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
 from ebbtide.reconcilers.schedules.writer import CONCURRENCY
 from ebbtide.watchers.client import Client
+from ebbtide.watchers.discovery import means_not_installed
 from ebbtide.watchers.errors import (
     ApiError,
     Conflict,
     Forbidden,
     NotFound,
     Unreachable,
-    means_not_installed,
 )
 from ebbtide.watchers.resources import Json, Resource
 
@@ -113,7 +113,7 @@ class Restoration:
                 async for raw in self.client.items(served, namespace=namespace):
                     yield trim(served, raw)
             except ApiError as error:
-                if means_not_installed(error, served):
+                if await means_not_installed(self.client, error, served):
                     continue
                 # RBAC refuses a kind that is not installed just as it does one that is.
                 if isinstance(error, Forbidden) and served.is_custom and served not in GITOPS_KINDS:
