@@ -1,0 +1,2 @@
+# Made from commit 5732528 by hack/golden.py. Do not edit.
+[apply-clusterstack, apply-workload-cluster, bench, bench-addons, bench-aws, bench-failover, bench-load, bench-openstack, chaos, check-generated, delete-bootstrap-cluster, delete-clusterstack, delete-workload-cluster, demo, demo-addons, demo-aws, demo-openstack, format, generate, get-kubeconfig-workload-cluster, help, image, install, lint, lock, test, test-cluster, test-crashes, test-installs, test-monitoring, test-registry, test-slow, tilt-up]

@@ -1,0 +1,1 @@
+"""What the released commit offered and stored, and the means to compare with it."""
