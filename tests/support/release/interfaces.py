@@ -105,7 +105,9 @@ def strings(checkout):
 
 def reasons(checkout):
     """Every word of the source that could be a reason. The golden file has only the real ones."""
-    return sorted(filter(re.compile("[A-Z][A-Za-z]+").fullmatch, strings(checkout)))
+    return sorted(
+        filter(re.compile("[A-Z][A-Za-z]+|PRINCIPAL_[A-Z_]+").fullmatch, strings(checkout))
+    )
 
 
 def metadata_keys(checkout):
