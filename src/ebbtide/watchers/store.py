@@ -31,6 +31,9 @@ class Store(Generic[T]):
     def in_namespace(self, namespace: str) -> list[T]:
         return list(self._by_namespace.get(namespace, {}).values())
 
+    def namespaces(self) -> list[str]:
+        return list(self._by_namespace)
+
     def indexed(self, value: Hashable) -> list[T]:
         keys = self._by_index.get(value, ())
         return [self._by_namespace[namespace][name] for namespace, name in keys]

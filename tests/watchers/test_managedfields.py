@@ -1,0 +1,28 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ebbtide.watchers.managedfields import Manager, OwnedField, changed, owned_fields, to_entries
+
+managers = st.sampled_from(
+    [
+        Manager("helm", "Apply", "apps/v1", ""),
+        Manager("kubectl", "Update", "apps/v1", ""),
+        Manager("kubectl", "Update", "apps/v1", "scale"),
+    ]
+)
+keys = st.sampled_from(["f:spec", "f:replicas", 'k:{"name":"main"}'])
+fields = st.sets(st.builds(OwnedField, managers, st.lists(keys, min_size=1, max_size=3).map(tuple)))
+
+
+@given(fields, fields, st.data())
+def test_entries_are_a_set_of_owned_fields(first, added, data):
+    removed = {each for each in sorted(first) if data.draw(st.booleans())}
+    entries = changed(to_entries(first), remove=removed, add=added)
+    assert set(owned_fields(entries)) == first - removed | added
+
+
+def test_an_applier_keeps_one_entry_when_its_version_changes():
+    old, new = (Manager("helm", "Apply", version, "") for version in ("a/v1beta1", "a/v1"))
+    entries = to_entries([OwnedField(new, ("f:a",))])
+    [entry] = changed(entries, remove=(), add=[OwnedField(old, ("f:b",))])
+    assert (entry["apiVersion"], entry["fieldsV1"]) == ("a/v1", {"f:a": {}, "f:b": {}})
