@@ -48,6 +48,8 @@ class Cluster:
 
     async def request(self, method, url, body=None, **params):
         headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
+        if "force" in params:
+            headers = {"Content-Type": "application/apply-patch+yaml"}
         async with self._session.request(
             method, url, json=body, params=params, headers=headers
         ) as response:
@@ -61,6 +63,12 @@ class Cluster:
             stored = await self.request("POST", collection(manifest), manifest)
             self._created.append(manifest)
         return stored
+
+    async def apply(self, *manifests):
+        """On the server's side, as `deployer`. A conflict raises `Refused`."""
+        for each in manifests:
+            await self.request("PATCH", path(each), each, fieldManager="deployer", force="false")
+            self._created.append(each)
 
     async def try_create(self, manifest):
         """Returns why the server would refuse it, or an empty string."""
@@ -99,6 +107,9 @@ class Cluster:
 
     async def patch(self, obj, **patch):
         return await self.request("PATCH", path(obj), patch)
+
+    async def patch_as(self, manager, obj, **patch):
+        return await self.request("PATCH", path(obj), patch, fieldManager=manager)
 
     async def patch_status(self, obj, **status):
         return await self.request("PATCH", f"{path(obj)}/status", {"status": status})

@@ -16,6 +16,8 @@ POWER = "ebbtide.io/power"
 WAKE_ORDER = "ebbtide.io/wake-order"
 SLEEP_REPLICAS = "ebbtide.io/sleep-replicas"
 PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas"
+PAUSED = "autoscaling.keda.sh/paused"
+FIELD_OWNERS = "ebbtide.io/field-owners"
 
 ALWAYS_UP = {"upscale": "* * * * *", "downscale": "0 0 29 2 *"}
 ALWAYS_DOWN = {"upscale": "0 0 29 2 *", "downscale": "* * * * *"}
@@ -51,6 +53,19 @@ def deployment(namespace, name="web", replicas=3, *, held=False, kind="Deploymen
 
 def stateful_set(namespace, name="db", replicas=2, **metadata):
     return deployment(namespace, name, replicas, kind="StatefulSet", **metadata)
+
+
+def daemon_set(namespace, name="agent", *, sleeps=False):
+    obj = deployment(
+        namespace, name, kind="DaemonSet", annotations=sleeps and {SLEEP_REPLICAS: "0"}
+    )
+    del obj["spec"]["replicas"]
+    return obj
+
+
+def budget(namespace, min_available, name="web"):
+    spec = {"minAvailable": min_available, "selector": {"matchLabels": {"app": name}}}
+    return manifest("policy/v1", "PodDisruptionBudget", namespace, name, spec=spec)
 
 
 def cron_job(namespace, name="report", *, suspend=False, **metadata):
@@ -101,6 +116,17 @@ def scaled_object(namespace, name="web", *, paused=None):
     annotations = paused and {PAUSED_REPLICAS: paused}
     version = "keda.sh/v1alpha1"
     return manifest(version, "ScaledObject", namespace, name, spec=spec, annotations=annotations)
+
+
+def scaled_job(namespace, name="worker", *, paused=None):
+    spec, annotations = {"jobTargetRef": {"template": _pod(name)}}, paused and {PAUSED: paused}
+    version = "keda.sh/v1alpha1"
+    return manifest(version, "ScaledJob", namespace, name, spec=spec, annotations=annotations)
+
+
+def route(namespace, name="shop", **metadata):
+    """Of a custom kind in a group under k8s.io, as the Gateway API's kinds are."""
+    return manifest("example.k8s.io/v1", "Route", namespace, name, spec={"weight": 0}, **metadata)
 
 
 def broker(namespace, name="queue", **metadata):
@@ -175,7 +201,9 @@ def open_crd(example):
         "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
     }
     kind = "CustomResourceDefinition"
-    return manifest("apiextensions.k8s.io/v1", kind, "", f"{plural}.{group}", spec=spec)
+    approval = {"api-approved.kubernetes.io": "unapproved"} if group.endswith(".k8s.io") else None
+    name = f"{plural}.{group}"
+    return manifest("apiextensions.k8s.io/v1", kind, "", name, spec=spec, annotations=approval)
 
 
 GITOPS_EXAMPLES = [application("", "", ""), kustomization("", ""), helm_release("", "")]
@@ -186,3 +214,9 @@ def marks_of(obj):
     metadata = obj["metadata"]
     both = metadata.get("labels", {}) | metadata.get("annotations", {})
     return {key: value for key, value in both.items() if key.startswith((LIGHTSOUT, "ebbtide.io/"))}
+
+
+def owners(obj, field):
+    """The names of the field managers that own a field of the spec."""
+    entries = obj["metadata"]["managedFields"]
+    return {e["manager"] for e in entries if f"f:{field}" in e["fieldsV1"].get("f:spec", ())}

@@ -11,6 +11,7 @@ from ebbtide.reconcilers.schedules.autoscalers import (
     Autoscaler,
     ScaledObject,
 )
+from ebbtide.reconcilers.schedules.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.calendars.models import CALENDARS, Calendar
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.coverage import Coverage
@@ -44,6 +45,7 @@ _TYPES = {
     **dict.fromkeys(GITOPS_KINDS, GitOpsObject),
     AUTOSCALERS: Autoscaler,
     NAMESPACES: Namespace,
+    BUDGETS: DisruptionBudget,
 }
 _RESOURCES = {resource.kind: resource for resource in _TYPES}
 
@@ -62,7 +64,7 @@ class World:
         self._raw = {}
         self._serial = itertools.count(1)
         self._stores = {r.kind: Store(getattr(t, "index", None)) for r, t in _TYPES.items()}
-        self.pods = {}
+        self.pods, self.unreadable = {}, []
         inventory = Inventory(
             cluster_schedules=self._stores[CLUSTER_SCHEDULES.kind],
             namespace_schedules=self._stores[NAMESPACE_SCHEDULES.kind],
@@ -76,6 +78,8 @@ class World:
             calendars=self._stores[CALENDARS.kind],
             overrides=self._stores[OVERRIDES.kind],
             pods=self.pods,
+            budgets=self._stores[BUDGETS.kind],
+            unreadable=lambda: self.unreadable,
         )
         self.coverage = Coverage(inventory, **options)
         self.add(*manifests)
@@ -93,6 +97,7 @@ class World:
     def remove(self, obj):
         del self._raw[obj["kind"], key_of(obj)]
         self._stores[obj["kind"]].remove(key_of(obj))
+        self.coverage.overrides.forget(key_of(obj).namespace)
         self.coverage.reset()
 
     def __getitem__(self, obj):
@@ -108,6 +113,7 @@ class World:
         trim = _TYPES[resource].trim
         trim = partial(trim, _CLOUD[resource]) if resource in _CLOUD else trim
         self._stores[resource.kind].put(trim(resource, raw))
+        self.coverage.overrides.forget(key_of(raw).namespace)
         self.coverage.reset()
 
     def plan(self, schedule, when, *, swept=()):

@@ -3,6 +3,7 @@
 import asyncio
 
 from tests.support import objects as o
+from tests.support.objects import owners
 from tests.support.proxy import hang_up, writes
 from tests.support.waiting import eventually
 
@@ -30,14 +31,14 @@ class Story:
     async def tell(self):
         cluster = self._cluster
         ns = await cluster.namespace()
-        self._things = [
-            *(o.deployment(ns), o.stateful_set(ns), o.cron_job(ns), o.hpa(ns)),
-            *(o.application(ns, "app", ns), o.kustomization(ns, "app")),
-        ]
+        applied = [o.cron_job(ns), o.kustomization(ns, "app")]
+        created = [o.deployment(ns), o.stateful_set(ns), o.hpa(ns), o.application(ns, "app", ns)]
+        self._things = applied + created
         gitops = {"argoCD": {"namespace": ns}, "fluxCD": {}}
         office = o.schedule(namespaces=[ns], **gitops)
         own = o.schedule("own", namespace=ns, **gitops)
-        await cluster.create(*self._things, office)
+        await cluster.apply(*applied)
+        await cluster.create(*created, office)
 
         async def is_asleep(schedule=office):
             return await cluster.condition(schedule, "Asleep", "status") == "True"
@@ -89,6 +90,7 @@ class Story:
             self.crashes += 1
             operator = await self._start()
             await eventually(is_over)
+            await eventually(self._has_given_back)
             await operator.kill()
 
         for call in proxy.seen(writes("deployments", "statefulsets")):
@@ -97,6 +99,10 @@ class Story:
         self.writes.append(len(proxy.seen(is_state_write)))
         self.snapshots.append(await self._snapshot(schedule))
 
+    async def _has_given_back(self):
+        stored = [await self._cluster.get(thing) for thing in self._things[:2]]
+        return all("ebbtide" not in owners(obj, "suspend") for obj in stored)
+
     async def _snapshot(self, schedule):
         """Everything that matters, less what differs between two runs by nature."""
         snapshot = {}
@@ -104,7 +110,7 @@ class Story:
             obj = await self._cluster.get(thing)
             marks = {key: value.partition("/")[0] for key, value in o.marks_of(obj).items()}
             fields = [obj["spec"].get(name) for name in ("replicas", "suspend", "behavior")]
-            snapshot[obj["kind"]] = marks, fields
+            snapshot[obj["kind"]] = marks, fields, owners(obj, "replicas"), owners(obj, "suspend")
         if schedule:
             status = await self._cluster.status(schedule)
             conditions = [(c["type"], c["status"], c["reason"]) for c in status["conditions"]]

@@ -2,6 +2,7 @@
 
 import itertools
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 
@@ -24,7 +25,7 @@ async def test_workloads_sleep_and_wake_as_they_were(cluster, ns, start, set_clo
     set_clock("Mon 20:00:10")
     await eventually(lambda: cluster.condition(schedule, "Asleep", "status"), "True")
     owner = f"{schedule['kind']}/{ns + '/' if namespaced else ''}office/{uid}"
-    claim = {o.MANAGED_BY: "office", o.OWNER: owner}
+    claim = {o.MANAGED_BY: "office", o.OWNER: owner, o.FIELD_OWNERS: ANY}
     assert await cluster.marks(web) == claim | {o.ORIGINAL_REPLICAS: "3"}
     assert await cluster.marks(db) == claim | {o.ORIGINAL_REPLICAS: "2"}
     assert await cluster.marks(report) == claim | {o.ORIGINAL_SUSPEND: "lightsout"}

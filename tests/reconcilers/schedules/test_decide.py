@@ -280,7 +280,7 @@ def test_a_tenant_finishes_the_night_of_flux_objects_that_it_could_not_have_susp
     suspended = []
     for when in NIGHT, MORNING, "Tue 21:00":
         world.settle([GITOPS, own], when)
-        suspended.append(world[source]["spec"]["suspend"])
+        suspended.append("suspend" in world[source]["spec"])
     assert suspended == [True, False, False]
 
 
@@ -310,7 +310,7 @@ def test_a_warm_up_does_not_wait_for_what_something_else_deployed():
     world = World(GITOPS, source, ready(web(labels=FROM_FLUX)), o.deployment("shop", "broken"))
     world.settle([GITOPS], NIGHT)
     world.settle([GITOPS], MORNING)
-    assert world[source]["spec"]["suspend"] is False
+    assert "suspend" not in world[source]["spec"]
 
 
 def test_a_downscale_ends_a_warm_up():
@@ -318,7 +318,8 @@ def test_a_downscale_ends_a_warm_up():
     world = World(GITOPS, source, web())
     for when in NIGHT, "Tue 19:59", "Tue 20:00":
         world.settle([GITOPS], when)
-    assert o.marks_of(world[source]).keys() == {o.MANAGED_BY, o.STATE, o.OWNER}
+    records = {"ebbtide.io/original-value", "ebbtide.io/slept-workloads"}
+    assert o.marks_of(world[source]).keys() == {o.MANAGED_BY, o.STATE, o.OWNER, *records}
     assert o.marks_of(world[source])[o.STATE] == "down"
 
 

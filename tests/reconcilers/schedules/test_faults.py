@@ -202,7 +202,7 @@ async def test_a_proxys_404_wakes_nothing(cluster, start, proxy, set_clock):
     await eventually(lambda: cluster.condition(schedule, "Asleep", "status"), "True")
     proxy.inject(answer(404, text="default backend"), when=lambda call: call.method == "GET")
     proxy.cut_watches()
-    await eventually(lambda: [c for c in proxy.calls if c.name == "office" and c.method == "GET"])
+    await eventually(lambda: [c for c in proxy.seen(lists("lightsoutschedules")) if not c.status])
     proxy.heal()
     await operator.ready()
     assert len([call for call in proxy.seen(writes("deployments")) if call.status == 200]) == 1

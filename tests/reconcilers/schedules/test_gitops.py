@@ -62,7 +62,7 @@ async def test_flux_is_suspended_first_and_resumed_once_what_we_woke_is_ready(
     await cluster.release_pods(ns)
     await eventually(lambda: states(cluster, sources), {None})
     assert [await cluster.marks(source) for source in sources] == [{}, {}, {}]
-    assert await suspensions(cluster, [*sources, by_hand]) == [None, False, False, True]
+    assert await suspensions(cluster, [*sources, by_hand]) == [None, None, None, True]
     assert "broken" in await cluster.condition(schedule, "WorkloadsReady", "message")
 
 
@@ -97,7 +97,7 @@ async def test_removing_a_block_releases_its_objects(cluster, sources, schedule,
     await start()
     await eventually(lambda: states(cluster, sources), {"down"})
     await cluster.patch(schedule, spec={"fluxCD": None})
-    await eventually(lambda: suspensions(cluster, sources), [None, False, False])
+    await eventually(lambda: suspensions(cluster, sources), [None, None, None])
     assert await cluster.mark(sources[0], o.STATE) == "down"
 
 
@@ -131,6 +131,7 @@ async def test_missing_rights_to_argo_cd_are_reported_and_stop_nothing(
 ):
     account, token = await cluster.service_account(ns)
     groups = ["", "apps", "batch", "autoscaling", "events.k8s.io", "lightsout.techsupport.mk"]
+    groups.append("ebbtide.io")
     await cluster.grant(account, {"apiGroups": groups, "resources": ["*"], "verbs": ["*"]})
     await cluster.create(web := o.deployment(ns), schedule)
     await start(kubeconfig=write_kubeconfig(tmp_path / "limited", proxy.url, {"token": token}))
@@ -138,7 +139,7 @@ async def test_missing_rights_to_argo_cd_are_reported_and_stop_nothing(
     await eventually(lambda: cluster.condition(schedule, "GitOpsBlocked"), "ArgoCDDiscoveryFailed")
     reasons = ["ScaledDown", "ArgoCDDiscoveryFailed", "DiscoveryFailed"]
     await eventually(lambda: cluster.reasons(schedule), reasons)
-    assert "rollouts.argoproj.io is forbidden" in await cluster.condition(
+    assert "postgreses.aws.ebbtide.io is forbidden" in await cluster.condition(
         schedule, "Unwatched", "message"
     )
 

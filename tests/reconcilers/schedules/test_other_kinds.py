@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from ebbtide.reconcilers.schedules import survey
 from tests.support import chart
 from tests.support import objects as o
@@ -13,13 +11,6 @@ from tests.support.proxy import before, writes
 from tests.support.waiting import eventually
 
 BROKERS = {"group": "example.com", "version": "v1", "plural": "brokers", "kind": "Broker"}
-
-
-@pytest.fixture(scope="module")
-def crds(sandbox):
-    text = "".join(json.dumps(o.open_crd(each)) for each in (o.broker(""), o.rollout("")))
-    sandbox.kubectl("apply", "-f", "-", stdin=text)
-    sandbox.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=text)
 
 
 async def test_a_wave_starts_only_once_the_one_before_is_ready(

@@ -118,7 +118,7 @@ async def test_the_finalizer_stays_until_all_is_restored(cluster, ns, things, st
     proxy.heal()
     await eventually(lambda: cluster.get(schedule), None)
     assert [await cluster.marks(thing) for thing in [api, *things]] == [{}] * 5
-    assert await cluster.spec(things[2], "suspend") is False
+    assert await cluster.spec(things[2], "suspend") is None
     await eventually(
         lambda: [c for c in proxy.seen(writes("events")) if c.body["reason"] == "CleanupComplete"]
     )

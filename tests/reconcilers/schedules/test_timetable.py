@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from ebbtide.reconcilers.schedules.cron import parse_cron
 from ebbtide.reconcilers.schedules.overrides.models import OverrideSpec, ranked
-from ebbtide.reconcilers.schedules.timetable import Reason, State, Timetable, Window
+from ebbtide.reconcilers.schedules.timetable import Timetable
+from ebbtide.reconcilers.schedules.windows import Reason, State, Window
 from tests.support.clock import at, stamp
 
 HOUR = timedelta(hours=1)

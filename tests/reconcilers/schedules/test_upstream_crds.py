@@ -73,7 +73,8 @@ async def test_a_whole_cycle_and_then_silence(cluster, ns, start, set_clock, pro
     await operator.stop()
     proxy.calls.clear()
     operator = await start()
-    await eventually(operator.passes, 2)
+    name = "controller_runtime_reconcile_total"
+    await eventually(lambda: operator.metric(name, controller="schedules"), 2)
     assert proxy.seen(writes()) == []
 
     set_clock("Tue 08:00")

@@ -49,10 +49,24 @@ operator:
   verbs:
   - list
 - apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs/status
+  verbs:
+  - patch
+- apiGroups:
   - apps
   resources:
   - deployments
   - statefulsets
+  - daemonsets
   verbs:
   - get
   - list
@@ -87,18 +101,19 @@ operator:
   - watch
   - patch
 - apiGroups:
-  - autoscaling
+  - keda.sh
   resources:
-  - horizontalpodautoscalers
+  - scaledjobs
+  - scaledobjects
   verbs:
   - get
   - list
   - watch
   - patch
 - apiGroups:
-  - keda.sh
+  - autoscaling
   resources:
-  - scaledobjects
+  - horizontalpodautoscalers
   verbs:
   - get
   - list

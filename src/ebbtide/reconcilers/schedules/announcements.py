@@ -6,9 +6,11 @@ from ebbtide.reconcilers.core.conditions import Finding, find
 from ebbtide.reconcilers.core.events import Event, Recorder
 from ebbtide.reconcilers.core.wording import counted
 from ebbtide.reconcilers.schedules.cloud import CloudResource
+from ebbtide.reconcilers.schedules.plan import Remark
 from ebbtide.reconcilers.schedules.schedule import Schedule
+from ebbtide.reconcilers.schedules.status import DATA_LOSS, SLEEP_SKIPPED
 from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.workloads import CRON_JOBS, Workload
+from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Key, Object
 
 #: The condition reasons that deserve a Warning, and the action that each is filed under.
@@ -31,6 +33,9 @@ _WARNINGS = {
     "DiscoveryFailed": "Discover",
     "WakeTimeout": "ScaleUp",
     "PodsStuckTerminating": "ScaleDown",
+    "CacheUnreadable": "Discover",
+    DATA_LOSS: "ScaleDown",
+    "DisruptionBudget": "ScaleDown",
 }
 
 _POWER = {Action.SLEEP: ("SleepRequested", "sleep"), Action.WAKE: ("WakeRequested", "wake")}
@@ -71,6 +76,17 @@ class Announcer:
             if reason in _WARNINGS and (old is None or old.message != message):
                 self._emit(schedule.key, schedule, Event(reason, _WARNINGS[reason], message, True))
 
+    def sleep_skipped(self, schedule: Schedule, remarks: Iterable[Remark], message: str) -> None:
+        """Warn on each workload too, as its team may have no right to read the schedule."""
+        old = find(schedule.status.conditions, SLEEP_SKIPPED)
+        for remark in remarks if old is None or old.message != message else ():
+            if remark.regarding and not (old and remark.text in old.message):
+                self.warn(schedule, [remark.regarding], DATA_LOSS, f"{remark.text}.")
+
+    def warn(self, schedule: Schedule, objects: Iterable[Object], reason: str, note: str) -> None:
+        for regarding in objects:
+            self._emit(schedule.key, regarding, Event(reason, "ScaleDown", note, True))
+
     def _emit(self, key: Key, regarding: Object, event: Event) -> None:
         reporter = "lightsout-namespace-controller" if key.namespace else "lightsout-controller"
         self._recorder.emit(regarding, event, reporter=reporter)
@@ -78,7 +94,7 @@ class Announcer:
 
 def _scaled(key: Key, step: Step, workload: Workload) -> Event:
     by = f"by schedule {key}"
-    match step.action, workload.resource == CRON_JOBS:
+    match step.action, workload.is_switched:
         case Action.SLEEP, True:
             return Event("Suspended", "Suspend", f"Suspended {by}")
         case _, True:

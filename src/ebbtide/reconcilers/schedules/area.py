@@ -6,12 +6,15 @@ from ebbtide.reconcilers.core.contract import Area, Context, Controller, edits
 from ebbtide.reconcilers.core.events import TO_RECORD
 from ebbtide.reconcilers.core.permissions import WATCH, WATCH_AND_PATCH, Permission, to_reconcile
 from ebbtide.reconcilers.core.predecessor import to_notice
+from ebbtide.reconcilers.schedules import fluxdeletions
 from ebbtide.reconcilers.schedules.autoscalers import AUTOSCALERS, SCALED_OBJECTS
+from ebbtide.reconcilers.schedules.budgets import BUDGETS
 from ebbtide.reconcilers.schedules.caches import LIGHTSOUT_LEASE, Caches
 from ebbtide.reconcilers.schedules.calendars.models import CALENDARS, HolidayCalendar
 from ebbtide.reconcilers.schedules.calendars.reconciler import CalendarReconciler
 from ebbtide.reconcilers.schedules.dry_run import DryRun
 from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS
+from ebbtide.reconcilers.schedules.giveback import FieldOwnerReconciler
 from ebbtide.reconcilers.schedules.metrics import Metrics
 from ebbtide.reconcilers.schedules.models import (
     CLUSTER_SCHEDULES,
@@ -23,10 +26,12 @@ from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, SleepOverr
 from ebbtide.reconcilers.schedules.overrides.reconciler import OverrideReconciler
 from ebbtide.reconcilers.schedules.reconciler import ScheduleReconciler
 from ebbtide.reconcilers.schedules.settings import ScheduleFlags
+from ebbtide.reconcilers.schedules.switches import CRON_JOBS
 from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.kinds import CONFIG_MAPS, PODS
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
+from ebbtide.watchers.resources import Key
 
 
 def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
@@ -50,7 +55,8 @@ def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
         owned=caches.schedules,
         disown=reconciler.forget,
         needs=context.informers,
-        watches=caches.watches(),
+        watches=caches.watches()
+        + ([] if context.dry_run else fluxdeletions.watches(context, caches)),
         workers=16,
         # The limit is low because a wake-up may be waiting behind the error.
         backoff=Backoff(0.005, 15),
@@ -71,12 +77,22 @@ def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
         name="schedules-sleepoverrides",
         reconciler=OverrideReconciler(context, caches),
         owned=[caches.overrides],
+        key_of=lambda override: Key(override.key.namespace, ""),
         needs=context.informers,
         watches=caches.override_watches(),
-        workers=2,
+        workers=4,
         backoff=Backoff(0.05, 30),
     )
-    return [controller, calendars, overrides]
+    of_field_owners = FieldOwnerReconciler(context, caches)
+    field_owners = Controller(
+        name="schedules-fieldowners",
+        reconciler=of_field_owners,
+        needs=context.informers,
+        watches=of_field_owners.watches(),
+        workers=2,
+        backoff=Backoff(0.5, 60),
+    )
+    return [controller, calendars, overrides, field_owners]
 
 
 _SCALED = (*WORKLOAD_KINDS, AUTOSCALERS, SCALED_OBJECTS, *GITOPS_KINDS)
@@ -95,6 +111,8 @@ AREA = Area(
         *to_reconcile(CALENDARS),
         Permission(NAMESPACES, WATCH),
         Permission(PODS, ("list",)),
+        Permission(BUDGETS, WATCH),
+        Permission(CRON_JOBS, ("patch",), "status"),
         *(Permission(kind, WATCH_AND_PATCH) for kind in _SCALED),
         to_notice(LIGHTSOUT_LEASE),
         TO_RECORD,

@@ -72,7 +72,8 @@ class Attempts:
         """The failing steps that later stages no longer wait for."""
         awaited = {
             step.id
-            for step in steps
+            for outer in steps
+            for step in (outer, *outer.needs)
             if step.wait
             and step.is_waking
             and (setback := self.setbacks.get(step.id))

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from ebbtide.reconcilers.schedules import marks
+from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.marks import Markable, parse_claim
+from ebbtide.watchers.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
 AUTOSCALERS = Resource("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler")
@@ -63,6 +65,7 @@ class Autoscaler(Follower):
                 annotations.get(marks.OWNER),
                 raw["metadata"]["namespace"],
             ),
+            field_owners=FieldOwners.of(raw, [field_path("spec", "behavior")]),
             target_kind=spec["scaleTargetRef"]["kind"],
             target_name=spec["scaleTargetRef"]["name"],
             min_replicas=spec.get("minReplicas", 1),
@@ -98,6 +101,9 @@ class ScaledObject(Follower):
         return cls(
             **identity(resource, raw),
             claim=parse_claim(None, annotations.get(marks.OWNER), raw["metadata"]["namespace"]),
+            field_owners=FieldOwners.of(
+                raw, [field_path("metadata", "annotations", PAUSED_REPLICAS)]
+            ),
             target_kind=target.get("kind") or "Deployment",
             target_name=target["name"],
             paused_at=annotations.get(PAUSED_REPLICAS),

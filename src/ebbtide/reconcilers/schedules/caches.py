@@ -1,7 +1,7 @@
 """The area's informers, and which schedules each change concerns."""
 
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -16,12 +16,13 @@ from ebbtide.reconcilers.schedules.autoscalers import (
     Autoscaler,
     ScaledObject,
 )
+from ebbtide.reconcilers.schedules.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.calendars.models import CALENDARS, Calendar
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.coverage import Coverage
 from ebbtide.reconcilers.schedules.custom import CustomObject
 from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject
-from ebbtide.reconcilers.schedules.inventory import Inventory
+from ebbtide.reconcilers.schedules.inventory import Inventory, Unreadable
 from ebbtide.reconcilers.schedules.marks import Markable
 from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
 from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
@@ -29,8 +30,8 @@ from ebbtide.reconcilers.schedules.ownership import owner_of
 from ebbtide.reconcilers.schedules.pods import Census
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.settings import ScheduleFlags
-from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
-from ebbtide.watchers.informer import Informer, State
+from ebbtide.reconcilers.schedules.workloads import LIGHTSOUT_KINDS, WORKLOAD_KINDS, Workload
+from ebbtide.watchers.informer import CacheState, Informer, State
 from ebbtide.watchers.leases import Lease
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Json, Key, Object, Resource
@@ -62,18 +63,20 @@ class Caches:
             context.informer(kind, Schedule.trim)
             for kind in (CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES)
         ]
-        self.calendars = if_installed(CALENDARS, Calendar.trim)
-        self.overrides = if_installed(OVERRIDES, Override.trim)
+        own = partial(context.informer, optional=True, fails_readiness=True)
+        self.calendars: Informer[Calendar] = own(CALENDARS, Calendar.trim)
+        self.overrides: Informer[Override] = own(OVERRIDES, Override.trim)
         self.namespaces = context.informer(NAMESPACES, Namespace.trim)
         workloads = [
             if_installed(kind, Workload.trim, Workload.index)
-            if kind.is_custom
+            if kind not in LIGHTSOUT_KINDS
             else context.informer(kind, Workload.trim, index=Workload.index)
             for kind in WORKLOAD_KINDS
         ]
         autoscalers = if_installed(AUTOSCALERS, Autoscaler.trim, Autoscaler.index)
         scaled_objects = if_installed(SCALED_OBJECTS, ScaledObject.trim, ScaledObject.index)
         gitops = [if_installed(k, GitOpsObject.trim, GitOpsObject.index) for k in GITOPS_KINDS]
+        self._budgets = if_installed(BUDGETS, DisruptionBudget.trim)
         cloud = [
             if_installed(kind.resource, partial(CloudResource.trim, kind), CloudResource.index)
             for kind in context.sleeping_kinds
@@ -85,12 +88,26 @@ class Caches:
             log.warning("custom resource ignored", kind=str(kind.resource), reason="it is built in")
         custom = [if_installed(k.resource, CustomObject.trim, CustomObject.index) for k in allowed]
 
+        self.gitops = gitops
         #: The markable kinds whose marks include a label.
         self.labelled: list[Informer[Any]] = [*workloads, *gitops, *custom]
         self.markable = [*self.labelled, autoscalers, scaled_objects, *cloud]
         self.lightsout = Predecessor(context, name="lightsout", lease=LIGHTSOUT_LEASE)
         self.pods: dict[str, Census] = {}
         self._by_kind = {_kind(i.resource): i for i in (*self.schedules, *self.markable)}
+
+        self._clock = context.clock
+        self._can_keep_awake: list[Informer[Any]] = [
+            *self.schedules,
+            self.namespaces,
+            self.overrides,
+        ]
+        self._precede_workloads: list[Informer[Any]] = [self.overrides, *cloud]
+        self._state_since: dict[Informer[Any], tuple[CacheState, datetime]] = {}
+        started = self._clock()
+        for each in (*self._can_keep_awake, self.calendars, *cloud, *custom):
+            self._state_since[each] = each.cache_state, started
+            each.on_cache_state(partial(self._note_cache_state, each))
 
         self.inventory = Inventory(
             cluster_schedules=self.schedules[0].store,
@@ -105,6 +122,8 @@ class Caches:
             calendars=self.calendars.store,
             overrides=self.overrides.store,
             pods=self.pods,
+            budgets=self._budgets.store,
+            unreadable=self._unreadable,
         )
         self.coverage = Coverage(
             self.inventory,
@@ -116,7 +135,7 @@ class Caches:
         # Subscribed before the watches below, which ask the coverage.
         self.namespaces.subscribe(lambda *_: self.coverage.reset())
         self.calendars.subscribe(lambda *_: self.coverage.reset())
-        self.overrides.subscribe(self._reset_if_edited)
+        self.overrides.subscribe(self._forget_overrides)
         for informer in self.schedules:
             informer.subscribe(self._reset_if_edited)
 
@@ -127,7 +146,7 @@ class Caches:
         """The optional kinds that may be installed but cannot be read, each with the reason."""
         return {
             informer.resource: informer.describe()
-            for informer in (*self.markable, self.calendars, self.overrides)
+            for informer in (*self.markable, self.calendars, self.overrides, self._budgets)
             if informer.optional and informer.state in (State.FORBIDDEN, State.FAILING)
         }
 
@@ -138,28 +157,70 @@ class Caches:
             Watch(self.overrides, self._concerned_by_override, SCHEDULE_DELAY),
             Watch(self.calendars, self._concerned_by_calendar, SCHEDULE_DELAY),
             Watch(self.namespaces, self._concerned_by_namespace, OBJECT_DELAY),
+            Watch(self._budgets, self._concerned_by_budget, OBJECT_DELAY),
             Watch(self.lightsout.leases, self._concerned_by_lease),
         ]
 
     def override_watches(self) -> list[Watch[Any]]:
-        def those_beside(old: Reconciled | None, new: Reconciled | None) -> list[Key]:
+        """Return the watches of the controller whose keys name namespaces that have overrides."""
+
+        def namespaces(old: Reconciled | None, new: Reconciled | None) -> list[Key]:
             if not ((obj := new or old) and is_edit(old, new)):
                 return []
-            store, namespace = self.overrides.store, obj.key.namespace
-            return [each.key for each in (store.in_namespace(namespace) if namespace else store)]
+            names = [obj.key.namespace] if obj.key.namespace else self.overrides.store.namespaces()
+            return [Key(name, "") for name in names]
 
         informers: list[Informer[Any]] = [self.overrides, *self.schedules]
-        return [Watch(informer, those_beside) for informer in informers]
+        return [Watch(informer, namespaces, SCHEDULE_DELAY) for informer in informers]
+
+    def _unreadable(self) -> list[Unreadable]:
+        return [
+            Unreadable(
+                informer.resource,
+                informer.describe(),
+                unknown_since=since if state is CacheState.UNKNOWN else None,
+                is_out_of_date=state is CacheState.FILLED,
+                can_keep_awake=informer in self._can_keep_awake,
+                precedes_workloads=informer in self._precede_workloads,
+            )
+            for informer, (state, since) in self._state_since.items()
+            if not state.is_known
+            or (state is CacheState.FILLED and informer.state is State.FAILING)
+        ]
+
+    def _note_cache_state(self, informer: Informer[Any]) -> None:
+        state, since = self._state_since[informer]
+        if state is not informer.cache_state:
+            is_unknown = informer.cache_state is CacheState.UNKNOWN
+            self._state_since[informer] = (
+                informer.cache_state,
+                self._clock() if is_unknown else since,
+            )
+            self.coverage.reset()
+
+    def _forget_overrides(self, old: Override | None, new: Override | None) -> None:
+        if namespace := self._namespace_if_moved(old, new):
+            self.coverage.overrides.forget(namespace)
+
+    def _namespace_if_moved(self, old: Override | None, new: Override | None) -> str:
+        """Return an override's namespace if the change alters what it does, or when."""
+        longest = self.coverage.overrides.longest
+        before, after = (each.window(longest) if each else None for each in (old, new))
+        return override.key.namespace if (override := new or old) and before != after else ""
 
     def _reset_if_edited(self, old: Reconciled | None, new: Reconciled | None) -> None:
         if is_edit(old, new):
             self.coverage.reset()
 
     def _concerned_by_override(self, old: Override | None, new: Override | None) -> Iterator[Key]:
-        if (override := new or old) and is_edit(old, new):
-            yield from (
-                scope.claim.key for scope in self.coverage.scopes_in(override.key.namespace)
-            )
+        if namespace := self._namespace_if_moved(old, new):
+            yield from (scope.claim.key for scope in self.coverage.scopes_in(namespace))
+
+    def _concerned_by_budget(
+        self, old: DisruptionBudget | None, new: DisruptionBudget | None
+    ) -> Iterator[Key]:
+        if budget := new or old:
+            yield from (scope.claim.key for scope in self.coverage.scopes_in(budget.key.namespace))
 
     def _concerned_by_calendar(self, old: Calendar | None, new: Calendar | None) -> Iterator[Key]:
         name = next(calendar.key.name for calendar in (old, new) if calendar)

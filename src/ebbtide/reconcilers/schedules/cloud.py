@@ -9,7 +9,9 @@ from ebbtide.reconcilers.core.contract import SleepingKind
 from ebbtide.reconcilers.core.metadata import PAUSED, POWER, is_true
 from ebbtide.reconcilers.core.times import format_time, parse_time
 from ebbtide.reconcilers.schedules import marks
+from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.marks import Markable, parse_claim
+from ebbtide.watchers.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
 ASLEEP, AWAKE = "asleep", "awake"
@@ -43,13 +45,14 @@ class CloudResource(Markable):
         annotations = metadata.get("annotations", {})
         power = annotations.get(POWER, "")
         faults = (
-            c["message"][:300].rstrip(".")
+            c.get("message", "")[:300].rstrip(".")
             for c in status.get("conditions", ())
             if (c["type"], c["status"]) == ("Ready", "False")
         )
         return cls(
             **identity(resource, raw),
             claim=parse_claim(None, annotations.get(marks.OWNER), metadata["namespace"]),
+            field_owners=FieldOwners.of(raw, [field_path("metadata", "annotations", POWER)]),
             labels=metadata.get("labels", {}),
             may_sleep=bool(raw["spec"].get("sleep")),
             is_paused=is_true(annotations.get(PAUSED)),

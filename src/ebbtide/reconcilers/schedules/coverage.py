@@ -1,6 +1,6 @@
 """Which schedule covers which namespace, and which objects in it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -12,10 +12,11 @@ from ebbtide.reconcilers.schedules.custom import CustomObject, Entry
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.inventory import Inventory
 from ebbtide.reconcilers.schedules.marks import Claim, Markable
-from ebbtide.reconcilers.schedules.overrides.models import ranked
+from ebbtide.reconcilers.schedules.overrides.index import OverrideIndex
 from ebbtide.reconcilers.schedules.schedule import Rules, Schedule
 from ebbtide.reconcilers.schedules.settings import AllowedKind
-from ebbtide.reconcilers.schedules.timetable import State, Timetable, Window
+from ebbtide.reconcilers.schedules.timetable import Timetable
+from ebbtide.reconcilers.schedules.windows import State, Window
 from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Key
 
@@ -30,8 +31,8 @@ class Scope:
     rules: Rules
     #: With its holidays.
     timetable: Timetable
-    #: By namespace, each with the winner first.
-    overrides: Mapping[str, tuple[Window, ...]]
+    #: They are not compared, so that one namespace's override outdates no other's plan.
+    overrides: OverrideIndex = field(compare=False)
     #: Those of its `customResources` that the administrator allows.
     entries: tuple[Entry, ...]
     #: The reason and the message of each mistake that does not keep it from acting.
@@ -92,8 +93,7 @@ class Scope:
         return self.namespaces & served
 
     def timetable_in(self, namespace: str) -> Timetable:
-        windows = self.overrides.get(namespace)
-        return self.timetable.under(windows) if windows else self.timetable
+        return self.timetable.under(self.overrides.windows_in(namespace))
 
     def is_down(self, now: datetime, namespace: str = "") -> bool:
         return self.timetable_in(namespace).state(now) is State.DOWN
@@ -113,7 +113,9 @@ class Coverage:
     ) -> None:
         self.inventory = inventory
         self.operator_namespace = operator_namespace
-        self.longest_override = longest_override
+        self.overrides = OverrideIndex(inventory.overrides, longest_override)
+        #: By calendar, the holidays that a dry run has listed and could not write to the status.
+        self.unwritten_holidays: dict[str, list[calendars.Holiday]] = {}
         self._gitops_namespaces = gitops_namespaces
         self._allowed_kinds = allowed_kinds
         self._scopes: dict[Key, Scope | None] = {}
@@ -161,10 +163,6 @@ class Coverage:
             candidates.update(namespace.key.name for namespace in self.inventory.namespaces)
         return frozenset(name for name in candidates if self._chooses(rules, name))
 
-    def overrides_in(self, namespace: str) -> tuple[Window, ...]:
-        overrides = self.inventory.overrides.in_namespace(namespace)
-        return ranked(filter(None, (each.window(self.longest_override) for each in overrides)))
-
     def _chooses(self, rules: Rules, name: str) -> bool:
         if name in SYSTEM_NAMESPACES or name == self.operator_namespace:
             return False
@@ -182,13 +180,12 @@ class Coverage:
         else:
             chosen = self.chosen_by(rules)
             taken_over = frozenset(name for name in chosen if self.winner(name))
-        overrides = {name: self.overrides_in(name) for name in chosen - taken_over}
         refusals = {e.position: text for e in rules.entries if (text := self._refusal(e))}
         return Scope(
             claim=schedule.claim,
             rules=rules,
             timetable=rules.timetable.under(self._holidays(rules)),
-            overrides={name: windows for name, windows in overrides.items() if windows},
+            overrides=self.overrides,
             entries=tuple(entry for entry in rules.entries if entry.position not in refusals),
             problems=(
                 *(
@@ -208,12 +205,16 @@ class Coverage:
     def _holidays(self, rules: Rules) -> Iterator[Window]:
         for name in rules.options.calendars:
             if calendar := self.inventory.calendars.get(Key("", name)):
-                yield from calendars.windows(calendar.status.holidays, rules.zone)
+                holidays = self.unwritten_holidays.get(name, calendar.status.holidays)
+                yield from calendars.windows(holidays, rules.zone)
 
     def _calendar_problems(self, rules: Rules) -> Iterator[str]:
         for name in rules.options.calendars:
             if (calendar := self.inventory.calendars.get(Key("", name))) is None:
-                yield f"There is no HolidayCalendar {name}, so its holidays are working days."
+                cause = f"There is no HolidayCalendar {name}"
+                if any(each.lists_holidays for each in self.inventory.unreadable()):
+                    cause = f"The operator cannot read the HolidayCalendar {name}"
+                yield f"{cause}, so its holidays are working days."
             elif (ready := find(calendar.status.conditions, READY)) and ready.status == "False":
                 yield f"{calendar} is not Ready: {ready.message}"
 

@@ -7,9 +7,12 @@ from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.core.times import parse_time
 from ebbtide.reconcilers.schedules import fields, marks
+from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.fields import Setting
 from ebbtide.reconcilers.schedules.marks import Markable, parse_claim
 from ebbtide.watchers.resources import Json, Resource, identity
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,21 +25,27 @@ class CustomObject(Markable):
     warming_up_since: datetime | None
     #: What its fields held before. None if somebody has spoilt the annotation.
     record: Json | None
+    #: It owned Pods when it was switched off.
+    had_pods: bool
 
     @classmethod
     def trim(cls, resource: Resource, raw: Json) -> Self:
         metadata = raw["metadata"]
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
+        # It is a second copy of the whole object.
+        annotations = {key: value for key, value in annotations.items() if key != _LAST_APPLIED}
         managed_by, owner = labels.get(marks.MANAGED_BY), annotations.get(marks.OWNER)
         return cls(
             **identity(resource, raw),
             claim=parse_claim(managed_by, owner, metadata["namespace"]),
+            field_owners=FieldOwners.of(raw, [()]),
             document=raw | {"metadata": {"labels": labels, "annotations": annotations}},
             generation=metadata.get("generation", 0),
             is_deleting="deletionTimestamp" in metadata,
             state=labels.get(marks.STATE),
             warming_up_since=parse_time(annotations.get(marks.WARMING_UP_SINCE)),
             record=fields.read_record(annotations.get(marks.ORIGINAL_FIELDS)),
+            had_pods=marks.HAD_PODS in annotations,
         )
 
     @property

@@ -9,6 +9,7 @@ from ebbtide.reconcilers.schedules.decisions.cloud import Cloud
 from ebbtide.reconcilers.schedules.decisions.custom import CustomObjects
 from ebbtide.reconcilers.schedules.decisions.gitops import GitOps
 from ebbtide.reconcilers.schedules.decisions.situation import Situation
+from ebbtide.reconcilers.schedules.decisions.unreadable import hold_back
 from ebbtide.reconcilers.schedules.decisions.workloads import Workloads
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.night import Night
@@ -31,6 +32,7 @@ def decide(
         _decide_in(situation, namespace)
     if not only:
         situation.plan.steps += GitOps(situation).steps()
+    hold_back(situation)
     return situation.plan
 
 

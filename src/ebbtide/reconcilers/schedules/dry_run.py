@@ -7,12 +7,16 @@ import structlog
 
 from ebbtide.reconcilers.core.contract import Context, Requeue
 from ebbtide.reconcilers.schedules.caches import Caches
+from ebbtide.reconcilers.schedules.calendars.reconciler import RESYNC_SECONDS, list_holidays
+from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon
 from ebbtide.reconcilers.schedules.decide import decide
 from ebbtide.reconcilers.schedules.night import Night, period_start
+from ebbtide.reconcilers.schedules.plan import Topic
 from ebbtide.reconcilers.schedules.report import refusal
+from ebbtide.reconcilers.schedules.stages import Phase
 from ebbtide.reconcilers.schedules.steps import Step
-from ebbtide.reconcilers.schedules.timetable import State
-from ebbtide.reconcilers.schedules.workloads import CRON_JOBS, Workload
+from ebbtide.reconcilers.schedules.windows import State
+from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
@@ -20,11 +24,13 @@ log = structlog.get_logger()
 
 class DryRun:
     def __init__(self, context: Context, caches: Caches) -> None:
+        self._context = context
         self._clock = context.clock
         self._coverage = caches.coverage
         self._said: dict[Key, set[str]] = {}
 
     async def reconcile(self, key: Key) -> Requeue | None:
+        await self._list_holidays(key)
         intentions, requeue = self._intentions(key)
         said = self._said.pop(key, set())
         for intention in intentions:
@@ -36,6 +42,21 @@ class DryRun:
 
     def forget(self, key: Key) -> None:
         self._said.pop(key, None)
+
+    async def _list_holidays(self, key: Key) -> None:
+        """Do in memory what the calendars' controller would write to their status."""
+        coverage, horizon = self._coverage, Horizon.around(self._clock())
+        schedule = coverage.inventory.schedule(key)
+        for name in schedule.rules.options.calendars if schedule and schedule.rules else ():
+            if (calendar := coverage.inventory.calendars.get(Key("", name))) and calendar.spec:
+                try:
+                    found = await list_holidays(self._context, calendar.spec, horizon)
+                except BadCalendar as error:
+                    log.warning("invalid calendar", calendar=name, error=str(error))
+                    found = calendar.status.holidays
+                if coverage.unwritten_holidays.get(name) != found:
+                    coverage.unwritten_holidays[name] = found
+                    coverage.reset()
 
     def _intentions(self, key: Key) -> tuple[list[str], Requeue | None]:
         now = self._clock()
@@ -55,13 +76,17 @@ class DryRun:
                 return intentions, None
         plan = decide(key, self._coverage, night, now)
         if requeue and requeue.at:
-            requeue = Requeue(at=min([requeue.at, *plan.deadlines]))
+            requeue = Requeue(after=RESYNC_SECONDS, at=min([requeue.at, *plan.deadlines]))
+        intentions += [f"report that {text}" for text in plan.said(Topic.DATA_LOSS)]
         steps = sorted(plan.steps, key=lambda step: step.stage)
+        if waits := [hold for hold in plan.holds if hold.stage.phase is Phase.READ_BEFORE_SLEEP]:
+            intentions.append(f"wait: {waits[0].what}")
+            steps = [step for step in steps if step.is_waking]
         return intentions + [_describe(s) for step in steps for s in (*step.needs, step)], requeue
 
 
 def _describe(step: Step) -> str:
     target = step.target
-    if step.is_scaling and isinstance(target, Workload) and target.resource != CRON_JOBS:
+    if step.is_scaling and isinstance(target, Workload) and not target.is_switched:
         return f"{step} ({target.replicas} -> {target.saved if step.is_waking else step.replicas})"
     return str(step)

@@ -8,7 +8,9 @@ from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.core.times import parse_time
 from ebbtide.reconcilers.schedules import marks
+from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.marks import Markable, parse_claim
+from ebbtide.watchers.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
 APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
@@ -19,6 +21,8 @@ GITOPS_KINDS = (APPLICATIONS, KUSTOMIZATIONS, HELM_RELEASES)
 _THIS_CLUSTER = re.compile(r"https://kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?/?")
 # Argo CD's older way of tracking. Any Helm chart sets this label too, so it is weak evidence.
 _INSTANCE = "app.kubernetes.io/instance"
+_SUSPEND = field_path("spec", "suspend")
+_SELF_HEAL = field_path("spec", "syncPolicy", "automated", "selfHeal")
 
 
 class Tracking(NamedTuple):
@@ -54,6 +58,12 @@ class GitOpsObject(Markable):
     #: It deploys into this cluster.
     is_local: bool
     is_suspended: bool
+    #: Its spec had no `suspend` before we set it, or has none now.
+    is_suspend_unset: bool
+    #: Flux removes what it deployed when it is deleted, unless it is suspended.
+    cleans_up: bool
+    #: The names of the workloads that slept tonight, with commas. None if they were not recorded.
+    slept_workloads: str | None
     state: str | None
     warming_up_since: datetime | None
     #: An Application's. None if it is not synced automatically.
@@ -80,10 +90,20 @@ class GitOpsObject(Markable):
             **identity(resource, raw),
             # Our annotation alone is a leftover, and no licence to resume anything.
             claim=parse_claim(managed_by, annotations.get(marks.OWNER)) if managed_by else None,
+            field_owners=FieldOwners.of(
+                raw, [_SELF_HEAL if resource == APPLICATIONS else _SUSPEND]
+            ),
             destination=destination,
             deployed_into=_deployed_into(raw.get("status", {})),
             is_local=is_local,
             is_suspended=resource != APPLICATIONS and bool(spec.get("suspend")),
+            is_suspend_unset=(
+                marks.ORIGINAL_VALUE in annotations
+                if spec.get("suspend")
+                else "suspend" not in spec
+            ),
+            cleans_up=resource == HELM_RELEASES or _prunes(spec),
+            slept_workloads=annotations.get(marks.SLEPT_WORKLOADS),
             state=labels.get(marks.STATE),
             warming_up_since=parse_time(annotations.get(marks.WARMING_UP_SINCE)),
             self_heals=None if automated is None else bool(automated.get("selfHeal")),
@@ -112,6 +132,11 @@ class GitOpsObject(Markable):
         yield self.home
         yield from self.tracked_as
         yield from Markable.index(self)  # A dataclass with slots cannot use a bare super().
+
+
+def _prunes(spec: Json) -> bool:
+    policy = spec.get("deletionPolicy", "MirrorPrune")
+    return bool(spec.get("prune")) if policy == "MirrorPrune" else policy != "Orphan"
 
 
 def _deployed_into(status: Json) -> frozenset[str] | None:

@@ -1,11 +1,13 @@
 """Everything that decisions may look at."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from ebbtide.reconcilers.schedules.autoscalers import Autoscaler, Follower, ScaledObject
-from ebbtide.reconcilers.schedules.calendars.models import Calendar
+from ebbtide.reconcilers.schedules.budgets import DisruptionBudget
+from ebbtide.reconcilers.schedules.calendars.models import CALENDARS, Calendar
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.custom import CustomObject
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject
@@ -15,8 +17,28 @@ from ebbtide.reconcilers.schedules.pods import Census
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.namespaces import Namespace
-from ebbtide.watchers.resources import Key
+from ebbtide.watchers.resources import Key, Resource
 from ebbtide.watchers.store import Store
+
+
+class Unreadable(NamedTuple):
+    """A kind whose cache may not show what the cluster has."""
+
+    resource: Resource
+    #: A clause such as "sleepoverrides.ebbtide.io is forbidden".
+    cause: str
+    #: Since when it has been waiting for its first list. None if it is forbidden or was filled.
+    unknown_since: datetime | None = None
+    #: It was filled, and its watch is failing.
+    is_out_of_date: bool = False
+    #: An object of the kind could keep a namespace awake.
+    can_keep_awake: bool = False
+    #: An object of the kind could have to wake before any workload, or could keep them asleep.
+    precedes_workloads: bool = False
+
+    @property
+    def lists_holidays(self) -> bool:
+        return self.resource == CALENDARS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +58,9 @@ class Inventory:
     overrides: Store[Override]
     #: Of the namespaces that have been looked at tonight.
     pods: Mapping[str, Census]
+    budgets: Store[DisruptionBudget]
+    #: Returns the kinds whose stores above cannot be trusted at this moment.
+    unreadable: Callable[[], Sequence[Unreadable]]
 
     def schedule(self, key: Key) -> Schedule | None:
         return (self.namespace_schedules if key.namespace else self.cluster_schedules).get(key)

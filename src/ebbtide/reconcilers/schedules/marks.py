@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.watchers.resources import Key, Object
 from ebbtide.watchers.selectors import DNS_LABEL, LABEL_NAME
 
@@ -45,6 +46,13 @@ ORIGINAL_PAUSE = "ebbtide.io/original-paused-replicas"
 ORIGINAL_SELF_HEAL = "ebbtide.io/original-self-heal"
 #: The API version in which the paths of `original-fields` hold.
 FIELDS_VERSION = "ebbtide.io/fields-version"
+#: What the field that the night sets held before, as JSON, where no other mark tells.
+ORIGINAL_VALUE = "ebbtide.io/original-value"
+UNSET = "null"
+#: On a custom resource that owned Pods when it was switched off.
+HAD_PODS = "ebbtide.io/had-pods"
+#: On a GitOps object, the workloads that slept tonight and that its warm-up waits for.
+SLEPT_WORKLOADS = "ebbtide.io/slept-workloads"
 
 
 class Claim(NamedTuple):
@@ -94,6 +102,11 @@ class Markable(Object):
     """An object that a schedule may change."""
 
     claim: Claim | None
+    field_owners: FieldOwners
+
+    @property
+    def needs_second_write(self) -> bool:
+        return self.field_owners.needs_second_write(is_marked=self.is_marked)
 
     @property
     def is_marked(self) -> bool:

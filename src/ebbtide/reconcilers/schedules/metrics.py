@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from ebbtide.reconcilers.core.times import Clock
 from ebbtide.reconcilers.schedules.readings import Reading
 from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.timetable import State
+from ebbtide.reconcilers.schedules.windows import State
 from ebbtide.watchers.resources import Key
 
 

@@ -13,7 +13,8 @@ from ebbtide.reconcilers.schedules.attempts import Setback
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import OVERRIDDEN, WRITE_FAILED
 from ebbtide.reconcilers.schedules.steps import Action, StepId
-from ebbtide.reconcilers.schedules.timetable import Period, State
+from ebbtide.reconcilers.schedules.timetable import Period
+from ebbtide.reconcilers.schedules.windows import State
 from ebbtide.reconcilers.schedules.workloads import Workload
 
 

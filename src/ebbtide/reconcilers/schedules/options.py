@@ -14,6 +14,7 @@ WAKE_TIMEOUT = "ebbtide.io/wake-timeout"
 HOLIDAYS = "ebbtide.io/holidays"
 IGNORE_PODS = "ebbtide.io/ignore-remaining-pods"
 PAUSE_SELF_HEAL = "ebbtide.io/pause-self-heal"
+MISSED_JOBS = "ebbtide.io/missed-jobs"
 
 MOST_CALENDARS = 16
 
@@ -22,6 +23,12 @@ def _switch(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError(f'must be "true" or "false", not {text[:64]!r}')
     return text.lower() == "true"
+
+
+def _is_skip(text: str) -> bool:
+    if text.lower() not in ("run", "skip"):
+        raise ValueError(f"must be Run or Skip, not {text[:64]!r}")
+    return text.lower() == "skip"
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -44,6 +51,7 @@ _OPTIONS = {
     HOLIDAYS: _Option("calendars", _names, ""),
     IGNORE_PODS: _Option("ignores_pods", _switch, "false"),
     PAUSE_SELF_HEAL: _Option("pauses_self_heal", _switch, "false"),
+    MISSED_JOBS: _Option("skips_missed_jobs", _is_skip, "Run"),
 }
 ANNOTATIONS = tuple(_OPTIONS)
 
@@ -62,6 +70,7 @@ class Options:
     calendars: tuple[str, ...]
     ignores_pods: bool
     pauses_self_heal: bool
+    skips_missed_jobs: bool
     mistakes: tuple[Mistake, ...]
 
     @classmethod

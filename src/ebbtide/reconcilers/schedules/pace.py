@@ -74,7 +74,7 @@ class Pace:
         times = [now + SLOW_WRITE_POLL] if self.attempts.slow else []
         if steps and self._batches and self._spent >= self._batches.size:
             times.append(self._last_spent_at + self._batches.delay)
-        for step in steps:
+        for step in (each for outer in steps for each in (outer, *outer.needs)):
             if setback := self.attempts.setbacks.get(step.id):
                 # One whose time has passed is waiting for its batch, or for its stage.
                 later = (setback.retry_at, setback.tried_at + BACKOFF.limit, now + BACKOFF.limit)

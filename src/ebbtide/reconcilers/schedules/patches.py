@@ -21,7 +21,8 @@ from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.custom import CustomObject
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.workloads import CRON_JOBS, Workload
+from ebbtide.reconcilers.schedules.switches import SWITCHES
+from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Json
 
@@ -48,7 +49,7 @@ def patch_for(step: Step, now: datetime, by: str = "restore") -> Json:
             request = {POWER: cloud.request(word, by, now)} if word else {}
             return _patch(annotations=owner | request)
     assert isinstance(step.target, GitOpsObject)
-    return _gitops(step.action, step.target, managed_by, owner, now)
+    return _gitops(step, step.target, managed_by, owner, now)
 
 
 def _patch(*, labels: Json | None = None, annotations: Json, spec: Json | None = None) -> Json:
@@ -57,38 +58,31 @@ def _patch(*, labels: Json | None = None, annotations: Json, spec: Json | None =
 
 
 def _workload(step: Step, workload: Workload, managed_by: Json, owner: Json, now: datetime) -> Json:
-    action = step.action
+    action, record = step.action, _record_of(workload)
     awaited = {marks.AWAITED_SINCE: format_time(now) if step.wait else None}
     if action is Action.WAKE:
         managed_by = dict.fromkeys(managed_by)  # An awaited one keeps only our own mark.
-    is_cron_job = workload.resource == CRON_JOBS
-    original = marks.ORIGINAL_SUSPEND if is_cron_job else marks.ORIGINAL_REPLICAS
 
     def marking(annotations: Json, *, replicas: int | None = None) -> Json:
-        spec: Json = {"suspend": not replicas} if is_cron_job else {"replicas": replicas}
+        change = {} if replicas is None else _scaling(workload, replicas, action)
+        annotations = change.get("metadata", {}).get("annotations", {}) | annotations
         return _patch(
-            labels=managed_by,
-            annotations=managed_by | owner | annotations,
-            spec=None if replicas is None else spec,
+            labels=managed_by, annotations=managed_by | owner | annotations, spec=change.get("spec")
         )
 
     match action:
         case Action.SLEEP:
             undone = workload.times_undone + (not workload.is_asleep)
-            record = {
-                original: marks.SUSPENDED_BY_US if is_cron_job else str(workload.daytime_replicas),
+            record |= {
                 marks.AWAKE_SINCE: None,
                 marks.SLEEP_UNDONE: str(undone) if undone and workload.saved is not None else None,
                 marks.SLEPT_AT: str(step.replicas) if step.replicas else None,
             }
             return marking(record | awaited, replicas=step.replicas)
         case Action.WAKE | Action.UNMARK:
-            record = dict.fromkeys(
-                [original, marks.AWAKE_SINCE, marks.SLEEP_UNDONE, marks.SLEPT_AT]
-            )
-            return marking(
-                record | awaited, replicas=workload.saved if action is Action.WAKE else None
-            )
+            record = dict.fromkeys([*record, marks.AWAKE_SINCE, marks.SLEEP_UNDONE, marks.SLEPT_AT])
+            replicas = workload.saved if action is Action.WAKE else None
+            return marking(record | awaited, replicas=replicas)
         case Action.CLAIM:
             return marking({marks.AWAKE_SINCE: None} if workload.is_asleep else {})
         case Action.STOP_WAITING:
@@ -96,10 +90,31 @@ def _workload(step: Step, workload: Workload, managed_by: Json, owner: Json, now
         case Action.START_GRACE:
             # Not `managed-by`: lightsout would take that for a sleeping workload.
             return _patch(annotations=owner | {marks.AWAKE_SINCE: format_time(now)})
+        case Action.SKIP_MISSED_JOBS:
+            # The CronJob controller looks for missed times only after this one.
+            return {"status": {"lastScheduleTime": format_time(step.until or now)}}
         case Action.NOTE_USER_SUSPEND:
-            return _patch(annotations={original: marks.SUSPENDED_BY_USER})
+            return _patch(annotations={marks.ORIGINAL_SUSPEND: marks.SUSPENDED_BY_USER})
     assert action is Action.FORGET_USER_SUSPEND
-    return _patch(annotations={original: None})
+    return _patch(annotations={marks.ORIGINAL_SUSPEND: None})
+
+
+def _record_of(workload: Workload) -> Json:
+    """Return the annotations that say how to wake a workload."""
+    if switch := SWITCHES.get(workload.resource):
+        return switch.record(workload.original)
+    record: Json = {marks.ORIGINAL_REPLICAS: str(workload.daytime_replicas)}
+    # Only a custom kind can lack a count.
+    return record | (
+        {marks.ORIGINAL_VALUE: workload.original} if workload.resource.is_custom else {}
+    )
+
+
+def _scaling(workload: Workload, replicas: int, action: Action) -> Json:
+    if switch := SWITCHES.get(workload.resource):
+        return switch.patch(workload.original, on=bool(replicas))
+    was_unset = action is Action.WAKE and workload.original == marks.UNSET
+    return {"spec": {"replicas": None if was_unset else replicas}}
 
 
 def _autoscaler(action: Action, autoscaler: Autoscaler, claim: Json) -> Json:
@@ -145,6 +160,7 @@ def _custom(step: Step, obj: CustomObject, managed_by: Json, owner: Json, now: d
         marks.FIELDS_VERSION: obj.resource.version if record else None,
         marks.WARMING_UP_SINCE: format_time(now) if state == marks.WARMING_UP else None,
     }
+    annotations |= dict(step.notes) if state else {marks.HAD_PODS: None}
     patch = merge_patch(obj.document, document)
     own = patch.get("metadata", {})
     return patch | _patch(
@@ -153,33 +169,33 @@ def _custom(step: Step, obj: CustomObject, managed_by: Json, owner: Json, now: d
     )
 
 
-def _gitops(
-    action: Action, source: GitOpsObject, managed_by: Json, owner: Json, now: datetime
-) -> Json:
-    def marking(state: str | None, *, since: str | None, suspend: bool | None) -> Json:
-        return _patch(
-            labels=managed_by | {marks.STATE: state},
-            annotations=owner | {marks.WARMING_UP_SINCE: since},
-            spec={"suspend": suspend} if source.is_flux and suspend is not None else None,
-        )
+def _gitops(step: Step, source: GitOpsObject, managed_by: Json, owner: Json, now: datetime) -> Json:
+    def marking(state: str | None, annotations: Json, spec: Json | None = None) -> Json:
+        since = {marks.WARMING_UP_SINCE: format_time(now) if state == marks.WARMING_UP else None}
+        labels = managed_by | {marks.STATE: state}
+        return _patch(labels=labels, annotations=owner | since | annotations, spec=spec)
 
     def self_healing(is_on: bool) -> Json:
         return {"syncPolicy": {"automated": {"selfHeal": is_on}}}
 
-    match action:
+    match step.action:
         case Action.PAUSE_SELF_HEAL:
             return _patch(annotations={marks.ORIGINAL_SELF_HEAL: "true"}, spec=self_healing(False))
+        case Action.SLEEP if source.is_flux:
+            original = {marks.ORIGINAL_VALUE: marks.UNSET if source.is_suspend_unset else None}
+            return marking(marks.DOWN, dict(step.notes) | original, {"suspend": True})
         case Action.SLEEP:
-            return marking(marks.DOWN, since=None, suspend=True)
+            return marking(marks.DOWN, dict(step.notes))
+        case Action.RECORD_WORKLOADS:
+            return _patch(annotations=dict(step.notes))
         case Action.WARM_UP:
-            return marking(marks.WARMING_UP, since=format_time(now), suspend=None)
+            return marking(marks.WARMING_UP, {})
         case Action.CLAIM:
             return _patch(labels=managed_by, annotations=owner)
-    assert action is Action.WAKE
-    patch = marking(None, since=None, suspend=False)
-    if source.was_self_heal_paused:
-        patch["metadata"]["annotations"][marks.ORIGINAL_SELF_HEAL] = None
-        # If somebody has switched automatic syncs off meanwhile, this would switch them on.
-        if source.self_heals is not None:
-            patch["spec"] = self_healing(True)
-    return patch
+    assert step.action is Action.WAKE
+    record = dict.fromkeys([marks.ORIGINAL_VALUE, marks.ORIGINAL_SELF_HEAL, marks.SLEPT_WORKLOADS])
+    if source.is_flux:
+        return marking(None, record, {"suspend": None if source.is_suspend_unset else False})
+    # If somebody has switched automatic syncs off meanwhile, this would switch them on.
+    is_paused = source.was_self_heal_paused and source.self_heals is not None
+    return marking(None, record, self_healing(True) if is_paused else None)

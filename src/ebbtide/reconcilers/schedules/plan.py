@@ -11,12 +11,13 @@ from ebbtide.reconcilers.schedules.stages import Hold
 from ebbtide.reconcilers.schedules.steps import Step
 from ebbtide.reconcilers.schedules.timetable import Period
 from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.watchers.resources import Object
 
 
 class Topic(Enum):
     #: A cloud resource is on its way down.
     STOPPING = auto()
-    #: Something keeps a cloud resource up at night.
+    #: Something stays up at night, and may well do so until morning.
     KEPT_AWAKE = auto()
     LEAD_TIME = auto()
     #: Something other than a workload is due awake, and is not.
@@ -24,12 +25,18 @@ class Topic(Enum):
     OVERDUE = auto()
     MISTAKE = auto()
     SELF_HEAL_REVERTED = auto()
+    #: A workload stays awake because its sleep would delete data.
+    DATA_LOSS = auto()
+    #: A floor leaves a PodDisruptionBudget no room for an eviction.
+    EVICTION_BLOCKED = auto()
 
 
 class Remark(NamedTuple):
     topic: Topic
     namespace: str
     text: str
+    #: The object that gets an Event about it.
+    regarding: Object | None = None
 
 
 @dataclass
@@ -67,8 +74,10 @@ class Plan:
     def needs_pods(self, namespace: str, age: float) -> None:
         self.pod_ages[namespace] = min(age, self.pod_ages.get(namespace, age))
 
-    def remark(self, topic: Topic, namespace: str, text: str) -> None:
-        self.remarks.append(Remark(topic, namespace, text))
+    def remark(
+        self, topic: Topic, namespace: str, text: str, regarding: Object | None = None
+    ) -> None:
+        self.remarks.append(Remark(topic, namespace, text, regarding))
 
     def said(self, topic: Topic) -> list[str]:
         return sorted({remark.text for remark in self.remarks if remark.topic is topic})

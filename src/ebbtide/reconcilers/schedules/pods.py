@@ -1,9 +1,12 @@
-"""The Pods that remain in a namespace at night."""
+"""The Pods of a namespace, as far as its sleep or its wake-up waits for them."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
+from ebbtide.reconcilers.schedules.switches import DAEMON_SETS
 from ebbtide.reconcilers.schedules.workloads import STATEFUL_SETS, Workload
 from ebbtide.watchers.resources import Json
 
@@ -16,35 +19,61 @@ STUCK_AFTER = timedelta(minutes=2)
 #: that no workload explains keep the cloud up, and otherwise.
 CLOSE_POLL, OPEN_POLL, IDLE_POLL = 2.0, 15.0, 60.0
 
+_REPLICA_SET = "ReplicaSet"
+_KEPT = ("name", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences")
+
+
+class Pod(NamedTuple):
+    name: str
+    is_ready: bool
+
 
 class Census(NamedTuple):
     running: tuple[str, ...] = ()
     #: Those that are terminating, each with the time from which it counts as stuck.
     ending: tuple[tuple[str, datetime], ...] = ()
-    #: For each of them all, whether a StatefulSet has it, and the name of its workload.
-    owners: tuple[tuple[bool, str], ...] = ()
+    #: How many Pods each workload has, by the kind of their owner and the workload's name.
+    counts: Mapping[tuple[str, str], int] = MappingProxyType({})
+    #: Those that are not terminating, by the UID of each owner that is not a workload.
+    by_owner: Mapping[str, list[Pod]] = MappingProxyType({})
     #: Why they could not be listed.
     error: str = ""
+    is_forbidden: bool = False
 
     @classmethod
     def of(cls, pods: Iterable[Json]) -> Self:
-        running, ending, owners = [], [], []
-        for metadata in pods:
-            if deleted := metadata.get("deletionTimestamp"):
-                grace = timedelta(seconds=min(metadata.get("deletionGracePeriodSeconds", 0), 2**31))
-                stuck_at = datetime.fromisoformat(deleted) + grace + STUCK_AFTER
-                ending.append((metadata["name"], stuck_at))
+        """Count Pods, each given by what `trim` keeps of it."""
+        running, ending = [], []
+        counts, by_owner = Counter[tuple[str, str]](), dict[str, list[Pod]]()
+        for pod in pods:
+            name = pod["name"]
+            if deleted := pod.get("deletionTimestamp"):
+                grace = timedelta(seconds=min(pod.get("deletionGracePeriodSeconds", 0), 2**31))
+                ending.append((name, datetime.fromisoformat(deleted) + grace + STUCK_AFTER))
             else:
-                running.append(metadata["name"])
-            for owner in metadata.get("ownerReferences", ()):
-                if owner["kind"] == STATEFUL_SETS.kind:
-                    owners.append((True, owner["name"]))
-                elif owner["kind"] == "ReplicaSet":  # Its name ends in the template's hash.
-                    owners.append((False, owner["name"].rpartition("-")[0]))
-        return cls(tuple(running), tuple(ending), tuple(owners))
+                running.append(name)
+            for owner in pod.get("ownerReferences", ()):
+                if owner["kind"] in (STATEFUL_SETS.kind, DAEMON_SETS.kind):
+                    counts[owner["kind"], owner["name"]] += 1
+                elif owner["kind"] == _REPLICA_SET:  # Its name ends in the template's hash.
+                    counts[_REPLICA_SET, owner["name"].rpartition("-")[0]] += 1
+                elif not deleted:
+                    by_owner.setdefault(owner["uid"], []).append(Pod(name, pod["ready"]))
+        return cls(tuple(running), tuple(ending), counts, by_owner)
 
     def stuck(self, now: datetime) -> list[str]:
         return [name for name, at in self.ending if at <= now]
 
     def pods_of(self, workload: Workload) -> int:
-        return self.owners.count((workload.resource == STATEFUL_SETS, workload.key.name))
+        is_direct = workload.resource in (STATEFUL_SETS, DAEMON_SETS)
+        kind = workload.resource.kind if is_direct else _REPLICA_SET
+        return self.counts.get((kind, workload.key.name), 0)
+
+
+def trim(raw: Json) -> Json:
+    """Return the few fields of a Pod's metadata that a census reads, and whether it is Ready."""
+    conditions = raw.get("status", {}).get("conditions", ())
+    is_ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+    return {key: raw["metadata"][key] for key in _KEPT if key in raw["metadata"]} | {
+        "ready": is_ready
+    }

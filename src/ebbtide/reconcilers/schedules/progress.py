@@ -57,14 +57,14 @@ class Progress:
             found[workload.key.namespace].append(f"{workload} runs until {format_time(end)}")
         for namespace, texts in (*self.unready.items(), *self.dozing.items()):
             found[namespace] += texts
-        for topic, namespace, text in plan.remarks:
+        for topic, namespace, text, _ in plan.remarks:
             if topic is Topic.KEPT_AWAKE:
                 found[namespace].append(text)
         return dict(found)
 
     def _unready(self) -> dict[str, list[str]]:
         plan, found = self._plan, defaultdict[str, list[str]](list)
-        for topic, namespace, text in plan.remarks:
+        for topic, namespace, text, _ in plan.remarks:
             if topic is Topic.UNREADY:
                 found[namespace].append(text)
         for step in plan.steps:
@@ -99,7 +99,7 @@ class Progress:
                 is_gitops = isinstance(step.target, GitOpsObject)
                 namespace = min(step.serves) if is_gitops else step.target.key.namespace
                 found[namespace].append(f"{step.target} is not asleep yet")
-        for topic, namespace, text in plan.remarks:
+        for topic, namespace, text, _ in plan.remarks:
             if topic is Topic.STOPPING:
                 found[namespace].append(text)
         return dict(found)

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.plan import Plan
 from ebbtide.reconcilers.schedules.progress import Progress
 from ebbtide.reconcilers.schedules.timetable import Period
-from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS
+from ebbtide.reconcilers.schedules.workloads import LIGHTSOUT_KINDS
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Reading:
         return cls(
             period=period,
             is_warming_up=bool(plan.warming_up),
-            managed={kind.kind: 0 for kind in WORKLOAD_KINDS if not kind.is_custom} | managed,
+            managed={kind.kind: 0 for kind in LIGHTSOUT_KINDS} | managed,
             down=frozenset(plan.down),
             unready={name: len(progress.unready.get(name, ())) for name in scope.namespaces},
             stuck={name: len(progress.stuck.get(name, ())) for name in scope.namespaces},

@@ -24,13 +24,15 @@ from ebbtide.reconcilers.schedules.live import is_gone, leftovers
 from ebbtide.reconcilers.schedules.marks import FINALIZER
 from ebbtide.reconcilers.schedules.metrics import Metrics
 from ebbtide.reconcilers.schedules.night import Night, period_start
+from ebbtide.reconcilers.schedules.overrides.index import OverrideSnapshot
 from ebbtide.reconcilers.schedules.pace import Pace
-from ebbtide.reconcilers.schedules.plan import Plan
+from ebbtide.reconcilers.schedules.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.readings import Reading
 from ebbtide.reconcilers.schedules.schedule import Schedule
+from ebbtide.reconcilers.schedules.status import SLEEP_SKIPPED
 from ebbtide.reconcilers.schedules.steps import Action
 from ebbtide.reconcilers.schedules.survey import Survey
-from ebbtide.reconcilers.schedules.timetable import State
+from ebbtide.reconcilers.schedules.windows import State
 from ebbtide.reconcilers.schedules.writer import Writer
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Key
@@ -39,6 +41,8 @@ log = structlog.get_logger()
 
 #: A pass stops starting writes after this long, to show its progress.
 PASS_SECONDS = 10.0
+#: After an override changes, the other namespaces are served for this long before the pass ends.
+PASS_SECONDS_IF_OVERRIDDEN = 0.5
 RESYNC_SECONDS = 60.0
 CLEANUP_RETRY_SECONDS = 5.0
 
@@ -117,10 +121,8 @@ class ScheduleReconciler:
         key, pace = schedule.key, self._paces[schedule.key]
         period = scope.timetable.period(now)
         began, is_down = period_start(schedule, period, now), period.state is State.DOWN
-        edges = {
-            namespace: [edge for window in windows for edge in (window.start, window.end)]
-            for namespace, windows in scope.overrides.items()
-        }
+        windows = {name: scope.overrides.windows_in(name) for name in scope.namespaces}
+        edges = {name: own.edges for name, own in windows.items() if own}
         pace.note_overrides(
             {name: frozenset(e for e in own if e <= now) for name, own in edges.items()}
         )
@@ -146,13 +148,17 @@ class ScheduleReconciler:
             slept, woken = pace.scaled.pop(Action.SLEEP, 0), pace.scaled.pop(Action.WAKE, 0)
             log.info("transition ended", state=period.state, slept=slept, woken=woken)
             self._announcer.transition_ended(schedule, slept=slept, woken=woken)
+        findings = outcome.findings(self._coverage, self._caches.unwatched())
         await self._publish(
             schedule,
-            outcome.findings(self._coverage, self._caches.unwatched()),
+            findings,
             now,
             observed_generation=schedule.generation,
             **outcome.fields(began),
         )
+        if message := next((each.message for each in findings if each.type == SLEEP_SKIPPED), ""):
+            skipped = (remark for remark in plan.remarks if remark.topic is Topic.DATA_LOSS)
+            self._announcer.sleep_skipped(schedule, skipped, message)
         return Requeue(after=self._wait(key, plan), at=min([period.next_firing, *plan.deadlines]))
 
     async def _refuse(self, schedule: Schedule, now: datetime) -> Requeue:
@@ -204,13 +210,15 @@ class ScheduleReconciler:
         """Decide and act, stage after stage, for at most `seconds`. Returns what is left."""
         loop, pace = asyncio.get_running_loop(), self._paces[key]
         started, scope, scaled = loop.time(), self._coverage.scope(key), pace.scaled.total()
+        overrides = OverrideSnapshot(self._coverage.overrides, scope.namespaces if scope else set())
 
         def is_outdated() -> bool:
             """`night` and the pace were worked out from the schedule as it was."""
             return self._coverage.scope(key) != scope
 
         def must_stop() -> bool:
-            is_late = loop.time() - started >= min(seconds, PASS_SECONDS)
+            longest = PASS_SECONDS_IF_OVERRIDDEN if overrides.changed() else PASS_SECONDS
+            is_late = loop.time() - started >= min(seconds, longest)
             return is_late or self._context.stopping.is_set() or is_outdated()
 
         pace.open_batch_if_due(started)
@@ -218,9 +226,15 @@ class ScheduleReconciler:
         while not must_stop():
             # The Pods first, as what was known of them may be too old to stop a database by.
             if not await self._survey.take(key, plan):
-                if not (steps := pace.startable(plan.steps, started, plan.holds)):
+                steps = pace.startable(plan.steps, started, plan.holds)
+                # `now` may be earlier than the start of an override that has just arrived.
+                if changed := overrides.changed():
+                    steps = [step for step in steps if changed.isdisjoint(step.namespaces)]
+                if not steps:
                     break
-                await self._writer.carry_out(key, steps, pace, now=now, must_stop=must_stop)
+                await self._writer.carry_out(
+                    key, steps, pace, now=now, must_stop=must_stop, outdated=overrides.changed
+                )
             if not is_outdated():
                 plan = decide(key, self._coverage, night, now)
         if pace.scaled.total() > scaled:

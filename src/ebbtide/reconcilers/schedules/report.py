@@ -19,10 +19,12 @@ from ebbtide.reconcilers.schedules.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.progress import Progress
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import (
+    DATA_LOSS,
     GITOPS_BLOCKED,
     MOST_EXCEPTIONS,
     OVERLAPPING,
     OVERRIDDEN,
+    SLEEP_SKIPPED,
     WORKLOADS_READY,
     WRITE_FAILED,
     NamespaceOutlook,
@@ -31,7 +33,8 @@ from ebbtide.reconcilers.schedules.status import (
     WaveProgress,
     WorkloadStats,
 )
-from ebbtide.reconcilers.schedules.timetable import Period, Reason, State
+from ebbtide.reconcilers.schedules.timetable import Period
+from ebbtide.reconcilers.schedules.windows import Reason, State
 from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Key, Resource
 
@@ -184,6 +187,10 @@ class Report:
         if self.failures:
             return not_ready(RECONCILING, WRITE_FAILED, listing(self.failures))
         scope, plan = self._scope, self._plan
+        for each in scope.inventory.unreadable():
+            if each.can_keep_awake and not each.is_out_of_date:
+                message = f"Nothing is put to sleep while {each.cause}."
+                return not_ready(STALLED, "CacheUnreadable", message)
         if scope.problems:
             return not_ready(STALLED, scope.problems[0][0], " ".join(m for _, m in scope.problems))
         workloads = counted(len(plan.managed), "workload")
@@ -270,6 +277,13 @@ class Report:
             ("WakeOverdue", "WakeTimeout", "Workloads no longer wait: ", plan.said(Topic.OVERDUE)),
             ("PodsStuck", "PodsStuckTerminating", "Should have ended minutes ago: ", pods),
             ("Misconfigured", "InvalidAnnotation", "", plan.said(Topic.MISTAKE)),
+            (SLEEP_SKIPPED, DATA_LOSS, "", plan.said(Topic.DATA_LOSS)),
+            (
+                "EvictionBlocked",
+                "DisruptionBudget",
+                "No Pod can be evicted until morning: ",
+                plan.said(Topic.EVICTION_BLOCKED),
+            ),
             ("Unwatched", "DiscoveryFailed", "", blind),
         ):
             if items:

@@ -9,6 +9,7 @@ from functools import partial
 
 from ebbtide.reconcilers.core import clusterapi
 from ebbtide.reconcilers.core.contract import SleepingKind
+from ebbtide.reconcilers.core.events import EVENTS
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,
@@ -19,11 +20,13 @@ from ebbtide.reconcilers.schedules.autoscalers import (
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.custom import CustomObject
 from ebbtide.reconcilers.schedules.decisions.workloads import restore
+from ebbtide.reconcilers.schedules.fieldowners import first_write
 from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject, Tracking
+from ebbtide.reconcilers.schedules.giveback import Trim, give_back
 from ebbtide.reconcilers.schedules.marks import Markable
 from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
+from ebbtide.reconcilers.schedules.workloads import LIGHTSOUT_KINDS, WORKLOAD_KINDS, Workload
 from ebbtide.reconcilers.schedules.writer import CONCURRENCY
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.discovery import means_not_installed
@@ -39,8 +42,6 @@ from ebbtide.watchers.resources import Json, Resource
 TRIES = 5
 POLL_SECONDS = 1.0
 
-Trim = Callable[[Resource, Json], Markable]
-
 # In the order of waking, after the cloud resources and the custom ones.
 _KINDS: dict[Resource, Trim] = {
     **dict.fromkeys(WORKLOAD_KINDS, Workload.trim),
@@ -48,6 +49,9 @@ _KINDS: dict[Resource, Trim] = {
     SCALED_OBJECTS: ScaledObject.trim,
     **dict.fromkeys(GITOPS_KINDS, GitOpsObject.trim),
 }
+
+#: It is an error, and not just a warning, if one of these may not be listed.
+_ALWAYS_SEARCHED = (*LIGHTSOUT_KINDS, AUTOSCALERS, *GITOPS_KINDS)
 
 
 @dataclass
@@ -77,7 +81,7 @@ class Restoration:
             async for obj in self._list(resource, trim):
                 if isinstance(obj, Workload):
                     tracked.update(obj.tracking)
-                if obj.is_marked and self._concerns(obj, tracked):
+                if _needs_waking(obj) and self._concerns(obj, tracked):
                     self.marked.append(obj)
 
     async def wake(
@@ -115,8 +119,7 @@ class Restoration:
             except ApiError as error:
                 if await means_not_installed(self.client, error, served):
                     continue
-                # RBAC refuses a kind that is not installed just as it does one that is.
-                if isinstance(error, Forbidden) and served.is_custom and served not in GITOPS_KINDS:
+                if isinstance(error, Forbidden) and served not in _ALWAYS_SEARCHED:
                     self.unseen.append(served)
                 else:
                     self.problems.append(f"Cannot list {served}: {error}")
@@ -134,10 +137,14 @@ class Restoration:
                     annotations = raw["metadata"].get("annotations", {})
                     if annotations.get(marks.FIELDS_VERSION, resource.version) != resource.version:
                         continue
-                    if (obj := CustomObject.trim(resource, raw)).record != {} or obj.state:
+                    obj = CustomObject.trim(resource, raw)
+                    if obj.record != {} or obj.state or obj.field_owners.recorded is not None:
                         found.setdefault(obj.uid, obj)
-            except ApiError:
-                self.unseen.append(resource)
+            except ApiError as error:
+                if not isinstance(error, Forbidden):
+                    self.problems.append(f"Cannot list {resource}: {error}")
+                elif resource.is_custom:
+                    self.unseen.append(resource)
         for obj in found.values():
             if obj.record is None:
                 self.problems.append(f"Cannot wake {obj}: {marks.ORIGINAL_FIELDS} cannot be read")
@@ -148,12 +155,21 @@ class Restoration:
         kinds = []
         try:
             for version in await self.client.api_versions():
-                if Resource(version.rpartition("/")[0], "", "", "").is_custom:
-                    with suppress(ApiError):  # An aggregated API that is down holds no marks.
-                        kinds += [r for r in await self.client.resources(version) if r.namespaced]
+                # The allow-list takes any group with a dot in its name, Kubernetes' own included.
+                if "." in (group := version.rpartition("/")[0]) and group != EVENTS.group:
+                    kinds += await self._patchable_in(version)
         except ApiError as error:
             self.problems.append(f"Cannot list the kinds of custom resource: {error}")
         return kinds
+
+    async def _patchable_in(self, version: str) -> list[Resource]:
+        try:
+            return [
+                r for r in await self.client.resources(version, "list", "patch") if r.namespaced
+            ]
+        except ApiError:
+            self.unseen.append(Resource(version.rpartition("/")[0], "", "*", ""))
+            return []
 
     def _concerns(self, obj: Markable, tracked: set[Tracking]) -> bool:
         if not self.namespace or obj.home == self.namespace:
@@ -178,24 +194,34 @@ class Restoration:
                 tasks.create_task(wake_one(obj))
 
     async def _restore(self, obj: Markable, now: datetime) -> None:
-        resource, key = obj.resource, obj.key
+        client, resource, key, trim = self.client, obj.resource, obj.key, self._trims[obj.resource]
+        raw: Json | None = None
         with suppress(NotFound):
             for tries_left in reversed(range(TRIES)):
+                if not _is_held(obj):
+                    break
+                patch = patch_for(_step(obj), now)
+                patch, manager = first_write(obj.field_owners, patch, is_waking=True)
                 try:
-                    patch = patch_for(_step(obj), now)
-                    await self.client.patch(resource, key, patch, version=obj.resource_version)
+                    version = obj.resource_version
+                    raw = await client.patch(resource, key, patch, version=version, manager=manager)
                     break
                 except (Conflict, Unreachable):
                     if not tries_left:
                         raise
-                obj = self._trims[resource](resource, await self.client.get(resource, key))
-                if not _needs_waking(obj):
-                    break
+                obj = trim(resource, raw := await client.get(resource, key))
+            await give_back(client, resource, trim, raw or await client.get(resource, key))
             self.restored.append(obj)
 
 
-def _needs_waking(obj: Markable) -> bool:
+def _is_held(obj: Markable) -> bool:
+    if isinstance(obj, CustomObject) and obj.state:
+        return True
     return obj.is_marked or (isinstance(obj, CloudResource) and obj.is_held_asleep)
+
+
+def _needs_waking(obj: Markable) -> bool:
+    return _is_held(obj) or obj.needs_second_write
 
 
 def _step(obj: Markable) -> Step:

@@ -26,7 +26,8 @@ from ebbtide.reconcilers.schedules.models import (
 )
 from ebbtide.reconcilers.schedules.options import ANNOTATIONS, Options
 from ebbtide.reconcilers.schedules.status import ClusterScheduleStatus
-from ebbtide.reconcilers.schedules.timetable import State, Timetable
+from ebbtide.reconcilers.schedules.timetable import Timetable
+from ebbtide.reconcilers.schedules.windows import State
 from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Json, Resource
 from ebbtide.watchers.selectors import Selector
@@ -114,8 +115,7 @@ class Rules:
     def selects(self, workload: Workload) -> bool:
         return (
             (not self.kinds or workload.scaled_type in self.kinds)
-            # Machines may be all that a cluster has, so each MachineDeployment has to ask.
-            and (workload.floor is not None or not workload.is_machines)
+            and workload.has_opted_in
             and (self.includes_owned or not workload.is_controlled)
             and not self.excludes(workload.labels)
         )

@@ -4,24 +4,27 @@ A stage is over when its writes are made and nothing holds it. The two direction
 for each other.
 """
 
-from enum import IntEnum
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 
 class Phase(IntEnum):
     #: Steps that change only marks. They neither wait nor are waited for.
     MARKS = 0
-    SUSPEND_GITOPS = 1
+    #: It has no steps, only holds for the caches that cannot be read.
+    READ_BEFORE_SLEEP = auto()
+    SUSPEND_GITOPS = auto()
     #: Before the workloads, as in lightsout: their operators would scale those back.
-    STOP_CUSTOM = 2
-    STOP_WORKLOADS = 3
-    AWAIT_PODS = 4
-    STOP_CLOUD = 5
+    STOP_CUSTOM = auto()
+    STOP_WORKLOADS = auto()
+    AWAIT_PODS = auto()
+    STOP_CLOUD = auto()
 
-    START_CLOUD = 6
-    START_CUSTOM = 7
-    START_WORKLOADS = 8
-    RESUME_GITOPS = 9
+    READ_BEFORE_WAKING = auto()
+    START_CLOUD = auto()
+    START_CUSTOM = auto()
+    START_WORKLOADS = auto()
+    RESUME_GITOPS = auto()
 
 
 class Stage(NamedTuple):
@@ -31,7 +34,7 @@ class Stage(NamedTuple):
 
     @property
     def is_waking(self) -> bool:
-        return self.phase >= Phase.START_CLOUD
+        return self.phase >= Phase.READ_BEFORE_WAKING
 
     @classmethod
     def of_workloads(cls, order: int, *, is_waking: bool) -> "Stage":

@@ -13,6 +13,8 @@ GITOPS_BLOCKED = "GitOpsBlocked"
 OVERLAPPING = "Overlapping"
 WRITE_FAILED = "WriteFailed"
 OVERRIDDEN = "Overridden"
+SLEEP_SKIPPED = "SleepSkipped"
+DATA_LOSS = "DataLoss"
 
 #: Of the namespaces that `status.outlook` lists, to keep a status small.
 MOST_EXCEPTIONS = 500
@@ -20,7 +22,7 @@ MOST_EXCEPTIONS = 500
 
 class WorkloadStats(Written):
     deployments_managed: int = 0
-    """Deployments, Rollouts and MachineDeployments that pass the schedule's filters."""
+    """Deployments, DaemonSets, Rollouts and MachineDeployments that the schedule covers."""
     deployments_scaled: int = 0
     """Those of them that this schedule holds at zero."""
     statefulsets_managed: int = 0
@@ -28,7 +30,7 @@ class WorkloadStats(Written):
     statefulsets_scaled: int = 0
     """Those of them that this schedule holds at zero."""
     cronjobs_managed: int = 0
-    """CronJobs that pass the schedule's filters."""
+    """CronJobs and ScaledJobs that pass the schedule's filters."""
     cronjobs_suspended: int = 0
     """Those of them that this schedule holds suspended."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -27,6 +27,8 @@ class Action(StrEnum):
     WARM_UP = "start the warm-up of {}"
     CLAIM = "record the owner of {}"
     UNMARK = "remove the marks from {}"
+    SKIP_MISSED_JOBS = "skip the missed Jobs of {}"
+    RECORD_WORKLOADS = "record the sleeping workloads of {}"
     STOP_WAITING = "end the wait for {}"
     START_GRACE = "start the grace period of {}"
     NOTE_USER_SUSPEND = "note that a person suspended {}"
@@ -73,6 +75,12 @@ class Step:
     replicas: int = 0
     #: The fields that a sleep sets.
     settings: tuple[Setting, ...] = ()
+    #: The annotations that a sleep adds to its usual marks.
+    notes: tuple[tuple[str, str | None], ...] = ()
+    #: The instant up to which a CronJob's missed times are skipped.
+    until: datetime | None = None
+    #: It wakes in the stage of the custom resource that owns it, and not with the workloads.
+    wakes_with_owner: bool = False
     #: The reason and the note of a Warning Event, once the step is taken.
     warning: tuple[str, str] | None = None
     #: The same from one plan to the next.
@@ -91,12 +99,14 @@ class Step:
 
     @property
     def stage(self) -> Stage:
+        if self.wakes_with_owner:
+            return Stage(Phase.START_CUSTOM)
         type_: type = type(self.target)
         return _stage(type_, self.action, self.rank)
 
     @property
     def is_waking(self) -> bool:
-        return self.action in (Action.WAKE, Action.WARM_UP, Action.UNMARK)
+        return self.action in (Action.WAKE, Action.WARM_UP, Action.UNMARK, Action.SKIP_MISSED_JOBS)
 
     @property
     def is_scaling(self) -> bool:

@@ -1,7 +1,7 @@
 """Lists Pods where a plan needs to know of them. Times are on the event loop's clock.
 
 They are not watched: a cluster has far more Pods than workloads, they change most while we are
-busiest, and only sleeping namespaces matter.
+busiest, and only namespaces that sleep or wake matter.
 """
 
 import asyncio
@@ -10,9 +10,9 @@ from contextlib import suppress
 from math import inf
 
 from ebbtide.reconcilers.schedules.plan import Plan
-from ebbtide.reconcilers.schedules.pods import UNFINISHED, Census
+from ebbtide.reconcilers.schedules.pods import UNFINISHED, Census, trim
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.errors import ApiError, Forbidden
 from ebbtide.watchers.kinds import PODS
 from ebbtide.watchers.resources import Key
 
@@ -76,13 +76,14 @@ class Survey:
     def _due(self, key: Key, plan: Plan, namespace: str) -> float:
         if (period := plan.pod_ages.get(namespace)) is not None:
             return self._taken.get(namespace, -inf) + period
-        if (census := self._censuses.get(namespace)) is None:
-            return self._dark.get(key, {}).get(namespace, inf) + FIRST_LOOK
+        first_look = self._dark.get(key, {}).get(namespace, inf) + FIRST_LOOK
+        if (census := self._censuses.get(namespace)) is None or self._taken[namespace] < first_look:
+            return first_look
         return self._taken[namespace] + STUCK_POLL if census.ending or census.error else inf
 
     async def _list(self, namespace: str) -> Census:
         try:
             pods = self._client.items(PODS, namespace=namespace, query=UNFINISHED)
-            return Census.of([pod["metadata"] async for pod in pods])
+            return Census.of([trim(pod) async for pod in pods])
         except ApiError as error:
-            return Census(error=str(error))
+            return Census(error=str(error), is_forbidden=isinstance(error, Forbidden))

@@ -3,39 +3,13 @@
 Holidays and overrides are windows, inside which the two expressions have no say.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from enum import StrEnum
-from functools import cached_property
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.schedules.cron import TICK, Cron
-
-
-class State(StrEnum):
-    UP = "Up"
-    DOWN = "Down"
-
-
-class Reason(StrEnum):
-    SCHEDULE = "Schedule"
-    HOLIDAY = "Holiday"
-    OVERRIDE = "Override"
-
-
-class Window(NamedTuple):
-    state: State
-    start: datetime
-    end: datetime
-    reason: Reason
-    name: str
-
-
-def window_at(windows: Iterable[Window], at: datetime) -> Window | None:
-    """Where they overlap, the first wins."""
-    return next((window for window in windows if window.start <= at < window.end), None)
+from ebbtide.reconcilers.schedules.windows import Reason, State, Window, Windows
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,11 +48,18 @@ class Timetable:
     upscale: Cron
     downscale: Cron
     #: Where they overlap, the first wins.
-    windows: tuple[Window, ...] = ()
+    layers: tuple[Windows, ...] = ()
+    #: The latest span in which neither expression fires. It saves asking them at every edge.
+    _quiet: list[Span] = field(default_factory=list, compare=False, repr=False)
 
-    def under(self, windows: Iterable[Window]) -> Self:
-        """These win over the windows that it has."""
-        return replace(self, windows=(*windows, *self.windows))
+    def under(self, windows: Windows | Iterable[Window]) -> Self:
+        """Return a copy in which these windows win over those that it has."""
+        layer = windows if isinstance(windows, Windows) else Windows(tuple(windows))
+        return replace(self, layers=(layer, *self.layers)) if layer else self
+
+    @property
+    def windows(self) -> list[Window]:
+        return [window for layer in self.layers for window in layer.ranked]
 
     def period(self, now: datetime) -> Period:
         return Period(
@@ -93,7 +74,11 @@ class Timetable:
     def state(self, at: datetime) -> State:
         if window := self._window(at):
             return window.state
-        return State.UP if self.upscale.latest(at) > self.downscale.latest(at) else State.DOWN
+        if not (self._quiet and self._quiet[0].start <= at < self._quiet[0].end):
+            up, down = self.upscale.latest(at), self.downscale.latest(at)
+            end = min(self.upscale.next(at).at, self.downscale.next(at).at)
+            self._quiet[:] = [Span(State.UP if up > down else State.DOWN, max(up, down).at, end)]
+        return self._quiet[0].state
 
     def spans(self, start: datetime, end: datetime) -> Iterator[Span]:
         """Cover the time from `start` to `end`. Neighbours share a state only after a tie."""
@@ -123,14 +108,10 @@ class Timetable:
         return next((e for e in reversed(self._edges_in(at, now)) if self._turns(e, state)), at)
 
     def _window(self, at: datetime) -> Window | None:
-        return window_at(self.windows, at)
+        return next((window for layer in self.layers if (window := layer.at(at))), None)
 
     def _turns(self, edge: datetime, state: State) -> bool:
         return self.state(edge) is state and self.state(edge - TICK) is not state
 
     def _edges_in(self, after: datetime, until: datetime) -> list[datetime]:
-        return self._edges[bisect_right(self._edges, after) : bisect_right(self._edges, until)]
-
-    @cached_property
-    def _edges(self) -> list[datetime]:
-        return sorted({edge for window in self.windows for edge in (window.start, window.end)})
+        return sorted(edge for layer in self.layers for edge in layer.edges_in(after, until))

@@ -1,4 +1,4 @@
-"""Whatever has a count of replicas, and CronJobs, trimmed to one shape."""
+"""Whatever has a count of replicas or can be switched off, trimmed to one shape."""
 
 import re
 import sys
@@ -9,24 +9,30 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.core.clusterapi import MACHINE_DEPLOYMENTS
+from ebbtide.reconcilers.core.metadata import is_true
 from ebbtide.reconcilers.core.times import parse_time
 from ebbtide.reconcilers.schedules import marks
+from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.gitops import Tracking, tracking_of
 from ebbtide.reconcilers.schedules.marks import Markable, parse_claim
-from ebbtide.watchers.client import FIELD_MANAGER
+from ebbtide.reconcilers.schedules.switches import CRON_JOBS, DAEMON_SETS, SCALED_JOBS, SWITCHES
+from ebbtide.watchers.managedfields import field_path
 from ebbtide.watchers.quantities import thousandths
 from ebbtide.watchers.resources import Json, Resource, identity
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 STATEFUL_SETS = Resource("apps", "v1", "statefulsets", "StatefulSet")
-CRON_JOBS = Resource("batch", "v1", "cronjobs", "CronJob")
 ROLLOUTS = Resource("argoproj.io", "v1alpha1", "rollouts", "Rollout")
+LIGHTSOUT_KINDS = (DEPLOYMENTS, STATEFUL_SETS, CRON_JOBS)
 #: In the order in which they are scaled.
-WORKLOAD_KINDS = (DEPLOYMENTS, STATEFUL_SETS, CRON_JOBS, ROLLOUTS, MACHINE_DEPLOYMENTS)
+WORKLOAD_KINDS = (*LIGHTSOUT_KINDS, DAEMON_SETS, ROLLOUTS, MACHINE_DEPLOYMENTS, SCALED_JOBS)
 
 WAKE_ORDER = "ebbtide.io/wake-order"
 SLEEP_REPLICAS = "ebbtide.io/sleep-replicas"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+ALLOW_DATA_LOSS = "ebbtide.io/allow-data-loss"
+
+_REPLICAS = field_path("spec", "replicas")
 
 
 class Requests(NamedTuple):
@@ -41,12 +47,14 @@ _NOTHING = Requests()
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload(Markable):
-    """A CronJob counts as one replica, or as none while it is suspended."""
+    """One with no count of replicas counts as one replica, or as none while it is switched off."""
 
     labels: Mapping[str, str]
+    pod_labels: Mapping[str, str]
     tracking: tuple[Tracking, ...]
     created: datetime
     is_controlled: bool
+    owner_uids: tuple[str, ...]
     is_deleting: bool
     #: Its spec is as it was created.
     is_pristine: bool
@@ -70,8 +78,11 @@ class Workload(Markable):
     is_suspended_by_user: bool
     awake_since: datetime | None
     times_undone: int
-    #: We were the last to set its count. After a wake-up nothing else records that.
-    was_scaled_by_us: bool
+    #: What the mark `ORIGINAL_VALUE` holds, or would hold if it went to sleep now.
+    original: str | None
+    #: Scaling it down would delete its volume claims, and nobody has allowed that.
+    would_lose_data: bool
+    last_schedule_time: datetime | None
     #: Why it is not Ready. Empty when it is.
     blocker: str
 
@@ -83,24 +94,38 @@ class Workload(Markable):
         floor, wake_order, mistake = _wishes(annotations)
         slept_at, released = 0, _NOTHING
         awaited_since = parse_time(annotations.get(marks.AWAITED_SINCE))
-        if resource == CRON_JOBS:
-            replicas, floor = 0 if spec.get("suspend") else 1, None
-            saved = 1 if suspender == marks.SUSPENDED_BY_US else None
+        has_surplus, blocker = False, ""
+        if switch := SWITCHES.get(resource):
+            is_on, is_marked, original = switch.read(spec, annotations)
+            replicas, saved = int(is_on), 1 if is_marked else None
+            if resource != DAEMON_SETS:
+                floor = None
+            elif floor is not None:
+                has_surplus, blocker = _daemons(raw, is_on=is_on)
         else:
             replicas = spec.get("replicas", 1)
-            original = annotations.get(marks.ORIGINAL_REPLICAS)
-            saved = None if original is None else _count(original, default=1)
+            count = annotations.get(marks.ORIGINAL_REPLICAS)
+            saved = None if count is None else _count(count, default=1)
             slept_at = _count(annotations.get(marks.SLEPT_AT, ""), default=0)
+            original = None if "replicas" in spec else marks.UNSET
+            if saved is not None and replicas <= slept_at:
+                original = annotations.get(marks.ORIGINAL_VALUE)
+            has_surplus, blocker = _has_surplus(raw, replicas), _blocker(raw, replicas)
             if saved and replicas <= slept_at:
                 released = _requests(spec, max(0, saved - replicas))
         managed_by = annotations.get(marks.MANAGED_BY) or labels.get(marks.MANAGED_BY)
+        labels = {sys.intern(key): value for key, value in labels.items()}
+        owners = metadata.get("ownerReferences", ())
         return cls(
             **identity(resource, raw),
             claim=parse_claim(managed_by, annotations.get(marks.OWNER), metadata["namespace"]),
-            labels={sys.intern(key): value for key, value in labels.items()},
+            field_owners=FieldOwners.of(raw, [switch.field if switch else _REPLICAS]),
+            labels=labels,
+            pod_labels=_pod_labels(spec, labels),
             tracking=tracking_of(labels, annotations),
             created=datetime.fromisoformat(metadata["creationTimestamp"]),
-            is_controlled=any(ref.get("controller") for ref in metadata.get("ownerReferences", ())),
+            is_controlled=any(ref.get("controller") for ref in owners),
+            owner_uids=tuple(ref.get("uid", "") for ref in owners),
             is_deleting="deletionTimestamp" in metadata,
             is_pristine=metadata.get("generation") == 1,
             replicas=replicas,
@@ -111,13 +136,15 @@ class Workload(Markable):
             sync_wave=_number(annotations.get(SYNC_WAVE)) or 0,
             mistake=mistake,
             awaited_since=awaited_since,
-            has_surplus=awaited_since is not None and _has_surplus(raw, replicas),
+            has_surplus=awaited_since is not None and has_surplus,
             released=released,
             is_suspended_by_user=suspender not in (None, marks.SUSPENDED_BY_US),
             awake_since=parse_time(annotations.get(marks.AWAKE_SINCE)),
             times_undone=_count(annotations.get(marks.SLEEP_UNDONE, ""), default=0),
-            was_scaled_by_us=any(map(_is_our_scaling, metadata.get("managedFields", ()))),
-            blocker="" if resource == CRON_JOBS else _blocker(raw, replicas),
+            original=original,
+            would_lose_data=_deletes_claims(spec) and not is_true(annotations.get(ALLOW_DATA_LOSS)),
+            last_schedule_time=parse_time(raw.get("status", {}).get("lastScheduleTime")),
+            blocker=blocker,
         )
 
     @property
@@ -135,7 +162,23 @@ class Workload(Markable):
     @property
     def scaled_type(self) -> str:
         """As `workloadTypes` and `workloadStats` know it. lightsout has only three."""
-        return DEPLOYMENTS.kind if self.resource.is_custom else self.resource.kind
+        if self.resource in LIGHTSOUT_KINDS:
+            return self.resource.kind
+        return CRON_JOBS.kind if self.runs_jobs else DEPLOYMENTS.kind
+
+    @property
+    def is_switched(self) -> bool:
+        """Whether it has no count of replicas, and is switched off instead."""
+        return self.resource in SWITCHES
+
+    @property
+    def runs_jobs(self) -> bool:
+        return self.resource in (CRON_JOBS, SCALED_JOBS)
+
+    @property
+    def has_opted_in(self) -> bool:
+        """Machines and DaemonSets may serve a whole cluster, so each sleeps only if it asks to."""
+        return self.floor is not None or not (self.is_machines or self.resource == DAEMON_SETS)
 
     @property
     def is_machines(self) -> bool:
@@ -143,8 +186,8 @@ class Workload(Markable):
 
     @property
     def has_pods(self) -> bool:
-        """For as long as its count is above zero."""
-        return self.resource != CRON_JOBS and not self.is_machines
+        """Whether it is known to have Pods for as long as its count is above zero."""
+        return self.has_opted_in and not (self.runs_jobs or self.is_machines)
 
     def index(self) -> Iterator[Hashable]:
         yield from self.tracking
@@ -204,9 +247,24 @@ def _request(holder: Json, name: str) -> int:
     return thousandths(str(quantity)) if quantity else 0
 
 
-def _is_our_scaling(entry: Json) -> bool:
-    fields = entry.get("fieldsV1", {})
-    return entry.get("manager") == FIELD_MANAGER and "f:replicas" in fields.get("f:spec", ())
+def _pod_labels(spec: Json, own: Mapping[str, str]) -> Mapping[str, str]:
+    labels = ((spec.get("template") or {}).get("metadata") or {}).get("labels") or {}
+    return own if labels == own else {sys.intern(k): sys.intern(v) for k, v in labels.items()}
+
+
+def _deletes_claims(spec: Json) -> bool:
+    policy = spec.get("persistentVolumeClaimRetentionPolicy") or {}
+    return policy.get("whenScaled") == "Delete" and bool(spec.get("volumeClaimTemplates"))
+
+
+def _daemons(raw: Json, *, is_on: bool) -> tuple[bool, str]:
+    """Return whether a DaemonSet has Pods that it should not, and why it is not Ready."""
+    status = raw.get("status", {})
+    if not _is_observed(raw):
+        return True, "its controller has yet to see the change" if is_on else ""
+    ready, wanted = status.get("numberReady", 0), status.get("desiredNumberScheduled", 0)
+    blocker = f"{ready} of {wanted} Pods are ready" if ready < wanted else ""
+    return status.get("numberMisscheduled", 0) > 0, blocker
 
 
 def _is_observed(raw: Json) -> bool:

@@ -1,7 +1,8 @@
 """Carries out steps, sixteen at a time across all schedules."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Set
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
 
@@ -10,6 +11,8 @@ import structlog
 from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import Caches
+from ebbtide.reconcilers.schedules.fieldowners import first_write
+from ebbtide.reconcilers.schedules.giveback import give_back
 from ebbtide.reconcilers.schedules.metrics import Metrics
 from ebbtide.reconcilers.schedules.pace import Pace
 from ebbtide.reconcilers.schedules.patches import patch_for
@@ -66,8 +69,15 @@ class Writer:
         *,
         now: datetime,
         must_stop: Callable[[], bool],
+        outdated: Callable[[], Set[str]],
     ) -> None:
-        """Start steps until `must_stop`. The pace learns what came of them."""
+        """Start steps until `must_stop`, except in the namespaces for which the plan is `outdated`.
+
+        The pace learns what came of them.
+        """
+        # A namespace with thousands of workloads must not make the small ones wait.
+        sizes = Counter(step.target.key.namespace for step in steps)
+        steps = sorted(steps, key=lambda step: sizes[step.target.key.namespace])
 
         async def work_through(queue: Iterator[Step]) -> None:
             for step in queue:
@@ -76,6 +86,8 @@ class Writer:
                 async with self._slots.take(first=step is steps[0]):
                     if must_stop():
                         return
+                    if not outdated().isdisjoint(step.namespaces):
+                        continue
                     write = self._tasks.create_task(self._write(key, step, pace, now))
                     await asyncio.wait([write], timeout=PATIENCE)
                 if not write.done():
@@ -91,11 +103,7 @@ class Writer:
         loop, attempts = asyncio.get_running_loop(), pace.attempts
         started = loop.time()
         try:
-            informer = self._caches.informer_of(step.target)
-            if step.action is Action.DELETE:
-                await informer.delete(step.target)
-            else:
-                await informer.patch(step.target, patch_for(step, now, str(key)))
+            await self._send(key, step, now)
         except ApiError as error:
             # After these the informer has read the object anew, and the next plan starts there.
             if isinstance(error, NotFound | Conflict) and attempts.is_routine_conflict(step):
@@ -104,6 +112,14 @@ class Writer:
             not_before = loop.time() + (error.retry_after or 0)
             attempts.failed(step, str(error), tried_at=started, not_before=not_before)
             self._metrics.count(key, step, succeeded=False)
+        except Exception as error:
+            # This runs in a task of its own, where an error would end the process.
+            log.exception("write failed", step=str(step))
+            cause = (
+                f"the operator met an unexpected {type(error).__name__}, which its log describes"
+            )
+            attempts.failed(step, cause, tried_at=started, not_before=started)
+            self._metrics.count(key, step, succeeded=False)
         else:
             log.debug("written", step=str(step))
             pace.succeeded(step, loop.time())
@@ -111,3 +127,23 @@ class Writer:
             self._announcer.step_taken(key, step)
         finally:
             attempts.slow.discard(step.id)
+
+    async def _send(self, key: Key, step: Step, now: datetime) -> None:
+        target, informer = step.target, self._caches.informer_of(step.target)
+        if step.action is Action.DELETE:
+            await informer.delete(target)
+            return
+        patch = patch_for(step, now, str(key))
+        if step.action is Action.SKIP_MISSED_JOBS:
+            await informer.patch(target, patch, subresource="status")
+            return
+        patch, manager = first_write(target.field_owners, patch, is_waking=step.is_waking)
+        raw = await informer.patch(target, patch, manager=manager)
+        cached = informer.store.get(target.key)
+        # A watch that lags behind may have kept the reply out of the cache.
+        is_cached = cached and cached.resource_version == raw["metadata"]["resourceVersion"]
+        if cached and (cached.needs_second_write or not is_cached):
+            try:
+                await give_back(self._context.client, informer.resource, informer.trim, raw)
+            except ApiError as error:  # The step is done, and another controller tries this again.
+                log.warning("fields not given back", object=str(target), error=str(error))

@@ -407,8 +407,8 @@ spec:
               workloadStats:
                 properties:
                   deploymentsManaged:
-                    description: Deployments, Rollouts and MachineDeployments that pass the schedule's
-                      filters.
+                    description: Deployments, DaemonSets, Rollouts and MachineDeployments that the schedule
+                      covers.
                     type: integer
                   deploymentsScaled:
                     description: Those of them that this schedule holds at zero.
@@ -420,7 +420,7 @@ spec:
                     description: Those of them that this schedule holds at zero.
                     type: integer
                   cronjobsManaged:
-                    description: CronJobs that pass the schedule's filters.
+                    description: CronJobs and ScaledJobs that pass the schedule's filters.
                     type: integer
                   cronjobsSuspended:
                     description: Those of them that this schedule holds suspended.

@@ -45,26 +45,33 @@ class CalendarReconciler:
             raise Blocked("InvalidSpec", visit.obj.problem)
         horizon = Horizon.around(visit.now)
         try:
-            given = spec.model_dump_json(by_alias=True, exclude_none=True)
-            found = await asyncio.to_thread(_listed, given, horizon, await self._file(spec))
-            if isinstance(found, str):
-                raise BadCalendar(found)
+            found = await list_holidays(self._context, spec, horizon)
         except BadCalendar as error:
             kept = " The holidays that were listed still count." if visit.status.holidays else ""
             raise Blocked("InvalidCalendar", f"{str(error).rstrip('.')}.{kept}") from None
         visit.note(holidays=found)
         return f"{counted(len(found), 'holiday')} from {horizon.start} until {horizon.end}."
 
-    async def _file(self, spec: CalendarSpec) -> str | None:
-        if not (spec.icalendar and (reference := spec.icalendar.config_map_key_ref)):
-            return None
-        key = Key(self._context.operator_namespace or "default", reference.name)
-        try:
-            return file_in(await self._context.client.get(CONFIG_MAPS, key), reference)
-        except NotFound:
-            raise BadCalendar(f"spec.iCalendar: there is no ConfigMap {key}") from None
-        except Forbidden as error:
-            raise BadCalendar(f"spec.iCalendar: {error}") from None
+
+async def list_holidays(context: Context, spec: CalendarSpec, horizon: Horizon) -> list[Holiday]:
+    """Return the holidays of all of a calendar's sources, or raise `BadCalendar`."""
+    given = spec.model_dump_json(by_alias=True, exclude_none=True)
+    found = await asyncio.to_thread(_listed, given, horizon, await _file(context, spec))
+    if isinstance(found, str):
+        raise BadCalendar(found)
+    return found
+
+
+async def _file(context: Context, spec: CalendarSpec) -> str | None:
+    if not (spec.icalendar and (reference := spec.icalendar.config_map_key_ref)):
+        return None
+    key = Key(context.operator_namespace or "default", reference.name)
+    try:
+        return file_in(await context.client.get(CONFIG_MAPS, key), reference)
+    except NotFound:
+        raise BadCalendar(f"spec.iCalendar: there is no ConfigMap {key}") from None
+    except Forbidden as error:
+        raise BadCalendar(f"spec.iCalendar: {error}") from None
 
 
 @lru_cache(maxsize=32)

@@ -13,7 +13,8 @@ from ebbtide.reconcilers.schedules.plan import Topic
 from ebbtide.reconcilers.schedules.pods import CLOSE_POLL, IDLE_POLL, OPEN_POLL
 from ebbtide.reconcilers.schedules.stages import Hold, Phase, Stage
 from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.timetable import Period, State
+from ebbtide.reconcilers.schedules.timetable import Period
+from ebbtide.reconcilers.schedules.windows import State
 from ebbtide.reconcilers.schedules.workloads import Workload
 
 
@@ -35,7 +36,8 @@ class Cloud:
     def steps(self, earlier: list[Step]) -> list[Step]:
         """`earlier` is what has been decided about the rest of the namespace."""
         situation = self._situation
-        steps = [self._let_go(each) for each in self._all if each not in self.covered]
+        covered = {each.uid for each in self.covered}
+        steps = [self._let_go(each) for each in self._all if each.uid not in covered]
         period, night = situation.period_in(self._namespace), situation.night_in(self._namespace)
         if situation.scope and period and self.covered:
             steps += self._follow(situation.scope, period, night, earlier)
@@ -139,7 +141,7 @@ class Cloud:
             if is_up:
                 self._hold("The Pods have yet to be looked at")
             return []
-        stuck = census.stuck(situation.now)
+        stuck = set(census.stuck(situation.now))
         remaining, ending, error = census.running, [name for name, _ in census.ending], census.error
         if situation.options.ignores_pods:
             remaining, ending, error = (), [name for name in ending if name not in stuck], ""

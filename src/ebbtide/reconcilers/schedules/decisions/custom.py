@@ -1,10 +1,13 @@
 """Decides about the objects in one namespace that `customResources` names."""
 
+from functools import cached_property
+
 from ebbtide.reconcilers.schedules import fields, marks
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.custom import CustomObject, Entry
 from ebbtide.reconcilers.schedules.decisions.situation import Situation
 from ebbtide.reconcilers.schedules.plan import Topic
+from ebbtide.reconcilers.schedules.pods import CLOSE_POLL, Census
 from ebbtide.reconcilers.schedules.stages import Hold, Phase, Stage
 from ebbtide.reconcilers.schedules.steps import Action, Step
 
@@ -62,7 +65,10 @@ class CustomObjects:
         # One that is off already was switched off by somebody else, and is not ours to restore.
         is_changed = fields.applied(obj.document, settings, {})[0] != obj.document
         if is_changed or (obj.is_marked and obj.state != marks.DOWN):
-            return Step(Action.SLEEP, obj, scope.claim, rank=entries[0].position, settings=settings)
+            census = None if obj.is_marked else self._census()
+            notes = ((marks.HAD_PODS, "true"),) if census and obj.uid in census.by_owner else ()
+            rank = entries[0].position
+            return Step(Action.SLEEP, obj, scope.claim, rank=rank, settings=settings, notes=notes)
         deleting = next((entry for entry in entries if entry.deletes), None)
         return Step(Action.DELETE, obj, rank=deleting.position) if deleting else None
 
@@ -86,7 +92,38 @@ class CustomObjects:
             own = next((f"{fields.pointer(t.path)} is not {t.value}" for t in failing), "")
         else:
             own = obj.blocker()
-        # Its operator's workloads, as far as one can tell. Those that we hold asleep come later.
-        workloads = self._situation.inventory.workloads_in(self._namespace)
-        theirs = (w for w in workloads if w.is_controlled and w.blocker and not w.is_asleep)
-        return own or next((f"{workload}: {workload.blocker}" for workload in theirs), "")
+        unready = self._unready_workloads
+        own = own or unready.get(obj.uid) or unready.get("", "")
+        return own or self._unready_pod(obj, expects_some=obj.had_pods and not tests)
+
+    def _unready_pod(self, obj: CustomObject, *, expects_some: bool) -> str:
+        if (census := self._census()) is None:
+            return "its Pods have yet to be looked at"
+        if census.error:
+            return "" if census.is_forbidden else f"its Pods cannot be listed: {census.error}"
+        if expects_some and obj.uid not in census.by_owner:
+            return "its operator has yet to create its Pods"
+        pods = census.by_owner.get(obj.uid, ())
+        return next((f"its Pod {pod.name} is not Ready" for pod in pods if not pod.is_ready), "")
+
+    def _census(self) -> Census | None:
+        self._plan.needs_pods(self._namespace, CLOSE_POLL)
+        return self._situation.inventory.pods.get(self._namespace)
+
+    @cached_property
+    def _unready_workloads(self) -> dict[str, str]:
+        """Describe one unready workload for each owner's UID, and under "" one for them all.
+
+        An operator may own its workloads through objects that we do not watch, so every custom
+        resource waits for each running workload that has a controller.
+        """
+        found: dict[str, str] = {}
+        for workload in self._situation.inventory.workloads_in(self._namespace):
+            if workload.is_asleep:
+                found |= dict.fromkeys(workload.owner_uids, f"{workload} is still asleep")
+            elif workload.blocker:
+                owners = (
+                    (*workload.owner_uids, "") if workload.is_controlled else workload.owner_uids
+                )
+                found |= dict.fromkeys(owners, f"{workload}: {workload.blocker}")
+        return found

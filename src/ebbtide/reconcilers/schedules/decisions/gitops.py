@@ -9,6 +9,9 @@ from ebbtide.reconcilers.schedules.plan import Topic
 from ebbtide.reconcilers.schedules.steps import Action, Step
 from ebbtide.reconcilers.schedules.workloads import Workload
 
+#: With more sleeping workloads than this, none is recorded, and a warm-up waits for them all.
+MOST_RECORDED = 200
+
 
 class GitOps:
     """It reads what has been decided about the workloads."""
@@ -20,6 +23,9 @@ class GitOps:
         self._dozing = {
             step.target.key.namespace for step in self._plan.steps if step.action is Action.SLEEP
         }
+        self._managed = {workload.uid for workload in self._plan.managed}
+        self._sleeping = {workload.uid for workload in self._plan.asleep}
+        self._sleeping |= {step.target.uid for step in self._plan.steps if step.is_scaling}
 
     def steps(self) -> list[Step]:
         situation = self._situation
@@ -63,8 +69,12 @@ class GitOps:
             # Somebody who resumes Flux to deploy has until their workloads' grace period ends.
             was_resumed = source.is_flux and not source.is_suspended
             is_due = source.state != marks.DOWN or (was_resumed and bool(serves & self._dozing))
+        record = self._record(source, serves)
+        notes = ((marks.SLEPT_WORKLOADS, record),)
         if is_due:
-            return Step(Action.SLEEP, source, scope.claim, serves)
+            return Step(Action.SLEEP, source, scope.claim, serves, notes=notes)
+        if source.is_marked and record != source.slept_workloads:
+            return Step(Action.RECORD_WORKLOADS, source, scope.claim, serves, notes=notes)
         if not (source.self_heals and self._may_pause(scope, source, serves)):
             return None
         if not source.was_self_heal_paused:
@@ -97,11 +107,30 @@ class GitOps:
         warning = "WarmupTimeout", f"The warm-up of {source} timed out on {listing(unready)}."
         return Step(Action.WAKE, source, None, serves, warning=warning if unready else None)
 
+    def _record(self, source: GitOpsObject, serves: frozenset[str]) -> str | None:
+        """Return the names of the workloads that have slept tonight or are about to."""
+        deployed = self._deployed(source, serves)
+        names = {_name(w) for w in deployed if w.uid in self._sleeping and not w.runs_jobs}
+        if source.state == marks.DOWN and source.slept_workloads:
+            names.update(source.slept_workloads.split(","))
+        return ",".join(sorted(names)) if 0 < len(names) <= MOST_RECORDED else None
+
     def _woken_for(self, source: GitOpsObject, serves: frozenset[str]) -> list[Workload]:
-        """The workloads that a warm-up waits for, narrowed as far as there is evidence."""
-        managed = [
-            w for name in sorted(serves & self._plan.up) for w in self._situation.managed_in[name]
-        ]
-        names = set(source.tracked_as)
-        deployed = [w for w in managed if not names.isdisjoint(w.tracking)] or managed
-        return [w for w in deployed if w.was_scaled_by_us or w.is_asleep] or deployed
+        """Return the workloads that a warm-up waits for, narrowed as far as there is evidence."""
+        deployed = self._deployed(source, serves & self._plan.up)
+        slept = set((source.slept_workloads or "").split(","))
+        return [w for w in deployed if w.is_asleep or _name(w) in slept] or deployed
+
+    def _deployed(self, source: GitOpsObject, namespaces: frozenset[str]) -> list[Workload]:
+        """Return the covered workloads that name the object, or all of them if none does."""
+        tracked = {
+            w.uid: w
+            for w in self._situation.inventory.deployed_by(source)
+            if w.uid in self._managed and w.key.namespace in namespaces
+        }
+        managed = (w for name in sorted(namespaces) for w in self._situation.managed_in[name])
+        return sorted(tracked.values(), key=str) or list(managed)
+
+
+def _name(workload: Workload) -> str:
+    return f"{workload.resource.kind}/{workload.key}"

@@ -9,7 +9,8 @@ from ebbtide.reconcilers.schedules.night import Night
 from ebbtide.reconcilers.schedules.options import Options
 from ebbtide.reconcilers.schedules.ownership import Ownership
 from ebbtide.reconcilers.schedules.plan import Plan
-from ebbtide.reconcilers.schedules.timetable import Period, State
+from ebbtide.reconcilers.schedules.timetable import Period
+from ebbtide.reconcilers.schedules.windows import State
 from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Key
 
@@ -39,7 +40,7 @@ class Situation:
         """None outside the scope."""
         if self.scope is None or namespace not in self.scope.namespaces:
             return None
-        if namespace not in self.scope.overrides:
+        if not self.scope.overrides.windows_in(namespace):
             return self._period
         if namespace not in self.plan.periods:
             period = self.plan.periods[namespace] = self.scope.timetable_in(namespace).period(
@@ -53,9 +54,8 @@ class Situation:
         period = self.period_in(namespace)
         if self.scope is None or period is None or period.state is State.UP:
             return None
-        windows = self.scope.overrides.get(namespace, ())
         began = period.last_downscale
-        is_its_own = any(began in (window.start, window.end) for window in windows)
+        is_its_own = began in self.scope.overrides.windows_in(namespace).edges
         if self._night and not (is_its_own and began > self._night.began):
             return self._night
         return Night(began, swept=frozenset())

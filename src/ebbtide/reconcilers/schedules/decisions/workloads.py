@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from ebbtide.reconcilers.schedules.autoscalers import DISABLED, Autoscaler, ScaledObject
+from ebbtide.reconcilers.schedules.budgets import blocked_evictions
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.decisions.situation import Situation
 from ebbtide.reconcilers.schedules.night import Night
@@ -12,10 +13,13 @@ from ebbtide.reconcilers.schedules.plan import Topic
 from ebbtide.reconcilers.schedules.pods import CLOSE_POLL
 from ebbtide.reconcilers.schedules.stages import Hold, Stage
 from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.workloads import CRON_JOBS, Workload
+from ebbtide.reconcilers.schedules.switches import CRON_JOBS
+from ebbtide.reconcilers.schedules.workloads import ALLOW_DATA_LOSS, Workload
 
 #: A workload that is running again after this many extra sleeps is left alone until morning.
 MOST_TIMES_UNDONE = 2
+#: How long a CronJob stays suspended if the write that skips its missed Jobs keeps failing.
+SKIP_TIMEOUT = timedelta(minutes=2)
 
 
 class Workloads:
@@ -56,6 +60,10 @@ class Workloads:
             is_busy = target and target.uid in steps and steps[target.uid].is_scaling
             if not is_busy and (step := self._scaled_object_step(scaler, target)):
                 steps[scaler.uid] = self._beside(target, step)
+        if self._night:
+            budgets = inventory.budgets.in_namespace(self._namespace)
+            for text in blocked_evictions(budgets, everything):
+                self._plan.remark(Topic.EVICTION_BLOCKED, self._namespace, text)
         return list(steps.values())
 
     def _let_go(self, workload: Workload) -> Step | None:
@@ -65,7 +73,7 @@ class Workloads:
         return (
             Step(Action.CLAIM, workload, heir)
             if heir
-            else self._beside(workload, restore(workload))
+            else self._skipping_missed_jobs(workload, self._beside(workload, restore(workload)))
         )
 
     def _step(self, scope: Scope, workload: Workload) -> Step | None:
@@ -78,8 +86,17 @@ class Workloads:
             self._plan.asleep.append(workload)
         if workload.is_suspended_by_user and workload.replicas:
             return Step(Action.FORGET_USER_SUSPEND, workload)
+        if workload.would_lose_data and workload.replicas > self._floor(workload):
+            text = data_loss(workload)
+            self._plan.remark(Topic.DATA_LOSS, self._namespace, text, workload)
+            if self._night:
+                self._plan.remark(Topic.KEPT_AWAKE, self._namespace, text)
+                return restore(workload) if workload.is_marked and not workload.is_asleep else None
         if self._night is None:
             return self._by_day(scope, workload)
+        return self._at_night(scope, self._night, workload)
+
+    def _at_night(self, scope: Scope, night: Night, workload: Workload) -> Step | None:
         if not workload.is_asleep and workload.replicas <= self._floor(workload):
             return restore(workload) if workload.is_marked else None
         is_stale = workload.is_asleep and workload.awake_since is not None
@@ -88,7 +105,7 @@ class Workloads:
         ):
             return Step(Action.CLAIM, workload, scope.claim)
         if not workload.is_asleep:
-            return self._running_at_night(scope, self._night, workload)
+            return self._running_at_night(scope, night, workload)
         if workload.slept_at != min(self._floor(workload), workload.saved or 0):
             return self._sleep(scope, workload)  # Its floor has been edited.
         if workload.awaited_since and self._is_draining(workload, workload.awaited_since):
@@ -98,8 +115,13 @@ class Workloads:
     def _by_day(self, scope: Scope, workload: Workload) -> Step | None:
         if workload.is_asleep:
             order = self._order(workload)
-            if workload.resource == CRON_JOBS or order >= self._last_asleep:
-                return Step(Action.WAKE, workload, rank=order)
+            if (
+                workload.runs_jobs
+                or self._is_part_of_custom(workload)
+                or order >= self._last_asleep
+            ):
+                step = self._beside(workload, Step(Action.WAKE, workload))
+                return self._skipping_missed_jobs(workload, step)
             return Step(Action.WAKE, workload, scope.claim, rank=order, wait=self._timeout)
         if workload.awaited_since and workload.saved is None and workload.blocker:
             return self._await(workload, f"{workload}: {workload.blocker}", Action.UNMARK)
@@ -110,6 +132,22 @@ class Workloads:
         ):
             return Step(Action.NOTE_USER_SUSPEND, workload)
         return None
+
+    def _skipping_missed_jobs(self, workload: Workload, step: Step) -> Step:
+        """Have a CronJob forget the night's times before it is resumed, if the schedule asks."""
+        situation = self._situation
+        is_resumed = workload.resource == CRON_JOBS and step.action is Action.WAKE
+        if not (is_resumed and situation.options.skips_missed_jobs):
+            return step
+        # A Job that is due at the very moment of waking, or while the database starts, still runs.
+        period = situation.period_in(self._namespace) if self._night is None else None
+        until = (period.last_upscale if period else situation.now) - timedelta(seconds=1)
+        if workload.last_schedule_time and workload.last_schedule_time >= until.replace(
+            microsecond=0
+        ):
+            return step
+        skip = Step(Action.SKIP_MISSED_JOBS, workload, until=until, wait=SKIP_TIMEOUT)
+        return replace(step, needs=(skip,))
 
     def _running_at_night(self, scope: Scope, night: Night, workload: Workload) -> Step | None:
         if _is_contested(workload):
@@ -133,7 +171,7 @@ class Workloads:
             scope.claim,
             rank=order,
             replicas=min(self._floor(workload), workload.daytime_replicas),
-            wait=self._timeout if is_awaited and workload.resource != CRON_JOBS else None,
+            wait=self._timeout if is_awaited and not workload.runs_jobs else None,
         )
 
     def _is_draining(self, workload: Workload, since: datetime) -> bool:
@@ -212,6 +250,8 @@ class Workloads:
         return None
 
     def _beside(self, workload: Workload | None, step: Step) -> Step:
+        if workload and step.action is Action.WAKE and self._is_part_of_custom(workload):
+            return replace(step, wakes_with_owner=True)
         order = self._order(workload) if workload else 0
         return replace(step, rank=order) if order else step
 
@@ -223,13 +263,25 @@ class Workloads:
         """Above zero an HPA stays active, and raises anything below its minimum."""
         if not workload.floor:
             return 0
-        inventory = self._situation.inventory
-        minimums = (
-            autoscaler.min_replicas
-            for autoscaler in inventory.autoscalers.in_namespace(self._namespace)
-            if inventory.target_of(autoscaler) is workload and not autoscaler.belongs_to_keda
-        )
-        return max([workload.floor, *minimums])
+        return max(workload.floor, self._minimums.get(workload.uid, 0))
+
+    def _is_part_of_custom(self, workload: Workload) -> bool:
+        """Return whether a custom resource that slept owns it, and may need it to become ready."""
+        return not self._marked_custom.isdisjoint(workload.owner_uids)
+
+    @cached_property
+    def _marked_custom(self) -> set[str]:
+        objects = self._situation.inventory.custom_in(self._namespace)
+        return {obj.uid for obj in objects if obj.is_marked}
+
+    @cached_property
+    def _minimums(self) -> dict[str, int]:
+        """The highest `minReplicas` of each workload's HPAs, by the workload's UID."""
+        inventory, found = self._situation.inventory, dict[str, int]()
+        for autoscaler in inventory.autoscalers.in_namespace(self._namespace):
+            if (target := inventory.target_of(autoscaler)) and not autoscaler.belongs_to_keda:
+                found[target.uid] = max(autoscaler.min_replicas, found.get(target.uid, 0))
+        return found
 
     @cached_property
     def _last_asleep(self) -> int:
@@ -251,6 +303,14 @@ class Workloads:
 def restore(workload: Workload) -> Step:
     """A count that somebody set meanwhile is newer than ours, and stays."""
     return Step(Action.WAKE if workload.is_asleep else Action.UNMARK, workload)
+
+
+def data_loss(workload: Workload) -> str:
+    """Say why a workload stays awake, and how to let it sleep."""
+    return (
+        f"{workload} stays awake, because its persistentVolumeClaimRetentionPolicy would delete "
+        f"its claims. Set whenScaled: Retain, or annotate it with {ALLOW_DATA_LOSS}=true"
+    )
 
 
 def _is_contested(workload: Workload) -> bool:

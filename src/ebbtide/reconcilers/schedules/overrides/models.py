@@ -19,7 +19,7 @@ from ebbtide.reconcilers.core.models import (
 from ebbtide.reconcilers.core.objects import Reconciled, contents, lifecycle
 from ebbtide.reconcilers.core.status import Status
 from ebbtide.reconcilers.core.times import parse_time
-from ebbtide.reconcilers.schedules.timetable import Reason, State, Window
+from ebbtide.reconcilers.schedules.windows import Reason, State, Window
 from ebbtide.watchers.resources import Json, Resource
 
 OVERRIDES = Resource("ebbtide.io", "v1alpha1", "sleepoverrides", "SleepOverride")

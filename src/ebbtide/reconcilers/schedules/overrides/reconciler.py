@@ -1,6 +1,10 @@
 """Tells a team what has come of its SleepOverride. It may have no right to read the schedule."""
 
-from ebbtide.reconcilers.core.conditions import HOLDING_OFF
+import asyncio
+from datetime import datetime
+from functools import partial
+
+from ebbtide.reconcilers.core.conditions import HOLDING_OFF, READY, find
 from ebbtide.reconcilers.core.contract import Context, Requeue
 from ebbtide.reconcilers.core.times import format_time
 from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
@@ -9,50 +13,99 @@ from ebbtide.reconcilers.core.wording import listing
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.decide import decide
+from ebbtide.reconcilers.schedules.overrides.index import MOST_OVERRIDES
 from ebbtide.reconcilers.schedules.overrides.models import Override, OverrideStatus
 from ebbtide.reconcilers.schedules.plan import Topic
 from ebbtide.reconcilers.schedules.progress import Progress
-from ebbtide.reconcilers.schedules.timetable import State, window_at
+from ebbtide.reconcilers.schedules.windows import State
+from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.informer import CacheState
 from ebbtide.watchers.resources import Key
 
 #: A pass reads only the caches.
 POLL_SECONDS = 1.0
 RESYNC_SECONDS = 60.0
+#: A reconcile stops writing after this many seconds, so that other namespaces get their turn.
+LONGEST_TURN = 0.5
+
+TOO_MANY = "TooManyOverrides"
 
 
 class OverrideReconciler:
+    """Its keys name namespaces, because an edit of one override can change the status of all."""
+
     def __init__(self, context: Context, caches: Caches) -> None:
         self._context = context
         self._caches = caches
         self._coverage = caches.coverage
 
     async def reconcile(self, key: Key) -> Requeue | None:
-        if (override := self._caches.overrides.store.get(key)) is None:
-            return None
-        visit = Visit(self._context, self._caches.overrides, override, override.status)
-        requeue = await visit.run(lambda: self._judge(visit))
-        windows = self._coverage.overrides_in(key.namespace)
-        edges = [edge for w in windows for edge in (w.start, w.end) if edge > visit.now]
-        return Requeue(after=requeue.after if requeue else None, at=min(edges, default=None))
+        """Update the status of each override in the key's namespace."""
+        loop, store = asyncio.get_running_loop(), self._caches.overrides.store
+        deadline, waits, errors = loop.time() + LONGEST_TURN, list[float](), list[ApiError]()
+        now, index = self._context.clock(), self._coverage.overrides
+        due = [each for each in store.in_namespace(key.namespace) if self._may_change(each, now)]
+        for listed in sorted(due, key=index.is_refused):
+            if (override := store.get(listed.key)) is None:
+                continue
+            visit = Visit(self._context, self._caches.overrides, override, override.status)
+            try:
+                requeue = await visit.run(partial(self._judge, visit))
+            except ApiError as error:
+                errors.append(error)
+                continue
+            if requeue and requeue.after is not None:
+                waits.append(requeue.after)
+            # Only after a write, so that every turn gets further than the last.
+            if visit.status != override.status and loop.time() > deadline:
+                return Requeue(after=0)
+            await asyncio.sleep(0)
+        if errors:
+            raise errors[0]
+        edges = (edge for edge in index.windows_in(key.namespace).edges if edge > now)
+        return Requeue(after=min(waits, default=None), at=next(edges, None))
+
+    def _may_change(self, override: Override, now: datetime) -> bool:
+        """Return False for another shard's override, and for one whose status is final."""
+        status, index = override.status, self._coverage.overrides
+        if override.shard != self._context.shard:
+            return False
+        ready, window = find(status.conditions, READY), override.window(index.longest)
+        is_current = status.observed_generation == override.generation and not status.unreadable
+        if not (ready and window and is_current and status.until == window.end):
+            return True
+        if index.is_refused(override):
+            return ready.reason != TOO_MANY
+        return not (status.phase == "Expired" and ready.status == "True" and window.end <= now)
 
     async def _judge(self, visit: Visit[Override, OverrideStatus]) -> str:
         override, now = visit.obj, visit.now
-        window = override.window(self._coverage.longest_override)
+        window = override.window(self._coverage.overrides.longest)
         if window is None or override.spec is None:
             raise Blocked("InvalidSpec", override.problem or "It is being deleted.")
         namespace, end = override.key.namespace, format_time(window.end)
         visit.note(until=window.end)
+        if self._coverage.overrides.is_refused(override):
+            visit.note(phase=None)
+            raise Blocked(
+                TOO_MANY,
+                f"It has no effect, because the namespace already had {MOST_OVERRIDES} overrides "
+                "that had not ended when this one was created. Delete some of those.",
+            )
         if window.end <= now:
             visit.note(phase="Expired")
             return f"It ended at {end}, and can be deleted."
 
-        winner = window_at(self._coverage.overrides_in(namespace), now)
+        winner = self._coverage.overrides.windows_in(namespace).at(now)
         phase = "Pending" if now < window.start else "Active" if winner == window else "Superseded"
         visit.note(phase=phase)
         visit.look_again(RESYNC_SECONDS)
         if lease := self._caches.lightsout.live_lease():
             message = self._caches.lightsout.explain(lease)
             raise Blocked(HOLDING_OFF, message, after=lease.remaining())
+        if self._caches.overrides.cache_state is CacheState.FORBIDDEN:
+            message = f"Changes to it go unnoticed while {self._caches.overrides.describe()}."
+            raise Blocked("CacheUnreadable", message)
         scopes = self._scopes(namespace)
         if window.end < override.spec.until:
             end += ", which is the longest that the administrator allows"
@@ -73,7 +126,7 @@ class OverrideReconciler:
             reason = "Waking" if is_up else "GoingToSleep"
             raise Waiting(reason, f"{listing(waiting)}.", after=POLL_SECONDS)
         if kept:  # That may well last all night.
-            return f"The workloads are asleep until {end}, but {listing(kept)}."
+            return f"The namespace is asleep until {end}, but {listing(kept)}."
         return f"The namespace is {'awake' if is_up else 'asleep'} until {end}."
 
     def _scopes(self, namespace: str) -> list[Scope]:

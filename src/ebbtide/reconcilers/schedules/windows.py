@@ -1,0 +1,64 @@
+"""Holidays and overrides as spans of time, and which of them decides at an instant."""
+
+import heapq
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+
+class State(StrEnum):
+    UP = "Up"
+    DOWN = "Down"
+
+
+class Reason(StrEnum):
+    SCHEDULE = "Schedule"
+    HOLIDAY = "Holiday"
+    OVERRIDE = "Override"
+
+
+class Window(NamedTuple):
+    state: State
+    start: datetime
+    end: datetime
+    reason: Reason
+    name: str
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A list of windows, of which the first wins where they overlap."""
+
+    ranked: tuple[Window, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ranked)
+
+    def at(self, instant: datetime) -> Window | None:
+        index = bisect_right(self.edges, instant)
+        return self._winners[index - 1] if index else None
+
+    def edges_in(self, after: datetime, until: datetime) -> list[datetime]:
+        return self.edges[bisect_right(self.edges, after) : bisect_right(self.edges, until)]
+
+    @cached_property
+    def edges(self) -> list[datetime]:
+        """Every start and end, in order."""
+        return sorted({edge for window in self.ranked for edge in (window.start, window.end)})
+
+    @cached_property
+    def _winners(self) -> list[Window | None]:
+        """The window that wins from each edge to the next."""
+        to_begin = sorted(enumerate(self.ranked), key=lambda each: each[1].start, reverse=True)
+        begun: list[tuple[int, Window]] = []
+        winners: list[Window | None] = []
+        for edge in self.edges:
+            while to_begin and to_begin[-1][1].start <= edge:
+                heapq.heappush(begun, to_begin.pop())
+            while begun and begun[0][1].end <= edge:
+                heapq.heappop(begun)
+            winners.append(begun[0][1] if begun else None)
+        return winners
