@@ -1,11 +1,15 @@
 """The error that ends a command with a sentence, and the sentences that several commands share."""
 
+from ebbtide.controlplane.terminal import escaped
 from ebbtide.watchers.errors import ApiError, Forbidden, Unauthorized, Unreachable
 from ebbtide.watchers.resources import Resource
 
 
 class Failure(Exception):
-    """Its message says what went wrong and what to do about it."""
+    """Says what went wrong and what to do about it. Each argument is one line of the message."""
+
+    def __str__(self) -> str:
+        return "\n".join(escaped(line) for line in self.args)
 
 
 def explain(error: ApiError) -> str:

@@ -4,7 +4,9 @@ import logging
 import sys
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
+
+from ebbtide.controlplane.terminal import escaped
 
 
 def configure(level: str, format_: str) -> None:
@@ -13,7 +15,8 @@ def configure(level: str, format_: str) -> None:
     if format_ == "console" or (format_ == "auto" and is_terminal):
         # The default formatter prints local variables, and those may hold credentials.
         plain = structlog.dev.plain_traceback
-        renderers = [structlog.dev.ConsoleRenderer(colors=is_terminal, exception_formatter=plain)]
+        console = structlog.dev.ConsoleRenderer(colors=is_terminal, exception_formatter=plain)
+        renderers = [_escaping, console]
     else:
         renderers = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     fields: list[Processor] = [
@@ -38,3 +41,8 @@ def configure(level: str, format_: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     # It logs what it then raises, and may quote a kubeconfig's secrets in doing so.
     logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
+
+
+def _escaping(_logger: object, _method: str, entry: EventDict) -> EventDict:
+    """Keep what a tenant or a server wrote from controlling the terminal."""
+    return {key: escaped(v) if isinstance(v, str) else v for key, v in entry.items()}

@@ -68,7 +68,7 @@ def read(model: type[F], flags: Mapping[str, Any]) -> F:
             is_flag = name in flags or detail["type"] == "missing"
             given_as = flag(name) if is_flag else f"EBBTIDE_{name.upper()}"
             lines.append(f"{given_as}: {mistake.partition(': ')[2]}")
-        raise Failure("\n".join(lines)) from None
+        raise Failure(*lines) from None
 
 
 def read_all(flags: Mapping[str, Any]) -> tuple[Settings, dict[str, Flags]]:

@@ -11,6 +11,7 @@ from ebbtide import __version__
 from ebbtide.controlplane.cli import flags
 from ebbtide.controlplane.cli.flags import Kubeconfig, option
 from ebbtide.controlplane.failure import Failure, explain
+from ebbtide.controlplane.terminal import escaped
 from ebbtide.watchers.errors import ApiError
 
 app = typer.Typer(
@@ -174,4 +175,4 @@ def main() -> None:
     except Failure as failure:
         sys.exit(str(failure))
     except ApiError as error:
-        sys.exit(explain(error))
+        sys.exit(escaped(explain(error)))

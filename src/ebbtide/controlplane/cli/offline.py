@@ -1,12 +1,12 @@
 """`ebbtide crds` and `ebbtide validate`."""
 
-import sys
 from pathlib import Path
 
 from ebbtide.controlplane import areas, manifests
 from ebbtide.controlplane.cli import plan_schedules, validate_releases
 from ebbtide.controlplane.crds import crd, to_yaml
 from ebbtide.controlplane.failure import Failure
+from ebbtide.controlplane.terminal import warn
 from ebbtide.reconcilers.core.times import wall_clock
 from ebbtide.reconcilers.core.wording import counted
 
@@ -22,9 +22,9 @@ def print_crds(controllers: str | None) -> None:
 def read_valid(paths: list[Path]) -> manifests.Manifests:
     found = manifests.read(paths, areas.kinds())
     for warning in found.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        warn(warning)
     if found.errors:
-        raise Failure("\n".join(found.errors))
+        raise Failure(*found.errors)
     if not (found.objects or found.others):
         raise Failure(f"There are no objects in {', '.join(map(str, paths))}.")
     return found

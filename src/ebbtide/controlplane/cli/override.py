@@ -8,10 +8,11 @@ from pathlib import Path
 
 from ebbtide.controlplane.cli.cluster import check_namespace, connect, duration
 from ebbtide.controlplane.failure import Failure, missing_crd
+from ebbtide.controlplane.terminal import say
 from ebbtide.reconcilers.core.conditions import READY, STALLED, Condition, find
 from ebbtide.reconcilers.core.times import format_time, wall_clock
 from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
-from ebbtide.reconcilers.schedules.timetable import State
+from ebbtide.reconcilers.schedules.windows import State
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound, NotServed, Unreachable
 from ebbtide.watchers.resources import Json, Key, key_of
@@ -97,6 +98,6 @@ async def _next_word(client: Client, key: Key, said: Condition | None) -> Condit
                     raise Failure(f"It stays, but has no effect for now. {ready.message}")
                 is_done = ready.status == "True"
                 if is_done or not said or ready.message != said.message:
-                    print(ready.message if is_done else f"Waiting: {ready.message}", flush=True)
+                    say(ready.message if is_done else f"Waiting: {ready.message}")
                     return ready
         await asyncio.sleep(POLL_SECONDS)

@@ -6,6 +6,7 @@ from pathlib import Path
 from ebbtide.controlplane.cli import plan_addons, plan_aws, plan_openstack, plan_schedules
 from ebbtide.controlplane.cli.offline import read_valid
 from ebbtide.controlplane.failure import Failure
+from ebbtide.controlplane.terminal import say
 from ebbtide.reconcilers.aws.models import AwsResource
 from ebbtide.reconcilers.core.times import parse_time, wall_clock
 from ebbtide.reconcilers.core.wording import counted
@@ -31,7 +32,7 @@ def plan(paths: list[Path], at: str | None, *, as_json: bool) -> None:
     elif schedules or stacks or estates or addons:
         for area, summaries in (plan_aws, stacks), (plan_openstack, estates), (plan_addons, addons):
             for summary in summaries:
-                print(area.as_text(summary))
+                say(*area.as_text(summary).split("\n"))
         if schedules:  # Last, or the templates would scroll them away.
             plan_schedules.draw(schedules)
     else:

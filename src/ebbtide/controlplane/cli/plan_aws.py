@@ -4,6 +4,7 @@ import json
 
 from ebbtide.controlplane.crds import to_yaml
 from ebbtide.controlplane.settings import read
+from ebbtide.controlplane.terminal import escaped
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.models import AwsResource
 from ebbtide.reconcilers.aws.settings import AwsFlags
@@ -42,7 +43,7 @@ def as_text(summary: Json) -> str:
         notes.append("Its template is in a ConfigMap.")
     # Through JSON, which turns tuples into lists.
     body = to_yaml(json.loads(json.dumps(summary["template"]))) if summary["template"] else "---\n"
-    return body.replace("---\n", "---\n" + "".join(f"# {note}\n" for note in notes), 1)
+    return body.replace("---\n", "---\n" + "".join(f"# {escaped(note)}\n" for note in notes), 1)
 
 
 def _setting(flags: AwsFlags, name: str) -> object:

@@ -8,9 +8,10 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from rich.console import Console
 from rich.text import Text
 
-from ebbtide.controlplane.cli import plan_stages
+from ebbtide.controlplane.cli import plan_stages, plan_warnings
 from ebbtide.controlplane.failure import Failure
 from ebbtide.controlplane.manifests import Manifests
+from ebbtide.controlplane.terminal import escaped, warn
 from ebbtide.reconcilers.core.times import format_time
 from ebbtide.reconcilers.schedules.calendars.models import Holiday, HolidayCalendar, windows
 from ebbtide.reconcilers.schedules.calendars.sources import (
@@ -22,7 +23,8 @@ from ebbtide.reconcilers.schedules.calendars.sources import (
 from ebbtide.reconcilers.schedules.models import ScheduleResource
 from ebbtide.reconcilers.schedules.overrides.models import SleepOverride, ranked
 from ebbtide.reconcilers.schedules.schedule import Rules
-from ebbtide.reconcilers.schedules.timetable import Reason, State, Timetable, Window
+from ebbtide.reconcilers.schedules.timetable import Timetable
+from ebbtide.reconcilers.schedules.windows import Reason, State, Window
 from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Json
 
@@ -61,6 +63,8 @@ class Week:
     #: Those of a cluster schedule's namespaces, which its chart does not show.
     overrides: list[tuple[str, Window]]
     stages: plan_stages.Stages
+    #: What its nights would keep awake, block or run late.
+    warnings: list[str]
     now: datetime
 
     def exceptions(self) -> list[tuple[str, Window]]:
@@ -101,7 +105,11 @@ def _week(
     if schedule.resource.namespaced:
         timetable, overrides = timetable.under(ranked(w for _, w in overrides)), []
     stages = plan_stages.stages(rules, manifests, workloads, covers)
-    return Week(schedule, rules, timetable, overrides, stages, now)
+    # Three days more, so that even the last weekend is seen to its end.
+    spans = timetable.spans(now, now + WEEK + timedelta(days=3))
+    nights = [span for span in spans if span.state is State.DOWN and span.start < now + WEEK]
+    warnings = plan_warnings.warnings(rules, manifests, workloads, covers, nights)
+    return Week(schedule, rules, timetable, overrides, stages, warnings, now)
 
 
 def summary(week: Week) -> Json:
@@ -128,6 +136,7 @@ def summary(week: Week) -> Json:
             for namespace, window in week.exceptions()
         ],
         "stages": week.stages._asdict(),
+        "warnings": week.warnings,
     }
 
 
@@ -140,10 +149,7 @@ def draw(all_weeks: list[Week]) -> None:
 
 
 def _warn(subject: str, missing: str) -> None:
-    print(
-        f"Warning: {subject}: the {missing} is not among the files, and is left out",
-        file=sys.stderr,
-    )
+    warn(f"{subject}: the {missing} is not among the files, and is left out")
 
 
 def _title(schedule: ScheduleResource) -> str:
@@ -164,7 +170,7 @@ def _chart(week: Week, glyphs: str) -> list[Text | str]:
     coming = ", ".join(f"{name} {at.astimezone(zone):%a %d %b %Y %H:%M}" for at, name in events)
     days = [today + timedelta(days=offset) for offset in range(WEEK.days)]
     return [
-        Text.assemble((_title(week.schedule), "bold"), f" ({spec.timezone or 'UTC'})"),
+        Text.assemble((escaped(_title(week.schedule)), "bold"), f" ({spec.timezone or 'UTC'})"),
         " " * 12 + "".join(f"{hour:02}    " for hour in range(0, 24, 3)) + "24",
         *(
             Text.assemble(f"{d:%a %d %b}  ", (_row(timetable, d, zone, glyphs), "cyan"))
@@ -185,10 +191,11 @@ def _notes(week: Week) -> Iterator[Text | str]:
         what = f"{namespace} is {window.state}, " if namespace else ""
         if not what and window.reason is Reason.OVERRIDE:
             what = f"{window.state}, "
-        yield f"{window.reason} {window.name}: {what}{start} to {end}."
+        yield escaped(f"{window.reason} {window.name}: {what}{start} to {end}.")
     for heading, stages in ("To sleep:", week.stages.sleep), ("To wake:", week.stages.wake):
         yield heading
-        yield from (f"  {number}. {stage}" for number, stage in enumerate(stages, start=1))
+        yield from (f"  {number}. {escaped(stage)}" for number, stage in enumerate(stages, start=1))
+    yield from (Text(f"Warning: {escaped(text)}", "yellow") for text in week.warnings)
 
 
 def _row(timetable: Timetable, day: date, zone: tzinfo, glyphs: str) -> str:

@@ -1,17 +1,18 @@
 """The order of a schedule's stages, as far as the manifests show it."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ebbtide.controlplane.areas import SLEEPING_KINDS
 from ebbtide.controlplane.manifests import Manifests
+from ebbtide.controlplane.terminal import warn
 from ebbtide.reconcilers.core.wording import listing
 from ebbtide.reconcilers.schedules.models import LightsOutNamespaceSchedule, ScheduleResource
 from ebbtide.reconcilers.schedules.schedule import Rules
 from ebbtide.reconcilers.schedules.stages import Phase, Stage
 from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
+from ebbtide.watchers.resources import Json
 
 Covers = Callable[[str | None], bool]
 
@@ -50,7 +51,11 @@ def stages(rules: Rules, manifests: Manifests, given: list[Workload], covers: Co
     found = dict(_of_spec(rules)) | dict(_of_cloud(rules, manifests, covers))
     by_order = defaultdict[int, list[str]](list)
     for workload in given:
-        if covers(workload.key.namespace) and rules.selects(workload):
+        if (
+            covers(workload.key.namespace)
+            and rules.selects(workload)
+            and not workload.would_lose_data
+        ):
             by_order[rules.order_of(workload)].append(str(workload))
     for order, names in (by_order or {0: []}).items():
         what = f"Workloads of order {order}" if len(by_order) > 1 else "Workloads"
@@ -94,21 +99,21 @@ def _of_cloud(rules: Rules, manifests: Manifests, covers: Covers) -> Iterator[tu
     )
 
 
+def as_stored(raw: Json) -> Json:
+    """Return a manifest with the metadata that the API server would add."""
+    given = {name: value for name, value in raw["metadata"].items() if value}
+    return raw | {"metadata": {"namespace": "default"} | given | _STORED}
+
+
 def workloads(manifests: Manifests) -> Iterator[Workload]:
     kinds = {(kind.group, kind.kind): kind for kind in WORKLOAD_KINDS}
     for raw in manifests.others:
         if kind := kinds.get((raw["apiVersion"].partition("/")[0], raw["kind"])):
             try:
-                given = {name: value for name, value in raw["metadata"].items() if value}
-                yield Workload.trim(
-                    kind, raw | {"metadata": {"namespace": "default"} | given | _STORED}
-                )
+                yield Workload.trim(kind, as_stored(raw))
             except (LookupError, TypeError, ValueError, AttributeError):  # Not ours to check.
                 name = (raw.get("metadata") or {}).get("name") or "without a name"
-                print(
-                    f"Warning: {kind.kind} {name}: a field is missing or mistyped: it is left out",
-                    file=sys.stderr,
-                )
+                warn(f"{kind.kind} {name}: a field is missing or mistyped: it is left out")
 
 
 def _naming(what: str, names: list[str]) -> str:

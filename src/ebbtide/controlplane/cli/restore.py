@@ -1,7 +1,6 @@
 """`ebbtide restore`."""
 
 import asyncio
-import sys
 from collections import Counter
 from contextlib import suppress
 from itertools import chain
@@ -19,6 +18,7 @@ from ebbtide.controlplane.cli.cluster import (
     operator_leases,
 )
 from ebbtide.controlplane.failure import Failure
+from ebbtide.controlplane.terminal import warn
 from ebbtide.reconcilers.core.times import wall_clock
 from ebbtide.reconcilers.core.wording import counted, listing
 from ebbtide.reconcilers.schedules.restore import Restoration
@@ -39,7 +39,7 @@ def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> Non
         print("Nothing carries a schedule's marks.")
     if unseen := sorted(set(map(str, restoration.unseen))):
         names = listing(unseen, separator=", ")
-        print(f"Warning: not searched, as you cannot list them: {names}.", file=sys.stderr)
+        warn(f"not searched, as you cannot list them: {names}.")
     lines = sorted(restoration.problems)
     if lines:
         lines.append("What is listed keeps its marks. Remove the cause and run this again.")
@@ -50,7 +50,7 @@ def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> Non
             "Run this again to check, or start them in their cloud."
         )
     if lines:
-        raise Failure("\n".join(lines))
+        raise Failure(*lines)
 
 
 async def _restore(kubeconfig: Path | None, namespace: str, patience: float) -> Restoration:
@@ -79,8 +79,7 @@ async def _check_that_it_exists(client: Client, namespace: str) -> None:
 async def _warn_of_an_operator(client: Client) -> None:
     leases = await operator_leases(client)
     for lease in filter(looks_held, chain(*leases.values())):
-        print(
-            f"Warning: an operator is running, as {lease.holder} holds {lease}. "
-            "Unless their schedule is suspended, it will put these workloads back to sleep.",
-            file=sys.stderr,
+        warn(
+            f"an operator is running, as {lease.holder} holds {lease}. "
+            "Unless their schedule is suspended, it will put these workloads back to sleep."
         )

@@ -9,9 +9,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from ebbtide.controlplane.cli import status_of_namespaces, status_of_others
+from ebbtide.controlplane.cli import status_of_namespaces, status_of_orphans, status_of_others
 from ebbtide.controlplane.cli.cluster import check_namespace, connect, looks_held, operator_leases
 from ebbtide.controlplane.failure import Failure, missing_crd
+from ebbtide.controlplane.terminal import escaped, say
 from ebbtide.reconcilers.core.conditions import ASLEEP, READY, find
 from ebbtide.reconcilers.core.times import wall_clock
 from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
@@ -20,6 +21,7 @@ from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import WorkloadStats
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
+from ebbtide.watchers.resources import Resource
 
 
 def status(kubeconfig: Path | None, namespace: str | None) -> None:
@@ -30,7 +32,18 @@ async def _status(kubeconfig: Path | None, namespace: str) -> None:
     async with connect(kubeconfig) as client:
         others = await status_of_namespaces.overrides(client, namespace)
         others += await status_of_others.lines(client, namespace)
-        schedules, unattended = await _read(client, namespace, may_be_absent=bool(others))
+        by_kind = await _read(client, namespace, may_be_forbidden=bool(others))
+        found = [schedule for each in by_kind.values() for schedule in each or ()]
+        if NAMESPACE_SCHEDULES in by_kind:
+            keys, sees_all = {each.key for each in found}, CLUSTER_SCHEDULES in by_kind
+            others += await status_of_orphans.lines(
+                client, namespace, keys, sees_cluster_schedules=sees_all
+            )
+        for kind, each in by_kind.items():
+            if each is None and not others:
+                raise Failure(missing_crd(kind))
+        schedules = [s for s in found if namespace in ("", s.key.namespace, *s.status.namespaces)]
+        unattended = await _unattended(client, schedules)
     if schedules:
         _print(schedules, unattended, namespace)
     else:
@@ -40,7 +53,7 @@ async def _status(kubeconfig: Path | None, namespace: str) -> None:
             else "There are no schedules."
         )
     if others:
-        print("", *others, sep="\n")
+        say("", *others)
 
 
 def _print(schedules: list[Schedule], unattended: list[str], namespace: str) -> None:
@@ -53,7 +66,7 @@ def _print(schedules: list[Schedule], unattended: list[str], namespace: str) -> 
     if rows := sorted(r for s in schedules for r in status_of_namespaces.rows(s, namespace, now)):
         table = Table(*status_of_namespaces.HEADINGS, box=None, pad_edge=False)
         for row in rows:
-            table.add_row(*row)
+            table.add_row(*map(escaped, row))
         console.print("", table)
     notes = [f"{s.key}: {note}" for s in schedules for note in _notes(s, now)]
     notes += [
@@ -62,30 +75,32 @@ def _print(schedules: list[Schedule], unattended: list[str], namespace: str) -> 
         for shard in unattended
     ]
     if notes:
-        console.print("", *notes, sep="\n", soft_wrap=True)
+        console.print("", *map(escaped, notes), sep="\n", soft_wrap=True)
 
 
 async def _read(
-    client: Client, namespace: str, *, may_be_absent: bool
-) -> tuple[list[Schedule], list[str]]:
-    """The schedules, and those of their shards that seem to have no operator."""
-    found: list[Schedule] = []
+    client: Client, namespace: str, *, may_be_forbidden: bool
+) -> dict[Resource, list[Schedule] | None]:
+    """Return the schedules of each kind that the user may list, or None if it is not installed."""
+    found: dict[Resource, list[Schedule] | None] = {}
     for kind in CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES:
         items = client.items(kind, namespace=namespace if kind.namespaced else "")
         try:
-            found += [Schedule.trim(kind, raw) async for raw in items]
+            found[kind] = [Schedule.trim(kind, raw) async for raw in items]
         except NotServed:
-            if not may_be_absent:
-                raise Failure(missing_crd(kind)) from None
+            found[kind] = None
         except Forbidden:
-            if not namespace or (kind.namespaced and not may_be_absent):
+            if not namespace or (kind.namespaced and not may_be_forbidden):
                 raise
             print(f"You may not list {kind.kind}s, so none is shown.", file=sys.stderr)
+    return found
+
+
+async def _unattended(client: Client, schedules: list[Schedule]) -> list[str]:
+    """Return those of the schedules' shards that seem to have no operator."""
     leases = await operator_leases(client)
-    if namespace:
-        found = [s for s in found if namespace in (s.key.namespace, *s.status.namespaces)]
-    shards = sorted({schedule.shard for schedule in found}) if leases else []
-    return found, [shard for shard in shards if not any(map(looks_held, leases.get(shard, [])))]
+    shards = sorted({schedule.shard for schedule in schedules}) if leases else []
+    return [shard for shard in shards if not any(map(looks_held, leases.get(shard, [])))]
 
 
 def _row(schedule: Schedule, now: datetime) -> list[str]:

@@ -1,10 +1,10 @@
 """The part of `ebbtide validate` about the folders of cluster stacks' releases."""
 
 import asyncio
-import sys
 from pathlib import Path
 
 from ebbtide.controlplane.failure import Failure
+from ebbtide.controlplane.terminal import say, warn
 from ebbtide.reconcilers.clients.helm import Helm, HelmFlags
 from ebbtide.reconcilers.clusterstacks import assets, classes
 from ebbtide.reconcilers.clusterstacks.assets import BadRelease
@@ -32,11 +32,11 @@ def validate(found: list[Path]) -> None:
     errors = []
     for folder in found:
         try:
-            print(f"{folder}: {_check(folder.resolve())}")
+            say(f"{folder}: {_check(folder.resolve())}")
         except BadRelease as error:
             errors.append(f"{folder}: {error}")
     if errors:
-        raise Failure("\n".join(errors))
+        raise Failure(*errors)
 
 
 def _check(folder: Path) -> str:
@@ -61,4 +61,4 @@ def _check(folder: Path) -> str:
 
 
 def _warn(folder: Path, text: str) -> None:
-    print(f"Warning: {folder.name}: {text}", file=sys.stderr)
+    warn(f"{folder.name}: {text}")

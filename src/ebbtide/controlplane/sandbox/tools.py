@@ -45,6 +45,6 @@ async def _install(packages: Sequence[str], prefix: Path) -> None:
         await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
     except Exception as error:  # Its errors share no base class.
         raise Failure(
-            f"Cannot install {', '.join(packages)} from conda-forge: {error}\n"
-            "Check the network and the free disk space (1 GB), and try again."
+            f"Cannot install {', '.join(packages)} from conda-forge: {error}",
+            "Check the network and the free disk space (1 GB), and try again.",
         ) from error
