@@ -98,11 +98,11 @@ def apply_as_helm(sandbox, manifest):
     sandbox.kubectl(*apply, stdin=json.dumps(manifest))
 
 
-async def owners_of_replicas(cluster, workload):
-    entries = (await cluster.get(workload))["metadata"]["managedFields"]
-    return [
-        each["manager"] for each in entries if "f:replicas" in each["fieldsV1"].get("f:spec", {})
-    ]
+async def ebbtide_owns_replicas(cluster, workload):
+    return any(
+        entry["manager"] == "ebbtide" and "f:replicas" in entry["fieldsV1"].get("f:spec", {})
+        for entry in (await cluster.get(workload))["metadata"]["managedFields"]
+    )
 
 
 async def all_become(cluster, manifests, condition):
@@ -195,7 +195,7 @@ async def test_an_upgrade_at_night_changes_nothing_and_the_morning_only_starts_t
         by_day = await survey.everything()
         await turn(cluster, examples.schedules, o.ALWAYS_DOWN, "Asleep")
         await eventually(survey.power, ASLEEP, timeout=PATIENCE)
-    assert await owners_of_replicas(cluster, applied) == ["ebbtide"]
+    assert await ebbtide_owns_replicas(cluster, applied)
     at_night = await survey.everything()
     wire.calls.clear()
     project.wire.calls.clear()
@@ -216,3 +216,8 @@ async def test_an_upgrade_at_night_changes_nothing_and_the_morning_only_starts_t
         assert await survey.changes_since(by_day) == {}
         for command in "upgrade", "rollback", "uninstall":
             assert not await operator.metric("ebbtide_helm_runs_total", command=command)
+
+        # The release took this field from Helm at dusk.
+        await eventually(lambda: ebbtide_owns_replicas(cluster, applied), False)
+        apply_as_helm(sandbox, o.deployment(ns, "applied", 4))
+        assert await cluster.replicas(applied) == 4
