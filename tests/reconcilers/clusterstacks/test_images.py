@@ -165,6 +165,21 @@ async def test_an_upload_that_fails_during_a_pass_keeps_its_reason(stacks, proje
     assert "gives no reason" not in json.dumps(await cluster.events(obj))
 
 
+async def test_a_reply_without_a_status_fails_its_object_alone(stacks, project, files, url):
+    without_web_download(project)
+    # The first read is a reconcile's. The second is the background task's, after its failure.
+    spoil = rewrite(lambda image: image.pop("status"))
+    project.wire.inject(spoil, when=calls("GET", "/images/[^/]*"), skip=1, times=1)
+    await stacks.start(image_hosts="127.0.0.1", image_import_attempts=1)
+    obj = await stacks.image(f"{files.url}/late.raw", wait=None)
+
+    async def was_reported():
+        return "without its status" in json.dumps(await stacks.cluster.events(obj))
+
+    await stacks.eventually(was_reported)
+    await stacks.image(url, "other", name="other")
+
+
 async def test_a_tenants_own_url_is_fetched_only_from_allowed_hosts(stacks, project, files, url):
     without_web_download(project)
     await stacks.start()

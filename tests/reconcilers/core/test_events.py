@@ -17,3 +17,15 @@ async def test_the_server_takes_an_event_with_the_longest_name_and_note(cluster,
     (event,) = await eventually(lambda: cluster.events(raw))
     sending.cancel()
     assert (event["type"], event["note"]) == ("Warning", "? " + "→" * 340)
+
+
+async def test_an_event_that_cannot_be_encoded_is_dropped_alone(cluster, ns, client):
+    raw = await cluster.create(o.manifest("v1", "ConfigMap", ns, "a"))
+    regarding = Object(**identity(Resource("", "v1", "configmaps", "ConfigMap"), raw))
+    recorder = Recorder(client, instance="x", clock=wall_clock, registry=None)
+    for note in None, "fine":
+        recorder.emit(regarding, Event("Tested", "Test", note), reporter="test")
+    sending = asyncio.create_task(recorder.run())
+    (event,) = await eventually(lambda: cluster.events(raw))
+    assert (event["note"], sending.done()) == ("fine", False)
+    sending.cancel()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
-from ebbtide.reconcilers.clients.openstack.errors import NotFound, Refused
+from ebbtide.reconcilers.clients.openstack.errors import NotFound, Refused, Unavailable
 from ebbtide.reconcilers.clusterstacks.imports import FAILURE
 from ebbtide.reconcilers.clusterstacks.provider_models import CreateOpts
 from ebbtide.watchers.resources import Json
@@ -20,7 +20,7 @@ class Glance:
 
     async def get(self, id_: str) -> Json | None:
         with suppress(NotFound):
-            return await self.cloud.request("image", "GET", f"/images/{id_}")
+            return _checked(await self.cloud.request("image", "GET", f"/images/{id_}"))
         return None
 
     async def named(self, options: CreateOpts) -> list[Json]:
@@ -32,11 +32,12 @@ class Glance:
         for query in {"os_hidden": "true"}, {}:
             query["name"] = f"eq:{options.name}"
             listed = await self.cloud.list("image", "/images", "images", **query)
-            found |= {i["id"]: i for i in listed if i["name"] == options.name}  # MySQL has no case.
+            # MySQL has no case.
+            found |= {i["id"]: i for i in map(_checked, listed) if i["name"] == options.name}
         return list(found.values())
 
     async def create(self, body: Json) -> Json:
-        return await self.cloud.request("image", "POST", "/images", body)
+        return _checked(await self.cloud.request("image", "POST", "/images", body))
 
     async def change(self, image: Json, fields: Mapping[str, object]) -> Json:
         """None removes a property. Never during an import, whose own changes it could undo."""
@@ -48,7 +49,7 @@ class Glance:
         ]
         if not patch:
             return image
-        return await self.cloud.request("image", "PATCH", f"/images/{image['id']}", patch)
+        return _checked(await self.cloud.request("image", "PATCH", f"/images/{image['id']}", patch))
 
     async def note_failure(self, image: Json, reason: str) -> None:
         """Unless the request has landed all the same."""
@@ -91,3 +92,10 @@ class Glance:
         if await self.cloud.list("compute", "/servers", "servers", image=image["id"]):
             return "a server was booted from it"
         return ""
+
+
+def _checked(image: Json) -> Json:
+    for field in "id", "name", "status":
+        if field not in image:
+            raise Unavailable(f"Glance describes an image without its {field}")
+    return image

@@ -147,7 +147,7 @@ class Importer:
                 image, attempts | imports.source(url) | {FAILURE: None}
             )
             if access:
-                self.transfers.upload(self.glance, image, url, access)
+                self.transfers.upload(visit.obj.key.namespace, self.glance, image, url, access)
             else:
                 await self._start_import(image, url)
         visit.announce("ImportStarted", f"Attempt {count} to import {self._url}.")
@@ -216,7 +216,9 @@ class Importer:
         if (wanted := imports.wanted_hash(options)) is None:
             return False
         if (actual := imports.known_hash(image, wanted.algorithm)) is None:
-            if (actual := self.transfers.hash(self.glance, image, wanted.algorithm)) is None:
+            namespace = self.visit.obj.key.namespace
+            actual = self.transfers.hash(namespace, self.glance, image, wanted.algorithm)
+            if actual is None:
                 message = f"{_subject(image)} is being read, for its {wanted.algorithm} hash."
                 raise self.visit.waiting(NOT_IMPORTED, message)
             if self._is_ours(image):

@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import tempfile
 from collections.abc import Awaitable, Callable, Hashable
-from contextlib import suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import structlog
 
@@ -23,18 +23,26 @@ AT_ONCE = 2
 
 
 class Transfers:
+    """Runs transfers in the background. No error of one leaves its task."""
+
     def __init__(self, tasks: asyncio.TaskGroup, web: Web) -> None:
         self._tasks = tasks
         self._web = web
         self._slots = asyncio.Semaphore(AT_ONCE)
+        #: A transfer may last hours, so no namespace gets every slot.
+        self._of_namespace: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._running: set[Hashable] = set()
-        self._hashes: dict[Hashable, str | Exception] = {}
+        self._hashes: dict[Hashable, str] = {}
+        self._errors: dict[Hashable, Exception] = {}
 
     def is_uploading(self, glance: Glance, image: Json) -> bool:
-        return (glance.project, image["id"]) in self._running
+        """An error of the upload that could not be noted on the image is raised once."""
+        key = glance.project, image["id"]
+        self._raise_error_of(key)
+        return key in self._running
 
-    def upload(self, glance: Glance, image: Json, url: str, access: Access) -> None:
-        """How it went shows on the image."""
+    def upload(self, namespace: str, glance: Glance, image: Json, url: str, access: Access) -> None:
+        """Start an upload. How it went shows on the image."""
 
         async def work() -> None:
             try:
@@ -46,13 +54,12 @@ class Transfers:
             except (DownloadError, OpenStackError, OSError) as error:
                 reason = str(error) or "it took too long"
                 log.warning("upload failed", image=image["id"], error=reason)
-                with suppress(OpenStackError):
-                    await glance.note_failure(image, reason)
+                await glance.note_failure(image, reason)
 
-        self._start((glance.project, image["id"]), work)
+        self._start(namespace, (glance.project, image["id"]), work)
 
-    def hash(self, glance: Glance, image: Json, algorithm: str) -> str | None:
-        """None while the data is being read. An `OpenStackError` of that is raised once."""
+    def hash(self, namespace: str, glance: Glance, image: Json, algorithm: str) -> str | None:
+        """Return the hash, or None while the data is being read. An error is raised once."""
         key = glance.project, image["id"], algorithm
 
         async def work() -> None:
@@ -60,25 +67,26 @@ class Transfers:
             try:
                 async with asyncio.timeout(LONGEST_TRANSFER):
                     await glance.cloud.download(image["id"], hash_.update)
-                self._hashes[key] = hash_.hexdigest()
-            except OpenStackError as error:
-                self._hashes[key] = error
             except TimeoutError:
-                self._hashes[key] = Unavailable("reading the image took too long")
+                raise Unavailable("reading the image took too long") from None
+            self._hashes[key] = hash_.hexdigest()
 
-        result = self._hashes.get(key)
-        if isinstance(result, Exception):
-            del self._hashes[key]
-            raise result
-        if result is None:
-            self._start(key, work)
-        return result
+        self._raise_error_of(key)
+        if key not in self._hashes:
+            self._start(namespace, key, work)
+        return self._hashes.get(key)
 
-    def _start(self, key: Hashable, work: Callable[[], Awaitable[None]]) -> None:
+    def _raise_error_of(self, key: Hashable) -> None:
+        if error := self._errors.pop(key, None):
+            raise error
+
+    def _start(self, namespace: str, key: Hashable, work: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
             try:
-                async with self._slots:
+                async with self._of_namespace.setdefault(namespace, asyncio.Lock()), self._slots:
                     await work()
+            except Exception as error:  # noqa: BLE001 - the object's next reconcile reports it.
+                self._errors[key] = error
             finally:
                 self._running.discard(key)
 

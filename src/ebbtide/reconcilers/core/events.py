@@ -14,7 +14,6 @@ from prometheus_client import CollectorRegistry, Counter
 from ebbtide.reconcilers.core.permissions import Permission
 from ebbtide.reconcilers.core.times import Clock
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Json, Key, Object, Resource
 
 log = structlog.get_logger()
@@ -119,7 +118,7 @@ class Recorder:
     async def _send(self, queued: _Queued) -> None:
         try:
             await self._client.create(EVENTS, self._body(queued))
-        except ApiError as error:
+        except Exception as error:  # noqa: BLE001 - any error of this task would end the process.
             self._dropped.inc()
             # One cause, such as a missing permission, would otherwise log once per workload.
             if self._last_error != type(error).__name__:
