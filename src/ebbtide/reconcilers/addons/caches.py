@@ -27,13 +27,13 @@ class Caches:
             RELEASES, Release.trim, index=lambda r: [("of", r.helm_op), ("on", r.cluster)]
         )
         self.clusters = context.informer(clusterapi.CLUSTERS, Cluster.trim, optional=True)
-        self._classes = context.informer(clusterapi.CLASSES, ClusterClass.trim, optional=True)
+        self.classes = context.informer(clusterapi.CLASSES, ClusterClass.trim, optional=True)
         self.predecessor = Predecessor(context, name="Fleet", lease=FLEET_LEASE)
 
     @property
     def blindness(self) -> str:
         """Why an empty cache does not mean that there are no clusters."""
-        for each in self.clusters, self._classes:
+        for each in self.clusters, self.classes:
             if not each.cache_state.is_known:
                 return each.describe()
         return ""
@@ -52,7 +52,7 @@ class Caches:
         groups = self.groups.store.in_namespace(namespace)
         found = []
         for cluster in self.live_clusters(namespace):
-            known = self._classes.store.get(key) if (key := cluster.cluster_class) else None
+            known = self.classes.store.get(key) if (key := cluster.cluster_class) else None
             found.append(targets.candidate(cluster, groups, known.labels if known else {}))
         return found
 
@@ -62,7 +62,7 @@ class Caches:
             Watch(own, lambda old, new: [_key(old, new)] if is_edit(old, new) else []),
             Watch(self.groups, lambda old, new: _nearby(own, old, new) * is_edit(old, new)),
             Watch(self.clusters, lambda old, new: _nearby(own, old, new), self._burst),
-            Watch(self._classes, lambda old, new: _nearby(own, old, new), self._burst),
+            Watch(self.classes, lambda old, new: _nearby(own, old, new), self._burst),
             Watch(self.releases, lambda *each: [r.helm_op for r in each if r], self._burst),
             self.predecessor.handover(own),
         ]

@@ -39,7 +39,8 @@ class Deployer:
     charts: Charts
     #: Runs Helm for an aim, unless that has just failed. Its `HelmError` has none of the secrets.
     run: Callable[[Operation, str, Collection[str]], Awaitable[None]]
-    exists: Callable[[Key], bool]
+    #: Whether there is an AddonRelease with this key.
+    exists: Callable[[Key], Awaitable[bool]]
     #: Why nothing may be installed or upgraded now.
     hold: Waiting | None
 
@@ -91,7 +92,7 @@ class Deployer:
         if latest is None or (owner := latest.owner) == self._key:
             return latest
         cure = "choose another helm.releaseName"
-        if owner and (owner.namespace != self._key.namespace or self.exists(owner)):
+        if owner and (owner.namespace != self._key.namespace or await self.exists(owner)):
             message = f"the release {place} belongs to the AddonRelease {owner}: {cure}"
             raise Blocked("ReleaseConflict", message)
         if latest.status != "uninstalled" and not wanted.take_ownership:

@@ -1,15 +1,15 @@
 """Gives each cluster that a HelmOp targets its AddonRelease, and reports on them all."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
-from ebbtide.reconcilers.addons import assignments, removals, summary, targets
-from ebbtide.reconcilers.addons.assignments import Wish
+from ebbtide.reconcilers.addons import assignments, confirmation, removals, summary, targets
 from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.charts import Charts
-from ebbtide.reconcilers.addons.models import HELMOPS, HelmOpSpec
+from ebbtide.reconcilers.addons.models import HELMOPS
 from ebbtide.reconcilers.addons.objects import HelmOp, Release
+from ebbtide.reconcilers.addons.options import Options
 from ebbtide.reconcilers.addons.references import References
 from ebbtide.reconcilers.addons.release_models import RELEASES, AddonReleaseSpec, as_json
 from ebbtide.reconcilers.addons.settings import AddonFlags
@@ -18,13 +18,14 @@ from ebbtide.reconcilers.addons.wishes import ACCEPTED, Wishes
 from ebbtide.reconcilers.clients.helm import Helm
 from ebbtide.reconcilers.core.conditions import LONGEST_MESSAGE, STALLED, Finding, find
 from ebbtide.reconcilers.core.contract import Context, Requeue
+from ebbtide.reconcilers.core.live import UnreadableObject
 from ebbtide.reconcilers.core.metadata import RECONCILE_AT, SHARD
 from ebbtide.reconcilers.core.status import merge_patch
 from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
 from ebbtide.reconcilers.core.visit import Visit
 from ebbtide.reconcilers.core.wording import listing
 from ebbtide.watchers.backoff import jittered
-from ebbtide.watchers.errors import ApiError, Conflict, NotFound
+from ebbtide.watchers.errors import ApiError, Conflict, NotFound, NotServed
 from ebbtide.watchers.resources import Key
 
 TARGETED = "Targeted"
@@ -73,13 +74,7 @@ class HelmOpReconciler:
         helm_op, caches = visit.obj, self._caches
         if blindness := caches.blindness:
             raise visit.lacking("ClustersUnknown", f"Nothing is changed while {blindness}.")
-        releases = {}
-        for release in caches.releases_of(helm_op.key):
-            cluster = caches.clusters.store.get(release.cluster)
-            if assignments.is_for(release, cluster) and not release.is_removed:
-                releases[release.cluster.name] = release
-            else:
-                await self._drop(release)
+        releases = await self._current_releases(visit)
         if helm_op.is_deleting:
             return await self._wind_up(visit, releases)
         await visit.hold()
@@ -100,23 +95,60 @@ class HelmOpReconciler:
         limit = self._flags.addons_removal_limit
         going, spared, holds = removals.judge(helm_op, wishes, releases, groups, limit)
         wishes = [w._replace(is_spared=w.candidate.cluster.key.name in spared) for w in wishes]
-        present, refusals = await self._assign(visit, spec, wishes, releases)
+        assigned = assignments.assign(helm_op.key.name, spec, wishes, releases)
+        await self._confirm(visit, removals.uninstalls(wishes, releases, assigned, going))
+        present, refusals = await self._assign(visit, assigned, releases)
         going = [
             await self._write(helm_op, r, assignments.dismissed(helm_op, r, None)) for r in going
         ]
         troubles += [*refusals, *holds, *_leaving(going)]
         return self._report(visit, present, len(wishes), troubles)
 
+    async def _current_releases(self, visit: HelmOpVisit) -> dict[str, Release]:
+        """Delete the AddonReleases that have served, and return the others by cluster name."""
+        caches = self._caches
+        current, uninstalled, without_cluster = {}, [], []
+        for release in caches.releases_of(visit.obj.key):
+            if release.is_removed:
+                uninstalled.append(release)
+            elif assignments.is_for(release, caches.clusters.store.get(release.cluster)):
+                current[release.cluster.name] = release
+            else:
+                without_cluster.append(release)
+        with self._confirming(visit):
+            await confirmation.confirm_clusters_gone(self._context.client, caches, without_cluster)
+        for release in *uninstalled, *without_cluster:
+            await self._drop(release)
+        return current
+
+    async def _confirm(
+        self, visit: HelmOpVisit, decided: Sequence[tuple[Release, Options | None]]
+    ) -> None:
+        client = self._context.client
+        with self._confirming(visit):
+            await confirmation.confirm_options(client, self._caches, visit.obj, decided)
+
+    @contextmanager
+    def _confirming(self, visit: HelmOpVisit) -> Iterator[None]:
+        try:
+            yield
+        except UnreadableObject as error:
+            verdict = visit.lacking("ClustersUnknown", f"Nothing is changed while {error}.")
+            raise self._verdict(visit, [verdict]) from None
+        except (confirmation.Unconfirmed, NotServed) as error:
+            cause = f"the API server answers: {error}" if isinstance(error, NotServed) else error
+            wait = visit.waiting("ClustersUnknown", f"Nothing is changed while {cause}.")
+            raise self._verdict(visit, [wait]) from None
+
     async def _assign(
         self,
         visit: HelmOpVisit,
-        spec: HelmOpSpec,
-        wishes: Sequence[Wish],
+        assigned: Mapping[str, AddonReleaseSpec],
         releases: Mapping[str, Release],
     ) -> tuple[list[Release], list[Verdict]]:
         present: list[Release] = []
         refusals: list[Verdict] = []
-        for name, wanted in assignments.assign(visit.obj.key.name, spec, wishes, releases).items():
+        for name, wanted in assigned.items():
             try:
                 present.append(await self._write(visit.obj, releases.get(name), wanted))
             except Conflict:
@@ -128,12 +160,18 @@ class HelmOpReconciler:
 
     async def _wind_up(self, visit: HelmOpVisit, releases: Mapping[str, Release]) -> str:
         helm_op, spec = visit.obj, visit.obj.spec
-        going = []
-        for candidate in self._caches.candidates(helm_op.key.namespace):
-            if release := releases.get(candidate.cluster.key.name):
-                options = targets.options_for(spec, candidate) if spec else None
-                wanted = assignments.dismissed(helm_op, release, options)
-                going.append(await self._write(helm_op, release, wanted))
+        decided = [
+            (release, targets.options_for(spec, candidate) if spec else None)
+            for candidate in self._caches.candidates(helm_op.key.namespace)
+            if (release := releases.get(candidate.cluster.key.name))
+        ]
+        # The target that matches says whether the resources are kept.
+        changes = [(r, o) for r, o in decided if r.spec != assignments.dismissed(helm_op, r, o)]
+        await self._confirm(visit, changes)
+        going = [
+            await self._write(helm_op, release, assignments.dismissed(helm_op, release, options))
+            for release, options in decided
+        ]
         if going:
             raise self._verdict(visit, _leaving(going))
         # One that was made a moment ago may not be cached yet, and is about to be installed.
@@ -166,7 +204,7 @@ class HelmOpReconciler:
 
     async def _drop(self, release: Release) -> None:
         with suppress(NotFound):
-            await self._context.client.delete(RELEASES, release.key, uid=release.uid)
+            await self._caches.releases.delete(release)
 
     def _report(
         self, visit: HelmOpVisit, releases: list[Release], desired: int, troubles: list[Verdict]

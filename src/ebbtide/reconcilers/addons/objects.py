@@ -133,7 +133,8 @@ class Cluster(Object):
         labels, topology = metadata.get("labels") or {}, spec.get("topology") or {}
         if key := class_of(raw):
             labels = labels | {CLASS_NAME: key.name, CLASS_NAMESPACE: key.namespace}
-        holding = {c["type"] for c in status.get("conditions") or () if c["status"] == "True"}
+        conditions = status.get("conditions") or ()
+        holding = {each.get("type") for each in conditions if each.get("status") == "True"}
         return cls(
             **identity(resource, raw),
             labels=labels,

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ebbtide.reconcilers.addons.objects import Cluster, for_templates
+from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.permissions import Permission
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.errors import Forbidden, NotFound, NotServed
+from ebbtide.watchers.errors import Forbidden, NotFound
 from ebbtide.watchers.resources import CRDS, Json, Key, Resource
 
 _FIELDS = {"ControlPlane": "controlPlaneRef", "InfrastructureCluster": "infrastructureRef"}
@@ -93,7 +94,7 @@ class References:
         """Empty if there is none, and None if we may not know."""
         try:
             return await self._get(ref, namespace)
-        except (NotFound, NotServed):
+        except NotFound:
             return {}
         except Forbidden:
             return None
@@ -104,4 +105,5 @@ class References:
             version = next(each["name"] for each in crd["spec"]["versions"] if each["storage"])
             self._versions[ref.resource] = version
         resource = ref.resource._replace(version=version)
-        return for_templates(await self._client.get(resource, Key(namespace, ref.name)))
+        raw = await live.find(self._client, resource, Key(namespace, ref.name))
+        return for_templates(raw) if raw else {}

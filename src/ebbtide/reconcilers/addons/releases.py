@@ -16,11 +16,13 @@ from ebbtide.reconcilers.addons.health import Health
 from ebbtide.reconcilers.addons.objects import Cluster, HelmOp, Release
 from ebbtide.reconcilers.addons.operations import PHASES, Operation
 from ebbtide.reconcilers.addons.redaction import redact
+from ebbtide.reconcilers.addons.release_models import RELEASES
 from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.addons.summary import MOST_NAMED
 from ebbtide.reconcilers.addons.workload import Memory, Workload
 from ebbtide.reconcilers.clients.helm import Files, Helm, HelmError
 from ebbtide.reconcilers.clients.workload import BadKubeconfig, Kubeconfig
+from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.children import SECRETS
 from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.conditions import READY, find
@@ -85,7 +87,8 @@ class ReleaseReconciler:
         # Whatever ends one of these states wakes this object, or removes it.
         if not (helm_op and cluster and assignments.is_for(release, cluster)):
             return None
-        if helm_op.is_paused or release.is_removed:
+        # A cache that may no longer be watched would not show that the Cluster has been paused.
+        if helm_op.is_paused or release.is_removed or not caches.clusters.cache_state.is_known:
             return None
         if lease := caches.predecessor.live_lease():
             return Requeue(after=lease.remaining())
@@ -171,9 +174,13 @@ class ReleaseReconciler:
                     home=self._context.client,
                     charts=self._charts,
                     run=partial(self._run, visit, helm_op, cluster),
-                    exists=lambda key: self._caches.releases.store.get(key) is not None,
+                    exists=self._exists,
                     hold=self._hold(helm_op, visit.obj),
                 )
+
+    async def _exists(self, key: Key) -> bool:
+        cached = self._caches.releases.store.get(key)
+        return bool(cached or await live.find(self._context.client, RELEASES, key))
 
     @contextmanager
     def _alone(self, visit: ReleaseVisit, cluster: Cluster) -> Iterator[None]:
@@ -262,8 +269,8 @@ class ReleaseReconciler:
             raise Conflict("the operator is stopping")
         visit.check_unchanged()
         owner = self._caches.helm_ops.store.get(helm_op.key)
-        live = self._caches.clusters.store.get(cluster.key)
-        if not (live and assignments.is_for(visit.obj, live)) or live.is_paused:
+        latest = self._caches.clusters.store.get(cluster.key)
+        if not (latest and assignments.is_for(visit.obj, latest)) or latest.is_paused:
             raise Conflict(f"{cluster} has changed")
         if owner is None or owner.is_paused or owner.is_frozen != helm_op.is_frozen:
             raise Conflict(f"{helm_op} has changed")

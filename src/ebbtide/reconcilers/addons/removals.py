@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ebbtide.reconcilers.addons.assignments import Wish, dismissed
 from ebbtide.reconcilers.addons.objects import Group, HelmOp, Release
+from ebbtide.reconcilers.addons.options import Options
+from ebbtide.reconcilers.addons.release_models import AddonReleaseSpec
 from ebbtide.reconcilers.core.consent import how_to_approve, step_hash
 from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
 from ebbtide.reconcilers.core.wording import counted, listing
@@ -55,6 +57,22 @@ def judge(
             continue
         spared.update(names)
     return Removals([each for each in unwanted if each.cluster.name not in spared], spared, holds)
+
+
+def uninstalls(
+    wishes: Sequence[Wish],
+    releases: Mapping[str, Release],
+    assigned: Mapping[str, AddonReleaseSpec],
+    going: Sequence[Release],
+) -> list[tuple[Release, Options | None]]:
+    """Return the releases that are about to be told to go or to move, with their new options."""
+    found: list[tuple[Release, Options | None]] = [(r, None) for r in going if not r.spec.uninstall]
+    for wish in wishes:
+        if release := releases.get(name := wish.candidate.cluster.key.name):
+            old, new = release.spec.deployment, assigned[name].deployment
+            if old and new and old.release != new.release:
+                found.append((release, wish.options))
+    return found
 
 
 def _moves(release: Release, wish: Wish | None) -> bool:

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from ebbtide.reconcilers.addons import history
 from ebbtide.reconcilers.addons.history import Contents, Revision
 from ebbtide.reconcilers.addons.release_models import Place
+from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.children import SECRETS
 from ebbtide.reconcilers.core.documents import Unreadable
 from ebbtide.reconcilers.core.verdicts import Blocked
@@ -50,23 +51,24 @@ class Workload:
         self._memory = memory
 
     async def find(self, resource: Resource, key: Key) -> Json | None:
-        with suppress(NotFound, NotServed):
-            return await self.client.get(resource, key)
-        return None
+        return await live.find(self.client, resource, key)
 
-    async def remove(self, resource: Resource, key: Key, uid: str) -> None:
+    async def remove(self, resource: Resource, key: Key, uid: str, version: str = "") -> None:
         with suppress(NotFound):
-            await self.client.delete(resource, key, uid=uid)
+            await self.client.delete(resource, key, uid=uid, version=version)
 
     async def resource(self, api_version: str, kind: str) -> Resource | None:
         known = self._memory.kinds
         if found := known.get((self._uid, api_version, kind)):
             return found
-        with suppress(NotFound, NotServed):
-            for each in await self.client.resources(api_version):
-                if each.kind == kind:
-                    return known.put((self._uid, api_version, kind), each)
-        return None
+        try:
+            served = await self.client.resources(api_version)
+        except (NotFound, NotServed):
+            if api_version in await self.client.api_versions():  # A proxy has lost its way.
+                raise
+            return None
+        found = next((each for each in served if each.kind == kind), None)
+        return found and known.put((self._uid, api_version, kind), found)
 
     async def cluster_scoped(self) -> list[str]:
         """Each as GROUP/KIND."""
@@ -106,9 +108,9 @@ class Workload:
 
     async def reinstate(self, revision: Revision) -> None:
         """Puts the record back as it was read."""
-        if live := await self.find(SECRETS, revision.key):
+        if stored := await self.find(SECRETS, revision.key):
             patch = {"metadata": {"labels": revision.labels}, "data": {"release": revision.encoded}}
-            version = live["metadata"]["resourceVersion"]
+            version = stored["metadata"]["resourceVersion"]
             await self.client.patch(SECRETS, revision.key, patch, version=version)
 
     async def label(self, revision: Revision, labels: Json) -> None:

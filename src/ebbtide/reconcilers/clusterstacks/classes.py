@@ -11,6 +11,7 @@ from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.core.clusterapi import CLASSES
 from ebbtide.reconcilers.core.consent import digest
 from ebbtide.reconcilers.core.documents import GoLoader, Unreadable, flatten, parse
+from ebbtide.reconcilers.core.live import find
 from ebbtide.reconcilers.core.metadata import ADOPT
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed
@@ -122,9 +123,8 @@ class Classes:
         if (applied.group, applied.kind) not in ALLOWED:
             return
         key, resource = Key(namespace, applied.name), _resource(applied)
-        with suppress(NotFound, NotServed):
-            live = await self._client.get(resource, key)
-            if _is_owned(live):
+        if (live := await find(self._client, resource, key)) and _is_owned(live):
+            with suppress(NotFound):
                 await self._client.delete(resource, key, uid=live["metadata"]["uid"])
 
     async def _get(self, resource: Resource, key: Key) -> Json | None:

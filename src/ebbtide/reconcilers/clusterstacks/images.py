@@ -1,7 +1,7 @@
 """Takes an OpenStackNodeImageRelease to its cloud, and perhaps its image away at the end."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -29,6 +29,7 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.transfers import Transfers
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
+from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.conditions import Finding
 from ebbtide.reconcilers.core.contract import Context
@@ -143,12 +144,8 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         """It may be for another project, and an image that is kept for it would stay for ever."""
         return visit.obj.spec is not None and any(
             not other.status.image_id and visit.now - other.created < NEWCOMER_GRACE
-            for other in self._naming(visit.spec.image.create_opts.name)
+            for other in _naming(self.informer.store, visit.spec.image.create_opts.name)
         )
-
-    def _naming(self, image: str) -> list[NodeImageRelease]:
-        staying = (each for each in self.informer.store if not each.is_deleting)
-        return [each for each in staying if each.spec and each.spec.image.create_opts.name == image]
 
     async def _is_still_wanted(self, visit: Visit) -> bool:
         """Somebody deleted the object by hand, and its release is about to make it again."""
@@ -172,21 +169,28 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         async with self._lock(importer):
             if (image := importer.choose(await glance.named(visit.spec.image.create_opts))) is None:
                 return
-            if reason := self._reason_to_keep(importer, image) or await glance.other_use(image):
+            if reason := await self._reason_to_keep(importer, image):
                 visit.announce("ImageKept", f"The image {image['id']} stays: {reason}.")
             else:
                 await glance.delete(image)
                 visit.announce("ImageDeleted", f"The image {image['id']} is deleted.")
 
-    def _reason_to_keep(self, importer: Importer, image: Json) -> str:
+    async def _reason_to_keep(self, importer: Importer, image: Json) -> str:
         """The last of the objects that share an image deletes it, whichever made it."""
         theirs, ours = Marker.read(image), importer.marker
         is_ours = theirs is not None and (theirs.installation, theirs.kind) == ours[:2]
         if not is_ours or image.get("owner") != importer.glance.project:
             return "this installation did not create it"
-        if any(other.status.image_id in ("", image["id"]) for other in self._naming(image["name"])):
+        others = await live.objects(self.context.client, self.informer)
+        has_it = any(o.status.image_id == image["id"] and not o.is_deleting for o in others)
+        if has_it or any(not other.status.image_id for other in _naming(others, image["name"])):
             return "another OpenStackNodeImageRelease names it"
-        return ""
+        return await importer.glance.other_use(image)
+
+
+def _naming(objects: Iterable[NodeImageRelease], image: str) -> list[NodeImageRelease]:
+    staying = (each for each in objects if not each.is_deleting)
+    return [each for each in staying if each.spec and each.spec.image.create_opts.name == image]
 
 
 @contextmanager

@@ -15,11 +15,11 @@ from ebbtide.reconcilers.clusterstacks.retention import APPLIED, DOWNLOADED, PRO
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler, StackVisit, behind
-from ebbtide.reconcilers.core.clusterapi import CLUSTERS, live_clusters
+from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.verdicts import Interrupted, Verdict, Waiting
 from ebbtide.reconcilers.core.wording import listing
-from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.errors import ApiError, Forbidden
 
 NOT_SYNCED = "not-synced"
 _FAILED = "FailedToApplyObjects"
@@ -113,25 +113,50 @@ class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
 
     async def _remove(self, visit: Visit, resources: list[Applied]) -> None:
         """The ClusterClass first, so that it never names a template that is gone."""
+        if not resources:
+            return
         namespace = visit.obj.key.namespace
-        clusters = self._caches.clusters.store.indexed(namespace)
-        shared = {
-            each.identity
-            for other in self.informer.store.in_namespace(namespace)
-            if other.key != visit.obj.key
-            and (not other.is_deleting or retention.users(other, clusters))
-            for each in other.status.resources
-        }
+        try:
+            shared = await self._shared(visit.obj, resources)
+        except ApiError as error:
+            message = f"Cannot tell which objects other releases have: {error}"
+            raise Interrupted("FailedToDeleteObjects", message) from None
         for each in sorted(resources, key=lambda each: each.kind != "ClusterClass"):
             try:
-                if each.identity not in shared:
+                if each not in shared:
                     await self._classes.remove(each, namespace)
             except ApiError as error:
                 message = f"Cannot delete the {each.kind} {each.name}: {error}"
                 raise Interrupted("FailedToDeleteObjects", message) from None
 
+    async def _shared(self, release: StackRelease, resources: list[Applied]) -> list[Applied]:
+        """Return those of the resources that another release still needs, by the API server."""
+        ours = {each.identity for each in resources}
+        sharing = [
+            other
+            for other in await live.objects(
+                self.context.client, self.informer, release.key.namespace
+            )
+            if other.key != release.key
+            if any(each.identity in ours for each in other.status.resources)
+        ]
+        clusters = await self._live_clusters() if any(r.is_deleting for r in sharing) else []
+        staying = (r for r in sharing if not r.is_deleting or retention.users(r, clusters))
+        theirs = {each.identity for other in staying for each in other.status.resources}
+        return [each for each in resources if each.identity in theirs]
+
     async def _users(self, release: StackRelease) -> list[Cluster]:
-        if users := retention.users(release, self._caches.clusters.store):
+        informer = self._caches.clusters
+        cached = informer.store.indexed(release.key.namespace)
+        if informer.cache_state.is_known and (users := retention.users(release, cached)):
             return users
-        live = await live_clusters(self.context.client)
-        return retention.users(release, (Cluster.trim(CLUSTERS, raw) for raw in live))
+        try:
+            return retention.users(release, await self._live_clusters())
+        except Forbidden:
+            raise
+        except ApiError as error:
+            message = f"Cannot tell whether a Cluster has its class: {error}"
+            raise Interrupted("FailedToDeleteObjects", message) from None
+
+    async def _live_clusters(self) -> list[Cluster]:
+        return await live.objects(self.context.client, self._caches.clusters)

@@ -1,5 +1,7 @@
 """Gives a ClusterStack the releases that it should have, and takes the others away."""
 
+from math import inf
+
 from ebbtide.reconcilers.clients.questions import NotFetched
 from ebbtide.reconcilers.clusterstacks import owners, retention
 from ebbtide.reconcilers.clusterstacks.caches import StackCaches
@@ -17,11 +19,12 @@ from ebbtide.reconcilers.clusterstacks.visit import (
     behind,
     worst_first,
 )
+from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.conditions import Finding
 from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.metadata import RECONCILE_AT
 from ebbtide.reconcilers.core.verdicts import Blocked
-from ebbtide.watchers.informer import State
+from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Json, Key
 
 LISTED = "ReleasesSynced"
@@ -56,16 +59,31 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
         with visit.carrying_on():
             newest, remark = await self._subscribe(visit)
             kept |= newest
-            may_prune = self._caches.clusters.state in (State.SYNCED, State.ABSENT)
+            may_prune = self._caches.clusters.cache_state.is_known
         with visit.carrying_on():
             template = self._template(visit)
             for name in sorted(kept):
                 releases[name] = await self._keep(visit, name, template)
+        if may_prune:
+            kept |= await self._in_use(visit, {n: r for n, r in releases.items() if n not in kept})
         for name in releases.keys() - kept if may_prune else ():
             await owners.let_go(self.context.client, self._caches.releases, stack, releases[name])
 
         releases = {name: each for name, each in releases.items() if name in kept or not may_prune}
         return self._report(visit, releases, remark)
+
+    async def _in_use(self, visit: Visit, unwanted: retention.Releases) -> set[Release]:
+        """Ask the API server which of these a Cluster uses, as a deletion cannot be called off."""
+        at_stake = {name: each for name, each in unwanted.items() if not each.is_deleting}
+        if not at_stake:
+            return set()
+        try:
+            clusters = await live.objects(self.context.client, self._caches.clusters)
+        except ApiError as error:
+            message = f"No release is deleted while the Clusters cannot be listed: {error}"
+            visit.put_off(visit.waiting("FailedToSync", message, age=inf))
+            return set(at_stake)
+        return {name for name, each in at_stake.items() if retention.users(each, clusters)}
 
     async def _subscribe(self, visit: Visit) -> tuple[set[Release], str]:
         """Also returns why there may be none."""
@@ -147,7 +165,10 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
         with visit.judging(AVAILABLE):
             if not visit.status.usable_versions:
                 visit.raise_what_was_put_off()
-        return f"Clusters can use {visit.status.usable_versions}."
+        message = f"Clusters can use {visit.status.usable_versions}."
+        if not (informer := self._caches.clusters).cache_state.is_known:
+            message += f" No release is deleted while {informer.describe()}."
+        return message
 
 
 def _is_passed_on(annotation: str) -> bool:

@@ -139,13 +139,14 @@ class Children:
             await self._client.patch(wanted.resource, key, patch, version=live.resource_version)
 
     async def prune(self, owner: Reconciled, wanted: Iterable[Wanted]) -> None:
+        """Delete the owner's other children. Raises `Conflict` if one is not as it is cached."""
         names = {(each.resource, each.name) for each in wanted}
         for resource, informer in self._informers.items():
             for child in informer.store.indexed(owner.uid):
                 is_ours = child.key.namespace == owner.key.namespace
                 if is_ours and (resource, child.key.name) not in names:
                     with suppress(NotFound):
-                        await self._client.delete(resource, child.key, uid=child.uid)
+                        await informer.delete(child)
 
 
 def _content(raw: Json) -> Json:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.children import SECRETS
 from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.contract import Context, Controller, Watch
+from ebbtide.reconcilers.core.contract import Context, Controller, Requeue, Watch
 from ebbtide.reconcilers.core.permissions import WATCH_AND_PATCH, Permission
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import NotFound
@@ -16,6 +17,8 @@ from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 TO_HOLD = Permission(SECRETS, WATCH_AND_PATCH)
+#: Seconds until a Secret is checked again whose user is not cached, and so may go unnoticed.
+RECHECK_PERIOD = 30.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -104,11 +107,17 @@ class CredentialSecrets:
             backoff=Backoff(0.05, 30),
         )
 
-    async def reconcile(self, key: Key) -> None:
-        """Lets go of a Secret that no object of any shard names any more."""
+    async def reconcile(self, key: Key) -> Requeue | None:
+        """Remove the finalizer and the label from a Secret that no object of any shard names."""
         secret = self._secrets.store.get(key)
-        if secret and not any(each.store.indexed(key) for each in self._users):
-            others = [name for name in secret.finalizers if name != self._in_use]
-            marks = {"finalizers": others, "labels": {self._in_use: None}}
-            with suppress(NotFound):
-                await self._secrets.patch(secret, {"metadata": marks})
+        if secret is None or any(each.store.indexed(key) for each in self._users):
+            return None
+        for informer in self._users:
+            users = await live.objects(self._client, informer, key.namespace)
+            if key in map(self._secret_of, users):
+                return Requeue(after=RECHECK_PERIOD)
+        others = [name for name in secret.finalizers if name != self._in_use]
+        marks = {"finalizers": others, "labels": {self._in_use: None}}
+        with suppress(NotFound):
+            await self._secrets.patch(secret, {"metadata": marks})
+        return None
