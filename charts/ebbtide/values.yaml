@@ -105,8 +105,10 @@ addons:
   removalLimit: 3
   # How often a ready release is looked at again, and so how soon drift is seen.
   resyncPeriod: 1m
-  # Runs of Helm at a time. Each needs memory within resources.limits.
+  # Runs of Helm that work at a time. Each needs memory within resources.limits.
   helmConcurrency: 4
+  # Further runs that may wait for readiness or a hook. Each needs memory too.
+  helmWaitingLimit: 16
 
 # Goes into the name and ownership marker of every cloud resource. Choose one that no other
 # cluster in the account has, and never change it.

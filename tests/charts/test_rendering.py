@@ -205,7 +205,8 @@ def test_the_clusterstacks_values_reach_their_settings(values, expected):
 def test_every_addons_value_reaches_its_setting():
     values = {"enabled": True, "chartHosts": ["*.a"], "workloadHosts": ["b"], "removalLimit": 0}
     values |= {"allowKubeconfigKeys": ["proxy-url"], "resyncPeriod": "2m", "helmConcurrency": 9}
-    read = read_all(flags(addons=values))[1]["addons"]
+    read = read_all(flags(addons=values | {"helmWaitingLimit": 0}))[1]["addons"]
+    assert read.helm_waiting_limit == 0
     assert (read.chart_hosts, read.workload_hosts) == ({"*.a"}, {"b"})
     assert (read.allow_kubeconfig_keys, read.addons_removal_limit) == ({"proxy-url"}, 0)
     assert (read.addons_resync_period, read.helm_concurrency) == (120, 9)

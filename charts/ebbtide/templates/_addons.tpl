@@ -13,5 +13,9 @@
 - --addons-removal-limit={{ int .removalLimit }}
 - --addons-resync-period={{ .resyncPeriod }}
 - --helm-concurrency={{ int .helmConcurrency }}
+{{- /* `helm upgrade --reuse-values` from an older chart leaves it out. */}}
+{{- if hasKey . "helmWaitingLimit" }}
+- --helm-waiting-limit={{ int .helmWaitingLimit }}
+{{- end }}
 {{- end }}
 {{- end -}}

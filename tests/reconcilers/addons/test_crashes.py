@@ -3,14 +3,21 @@
 import psutil
 import pytest
 
-from tests.support.addons.team import RELEASE, deployment
+from ebbtide.reconcilers.addons.objects import HELM_LOCK
+from tests.support.addons.team import RELEASE, deployment, locking
 from tests.support.operator import Program
 from tests.support.reaper import Reaper
 
 FLAGS = "--controllers=addons", "--no-leader-elect", "--addons-poll-period=100ms"
 
 
+@pytest.fixture
+def short_locks(monkeypatch):
+    monkeypatch.setattr("ebbtide.reconcilers.addons.helmlock.DURATION", 0.2)
+
+
 @pytest.mark.parametrize("during", ["install", "upgrade"])
+@pytest.mark.usefixtures("short_locks")
 async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tmp_path, during):
     await addons.add_cluster()
     flags = *FLAGS, f"--helm={addons.flags['helm']}"
@@ -30,6 +37,7 @@ async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tm
         program.process.kill()
         helm.kill()
     assert f"pending-{during}" in (await addons.history()).values()
+    assert HELM_LOCK in (await addons.release())["metadata"]["annotations"]
     before = await remote.get(web := addons.there("Deployment", "web"))
 
     await addons.start()
@@ -49,16 +57,20 @@ async def test_a_shutdown_lets_helm_close_its_record(addons, remote, monkeypatch
     await addons.eventually(lambda: remote.list(addons.there("Pod")))
     await addons.operator.stop()
     assert await addons.history() == {1: "failed"}
+    assert "annotations" not in (await addons.release())["metadata"]
     await remote.release_pods(addons.home())
     await addons.start()
     await addons.becomes(obj)
 
 
+@pytest.mark.usefixtures("short_locks")
 async def test_dying_after_every_write_makes_no_revision_and_leaves_nothing(
     addons, cluster, proxy, files
 ):
     await addons.add_cluster()
     await addons.start()
+    # As with a Lease, an operator that dies whenever it has taken the lock can do nothing.
+    proxy.inject(lambda _, forward: forward(), when=locking)
     reaper = Reaper(addons, lambda _: True)
     async with reaper.watching(proxy, files, lambda _: False):
         obj = await addons.helm_op(helm={"values": {"color": "${ randAlpha 9 }"}})

@@ -9,7 +9,9 @@ class Relay:
     def __init__(self, server):
         self.connections = 0
         self._port = urlsplit(server).port
-        self._is_cut = False
+        #: The connections that get no answer.
+        self.stalled = 0
+        self._is_cut = self._is_silent = False
         self._writers = set()
 
     @asynccontextmanager
@@ -27,13 +29,21 @@ class Relay:
         for writer in self._writers:
             writer.close()
 
+    def stall(self):
+        """Accept new connections, and never answer them."""
+        self._is_cut, self._is_silent = False, True
+
     def heal(self):
-        self._is_cut = False
+        self._is_cut = self._is_silent = False
 
     async def _serve(self, reader, writer):
         self.connections += 1
         if self._is_cut:
             writer.close()
+            return
+        if self._is_silent:
+            self.stalled += 1
+            self._writers.add(writer)
             return
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
         await asyncio.gather(self._copy(reader, far_writer), self._copy(far_reader, writer))

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import yaml
 
+from ebbtide.reconcilers.addons.objects import HELM_LOCK
 from tests.support import chart, objects, team
 from tests.support.cluster import Refused
 from tests.support.objects import manifest
@@ -28,6 +29,11 @@ def kubeconfig(sandbox, user=None, **cluster):
 def deployment(name="web", **options):
     """For a chart's `extra`."""
     return objects.deployment("", name, 1, **options)
+
+
+def locking(call):
+    """Whether a call takes, renews or gives up the lock of an AddonRelease."""
+    return HELM_LOCK in ((call.body or {}).get("metadata", {}).get("annotations") or {})
 
 
 class Team(team.Team):

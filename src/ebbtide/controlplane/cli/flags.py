@@ -247,7 +247,11 @@ def run(
     ] = None,
     helm: Annotated[str | None, setting("--helm", "The program of Helm 4.", "helm")] = None,
     helm_concurrency: Annotated[
-        str | None, setting("--helm-concurrency", "How many of it may run at a time.", "4")
+        str | None, setting("--helm-concurrency", "How many runs of Helm may work at a time.", "4")
+    ] = None,
+    helm_waiting_limit: Annotated[
+        str | None,
+        setting("--helm-waiting-limit", "How many more may wait for readiness or a hook.", "16"),
     ] = None,
 ) -> None:
     """Run the operator. Each flag is also a variable: --dry-run is EBBTIDE_DRY_RUN."""

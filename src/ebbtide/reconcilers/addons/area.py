@@ -1,6 +1,6 @@
 """Puts the area together."""
 
-from ebbtide.reconcilers.addons import models, releases
+from ebbtide.reconcilers.addons import models
 from ebbtide.reconcilers.addons.caches import FLEET_LEASE, Caches
 from ebbtide.reconcilers.addons.charts import Charts
 from ebbtide.reconcilers.addons.groups import GroupReconciler
@@ -10,6 +10,7 @@ from ebbtide.reconcilers.addons.operations import PHASES
 from ebbtide.reconcilers.addons.options import LONGEST_TIMEOUT
 from ebbtide.reconcilers.addons.references import TO_READ
 from ebbtide.reconcilers.addons.release_models import RELEASES, AddonRelease
+from ebbtide.reconcilers.addons.releases import ReleaseReconciler
 from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.core.children import SECRETS
 from ebbtide.reconcilers.core.clusterapi import CLASSES, CLUSTERS
@@ -27,7 +28,7 @@ _BACKOFF = Backoff(0.1, 30)
 def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
     caches, charts = Caches(context, flags.addons_poll_period), Charts(context, flags)
     of_helm_ops = HelmOpReconciler(context, flags, caches, charts)
-    of_releases = releases.ReleaseReconciler(context, flags, caches, charts)
+    of_releases = ReleaseReconciler(context, flags, caches, charts)
     return [
         Controller(
             name="addons-helmops",
@@ -48,7 +49,7 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
             limits=of_releases.limits,
             disown=of_releases.forget,
             watches=caches.release_watches(),
-            workers=releases.WORKERS,
+            workers=of_releases.workers,
             backoff=_BACKOFF,
             deadline=2 * PHASES * LONGEST_TIMEOUT,  # Each request and run has its own limit.
         ),

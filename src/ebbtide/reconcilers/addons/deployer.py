@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +39,8 @@ class Deployer:
     charts: Charts
     #: Runs Helm for an aim, unless that has just failed. Its `HelmError` has none of the secrets.
     run: Callable[[Operation, str, Collection[str]], Awaitable[None]]
+    #: Keeps every other operator's Helm off the release during a block.
+    locked: Callable[[], AbstractAsyncContextManager[None]]
     #: Whether there is an AddonRelease with this key.
     exists: Callable[[Key], Awaitable[bool]]
     #: Why nothing may be installed or upgraded now.
@@ -121,7 +123,8 @@ class Deployer:
     ) -> Revision | None:
         wanted = given.deployment
         if latest and step is Step.DISCARD:
-            await self.workload.remove(SECRETS, latest.key, latest.uid)
+            async with self.locked():  # With its version, as its Helm may have just finished.
+                await self.workload.remove(SECRETS, latest.key, latest.uid, latest.resource_version)
             note = f"Revision {latest.number} was left {latest.status}, and is discarded."
             self.visit.announce("Recovered", note, warning=True)
             # Some of it may have been applied, so the revision before it proves nothing.

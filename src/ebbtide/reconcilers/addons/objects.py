@@ -1,7 +1,7 @@
 """The area's objects as they are cached."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
 from ebbtide.reconcilers.addons import models
@@ -23,6 +23,8 @@ from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 CLASS_NAME = "clusterclass-name.fleet.addons.cluster.x-k8s.io"
 CLASS_NAMESPACE = "clusterclass-namespace.fleet.addons.cluster.x-k8s.io"
+#: On an AddonRelease while an operator runs Helm for it.
+HELM_LOCK = "ebbtide.io/helm-lock"
 _PAUSED = "cluster.x-k8s.io/paused"
 
 Spec = TypeVar("Spec", bound=Model)
@@ -73,6 +75,8 @@ class Release(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
     spec: AddonReleaseSpec
     #: What `status.assignment` is once the status is about the present deployment.
     assignment: str
+    #: The value of that annotation. It is not compared, so a renewal enqueues nothing.
+    helm_lock: str = field(compare=False)
 
     @classmethod
     def trim(cls, _: Resource, raw: Json) -> Self:
@@ -80,7 +84,8 @@ class Release(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
         if (spec := fields["spec"]) is None:
             raise ValueError(fields["problem"])
         assignment = digest(spec.cluster.uid, spec.deployment and spec.deployment.digest)
-        return cls(**fields, assignment=assignment)
+        lock = raw["metadata"].get("annotations", {}).get(HELM_LOCK, "")
+        return cls(**fields, assignment=assignment, helm_lock=lock)
 
     @property
     def helm_op(self) -> Key:

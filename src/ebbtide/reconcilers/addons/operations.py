@@ -29,6 +29,11 @@ class Operation(NamedTuple):
     timeout: int
     files: Mapping[str, str] = {}
 
+    @property
+    def will_wait(self) -> bool:
+        """Whether Helm is told to wait for readiness. Any run may wait for a hook."""
+        return "--wait" in self.arguments or "--rollback-on-failure" in self.arguments
+
 
 def deploy(
     inputs: Inputs,

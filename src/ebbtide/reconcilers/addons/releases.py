@@ -13,6 +13,8 @@ from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.charts import Charts
 from ebbtide.reconcilers.addons.deployer import Deployer, ReleaseVisit
 from ebbtide.reconcilers.addons.health import Health
+from ebbtide.reconcilers.addons.helmlock import HelmLock
+from ebbtide.reconcilers.addons.helmqueue import MOST_QUEUED_WORKERS, HelmQueue
 from ebbtide.reconcilers.addons.objects import Cluster, HelmOp, Release
 from ebbtide.reconcilers.addons.operations import PHASES, Operation
 from ebbtide.reconcilers.addons.redaction import redact
@@ -20,11 +22,11 @@ from ebbtide.reconcilers.addons.release_models import RELEASES
 from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.addons.summary import MOST_NAMED
 from ebbtide.reconcilers.addons.workload import Memory, Workload
-from ebbtide.reconcilers.clients.helm import Files, Helm, HelmError
+from ebbtide.reconcilers.clients.helm import Helm, HelmError
 from ebbtide.reconcilers.clients.workload import BadKubeconfig, Kubeconfig
 from ebbtide.reconcilers.core import live
 from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
+from ebbtide.reconcilers.core.concurrency import WORKERS, ConcurrencyLimit
 from ebbtide.reconcilers.core.conditions import READY, find
 from ebbtide.reconcilers.core.contract import Context, Requeue
 from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
@@ -42,9 +44,8 @@ from ebbtide.watchers.errors import (
 )
 from ebbtide.watchers.resources import Key
 
-WORKERS = 96
-#: That may run Helm or wait for it. The others go on looking at releases.
-DEPLOYING_WORKERS = 64
+#: Workers that may wait at once for a cluster that did not answer last time.
+PROBES_FOR_A_CLUSTER = 2
 MOST_OBJECTS = 500
 MOST_FAULTS = 50
 LONGEST_BACKOFF = 600.0
@@ -67,15 +68,20 @@ class ReleaseReconciler:
         self._context, self._flags, self._caches, self._charts = context, flags, caches, charts
         self._helm = Helm.of(context, flags)
         self._memory = Memory()
-        self._deploying = ConcurrencyLimit(DEPLOYING_WORKERS)
+        self._queue = HelmQueue(flags.helm_concurrency, flags.helm_waiting_limit)
+        self._lock = HelmLock(caches.releases, context.shard)
+        self._probing = ConcurrencyLimit(PROBES_FOR_A_CLUSTER)
         self._backoff = Backoff(flags.addons_poll_period, LONGEST_BACKOFF)
         self._attempts: dict[Key, _Attempts] = {}
         #: Its groups are the Helm releases, each with its cluster's UID.
         self._per_release = ConcurrencyLimit(1)
-        self.limits = [self._deploying, self._per_release]
+        self.limits = [self._queue, self._per_release, self._probing]
+        #: Whatever Helm does, some are left to look at releases.
+        self.workers = WORKERS + MOST_QUEUED_WORKERS + self._queue.most_processes
 
     def forget(self, key: Key) -> None:
         self._attempts.pop(key, None)
+        self._lock.forget(key)
 
     async def reconcile(self, key: Key) -> Requeue | None:
         caches = self._caches
@@ -103,6 +109,7 @@ class ReleaseReconciler:
     async def _work(self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster) -> str:
         spec = visit.obj.spec
         try:
+            await self._lock.check_free(visit.obj)
             if spec.uninstall:
                 return await self._remove(visit, helm_op, cluster)
             if spec.deployment and cluster.is_initialized:
@@ -168,12 +175,17 @@ class ReleaseReconciler:
         kubeconfig = await self._kubeconfig(cluster)
         with self._alone(visit, cluster), _in_plain_words(cluster, self._context.client):
             async with kubeconfig.connected() as client:
+                ready = find(visit.status.conditions, READY)
+                if ready and ready.reason == "ClusterUnavailable":
+                    with self._probing.slot(cluster.uid, visit.obj.key):
+                        await client.version()
                 yield Deployer(
                     visit=visit,
                     workload=Workload(client, cluster.uid, self._memory),
                     home=self._context.client,
                     charts=self._charts,
                     run=partial(self._run, visit, helm_op, cluster),
+                    locked=partial(self._lock.held, visit.obj.key),
                     exists=self._exists,
                     hold=self._hold(helm_op, visit.obj),
                 )
@@ -239,25 +251,26 @@ class ReleaseReconciler:
             visit.look_again(wait)
             raise HelmError(attempts.error or "it has just been done, and was undone again")
 
-        async def files() -> Files:
-            """Its turn may have been long in coming."""
-            kubeconfig = await self._kubeconfig(cluster)
-            self._check_unchanged(visit, helm_op, cluster)
-            return {**operation.files, "kubeconfig": kubeconfig.as_text()}
-
+        turn = self._queue.turn(obj.key, cluster.key, will_wait=operation.will_wait)
         try:
-            with self._deploying.slot("helm", obj.key):
-                limit = PHASES * operation.timeout + 60
-                await self._helm.run(
-                    operation.command,
-                    *operation.arguments,
-                    files=files,
-                    timeout=limit,
-                    redact=partial(redact, secrets),
-                )
+            async with turn as on_idle:
+                kubeconfig = await self._kubeconfig(
+                    cluster
+                )  # The turn may have been long in coming.
+                self._check_unchanged(visit, helm_op, cluster)
+                async with self._lock.held(obj.key):
+                    await self._helm.run(
+                        operation.command,
+                        *operation.arguments,
+                        files={**operation.files, "kubeconfig": kubeconfig.as_text()},
+                        timeout=PHASES * operation.timeout + 60,
+                        redact=partial(redact, secrets),
+                        on_idle=on_idle,
+                    )
             attempts.error = ""
         except HelmError as error:
             attempts.error = str(error)
+        self._lock.check_shard(obj.key)  # Whatever follows is its new shard's to do.
         attempts.count += 1
         attempts.not_before = now() + (wait := self._backoff.delay(attempts.count))
         if attempts.error:

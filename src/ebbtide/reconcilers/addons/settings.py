@@ -17,6 +17,7 @@ class AddonFlags(HelmFlags):
     allow_kubeconfig_keys: Annotated[
         frozenset[_OptIn], NoDecode, BeforeValidator(words), Field(default="")
     ]
+    helm_waiting_limit: Annotated[int, Field(ge=0, le=256)] = 16
     addons_removal_limit: Annotated[int, Field(ge=0)] = 3
     addons_poll_period: PollPeriod
     addons_resync_period: Annotated[Seconds, Field(default="1m"), within("100ms", "1h")]

@@ -24,7 +24,7 @@ class Step(Enum):
 
 
 def next_step(latest: Revision | None, owner: Key, digest: str, now: datetime) -> Step:
-    """The caller has made sure that no Helm of ours is running on this release."""
+    """The caller has made sure, by the `HelmLock`, that no operator runs Helm on this release."""
     if latest is None:
         return Step.DEPLOY
     is_ours = latest.is_our_work and latest.owner == owner

@@ -1,4 +1,4 @@
-"""Runs the `helm` program: a few at a time, within limits, and knowing nothing of ours."""
+"""Runs the `helm` program within limits of time and memory, and with none of our variables."""
 
 import asyncio
 import os
@@ -6,14 +6,15 @@ import resource
 import shutil
 import sys
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Self
 
 from prometheus_client import CollectorRegistry, Counter
 from pydantic import Field
 
+from ebbtide.reconcilers.clients.idleness import noticing_idleness
 from ebbtide.reconcilers.core.contract import Context
 from ebbtide.reconcilers.core.settings import Flags
 from ebbtide.reconcilers.core.wording import size
@@ -42,8 +43,6 @@ class HelmError(Exception):
 class Helm:
     def __init__(self, flags: HelmFlags, registry: CollectorRegistry | None) -> None:
         self._program = flags.helm
-        self._slots = asyncio.Semaphore(flags.helm_concurrency)
-        # Apart, as an install may keep its turn for minutes.
         self._rendering_slots = asyncio.Semaphore(min(flags.helm_concurrency, RENDERERS))
         self._runs = Counter(
             "ebbtide_helm_runs_total",
@@ -64,25 +63,27 @@ class Helm:
         self,
         command: str,
         *arguments: str,
-        files: Files | Callable[[], Awaitable[Files]] | None = None,
+        files: Files | None = None,
         timeout: float = 30,
         memory: int = LARGEST_MEMORY,
         redact: Callable[[str], str] = str,
+        on_idle: Callable[[], None] = lambda: None,
     ) -> str:
-        """In a private folder with these `files`. One named kubeconfig gives it a cluster.
+        """Run Helm in a private folder with these `files`. One named kubeconfig gives it a cluster.
 
-        A function is asked for them once the wait for a turn is over, and may call the run off.
+        Runs of `template` take turns here, and the caller limits all others. `on_idle` is called
+        once Helm only waits, as it does for readiness, for a hook or for a silent server.
         """
         if (program := shutil.which(self._program)) is None:
             raise HelmError(f"there is no program {self._program}: install Helm 4, or set --helm")
-        async with self._rendering_slots if command == "template" else self._slots:
-            contents = await files() if callable(files) else files or {}
+        async with self._rendering_slots if command == "template" else nullcontext():
             result = "Failed"
             try:
                 with tempfile.TemporaryDirectory(prefix="ebbtide-helm-") as home:
-                    _write(Path(home), contents)
+                    _write(Path(home), files or {})
                     process = await _start(program, command, *arguments, home=home, memory=memory)
-                    output = await _finish(process, Path(home), timeout, memory, redact)
+                    with noticing_idleness(process.pid, on_idle):
+                        output = await _finish(process, Path(home), timeout, memory, redact)
                 result = "OK"
                 return output
             finally:
