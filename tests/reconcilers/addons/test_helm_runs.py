@@ -2,9 +2,11 @@
 
 import pytest
 
+from ebbtide.reconcilers.addons.helmops import RECONCILES_FOR_A_NAMESPACE
 from ebbtide.reconcilers.addons.objects import HELM_LOCK
-from tests.support.addons.team import deployment, locking
-from tests.support.proxy import answer
+from ebbtide.reconcilers.core.concurrency import WORKERS
+from tests.support.addons.team import deployment, kubeconfig, locking
+from tests.support.proxy import answer, hang
 
 
 def waiting_for(name):
@@ -79,3 +81,40 @@ async def test_a_helm_whose_lock_cannot_be_renewed_is_stopped(addons, proxy, mon
     proxy.inject(answer(500), when=locking)
     await addons.says(await addons.release(), "could not be renewed")
     assert "pending-install" not in (await addons.history()).values()
+
+
+async def test_a_silent_cluster_takes_only_two_workers(addons, relay):
+    relay.cut()
+    await addons.add_cluster("dead", config=kubeconfig(addons.workload, server=relay.url))
+    await addons.add_cluster()
+    await addons.start()
+    for name in "abcd":
+        await addons.helm_op(name, on=["dead"], wait=None)
+    for name in "abcd":
+        await addons.says(addons.manifest("HelmOp", name), "ErrApplied(1)")
+    relay.stall()
+    await addons.eventually(lambda: relay.stalled >= 2)
+    await addons.helm_op()
+    await addons.settles()
+    busy = {"controller": "addons-addonreleases"}
+    await addons.eventually(
+        lambda: addons.operator.metric("controller_runtime_active_workers", **busy), 2
+    )
+
+
+async def test_a_namespace_whose_charts_never_come_takes_only_some_workers(addons, files, cluster):
+    rule = files.inject(hang, when=lambda call: "slow" in call.path)
+    await addons.add_cluster()
+    slow, helm = await cluster.namespace(), {"repo": f"{files.url}/slow", "chart": "demo"}
+    others = [addons.manifest("HelmOp", f"n{i}", helm=helm) for i in range(WORKERS)]
+    for obj in others:
+        obj["metadata"]["namespace"] = slow
+    await cluster.create(*others)
+    await addons.start()
+    await addons.eventually(lambda: rule.hits >= RECONCILES_FOR_A_NAMESPACE)
+    await addons.helm_op()
+    assert rule.hits == RECONCILES_FOR_A_NAMESPACE
+    await addons.operator.kill()
+    for obj in others:
+        await cluster.patch(obj, metadata={"finalizers": None})
+        await cluster.delete(obj)

@@ -88,6 +88,20 @@ async def test_a_release_is_not_taken_from_an_owner_that_is_not_cached(addons, c
     assert len(await cluster.list(addons.manifest(RELEASE))) == 2
 
 
+async def test_nothing_changes_while_clusters_are_forbidden(addons, cluster, proxy):
+    await addons.add_cluster()
+    await addons.start()
+    obj = await addons.helm_op()
+    rule = proxy.inject(answer(403), when=lambda call: call.plural == "clusters")
+    proxy.cut_watches("clusters")
+    await addons.becomes(obj, "ClustersUnknown")
+    await cluster.delete(obj)
+    await addons.becomes(obj, "ClustersUnknown")
+    assert (await addons.history(), deletions(proxy)) == ({1: "deployed"}, [])
+    rule.end()
+    await addons.eventually(addons.history, {})
+
+
 def answer_with(response, is_kept):
     body = json.loads(response.body)
     return web.json_response(body | {"items": list(filter(is_kept, body["items"]))})

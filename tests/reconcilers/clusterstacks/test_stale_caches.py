@@ -27,6 +27,19 @@ async def test_a_release_stays_for_a_cluster_that_the_cache_has_not_seen(stacks,
     assert "deletionTimestamp" not in (await cluster.get(stacks.of(RELEASE)))["metadata"]
 
 
+async def test_no_release_goes_while_clusters_are_forbidden(stacks, cluster, proxy):
+    for version in "v1", "v2":
+        stacks.publish(version)
+    proxy.inject(answer(403), when=lambda call: call.plural == "clusters")
+    await stacks.start()
+    stack = await stacks.stack("v1", "v2")
+    message = await stacks.edit(stack, versions=["v2"])
+    assert "No release is deleted while clusters.cluster.x-k8s.io is forbidden" in message
+    await cluster.delete(stacks.of(RELEASE))
+    await stacks.becomes(stacks.of(RELEASE), "RequestRefused")
+    assert await stacks.names(CLASS) == ["v1", "v2"]
+
+
 async def test_a_stray_404_leaves_no_object_of_a_deleted_release_behind(stacks, proxy):
     stacks.publish()
     await stacks.start()

@@ -35,6 +35,7 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
             reconciler=of_helm_ops,
             owned=[caches.helm_ops],
             needs=context.informers,
+            limits=[of_helm_ops.per_namespace],
             disown=of_helm_ops.forget,
             watches=caches.helm_op_watches(),
             workers=WORKERS,

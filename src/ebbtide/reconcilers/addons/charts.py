@@ -4,6 +4,7 @@ import asyncio
 import base64
 import secrets
 import tempfile
+from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -74,7 +75,7 @@ class Charts:
         folder = tempfile.TemporaryDirectory(prefix="ebbtide-charts-")
         self._folder = Path(context.exit_stack.enter_context(folder))
         # By namespace too, so that nobody gets a chart with another's credentials.
-        self._slots: dict[tuple[str, Source], _Slot] = {}
+        self._slots: OrderedDict[tuple[str, Source], _Slot] = OrderedDict()
 
     async def get(self, namespace: str, source: Source, version: str, nudge: str | None) -> Chart:
         """Of a version that has been resolved before. Raises `NotFetched`."""
@@ -104,12 +105,13 @@ class Charts:
 
     def _slot(self, namespace: str, source: Source, version: str) -> _Slot:
         now = asyncio.get_running_loop().time()
-        for key, slot in list(self._slots.items()):
-            if now - slot.asked_at > KEPT_FOR and (chart := self._slots.pop(key).chart):
+        while self._slots and now - next(iter(self._slots.values())).asked_at > KEPT_FOR:
+            if chart := self._slots.popitem(last=False)[1].chart:
                 chart.file.unlink(missing_ok=True)
         key = namespace, source.model_copy(update={"version": version if source.repo else ""})
         slot = self._slots.setdefault(key, _Slot(Question(self.backoff)))
         slot.asked_at = now
+        self._slots.move_to_end(key)
         return slot
 
     async def _login(self, namespace: str, source: Source) -> _Login:

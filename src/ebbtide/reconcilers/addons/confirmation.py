@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from ebbtide.reconcilers.addons import assignments, targets
 from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.models import HELMOPS
-from ebbtide.reconcilers.addons.objects import HelmOp, Release
+from ebbtide.reconcilers.addons.objects import Cluster, HelmOp, Release
 from ebbtide.reconcilers.addons.options import Options
 from ebbtide.reconcilers.core import live
 from ebbtide.watchers.client import Client
+from ebbtide.watchers.resources import Key
 
 
 class Unconfirmed(Exception):
@@ -24,8 +25,7 @@ async def confirm_clusters_gone(
     """Raise unless each release's Cluster is gone or going. They share a namespace."""
     if not releases:
         return
-    found = await live.objects(client, caches.clusters, releases[0].key.namespace)
-    clusters = {cluster.key: cluster for cluster in found}
+    clusters = await _clusters_of(client, caches, releases)
     for release in releases:
         if assignments.is_for(release, clusters.get(release.cluster)):
             raise Unconfirmed(_is_outdated(f"the Cluster {release.cluster.name}"))
@@ -46,7 +46,7 @@ async def confirm_options(
     namespace = helm_op.key.namespace
     groups = await live.objects(client, caches.groups, namespace)
     classes = {c.key: c.labels for c in await live.objects(client, caches.classes, namespace)}
-    clusters = {c.key: c for c in await live.objects(client, caches.clusters, namespace)}
+    clusters = await _clusters_of(client, caches, [release for release, _ in decided])
     for release, options in decided:
         name, cluster = release.cluster.name, clusters.get(release.cluster)
         if cluster is None or not assignments.is_for(release, cluster):
@@ -54,6 +54,14 @@ async def confirm_options(
         labels = classes.get(cluster.cluster_class, {}) if cluster.cluster_class else {}
         if targets.options_for(helm_op.spec, targets.candidate(cluster, groups, labels)) != options:
             raise Unconfirmed(_is_outdated(f"the Cluster {name}, its groups or its class"))
+
+
+async def _clusters_of(
+    client: Client, caches: Caches, releases: Sequence[Release]
+) -> dict[Key, Cluster]:
+    namespace, name = releases[0].cluster
+    found = await live.objects(client, caches.clusters, namespace, "" if releases[1:] else name)
+    return {cluster.key: cluster for cluster in found}
 
 
 def _is_outdated(what: str) -> str:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.addons import summary, targets
+from ebbtide.reconcilers.addons import summary
 from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.objects import Group
 from ebbtide.reconcilers.addons.status import ClusterGroupStatus, GroupDisplay
@@ -38,8 +38,7 @@ class GroupReconciler:
             raise Blocked(
                 "ClustersUnknown", f"Nothing is counted while {blindness}.", after=LONGEST_POLL
             )
-        clusters = caches.live_clusters(group.key.namespace)
-        members = [each for each in clusters if targets.is_member(each, group)]
+        members = caches.members(group)
         releases = [r for c in members for r in caches.releases_on(c.key) if not r.spec.uninstall]
         behind = sorted({each.cluster.name for each in releases if each.state[0] != "Ready"})
         totals, state = summary.summary(releases), summary.worst(releases)

@@ -1,8 +1,10 @@
 """Gives each cluster that a HelmOp targets its AddonRelease, and reports on them all."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from weakref import WeakValueDictionary
 
 from ebbtide.reconcilers.addons import assignments, confirmation, removals, summary, targets
 from ebbtide.reconcilers.addons.caches import Caches
@@ -16,6 +18,7 @@ from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.addons.status import HelmOpDisplay, HelmOpStatus
 from ebbtide.reconcilers.addons.wishes import ACCEPTED, Wishes
 from ebbtide.reconcilers.clients.helm import Helm
+from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.core.conditions import LONGEST_MESSAGE, STALLED, Finding, find
 from ebbtide.reconcilers.core.contract import Context, Requeue
 from ebbtide.reconcilers.core.live import UnreadableObject
@@ -29,6 +32,8 @@ from ebbtide.watchers.errors import ApiError, Conflict, NotFound, NotServed
 from ebbtide.watchers.resources import Key
 
 TARGETED = "Targeted"
+#: A reconcile may wait for a chart or for a template, so no namespace gets every worker.
+RECONCILES_FOR_A_NAMESPACE = 8
 
 
 class HelmOpVisit(Visit[HelmOp, HelmOpStatus]):
@@ -41,6 +46,8 @@ class HelmOpReconciler:
         references = References(context.client, flags.addons_resync_period)
         self._new_wishes = partial(Wishes, charts, Helm.of(context, flags), references)
         self._wishes: dict[Key, tuple[str, Wishes]] = {}
+        self._rendering: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.per_namespace = ConcurrencyLimit(RECONCILES_FOR_A_NAMESPACE)
 
     def forget(self, key: Key) -> None:
         self._wishes.pop(key, None)
@@ -58,7 +65,8 @@ class HelmOpReconciler:
             return later
         visit.look_again(jittered(self._flags.addons_resync_period, 0.1))
         work = partial(self._work, visit)
-        return await visit.run(work, note=lambda verdict: self._verdict(visit, [verdict]))
+        with self.per_namespace.slot(key.namespace, key):
+            return await visit.run(work, note=lambda verdict: self._verdict(visit, [verdict]))
 
     async def _drop_orphans(self, key: Key) -> None:
         """Somebody removed the finalizer, which leaves the releases running."""
@@ -81,15 +89,16 @@ class HelmOpReconciler:
         if (spec := helm_op.spec) is None:
             visit.state(Finding(ACCEPTED, False, "InvalidSpec", helm_op.problem))
             raise self._verdict(visit, [Blocked("InvalidSpec", helm_op.problem)])
+        # Such a group would look empty, and its clusters unwanted.
+        if invalid := caches.invalid_groups(helm_op.key.namespace):
+            problem = Blocked("InvalidGroup", f"{invalid[0]}: {invalid[0].problem}")
+            raise self._verdict(visit, [problem])
         groups = caches.groups.store.in_namespace(helm_op.key.namespace)
-        for group in groups:
-            if group.spec is None:  # It would look empty, and its clusters unwanted.
-                problem = Blocked("InvalidGroup", f"{group}: {group.problem}")
-                raise self._verdict(visit, [problem])
 
         if self._wishes.get(helm_op.key, ("",))[0] != helm_op.uid:
-            self._wishes[helm_op.key] = helm_op.uid, self._new_wishes()
-        candidates = caches.candidates(helm_op.key.namespace)
+            turn = self._rendering.setdefault(helm_op.key.namespace, asyncio.Lock())
+            self._wishes[helm_op.key] = helm_op.uid, self._new_wishes(turn)
+        candidates = caches.candidates(helm_op)
         wishes, troubles = await self._wishes[helm_op.key][1].of(visit, spec, candidates, releases)
         visit.check_unchanged()
         limit = self._flags.addons_removal_limit
@@ -161,9 +170,9 @@ class HelmOpReconciler:
     async def _wind_up(self, visit: HelmOpVisit, releases: Mapping[str, Release]) -> str:
         helm_op, spec = visit.obj, visit.obj.spec
         decided = [
-            (release, targets.options_for(spec, candidate) if spec else None)
-            for candidate in self._caches.candidates(helm_op.key.namespace)
-            if (release := releases.get(candidate.cluster.key.name))
+            (release, targets.options_for(spec, self._caches.candidate(cluster)) if spec else None)
+            for release in releases.values()
+            if (cluster := self._caches.clusters.store.get(release.cluster))
         ]
         # The target that matches says whether the resources are kept.
         changes = [(r, o) for r, o in decided if r.spec != assignments.dismissed(helm_op, r, o)]

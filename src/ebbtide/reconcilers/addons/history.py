@@ -74,6 +74,8 @@ class Contents(NamedTuple):
     chart: tuple[str, str]
     values: Json
     objects: list[Json]
+    #: The length of the values and the objects as JSON.
+    size: int
 
     @property
     def keeps_crds(self) -> bool:
@@ -97,8 +99,9 @@ def contents(revision: Revision) -> Contents:
         chart = record["chart"]["metadata"]
         documents = flatten(parse(record.get("manifest") or "", _Lenient))
         # Through JSON, so that the aliases of a value are copies of it.
-        objects = json.loads(json.dumps(list(filter(_is_object, documents))))
-        return Contents((chart["name"], chart["version"]), record.get("config") or {}, objects)
+        kept = json.dumps([record.get("config") or {}, list(filter(_is_object, documents))])
+        values, objects = json.loads(kept)
+        return Contents((chart["name"], chart["version"]), values, objects, len(kept))
     except (LookupError, TypeError, ValueError, RecursionError, zlib.error):
         raise Unreadable("is not in Helm's format") from None
 

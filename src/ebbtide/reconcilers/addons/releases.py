@@ -209,7 +209,7 @@ class ReleaseReconciler:
             return Waiting("Paused", "the HelmOp is paused, invalid or being deleted")
         neighbours = [
             (other, each)
-            for each in self._caches.releases_on(release.cluster)
+            for each in self._caches.dependencies(helm_op, release.cluster)
             if each.key != release.key and not each.spec.uninstall
             if each.spec.cluster.uid == release.spec.cluster.uid
             if (other := self._caches.helm_ops.store.get(each.helm_op))

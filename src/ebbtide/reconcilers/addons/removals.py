@@ -38,7 +38,7 @@ def judge(
     moving = [each for name, each in releases.items() if _moves(each, by_name.get(name))]
     # An approval serves once: an AddonRelease's UID is new after an uninstall. A rollout moves
     # a few clusters at a time, so that approval is for the edit and not for the clusters.
-    edit = helm_op.generation, sorted((each.uid, each.generation) for each in groups)
+    edit = helm_op.generation, sorted((g.uid, g.generation) for g in groups) if moving else []
     steps = [
         (leaving, "that no longer match", step_hash(helm_op.uid, [each.uid for each in leaving])),
         (moving, "for another namespace or release name", step_hash(helm_op.uid, edit)),

@@ -6,6 +6,7 @@ That saves runs of Helm, and keeps `now` and `randAlpha` from upgrading a releas
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from ebbtide.reconcilers.addons import values
@@ -32,8 +33,10 @@ class Job(NamedTuple):
 class Renderings:
     """Of one HelmOp."""
 
-    def __init__(self, helm: Helm) -> None:
+    def __init__(self, helm: Helm, turn: asyncio.Lock | None = None) -> None:
+        """The HelmOps of a namespace share a `turn`, so that they take only one of Helm's."""
         self._helm = helm
+        self._turn = turn or asyncio.Lock()
         self._done: dict[str, Rendered] = {}
         self._retry_at = 0.0
         self._nudge: str | None = None
@@ -57,9 +60,11 @@ class Renderings:
         return self._done
 
     async def _run(self, jobs: Mapping[str, Job], keys: Sequence[str]) -> None:
-        """One run at a time, so that a template that never ends takes only one of Helm's turns."""
         contexts = [jobs[key].context for key in keys]
-        if results := await values.render(self._helm, jobs[keys[0]].templates, contexts):
+        templates = jobs[keys[0]].templates
+        async with self._turn if templates.parts else nullcontext():
+            results = await values.render(self._helm, templates, contexts)
+        if results:
             self._done.update(zip(keys, results, strict=True))
         else:
             for key in keys:

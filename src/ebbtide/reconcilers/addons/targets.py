@@ -64,9 +64,14 @@ def candidate(
     return Candidate(cluster, found)
 
 
+def listed(spec: HelmOpSpec) -> Sequence[Target]:
+    """Return a HelmOp's targets, or the default ones if it has none."""
+    return spec.targets or _DEFAULT_TARGETS
+
+
 def options_for(spec: HelmOpSpec, candidate: Candidate) -> Options | None:
     """None if the cluster is not to have the add-on."""
-    target = next(filter(candidate.meets, spec.targets or _DEFAULT_TARGETS), None)
+    target = next(filter(candidate.meets, listed(spec)), None)
     if target is None or target.do_not_deploy:
         return None
     return _overridden(spec, target, Options.model_fields)

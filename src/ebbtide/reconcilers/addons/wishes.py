@@ -1,5 +1,6 @@
 """Works out a HelmOp's chart and values for each of its clusters."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 
 from ebbtide.reconcilers.addons import assignments, targets
@@ -27,9 +28,11 @@ POLLED = "Polled"
 class Wishes:
     """Of one HelmOp."""
 
-    def __init__(self, charts: Charts, helm: Helm, references: References) -> None:
+    def __init__(
+        self, charts: Charts, helm: Helm, references: References, turn: asyncio.Lock
+    ) -> None:
         self._versions = Versions(charts)
-        self._renderings = Renderings(helm)
+        self._renderings = Renderings(helm, turn)
         self._references = references
 
     async def of(

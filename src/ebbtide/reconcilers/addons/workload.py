@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
@@ -19,20 +19,29 @@ from ebbtide.watchers.resources import Json, Key, Resource
 
 T = TypeVar("T")
 
+#: The length as JSON of all the manifests that stay in memory.
+LARGEST_CONTENTS = 16 * 2**20
+#: What an entry costs besides its own length.
+_OVERHEAD = 2**12
+
 
 class _Recent(Generic[T]):
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    """Keeps the values that were used last, up to a total weight. The very last always stays."""
+
+    def __init__(self, limit: int, weight: Callable[[T], int] = lambda _: 1) -> None:
+        self._room, self._weight = limit, weight
         self._items: OrderedDict[Hashable, T] = OrderedDict()
 
     def get(self, key: Hashable) -> T | None:
         return self.put(key, self._items[key]) if key in self._items else None
 
     def put(self, key: Hashable, value: T) -> T:
+        if key in self._items:
+            self._room += self._weight(self._items.pop(key))
         self._items[key] = value
-        self._items.move_to_end(key)
-        if len(self._items) > self._limit:
-            self._items.popitem(last=False)
+        self._room -= self._weight(value)
+        while self._room < 0 and len(self._items) > 1:
+            self._room += self._weight(self._items.popitem(last=False)[1])
         return value
 
 
@@ -41,7 +50,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.kinds = _Recent[Resource](20_000)
-        self.contents = _Recent[Contents](100)
+        self.contents = _Recent[Contents](LARGEST_CONTENTS, lambda each: each.size + _OVERHEAD)
 
 
 class Workload:

@@ -1,12 +1,13 @@
 """The area's informers, and which objects each change concerns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import Any
 
-from ebbtide.reconcilers.clusterstacks import models, provider_models
+from ebbtide.reconcilers.clusterstacks import indexing, models, provider_models
 from ebbtide.reconcilers.clusterstacks.classes import OWNED
 from ebbtide.reconcilers.clusterstacks.models import STACKS
+from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.clusterstacks.objects import (
     Cluster,
     ClusterClass,
@@ -35,10 +36,10 @@ OPERATOR_LEASE = "clusterstack.x-k8s.io"
 class ProviderCaches:
     def __init__(self, context: Context, *, holds_secrets: bool) -> None:
         self.releases: Informer[ProviderRelease] = _informer(
-            context, provider_models.OpenStackClusterStackRelease
+            context, provider_models.OpenStackClusterStackRelease, indexing.of_provider_release
         )
         self.images: Informer[NodeImageRelease] = _informer(
-            context, provider_models.OpenStackNodeImageRelease, lambda image: [secret_of(image)]
+            context, provider_models.OpenStackNodeImageRelease, indexing.of_image
         )
         self.secrets = CredentialSecrets(
             context,
@@ -54,9 +55,19 @@ class ProviderCaches:
 
     def release_watches(self) -> list[Watch[Any]]:
         own = self.releases
-        # Releases that share an image have to agree on it.
+
+        def of_release(key: Key) -> list[Key]:
+            """Releases that share an image have to agree on it."""
+            images = self.images.store.indexed(indexing.owned_by(PROVIDER_RELEASES, key))
+            sharing = [owner for each in images for owner in each.owner_keys(PROVIDER_RELEASES)]
+            return [key, *sharing, *_keys(own, indexing.in_conflict(key.namespace))]
+
+        def of_image(key: Key) -> list[Key]:
+            return _keys(own, indexing.in_conflict(key.namespace))
+
         return [
-            _edits_nearby(own, own),
+            _edits(own, of_release),
+            _edits(self.images, of_image),
             _owners(self.images, PROVIDER_RELEASES),
             self.predecessor.handover(own),
         ]
@@ -65,7 +76,9 @@ class ProviderCaches:
         own = self.images
         return [
             edits(own),
-            _edits_nearby(self.releases, own),
+            _edits(
+                self.releases, lambda key: _keys(own, indexing.owned_by(PROVIDER_RELEASES, key))
+            ),
             self.secrets.rotations(own),
             self.predecessor.handover(own),
         ]
@@ -73,8 +86,10 @@ class ProviderCaches:
 
 class StackCaches:
     def __init__(self, context: Context, provider: ProviderCaches) -> None:
-        self.stacks: Informer[Stack] = _informer(context, models.ClusterStack)
-        self.releases: Informer[StackRelease] = _informer(context, models.ClusterStackRelease)
+        self.stacks: Informer[Stack] = _informer(context, models.ClusterStack, indexing.of_stack)
+        self.releases: Informer[StackRelease] = _informer(
+            context, models.ClusterStackRelease, indexing.of_release
+        )
         self.templates: Informer[ProviderTemplate] = _informer(
             context, provider_models.OpenStackClusterStackReleaseTemplate
         )
@@ -96,35 +111,59 @@ class StackCaches:
 
     def stack_watches(self) -> list[Watch[Any]]:
         own = self.stacks
+
+        def owners_of(releases: Iterable[Key]) -> list[Key]:
+            found = filter(None, map(self.releases.store.get, releases))
+            return [owner for release in found for owner in release.owner_keys(STACKS)]
+
+        def of_stack(key: Key) -> list[Key]:
+            """Of two stacks that share a release, the first has the say."""
+            return [key, *owners_of(_keys(self.releases, indexing.owned_by(STACKS, key)))]
+
+        def of_family(key: Key) -> list[Key]:
+            release = Release.parse(key.name)
+            return _keys(own, indexing.of_family(key.namespace, release.family)) if release else []
+
+        def of_class(key: Key) -> list[Key]:
+            return [*of_family(key), *owners_of(self._releases_with(key))]
+
         return [
-            _edits_nearby(own, own),
-            _edits_nearby(self.templates, own),
-            _edits_nearby(self.provider_releases, own),
+            _edits(own, of_stack),
+            _edits(self.templates, lambda key: _keys(own, indexing.referring_to(key))),
+            _edits(self.provider_releases, lambda key: owners_of([key])),
             _owners(self.releases, STACKS),
-            self._users(own),
+            # A stack that wants a release cannot own it while it is being deleted.
+            Watch(self.releases, lambda old, new: of_family(old.key) if old and not new else []),
+            self._users(of_class),
             self.predecessor.handover(own),
         ]
 
     def release_watches(self) -> list[Watch[Any]]:
         own = self.releases
 
-        def of_provider(old: ProviderRelease | None, new: ProviderRelease | None) -> list[Key]:
-            return [key for each in filter(None, (old, new)) for key in _nearby(own, each.key)]
+        def of_provider(*versions: ProviderRelease | None) -> list[Key]:
+            keys = {each.key for each in filter(None, versions)}
+            return [found for key in keys for found in _keys(own, indexing.referring_to(key))]
 
         return [
             edits(own),
-            _edits_nearby(self.stacks, own),
+            _edits(self.stacks, lambda key: _keys(own, indexing.owned_by(STACKS, key))),
             Watch(self.provider_releases, of_provider),
+            _owners(self.provider_releases, own.resource),
             # One that is new was made by the pass that it would wake.
-            Watch(self._classes, lambda old, _: _nearby(own, old.key) if old else []),
-            self._users(own),
+            Watch(self._classes, lambda old, _: self._releases_with(old.key) if old else []),
+            self._users(self._releases_with),
             self.predecessor.handover(own),
         ]
 
-    def _users(self, own: Informer[Any]) -> Watch[Cluster]:
+    def _releases_with(self, cluster_class: Key) -> list[Key]:
+        named = filter(None, [indexing.release_named_by(cluster_class)])
+        return [*named, *_keys(self.releases, indexing.with_class(cluster_class))]
+
+    def _users(self, of_class: Callable[[Key], list[Key]]) -> Watch[Cluster]:
         def concerned(old: Cluster | None, new: Cluster | None) -> list[Key]:
             classes = (cluster.cluster_class for cluster in filter(None, (old, new)))
-            return [key for each in filter(None, classes) for key in _nearby(own, each)]
+            return [key for each in filter(None, classes) for key in of_class(each)]
 
         return Watch(self.clusters, concerned)
 
@@ -132,21 +171,20 @@ class StackCaches:
 def _informer(
     context: Context,
     model: type[CustomResource],
-    index: Callable[[Any], Iterable[Key]] | None = None,
+    index: Callable[[Any], Iterable[Hashable]] | None = None,
 ) -> Informer[Any]:
     return context.informer(model.resource, partial(StackObject.trim, model), index=index)
 
 
-def _nearby(own: Informer[Any], key: Key) -> list[Key]:
-    """A namespace has a handful, and a pass over a settled one writes nothing."""
-    return [obj.key for obj in own.store.in_namespace(key.namespace)]
+def _keys(informer: Informer[Any], value: Hashable) -> list[Key]:
+    return [obj.key for obj in informer.store.indexed(value)]
 
 
-def _edits_nearby(other: Informer[Any], own: Informer[Any]) -> Watch[Any]:
-    def concerned(old: Any, new: Any) -> list[Key]:
-        return _nearby(own, (new or old).key) if is_edit(old, new) else []
+def _edits(informer: Informer[Any], concerned: Callable[[Key], list[Key]]) -> Watch[Any]:
+    def keys(old: Any, new: Any) -> list[Key]:
+        return concerned((new or old).key) if is_edit(old, new) else []
 
-    return Watch(other, concerned)
+    return Watch(informer, keys)
 
 
 def _owners(children: Informer[Any], owners: Resource) -> Watch[Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from ebbtide.reconcilers.clusterstacks import indexing
 from ebbtide.reconcilers.clusterstacks.objects import StackObject
 from ebbtide.reconcilers.core.metadata import SHARD
 from ebbtide.reconcilers.core.status import merge_patch
@@ -75,8 +76,8 @@ async def let_go(
 
 
 def owned_by(informer: Informer[Any], owner: AnyObject) -> list[Any]:
-    nearby = informer.store.in_namespace(owner.key.namespace)
-    return [child for child in nearby if owner.key in child.owner_keys(owner.resource)]
+    children = informer.store.indexed(indexing.owned_by(owner.resource, owner.key))
+    return sorted(children, key=lambda child: child.key)
 
 
 def _other_owners(child: AnyObject, owner: AnyObject) -> list[Json]:

@@ -31,11 +31,14 @@ async def find(client: Client, resource: Resource, key: Key) -> Json | None:
         raise
 
 
-async def items(client: Client, resource: Resource, namespace: str = "") -> AsyncIterator[Json]:
-    """Yield every object, of one namespace or of all. A kind that is not installed has none."""
+async def items(
+    client: Client, resource: Resource, namespace: str = "", name: str = ""
+) -> AsyncIterator[Json]:
+    """Yield the objects, or those of a namespace or name. A kind that is not installed has none."""
+    query = {"fieldSelector": f"metadata.name={name}"} if name else {}
     for version in clusterapi.versions(resource):
         try:
-            async for raw in client.items(version, namespace=namespace):
+            async for raw in client.items(version, namespace=namespace, query=query):
                 yield raw
         except (NotServed, Forbidden) as error:
             if not await means_not_installed(client, error, version):
@@ -44,9 +47,11 @@ async def items(client: Client, resource: Resource, namespace: str = "") -> Asyn
             return
 
 
-async def objects(client: Client, informer: Informer[T], namespace: str = "") -> list[T]:
+async def objects(
+    client: Client, informer: Informer[T], namespace: str = "", name: str = ""
+) -> list[T]:
     """Return what the informer would hold if it were up to date, or raise `ApiError`."""
-    return [_trim(informer, raw) async for raw in items(client, informer.resource, namespace)]
+    return [_trim(informer, raw) async for raw in items(client, informer.resource, namespace, name)]
 
 
 def _trim(informer: Informer[Any], raw: Json) -> Any:

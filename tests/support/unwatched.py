@@ -1,0 +1,23 @@
+"""An area's caches with no API server, for counting what a change enqueues."""
+
+from types import SimpleNamespace
+
+from ebbtide.watchers.informer import Informer
+
+
+def context():
+    def informer(resource, trim, *, index=None, **_):
+        return Informer(None, resource, trim, index=index)
+
+    return SimpleNamespace(informer=informer, client=None, predecessor_namespaces=())
+
+
+def put(informer, raw):
+    informer.store.put(obj := informer.trim(informer.resource, raw))
+    return obj
+
+
+def enqueued(watches, informer, old, new):
+    """The names of the objects that this change enqueues."""
+    concerned = (watch for watch in watches if watch.informer is informer)
+    return {key.name for watch in concerned for key in watch.keys(old, new)}
