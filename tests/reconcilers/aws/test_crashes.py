@@ -9,7 +9,10 @@ from tests.support.reaper import Reaper
 POINTS = 30
 LIVES = {
     "SQSQueue": ({"maxReceiveCount": 3}, {"maxReceiveCount": None}),
-    "S3Bucket": ({"deletionPolicy": "Delete"}, {"noncurrentVersionDays": 5}),
+    "S3Bucket": (
+        {"deletionPolicy": "Delete", "noncurrentVersionDays": 3},
+        {"noncurrentVersionDays": 5},
+    ),
     "Postgres": ({"sleep": "Stop"}, {"backupRetentionDays": 9}),
 }
 

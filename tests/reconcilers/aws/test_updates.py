@@ -46,6 +46,28 @@ async def test_an_edit_that_the_template_does_not_see_costs_no_write(wire, team)
     assert wire.operations() == ["CreateStack"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "field", "said"),
+    [
+        ("SQSQueue", "messageRetentionPeriod", "345600 to 60"),
+        ("S3Bucket", "noncurrentVersionDays", "no limit to 1"),
+        ("ImageRepository", "keepImages", "no limit to 1"),
+        ("Postgres", "backupRetentionDays", "7 to 1"),
+        ("Redis", "snapshotRetentionDays", "7 to 0"),
+    ],
+)
+async def test_keeping_less_data_needs_consent(wire, team, kind, field, said):
+    await team.start()
+    obj, lower = await team.create(kind), int(said.split()[-1])
+    message = await team.edit(obj, "ConsentRequired", **{field: lower})
+    assert f"lower spec.{field} from {said}," in message
+    assert wire.operations() == ["CreateStack", "CreateChangeSet"]
+    await team.approve(obj, message)
+    await team.becomes(obj)
+    await team.edit(obj, **{field: lower + 1})
+    assert wire.operations() == ["CreateStack", *["CreateChangeSet", "ExecuteChangeSet"] * 2]
+
+
 async def denied_by_policy(team):
     (stack,) = await team.stacks()
     reply = await team.cloud.cloudformation.get_stack_policy(StackName=stack["StackId"])

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.openstack.team import NETWORK, POWER, SMALL, named
-from tests.support.openstack.wire import writes
+from tests.support.openstack.wire import calls, writes
+from tests.support.proxy import before
 from tests.support.reaper import Reaper
 
 pytestmark = pytest.mark.slow
@@ -70,3 +71,25 @@ async def test_nothing_is_made_twice_and_nothing_is_leaked(tenant, proxy, turn):
             await tenant.eventually(lambda obj=obj: tenant.cluster.get(obj), None)
     assert await tenant.census() == {}
     assert reaper.deaths >= 15
+
+
+async def test_changes_keep_to_max_unavailable(tenant, proxy, turn):
+    await tenant.start()
+    instances = await tenant.instances("a", "b")
+    running = []
+
+    async def count_running():
+        running.append((await tenant.states()).count("ACTIVE"))
+
+    # Every reconcile begins with this list, so it follows each write.
+    tenant.wire.inject(before(lambda _: count_running()), when=calls("GET", "/servers/detail"))
+    reaper = Reaper(tenant, lambda count: turn is None or count % 3 == turn)
+    async with reaper.watching(None if turn is None else proxy, tenant.wire, writes):
+        await tenant.edit(instances, sharedConfig={"flavorName": "d1.ram2cpu2"})
+        message = await tenant.edit(instances, "ConsentRequired", instanceConfig=named("x", "y"))
+        await tenant.approve(instances, message)
+        await tenant.becomes(instances)
+    assert [server["name"] for server in await tenant.all("servers")] == ["x", "y"]
+    assert await tenant.census() == {"servers": 2, "ports": 2}
+    assert min(running) == 1
+    assert reaper.deaths >= 8

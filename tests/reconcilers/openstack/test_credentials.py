@@ -9,6 +9,7 @@ from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin, Unavailable
 from ebbtide.reconcilers.clients.openstack.logins import read
 from tests.support import objects as o
+from tests.support.openstack.team import NETWORK
 from tests.support.openstack.wire import Wire, calls, error, logins, rewrite
 from tests.support.proxy import hang
 
@@ -188,3 +189,49 @@ async def test_a_second_factor_is_named(project):
     client = Clouds(hosts=(), timeout=120, registry=None)
     with closing(client), pytest.raises(BadLogin, match="second factor"):
         await client.open(login).project()
+
+
+@pytest.mark.parametrize(
+    "lost", [["types"], ["project"], ["types", "project", "resources"]], ids=str
+)
+async def test_a_deletion_leaks_nothing_though_the_status_has_lost_fields(tenant, lost):
+    await tenant.start()
+    objects = [
+        await tenant.create("Port", **NETWORK),
+        await tenant.create("Volume", size=1, deletionPolicy="Delete"),
+    ]
+    await tenant.operator.stop()
+    for obj in objects:
+        await tenant.cluster.patch_status(obj, **dict.fromkeys(lost))
+        await tenant.cluster.delete(obj)
+    await tenant.start()
+    for obj in objects:
+        await tenant.eventually(lambda obj=obj: tenant.cluster.get(obj), None)
+    assert await tenant.census() == {}
+
+
+async def test_a_status_without_its_types_needs_no_service_that_the_cloud_lacks(tenant):
+    def without_cinder(reply):
+        catalog = reply["token"]["catalog"]
+        catalog[:] = [service for service in catalog if service["type"] != "block-storage"]
+
+    tenant.wire.inject(rewrite(without_cinder), when=logins)
+    await tenant.start()
+    instances = await tenant.instances()
+    await tenant.cluster.patch_status(instances, types=None)
+    await tenant.delete(instances)
+    assert tenant.wire.seen(calls("GET", "/floatingips"))
+
+
+async def test_a_status_without_its_project_is_not_taken_for_another_projects(tenant):
+    await tenant.start()
+    group = await tenant.create("SecurityGroup")
+    await tenant.operator.stop()
+    await tenant.cluster.patch_status(group, project=None)
+    await tenant.cluster.delete(group)
+    demo = clouds(tenant, username="demo", project_name="demo")
+    await tenant.cluster.patch(secret(tenant), stringData=demo)
+    await tenant.start()
+    await tenant.becomes(group, "WrongProject")
+    await tenant.cluster.patch(secret(tenant), stringData=clouds(tenant))
+    await tenant.eventually(tenant.census, {})

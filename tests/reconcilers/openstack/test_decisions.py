@@ -11,6 +11,7 @@ from ebbtide.reconcilers.openstack import members
 from ebbtide.reconcilers.openstack.kinds import server_bodies
 from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceSetSpec, InstanceSetStatus
 from ebbtide.reconcilers.openstack.kinds.port import PortConfig
+from ebbtide.reconcilers.openstack.kinds.shelving import disk_at_risk
 from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of
 from ebbtide.reconcilers.openstack.power import Move, next_move
 from ebbtide.reconcilers.openstack.resources.base import covers
@@ -64,11 +65,12 @@ def spec_of(*entries, **shared):
     )
 
 
-def serving(wanted, seen, present):
+def serving(wanted, seen, present, leaving=""):
     status = InstanceSetStatus(
+        leaving=list(leaving),
         instances=[
             {"name": name, "address": name.upper(), "state": state} for name, state in seen.items()
-        ]
+        ],
     )
     source = (
         None if wanted is None else SimpleNamespace(spec=spec_of(*named(*wanted)), status=status)
@@ -94,6 +96,31 @@ def serving(wanted, seen, present):
 )
 def test_a_pool_follows_its_set_and_is_never_emptied(wanted, seen, present, expected):
     assert serving(wanted, seen, present) == expected
+
+
+def test_a_renamed_instance_serves_until_its_server_is_deleted():
+    assert serving("ax", dict.fromkeys("ab", "ACTIVE"), "ab") == "AB"
+    assert serving("ax", {"a": "ACTIVE", "x": None}, "ab", leaving="b") == "AB"
+    assert serving("ax", {"a": "ACTIVE", "x": "BUILD"}, "ab") == "A"
+
+
+BLANK = {"sourceType": "blank", "destinationType": "local"}
+
+
+@pytest.mark.parametrize(
+    ("flavor", "device", "expected"),
+    [
+        ({"disk": 10, "ephemeral": 0, "swap": 512}, None, None),
+        ({"ephemeral": 0, "swap": 512}, BLANK | {"guestFormat": "swap"}, None),
+        ({"ephemeral": 0}, {"sourceType": "blank", "volumeSize": 1}, None),
+        ({"ephemeral": 0}, {"image": {"name": "root"}, "destinationType": "local"}, None),
+        ({"ephemeral": 5}, None, "an ephemeral disk of 5 GiB"),
+        ({"ephemeral": 0}, BLANK, "a blank local device"),
+    ],
+)
+def test_shelving_erases_local_disks_but_for_the_root_and_swap(flavor, device, expected):
+    (config,) = spec_of({"name": "a"}, blockDevices=device and [device]).instances()
+    assert disk_at_risk(config, {"flavor": flavor}) == expected
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support import objects as o
 from tests.support import proxy as kube
-from tests.support.openstack.team import ADOPT, NETWORK, SMALL, named
-from tests.support.openstack.wire import calls, rewrite
+from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL, named
+from tests.support.openstack.wire import calls, rewrite, writes
 
 pytestmark = pytest.mark.slow
 
@@ -322,6 +322,10 @@ async def test_an_attached_port_is_renamed_and_replaced(tenant):
     await tenant.start()
     port = NETWORK | {"fixedIps": [{"ipAddress": "10.0.0.9"}]}
     instances = await tenant.instances("a", portConfig=[port])
+    vague = {"portConfig": [NETWORK | {"name": "front"}]}
+    message = await tenant.edit(instances, "ConsentRequired", sharedConfig=vague)
+    assert "would lose the address 10.0.0.9" in message
+    assert (await tenant.one("ports"))["device_id"]
     await tenant.edit(instances, sharedConfig={"portConfig": [port := port | {"name": "front"}]})
     moved = {"portConfig": [port | {"macAddress": "FA:16:3E:00:00:09"}]}
     await tenant.approve(
@@ -346,3 +350,66 @@ async def test_servers_are_deleted_side_by_side_even_in_mid_build(tenant, proxy)
     assert await tenant.census() == {}
     # The deletion itself may overtake one write.
     assert [call.status for call in proxy.seen(kube.writes("instancesets"))].count(409) <= 1
+
+
+async def flavors(tenant):
+    return [server["flavor"]["original_name"] for server in await tenant.all("servers")]
+
+
+async def test_a_resize_keeps_to_max_unavailable_and_holds_up_no_sleep(tenant):
+    await tenant.start()
+    instances = await tenant.instances(*"abc", spec={"sleep": "Stop"})
+    running = tenant.watch_outages()
+    # Left unconfirmed, the first resize lasts for as long as the test needs.
+    unconfirmed = {"flavorName": "d1.ram2cpu2", "vendorOptions": {"ignoreResizeConfirmation": True}}
+    await tenant.edit(instances, "ResizePending", sharedConfig=unconfirmed)
+    await tenant.operator.kill()
+    await tenant.start()
+    await tenant.nudge(instances)
+    assert sorted(await tenant.states()) == ["ACTIVE", "ACTIVE", "VERIFY_RESIZE"]
+    problems = [each["problem"] for each in (await instances_of(tenant, instances)).values()]
+    assert sum("as spec.maxUnavailable is 1" in problem for problem in problems) == 2
+    assert min(running) == 2
+
+    async def sorted_states():
+        return sorted(await tenant.states())
+
+    await tenant.annotate(instances, POWER, "asleep")
+    await tenant.eventually(sorted_states, ["SHUTOFF", "SHUTOFF", "VERIFY_RESIZE"])
+    await tenant.annotate(instances, POWER, "awake")
+    await tenant.eventually(sorted_states, ["ACTIVE", "ACTIVE", "VERIFY_RESIZE"])
+
+    running.clear()
+    await tenant.edit(instances, "ResizePending", maxUnavailable=2)
+    await tenant.eventually(sorted_states, ["ACTIVE", "VERIFY_RESIZE", "VERIFY_RESIZE"])
+    await tenant.edit(instances, sharedConfig={"vendorOptions": None})
+    assert (await flavors(tenant), min(running)) == (["d1.ram2cpu2"] * 3, 1)
+    assert await tenant.cluster.status(instances, "updating") is None
+
+
+async def test_renamed_and_replaced_servers_go_with_consent_and_one_at_a_time(tenant):
+    await tenant.start()
+    instances = await tenant.instances("a", "b", spec={"sleep": "Stop"})
+    tenant.wire.calls.clear()
+    message = await tenant.edit(instances, "ConsentRequired", instanceConfig=named("x", "y"))
+    assert "adds x, y and removes a, b" in message
+    assert tenant.wire.seen(writes) == []
+    for request, state in ("asleep", "SHUTOFF"), ("awake", "ACTIVE"):
+        await tenant.annotate(instances, POWER, request)
+        await tenant.eventually(lambda: tenant.cluster.status(instances, "power"), request)
+        assert await tenant.states() == [state] * 2
+
+    running = tenant.watch_outages()
+    await tenant.approve(instances, message)
+    await tenant.becomes(instances)
+    renamed = await tenant.all("servers")
+    assert [server["name"] for server in renamed] == ["x", "y"]
+    assert await tenant.census() == {"servers": 2, "ports": 2}
+
+    await tenant.edit(instances, "ConsentRequired", sharedConfig={"userData": "new"})
+    problems = [each["problem"] for each in (await instances_of(tenant, instances)).values()]
+    hashes = ",".join(problem.rpartition("=")[2] for problem in problems)
+    await tenant.annotate(instances, "ebbtide.io/approve", hashes)
+    await tenant.becomes(instances)
+    assert {s["id"] for s in await tenant.all("servers")}.isdisjoint(s["id"] for s in renamed)
+    assert min(running) == 1

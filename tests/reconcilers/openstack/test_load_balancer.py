@@ -1,5 +1,7 @@
 """Load balancers."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.support.openstack.team import NETWORK, POWER
@@ -106,3 +108,69 @@ async def test_a_set_that_sleeps_or_goes_never_empties_the_pool(tenant):
     await tenant.edit(balancer, "ReferenceNotFound", listeners=misspelt)
     assert await tenant.members() == serving
     assert [call for call in tenant.wire.seen(writes) if call.service == "load-balancer"] == []
+
+
+async def test_parts_that_fail_are_sent_again_and_go_only_with_consent(tenant, project):
+    def listeners(number, method="ROUND_ROBIN", second_port=443):
+        members = [{"address": "10.0.0.5", "protocolPort": 80, "weight": number}]
+        monitor = {"type": "TCP", "delay": 5, "timeout": 3, "maxRetries": number}
+        first = listener(members=members, pool={"lbMethod": method, "healthMonitor": monitor})
+        return [first, listener(second_port, members=[], pools=None, connectionLimit=number)]
+
+    async def parts():
+        pool = await tenant.one("pools")
+        members = await project.list("load-balancer", f"/lbaas/pools/{pool['id']}/members")
+        found = [pool, *members, await tenant.one("monitors"), *await tenant.all("listeners")]
+        return {raw["id"]: raw["provisioning_status"] for raw in found}
+
+    def deletions():
+        return tenant.wire.seen(calls("DELETE", ".*"))
+
+    async def heal():
+        tenant.ahead += timedelta(hours=1)
+        await tenant.becomes(balancer)
+
+    await tenant.start(openstack_resync_period="500ms")
+    balancer = await tenant.create(
+        "LoadBalancer", vipNetwork=NETWORK["network"], listeners=listeners(1)
+    )
+    healthy, id_ = await parts(), (await tenant.one("balancers"))["id"]
+    with project.unreachable_amphora(id_):
+        message = await tenant.edit(balancer, "ResourceFailed", listeners=listeners(2))
+        assert "ERROR for the member 10.0.0.5:80" in message
+        assert "members" not in (await tenant.cluster.status(balancer, "listeners"))[0]
+        assert "ERROR" in (await parts()).values()
+
+        # The backoff outlasts a restart. The clock is put back, so that no try falls due.
+        await tenant.operator.kill()
+        tenant.ahead -= timedelta(minutes=10)
+        tenant.wire.calls.clear()
+        await tenant.start(openstack_resync_period="500ms")
+        await tenant.passes_again(balancer)
+        assert tenant.wire.seen(writes) == []
+        assert list((await parts()).values()) == ["ACTIVE", *["ERROR"] * 4]
+    await heal()
+    assert (await parts(), deletions()) == (healthy, [])
+
+    with project.unreachable_amphora(id_):
+        message = await tenant.edit(balancer, "ResourceFailed", listeners=listeners(2, "SOURCE_IP"))
+        assert "ERROR for the pool p" in message
+    await heal()
+    assert (await parts(), deletions()) == (healthy, [])
+
+    with project.unreachable_amphora(id_):
+        limited = listeners(2, "SOURCE_IP")
+        limited[1]["connectionLimit"] = 10
+        message = await tenant.edit(balancer, "ResourceFailed", listeners=limited)
+        assert "ERROR for the listener l80" in message
+    await tenant.approve(balancer, message)
+    await tenant.eventually(lambda: len(deletions()), 1)
+    await heal()
+    assert len((await parts()).keys() - healthy.keys()) == 1
+
+    moved = listeners(2, "SOURCE_IP", second_port=8443)
+    message = await tenant.edit(balancer, "ConsentRequired", listeners=moved)
+    assert [raw["protocol_port"] for raw in await tenant.all("listeners")] == [443, 80]
+    await tenant.approve(balancer, message)
+    await tenant.becomes(balancer)
+    assert [raw["protocol_port"] for raw in await tenant.all("listeners")] == [80, 8443]

@@ -40,6 +40,7 @@ BY_BOTH = [
     (instances(imageName=None, imageId="../../servers"), "imageId"),
     (instances(personalities=[]), "personalities"),
     (balancer(LISTENER | {"pools": [POOL, POOL]}), "pools"),
+    (("InstanceSet", instances()[1] | {"maxUnavailable": 0}), "spec.maxUnavailable"),
     (("Volume", {}), "spec.size"),
     (("Port", {}), "exactly one of networkId, network"),
 ]

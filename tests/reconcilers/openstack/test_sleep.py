@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import objects as o
 from tests.support import proxy as kube
 from tests.support.openstack.team import POWER
 
@@ -67,3 +68,42 @@ async def test_a_power_state_in_the_spec_is_enforced(tenant):
     await tenant.eventually(tenant.states, ["SHUTOFF"])
     await tenant.nudge(instances)
     await tenant.eventually(tenant.states, ["ACTIVE"])
+
+
+async def test_a_server_that_shelving_would_erase_stays_awake_until_approved(tenant, project):
+    cluster = tenant.cluster
+    scratch = await project.add_flavor(**{"OS-FLV-EXT-DATA:ephemeral": 1})
+    entries = [
+        {"name": "scratch", "flavorName": scratch},
+        {"name": "swap", "flavorName": await project.add_flavor(swap=64)},
+    ]
+    await tenant.start(controllers="schedules,openstack")
+    instances = await tenant.instances(spec={"sleep": "Shelve", "instanceConfig": entries})
+    at_risk = "scratch has an ephemeral disk of 1 GiB"
+    assert await tenant.says(instances, at_risk, "Asleep") == "Awake"
+
+    await cluster.create(schedule := o.schedule(namespace=tenant.ns, grace="0s", **o.ALWAYS_DOWN))
+    message = await tenant.becomes(instances, "ConsentRequired")
+    await tenant.says(schedule, at_risk, "Asleep")
+    assert await cluster.condition(schedule, "Asleep", "status") == "False"
+    await tenant.eventually(tenant.states, ["ACTIVE", "SHELVED_OFFLOADED"])
+
+    await cluster.patch(schedule, spec=o.ALWAYS_UP)
+    await tenant.eventually(lambda: cluster.condition(instances, "Asleep"), "Awake")
+    await tenant.eventually(lambda: cluster.condition(schedule, "WorkloadsReady", "status"), "True")
+    await tenant.becomes(instances)
+    assert (await tenant.states(), tenant.actions()) == (["ACTIVE"] * 2, ["shelve", "unshelve"])
+    await tenant.delete(schedule)
+
+    await tenant.approve(instances, message)
+    await ask(tenant, instances, "asleep")
+    assert await tenant.states() == ["SHELVED_OFFLOADED"] * 2
+
+    # The approval is not for a disk that a later flavor brings, nor is powerState a way round it.
+    await ask(tenant, instances, "awake")
+    entries[1] |= {"flavorName": scratch, "powerState": "shelved_offloaded"}
+    message = await tenant.edit(instances, "ConsentRequired", instanceConfig=entries)
+    assert "swap has an ephemeral disk" in message
+    assert await tenant.states() == ["ACTIVE"] * 2
+    await tenant.annotate(instances, "ebbtide.io/allow-data-loss", "true")
+    await tenant.eventually(tenant.states, ["ACTIVE", "SHELVED_OFFLOADED"])

@@ -68,11 +68,11 @@ def _of_aws(ns):
         part("SQSQueue", [{"delaySeconds": 5}, access("Write")], nobody),
         part(
             "S3Bucket",
-            [{"noncurrentVersionDays": 5}, access("Read")],
+            [{"versioning": False}, access("Read")],
             nobody,
             deletionPolicy="Delete",
         ),
-        part("Postgres", [{"backupRetentionDays": 9}], sleep="Stop", deletionPolicy="Delete"),
+        part("Postgres", [{"maxCapacity": 8}], sleep="Stop", deletionPolicy="Delete"),
     ]
 
 
@@ -97,8 +97,9 @@ def _of_openstack(ns):
         part(
             "InstanceSet",
             [
+                # Each list of names contains the shorter ones, as a rename waits for consent.
                 {"instanceConfig": named("a", "b")},
-                {"instanceConfig": named("b")},
+                {"instanceConfig": named("a", "b", "c")},
                 {"sharedConfig": shared | {"metadata": {"tier": "web"}, "floatingIP": {}}},
             ],
             [{"sharedConfig": shared | {"flavorName": "no-such-flavor"}}],
@@ -108,7 +109,7 @@ def _of_openstack(ns):
         ),
         part(
             "LoadBalancer",
-            [listeners(80, 443), listeners(443)],
+            [listeners(80, 443), listeners(80, 443, 8443)],
             [{"vipNetwork": {"name": "no-such-network"}}],
             vipNetwork=NETWORK["network"],
             **listeners(80),

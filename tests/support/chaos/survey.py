@@ -58,14 +58,14 @@ async def _aws(team, cloud):
         "roles": rights,
         "databases": [(each["Status"], each["BackupRetentionPeriod"]) for each in databases],
         "buckets": len(buckets),
-        "days of old versions": [n for stack in stacks for n in await _days(cloud, stack)],
+        "settings": sorted([each for stack in stacks for each in await _settings(cloud, stack)]),
     }
 
 
-async def _days(cloud, stack):
-    """From the template, as the emulator gives a bucket no lifecycle rules."""
+async def _settings(cloud, stack):
+    """A bucket's versioning and a database's capacity, as their templates have them."""
     reply = await cloud.cloudformation.get_template(StackName=stack["StackId"])
-    return re.findall(r"Noncurrent\w*Days\W+(\d+)", str(reply["TemplateBody"]))
+    return re.findall(r"Suspended|MaxCapacity\W+\d+", str(reply["TemplateBody"]))
 
 
 async def _openstack(project):

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from contextlib import contextmanager
 
 from ebbtide.controlplane.sandbox.openstack.contents import DEV_SUBNET
 from tests.support.cluster import Refused
@@ -123,6 +124,22 @@ class Project(Client):
         router = await self.create("network", "/routers", "router", external_gateway_info=gateway)
         interface = {"subnet_id": self.subnet_id}
         await self.put("network", f"/routers/{router}/add_router_interface", interface)
+
+    async def add_flavor(self, **fields):
+        """Returns its name. Only this project sees it."""
+        name, private = f"flavor-{secrets.token_hex(4)}", {"os-flavor-access:is_public": False}
+        fields = {"vcpus": 1, "ram": 1024, "disk": 10} | private | fields
+        id_ = await self.admin.create("compute", "/flavors", "flavor", name=name, **fields)
+        access = {"addTenantAccess": {"tenant": self.id}}
+        await self.admin.post("compute", f"/flavors/{id_}/action", access)
+        return name
+
+    @contextmanager
+    def unreachable_amphora(self, balancer_id):
+        """Meanwhile Octavia fails to push any configuration to this balancer."""
+        (switch := self._cloud.data / f"unreachable-{balancer_id}").touch()
+        yield
+        switch.unlink()
 
     async def all(self, what):
         """Without what Neutron and Octavia make for themselves."""

@@ -6,6 +6,7 @@ import yaml
 
 from tests.support import team
 from tests.support.openstack.project import LISTS
+from tests.support.openstack.wire import writes
 
 EXAMPLE = Path(__file__).parents[3] / "examples/openstack.yaml"
 ADOPT = "ebbtide.io/adopt"
@@ -72,6 +73,18 @@ class Team(team.Team):
 
     async def states(self):
         return [s["OS-EXT-STS:task_state"] or s["status"] for s in await self.all("servers")]
+
+    def watch_outages(self):
+        """Returns a list that gets how many servers run just after each write to one."""
+        running = []
+
+        async def count(call, forward):
+            reply = await forward()
+            running.append((await self.states()).count("ACTIVE"))
+            return reply
+
+        self.wire.inject(count, when=lambda call: call.service == "compute" and writes(call))
+        return running
 
     async def members(self):
         return await self.project.members()

@@ -24,6 +24,8 @@ class Call:
     body: dict | list | None
     #: Of the real service, once it has answered.
     status: int | None = None
+    #: How many resources the answer to a GET held.
+    items: int = 0
 
     def __repr__(self):
         return f"<{self.method} {self.service} {self.path} {self.query or ''} -> {self.status}>"
@@ -111,10 +113,17 @@ class Wire(Faults):
                 call.status = reply.status
                 if "json" in reply.content_type:
                     content = self.divert(content.decode()).encode()
+                    if call.method == "GET" and reply.ok:
+                        call.items = _count(json.loads(content))
                 headers = [(name, self.divert(value)) for name, value in _passed_on(reply.headers)]
                 return web.Response(status=reply.status, body=content, headers=headers)
 
         return await self._answer(request, call, forward)
+
+
+def _count(reply):
+    lists = [v for k, v in reply.items() if isinstance(v, list) and not k.endswith("links")]
+    return sum(map(len, lists)) if lists else 1
 
 
 def _passed_on(headers):

@@ -107,7 +107,7 @@ class Engine:
             if is_adopting:
                 raise Blocked("ConsentRequired", f"Adopting the stack updates it. {message}")
             visit.state(Finding(UPDATE_HELD, True, "NewerTemplate", message))
-            self._kind.note_applied(visit, self._desired.site.facts)
+            self._note_applied()
             return True
         if postponed and is_adopting:
             raise Waiting("AdoptionPending", f"Adopting the stack updates it. {postponed}")
@@ -118,6 +118,10 @@ class Engine:
     async def _rest(self, stack: Stack) -> None:
         await self._drop_change_set(stack)
         self._visit.remember(inputs=self._desired.revision.inputs, attempt=None, repair=None)
+        self._note_applied()
+
+    def _note_applied(self) -> None:
+        self._visit.remember(retention=self._kind.retention(self._spec))
         self._kind.note_applied(self._visit, self._desired.site.facts)
 
     async def _begin(self, attempt: Attempt, stack: Stack | None) -> None:
@@ -195,16 +199,18 @@ class Engine:
 
     async def _review(self, stack: Stack, change_set: Json) -> None:
         is_guarded = bool(self._kind.data_types)
-        if not (losses := review.losses(change_set, self._kind.holds_data, is_guarded=is_guarded)):
-            return
+        removals = review.losses(change_set, self._kind.holds_data, is_guarded=is_guarded)
+        applied, wanted = self._visit.record.retention, self._kind.retention(self._spec)
+        losses = removals + review.lowered(applied, wanted)
         step = "update", stack.fingerprint, self._desired.revision.rendered, losses
-        if how := self._visit.lacks_consent(*step):
+        if losses and (how := self._visit.lacks_consent(*step)):
             raise Blocked(
                 "ConsentRequired",
                 f"This change would {listing(losses, limit=20)}, and data may be lost. "
                 f"Undo it, or approve it. {how}",
             )
-        if is_guarded:
+        self._visit.remember(retention=review.highest(applied, wanted))
+        if removals and is_guarded:
             await self._do.unguard(stack)
 
     def _refused(self, stack: Stack | None, why: str) -> NoReturn:

@@ -72,6 +72,10 @@ class Kind(ABC, Generic[S]):
         """Whether a resource of this type does, or without one, whether the stack does."""
         return type_ in self.data_types if type_ else bool(self.data_types)
 
+    def retention(self, spec: S) -> dict[str, int]:
+        """Return the fields that make AWS delete data when they are lowered, with their values."""
+        return {}
+
     def shown(self, spec: S | None, stack: Stack) -> dict[str, str]:
         return {name: stack.outputs[name] for name in self.listed if name in stack.outputs}
 

@@ -123,6 +123,8 @@ class Record(Written):
     """Whether its stack policy is lifted, for an update that was approved."""
     stopped: bool = False
     """Whether Ebbtide stopped its database, and has yet to see it available."""
+    retention: dict[str, int] = Field(default_factory=dict)
+    """The applied value of each field that limits how much data is kept. -1 means no limit."""
 
 
 class AwsStatus(Status):

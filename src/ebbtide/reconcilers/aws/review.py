@@ -1,9 +1,12 @@
-"""Finds what a change set would destroy."""
+"""Finds what an update would destroy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
+from math import inf
 
 from ebbtide.watchers.resources import Json
+
+UNLIMITED = -1
 
 #: In a tenant's template, any other type is taken to hold data.
 _STATELESS = (
@@ -52,3 +55,21 @@ def losses(change_set: Json, holds_data: Callable[[str], bool], *, is_guarded: b
             case ("Modify", "Conditional") | ("Dynamic", _) if not is_guarded:
                 found.append(f"perhaps replace {what}{because}")
     return sorted(found)
+
+
+def lowered(applied: Mapping[str, int], wanted: Mapping[str, int]) -> list[str]:
+    """Return one phrase for each limit on kept data that would fall. A change set shows none."""
+    return [
+        f"lower spec.{field} from {'no limit' if old == UNLIMITED else old} to {wanted[field]}"
+        for field, old in sorted(applied.items())
+        if _amount(wanted.get(field, old)) < _amount(old)
+    ]
+
+
+def highest(applied: Mapping[str, int], wanted: Mapping[str, int]) -> dict[str, int]:
+    """Return the limits to go by while it is unknown whether an update will succeed."""
+    return {field: max(new, applied.get(field, new), key=_amount) for field, new in wanted.items()}
+
+
+def _amount(limit: int) -> float:
+    return inf if limit == UNLIMITED else limit

@@ -1,5 +1,6 @@
 """Puts the area together."""
 
+from datetime import timedelta
 from typing import Any
 
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
@@ -9,6 +10,7 @@ from ebbtide.reconcilers.core.credentials import TO_HOLD
 from ebbtide.reconcilers.core.events import TO_RECORD
 from ebbtide.reconcilers.core.permissions import to_reconcile
 from ebbtide.reconcilers.openstack.caches import Caches
+from ebbtide.reconcilers.openstack.index import Indexes
 from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.kinds.instance_set import InstanceSetKind
 from ebbtide.reconcilers.openstack.kinds.load_balancer import LoadBalancerKind
@@ -32,7 +34,10 @@ _MODELS = [kind.model for kind in KINDS]
 def _controllers(context: Context, flags: OpenStackFlags) -> list[Controller]:
     clouds = Clouds.of(context, flags)
     caches = Caches(context, _MODELS)
-    reconcilers = [OpenStackReconciler(context, flags, caches, clouds, kind) for kind in KINDS]
+    indexes = Indexes(max_age=timedelta(seconds=flags.openstack_resync_period))
+    reconcilers = [
+        OpenStackReconciler(context, flags, caches, clouds, indexes, kind) for kind in KINDS
+    ]
     resources = [
         Controller(
             name=f"openstack-{kind.model.resource.plural}",

@@ -1,12 +1,12 @@
 """One object's resources in its cloud: observe them, diff each against what is wanted, act.
 
 No service takes an idempotency key, and names repeat. So each resource gets its marker in the very
-request that creates it, and every pass begins by listing what carries one.
+request that creates it, and every pass begins by reading what carries one.
 """
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from math import inf
 from typing import NoReturn, TypeVar
@@ -18,9 +18,11 @@ from ebbtide.reconcilers.core.markers import Marker
 from ebbtide.reconcilers.core.metadata import RECONCILE_AT
 from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict, Waiting
 from ebbtide.reconcilers.openstack.holdings import Holdings
+from ebbtide.reconcilers.openstack.index import Indexes
 from ebbtide.reconcilers.openstack.markers import slot_of
 from ebbtide.reconcilers.openstack.models import Sent
-from ebbtide.reconcilers.openstack.objects import OpenStackVisit, Progress
+from ebbtide.reconcilers.openstack.objects import OpenStackVisit, Progress, Queued
+from ebbtide.reconcilers.openstack.reader import Reader
 from ebbtide.reconcilers.openstack.resources.base import (
     Request,
     Type,
@@ -28,6 +30,8 @@ from ebbtide.reconcilers.openstack.resources.base import (
     changed,
     created,
 )
+from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
+from ebbtide.reconcilers.openstack.resources.neutron import PORT
 from ebbtide.reconcilers.openstack.resources.nova import SERVER
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.resources import Json
@@ -36,38 +40,51 @@ from ebbtide.watchers.resources import Json
 REPEATS = Backoff(30, 1800)
 #: Before a resource that never worked is made again, if its fault may pass.
 REBIRTH_SECONDS = 300
-_MAY_PASS = re.compile("No valid host|quota|exceed|over a limit|Octavia", re.IGNORECASE)
+_MAY_PASS = re.compile("No valid host|quota|exceed|over a limit", re.IGNORECASE)
 
 T = TypeVar("T")
 #: Fields for the creation alone. They are worked out only then, which is what pins a look-up.
 Extras = Callable[[], Awaitable[Json]]
+#: Raises a verdict unless an instance may be taken out of service now.
+BeforeOutage = Callable[[], Awaitable[None]]
+#: By type, the key of each resource, and its name or what `ebbtide plan` calls it.
+Plan = dict[Type, dict[str, str]]
 
 
 class Estate:
-    def __init__(self, visit: OpenStackVisit, cloud: Cloud, project: str, marker: Marker) -> None:
+    def __init__(
+        self, visit: OpenStackVisit, cloud: Cloud, project: str, marker: Marker, indexes: Indexes
+    ) -> None:
         self.visit = visit
         self.cloud = cloud
         self.project = project
         self.holdings = Holdings(visit, project, marker)
+        self.reader = Reader(visit, cloud, project, self.holdings, indexes)
 
     # Observe
 
-    async def observe(self, types: Iterable[Type]) -> None:
-        await self.gather(self._observe(type_) for type_ in types)
+    async def observe(
+        self, types: Collection[Type], planned: Plan, *, if_offered: Iterable[Type] = ()
+    ) -> None:
+        """Read these types, and also those of `if_offered` that the cloud has."""
 
-    async def _observe(self, type_: Type) -> None:
-        query, path = type_.query(self.project, self.holdings.owner), type_.path + type_.list_path
-        listed = await self.cloud.list(type_.service, path, f"{type_.field}s", **query)
-        # A filter goes by a tag, which somebody may have removed. Only a 404 proves absence.
-        for id_ in self.holdings.recorded(type_).keys() - {raw["id"] for raw in listed}:
-            with suppress(errors.NotFound):
-                listed.append(await self.read(type_, id_))
-        self.holdings.sort(type_, listed)
+        async def find(type_: Type) -> list[Json]:
+            if type_ in types:
+                return await self.reader.find_marked(type_, planned.get(type_, {}))
+            if await self.cloud.offers(type_.service):
+                with suppress(errors.NotFound):  # Neutron may lack the extension.
+                    return await self.reader.find_marked(type_, planned.get(type_, {}))
+            return []
 
-    async def read(self, type_: Type, id_: str) -> Json:
-        reply = await self.cloud.request(type_.service, "GET", f"{type_.path}/{id_}")
-        raw: Json = reply[type_.field]
-        return raw
+        sought = list(dict.fromkeys([*types, *if_offered]))
+        found = dict(zip(sought, await self.gather(map(find, sought)), strict=True))
+        self.holdings.sort(SERVER, found.pop(SERVER, []))
+        for type_, listed in found.items():
+            is_attachable = type_ in (PORT, VOLUME) and (type_ in types or listed)
+            if is_attachable and self.holdings.owned(SERVER):
+                self.holdings.sort(type_, await self.reader.find_attached(type_))
+            else:
+                self.holdings.sort(type_, listed)
 
     # Diff
 
@@ -79,10 +96,12 @@ class Estate:
         extras: Extras | None = None,
         *,
         is_precious: bool = False,
+        before_outage: BeforeOutage | None = None,
     ) -> Json:
         """Returns the resource once it is as wanted. Until then it raises a verdict.
 
         One that `is_precious` takes data with it even if it has never worked.
+        `before_outage` is awaited ahead of a replacement or a change that interrupts a server.
         """
         holdings, slot = self.holdings, slot_of(type_.name, key)
         wanted = type_.marked(wanted, holdings.mark(slot))
@@ -97,11 +116,13 @@ class Estate:
                 self._check_consent(type_, raw, wanted, fault)
             if extras:
                 await extras()  # Nothing goes unless its successor's look-ups work.
+            if before_outage:
+                await before_outage()
             await self.remove(type_, raw)
             raise self.visit.progress("InProgress", f"{type_.subject(raw)} is being replaced.")
         holdings.note(type_, slot, raw, doomed=False)
-        if await self.send_all(type_, raw, type_.changes(wanted, raw)):
-            raw = await self.read(type_, raw["id"])
+        if await self.send_all(type_, raw, type_.changes(wanted, raw), before_outage):
+            raw = await self.reader.read(type_, raw["id"])
             holdings.note(type_, slot, raw, owner=self.visit.obj.uid)
             holdings.put(type_, slot, raw)
         return raw
@@ -135,16 +156,23 @@ class Estate:
         request = type_.creation(more | wanted | metadata)
         if holdings.forget(slot):  # Or, after a crash, the new one would pass for a copy.
             await self.visit.save()
-        raw: Json = (await self._send(request))[type_.field]
+        with self.reader.creating(type_):
+            raw: Json = (await self.send(request))[type_.field]
+        self.reader.note_created(type_, raw)
         holdings.note(type_, slot, raw, owner=self.visit.obj.uid, asked=holdings.asked)
         if type_.is_slow:
-            raise self._asked_to(request)
+            raise self.asked_to(request)
         holdings.put(type_, slot, raw)
         return raw
 
-    def _check_consent(self, type_: Type, raw: Json, wanted: Json, fault: str | None) -> None:
+    def lacks_consent_to_replace(self, type_: Type, raw: Json, wanted: Json) -> str:
+        """Return how to approve the replacement, or nothing if it has been approved."""
         fields = type_.outgrown(wanted, raw)
-        if how := self.visit.lacks_consent("replace", raw["id"], fields, type_.shape(wanted)):
+        return self.visit.lacks_consent("replace", raw["id"], fields, type_.shape(wanted))
+
+    def _check_consent(self, type_: Type, raw: Json, wanted: Json, fault: str | None) -> None:
+        if how := self.lacks_consent_to_replace(type_, raw, wanted):
+            fields = type_.outgrown(wanted, raw)
             subject, loss = type_.subject(raw), type_.at_stake
             cost = f"Replacing it would lose {loss}. {how}"
             if fault:
@@ -167,14 +195,22 @@ class Estate:
 
     # Act
 
-    async def send_all(self, type_: Type, raw: Json, requests: Iterable[Request]) -> bool:
+    async def send_all(
+        self,
+        type_: Type,
+        raw: Json,
+        requests: Iterable[Request],
+        before_outage: BeforeOutage | None = None,
+    ) -> bool:
         """Returns whether there were any. For a slow type it sends the first, and raises."""
         sent = False
         try:
             for request in requests:
+                if before_outage and type_.disrupts(request):
+                    await before_outage()
                 if type_.is_slow:
                     await self.begin(type_, raw, request)
-                await self._send(request)
+                await self.send(request)
                 sent = True
         except Unchangeable as error:
             raise Blocked(
@@ -192,13 +228,13 @@ class Estate:
         ):
             holdings.remember(type_, raw, sent=last)
             if last.times == 1:
-                raise self._asked_to(request, age=age / 10)
+                raise self.asked_to(request, age=age / 10)
             message = f"OpenStack was asked {last.times} times to {request.doing}, with no effect."
             raise self.visit.waiting("NoEffect", f"{message} It will be asked again.", age=inf)
-        await self._send(request)
+        await self.send(request)
         sent = Sent(request=which, time=self.visit.now, times=last.times + 1 if last else 1)
         holdings.remember(type_, raw, sent=sent)
-        raise self._asked_to(request)
+        raise self.asked_to(request)
 
     async def remove(self, type_: Type, raw: Json, request: Request | None = None) -> None:
         """Returns once it is gone."""
@@ -212,15 +248,15 @@ class Estate:
         if not self.holdings.is_twin(type_, raw):
             self.holdings.remember(type_, raw, doomed=True)
             await self.visit.save()  # Or its absence would pass for somebody else's doing.
-        await self._send(request := request or type_.deletion(raw))
+        await self.send(request := request or type_.deletion(raw))
         if type_.is_slow:
-            raise self._asked_to(request)
+            raise self.asked_to(request)
         self.holdings.drop(type_, raw)
 
     async def remove_twins(self) -> None:
         await self.gather(self.remove(type_, raw) for type_, raw in self.holdings.twins())
 
-    async def _send(self, request: Request) -> Json:
+    async def send(self, request: Request) -> Json:
         _, service, method, path, body, microversion = request
         with self.translating(f"Cannot {request.doing}"):
             try:
@@ -234,7 +270,7 @@ class Estate:
 
     # Report
 
-    def _asked_to(self, request: Request, *, age: float = 0) -> Progress:
+    def asked_to(self, request: Request, *, age: float = 0) -> Progress:
         return self.visit.progress(
             "InProgress", f"OpenStack was asked to {request.doing}.", age=age
         )
@@ -287,5 +323,5 @@ def verdict_on(error: errors.OpenStackError, visit: OpenStackVisit, what: str) -
 
 def _urgency(error: Exception) -> int:
     """What is no verdict comes first, then what needs a person, and mere progress last."""
-    order = (Progress, Waiting, Interrupted, Blocked, Exception)
+    order = (Queued, Progress, Waiting, Interrupted, Blocked, Exception)
     return -next(rank for rank, kind in enumerate(order) if isinstance(error, kind))

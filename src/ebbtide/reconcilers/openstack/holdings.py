@@ -106,7 +106,7 @@ class Holdings:
         return list(self._ours.get(type_, {}).values())
 
     def listed(self, type_: Type) -> list[Json]:
-        """Ours, and for most types the rest of the project's."""
+        """Ours, the ports and volumes that are attached to our servers, and perhaps others."""
         return self._listed.get(type_, [])
 
     def surplus(self, type_: Type, keys: Collection[str]) -> list[Json]:
@@ -141,8 +141,17 @@ class Holdings:
         """The slot of each ID."""
         return {r.id: slot for slot, r in self._records.items() if r.type == type_.name}
 
+    def misses_all_recorded(self) -> bool:
+        """Whether the status records resources that should exist, and none was found."""
+        expected = {record.id for record in self._records.values() if not record.doomed}
+        return bool(expected) and expected.isdisjoint(raw["id"] for _, _, raw, _ in self._marked())
+
     def record_in(self, slot: str) -> Record | None:
         return self._records.get(slot)
+
+    def is_new(self, type_: Type, key: str) -> bool:
+        """Whether nothing has been made yet for this key of the spec."""
+        return self.get(type_, key) is None and slot_of(type_.name, key) not in self._records
 
     def last_sent(self, type_: Type, raw: Json) -> Sent | None:
         """Before this pass."""

@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Generic, TypeVar
 
-from ebbtide.reconcilers.openstack.estate import Estate
+from ebbtide.reconcilers.openstack.estate import Estate, Plan
 from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.models import OpenStackResource, Spec
 from ebbtide.reconcilers.openstack.resources.base import Type
 
 S = TypeVar("S", bound=Spec)
-#: By type, the key of each resource, and what `ebbtide plan` calls it.
-Plan = dict[Type, dict[str, str]]
 
 
 class Kind(ABC, Generic[S]):

@@ -122,9 +122,6 @@ class Lookups:
         self._one("flavor", Lookup(**given(id=id_, name=name)), found)
         return found[0]
 
-    async def volumes(self) -> list[Json]:
-        return await self._list(VOLUME.service, VOLUME.path + VOLUME.list_path, "volumes")
-
     async def volume_type(self, name_or_id: str) -> str:
         """Its name, which is what a volume shows."""
         types = await self._list("block-storage", "/types", "volume_types")

@@ -25,7 +25,10 @@ _FIELDS = ("name", "address", "protocol_port", "subnet_id", *DEFAULTS)
 def of_set(
     name: str, source: OpenStackObject | None, template: Json, present: Sequence[Json]
 ) -> list[Json]:
-    """A member leaves only when its instance leaves the spec, and never as the last one."""
+    """A member leaves when its instance leaves the spec, but never as the last one.
+
+    If the same edit added an instance, the member stays until its server is deleted.
+    """
     had = {
         raw["name"]: {field: raw.get(field) for field in _FIELDS}
         for raw in present
@@ -38,7 +41,10 @@ def of_set(
     ):
         return list(had.values())
     seen, members = {each.name: each for each in source.status.instances}, []
-    for instance in (config.name for config in source.spec.instance_config):
+    names = [config.name for config in source.spec.instance_config]
+    # Until the set has seen a new instance, it has not said which of the old ones are leaving.
+    staying = [*source.status.leaving, *(seen if set(names) - seen.keys() else ())]
+    for instance in dict.fromkeys([*names, *staying]):
         status, label = seen.get(instance), f"{name}/{instance}"[-255:]
         if status and _can_serve(status):
             where = given(name=label, address=status.address, subnet_id=status.subnet_id)
@@ -62,11 +68,18 @@ def _can_serve(instance: InstanceStatus) -> bool:
     return instance.address is not None and instance.state not in (None, "BUILD", "ERROR")
 
 
-def batch(wanted: Sequence[Json], present: Sequence[Json]) -> list[Json] | None:
-    """The list to send, or None if nothing differs. Octavia counts an equal one as an update."""
-    members = {(each["address"], each["protocol_port"]): DEFAULTS | each for each in wanted}
-    if covers(list(members.values()), present):
-        return None
+def differ(wanted: Sequence[Json], present: Sequence[Json]) -> bool:
+    """Whether the list has to be sent. Octavia counts even an equal one as an update."""
+    return not covers(list(_by_endpoint(wanted).values()), present)
+
+
+def _by_endpoint(wanted: Sequence[Json]) -> dict[tuple[str, int], Json]:
+    return {(each["address"], each["protocol_port"]): DEFAULTS | each for each in wanted}
+
+
+def batch(wanted: Sequence[Json], present: Sequence[Json]) -> list[Json]:
+    """Return the list to send."""
+    members = _by_endpoint(wanted)
     for raw in present:  # Its subnet cannot change, so it goes now and comes back next time.
         key = raw["address"], raw["protocol_port"]
         if members.get(key, {}).get("subnet_id") not in (None, raw["subnet_id"]):

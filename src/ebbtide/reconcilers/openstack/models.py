@@ -23,6 +23,7 @@ from ebbtide.watchers.resources import Resource
 GROUP = "openstack.ebbtide.io"
 #: Of our own keys in a server's or volume's metadata. Nova allows no slash.
 OWN_KEYS = "ebbtide.io:"
+ALLOW_DATA_LOSS = "ebbtide.io/allow-data-loss"
 
 
 def served(kind: str, plural: str) -> Resource:
@@ -200,6 +201,8 @@ class Record(Written):
     """The ports and volumes that Ebbtide attached to it."""
     sent: Sent | None = None
     """A request whose effect has yet to show."""
+    repairs: dict[str, Sent] = Field(default_factory=dict)
+    """The last update that was sent because it, or one of its members, is in ERROR."""
 
 
 class OpenStackStatus(Status):

@@ -8,9 +8,11 @@ from pydantic import BaseModel
 
 from ebbtide.reconcilers.core.cloud import CloudObject, CloudVisit, requests
 from ebbtide.reconcilers.core.contract import Context
+from ebbtide.reconcilers.core.metadata import is_true
 from ebbtide.reconcilers.core.objects import contents
 from ebbtide.reconcilers.core.verdicts import Waiting
 from ebbtide.reconcilers.openstack.models import (
+    ALLOW_DATA_LOSS,
     IdentityRef,
     OpenStackResource,
     OpenStackStatus,
@@ -31,6 +33,7 @@ class OpenStackObject(CloudObject):
     region: str | None
     #: The names of the objects of this area that it refers to.
     references: frozenset[str]
+    allows_data_loss: bool
     status: OpenStackStatus
 
     @classmethod
@@ -42,6 +45,7 @@ class OpenStackObject(CloudObject):
             identity=IdentityRef.model_validate(raw["spec"].get("identityRef", {})),
             region=raw["spec"].get("region"),
             references=frozenset(_references(found["spec"])),
+            allows_data_loss=is_true(raw["metadata"].get("annotations", {}).get(ALLOW_DATA_LOSS)),
         )
 
     @property
@@ -60,6 +64,10 @@ def _references(node: object) -> Iterator[str]:
 
 class Progress(Waiting):
     """The cloud is at work on it."""
+
+
+class Queued(Waiting):
+    """It waits for other instances of its set, so their verdicts say more."""
 
 
 class OpenStackVisit(CloudVisit[OpenStackObject, OpenStackStatus]):

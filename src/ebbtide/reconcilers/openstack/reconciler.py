@@ -15,9 +15,11 @@ from ebbtide.reconcilers.core.verdicts import Blocked
 from ebbtide.reconcilers.core.visit import FINALIZER
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.estate import Estate, verdict_on
+from ebbtide.reconcilers.openstack.index import Indexes
 from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.objects import OpenStackVisit
+from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.settings import OpenStackFlags
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.resources import Key
@@ -30,10 +32,12 @@ class OpenStackReconciler:
         flags: OpenStackFlags,
         caches: Caches,
         clouds: Clouds,
+        indexes: Indexes,
         kind: Kind[Any],
     ) -> None:
         self._caches = caches
         self._clouds = clouds
+        self._indexes = indexes
         self._kind = kind
         self._informer = caches.objects[kind.model.resource.kind]
         self._visit = partial(
@@ -51,7 +55,7 @@ class OpenStackReconciler:
 
     async def _work(self, visit: OpenStackVisit) -> str:
         obj = visit.obj
-        if obj.is_deleting and (obj.deletion_policy == "Retain" or not obj.status.types):
+        if obj.is_deleting and obj.deletion_policy == "Retain":
             await visit.release()
             return ""
         if obj.spec is None and not obj.is_deleting:
@@ -59,8 +63,10 @@ class OpenStackReconciler:
         try:
             login = await self._login(visit)
             with self.per_host.slot(login.host, obj.key):
-                estate = await self._enter(visit, login)
-                return await (self._finalize if obj.is_deleting else self._converge)(estate)
+                estate, types = await self._observe(visit, login)
+                if obj.is_deleting:
+                    return await self._finalize(estate)
+                return await self._converge(estate, types)
         except OpenStackError as error:
             raise verdict_on(error, visit, "Cannot read the cloud") from None
 
@@ -74,7 +80,8 @@ class OpenStackReconciler:
             raise visit.waiting("CredentialsNotFound", message, age=inf)
         return logins.read(data, cloud=obj.identity.cloud_name, region=obj.region)
 
-    async def _enter(self, visit: OpenStackVisit, login: Login) -> Estate:
+    async def _observe(self, visit: OpenStackVisit, login: Login) -> tuple[Estate, list[Type]]:
+        """Read the object's resources. Also return the types that it has or is about to have."""
         obj, installation = visit.obj, visit.flags.cluster_name
         cloud = self._clouds.open(login)
         project = await cloud.project()
@@ -84,22 +91,33 @@ class OpenStackReconciler:
             )
         # Elsewhere nothing would be found, and all would be made again or left behind.
         place = f"{installation} {project} {login.region or ''}".strip()
-        if obj.status.types and obj.status.project != place:  # Without types it has made nothing.
+        if (obj.status.types or obj.status.resources) and obj.status.project not in ("", place):
             raise Blocked(
                 "WrongProject",
                 f"Its resources are in ({obj.status.project}), but the cluster name, project and "
                 f"region are now ({place}). Put that back, or delete it with the policy Retain.",
             )
-        visit.note(project=place)
-        return Estate(
-            visit, cloud, project, Marker(installation, obj.resource.kind, *obj.key, obj.uid)
-        )
+        marker = Marker(installation, obj.resource.kind, *obj.key, obj.uid)
+        estate = Estate(visit, cloud, project, marker, self._indexes)
 
-    async def _converge(self, estate: Estate) -> str:
+        planned = self._kind.plan(obj.key.name, obj.spec) if obj.spec else {}
+        recorded = {*obj.status.types, *(each.type for each in obj.status.resources.values())}
+        wanted = () if obj.is_deleting else planned
+        known = [t for t in self._kind.types if t in wanted or t.name in recorded]
+        # The finalizer says that it may have made something, and the status does not say what.
+        is_unknown = FINALIZER in obj.finalizers and not obj.status.types
+        await estate.observe(known, planned, if_offered=self._kind.types if is_unknown else ())
+        if not obj.status.project and estate.holdings.misses_all_recorded():
+            raise Blocked(
+                "WrongProject",
+                "Its status has lost the project, and none of the resources that it records is in "
+                f"({place}). Correct the credentials, or delete it with the policy Retain.",
+            )
+        visit.note(project=place)
+        return estate, [t for t in self._kind.types if t in known or estate.holdings.owned(t)]
+
+    async def _converge(self, estate: Estate, types: list[Type]) -> str:
         visit, spec = estate.visit, estate.visit.obj.spec
-        planned = self._kind.plan(visit.obj.key.name, spec)
-        types = [t for t in self._kind.types if t in planned or t.name in visit.status.types]
-        await estate.observe(types)
         estate.holdings.claim()
         # The finalizer and the record of where to look come first: no write may outrun them.
         visit.note(types=[type_.name for type_ in types])
@@ -115,7 +133,6 @@ class OpenStackReconciler:
 
     async def _finalize(self, estate: Estate) -> str:
         visit = estate.visit
-        await estate.observe(t for t in self._kind.types if t.name in visit.status.types)
         estate.holdings.disown_namesakes()
         await estate.remove_twins()
         await self._kind.tear_down(visit.obj.spec, estate)

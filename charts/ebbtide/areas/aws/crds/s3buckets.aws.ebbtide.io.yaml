@@ -224,6 +224,12 @@ spec:
                   stopped:
                     description: Whether Ebbtide stopped its database, and has yet to see it available.
                     type: boolean
+                  retention:
+                    description: The applied value of each field that limits how much data is kept. -1
+                      means no limit.
+                    type: object
+                    additionalProperties:
+                      type: integer
                 type: object
                 description: The CloudFormation stack.
               outputs:

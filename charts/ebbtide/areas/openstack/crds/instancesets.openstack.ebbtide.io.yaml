@@ -2738,8 +2738,8 @@ spec:
                       type: object
                       description: For clouds that behave differently.
                     name:
-                      description: 'The server''s name, and the instance''s identity: under another, it
-                        is another server.'
+                      description: The server's name. A new name means a new server, so a change waits
+                        for consent.
                       maxLength: 200
                       minLength: 1
                       type: string
@@ -2779,6 +2779,13 @@ spec:
                 - Retain
                 - Delete
                 type: string
+              maxUnavailable:
+                default: 1
+                description: How many instances may be out of service before a resize or replacement has
+                  to wait.
+                maximum: 100
+                minimum: 1
+                type: integer
             required:
             - instanceConfig
             type: object
@@ -2879,6 +2886,26 @@ spec:
                       - time
                       type: object
                       description: A request whose effect has yet to show.
+                    repairs:
+                      description: The last update that was sent because it, or one of its members, is
+                        in ERROR.
+                      type: object
+                      additionalProperties:
+                        properties:
+                          request:
+                            description: A digest of it.
+                            type: string
+                          time:
+                            description: When it was last sent.
+                            format: date-time
+                            type: string
+                          times:
+                            description: How often.
+                            type: integer
+                        required:
+                        - request
+                        - time
+                        type: object
                   required:
                   - type
                   - id
@@ -2948,6 +2975,18 @@ spec:
                 description: How many are as the spec says, such as `2/3`.
               retainedVolumes:
                 description: The IDs of data volumes that the spec no longer has.
+                items:
+                  type: string
+                type: array
+              updating:
+                description: The instances that were taken out of service for a change, and are not yet
+                  back.
+                items:
+                  type: string
+                type: array
+              leaving:
+                description: The instances that an edit removed while it added others, and that are not
+                  yet deleted.
                 items:
                   type: string
                 type: array

@@ -155,7 +155,7 @@ spec:
                       minLength: 1
                       type: string
                     protocol:
-                      description: With its port, this is its identity.
+                      description: A change of the protocol or the port replaces the listener, with consent.
                       enum:
                       - TCP
                       - HTTP
@@ -841,6 +841,26 @@ spec:
                       - time
                       type: object
                       description: A request whose effect has yet to show.
+                    repairs:
+                      description: The last update that was sent because it, or one of its members, is
+                        in ERROR.
+                      type: object
+                      additionalProperties:
+                        properties:
+                          request:
+                            description: A digest of it.
+                            type: string
+                          time:
+                            description: When it was last sent.
+                            format: date-time
+                            type: string
+                          times:
+                            description: How often.
+                            type: integer
+                        required:
+                        - request
+                        - time
+                        type: object
                   required:
                   - type
                   - id
@@ -868,7 +888,7 @@ spec:
                       type: string
                       description: The ID of its pool.
                     members:
-                      description: Each as `address:port`.
+                      description: The members that are not in ERROR, each as `address:port`.
                       items:
                         type: string
                       type: array

@@ -489,6 +489,26 @@ spec:
                       - time
                       type: object
                       description: A request whose effect has yet to show.
+                    repairs:
+                      description: The last update that was sent because it, or one of its members, is
+                        in ERROR.
+                      type: object
+                      additionalProperties:
+                        properties:
+                          request:
+                            description: A digest of it.
+                            type: string
+                          time:
+                            description: When it was last sent.
+                            format: date-time
+                            type: string
+                          times:
+                            description: How often.
+                            type: integer
+                        required:
+                        - request
+                        - time
+                        type: object
                   required:
                   - type
                   - id

@@ -8,6 +8,7 @@ from ebbtide.reconcilers.aws import templates as t
 from ebbtide.reconcilers.aws.kind import Connection, Endpoint, Kind
 from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec, columns, served
 from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.review import UNLIMITED
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
@@ -44,6 +45,9 @@ class BucketKind(Kind[BucketSpec]):
     data_types = frozenset({"AWS::S3::Bucket"})
     listed = ("S3BucketName", "S3BucketArn")
     follows = ("Principal",)
+
+    def retention(self, spec: BucketSpec) -> dict[str, int]:
+        return {"noncurrentVersionDays": spec.noncurrent_version_days or UNLIMITED}
 
     def blueprint(self, spec: BucketSpec, site: Site) -> t.Blueprint:
         rule: Json = {

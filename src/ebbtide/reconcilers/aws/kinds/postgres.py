@@ -159,6 +159,9 @@ class PostgresKind(Kind[PostgresSpec]):
             or above("maxCapacity", spec.max_capacity * is_serverless, limits.max_capacity)
         )
 
+    def retention(self, spec: PostgresSpec) -> dict[str, int]:
+        return {"backupRetentionDays": spec.backup_retention_days}
+
     def blueprint(self, spec: PostgresSpec, site: Site) -> t.Blueprint:
         policy = "Delete" if spec.deletion_policy == "Delete" else "Snapshot"
         group = {

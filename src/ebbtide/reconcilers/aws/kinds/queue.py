@@ -64,6 +64,9 @@ class QueueKind(Kind[QueueSpec]):
     listed = ("QueueURL", "QueueArn", "DLQueueURL", "DLQueueArn")
     follows = ("Principal",)
 
+    def retention(self, spec: QueueSpec) -> dict[str, int]:
+        return {"messageRetentionPeriod": spec.message_retention_period}
+
     def blueprint(self, spec: QueueSpec, site: Site) -> t.Blueprint:
         def queue(suffix: str, **properties: object) -> Json:
             return t.resource(

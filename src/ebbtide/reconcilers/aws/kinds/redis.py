@@ -73,6 +73,9 @@ class RedisKind(Kind[RedisSpec]):
             "nodeCount", spec.node_count, grant.redis.max_nodes
         )
 
+    def retention(self, spec: RedisSpec) -> dict[str, int]:
+        return {"snapshotRetentionDays": spec.snapshot_retention_days}
+
     def blueprint(self, spec: RedisSpec, site: Site) -> t.Blueprint:
         policy = "Delete" if spec.deletion_policy == "Delete" else "Snapshot"
         resources = {

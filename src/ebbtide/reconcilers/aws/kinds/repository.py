@@ -12,6 +12,7 @@ from ebbtide.reconcilers.aws.caches import Caches
 from ebbtide.reconcilers.aws.kind import Connection, Kind
 from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec, columns, served
 from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.review import UNLIMITED
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
@@ -60,6 +61,9 @@ class RepositoryKind(Kind[RepositorySpec]):
 
     def needs(self, spec: RepositorySpec) -> tuple[str, ...]:
         return "aws_permissions_boundary", "aws_operator_role"
+
+    def retention(self, spec: RepositorySpec) -> dict[str, int]:
+        return {"keepImages": spec.keep_images or UNLIMITED}
 
     def blueprint(self, spec: RepositorySpec, site: Site) -> t.Blueprint:
         selections: list[Json] = [

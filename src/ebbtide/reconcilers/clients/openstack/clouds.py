@@ -114,6 +114,23 @@ class Cloud:
             print(login.cacert, file=bundle, flush=True)
             self._verify = bundle.name
 
+    @property
+    def location(self) -> tuple[str, str | None]:
+        """The Keystone and region, which are the same for all logins that see one project."""
+        return self._login.auth_url, self._login.region
+
+    async def offers(self, service: str) -> bool:
+        """Whether the catalog has this service for the login's region and interface."""
+
+        def look(sdk: Connection) -> bool:
+            try:
+                self._check_catalog(sdk, service)
+            except BadLogin:
+                return False
+            return True
+
+        return await self._run("identity", "POST", look, count=False)
+
     async def project(self) -> str:
         """Logs in, unless the token is still good."""
         found = await self._run(

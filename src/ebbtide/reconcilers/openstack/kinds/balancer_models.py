@@ -153,7 +153,7 @@ class Listener(Tls):
     name: Text
     """Its name."""
     protocol: Literal["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "UDP", "SCTP", "PROMETHEUS"]
-    """With its port, this is its identity."""
+    """A change of the protocol or the port replaces the listener, with consent."""
     protocol_port: PortNumber
     """The port that it listens on."""
     pools: list[Pool] | None = Field(default=None, max_length=1)
@@ -269,7 +269,7 @@ class ListenerStatus(Written):
     pool_id: str | None = None
     """The ID of its pool."""
     members: list[str] = Field(default_factory=list)
-    """Each as `address:port`."""
+    """The members that are not in ERROR, each as `address:port`."""
 
 
 class LoadBalancerStatus(OpenStackStatus):

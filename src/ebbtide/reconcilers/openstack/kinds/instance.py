@@ -7,13 +7,15 @@ from math import inf
 from ebbtide.reconcilers.core.verdicts import Blocked, Verdict
 from ebbtide.reconcilers.openstack import power
 from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kinds import server_bodies
+from ebbtide.reconcilers.openstack.kinds import renames, server_bodies
 from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceConfig, InstanceStatus
 from ebbtide.reconcilers.openstack.kinds.port import ensure_floating_ip, ensure_port
+from ebbtide.reconcilers.openstack.kinds.rollout import Rollout
+from ebbtide.reconcilers.openstack.kinds.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.kinds.volume import ensure_volume
 from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.models import OWN_KEYS, Reference
-from ebbtide.reconcilers.openstack.objects import Progress
+from ebbtide.reconcilers.openstack.objects import Progress, Queued
 from ebbtide.reconcilers.openstack.power import Move, Sleep
 from ebbtide.reconcilers.openstack.resources.base import Request, Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
@@ -24,15 +26,27 @@ from ebbtide.watchers.resources import Json
 
 class Instance:
     def __init__(
-        self, config: InstanceConfig, sleep: Sleep | None, estate: Estate, look_up: Lookups
+        self,
+        config: InstanceConfig,
+        server: Json | None,
+        estate: Estate,
+        look_up: Lookups,
+        *,
+        sleep: Sleep | None,
+        rollout: Rollout,
+        shelving: ShelvingConsent,
     ) -> None:
         """`sleep` is given only while the set should be asleep."""
+        self.name = config.name
         self._config = config
-        self._sleep = sleep
+        self._server = server
         self._estate = estate
         self._look_up = look_up
         self._visit = estate.visit
-        self._server = estate.holdings.get(SERVER, config.name)
+        self._sleep = sleep
+        self._rollout = rollout
+        self._shelving = shelving
+        self._before_outage = partial(rollout.begin, config.name)
         self._access_port: Json | None = None
         self.problem = ""
         #: Whether the whole spec has reached it. It waits while the server sleeps.
@@ -46,7 +60,17 @@ class Instance:
                 await self._converge()
         except Verdict as verdict:
             self.problem = verdict.message
+            if self.is_built:  # Only its power state is left, which holds up no other instance.
+                self._rollout.finish(self.name)
             raise
+        self._rollout.finish(self.name)
+
+    async def follow_power(self) -> None:
+        """Sleep and wake with the set, and change nothing else. It is for one that is leaving."""
+        if self._server and not SERVER.fault(self._server):
+            await self._follow_power(self._server)
+        else:
+            self.has_arrived = True
 
     async def _converge(self) -> None:
         server = self._server
@@ -60,6 +84,10 @@ class Instance:
             try:
                 await self._build()
             except Progress:
+                raise
+            except Queued:
+                if server:
+                    await self._follow_power(server)
                 raise
             except Verdict:
                 # What is stuck must not keep it running all night.
@@ -82,7 +110,12 @@ class Instance:
         await self._grow_boot_volume(server)
         if config.floating_ip and self._access_port:
             await ensure_floating_ip(
-                config.floating_ip, config.name, self._access_port["id"], estate, self._look_up
+                config.floating_ip,
+                config.name,
+                self._access_port["id"],
+                estate,
+                self._look_up,
+                self._before_outage,
             )
         self.is_built = True
 
@@ -97,7 +130,13 @@ class Instance:
                 ports[key] = await self._existing(PORT, entry.port)
             else:
                 ports[key] = await ensure_port(
-                    entry, key, name, self._estate, self._look_up, config.security_groups
+                    entry,
+                    key,
+                    name,
+                    self._estate,
+                    self._look_up,
+                    config.security_groups,
+                    self._before_outage,
                 )
         self._access_port = ports.get(config.access_port() or "")
         first = [ports[key]["id"] for key in config.boot_ports()]
@@ -108,7 +147,12 @@ class Instance:
         )
         wanted = server_bodies.wanted(config)
         server = await self._estate.ensure(
-            SERVER, config.name, wanted, extras, is_precious=is_precious
+            SERVER,
+            config.name,
+            wanted,
+            extras,
+            is_precious=is_precious,
+            before_outage=self._before_outage,
         )
         return [server, *ports.values()]
 
@@ -119,15 +163,21 @@ class Instance:
             for key, (_, e) in self._config.ports().items()
             if not e.port
         ]
-        for port in self._estate.holdings.owned(PORT):
-            if port not in kept and server["id"] in PORT.users(port) and not SERVER.fault(server):
-                await self._begin(server, SERVER.detachment(server, PORT, port["id"]))
+        dropped = [
+            port
+            for port in self._estate.holdings.owned(PORT)
+            if port not in kept and server["id"] in PORT.users(port)
+        ]
+        renames.check_ports(self._config, dropped, self._estate)
+        if dropped and not SERVER.fault(server):
+            await self._before_outage()
+            await self._begin(server, SERVER.detachment(server, PORT, dropped[0]["id"]))
 
     async def _ensure_volumes(self) -> list[Json]:
         return await self._estate.gather(
             self._existing(VOLUME, entry.volume)
             if entry.volume
-            else ensure_volume(entry, key, name, self._estate, self._look_up)
+            else ensure_volume(entry, key, name, self._estate, self._look_up, self._before_outage)
             for key, (name, entry) in self._config.volumes().items()
         )
 
@@ -135,7 +185,7 @@ class Instance:
         id_ = await self._look_up.reference(type_, reference)
         listed = {raw["id"]: raw for raw in self._estate.holdings.listed(type_)}
         with self._estate.translating(f"Cannot read the {type_.name} {id_}"):
-            return listed.get(id_) or await self._estate.read(type_, id_)
+            return listed.get(id_) or await self._estate.reader.read(type_, id_)
 
     async def _resize(self, server: Json) -> None:
         config = self._config
@@ -150,6 +200,7 @@ class Instance:
         if config.flavor_name != server["flavor"]["original_name"]:
             flavor = await self._look_up.flavor(config.flavor_id, config.flavor_name)
             if flavor["name"] != server["flavor"]["original_name"]:
+                await self._before_outage()
                 await self._begin(
                     server, SERVER.action("resize", server, "resize", {"flavorRef": flavor["id"]})
                 )
@@ -174,6 +225,7 @@ class Instance:
             if is_swap and id_ in ours and (how := self._visit.lacks_consent("swap", id_)):
                 message = f"A new, empty volume would take the place of {id_} on {server['name']}."
                 raise Blocked("ConsentRequired", f"{message} Is it only renamed? Undo that. {how}")
+            await self._before_outage()
             await self._begin(server, SERVER.detachment(server, attached[id_], id_))
         for type_, raw in [*((PORT, raw) for raw in ports), *((VOLUME, raw) for raw in volumes)]:
             if raw["id"] in attached:
@@ -192,12 +244,12 @@ class Instance:
         estate, device = self._estate, self._config.boot_volume()
         if not (device and device.volume_size):
             return
-        # While a set is being built, listing all volumes on each poll would only slow the cloud.
+        # While a set is being built, reading its volumes on each poll would only slow the cloud.
         if estate.holdings.is_fresh(SERVER, server) and any(
             s["status"] == "BUILD" for s in estate.holdings.owned(SERVER)
         ):
             return
-        volumes = estate.holdings.listed(VOLUME) or await self._look_up.volumes()
+        volumes = await estate.reader.find_attached(VOLUME)
         disks = [
             raw
             for raw in volumes
@@ -224,6 +276,8 @@ class Instance:
                 raise self._visit.progress(
                     "InProgress", f"The server {self._config.name} is {server['status']}."
                 )
+            if move is Move.SHELVE or (move is Move.MARK and self._sleep == "Shelve"):
+                self._shelving.check(self.name)
             if move:
                 await self._begin(server, _moving(server, move))
             self.has_arrived = True

@@ -12,6 +12,7 @@ from ebbtide.reconcilers.core.wording import listing
 from ebbtide.reconcilers.openstack.kinds.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeConfig
 from ebbtide.reconcilers.openstack.models import (
+    ALLOW_DATA_LOSS,
     Address,
     FloatingIp,
     Id,
@@ -240,7 +241,7 @@ class ServerConfig(Model):
 
 class InstanceConfig(ServerConfig):
     name: str = Field(min_length=1, max_length=200)
-    """The server's name, and the instance's identity: under another, it is another server."""
+    """The server's name. A new name means a new server, so a change waits for consent."""
 
     def boot_ports(self) -> dict[str, tuple[str, PortEntry]]:
         """By key, each with its default name."""
@@ -317,6 +318,8 @@ class InstanceSetSpec(Spec):
     """Lets the annotation `ebbtide.io/power` put its running servers to sleep, in this way."""
     data_volume_deletion_policy: Literal["Retain", "Delete"] = "Retain"
     """What becomes of a data volume when the set, its instance or its entry is deleted."""
+    max_unavailable: int = Field(default=1, ge=1, le=100)
+    """How many instances may be out of service before a resize or replacement has to wait."""
 
     def instances(self) -> list[InstanceConfig]:
         return [self.merged(entry) for entry in self.instance_config]
@@ -378,20 +381,25 @@ class InstanceSetStatus(OpenStackStatus):
     """How many are as the spec says, such as `2/3`."""
     retained_volumes: list[str] = Field(default_factory=list)
     """The IDs of data volumes that the spec no longer has."""
+    updating: list[str] = Field(default_factory=list)
+    """The instances that were taken out of service for a change, and are not yet back."""
+    leaving: list[str] = Field(default_factory=list)
+    """The instances that an edit removed while it added others, and that are not yet deleted."""
     applied_generation: int | None = None
     """The last generation that reached every instance."""
     power: str | None = None
     """The annotation `ebbtide.io/power`, once every server has done as it says."""
 
     def offer(self) -> object:
-        return [(each.name, each.state, each.address, each.subnet_id) for each in self.instances]
+        instances = [(i.name, i.state, i.address, i.subnet_id) for i in self.instances]
+        return instances, self.leaving
 
 
 class InstanceSet(OpenStackResource):
     """Nova servers, with their ports, volumes and floating IPs."""
 
     resource = served("InstanceSet", "instancesets")
-    annotations = (*OpenStackResource.annotations, POWER)
+    annotations = (*OpenStackResource.annotations, POWER, ALLOW_DATA_LOSS)
     columns = columns(
         Column("Instances", ".status.readyInstances"),
         Column("Asleep", '.status.conditions[?(@.type=="Asleep")].status'),

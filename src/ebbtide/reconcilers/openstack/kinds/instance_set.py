@@ -1,19 +1,25 @@
 """A set of instances: they go on side by side, sleep together, and leave in order."""
 
+from functools import partial
+
 from ebbtide.reconcilers.core import power
 from ebbtide.reconcilers.core.cloud import UPDATE_HELD
 from ebbtide.reconcilers.core.conditions import ASLEEP, Finding
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.core.verdicts import Blocked, Verdict
 from ebbtide.reconcilers.core.wording import counted
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kind import Kind, Plan
+from ebbtide.reconcilers.openstack.estate import Estate, Plan
+from ebbtide.reconcilers.openstack.kind import Kind
+from ebbtide.reconcilers.openstack.kinds import renames
 from ebbtide.reconcilers.openstack.kinds.instance import Instance, attached_to
 from ebbtide.reconcilers.openstack.kinds.instance_models import (
+    InstanceConfig,
     InstanceSet,
     InstanceSetSpec,
     InstanceSetStatus,
     ServerConfig,
 )
+from ebbtide.reconcilers.openstack.kinds.rollout import Rollout
+from ebbtide.reconcilers.openstack.kinds.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.objects import OpenStackVisit
 from ebbtide.reconcilers.openstack.resources.base import Type
@@ -54,21 +60,50 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         should_sleep = power.should_sleep(
             visit, may_sleep=spec.sleep is not None, is_asleep=is_asleep
         )
-        sleep = spec.sleep if should_sleep else None
-        instances = [Instance(config, sleep, estate, look_up) for config in spec.instances()]
+        rename = renames.of_instances(spec, estate)
+        visit.note(leaving=sorted(server["name"] for server in rename.removed))
+        rollout = Rollout(spec, estate, rename.removed, sleeps=should_sleep)
+        staying = [raw for raw in rename.removed if rename.hold or not rollout.admit_removal(raw)]
+
+        wanted = [(each, estate.holdings.get(SERVER, each.name)) for each in spec.instances()]
+        unwanted = [(InstanceConfig.model_construct(name=raw["name"]), raw) for raw in staying]
+        shelving = ShelvingConsent(visit, [*wanted, *unwanted])
+        instance = partial(
+            Instance,
+            estate=estate,
+            look_up=look_up,
+            sleep=spec.sleep if should_sleep else None,
+            rollout=rollout,
+            shelving=shelving,
+        )
+        instances = [instance(config, server) for config, server in wanted]
+        leavers = [instance(config, server) for config, server in unwanted]
+        work = [self._prune(spec, estate, staying), *(each.follow_power() for each in leavers)]
+        for each in instances:
+            if rename.hold and each.name in rename.added:
+                each.problem = rename.hold.message
+            else:
+                work.append(each.converge())
+        if staying:
+            work.insert(0, _fail(rename.hold or rollout.queued(staying[0]["name"])))
         try:
-            await estate.gather(
-                [*(each.converge() for each in instances), self._prune(spec, estate)]
-            )
+            await estate.gather(work)
         finally:
-            _report(visit, spec, instances, should_sleep=should_sleep)
+            _report(visit, instances)
+            _report_power(visit, spec, [*instances, *leavers], shelving, should_sleep=should_sleep)
         return f"It has {counted(len(instances), 'server')}."
 
-    async def _prune(self, spec: InstanceSetSpec, estate: Estate) -> None:
+    async def _prune(self, spec: InstanceSetSpec, estate: Estate, staying: list[Json]) -> None:
+        """Remove what the spec no longer has, but for the `staying` servers and what they use."""
         planned = self.plan("", spec)
         surplus: dict[Type, list[Json]] = {
             type_: estate.holdings.surplus(type_, planned.get(type_, ())) for type_ in self.types
         }
+        in_use = {port["id"] for server in staying for port in attached_to(server, PORT, estate)}
+        surplus[FLOATING_IP] = [raw for raw in surplus[FLOATING_IP] if raw["port_id"] not in in_use]
+        surplus[SERVER] = [raw for raw in surplus[SERVER] if raw not in staying]
+        its_volumes = {id_ for server in staying for id_ in SERVER.volumes(server)}
+        surplus[VOLUME] = [raw for raw in surplus[VOLUME] if raw["id"] not in its_volumes]
         is_retained = spec.data_volume_deletion_policy == "Retain"
         estate.visit.note(
             retained_volumes=sorted(raw["id"] for raw in surplus[VOLUME] if is_retained)
@@ -101,6 +136,10 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         )
 
 
+async def _fail(verdict: Verdict) -> None:
+    raise verdict
+
+
 async def _erase(volume: Json, estate: Estate) -> None:
     """An entry that moved up in its list looks just like one that was removed."""
     if not VOLUME.busy(volume) and (how := estate.visit.lacks_consent("delete", volume["id"])):
@@ -121,9 +160,7 @@ async def _destroy(server: Json, config: ServerConfig, estate: Estate) -> None:
     await estate.remove(SERVER, server, forced)
 
 
-def _report(
-    visit: OpenStackVisit, spec: InstanceSetSpec, instances: list[Instance], *, should_sleep: bool
-) -> None:
+def _report(visit: OpenStackVisit, instances: list[Instance]) -> None:
     good = sum(not each.problem for each in instances)
     visit.note(
         instances=[each.status() for each in instances], ready_instances=f"{good}/{len(instances)}"
@@ -136,12 +173,24 @@ def _report(
         message = "A server that is asleep or shelved gets the edit once it is back."
         visit.state(Finding(UPDATE_HELD, True, "ServerAsleep", message))
 
+
+def _report_power(
+    visit: OpenStackVisit,
+    spec: InstanceSetSpec,
+    instances: list[Instance],
+    shelving: ShelvingConsent,
+    *,
+    should_sleep: bool,
+) -> None:
+    # It is shown by day too, so that it can be settled before the first night.
+    warning = f" {shelving.warning}" if spec.sleep == "Shelve" and shelving.warning else ""
     if spec.sleep is None:
         power.ignore(visit)
     elif left := sum(not each.has_arrived for each in instances):
         reason = "FallingAsleep" if should_sleep else "Waking"
-        visit.state(Finding(ASLEEP, False, reason, f"Waiting for {counted(left, 'server')}."))
+        message = f"Waiting for {counted(left, 'server')}.{warning}"
+        visit.state(Finding(ASLEEP, False, reason, message))
     else:
         power.echo(visit)
         state = "Asleep" if should_sleep else "Awake"
-        visit.state(Finding(ASLEEP, should_sleep, state, f"It is {state.lower()}."))
+        visit.state(Finding(ASLEEP, should_sleep, state, f"It is {state.lower()}.{warning}"))

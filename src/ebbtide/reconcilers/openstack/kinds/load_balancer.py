@@ -1,10 +1,11 @@
 """A load balancer. Any write makes all of it busy, so each pass makes at most one."""
 
 from ebbtide.reconcilers.core.verdicts import Waiting
-from ebbtide.reconcilers.core.wording import counted
-from ebbtide.reconcilers.openstack import members
-from ebbtide.reconcilers.openstack.estate import Estate, Extras
-from ebbtide.reconcilers.openstack.kind import Kind, Plan
+from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.openstack import members, repairs
+from ebbtide.reconcilers.openstack.estate import Estate, Extras, Plan
+from ebbtide.reconcilers.openstack.kind import Kind
+from ebbtide.reconcilers.openstack.kinds import renames
 from ebbtide.reconcilers.openstack.kinds.balancer_models import (
     Listener,
     ListenerStatus,
@@ -66,13 +67,22 @@ class LoadBalancerKind(Kind[LoadBalancerSpec]):
         )
         with visit.carrying_on():
             await follow_floating_ip(spec.floating_ip, balancer["vip_port_id"], estate, look_up)
+        rename, listeners = renames.of_listeners(spec, estate), spec.listeners
+        if rename.hold:
+            listeners = [each for each in listeners if each.key not in rename.added]
         # These are in the way of their successors. A pool is not, and serves until it has one.
-        for type_ in LISTENER, HEALTH_MONITOR:
-            for raw in estate.holdings.surplus(type_, planned[type_]):
-                await estate.remove(type_, raw)
+        kept_pools = {raw["default_pool_id"] for raw in rename.removed if rename.hold}
+        for raw in estate.holdings.surplus(LISTENER, planned[LISTENER]):
+            if not (rename.hold and raw in rename.removed):
+                await estate.remove(LISTENER, raw)
+        for raw in estate.holdings.surplus(HEALTH_MONITOR, planned[HEALTH_MONITOR]):
+            if kept_pools.isdisjoint(pool["id"] for pool in raw["pools"]):
+                await estate.remove(HEALTH_MONITOR, raw)
         visit.note(
-            listeners=[await _listener(each, balancer, estate, look_up) for each in spec.listeners]
+            listeners=[await _listener(each, balancer, estate, look_up) for each in listeners]
         )
+        if rename.hold:
+            raise rename.hold
         for raw in estate.holdings.surplus(POOL, planned[POOL]):
             await estate.remove(POOL, raw)
         return f"It has {counted(len(spec.listeners), 'listener')}."
@@ -119,11 +129,12 @@ async def _listener(
         )
         persistence = pool.persistence and pool.persistence.model_dump(exclude_none=True)
         fields = pool.model_dump(exclude=apart, exclude_none=True)
-        raw = await estate.ensure(
+        raw = await repairs.ensure_part(
             POOL,
             key,
             fields | given(lb_algorithm=pool.lb_method, session_persistence=persistence),
             inside,
+            estate,
         )
         serving = await _follow_members(pool, raw, estate, look_up)
         if monitor := pool.health_monitor:
@@ -131,11 +142,15 @@ async def _listener(
                 monitor.model_dump(exclude_none=True),
                 _constant({"pool_id": raw["id"]}),
             )
-            await estate.ensure(
-                HEALTH_MONITOR, f"{key}/{monitor.type}", fields | {"name": pool.name}, of_pool
+            await repairs.ensure_part(
+                HEALTH_MONITOR,
+                f"{key}/{monitor.type}",
+                fields | {"name": pool.name},
+                of_pool,
+                estate,
             )
         wanted["default_pool_id"] = raw["id"]
-    made = await estate.ensure(LISTENER, listener.key, wanted, inside)
+    made = await repairs.ensure_part(LISTENER, listener.key, wanted, inside, estate)
     return ListenerStatus(
         name=listener.name, id=made["id"], pool_id=made["default_pool_id"], members=serving
     )
@@ -166,13 +181,28 @@ async def _follow_members(pool: Pool, raw: Json, estate: Estate, look_up: Lookup
                 )
             )
     is_stranded = not wanted and any(member.instance_set for member in pool.members)
-    if not is_stranded and (batch := members.batch(wanted, present)) is not None:
-        await estate.begin(
-            POOL,
-            raw,
-            POOL.request("set the members of", "PUT", raw, "members", body={"members": batch}),
-        )
-    return sorted(f"{each['address']}:{each['protocol_port']}" for each in present)
+    if not is_stranded:
+        await _send_members(raw, wanted, present, estate)
+    return sorted(_endpoint(each) for each in present if not POOL.fault(each))
+
+
+async def _send_members(
+    pool: Json, wanted: list[Json], present: list[Json], estate: Estate
+) -> None:
+    body = {"members": members.batch(wanted, present)}
+    request = POOL.request("set the members of", "PUT", pool, "members", body=body)
+    if members.differ(wanted, present):
+        await estate.begin(POOL, pool, request)
+    elif failed := sorted(_endpoint(each) for each in present if POOL.fault(each)):
+        names = listing(failed, separator=", ")
+        problem = f"Octavia reports ERROR for the member {names} of {POOL.describe(pool)}."
+        await repairs.resend(POOL, pool, "members", request, estate, problem=problem)
+    elif not any(map(POOL.busy, present)):
+        repairs.reset_backoff(POOL, pool, "members", estate)
+
+
+def _endpoint(member: Json) -> str:
+    return f"{member['address']}:{member['protocol_port']}"
 
 
 def _constant(fields: Json) -> Extras:

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field
 
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin, Refused
 from ebbtide.reconcilers.core.models import Column, Model
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kind import Kind, Plan
+from ebbtide.reconcilers.openstack.estate import BeforeOutage, Estate, Plan
+from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.models import (
     ID,
@@ -128,6 +128,7 @@ async def ensure_port(
     estate: Estate,
     look_up: Lookups,
     groups: Sequence[Reference] | None = None,
+    before_outage: BeforeOutage | None = None,
 ) -> Json:
     """`groups` are its instance's."""
     network = await look_up.network(config.network_id, config.network)
@@ -175,15 +176,20 @@ async def ensure_port(
             **{f"binding:{k}": v for k, v in binding.items()},
         }
 
-    return await estate.ensure(PORT, key, wanted, at_creation)
+    return await estate.ensure(PORT, key, wanted, at_creation, before_outage=before_outage)
 
 
 async def ensure_floating_ip(
-    config: FloatingIp, key: str, port_id: str, estate: Estate, look_up: Lookups
+    config: FloatingIp,
+    key: str,
+    port_id: str,
+    estate: Estate,
+    look_up: Lookups,
+    before_outage: BeforeOutage | None = None,
 ) -> Json:
     network = await look_up.network(None, config.network.model_copy(update={"external": True}))
     wanted = given(floating_network_id=network, floating_ip_address=config.address, port_id=port_id)
-    return await estate.ensure(FLOATING_IP, key, wanted)
+    return await estate.ensure(FLOATING_IP, key, wanted, before_outage=before_outage)
 
 
 async def follow_floating_ip(

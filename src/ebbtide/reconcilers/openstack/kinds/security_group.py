@@ -10,8 +10,8 @@ from ebbtide.reconcilers.core.models import Column, Model, cel
 from ebbtide.reconcilers.core.verdicts import Verdict
 from ebbtide.reconcilers.core.wording import counted, listing
 from ebbtide.reconcilers.openstack import rules
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kind import Kind, Plan
+from ebbtide.reconcilers.openstack.estate import Estate, Plan
+from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.models import (
     ID,
@@ -203,7 +203,7 @@ class SecurityGroupKind(Kind[SecurityGroupSpec]):
         if await estate.send_all(
             SECURITY_GROUP, group, rules.changes(group, wanted, is_whole=is_whole)
         ):
-            group = await estate.read(SECURITY_GROUP, group["id"])
+            group = await estate.reader.read(SECURITY_GROUP, group["id"])
         # Only now, so that no port gets the group while it has the cloud's default rules.
         visit.note(id=group["id"], rule_count=len(group["security_group_rules"]))
         return f"It has {counted(len(group['security_group_rules']), 'rule')}."

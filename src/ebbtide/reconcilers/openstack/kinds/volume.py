@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from ebbtide.reconcilers.core.models import Column, Model, cel, unchanged
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kind import Kind, Plan
+from ebbtide.reconcilers.openstack.estate import BeforeOutage, Estate, Plan
+from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.models import (
     ID,
@@ -64,7 +64,12 @@ class VolumeConfig(Model):
 
 
 async def ensure_volume(
-    config: VolumeConfig, key: str, name: str, estate: Estate, look_up: Lookups
+    config: VolumeConfig,
+    key: str,
+    name: str,
+    estate: Estate,
+    look_up: Lookups,
+    before_outage: BeforeOutage | None = None,
 ) -> Json:
     wanted = given(
         name=config.name or name,
@@ -89,7 +94,7 @@ async def ensure_volume(
             hints=config.scheduler_hints,
         )
 
-    return await estate.ensure(VOLUME, key, wanted, at_creation)
+    return await estate.ensure(VOLUME, key, wanted, at_creation, before_outage=before_outage)
 
 
 class VolumeSpec(VolumeConfig, Spec):

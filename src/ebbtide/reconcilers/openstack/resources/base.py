@@ -55,8 +55,12 @@ class Type:
     def url(self, raw: Json, *more: str) -> str:
         return "/".join([self.path, raw["id"], *more])
 
-    def query(self, project: str, owner: str) -> Json:
-        """For a list that holds at least everything of this owner's."""
+    def owner_query(self, project: str, owner: str) -> Json | None:
+        """Return the query that lists one owner's resources, or None if the service has none."""
+        return None
+
+    def project_query(self, project: str) -> Json:
+        """Return the query that lists all of a project's resources."""
         return {"project_id": project}
 
     def marked(self, wanted: Json, mark: Mark) -> Json:
@@ -106,6 +110,10 @@ class Type:
             yield self.request(
                 "tag", "PUT", raw, "tags", body={"tags": sorted(set(wanted["tags"]))}
             )
+
+    def disrupts(self, request: Request) -> bool:
+        """Whether this one of its `changes` interrupts the server that uses it."""
+        return False
 
     def users(self, raw: Json) -> list[str]:
         """The IDs of the servers and other devices that keep it from being deleted."""

@@ -34,8 +34,8 @@ class Volumes(InMetadata):
     at_stake = "its data"
     resets = {"description": ""}
 
-    def query(self, project: str, owner: str) -> Json:
-        return {}  # All of the project's, as those that Nova made for us have no marker.
+    def project_query(self, project: str) -> Json:
+        return {}  # Cinder goes by the token, and refuses this filter.
 
     def busy(self, raw: Json) -> str | None:
         return None if raw["status"] in _SETTLED or self.fault(raw) else raw["status"]

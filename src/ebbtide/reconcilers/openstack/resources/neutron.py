@@ -1,6 +1,6 @@
 """Security groups, ports and floating IPs."""
 
-from ebbtide.reconcilers.openstack.resources.base import Type
+from ebbtide.reconcilers.openstack.resources.base import Request, Type
 from ebbtide.watchers.resources import Json
 
 
@@ -22,6 +22,9 @@ class Ports(Type):
         "extra_dhcp_opts": [],
         "qos_policy_id": None,
     }
+
+    def disrupts(self, request: Request) -> bool:
+        return "fixed_ips" in (request.body or {}).get(self.field, ())
 
     def users(self, raw: Json) -> list[str]:
         return (

@@ -29,7 +29,7 @@ class Servers(InMetadata):
     field = "server"
     at_stake = "what is on its boot disk, but not its ports or data volumes"
 
-    def query(self, project: str, owner: str) -> Json:
+    def owner_query(self, project: str, owner: str) -> Json:
         return {"tags": tag_of(owner)}
 
     def marked(self, wanted: Json, mark: Mark) -> Json:

@@ -11,7 +11,7 @@ class InTags(Type):
     service = "load-balancer"
     is_slow = True
 
-    def query(self, project: str, owner: str) -> Json:
+    def owner_query(self, project: str, owner: str) -> Json:
         return {"project_id": project, "tags": tag_of(owner)}
 
     def marked(self, wanted: Json, mark: Mark) -> Json:
@@ -30,14 +30,16 @@ class InTags(Type):
     def fault(self, raw: Json) -> str | None:
         return "Octavia reports ERROR" if raw["provisioning_status"] == "ERROR" else None
 
-    def is_unborn(self, raw: Json) -> bool:
-        return True  # A part is only configuration.
-
     def creation(self, wanted: Json) -> Request:
         return self._creating({self.field: wanted})
 
     def changes(self, wanted: Json, raw: Json) -> Iterator[Request]:
         return self._putting(wanted, raw)
+
+    def repetition(self, wanted: Json, raw: Json) -> Request:
+        """Return an update even if nothing differs, so that Octavia configures it again."""
+        fields = {"name": wanted["name"]} | self._differing(wanted, raw)
+        return self.request("update", "PUT", raw, body={self.field: fields})
 
 
 class LoadBalancers(InTags):
@@ -54,9 +56,6 @@ class LoadBalancers(InTags):
         "vip_qos_policy_id": None,
         "vip_sg_ids": [],
     }
-
-    def is_unborn(self, raw: Json) -> bool:
-        return False  # Its address would be lost.
 
     def deletion(self, raw: Json) -> Request:
         return super().deletion(raw)._replace(path=f"{self.url(raw)}?cascade=true")

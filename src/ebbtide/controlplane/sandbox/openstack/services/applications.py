@@ -76,5 +76,8 @@ def _octavia() -> object:
     application = _api("octavia")
     from octavia.controller.queue.v2.consumer import ConsumerService
 
+    from .amphora import allow_failures
+
+    allow_failures()
     ConsumerService(0, cfg.CONF).run()
     return application

@@ -1,0 +1,81 @@
+"""Limits how many instances of a set are taken out of service at once."""
+
+from collections.abc import Collection
+from math import inf
+
+from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.openstack.estate import Estate
+from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceSetSpec, InstanceSetStatus
+from ebbtide.reconcilers.openstack.objects import Queued
+from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
+from ebbtide.watchers.resources import Json
+
+
+def is_unavailable(server: Json | None) -> bool:
+    """Whether it is missing, failed, busy or asleep. One that its owner stopped does not count."""
+    if server is None or SERVER.busy(server) or SERVER.fault(server):
+        return True
+    return server["status"] == "VERIFY_RESIZE" or SLEPT in server["metadata"]
+
+
+def is_running(server: Json | None) -> bool:
+    return server is not None and server["status"] == "ACTIVE" and not is_unavailable(server)
+
+
+class Rollout:
+    """Counts from the cloud and from `status.updating`, so a restart changes nothing."""
+
+    def __init__(
+        self, spec: InstanceSetSpec, estate: Estate, leaving: Collection[Json], *, sleeps: bool
+    ) -> None:
+        """The `leaving` servers stand in for their successors for as long as they run."""
+        self._visit = visit = estate.visit
+        assert isinstance(visit.status, InstanceSetStatus)
+        self._limit = spec.max_unavailable
+        self._sleeps = sleeps
+        self._servers = {c.name: estate.holdings.get(SERVER, c.name) for c in spec.instance_config}
+        self._updating = self._servers.keys() & visit.status.updating
+        self._unavailable = self._updating | {
+            name for name, server in self._servers.items() if is_unavailable(server)
+        }
+        self._stand_ins = {server["id"] for server in leaving if is_running(server)}
+        self._note()
+
+    async def begin(self, name: str) -> None:
+        """Return once the instance may be taken out of service, or raise `Queued`."""
+        if name not in self._unavailable and is_running(self._servers[name]):
+            if self._sleeps:
+                message = f"The instance {name} is updated once the set is awake."
+                raise Queued("InProgress", message)
+            if self._is_full():
+                raise self.queued(name)
+        self._unavailable.add(name)
+        self._updating.add(name)
+        self._note()
+        await self._visit.save()
+
+    def finish(self, name: str) -> None:
+        if name in self._updating:
+            self._updating.remove(name)
+            self._note()
+            self._visit.look_again(self._visit.poll())  # For the next in line.
+
+    def admit_removal(self, server: Json) -> bool:
+        """Whether a leaving server may be deleted now. If so, it no longer stands in."""
+        if server["id"] in self._stand_ins and self._is_full():
+            return False
+        self._stand_ins.discard(server["id"])
+        return True
+
+    def queued(self, name: str) -> Queued:
+        others = listing(sorted(self._unavailable), separator=", ")
+        message = (
+            f"The instance {name} waits for {others}, as spec.maxUnavailable is {self._limit}."
+        )
+        return Queued("InProgress", message, after=self._visit.poll(inf))
+
+    def _is_full(self) -> bool:
+        return len(self._unavailable) - len(self._stand_ins) >= self._limit
+
+    def _note(self) -> None:
+        self._visit.note(updating=sorted(self._updating))

@@ -1,0 +1,184 @@
+"""Reads one object's resources, at a cost that does not grow with the rest of its project."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from urllib.parse import quote
+
+from ebbtide.reconcilers.clients.openstack.clouds import Cloud
+from ebbtide.reconcilers.clients.openstack.errors import NotFound
+from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
+from ebbtide.reconcilers.openstack.holdings import Holdings
+from ebbtide.reconcilers.openstack.index import Index, Indexes
+from ebbtide.reconcilers.openstack.markers import slot_of
+from ebbtide.reconcilers.openstack.objects import OpenStackVisit
+from ebbtide.reconcilers.openstack.resources.base import Type
+from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
+from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP
+from ebbtide.reconcilers.openstack.resources.nova import SERVER
+from ebbtide.watchers.resources import Json
+
+#: A whole list is one request, so it is preferred while it has at most this many items for each
+#: resource of the object.
+ITEMS_PER_RESOURCE = 4
+#: Proxies commonly refuse a URL of more than 8 KiB.
+LONGEST_QUERY = 4000
+
+
+class Reader:
+    """The reads of one pass."""
+
+    def __init__(
+        self,
+        visit: OpenStackVisit,
+        cloud: Cloud,
+        project: str,
+        holdings: Holdings,
+        indexes: Indexes,
+    ) -> None:
+        self._visit = visit
+        self._cloud = cloud
+        self._project = project
+        self._holdings = holdings
+        self._indexes = indexes
+        self._found: dict[Type, dict[str, Json]] = {}
+        #: The types for which `_found` has everything that is attached to the object's servers.
+        self._has_attached: set[Type] = set()
+        self._reading_attached = asyncio.Lock()
+
+    async def read(self, type_: Type, id_: str) -> Json:
+        reply = await self._cloud.request(type_.service, "GET", f"{type_.path}/{id_}")
+        raw: Json = reply[type_.field]
+        return raw
+
+    async def find_marked(self, type_: Type, planned: Mapping[str, str]) -> list[Json]:
+        """Return at least the resources that have the owner's marker, or are in its status.
+
+        `planned` has the name of each resource that the spec asks for, by its key.
+        """
+        found = self._found.setdefault(type_, {})
+        if query := type_.owner_query(self._project, self._holdings.owner):
+            await self._list(type_, query)
+        elif not await self._list_project(type_):
+            await self._read_indexed(type_, planned)
+        # A filter goes by a tag, which somebody may have removed. Only a 404 proves absence.
+        await self._read_each(type_, self._holdings.recorded(type_))
+        return list(found.values())
+
+    async def find_attached(self, type_: Type) -> list[Json]:
+        """Return what has been read of ports or volumes, with all that the servers have."""
+        servers = self._holdings.owned(SERVER)
+        async with self._reading_attached:
+            if type_ not in self._found:
+                self._found[type_] = {}
+                await self._list_project(type_)
+            if type_ not in self._has_attached:
+                if type_ is VOLUME:
+                    await self._read_each(type_, [v for s in servers for v in SERVER.volumes(s)])
+                else:
+                    await self._list_matching(type_, "device_id", [raw["id"] for raw in servers])
+                self._has_attached.add(type_)
+        return list(self._found[type_].values())
+
+    @contextmanager
+    def creating(self, type_: Type) -> Iterator[None]:
+        """Surrounds a creation, so that one whose result is unknown is looked for afterwards."""
+        try:
+            yield
+        except (Waiting, Blocked):  # The cloud refused it.
+            raise
+        except BaseException:
+            if self._is_indexed(type_):
+                self._index(type_).note_unanswered(self._holdings.owner, self._visit.now)
+            raise
+
+    def note_created(self, type_: Type, raw: Json) -> None:
+        if self._is_indexed(type_):
+            self._index(type_).add(self._holdings.owner, raw["id"])
+
+    def _is_indexed(self, type_: Type) -> bool:
+        return type_.owner_query(self._project, self._holdings.owner) is None
+
+    def _index(self, type_: Type) -> Index:
+        return self._indexes.get((self._cloud.location, self._project, type_), self._visit.now)
+
+    async def _list_project(self, type_: Type) -> bool:
+        """List all of the project's if that is cheap or the index needs it, and say whether."""
+        index, now = self._index(type_), self._visit.now
+
+        def is_due() -> bool:
+            return (
+                index.size <= ITEMS_PER_RESOURCE * (len(self._visit.status.resources) + 1)
+                or not index.is_recent(now, self._indexes.max_age)
+                or not index.is_complete_for(self._holdings.owner)
+            )
+
+        if not is_due():
+            return False
+        async with index.lock:
+            if not is_due():
+                return False
+            known = index.all_ids()
+            listed = await self._list(type_, type_.project_query(self._project))
+            owners = {raw["id"]: mark.owner for raw in listed if (mark := type_.mark_of(raw))}
+            index.refill(owners, size=len(listed), began=now, known_before=known)
+        self._has_attached.add(type_)
+        return True
+
+    async def _read_indexed(self, type_: Type, planned: Mapping[str, str]) -> None:
+        holdings, index, found = self._holdings, self._index(type_), self._found[type_]
+        ids = index.ids_of(holdings.owner) | holdings.recorded(type_).keys()
+        if type_ is VOLUME:  # Cinder has no filter for IDs.
+            await self._read_each(type_, ids)
+        else:
+            await self._list_matching(type_, "id", ids)
+        index.discard(holdings.owner, ids - found.keys())
+
+        # The index lacks what another process has made since the last list. So nothing is created,
+        # and no deletion ends, before the cloud has been asked for it by name.
+        marks = filter(None, map(type_.mark_of, found.values()))
+        filled = () if self._visit.obj.is_deleting else {mark.slot for mark in marks}
+        slots = {slot_of(type_.name, key): name for key, name in planned.items()}
+        sought = {slot: name for slot, name in slots.items() if slot not in filled}
+        if type_ is FLOATING_IP:  # It has no name, and its description is the marker alone.
+            await self._list_matching(type_, "description", [str(holdings.mark(s)) for s in sought])
+        elif type_ is VOLUME:  # Cinder takes one value for a filter.
+            for name in sorted(set(sought.values())):
+                await self._list(type_, {"name": name})
+        else:
+            await self._list_matching(type_, "name", sought.values())
+        for raw in found.values():
+            if mark := type_.mark_of(raw):
+                index.add(mark.owner, raw["id"])
+
+    async def _read_each(self, type_: Type, ids: Collection[str]) -> None:
+        found = self._found[type_]
+        for id_ in sorted(set(ids) - found.keys()):
+            with suppress(NotFound):
+                found[id_] = await self.read(type_, id_)
+
+    async def _list_matching(self, type_: Type, field: str, values: Iterable[str]) -> None:
+        """List those of Neutron's resources whose field has one of these values."""
+        for batch in _batches(field, sorted(set(values))):
+            await self._list(type_, type_.project_query(self._project) | {field: batch})
+
+    async def _list(self, type_: Type, query: Json) -> list[Json]:
+        path = type_.path + type_.list_path
+        listed = await self._cloud.list(type_.service, path, f"{type_.field}s", **query)
+        self._found[type_].update((raw["id"], raw) for raw in listed)
+        return listed
+
+
+def _batches(field: str, values: Iterable[str]) -> Iterator[list[str]]:
+    """Split a filter's values so that each batch fits in a URL."""
+    batch: list[str] = []
+    length = 0
+    for value in values:
+        more = len(f"&{field}={quote(value, safe='')}")
+        if batch and length + more > LONGEST_QUERY:
+            yield batch
+            batch, length = [], 0
+        batch.append(value)
+        length += more
+    if batch:
+        yield batch
