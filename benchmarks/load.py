@@ -18,6 +18,8 @@ from pathlib import Path
 import aiohttp
 import uvloop
 
+from benchmarks import neighbours
+from benchmarks.neighbours import stamp
 from benchmarks.sleep_and_wake import deployment, deployments, peak_mib, sixteen_at_a_time, size_of
 from benchmarks.vitals import Vitals
 from ebbtide.controlplane import areas
@@ -40,8 +42,6 @@ LONGEST_PHASE = 1500
 #: When further schedules are due, in seconds after all the teams' are.
 LATECOMERS = -10, -5, 3, 6, 15, 25, 35
 MOST_LATE = 1.0
-#: The kubelet's timeout in the chart, and the time after which a leader gives up.
-MOST_SECONDS = {"/healthz": 10, "/readyz": 5, "a Lease's age": 10}
 MOST_CPU_FOR_TEN_TIMES = 12
 #: The heap after the last teams have left, over that after the first, who warm the operator up.
 MOST_LEFT = 1.1
@@ -56,10 +56,6 @@ def daily(when):
 
 def day_since(morning):
     return {"upscale": daily(morning), "downscale": daily(morning + timedelta(hours=6))}
-
-
-def stamp(when):
-    return when.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 async def patiently(probe, expected):
@@ -276,7 +272,7 @@ async def measure(sandbox, services, sizes):
                 print(f"  heap in use afterwards: {blocks[-1]:,.0f} blocks")
         print(f"Peak: {peak_mib(program.process.pid):.0f} MiB")
     print("CPU for each team:", ", ".join(f"{1000 * each:.0f} ms" for each in cpu))
-    print("At worst:", ", ".join(f"{what} {s:.2f} s" for what, s in vitals.worst.items()))
+    print(vitals.summary())
     checks = {
         "a transition was late": max(late) > MOST_LATE,
         "the cost grew faster than the size": 10 * max(cpu) > MOST_CPU_FOR_TEN_TIMES * cpu[0],
@@ -284,22 +280,23 @@ async def measure(sandbox, services, sizes):
         "freed memory was not used again": any(
             mib[-1] > MOST_RESIDENT_AGAIN * mib[0] for mib in resident.values()
         ),
-        **{f"{w} took over {s} s": vitals.worst[w] > s for w, s in MOST_SECONDS.items()},
     }
-    return [*vitals.failures, *(what for what, is_missed in checks.items() if is_missed)]
+    return [*vitals.missed(), *(what for what, is_missed in checks.items() if is_missed)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--teams", type=int, nargs="+", default=[100, 1000, 1000])
     sizes = parser.parse_args().teams
+    missed = neighbours.run()
     with (
         tempfile.TemporaryDirectory(prefix="ebbtide-bench-") as directory,
         Sandbox(Path(directory), extras=["aws", "cluster-api"]).running(pods=False) as sandbox,
     ):
         os.environ.update(sandbox.variables)
         services = boot.start(sandbox.directory, sandbox.processes, lambda _: None)
-        sys.exit("\n".join(uvloop.run(measure(sandbox, services, sizes))) or None)
+        missed += uvloop.run(measure(sandbox, services, sizes))
+    sys.exit("\n".join(missed) or None)
 
 
 if __name__ == "__main__":

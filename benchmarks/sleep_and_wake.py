@@ -22,10 +22,12 @@ from rich.table import Table
 from ebbtide.controlplane.sandbox.control_plane import Sandbox
 from ebbtide.reconcilers.core.times import wall_clock
 from ebbtide.reconcilers.schedules.decisions.workloads import restore
+from ebbtide.reconcilers.schedules.fieldowners import first_write, second_write
 from ebbtide.reconcilers.schedules.marks import Claim
 from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.steps import Action, Step
 from ebbtide.reconcilers.schedules.workloads import DEPLOYMENTS, Workload
+from ebbtide.watchers.client import FIELD_MANAGER
 from tests.support import objects
 from tests.support.cluster import Cluster
 from tests.support.operator import Program
@@ -89,37 +91,56 @@ async def deployments(cluster):
     return found
 
 
-async def verify(cluster, phase, size):
+async def verify(cluster, phase, size, *, is_applied):
     found = await deployments(cluster)
     assert len(found) == size
     for workload in found:
         count = size_of(workload.key.name)
         expected = (0, count) if phase == "sleep" else (count, None)
         assert (workload.replicas, workload.saved) == expected, workload
+        if is_applied or phase == "wake":
+            owners = workload.field_owners
+            assert (len(owners.theirs), len(owners.ours), owners.recorded) == (1, 0, None), workload
+
+
+async def writes_for(cluster, workload, phase, claim):
+    """Returns the URL and body of each write. A dry run shows what the second has to undo."""
+    step = Step(Action.SLEEP, workload, claim) if phase == "sleep" else restore(workload)
+    patch = patch_for(step, wall_clock())
+    patch, manager = first_write(workload.field_owners, patch, is_waking=step.is_waking)
+    patch["metadata"]["resourceVersion"] = workload.resource_version
+    path = DEPLOYMENTS.path(*workload.key)
+    writes = [(f"{path}?fieldManager={manager}" if manager else path, json.dumps(patch))]
+    if workload.field_owners.is_applied:
+        raw = await cluster.request("PATCH", path, patch, dryRun="All", fieldManager=FIELD_MANAGER)
+        written = Workload.trim(DEPLOYMENTS, raw)
+        patch = second_write(written.field_owners, raw, is_marked=written.is_marked)
+        writes.append((path, json.dumps(patch)))
+    return writes
 
 
 async def floor(sandbox, cluster, phase, claim):
     """The bodies are built before the clock starts, and the replies are read but not parsed."""
     requests = []
-    for workload in await deployments(cluster):
-        step = Step(Action.SLEEP, workload, claim) if phase == "sleep" else restore(workload)
-        patch = patch_for(step, wall_clock())
-        patch["metadata"]["resourceVersion"] = workload.resource_version
-        requests.append((DEPLOYMENTS.path(*workload.key), json.dumps(patch)))
 
+    async def prepare(workload):
+        requests.append(await writes_for(cluster, workload, phase, claim))
+
+    await sixteen_at_a_time(prepare, await deployments(cluster))
     headers = {
         "Authorization": f"Bearer {sandbox.pki.admin_token}",
         "Content-Type": "application/merge-patch+json",
-        "User-Agent": "ebbtide",  # The same field manager, so that the objects are the same size.
+        "User-Agent": FIELD_MANAGER,  # So that the objects are the same size as the operator's.
     }
     connector = aiohttp.TCPConnector(ssl=sandbox.pki.tls())
     async with aiohttp.ClientSession(
         sandbox.server, headers=headers, connector=connector
     ) as session:
 
-        async def send(request):
-            async with session.patch(request[0], data=request[1], raise_for_status=True) as reply:
-                await reply.read()
+        async def send(writes):
+            for url, body in writes:
+                async with session.patch(url, data=body, raise_for_status=True) as reply:
+                    await reply.read()
 
         started = time.perf_counter()
         await sixteen_at_a_time(send, requests)
@@ -151,20 +172,21 @@ def peak_mib(pid):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-async def measure(sandbox, size, rounds):
+async def measure(sandbox, size, rounds, *, is_applied):
     seconds, peaks = defaultdict(list), []
 
     async def record(who, phase, timing):
         seconds[who, phase].append(await timing)
         console.print(f"  {who} {phase}: {seconds[who, phase][-1]:.2f} s", style="dim")
-        await verify(cluster, phase, size)
+        await verify(cluster, phase, size, is_applied=is_applied)
 
     async with Cluster.of(sandbox) as cluster:
-        console.print(f"Creating {size:,} Deployments")
+        console.print(f"{'Applying' if is_applied else 'Creating'} {size:,} Deployments")
         teams = range(-(-size // PER_NAMESPACE))
         namespaces = [objects.namespace(f"team-{n}", labels={"env": "dev"}) for n in teams]
         await sixteen_at_a_time(cluster.create, namespaces)
-        await sixteen_at_a_time(cluster.create, map(deployment, range(size)))
+        make = cluster.apply if is_applied else cluster.create
+        await sixteen_at_a_time(make, map(deployment, range(size)))
         claim = Claim("office", "", (await cluster.create(SCHEDULE))["metadata"]["uid"])
 
         for _ in range(rounds):
@@ -184,26 +206,37 @@ async def measure(sandbox, size, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--sizes", type=int, nargs="*", default=[1000, 10_000])
+    parser.add_argument(
+        "--applied-sizes",
+        type=int,
+        nargs="*",
+        default=[1000],
+        help="sizes of the runs in which every Deployment is applied server-side",
+    )
     parser.add_argument("--rounds", type=int, help="by default 9 up to 1,000, and 3 above")
     arguments = parser.parse_args()
+    runs = [(size, False) for size in arguments.sizes]
+    runs += [(size, True) for size in arguments.applied_sizes]
 
     table = Table("Deployments", "Phase", "Floor", "Operator", "Ratio", "Peak memory", box=None)
     missed = []
-    for size in arguments.sizes:
+    for size, is_applied in runs:
+        name = f"{size:,} applied" if is_applied else f"{size:,}"
+        rounds = arguments.rounds or rounds_for(size)
         with (
             tempfile.TemporaryDirectory(prefix="ebbtide-bench-") as directory,
             Sandbox(Path(directory)).running(pods=False) as sandbox,
         ):
-            seconds, peak = uvloop.run(measure(sandbox, size, arguments.rounds or rounds_for(size)))
+            seconds, peak = uvloop.run(measure(sandbox, size, rounds, is_applied=is_applied))
         for phase in PHASES:
             bare, ours = seconds["floor", phase], seconds["operator", phase]
             figures = f"{bare:.2f} s", f"{ours:.2f} s", f"{ours / bare:.2f}", f"{peak:.0f} MiB"
-            table.add_row(f"{size:,}", phase, *figures)
+            table.add_row(name, phase, *figures)
             if ours / bare > MOST_TIMES_THE_FLOOR:
-                missed.append(f"{size:,} {phase}: over {MOST_TIMES_THE_FLOOR} times the floor")
+                missed.append(f"{name} {phase}: over {MOST_TIMES_THE_FLOOR} times the floor")
         if peak > most_mib(size):
-            missed.append(f"{size:,}: over {most_mib(size)} MiB")
+            missed.append(f"{name}: over {most_mib(size)} MiB")
     console.print(table)
     sys.exit("\n".join(missed) or None)
 

@@ -12,6 +12,8 @@ from tests.support import objects as o
 
 PROBE_PERIOD = 1
 SCRAPE_PERIOD = 30
+#: The kubelet's timeout in the chart, and the time after which a leader gives up.
+MOST_SECONDS = {"/healthz": 10, "/readyz": 5, "a Lease's age": 10}
 
 
 class Vitals:
@@ -34,6 +36,13 @@ class Vitals:
             yield self
             for task in tasks:
                 task.cancel()
+
+    def summary(self):
+        return "At worst: " + ", ".join(f"{what} {s:.2f} s" for what, s in self.worst.items())
+
+    def missed(self):
+        slow = [f"{w} took over {s} s" for w, s in MOST_SECONDS.items() if self.worst[w] > s]
+        return self.failures + slow
 
     def cpu_seconds(self):
         times = self._process.cpu_times()
