@@ -7,12 +7,16 @@ from random import Random
 
 import pytest
 
-from tests.support.chaos import story
+from tests.support import proxy as kube
+from tests.support.aws import wire as aws
+from tests.support.chaos import first_lists, story
 from tests.support.chaos.bystanders import Bystanders
-from tests.support.chaos.faults import Storm
+from tests.support.chaos.faults import DECISIVE, WATCHED, Storm
 from tests.support.chaos.installation import Installation
+from tests.support.chaos.sentinels import Sentinels
 from tests.support.chaos.survey import survey
 from tests.support.chaos.team import PATIENCE
+from tests.support.openstack import wire as openstack
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.chaos
@@ -45,12 +49,16 @@ async def test_a_storm_changes_nothing_in_the_end(installation, seed, request, c
         await each.arrive()
     await eventually(lambda: volume_states(teams), {"available"}, timeout=PATIENCE)
     untouched = [await each.look() for each in bystanders]
+    sentinels = Sentinels(installation)
+    await sentinels.arrive()
 
     await stormy.move_in(installation.workload_kubeconfig)
     faults = request.config.getoption("--faults")
-    steps, struck = await weather(installation, stormy, Random(seed), faults)
+    steps, struck = await weather(installation, stormy, sentinels, Random(seed), faults)
     with capsys.disabled():
         print(f"\nSeed {seed}: {len(steps)} steps, {struck.total()} faults: {dict(struck)}")
+        print(f"The sentinel was woken {sentinels.mornings} times")
+    assert sentinels.mornings
 
     await calm.move_in(installation.workload_kubeconfig)
     for step in steps:
@@ -62,10 +70,18 @@ async def test_a_storm_changes_nothing_in_the_end(installation, seed, request, c
     assert await differences(installation, *teams) == {}
     assert (await survey(stormy, installation)).keys() >= BUILT
 
+    # Nothing in this is random, so once is enough.
+    if seed == request.config.getoption("--seeds")[0]:
+        informers = await blind_starts_change_nothing(installation, sentinels)
+        with capsys.disabled():
+            print(f"The first list of each of {len(informers)} informers failed in turn")
+
+    await sentinels.leave()
     for team in teams:
         await team.move_out()
         await eventually(lambda team=team: survey(team, installation), LEFT, timeout=PATIENCE)
     assert [await each.look() for each in bystanders] == untouched
+    assert sentinels.harm == []
     assert leaked_secrets(installation, teams) == []
     assert installation.refused_by_rbac() == []
     assert installation.replicas.surprises() == []
@@ -87,23 +103,27 @@ async def volume_states(teams):
     return {volume["status"] for team in teams for volume in await team.project.all("volumes")}
 
 
-async def weather(installation, team, random, faults):
+async def weather(installation, team, sentinels, random, faults):
     """Returns the steps that were taken, and how often each fault struck."""
     taken, steps = [], story.steps(Random(random.random()), team.parts)
-    async with Storm(installation, team, random) as storm:
+
+    def reports_so_far():
+        return sum(call.namespace == team.ns for call in installation.proxy.seen(reports))
+
+    async with sentinels.living(), Storm(installation, team, sentinels, random) as storm:
         # So that even a short run has them, at a time when there is work to interrupt.
-        rare = {faults // 3: storm.kill_the_leader, 2 * faults // 3: storm.restart_the_api_server}
+        costly = storm.fail_a_first_list, storm.kill_the_leader, storm.restart_the_api_server
+        rare = {n * faults // 4: fault for n, fault in enumerate(costly, start=1)}
         for step in islice(steps, faults * MOST_STEPS_TO_A_FAULT):
             for due in [due for due in rare if due <= storm.struck.total()][:1]:
                 await rare.pop(due)()
             for _ in range(FAULTS_TO_A_STEP):
                 await storm.strike()
-            before = len(installation.proxy.seen(reports))
+            before = reports_so_far()
             await team.take(step)
             taken.append(step)
-            await storm.lull(
-                lambda before=before: len(installation.proxy.seen(reports)) > before + 2
-            )
+            await storm.lull(lambda before=before: reports_so_far() > before + 2)
+            assert sentinels.harm == []
             if storm.struck.total() >= faults and not rare:
                 break
         for step in team.ending():
@@ -111,6 +131,31 @@ async def weather(installation, team, random, faults):
             taken.append(step)
     assert storm.struck.total() >= faults
     return taken, storm.struck
+
+
+async def blind_starts_change_nothing(installation, sentinels):
+    """Every area is settled, and one application waits for a database that cannot be started."""
+    await sentinels.fall_asleep()
+    starts = aws.calls("StartDBCluster")
+    refusal = installation.aws.inject(aws.error("InternalFailure", status=500), when=starts)
+    await sentinels.ask_to_wake()
+    await eventually(lambda: refusal.hits, timeout=PATIENCE)
+
+    def changes():
+        return [
+            *installation.proxy.seen(lambda call: kube.writes()(call) and not reports(call)),
+            *installation.aws.seen(lambda call: aws.writes(call) and not starts(call)),
+            *installation.openstack.seen(openstack.writes),
+        ]
+
+    async with installation.replicas.stopped():
+        known = set(map(id, changes()))
+        informers = await first_lists.fail_each_in_turn(installation)
+        assert [change for change in changes() if id(change) not in known] == []
+    assert {path.rpartition("/")[2] for path, *_ in informers} >= {*DECISIVE, *WATCHED}
+    refusal.end()
+    await sentinels.wait_until_awake()
+    return informers
 
 
 def reports(call):

@@ -136,6 +136,8 @@ class Faults:
     def __init__(self, upstream):
         self.url = ""
         self.calls = []
+        #: Each is awaited with every call, before any fault strikes it.
+        self.observers = []
         self._upstream = upstream
         self._rules = []
 
@@ -163,6 +165,8 @@ class Faults:
 
     async def _answer(self, request, call, forward):
         self.calls.append(call)
+        for observer in self.observers:
+            await observer(call)
         rule = next((rule for rule in self._rules if rule.takes(call)), None)
         try:
             response = await (rule.fault(call, forward) if rule else forward())

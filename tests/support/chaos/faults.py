@@ -3,9 +3,11 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
+from itertools import cycle
 
 from tests.support import proxy as kube
 from tests.support.aws import wire as aws
+from tests.support.chaos.team import PATIENCE
 from tests.support.openstack import wire as openstack
 from tests.support.waiting import eventually
 
@@ -13,6 +15,8 @@ WATCHED = (
     *("deployments", "lightsoutnamespaceschedules", "postgreses", "sqsqueues", "principals"),
     *("instancesets", "loadbalancers", "clusterstackreleases", "helmops", "addonreleases"),
 )
+#: Without one of these, a sentinel would be put to sleep, or woken before its database.
+DECISIVE = "sleepoverrides", "postgreses", "lightsoutnamespaceschedules"
 #: How long an outage or a delay lasts, in seconds.
 SPELL = 2, 6
 
@@ -20,14 +24,15 @@ SPELL = 2, 6
 class Storm:
     """Its small faults lie in wait for a request, and its outages end by themselves."""
 
-    def __init__(self, installation, team, random):
-        self._it, self._random = installation, random
+    def __init__(self, installation, team, sentinels, random):
+        self._it, self._sentinels, self._random = installation, sentinels, random
         self._clouds = {
             "AWS": (installation.aws, aws.writes),
             "OpenStack": (team.project.wire, openstack.writes),
         }
         self._rules = []
         self._struck = Counter()
+        self._unlisted = cycle(dict.fromkeys((*DECISIVE, *WATCHED)))
         self._tasks = asyncio.TaskGroup()
 
     async def __aenter__(self):
@@ -54,6 +59,7 @@ class Storm:
         weights = {
             self.kill_the_leader: 3,
             self.restart_the_api_server: 1,
+            self.fail_a_first_list: 2,
             self.cut_off_a_cloud: 8,
             self.cut_off_the_workload_cluster: 3,
             self.delay_watches: 10,
@@ -73,7 +79,10 @@ class Storm:
             await killed.wait()
 
         killed = asyncio.Event()
-        rules = [wire.inject(withhold, when=w, times=1) for wire, w in self._clouds.values()]
+        rules = [
+            wire.inject(withhold, when=self._of_the_team(writes), times=1)
+            for wire, writes in self._clouds.values()
+        ]
         seconds, choice = self._random.uniform(*SPELL), self._random.random()
 
         async def kill():
@@ -91,6 +100,14 @@ class Storm:
     async def restart_the_api_server(self):
         await self._it.restart_api_server()
         self._struck["API server restarted"] += 1
+
+    async def fail_a_first_list(self):
+        """Both replicas start anew, and neither can list the next kind for a while."""
+        async with self._it.replicas.stopped():
+            rule = self._it.proxy.inject(kube.answer(500), when=kube.lists(next(self._unlisted)))
+        self._rules.append(("first list failed", rule))
+        await eventually(lambda: rule.hits, timeout=PATIENCE)
+        self._later(rule.end)
 
     async def cut_off_a_cloud(self):
         name = self._random.choice(list(self._clouds))
@@ -135,7 +152,12 @@ class Storm:
         )
         # Or the faults that have waited would all strike the repeats of one request.
         skip = self._random.randrange(3)
-        self._rules.append((f"{name} {what}", proxy.inject(fault, when=when, skip=skip, times=1)))
+        rule = proxy.inject(fault, when=self._of_the_team(when), skip=skip, times=1)
+        self._rules.append((f"{name} {what}", rule))
+
+    def _of_the_team(self, when):
+        """The sentinels are never at rest, and would use up the faults that strike only once."""
+        return lambda call: when(call) and not self._sentinels.is_about_them(call)
 
     def _servers(self):
         kubernetes = kube.writes(), kube.answer(429, retry_after=1), kube.answer(500)

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 from contextlib import AsyncExitStack, asynccontextmanager
+from unittest.mock import patch
 
 import aiohttp
 
@@ -23,7 +24,7 @@ from tests.support.clusterstacks import releases
 from tests.support.files import Files
 from tests.support.openstack import wire as openstack
 from tests.support.openstack.project import Project
-from tests.support.operator import write_kubeconfig
+from tests.support.operator import Operator, write_kubeconfig
 from tests.support.waiting import eventually
 
 AREAS = ",".join(areas.AREAS)
@@ -60,19 +61,37 @@ class Installation:
     async def _start(self, account, directory):
         self._publish(directory / "releases")
         self.token = chart.token(self._sandbox, controllers=AREAS)
-        config = write_kubeconfig(directory / "kubeconfig", self.proxy.url, {"token": self.token})
+        user = {"token": self.token}
+        self._config = write_kubeconfig(directory / "kubeconfig", self.proxy.url, user)
+        self._settings = {
+            "controllers": AREAS,
+            "operator_namespace": "default",
+            "log_level": "debug",
+            "helm": self._sandbox.bin / "helm",
+            "local": True,
+            "release_dir": directory / "releases",
+            "delete_unused_images": True,
+            **{f"{area}_poll_period": "1s" for area in POLLED},
+            **{f"{area}_resync_period": "10s" for area in POLLED},
+        }
         flags = [
-            f"--controllers={AREAS}",
-            "--operator-namespace=default",
-            "--log-level=debug",
-            f"--helm={self._sandbox.bin / 'helm'}",
-            *("--local", f"--release-dir={directory / 'releases'}", "--delete-unused-images"),
-            *(f"--{area}-poll-period=1s" for area in POLLED),
-            *(f"--{area}-resync-period=10s" for area in POLLED),
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name, value in self._settings.items()
         ]
         variables = account | {"AWS_ENDPOINT_URL": self.aws.url, "TMPDIR": os.fspath(directory)}
-        self.replicas = await self._enter(Replicas(config, directory, flags, variables).running())
+        replicas = Replicas(self._config, directory, flags, variables)
+        self.replicas = await self._enter(replicas.running())
         await eventually(self.replicas.are_ready, timeout=PATIENCE)
+
+    @asynccontextmanager
+    async def operator(self):
+        """One like the replicas but in this process, where it need not import anything."""
+        with patch.dict(os.environ, AWS_ENDPOINT_URL=self.aws.url):
+            operator = Operator(self._config, **self._settings)
+            try:
+                yield operator
+            finally:
+                await operator.stop()
 
     def _publish(self, directory):
         self._repository = Repository(self._files)

@@ -16,6 +16,8 @@ class Replicas:
         self._kubeconfig, self._directory = kubeconfig, directory
         self._flags, self._variables = flags, variables
         self._running = {}
+        self._may_run = asyncio.Event()
+        self._may_run.set()
 
     @asynccontextmanager
     async def running(self, size=2):
@@ -28,12 +30,26 @@ class Replicas:
 
     async def _keep(self, number):
         for life in count():
+            await self._may_run.wait()
             log = self._directory / f"replica-{number}-{life}.log"
             async with Program.running(
                 self._kubeconfig, log, *self._flags, variables=self._variables
             ) as program:
                 self._running[number] = program
                 await program.process.wait()
+
+    @asynccontextmanager
+    async def stopped(self):
+        """They end as in a rolling update, and so release their Leases."""
+        self._may_run.clear()
+        for program in list(self._running.values()):
+            with suppress(ProcessLookupError):
+                program.process.terminate()
+            await program.process.wait()
+        try:
+            yield
+        finally:
+            self._may_run.set()
 
     def leaders(self):
         """Each area has a Lease of its own, so there may be two. One that loses any exits."""
