@@ -263,3 +263,10 @@ async def test_plan_names_what_a_night_would_keep_awake_block_or_run_late():
     assert skipped.startswith("CronJob a/strict")
     assert skipped.endswith("is skipped.")
     assert f"Warning: {claims}" in (await ebbtide(*words, stdin=stdin)).out
+
+
+async def test_plan_says_which_workloads_it_has_not_checked():
+    manifests = o.schedule(namespace="a"), o.deployment("a"), forgetful("elsewhere", "db")
+    stdin = "\n---\n".join(map(json.dumps, manifests)).encode()
+    result = await ebbtide("plan", "-f", "-", stdin=stdin)
+    assert "No schedule in the files covers the workloads in elsewhere, so" in result.err

@@ -13,6 +13,7 @@ from ebbtide.controlplane.failure import Failure
 from ebbtide.controlplane.manifests import Manifests
 from ebbtide.controlplane.terminal import escaped, warn
 from ebbtide.reconcilers.core.times import format_time
+from ebbtide.reconcilers.core.wording import listing
 from ebbtide.reconcilers.schedules.calendars.models import Holiday, HolidayCalendar, windows
 from ebbtide.reconcilers.schedules.calendars.sources import (
     BadCalendar,
@@ -80,7 +81,21 @@ def weeks(manifests: Manifests, now: datetime) -> list[Week]:
     calendars = holidays(manifests, now)
     schedules = [obj for obj in manifests.objects if isinstance(obj, ScheduleResource)]
     workloads = list(plan_stages.workloads(manifests)) if schedules else []
-    return [_week(schedule, manifests, workloads, calendars, now) for schedule in schedules]
+    found = [_week(schedule, manifests, workloads, calendars, now) for schedule in schedules]
+    _warn_of_uncovered(found, manifests, workloads)
+    return found
+
+
+def _warn_of_uncovered(found: list[Week], manifests: Manifests, workloads: list[Workload]) -> None:
+    """Say which workloads were not checked, or a plan without warnings would pass them as safe."""
+    coverages = [plan_stages.coverage(week.schedule, week.rules, manifests) for week in found]
+    namespaces = {workload.key.namespace for workload in workloads}
+    if names := sorted(n for n in namespaces if not any(covers(n) for covers in coverages)):
+        warn(
+            f"No schedule in the files covers the workloads in {listing(names, separator=', ')}, "
+            "so they are left out. A manifest without a namespace counts as being in default, and "
+            "a namespaceSelector needs the Namespace among the files"
+        )
 
 
 def _week(
