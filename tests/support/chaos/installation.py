@@ -37,6 +37,8 @@ class Installation:
         self._enter = stack.enter_async_context
         self.workload_token = workload.pki.admin_token
         self._restarts = []
+        #: The API server is not restarted while somebody holds this.
+        self.api_server_lock = asyncio.Lock()
 
     @classmethod
     @asynccontextmanager
@@ -67,9 +69,9 @@ class Installation:
             "controllers": AREAS,
             "operator_namespace": "default",
             "log_level": "debug",
-            "helm": self._sandbox.bin / "helm",
+            "helm": os.fspath(self._sandbox.bin / "helm"),
             "local": True,
-            "release_dir": directory / "releases",
+            "release_dir": os.fspath(directory / "releases"),
             "delete_unused_images": True,
             **{f"{area}_poll_period": "1s" for area in POLLED},
             **{f"{area}_resync_period": "10s" for area in POLLED},
@@ -125,17 +127,19 @@ class Installation:
     async def restart_api_server(self):
         """It is killed, and its successor has the same port."""
         sandbox, name, clock = self._sandbox, "kube-apiserver", asyncio.get_running_loop().time
-        process, began = sandbox.processes.find(name), clock()
+        process = sandbox.processes.find(name)
         command, tls, token = process.cmdline(), sandbox.pki.tls(), sandbox.pki.admin_token
-        process.kill()
 
-        def start():
+        def restart():
+            process.kill()
             process.wait()
             url = f"{sandbox.server}/readyz"
             sandbox.processes.start(name, command, ready=lambda: answers(url, tls=tls, token=token))
 
-        await asyncio.to_thread(start)
-        self._restarts.append((began, clock()))
+        async with self.api_server_lock:
+            began = clock()
+            await asyncio.to_thread(restart)
+            self._restarts.append((began, clock()))
 
     def refused_by_rbac(self):
         """An API server that is starting refuses everybody, until it has read the roles."""

@@ -76,12 +76,12 @@ class Sentinels:
 
     async def fall_asleep(self):
         self._is_day = False
-        await self._cluster.patch(self._schedule, spec=o.ALWAYS_DOWN)
+        await self._set_hours(o.ALWAYS_DOWN)
         await eventually(self._state, (0, "stopped"), timeout=PATIENCE)
 
     async def ask_to_wake(self):
         self._is_day = True
-        await self._cluster.patch(self._schedule, spec=o.ALWAYS_UP)
+        await self._set_hours(o.ALWAYS_UP)
 
     async def wait_until_awake(self):
         await eventually(self._state, (1, "available"), timeout=PATIENCE)
@@ -90,8 +90,13 @@ class Sentinels:
         """Of a call to Kubernetes or to a cloud."""
         return self.ns in repr(vars(call)) or self._identifier in repr(vars(call))
 
+    async def _set_hours(self, hours):
+        async with self._it.api_server_lock:
+            await self._cluster.patch(self._schedule, spec=hours)
+
     async def _state(self):
-        return await self._cluster.replicas(self._web), await self._database_status()
+        async with self._it.api_server_lock:
+            return await self._cluster.replicas(self._web), await self._database_status()
 
     async def _database_status(self):
         rds = self._it.cloud.rds
