@@ -5,6 +5,7 @@ RECONCILE_AT = "ebbtide.io/reconcile-at"
 APPROVE = "ebbtide.io/approve"
 ADOPT = "ebbtide.io/adopt"
 POWER = "ebbtide.io/power"
+ALLOW_DATA_LOSS = "ebbtide.io/allow-data-loss"
 
 SHARD = "ebbtide.io/shard"
 #: Of an object without that label.

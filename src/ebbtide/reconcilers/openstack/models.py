@@ -23,7 +23,6 @@ from ebbtide.watchers.resources import Resource
 GROUP = "openstack.ebbtide.io"
 #: Of our own keys in a server's or volume's metadata. Nova allows no slash.
 OWN_KEYS = "ebbtide.io:"
-ALLOW_DATA_LOSS = "ebbtide.io/allow-data-loss"
 
 
 def served(kind: str, plural: str) -> Resource:

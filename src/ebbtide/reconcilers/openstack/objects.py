@@ -8,11 +8,10 @@ from pydantic import BaseModel
 
 from ebbtide.reconcilers.core.cloud import CloudObject, CloudVisit, requests
 from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.metadata import is_true
+from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS, is_true
 from ebbtide.reconcilers.core.objects import contents
 from ebbtide.reconcilers.core.verdicts import Waiting
 from ebbtide.reconcilers.openstack.models import (
-    ALLOW_DATA_LOSS,
     IdentityRef,
     OpenStackResource,
     OpenStackStatus,

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.core.clusterapi import MACHINE_DEPLOYMENTS
-from ebbtide.reconcilers.core.metadata import is_true
+from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS, is_true
 from ebbtide.reconcilers.core.times import parse_time
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
@@ -30,7 +30,6 @@ WORKLOAD_KINDS = (*LIGHTSOUT_KINDS, DAEMON_SETS, ROLLOUTS, MACHINE_DEPLOYMENTS, 
 WAKE_ORDER = "ebbtide.io/wake-order"
 SLEEP_REPLICAS = "ebbtide.io/sleep-replicas"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
-ALLOW_DATA_LOSS = "ebbtide.io/allow-data-loss"
 
 _REPLICAS = field_path("spec", "replicas")
 

@@ -6,13 +6,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ebbtide.reconcilers.core.metadata import POWER
+from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS, POWER
 from ebbtide.reconcilers.core.models import Column, Model, Written, keyed_by
 from ebbtide.reconcilers.core.wording import listing
 from ebbtide.reconcilers.openstack.kinds.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeConfig
 from ebbtide.reconcilers.openstack.models import (
-    ALLOW_DATA_LOSS,
     Address,
     FloatingIp,
     Id,

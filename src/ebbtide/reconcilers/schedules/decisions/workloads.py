@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.schedules.autoscalers import DISABLED, Autoscaler, ScaledObject
 from ebbtide.reconcilers.schedules.budgets import blocked_evictions
 from ebbtide.reconcilers.schedules.coverage import Scope
@@ -14,7 +15,7 @@ from ebbtide.reconcilers.schedules.pods import CLOSE_POLL
 from ebbtide.reconcilers.schedules.stages import Hold, Stage
 from ebbtide.reconcilers.schedules.steps import Action, Step
 from ebbtide.reconcilers.schedules.switches import CRON_JOBS
-from ebbtide.reconcilers.schedules.workloads import ALLOW_DATA_LOSS, Workload
+from ebbtide.reconcilers.schedules.workloads import Workload
 
 #: A workload that is running again after this many extra sleeps is left alone until morning.
 MOST_TIMES_UNDONE = 2
