@@ -8,7 +8,7 @@ from ebbtide.watchers.informer import Informer
 
 
 class CacheGate:
-    """Is open while every informer is usable, and can close again when a CRD is installed."""
+    """It is open while every informer is usable. A new CRD closes it until that kind is listed."""
 
     def __init__(self, informers: Sequence[Informer[Any]], on_change: Callable[[], None]) -> None:
         """`on_change` is called when any of the informers changes its `cache_state`."""

@@ -413,3 +413,35 @@ async def test_renamed_and_replaced_servers_go_with_consent_and_one_at_a_time(te
     await tenant.becomes(instances)
     assert {s["id"] for s in await tenant.all("servers")}.isdisjoint(s["id"] for s in renamed)
     assert min(running) == 1
+
+
+async def test_a_rename_that_fails_goes_no_further_even_after_a_night(tenant):
+    async def names():
+        return [server["name"] for server in await tenant.all("servers")]
+
+    await tenant.start()
+    instances = await tenant.instances("a", "b", spec={"sleep": "Stop"})
+    misspelt = [{"name": name, "imageName": "missing"} for name in "xy"]
+    await tenant.approve(
+        instances, await tenant.edit(instances, "ConsentRequired", instanceConfig=misspelt)
+    )
+    await tenant.becomes(instances, "LookupFailed")
+    assert await names() == ["a", "b"]
+
+    # Their servers boot, but never get the volume.
+    volumes = [{"volume": {"ref": "missing"}}]
+    broken = [{"name": name, "dataVolumesConfig": volumes} for name in "xy"]
+    await tenant.approve(
+        instances, await tenant.edit(instances, "ConsentRequired", instanceConfig=broken)
+    )
+    await tenant.eventually(names, ["b", "x", "y"])
+    await tenant.eventually(tenant.states, ["ACTIVE"] * 3)
+    for request in "asleep", "awake":
+        await tenant.annotate(instances, POWER, request)
+        await tenant.eventually(lambda: tenant.cluster.status(instances, "power"), request)
+    await tenant.nudge(instances)
+    assert await tenant.cluster.status(instances, "updating") == ["x", "y"]
+    assert await names() == ["b", "x", "y"]
+
+    await tenant.edit(instances, instanceConfig=named("x", "y"))
+    assert await names() == ["x", "y"]

@@ -158,6 +158,14 @@ async def test_parts_that_fail_are_sent_again_and_go_only_with_consent(tenant, p
     await heal()
     assert (await parts(), deletions()) == (healthy, [])
 
+    # An approval that comes after the repair is not for the next failure.
+    await tenant.approve(balancer, message)
+    with project.unreachable_amphora(id_):
+        again = await tenant.edit(balancer, "ResourceFailed", listeners=listeners(2, "ROUND_ROBIN"))
+        assert ("ERROR for the pool p" in again, deletions()) == (True, [])
+    await tenant.edit(balancer, wait=None, listeners=listeners(2, "SOURCE_IP"))
+    await heal()
+
     with project.unreachable_amphora(id_):
         limited = listeners(2, "SOURCE_IP")
         limited[1]["connectionLimit"] = 10

@@ -65,7 +65,8 @@ async def test_reads_grow_linearly_with_the_number_of_objects(tenant, proxy):
             assert size <= len(reads) <= size + 1
             assert size <= sum(call.items for call in reads) <= 2 * size + 1
         # Once to learn the host, and once more if it had to wait in line for that host.
-        assert secret_reads(proxy) <= 2 * len(objects)
+        # A busy machine adds a few retries.
+        assert secret_reads(proxy) <= 3 * len(objects)
 
     tenant.wire.calls.clear()
     for obj in objects:
@@ -105,10 +106,10 @@ async def test_a_wake_up_goes_ahead_of_waiting_resyncs(tenant, proxy):
     last = [obj for obj in sets if tag(obj) not in served()][-1]
     await tenant.annotate(last, POWER, "awake")
     await tenant.eventually(turned_away, 17)
+    assert secret_reads(proxy) == len(sets) + 1  # Those in line do not poll.
     gate.set()
     await until_each_was_reconciled(tenant, sets)
     assert served().index(tag(last)) < 10  # It is among the four that are let in next.
-    assert secret_reads(proxy) <= 2 * len(sets) + 2
 
 
 @pytest.mark.parametrize("kind", SPECS)

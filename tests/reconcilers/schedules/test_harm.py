@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from ebbtide.reconcilers.core.times import format_time
 from ebbtide.reconcilers.schedules import writer
 from tests.support import objects as o
+from tests.support.clock import at
 from tests.support.commands import ebbtide
 from tests.support.proxy import answer, writes
 from tests.support.waiting import eventually
@@ -58,6 +60,22 @@ async def test_no_claim_is_deleted_unless_somebody_allows_it(cluster, ns, start,
     set_clock("Mon 23:00")
     await eventually(lambda: cluster.status(kept, "replicas"), 0)
     assert await claims() == ["floored", "floored", "kept", "kept"]
+
+
+async def test_a_custom_resource_stays_awake_if_its_stateful_set_would_lose_claims(
+    crds, cluster, ns, start, set_clock, admin_kubeconfig
+):
+    broker = await cluster.create(o.broker(ns))
+    await cluster.create(owned_by(broker, forgetful(ns, "data")))
+    await cluster.create(schedule := o.schedule(namespaces=[ns], customResources=[o.brokers()]))
+    set_clock("Mon 22:00")
+    await start(kubeconfig=admin_kubeconfig, custom_resources=BROKERS)
+    await eventually(lambda: cluster.condition(schedule, "Asleep"), "KeptAwake")
+    assert f"Broker {ns}/queue" in await cluster.condition(schedule, "SleepSkipped", "message")
+    assert await cluster.spec(broker, "pools") == broker["spec"]["pools"]
+
+    await cluster.patch(broker, metadata={"annotations": {"ebbtide.io/allow-data-loss": "true"}})
+    await eventually(lambda: cluster.spec(broker, "pools"), [{"count": 0}] * 2)
 
 
 async def test_workloads_wait_for_the_pods_that_a_custom_resource_owns(
@@ -197,6 +215,21 @@ async def test_a_missed_job_starts_at_the_wake_up_unless_it_is_skipped(
     await eventually(jobs, {"later", "report"} if missed == "Run" else {"later"})
 
 
+async def test_jobs_are_skipped_too_if_the_override_that_suspended_them_is_deleted(
+    cluster, ns, start, set_clock
+):
+    options = {"ebbtide.io/missed-jobs": "Skip"}
+    await cluster.create(report := o.cron_job(ns), o.schedule(namespaces=[ns], annotations=options))
+    set_clock("Mon 10:00")
+    await start()
+    await cluster.create(nap := o.override(ns, "Down", format_time(at("Mon 18:00"))))
+    await eventually(lambda: cluster.spec(report, "suspend"))
+    set_clock("Mon 14:00")
+    await cluster.delete(nap)
+    await eventually(lambda: cluster.marks(report), {})
+    assert await cluster.status(report, "lastScheduleTime") > format_time(at("Mon 13:59"))
+
+
 async def test_a_flux_object_that_is_deleted_at_night_names_what_it_leaves(
     cluster, ns, start, set_clock
 ):
@@ -243,19 +276,28 @@ async def test_plan_names_what_a_night_would_keep_awake_block_or_run_late():
     def nightly(name, **spec):
         return merged(o.cron_job("a", name), {"spec": {"schedule": "0 2 * * *"} | spec})
 
+    asleep = o.slept_by_lightsout("office", "lightsout", o.ORIGINAL_SUSPEND)
     manifests = [
         o.schedule(namespace="a"),
         forgetful("a", "db"),
         o.deployment("a", annotations={o.SLEEP_REPLICAS: "1"}),
         o.budget("a", "50%"),
-        nightly("reset"),
+        o.deployment("a", "api", annotations={o.SLEEP_REPLICAS: "1"}),
+        merged(o.hpa("a", "api"), {"spec": {"minReplicas": 2}}),
+        o.budget("a", 1, name="api"),
+        merged(o.daemon_set("a"), {"metadata": {"annotations": {o.SLEEP_REPLICAS: "1"}}}),
+        forgetful("a", "idle", **{"ebbtide.io/allow-data-loss": "yes", o.SLEEP_REPLICAS: "2"}),
+        merged(nightly("reset", suspend=True), {"metadata": asleep}),
         nightly("strict", startingDeadlineSeconds=60),
         nightly("noon", schedule="0 12 * * 1-5"),
     ]
     words = "plan", "-f", "-", "--at", "2027-01-04T12:00:00Z"
     stdin = "\n---\n".join(map(json.dumps, manifests)).encode()
     [summary] = json.loads((await ebbtide(*words, "-o", "json", stdin=stdin)).out)
-    claims, evictions, late, skipped = summary["warnings"]
+    floor, misspelt, claims, evictions, late, skipped = summary["warnings"]
+    assert "must be 0 on a DaemonSet" in floor
+    assert "allow-data-loss is neither true nor false" in misspelt
+    assert "DaemonSet" not in "".join(summary["stages"]["sleep"])
     assert claims.startswith("StatefulSet a/db stays awake")
     assert "PodDisruptionBudget a/web" in evictions
     assert "a/reset is due at Tue 02:00" in late

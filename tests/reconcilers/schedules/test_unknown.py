@@ -145,15 +145,18 @@ async def test_status_names_what_sleeps_for_no_schedule_and_restore_finds_it_all
     record = json.dumps({"/spec/weight": {"present": True, "value": 7}})
     route = o.route(ns, annotations={o.LIGHTSOUT + "original-fields": record})
     await cluster.create(route, o.deployment(ns, replicas=0, **o.slept_by_lightsout("gone", 3)))
+    # As `kubectl rollout undo` leaves it after a night.
+    await cluster.create(agent := o.daemon_set(ns))
+    selector = {"nodeSelector": {"ebbtide.io/asleep": "true"}}
+    await cluster.patch(agent, spec={"template": {"spec": selector}})
 
     async def run(command):
         result = await ebbtide(command, "-n", ns, KUBECONFIG=str(admin_kubeconfig))
         assert result.code == 0
         return result.out
 
-    assert f"Deployment {ns}/web. To wake them, run `ebbtide restore -n {ns}`" in await run(
-        "status"
-    )
+    orphans = f"DaemonSet {ns}/agent, Deployment {ns}/web"
+    assert f"{orphans}. To wake them, run `ebbtide restore -n {ns}`" in await run("status")
     await run("restore")
     assert await cluster.spec(route, "weight") == 7
     assert "restore" not in await run("status")

@@ -51,11 +51,9 @@ def stages(rules: Rules, manifests: Manifests, given: list[Workload], covers: Co
     found = dict(_of_spec(rules)) | dict(_of_cloud(rules, manifests, covers))
     by_order = defaultdict[int, list[str]](list)
     for workload in given:
-        if (
-            covers(workload.key.namespace)
-            and rules.selects(workload)
-            and not workload.would_lose_data
-        ):
+        is_at_floor = 0 < workload.daytime_replicas <= (workload.floor or 0)
+        stays_awake = workload.would_lose_data or is_at_floor
+        if covers(workload.key.namespace) and rules.selects(workload) and not stays_awake:
             by_order[rules.order_of(workload)].append(str(workload))
     for order, names in (by_order or {0: []}).items():
         what = f"Workloads of order {order}" if len(by_order) > 1 else "Workloads"

@@ -1,20 +1,22 @@
 """The part of `ebbtide plan` about what a night would keep awake, block or run late."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ebbtide.controlplane.cli.plan_stages import Covers, as_stored
 from ebbtide.controlplane.manifests import Manifests
+from ebbtide.reconcilers.schedules import dataloss
+from ebbtide.reconcilers.schedules.autoscalers import AUTOSCALERS, Autoscaler
 from ebbtide.reconcilers.schedules.budgets import BUDGETS, DisruptionBudget, blocked_evictions
 from ebbtide.reconcilers.schedules.cron import TICK, parse_cron, parse_zone
-from ebbtide.reconcilers.schedules.decisions.workloads import data_loss
 from ebbtide.reconcilers.schedules.options import MISSED_JOBS
 from ebbtide.reconcilers.schedules.schedule import Rules
 from ebbtide.reconcilers.schedules.switches import CRON_JOBS
 from ebbtide.reconcilers.schedules.timetable import Span
 from ebbtide.reconcilers.schedules.workloads import Workload
-from ebbtide.watchers.resources import Json, Resource, key_of
+from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
 _MACROS = {
     "@yearly": "0 0 1 1 *",
@@ -38,9 +40,18 @@ def warnings(
 ) -> list[str]:
     here = [workload for workload in workloads if covers(workload.key.namespace)]
     covered = [workload for workload in here if rules.selects(workload)]
-    found = [data_loss(w) for w in covered if w.would_lose_data and w.replicas > (w.floor or 0)]
-    found += _evictions(manifests, [_at_night(w) if rules.selects(w) else w for w in here])
-    running = {w.key: w for w in covered if w.resource == CRON_JOBS and w.replicas}
+    minimums = _hpa_minimums(manifests)
+
+    def floor(workload: Workload) -> int:
+        return workload.floor_under(minimums.get((workload.resource.kind, workload.key), 0))
+
+    found = [f"{w}: {w.mistake}" for w in covered if w.mistake]
+    at_risk = (w for w in covered if w.would_lose_data and w.replicas > floor(w))
+    found += (f"{dataloss.of_workload(w)}. {dataloss.CURE}" for w in at_risk)
+    found += _evictions(
+        manifests, [_at_night(w, floor(w)) if rules.selects(w) else w for w in here]
+    )
+    running = {w.key: w for w in covered if w.resource == CRON_JOBS and w.daytime_replicas}
     for raw in _of_kind(manifests, CRON_JOBS):
         if cron_job := running.get(key_of(raw)):
             found += _missed_job(cron_job, raw["spec"], rules, nights)
@@ -54,8 +65,18 @@ def _of_kind(manifests: Manifests, kind: Resource) -> Iterator[Json]:
             yield as_stored(raw)
 
 
-def _at_night(workload: Workload) -> Workload:
-    floor = workload.floor or 0
+def _hpa_minimums(manifests: Manifests) -> dict[tuple[str, Key], int]:
+    """Return each HPA's `minReplicas`, by the kind and the key of its target."""
+    found = {}
+    for raw in _of_kind(manifests, AUTOSCALERS):
+        with suppress(*_MISTYPED):
+            if not (hpa := Autoscaler.trim(AUTOSCALERS, raw)).belongs_to_keda:
+                target = Key(hpa.key.namespace, hpa.target_name)
+                found[hpa.target_kind, target] = int(hpa.min_replicas)
+    return found
+
+
+def _at_night(workload: Workload, floor: int) -> Workload:
     if workload.would_lose_data or workload.replicas <= floor:
         return workload
     return replace(workload, replicas=floor, slept_at=floor, saved=workload.replicas)

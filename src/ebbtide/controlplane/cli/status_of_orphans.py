@@ -11,6 +11,7 @@ from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject
 from ebbtide.reconcilers.schedules.giveback import Trim
 from ebbtide.reconcilers.schedules.marks import MANAGED_BY, Markable
+from ebbtide.reconcilers.schedules.switches import DAEMON_SETS
 from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
@@ -26,7 +27,11 @@ async def lines(
     """Name the objects whose marks lead to none of these schedules."""
     orphans = []
     async for obj in _marked(client, namespace, schedules):
-        if obj.claim is None or obj.claim.key in schedules:
+        if obj.claim is None:
+            # `kubectl rollout undo` can bring back a DaemonSet's sleep without its labels.
+            orphans += [str(obj)] if obj.resource == DAEMON_SETS and obj.is_marked else []
+            continue
+        if obj.claim.key in schedules:
             continue
         # lightsout's marks have only a name, which may be that of either kind of schedule.
         if not obj.claim.uid and Key(obj.home, obj.claim.name) in schedules:
@@ -49,7 +54,10 @@ async def _marked(
     known = sorted(key.name for key in schedules if not key.namespace and is_label_value(key.name))
     selector = MANAGED_BY + (f",{MANAGED_BY} notin ({','.join(known)})" if known else "")
     kinds: list[tuple[Resource, Trim, str]] = [
-        *((kind, Workload.trim, selector) for kind in WORKLOAD_KINDS),
+        *(
+            (kind, Workload.trim, "" if kind == DAEMON_SETS else selector)
+            for kind in WORKLOAD_KINDS
+        ),
         *((kind, GitOpsObject.trim, selector) for kind in GITOPS_KINDS),
         *((kind.resource, partial(CloudResource.trim, kind), "") for kind in SLEEPING_KINDS),
     ]

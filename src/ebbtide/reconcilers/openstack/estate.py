@@ -16,6 +16,7 @@ from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.core.consent import digest
 from ebbtide.reconcilers.core.markers import Marker
 from ebbtide.reconcilers.core.metadata import RECONCILE_AT
+from ebbtide.reconcilers.core.times import format_time
 from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict, Waiting
 from ebbtide.reconcilers.openstack.holdings import Holdings
 from ebbtide.reconcilers.openstack.index import Indexes
@@ -168,7 +169,10 @@ class Estate:
     def lacks_consent_to_replace(self, type_: Type, raw: Json, wanted: Json) -> str:
         """Return how to approve the replacement, or nothing if it has been approved."""
         fields = type_.outgrown(wanted, raw)
-        return self.visit.lacks_consent("replace", raw["id"], fields, type_.shape(wanted))
+        # An approval that came too late for one failure must not count for the next.
+        failed_at = self.holdings.record(type_, raw).failed_at
+        failure = [format_time(failed_at)] if failed_at else []
+        return self.visit.lacks_consent("replace", raw["id"], fields, type_.shape(wanted), *failure)
 
     def _check_consent(self, type_: Type, raw: Json, wanted: Json, fault: str | None) -> None:
         if how := self.lacks_consent_to_replace(type_, raw, wanted):

@@ -202,6 +202,8 @@ class Record(Written):
     """A request whose effect has yet to show."""
     repairs: dict[str, Sent] = Field(default_factory=dict)
     """The last update that was sent because it, or one of its members, is in ERROR."""
+    failed_at: Time | None = None
+    """When Ebbtide first saw this part of a load balancer in ERROR, until it has recovered."""
 
 
 class OpenStackStatus(Status):

@@ -66,7 +66,7 @@ class Progress(Waiting):
 
 
 class Queued(Waiting):
-    """It waits for other instances of its set, so their verdicts say more."""
+    """It waits for another instance. It ranks last, so that the other's verdict is reported."""
 
 
 class OpenStackVisit(CloudVisit[OpenStackObject, OpenStackStatus]):

@@ -103,7 +103,7 @@ class Reader:
         return self._indexes.get((self._cloud.location, self._project, type_), self._visit.now)
 
     async def _list_project(self, type_: Type) -> bool:
-        """List all of the project's if that is cheap or the index needs it, and say whether."""
+        """List the whole project if that is cheap or the index needs it. Return True if it did."""
         index, now = self._index(type_), self._visit.now
 
         def is_due() -> bool:

@@ -27,6 +27,8 @@ async def ensure_part(
     """Like `Estate.ensure`, but a part in ERROR is updated, unless its replacement is approved."""
     raw = estate.holdings.get(type_, key)
     if raw and type_.fault(raw):
+        failed_at = estate.holdings.record(type_, raw).failed_at or estate.visit.now
+        estate.holdings.remember(type_, raw, failed_at=failed_at)
         if how := estate.lacks_consent_to_replace(type_, raw, wanted):
             marked = type_.marked(wanted, estate.holdings.mark(slot_of(type_.name, key)))
             problem = (
@@ -37,6 +39,7 @@ async def ensure_part(
             await resend(type_, raw, "itself", request, estate, problem=problem, hint=other_cure)
             return raw
     elif raw and not type_.busy(raw):
+        estate.holdings.remember(type_, raw, failed_at=None)
         reset_backoff(type_, raw, "itself", estate)
     return await estate.ensure(type_, key, wanted, extras)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ebbtide.reconcilers.core.conditions import Finding, find
 from ebbtide.reconcilers.core.events import Event, Recorder
 from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.plan import Remark
 from ebbtide.reconcilers.schedules.schedule import Schedule
@@ -81,7 +82,9 @@ class Announcer:
         old = find(schedule.status.conditions, SLEEP_SKIPPED)
         for remark in remarks if old is None or old.message != message else ():
             if remark.regarding and not (old and remark.text in old.message):
-                self.warn(schedule, [remark.regarding], DATA_LOSS, f"{remark.text}.")
+                self.warn(
+                    schedule, [remark.regarding], DATA_LOSS, f"{remark.text}. {dataloss.CURE}"
+                )
 
     def warn(self, schedule: Schedule, objects: Iterable[Object], reason: str, note: str) -> None:
         for regarding in objects:

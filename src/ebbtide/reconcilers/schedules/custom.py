@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
+from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS, is_true
 from ebbtide.reconcilers.core.times import parse_time
 from ebbtide.reconcilers.schedules import fields, marks
 from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
@@ -57,6 +58,10 @@ class CustomObject(Markable):
     def labels(self) -> Mapping[str, str]:
         labels: Mapping[str, str] = self.document["metadata"]["labels"]
         return labels
+
+    @property
+    def allows_data_loss(self) -> bool:
+        return is_true(self.document["metadata"]["annotations"].get(ALLOW_DATA_LOSS))
 
     def blocker(self) -> str:
         """Why it is not ready by the usual conventions. Empty too if it follows neither."""

@@ -45,7 +45,7 @@ class FieldOwners(NamedTuple):
     theirs: Fields = frozenset()
     #: What the annotation says. None if there is no annotation.
     recorded: Fields | None = None
-    #: Who gets those of our fields for which there is no annotation.
+    #: The guessed former owners of our fields, for when there is no annotation.
     presumed: Fields = frozenset()
     #: Somebody manages the object with server-side apply.
     is_applied: bool = False

@@ -15,7 +15,7 @@ from ebbtide.watchers.resources import Json, Key, Resource
 
 #: A workload's controller writes its status several times just after it has been scaled.
 TRIES = 8
-#: Seconds for which the controller leaves an object to the write that took its field.
+#: Seconds that the controller waits, so that whoever took a field can give it back first.
 DELAY = 1.0
 #: A reconcile stops after this many seconds, so that other namespaces get their turn.
 LONGEST_TURN = 5.0

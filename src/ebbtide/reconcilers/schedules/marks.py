@@ -49,6 +49,8 @@ FIELDS_VERSION = "ebbtide.io/fields-version"
 #: What the field that the night sets held before, as JSON, where no other mark tells.
 ORIGINAL_VALUE = "ebbtide.io/original-value"
 UNSET = "null"
+#: When a CronJob was suspended by a schedule that skips missed Jobs.
+SUSPENDED_AT = "ebbtide.io/suspended-at"
 #: On a custom resource that owned Pods when it was switched off.
 HAD_PODS = "ebbtide.io/had-pods"
 #: On a GitOps object, the workloads that slept tonight and that its warm-up waits for.

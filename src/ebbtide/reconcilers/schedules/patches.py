@@ -78,9 +78,10 @@ def _workload(step: Step, workload: Workload, managed_by: Json, owner: Json, now
                 marks.SLEEP_UNDONE: str(undone) if undone and workload.saved is not None else None,
                 marks.SLEPT_AT: str(step.replicas) if step.replicas else None,
             }
-            return marking(record | awaited, replicas=step.replicas)
+            return marking(record | awaited | dict(step.notes), replicas=step.replicas)
         case Action.WAKE | Action.UNMARK:
             record = dict.fromkeys([*record, marks.AWAKE_SINCE, marks.SLEEP_UNDONE, marks.SLEPT_AT])
+            record |= {marks.SUSPENDED_AT: None} if workload.suspended_at else {}
             replicas = workload.saved if action is Action.WAKE else None
             return marking(record | awaited, replicas=replicas)
         case Action.CLAIM:

@@ -11,6 +11,7 @@ from typing import Any
 from ebbtide.reconcilers.core.conditions import ASLEEP, READY, RECONCILING, STALLED, Finding
 from ebbtide.reconcilers.core.times import format_time
 from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.attempts import Attempts
 from ebbtide.reconcilers.schedules.coverage import Coverage, Scope
 from ebbtide.reconcilers.schedules.gitops import APPLICATIONS, GITOPS_KINDS
@@ -277,7 +278,6 @@ class Report:
             ("WakeOverdue", "WakeTimeout", "Workloads no longer wait: ", plan.said(Topic.OVERDUE)),
             ("PodsStuck", "PodsStuckTerminating", "Should have ended minutes ago: ", pods),
             ("Misconfigured", "InvalidAnnotation", "", plan.said(Topic.MISTAKE)),
-            (SLEEP_SKIPPED, DATA_LOSS, "", plan.said(Topic.DATA_LOSS)),
             (
                 "EvictionBlocked",
                 "DisruptionBudget",
@@ -288,6 +288,8 @@ class Report:
         ):
             if items:
                 yield Finding(type_, True, reason, f"{preface}{listing(items)}.")
+        if losses := plan.said(Topic.DATA_LOSS):
+            yield Finding(SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {dataloss.CURE}")
 
     def _gitops_blocked(self, unwatched: Mapping[Resource, str]) -> list[Finding]:
         rules, findings = self._scope.rules, []

@@ -46,7 +46,7 @@ _NOTHING = Requests()
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload(Markable):
-    """One with no count of replicas counts as one replica, or as none while it is switched off."""
+    """A kind without replicas counts as 1 while it is switched on, and as 0 while it is off."""
 
     labels: Mapping[str, str]
     pod_labels: Mapping[str, str]
@@ -82,6 +82,7 @@ class Workload(Markable):
     #: Scaling it down would delete its volume claims, and nobody has allowed that.
     would_lose_data: bool
     last_schedule_time: datetime | None
+    suspended_at: datetime | None
     #: Why it is not Ready. Empty when it is.
     blocker: str
 
@@ -90,7 +91,7 @@ class Workload(Markable):
         metadata, spec = raw["metadata"], raw["spec"]
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         suspender = annotations.get(marks.ORIGINAL_SUSPEND) if resource == CRON_JOBS else None
-        floor, wake_order, mistake = _wishes(annotations)
+        floor, wake_order, mistake = _wishes(resource, annotations)
         slept_at, released = 0, _NOTHING
         awaited_since = parse_time(annotations.get(marks.AWAITED_SINCE))
         has_surplus, blocker = False, ""
@@ -143,6 +144,7 @@ class Workload(Markable):
             original=original,
             would_lose_data=_deletes_claims(spec) and not is_true(annotations.get(ALLOW_DATA_LOSS)),
             last_schedule_time=parse_time(raw.get("status", {}).get("lastScheduleTime")),
+            suspended_at=parse_time(annotations.get(marks.SUSPENDED_AT)),
             blocker=blocker,
         )
 
@@ -188,6 +190,10 @@ class Workload(Markable):
         """Whether it is known to have Pods for as long as its count is above zero."""
         return self.has_opted_in and not (self.runs_jobs or self.is_machines)
 
+    def floor_under(self, hpa_minimum: int) -> int:
+        """Return the count to sleep at. Above zero an HPA still enforces its minimum."""
+        return max(self.floor, hpa_minimum) if self.floor else 0
+
     def index(self) -> Iterator[Hashable]:
         yield from self.tracking
         yield from Markable.index(self)  # A dataclass with slots cannot use a bare super().
@@ -203,13 +209,19 @@ def _count(text: str, *, default: int) -> int:
     return default if number is None or number < 0 else number
 
 
-def _wishes(annotations: Mapping[str, str]) -> tuple[int | None, int | None, str]:
+def _wishes(
+    resource: Resource, annotations: Mapping[str, str]
+) -> tuple[int | None, int | None, str]:
     """Its floor, its order, and what is wrong with them."""
     floor, order = _number(annotations.get(SLEEP_REPLICAS)), _number(annotations.get(WAKE_ORDER))
     if SLEEP_REPLICAS in annotations and (floor is None or floor < 0):
         return 2**31, order, f"{SLEEP_REPLICAS} is not a count, so it keeps all its replicas"
     if WAKE_ORDER in annotations and order is None:
         return floor, None, f"{WAKE_ORDER} is not a whole number, and has no effect"
+    if floor and resource == DAEMON_SETS:
+        return floor, order, f"{SLEEP_REPLICAS} must be 0 on a DaemonSet, so it stays awake"
+    if annotations.get(ALLOW_DATA_LOSS, "false").lower() not in ("true", "false"):
+        return floor, order, f"{ALLOW_DATA_LOSS} is neither true nor false, and has no effect"
     return floor, order, ""
 
 

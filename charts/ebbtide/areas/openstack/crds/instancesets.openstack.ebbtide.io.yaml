@@ -2906,6 +2906,11 @@ spec:
                         - request
                         - time
                         type: object
+                    failedAt:
+                      format: date-time
+                      type: string
+                      description: When Ebbtide first saw this part of a load balancer in ERROR, until
+                        it has recovered.
                   required:
                   - type
                   - id
@@ -2979,8 +2984,8 @@ spec:
                   type: string
                 type: array
               updating:
-                description: The instances that were taken out of service for a change, and are not yet
-                  back.
+                description: The instances that a change took out of service or a rename added, and are
+                  not yet ready.
                 items:
                   type: string
                 type: array

@@ -434,6 +434,11 @@ spec:
                         - request
                         - time
                         type: object
+                    failedAt:
+                      format: date-time
+                      type: string
+                      description: When Ebbtide first saw this part of a load balancer in ERROR, until
+                        it has recovered.
                   required:
                   - type
                   - id

@@ -60,13 +60,14 @@ class Instance:
                 await self._converge()
         except Verdict as verdict:
             self.problem = verdict.message
-            if self.is_built:  # Only its power state is left, which holds up no other instance.
-                self._rollout.finish(self.name)
             raise
-        self._rollout.finish(self.name)
+        finally:
+            # Its power state holds up no other instance, but a change that sleep cut short does.
+            if self.is_built:
+                self._rollout.finish(self.name)
 
     async def follow_power(self) -> None:
-        """Sleep and wake with the set, and change nothing else. It is for one that is leaving."""
+        """Let the old server of a renamed instance sleep and wake, and change nothing else."""
         if self._server and not SERVER.fault(self._server):
             await self._follow_power(self._server)
         else:

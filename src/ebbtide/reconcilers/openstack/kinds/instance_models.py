@@ -381,7 +381,7 @@ class InstanceSetStatus(OpenStackStatus):
     retained_volumes: list[str] = Field(default_factory=list)
     """The IDs of data volumes that the spec no longer has."""
     updating: list[str] = Field(default_factory=list)
-    """The instances that were taken out of service for a change, and are not yet back."""
+    """The instances that a change took out of service or a rename added, and are not yet ready."""
     leaving: list[str] = Field(default_factory=list)
     """The instances that an edit removed while it added others, and that are not yet deleted."""
     applied_generation: int | None = None

@@ -60,14 +60,17 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         should_sleep = power.should_sleep(
             visit, may_sleep=spec.sleep is not None, is_asleep=is_asleep
         )
-        rename = renames.of_instances(spec, estate)
+        rename = await renames.of_instances(spec, estate, look_up)
         visit.note(leaving=sorted(server["name"] for server in rename.removed))
         rollout = Rollout(spec, estate, rename.removed, sleeps=should_sleep)
-        staying = [raw for raw in rename.removed if rename.hold or not rollout.admit_removal(raw)]
+        if rename.added and rename.removed and not rename.hold:
+            await rollout.expect(rename.added)
+        # The old servers that are leaving, but not in this pass.
+        kept = [raw for raw in rename.removed if rename.hold or not rollout.admit_removal(raw)]
 
         wanted = [(each, estate.holdings.get(SERVER, each.name)) for each in spec.instances()]
-        unwanted = [(InstanceConfig.model_construct(name=raw["name"]), raw) for raw in staying]
-        shelving = ShelvingConsent(visit, [*wanted, *unwanted])
+        old = [(InstanceConfig.model_construct(name=raw["name"]), raw) for raw in kept]
+        shelving = ShelvingConsent(visit, [*wanted, *old])
         instance = partial(
             Instance,
             estate=estate,
@@ -77,32 +80,32 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
             shelving=shelving,
         )
         instances = [instance(config, server) for config, server in wanted]
-        leavers = [instance(config, server) for config, server in unwanted]
-        work = [self._prune(spec, estate, staying), *(each.follow_power() for each in leavers)]
+        leaving = [instance(config, server) for config, server in old]
+        work = [self._prune(spec, estate, kept), *(each.follow_power() for each in leaving)]
         for each in instances:
             if rename.hold and each.name in rename.added:
                 each.problem = rename.hold.message
             else:
                 work.append(each.converge())
-        if staying:
-            work.insert(0, _fail(rename.hold or rollout.queued(staying[0]["name"])))
+        if kept:
+            work.insert(0, _fail(rename.hold or rollout.queued(kept[0]["name"])))
         try:
             await estate.gather(work)
         finally:
             _report(visit, instances)
-            _report_power(visit, spec, [*instances, *leavers], shelving, should_sleep=should_sleep)
+            _report_power(visit, spec, [*instances, *leaving], shelving, should_sleep=should_sleep)
         return f"It has {counted(len(instances), 'server')}."
 
-    async def _prune(self, spec: InstanceSetSpec, estate: Estate, staying: list[Json]) -> None:
-        """Remove what the spec no longer has, but for the `staying` servers and what they use."""
+    async def _prune(self, spec: InstanceSetSpec, estate: Estate, kept: list[Json]) -> None:
+        """Remove what the spec no longer has, except the `kept` servers and what they use."""
         planned = self.plan("", spec)
         surplus: dict[Type, list[Json]] = {
             type_: estate.holdings.surplus(type_, planned.get(type_, ())) for type_ in self.types
         }
-        in_use = {port["id"] for server in staying for port in attached_to(server, PORT, estate)}
+        in_use = {port["id"] for server in kept for port in attached_to(server, PORT, estate)}
         surplus[FLOATING_IP] = [raw for raw in surplus[FLOATING_IP] if raw["port_id"] not in in_use]
-        surplus[SERVER] = [raw for raw in surplus[SERVER] if raw not in staying]
-        its_volumes = {id_ for server in staying for id_ in SERVER.volumes(server)}
+        surplus[SERVER] = [raw for raw in surplus[SERVER] if raw not in kept]
+        its_volumes = {id_ for server in kept for id_ in SERVER.volumes(server)}
         surplus[VOLUME] = [raw for raw in surplus[VOLUME] if raw["id"] not in its_volumes]
         is_retained = spec.data_volume_deletion_policy == "Retain"
         estate.visit.note(

@@ -8,15 +8,17 @@ resources go one by one, and covers no later edit.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.core.verdicts import Blocked, Verdict
 from ebbtide.reconcilers.core.wording import listing
 from ebbtide.reconcilers.openstack.estate import Estate
+from ebbtide.reconcilers.openstack.kinds import server_bodies
 from ebbtide.reconcilers.openstack.kinds.balancer_models import Listener, LoadBalancerSpec
 from ebbtide.reconcilers.openstack.kinds.instance_models import (
     InstanceConfig,
     InstanceSetSpec,
     InstanceSetStatus,
 )
+from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.resources.neutron import PORT
 from ebbtide.reconcilers.openstack.resources.nova import SERVER
 from ebbtide.reconcilers.openstack.resources.octavia import LISTENER, POOL
@@ -29,10 +31,10 @@ class Rename(NamedTuple):
     #: The resources that give way to them.
     removed: list[Json]
     #: Why both have to wait, if they do.
-    hold: Blocked | None = None
+    hold: Verdict | None = None
 
 
-def of_instances(spec: InstanceSetSpec, estate: Estate) -> Rename:
+async def of_instances(spec: InstanceSetSpec, estate: Estate, look_up: Lookups) -> Rename:
     holdings, status, configs = estate.holdings, estate.visit.status, spec.instances()
     assert isinstance(status, InstanceSetStatus)
     added = [
@@ -53,9 +55,19 @@ def of_instances(spec: InstanceSetSpec, estate: Estate) -> Rename:
         "A server cannot be renamed: the old one would be deleted with its ports and what is on "
         "its boot disk, and the new one would start empty."
     )
-    return Rename(
-        added, removed, _hold(estate, "instances", message) if added and removed else None
-    )
+    if not (added and removed):
+        return Rename(added, removed)
+    if hold := _hold(estate, "instances", message):
+        return Rename(added, removed, hold)
+    try:  # No old server is deleted unless the look-ups of the new ones work.
+        await estate.gather(
+            server_bodies.at_creation(config, [], look_up)
+            for config in configs
+            if config.name in added
+        )
+    except Verdict as verdict:
+        return Rename(added, removed, verdict)
+    return Rename(added, removed)
 
 
 def check_ports(config: InstanceConfig, dropped: Sequence[Json], estate: Estate) -> None:
@@ -66,7 +78,7 @@ def check_ports(config: InstanceConfig, dropped: Sequence[Json], estate: Estate)
     lost = sorted({ip["ip_address"] for port in dropped for ip in port["fixed_ips"]} - kept)
     message = (
         f"The spec removes a port of {config.name} and adds another, which would lose the address "
-        f"{_names(lost)}. A port cannot be renamed, but the new one can have that in fixedIps."
+        f"{_names(lost)}. To keep the address, put it in the new port's fixedIps."
     )
     if added and lost and (hold := _hold(estate, f"ports of {config.name}", message)):
         raise hold

@@ -28,7 +28,7 @@ class Rollout:
     def __init__(
         self, spec: InstanceSetSpec, estate: Estate, leaving: Collection[Json], *, sleeps: bool
     ) -> None:
-        """The `leaving` servers stand in for their successors for as long as they run."""
+        """While a `leaving` server runs, one new instance does not count as unavailable."""
         self._visit = visit = estate.visit
         assert isinstance(visit.status, InstanceSetStatus)
         self._limit = spec.max_unavailable
@@ -51,6 +51,12 @@ class Rollout:
                 raise self.queued(name)
         self._unavailable.add(name)
         self._updating.add(name)
+        self._note()
+        await self._visit.save()
+
+    async def expect(self, successors: Collection[str]) -> None:
+        """Count a rename's new instances as unavailable until the whole spec has reached them."""
+        self._updating.update(successors)
         self._note()
         await self._visit.save()
 

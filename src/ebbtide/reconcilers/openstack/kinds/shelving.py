@@ -42,7 +42,8 @@ class ShelvingConsent:
             disks = listing([f"{name} has {disk}" for name, disk in sorted(self._disks.items())])
             self.warning = (
                 f"A server is not shelved if that would erase data: {disks}. "
-                f"Stopping it keeps the data. {how} or, for any disk, {ALLOW_DATA_LOSS}=true"
+                f"Stopping it keeps the data. {how}. "
+                f"To allow it for every disk, set {ALLOW_DATA_LOSS}=true"
             )
 
     def check(self, name: str) -> None:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from ebbtide.reconcilers.schedules import fields, marks
+from ebbtide.reconcilers.schedules import dataloss, fields, marks
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.custom import CustomObject, Entry
 from ebbtide.reconcilers.schedules.decisions.situation import Situation
@@ -10,6 +10,7 @@ from ebbtide.reconcilers.schedules.plan import Topic
 from ebbtide.reconcilers.schedules.pods import CLOSE_POLL, Census
 from ebbtide.reconcilers.schedules.stages import Hold, Phase, Stage
 from ebbtide.reconcilers.schedules.steps import Action, Step
+from ebbtide.reconcilers.schedules.workloads import Workload
 
 
 class CustomObjects:
@@ -47,9 +48,29 @@ class CustomObjects:
             return Step(Action.CLAIM if heir else Action.WAKE, obj, heir)
         if obj.is_marked and self._ownership.needs_new_claim(obj, scope.claim):
             return Step(Action.CLAIM, obj, scope.claim)
-        if self._namespace in self._plan.down:
+        is_night = self._namespace in self._plan.down
+        if loss := self._data_loss(obj, entries):
+            self._plan.remark(Topic.DATA_LOSS, self._namespace, loss, obj)
+            if is_night:
+                self._plan.remark(Topic.KEPT_AWAKE, self._namespace, loss)
+                return None
+        if is_night:
             return self._at_night(scope, obj, entries)
         return self._by_day(scope, obj, entries) if obj.is_marked else None
+
+    def _data_loss(self, obj: CustomObject, entries: list[Entry]) -> str:
+        """Say which claims would be deleted if the object's operator scaled down what it owns."""
+        is_allowed = obj.allows_data_loss or any(entry.deletes for entry in entries)
+        if is_allowed or obj.state == marks.DOWN or obj.uid not in self._losing_claims:
+            return ""
+        return dataloss.of_owner(obj, self._losing_claims[obj.uid])
+
+    @cached_property
+    def _losing_claims(self) -> dict[str, Workload]:
+        """For each owner's UID, a StatefulSet of it that deletes claims when it is scaled down."""
+        workloads = self._situation.inventory.workloads_in(self._namespace)
+        at_risk = (each for each in workloads if each.would_lose_data and each.replicas)
+        return {uid: each for each in at_risk for uid in each.owner_uids}
 
     def _at_night(self, scope: Scope, obj: CustomObject, entries: list[Entry]) -> Step | None:
         settings = tuple(setting for entry in entries for setting in entry.settings)

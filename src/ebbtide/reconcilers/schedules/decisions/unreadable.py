@@ -1,4 +1,4 @@
-"""Holds back what a cache that cannot be read might have decided otherwise."""
+"""Delays sleep or waking while a cache that could change the decision is unreadable."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta

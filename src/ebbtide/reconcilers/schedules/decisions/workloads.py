@@ -4,7 +4,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS
+from ebbtide.reconcilers.core.times import format_time
+from ebbtide.reconcilers.schedules import dataloss, marks
 from ebbtide.reconcilers.schedules.autoscalers import DISABLED, Autoscaler, ScaledObject
 from ebbtide.reconcilers.schedules.budgets import blocked_evictions
 from ebbtide.reconcilers.schedules.coverage import Scope
@@ -88,7 +89,7 @@ class Workloads:
         if workload.is_suspended_by_user and workload.replicas:
             return Step(Action.FORGET_USER_SUSPEND, workload)
         if workload.would_lose_data and workload.replicas > self._floor(workload):
-            text = data_loss(workload)
+            text = dataloss.of_workload(workload)
             self._plan.remark(Topic.DATA_LOSS, self._namespace, text, workload)
             if self._night:
                 self._plan.remark(Topic.KEPT_AWAKE, self._namespace, text)
@@ -142,7 +143,10 @@ class Workloads:
             return step
         # A Job that is due at the very moment of waking, or while the database starts, still runs.
         period = situation.period_in(self._namespace) if self._night is None else None
-        until = (period.last_upscale if period else situation.now) - timedelta(seconds=1)
+        morning = period.last_upscale if period else situation.now
+        if workload.suspended_at and morning <= workload.suspended_at:
+            morning = situation.now  # An edit or a deletion has removed the cause of its sleep.
+        until = morning - timedelta(seconds=1)
         if workload.last_schedule_time and workload.last_schedule_time >= until.replace(
             microsecond=0
         ):
@@ -166,6 +170,7 @@ class Workloads:
     def _sleep(self, scope: Scope, workload: Workload) -> Step:
         order = self._order(workload)
         is_awaited = self._has_cloud or order > self._first_running
+        will_skip = workload.resource == CRON_JOBS and self._situation.options.skips_missed_jobs
         return Step(
             Action.SLEEP,
             workload,
@@ -173,6 +178,7 @@ class Workloads:
             rank=order,
             replicas=min(self._floor(workload), workload.daytime_replicas),
             wait=self._timeout if is_awaited and not workload.runs_jobs else None,
+            notes=((marks.SUSPENDED_AT, format_time(self._situation.now)),) if will_skip else (),
         )
 
     def _is_draining(self, workload: Workload, since: datetime) -> bool:
@@ -261,10 +267,7 @@ class Workloads:
         return rules.order_of(workload) if rules else workload.wake_order or 0
 
     def _floor(self, workload: Workload) -> int:
-        """Above zero an HPA stays active, and raises anything below its minimum."""
-        if not workload.floor:
-            return 0
-        return max(workload.floor, self._minimums.get(workload.uid, 0))
+        return workload.floor_under(self._minimums.get(workload.uid, 0)) if workload.floor else 0
 
     def _is_part_of_custom(self, workload: Workload) -> bool:
         """Return whether a custom resource that slept owns it, and may need it to become ready."""
@@ -304,14 +307,6 @@ class Workloads:
 def restore(workload: Workload) -> Step:
     """A count that somebody set meanwhile is newer than ours, and stays."""
     return Step(Action.WAKE if workload.is_asleep else Action.UNMARK, workload)
-
-
-def data_loss(workload: Workload) -> str:
-    """Say why a workload stays awake, and how to let it sleep."""
-    return (
-        f"{workload} stays awake, because its persistentVolumeClaimRetentionPolicy would delete "
-        f"its claims. Set whenScaled: Retain, or annotate it with {ALLOW_DATA_LOSS}=true"
-    )
 
 
 def _is_contested(workload: Workload) -> bool:
