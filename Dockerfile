@@ -13,7 +13,7 @@ COPY requirements/sandbox.txt ./
 RUN python -m venv --without-pip /opt/ebbtide \
     && pip --python /opt/ebbtide/bin/python install --quiet --require-hashes -r sandbox.txt
 COPY src/ebbtide/watchers/errors.py src/ebbtide/watchers/resources.py ebbtide/watchers/
-COPY src/ebbtide/controlplane/failure.py ebbtide/controlplane/
+COPY src/ebbtide/controlplane/failure.py src/ebbtide/controlplane/terminal.py ebbtide/controlplane/
 COPY src/ebbtide/controlplane/sandbox/tools.py ebbtide/controlplane/sandbox/
 
 

@@ -428,9 +428,8 @@ async def test_a_rename_that_fails_goes_no_further_even_after_a_night(tenant):
     await tenant.becomes(instances, "LookupFailed")
     assert await names() == ["a", "b"]
 
-    # Their servers boot, but never get the volume.
-    volumes = [{"volume": {"ref": "missing"}}]
-    broken = [{"name": name, "dataVolumesConfig": volumes} for name in "xy"]
+    # Their servers boot, but their volumes do not exist.
+    broken = [{"name": name, "dataVolumesConfig": [{"volume": {"ref": name}}]} for name in "xy"]
     await tenant.approve(
         instances, await tenant.edit(instances, "ConsentRequired", instanceConfig=broken)
     )

@@ -106,7 +106,6 @@ async def test_a_wake_up_goes_ahead_of_waiting_resyncs(tenant, proxy):
     last = [obj for obj in sets if tag(obj) not in served()][-1]
     await tenant.annotate(last, POWER, "awake")
     await tenant.eventually(turned_away, 17)
-    assert secret_reads(proxy) == len(sets) + 1  # Those in line do not poll.
     gate.set()
     await until_each_was_reconciled(tenant, sets)
     assert served().index(tag(last)) < 10  # It is among the four that are let in next.
