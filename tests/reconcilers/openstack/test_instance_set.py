@@ -417,7 +417,8 @@ async def test_renamed_and_replaced_servers_go_with_consent_and_one_at_a_time(te
 
 async def test_a_rename_that_fails_goes_no_further_even_after_a_night(tenant):
     async def names():
-        return [server["name"] for server in await tenant.all("servers")]
+        """Either of the old servers may be the first to go."""
+        return [s["name"] if s["name"] in "xy" else "old" for s in await tenant.all("servers")]
 
     await tenant.start()
     instances = await tenant.instances("a", "b", spec={"sleep": "Stop"})
@@ -426,21 +427,21 @@ async def test_a_rename_that_fails_goes_no_further_even_after_a_night(tenant):
         instances, await tenant.edit(instances, "ConsentRequired", instanceConfig=misspelt)
     )
     await tenant.becomes(instances, "LookupFailed")
-    assert await names() == ["a", "b"]
+    assert await names() == ["old", "old"]
 
     # Their servers boot, but their volumes do not exist.
     broken = [{"name": name, "dataVolumesConfig": [{"volume": {"ref": name}}]} for name in "xy"]
     await tenant.approve(
         instances, await tenant.edit(instances, "ConsentRequired", instanceConfig=broken)
     )
-    await tenant.eventually(names, ["b", "x", "y"])
+    await tenant.eventually(names, ["old", "x", "y"])
     await tenant.eventually(tenant.states, ["ACTIVE"] * 3)
     for request in "asleep", "awake":
         await tenant.annotate(instances, POWER, request)
         await tenant.eventually(lambda: tenant.cluster.status(instances, "power"), request)
     await tenant.nudge(instances)
     assert await tenant.cluster.status(instances, "updating") == ["x", "y"]
-    assert await names() == ["b", "x", "y"]
+    assert await names() == ["old", "x", "y"]
 
     await tenant.edit(instances, instanceConfig=named("x", "y"))
     assert await names() == ["x", "y"]
