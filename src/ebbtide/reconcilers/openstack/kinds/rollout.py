@@ -68,7 +68,9 @@ class Rollout:
 
     def admit_removal(self, server: Json) -> bool:
         """Whether a leaving server may be deleted now. If so, it no longer stands in."""
-        if server["id"] in self._stand_ins and self._is_full():
+        # One that is asleep serves nobody now, but will stand in again in the morning.
+        will_wake = SLEPT in server["metadata"] and not SERVER.fault(server)
+        if (server["id"] in self._stand_ins or will_wake) and self._is_full():
             return False
         self._stand_ins.discard(server["id"])
         return True
