@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, TypedDict
 from urllib.parse import quote
 
@@ -66,12 +67,18 @@ class Resource(NamedTuple):
         return self.group not in _BUILT_IN_GROUPS
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        parts = ["apis", self.group] if self.group else ["api"]
-        parts.append(self.version)
-        if namespace:
-            parts += ["namespaces", namespace]
-        parts += [self.plural, name, subresource]
-        return "".join(f"/{quote(part, safe='')}" for part in parts if part)
+        return _collection_path(self, namespace) + _joined(name, subresource)
+
+
+@lru_cache(maxsize=1024)
+def _collection_path(resource: Resource, namespace: str) -> str:
+    group = ("apis", resource.group) if resource.group else ("api",)
+    scope = ("namespaces", namespace) if namespace else ()
+    return _joined(*group, resource.version, *scope, resource.plural)
+
+
+def _joined(*parts: str) -> str:
+    return "".join(f"/{quote(part, safe='')}" for part in parts if part)
 
 
 CRDS = Resource(

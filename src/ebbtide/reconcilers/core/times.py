@@ -22,8 +22,10 @@ def format_time(instant: datetime) -> str:
 
 def parse_time(text: str | None) -> datetime | None:
     """None for anything but an instant with its offset: people edit annotations."""
+    if not text:
+        return None
     try:
-        instant = datetime.fromisoformat(text or "")
+        instant = datetime.fromisoformat(text)
         return instant.astimezone(UTC) if instant.tzinfo else None
     except (ValueError, OverflowError):
         return None

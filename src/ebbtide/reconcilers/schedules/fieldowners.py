@@ -86,6 +86,20 @@ def first_write(owners: FieldOwners, patch: Json, *, is_waking: bool) -> tuple[J
     }
     if not (touched or (is_waking and owners.recorded is not None)):
         return patch, ""
+    record, manager = _record_after(owners, tuple(touched.items()), is_waking=is_waking)
+    if not record and owners.recorded is None:
+        return patch, manager
+    metadata = patch.get("metadata", {})
+    annotations = metadata.get("annotations", {}) | {RECORD: _format(record)}
+    return patch | {"metadata": metadata | {"annotations": annotations}}, manager
+
+
+@lru_cache(maxsize=64)
+def _record_after(
+    owners: FieldOwners, changes: tuple[tuple[FieldPath, bool], ...], *, is_waking: bool
+) -> tuple[Fields, str]:
+    """Return the record and the field manager for a write that sets or removes these fields."""
+    touched = dict(changes)
     taken = {each for each in owners.theirs if _overlaps(each.path, touched)}
     record, manager = set(_outstanding(owners)) | taken, ""
     if is_waking:
@@ -100,11 +114,7 @@ def first_write(owners: FieldOwners, patch: Json, *, is_waking: bool) -> tuple[J
         }
         if not (kept or owners.is_applied) and (manager := _sole_updater(owners, record, written)):
             record = set()
-    if not record and owners.recorded is None:
-        return patch, manager
-    metadata = patch.get("metadata", {})
-    annotations = metadata.get("annotations", {}) | {RECORD: _format(frozenset(record))}
-    return patch | {"metadata": metadata | {"annotations": annotations}}, manager
+    return frozenset(record), manager
 
 
 def second_write(owners: FieldOwners, raw: Json, *, is_marked: bool) -> Json:
@@ -123,6 +133,7 @@ def _is_us(manager: Manager) -> bool:
     return (manager.name, manager.operation, manager.subresource) == (FIELD_MANAGER, UPDATE, "")
 
 
+@lru_cache(maxsize=256)
 def _may_be_in_manifest(path: FieldPath) -> bool:
     """Return whether a manifest might set the field, which is not so for our marks."""
     match path:
