@@ -59,7 +59,7 @@ class Writer:
         self._tasks = tasks
         self._slots = Slots(CONCURRENCY)
         # A logger that is not bound builds a new one for each line, even for one that it drops.
-        self._log = structlog.get_logger().bind()
+        self._logger = structlog.get_logger().bind()
 
     async def carry_out(
         self,
@@ -108,20 +108,20 @@ class Writer:
             # After these the informer has read the object anew, and the next plan starts there.
             if isinstance(error, NotFound | Conflict) and attempts.is_routine_conflict(step):
                 return
-            self._log.warning("write failed", step=str(step), error=str(error))
+            self._logger.warning("write failed", step=str(step), error=str(error))
             not_before = loop.time() + (error.retry_after or 0)
             attempts.failed(step, str(error), tried_at=started, not_before=not_before)
             self._metrics.count(key, step, succeeded=False)
         except Exception as error:
             # This runs in a task of its own, where an error would end the process.
-            self._log.exception("write failed", step=str(step))
+            self._logger.exception("write failed", step=str(step))
             cause = (
                 f"the operator met an unexpected {type(error).__name__}, which its log describes"
             )
             attempts.failed(step, cause, tried_at=started, not_before=started)
             self._metrics.count(key, step, succeeded=False)
         else:
-            self._log.debug("written", step=str(step))
+            self._logger.debug("written", step=str(step))
             pace.succeeded(step, loop.time())
             self._metrics.count(key, step, succeeded=True)
             self._announcer.step_taken(key, step)
@@ -146,4 +146,4 @@ class Writer:
             try:
                 await give_back(self._context.client, informer.resource, informer.trim, raw)
             except ApiError as error:  # The step is done, and another controller tries this again.
-                self._log.warning("fields not given back", object=str(target), error=str(error))
+                self._logger.warning("fields not given back", object=str(target), error=str(error))
