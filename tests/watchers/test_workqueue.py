@@ -49,6 +49,22 @@ async def test_a_key_that_is_due_now_passes_those_that_wait(queue, waiting):
     assert await take(queue) is None
 
 
+@pytest.mark.parametrize("namespace_of", [str, lambda _: ""], ids=["namespaced", "cluster-scoped"])
+async def test_a_key_that_is_due_now_passes_a_crowd_that_was_due_earlier(queue, namespace_of):
+    for number in range(100):
+        queue.add_first(Key(namespace_of(number), f"early-{number}"))
+    queue.add_first(latest := Key(namespace_of(100), "latest"))
+    assert await take(queue) == (latest, 0)
+
+
+async def test_a_namespace_with_many_timers_takes_turns(queue):
+    queue.add_first(Key("noisy", "first"))
+    queue.add_first(quiet := Key("quiet", "a"))
+    for number in range(100):
+        queue.add_first(Key("noisy", str(number)))
+    assert await take(queue) == (quiet, 0)
+
+
 async def test_a_key_that_is_added_while_it_runs_runs_once_more_afterwards(queue):
     queue.add(A)
     await take(queue)

@@ -60,7 +60,7 @@ class Workers:
         self._queue = WorkQueue(name, controller.backoff, metrics.queue, self._is_urgent)
         self._gate = CacheGate(controller.needs, self._enqueue_all)
         for limit in controller.limits:
-            limit.on_admitted = self._queue.add_first
+            limit.on_admitted = self._queue.add_urgent
         self._timers = Timers(self._queue.add_first)
         self._dead = 0
         self._is_running = False

@@ -29,6 +29,17 @@ class FairQueue:
         self._is_urgent[key] = urgent
         self._by_urgency[urgent].setdefault(key.namespace, OrderedDict())[key] = None
 
+    def move_to_front(self, key: Key) -> None:
+        """Make a waiting key the next of its namespace, and the next of all if it is alone there.
+
+        A namespace with more keys keeps its turn, or it could pass the others again and again.
+        """
+        if key in self._is_urgent:
+            namespaces = self._by_urgency[self._is_urgent[key]]
+            namespaces[key.namespace].move_to_end(key, last=False)
+            if len(namespaces[key.namespace]) == 1:
+                namespaces.move_to_end(key.namespace, last=False)
+
     def discard(self, key: Key) -> None:
         if key in self._is_urgent:
             namespaces = self._by_urgency[self._is_urgent.pop(key)]

@@ -74,10 +74,15 @@ class WorkQueue:
         if key not in self._running:
             self._offer(key)
 
-    def add_first(self, key: Key) -> None:
-        """Add a key that is due at this very moment, ahead of those that are not urgent."""
+    def add_urgent(self, key: Key) -> None:
+        """Add a key ahead of those that are not urgent."""
         self._urgent.add(key)
         self.add(key)
+
+    def add_first(self, key: Key) -> None:
+        """Add a key that is due at this very moment, ahead of those that are late already."""
+        self.add_urgent(key)
+        self._ready.move_to_front(key)
 
     def add_after(self, key: Key, seconds: float) -> None:
         """Of several delays for one key, the one that ends first counts."""
