@@ -61,7 +61,8 @@ async def test_flux_is_suspended_first_and_resumed_once_what_we_woke_is_ready(
     await eventually(lambda: cluster.status(o.deployment(ns), "replicas"), 3)
     await cluster.release_pods(ns)
     await eventually(lambda: states(cluster, sources), {None})
-    assert [await cluster.marks(source) for source in sources] == [{}, {}, {}]
+    for source in sources:
+        await eventually(lambda source=source: cluster.marks(source), {})
     assert await suspensions(cluster, [*sources, by_hand]) == [None, None, None, True]
     assert "broken" in await cluster.condition(schedule, "WorkloadsReady", "message")
 

@@ -100,7 +100,7 @@ async def test_workloads_wait_for_the_pods_that_a_custom_resource_owns(
     assert await cluster.replicas(web) == 0
     await cluster.release_pods(ns)
     await eventually(lambda: cluster.replicas(web), 3)
-    assert await cluster.marks(broker) == {}
+    await eventually(lambda: cluster.marks(broker), {})
 
 
 async def test_what_a_custom_resource_owns_wakes_with_it(
