@@ -41,7 +41,8 @@ async def test_flux_is_suspended_first_and_resumed_once_what_we_woke_is_ready(
     order = [call.name for call in proxy.seen(writes(namespace=ns)) if call.name]
     assert order[:4] == ["app", "app", "app", "web"]
 
-    await cluster.create(broken := o.deployment(ns, "broken"))
+    # It starts at zero, so that it cannot be put to sleep before the patch and count as ours.
+    await cluster.create(broken := o.deployment(ns, "broken", 0))
     await cluster.patch(
         broken, spec={"template": {"spec": {"serviceAccountName": "none"}}, "replicas": 9}
     )
