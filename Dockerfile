@@ -13,13 +13,13 @@ COPY requirements/sandbox.txt ./
 RUN python -m venv --without-pip /opt/ebbtide \
     && pip --python /opt/ebbtide/bin/python install --quiet --require-hashes -r sandbox.txt
 COPY src/ebbtide/watchers/errors.py src/ebbtide/watchers/resources.py ebbtide/watchers/
-COPY src/ebbtide/controlplane/failure.py src/ebbtide/controlplane/terminal.py ebbtide/controlplane/
-COPY src/ebbtide/controlplane/sandbox/tools.py ebbtide/controlplane/sandbox/
+COPY src/ebbtide/reconcilers/framework/commands/failure.py src/ebbtide/reconcilers/framework/commands/terminal.py ebbtide/reconcilers/framework/commands/
+COPY src/ebbtide/sandbox/tools.py ebbtide/sandbox/
 
 
 FROM installer AS helm
 RUN XDG_CACHE_HOME=/tmp/cache /opt/ebbtide/bin/python -c \
-        "from ebbtide.controlplane.sandbox import tools; tools.install(print, [tools.HELM])" \
+        "from ebbtide.sandbox import tools; tools.install(print, [tools.HELM])" \
     && cp /tmp/cache/ebbtide/tools-*/bin/helm /helm \
     && rm -r /tmp/cache
 
@@ -46,7 +46,7 @@ RUN /opt/ebbtide/bin/ebbtide crds >/dev/null
 # The control plane of docker-compose.yml. It is not part of the operator's image, and has no node.
 FROM installer AS sandbox
 ENV XDG_CACHE_HOME=/opt/cache KUBECONFIG=/sandbox/kubeconfig HOME=/tmp PATH=/opt/ebbtide/bin:$PATH
-RUN python -c "from ebbtide.controlplane.sandbox import tools; tools.install(print)" \
+RUN python -c "from ebbtide.sandbox import tools; tools.install(print)" \
     && rm -r /opt/cache/rattler /opt/cache/ebbtide/tools-*/bin/kube-proxy \
         /opt/cache/ebbtide/tools-*/bin/kube-scheduler /opt/cache/ebbtide/tools-*/bin/kubelet \
     && ln -s /opt/cache/ebbtide/tools-*/bin/kubectl /usr/local/bin/ \

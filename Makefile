@@ -135,5 +135,5 @@ lock: $(INSTALLED) ## Lock the dependencies anew; ARGS=--upgrade takes newer one
 	$(BIN)/$(LOCK_PART) pyproject.toml -o requirements/runtime.txt
 	$(BIN)/$(LOCK_PART) pyproject.toml --extra sandbox -o requirements/sandbox.txt
 	$(BIN)/$(LOCK_PART) --group build -o requirements/build.txt
-	$(BIN)/$(LOCK) --no-annotate --group emulator -o src/ebbtide/controlplane/sandbox/ministack.txt $(ARGS)
-	$(BIN)/$(LOCK) --no-annotate --group openstack -o src/ebbtide/controlplane/sandbox/openstack/requirements.txt $(ARGS)
+	$(BIN)/$(LOCK) --no-annotate --group emulator -o src/ebbtide/sandbox/ministack.txt $(ARGS)
+	$(BIN)/$(LOCK) --no-annotate --group openstack -o src/ebbtide/sandbox/openstack/requirements.txt $(ARGS)

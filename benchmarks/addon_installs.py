@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.control_plane import Sandbox
 from tests.support import chart
 from tests.support.addons import charts
 from tests.support.addons.team import RELEASE, Team

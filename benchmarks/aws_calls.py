@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.control_plane import Sandbox
 from tests.support import chart
 from tests.support import proxy as kube
 from tests.support.aws import objects as a

@@ -22,9 +22,9 @@ from benchmarks import neighbours
 from benchmarks.neighbours import stamp
 from benchmarks.sleep_and_wake import deployment, deployments, peak_mib, sixteen_at_a_time, size_of
 from benchmarks.vitals import Vitals
-from ebbtide.controlplane import areas
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
-from ebbtide.controlplane.sandbox.openstack import boot
+from ebbtide.reconcilers import areas
+from ebbtide.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.openstack import boot
 from tests.support import chart
 from tests.support import objects as o
 from tests.support.aws import objects as a

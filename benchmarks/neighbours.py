@@ -15,7 +15,7 @@ import uvloop
 
 from benchmarks.sleep_and_wake import deployment, peak_mib, sixteen_at_a_time
 from benchmarks.vitals import Vitals
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.control_plane import Sandbox
 from tests.support import objects as o
 from tests.support.cluster import Cluster, collection
 from tests.support.operator import Program

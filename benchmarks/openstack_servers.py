@@ -11,9 +11,9 @@ from pathlib import Path
 
 import aiohttp
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
-from ebbtide.controlplane.sandbox.openstack import boot
 from ebbtide.reconcilers.clients.openstack.clouds import THREADS_FOR_A_CLOUD
+from ebbtide.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.openstack import boot
 from tests.support import chart
 from tests.support import objects as o
 from tests.support import proxy as kube

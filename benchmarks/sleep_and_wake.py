@@ -19,14 +19,14 @@ import uvloop
 from rich.console import Console
 from rich.table import Table
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
-from ebbtide.reconcilers.core.times import wall_clock
+from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.schedules.decisions.workloads import restore
 from ebbtide.reconcilers.schedules.fieldowners import first_write, second_write
 from ebbtide.reconcilers.schedules.marks import Claim
 from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.steps import Action, Step
 from ebbtide.reconcilers.schedules.workloads import DEPLOYMENTS, Workload
+from ebbtide.sandbox.control_plane import Sandbox
 from ebbtide.watchers.client import FIELD_MANAGER
 from tests.support import objects
 from tests.support.cluster import Cluster

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 from stage import EBBTIDE, console, kubectl, perform, say
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.control_plane import Sandbox
 
 SCHEDULE, *ENVIRONMENT = yaml.safe_load_all(
     Path(__file__).with_name("environment.yaml").read_text()

@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 from stage import kubectl, perform, say
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
-from ebbtide.controlplane.sandbox.kubelet import HOLD
+from ebbtide.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.kubelet import HOLD
 
 EXAMPLE = Path(__file__).with_name("addons")
 THERE = "--namespace=cni-system"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from stage import kubectl, perform, say
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.control_plane import Sandbox
 
 EXAMPLE = str(Path(__file__).with_name("aws.yaml"))
 STATE = "custom-columns=NAME:.metadata.name,READY:.status.conditions[0].status,RDS:.status.state"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stage import kubectl, perform, say
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.control_plane import Sandbox
 
 EXAMPLE = str(Path(__file__).with_name("openstack.yaml"))
 SERVERS = r"jsonpath={range .status.instances[*]}{.name}  {.state}  {.address}{'\n'}{end}"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from ebbtide.controlplane.failure import Failure
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.sandbox.control_plane import Sandbox
 
 EBBTIDE = [sys.executable, "-m", "ebbtide"]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ebbtide.controlplane import areas
+from ebbtide.reconcilers import areas
 from tests.support import objects as o
 from tests.support.chart import of_kind, only, render
 from tests.support.waiting import eventually

@@ -4,7 +4,7 @@ import pytest
 import yaml
 from lupa.lua51 import LuaRuntime
 
-from ebbtide.controlplane import areas
+from ebbtide.reconcilers import areas
 from tests.support import objects as o
 from tests.support.chart import CHART
 from tests.support.waiting import eventually

@@ -11,9 +11,9 @@ import yaml
 from pydantic.alias_generators import to_camel
 
 from ebbtide import __version__
-from ebbtide.controlplane import areas
 from ebbtide.controlplane.cli.app import app
 from ebbtide.controlplane.settings import Settings, read_all
+from ebbtide.reconcilers import areas
 from tests.support.chart import CHART, Refused, helm, of_kind, only, render
 
 MONITORED = {name: {"enabled": True} for name in ("serviceMonitor", "alerts", "dashboards")}

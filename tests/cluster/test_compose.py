@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ebbtide.controlplane.sandbox import tools
+from ebbtide.sandbox import tools
 from tests.support import objects
 from tests.support.node.commands import ROOT, CommandFailed
 from tests.support.node.machine import Machine

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from ebbtide.controlplane.sandbox import tools
+from ebbtide.sandbox import tools
 from tests.support.node.commands import PATIENCE, ROOT, CommandFailed
 from tests.support.node.node import patiently
 from tests.support.node.release import Release, is_ready

@@ -5,7 +5,8 @@ import json
 import pytest
 import yaml
 
-from ebbtide.controlplane import areas, manifests
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.commands import manifests
 from tests.support import objects as o
 from tests.support.commands import ebbtide
 from tests.support.crons import INVALID, VALID

@@ -10,8 +10,14 @@ import structlog
 from prometheus_client import CollectorRegistry
 
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
-from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.core.contract import Controller, Requeue, Stalled, TryAgain, Watch
+from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
+from ebbtide.reconcilers.framework.runtime.controller import (
+    Controller,
+    Requeue,
+    Stalled,
+    TryAgain,
+    Watch,
+)
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import Conflict, Throttled
 from ebbtide.watchers.resources import Key

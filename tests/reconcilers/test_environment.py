@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from ebbtide.controlplane import areas
-from ebbtide.reconcilers.core.metadata import POWER
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.api.metadata import POWER
 from tests.support import objects as o
 from tests.support import proxy as kube
 from tests.support.aws import wire as aws

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from ebbtide.controlplane import areas
-from ebbtide.controlplane.sandbox import tools
+from ebbtide.reconcilers import areas
+from ebbtide.sandbox import tools
 
 CHART = Path(__file__).parents[2] / "charts/ebbtide"
 ACCESS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")

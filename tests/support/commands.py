@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ebbtide.controlplane.areas import AREAS
 from ebbtide.controlplane.cli import app
+from ebbtide.reconcilers.areas import AREAS
 
 EBBTIDE = (sys.executable, "-m", "ebbtide")
 

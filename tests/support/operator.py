@@ -9,9 +9,9 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from ebbtide.controlplane import manager
-from ebbtide.controlplane.sandbox.processes import free_ports
 from ebbtide.controlplane.settings import read_all
-from ebbtide.reconcilers.core.times import wall_clock
+from ebbtide.reconcilers.framework.formats.times import wall_clock
+from ebbtide.sandbox.processes import free_ports
 from tests.support.commands import EBBTIDE, environment
 from tests.support.waiting import eventually
 

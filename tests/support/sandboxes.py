@@ -4,7 +4,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.control_plane import Sandbox
 
 # Several share two cores, so they trade memory and durability for CPU.
 _THRIFT = {"GOGC": "300", "GOMAXPROCS": "1", "ETCD_UNSAFE_NO_FSYNC": "true"}

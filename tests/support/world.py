@@ -4,7 +4,7 @@ import copy
 import itertools
 from functools import partial
 
-from ebbtide.controlplane.areas import SLEEPING_KINDS
+from ebbtide.reconcilers.areas import SLEEPING_KINDS
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,
     SCALED_OBJECTS,

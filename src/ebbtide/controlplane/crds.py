@@ -2,7 +2,7 @@
 
 import yaml
 
-from ebbtide.reconcilers.core.models import CustomResource
+from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.watchers.resources import CRDS, Json
 
 # The server refuses these, drops them with a warning, or has no use for them.

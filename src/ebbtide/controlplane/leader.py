@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import structlog
 
-from ebbtide.reconcilers.core.times import wall_clock
+from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound

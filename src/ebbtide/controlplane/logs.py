@@ -6,7 +6,7 @@ import sys
 import structlog
 from structlog.typing import EventDict, Processor
 
-from ebbtide.controlplane.terminal import escaped
+from ebbtide.reconcilers.framework.commands.terminal import escaped
 
 
 def configure(level: str, format_: str) -> None:

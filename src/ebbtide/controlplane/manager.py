@@ -11,17 +11,18 @@ import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from ebbtide import __version__
-from ebbtide.controlplane import areas, leader
-from ebbtide.controlplane.failure import missing_crd
+from ebbtide.controlplane import leader
 from ebbtide.controlplane.gauges import Gauges
 from ebbtide.controlplane.leader import Election
 from ebbtide.controlplane.server import serving
 from ebbtide.controlplane.settings import Settings
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.events import Recorder
-from ebbtide.reconcilers.core.settings import Flags
-from ebbtide.reconcilers.core.times import Clock, wall_clock
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.api.settings import Flags
+from ebbtide.reconcilers.framework.commands.failure import missing_crd
+from ebbtide.reconcilers.framework.formats.times import Clock, wall_clock
+from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.events import Recorder
 from ebbtide.watchers.client import Client, ClientMetrics
 from ebbtide.watchers.connection import Connection
 from ebbtide.watchers.credentials import Credentials

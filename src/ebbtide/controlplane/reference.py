@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from ebbtide.controlplane import areas
 from ebbtide.controlplane.crds import schema
+from ebbtide.reconcilers import areas
 from ebbtide.watchers.resources import Json
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ebbtide.controlplane.areas import SLEEPING_KINDS
-from ebbtide.reconcilers.core.contract import Area
-from ebbtide.reconcilers.core.permissions import CHANGE, READ, Permission
+from ebbtide.reconcilers.areas import SLEEPING_KINDS
+from ebbtide.reconcilers.framework.api.permissions import CHANGE, READ, Permission
+from ebbtide.reconcilers.framework.runtime.controller import Area
 from ebbtide.watchers.resources import Json
 
 

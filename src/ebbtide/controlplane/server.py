@@ -9,8 +9,8 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from ebbtide.controlplane.failure import Failure
 from ebbtide.controlplane.settings import Address
+from ebbtide.reconcilers.framework.commands.failure import Failure
 
 log = structlog.get_logger()
 

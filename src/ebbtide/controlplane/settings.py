@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import NoDecode
 
-from ebbtide.controlplane import areas
-from ebbtide.controlplane.failure import Failure
-from ebbtide.reconcilers.core.metadata import DEFAULT_SHARD
-from ebbtide.reconcilers.core.models import NamespaceName, mistakes
-from ebbtide.reconcilers.core.settings import Flags, Name, Seconds, flag, within, words
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD
+from ebbtide.reconcilers.framework.api.models import NamespaceName, mistakes
+from ebbtide.reconcilers.framework.api.settings import Flags, Name, Seconds, flag, within, words
+from ebbtide.reconcilers.framework.commands.failure import Failure
 
 
 class Address(NamedTuple):

@@ -8,10 +8,16 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from ebbtide.controlplane.cachegate import CacheGate
 from ebbtide.controlplane.timers import Timers
-from ebbtide.reconcilers.core.concurrency import Busy
-from ebbtide.reconcilers.core.contract import Controller, Requeue, Stalled, TryAgain, Watch
-from ebbtide.reconcilers.core.metadata import DEFAULT_SHARD
-from ebbtide.reconcilers.core.objects import Reconciled
+from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD
+from ebbtide.reconcilers.framework.api.objects import Reconciled
+from ebbtide.reconcilers.framework.runtime.concurrency import Busy
+from ebbtide.reconcilers.framework.runtime.controller import (
+    Controller,
+    Requeue,
+    Stalled,
+    TryAgain,
+    Watch,
+)
 from ebbtide.watchers.errors import ApiError, Conflict
 from ebbtide.watchers.resources import Key, Object
 from ebbtide.watchers.workqueue import QueueMetrics, WorkQueue

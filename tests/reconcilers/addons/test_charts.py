@@ -7,7 +7,7 @@ from aiohttp import web
 
 from ebbtide.reconcilers.addons import engine, indexes, schemas
 from ebbtide.reconcilers.clients.oci import basic
-from ebbtide.reconcilers.core.documents import Unreadable
+from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from tests.support.addons import charts
 from tests.support.clusterstacks.releases import archive
 from tests.support.proxy import answer

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.controlplane import areas, manifests
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.commands import manifests
 from tests.support import objects as o
 from tests.support.commands import ebbtide
 

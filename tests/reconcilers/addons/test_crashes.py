@@ -49,7 +49,7 @@ async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tm
 
 async def test_a_shutdown_lets_helm_close_its_record(addons, remote, monkeypatch):
     monkeypatch.setattr("ebbtide.controlplane.workers.SHUTDOWN_GRACE", 0.1)
-    monkeypatch.setattr("ebbtide.reconcilers.clients.helm.GRACE", 60)
+    monkeypatch.setattr("ebbtide.reconcilers.helm.program.GRACE", 60)
     await addons.add_cluster()
     await addons.start()
     slow = {"timeoutSeconds": 600, "values": {"extra": [deployment(held=True)]}}

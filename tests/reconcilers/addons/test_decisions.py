@@ -12,7 +12,7 @@ from ebbtide.reconcilers.addons.models import RolloutStrategy
 from ebbtide.reconcilers.addons.objects import CLASS_NAME
 from ebbtide.reconcilers.addons.release_models import as_json
 from ebbtide.reconcilers.addons.steps import Step, next_step
-from ebbtide.reconcilers.core.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.selectors import is_label_value
 from tests.support.addons.cached import cluster, group, spec

@@ -4,7 +4,7 @@ import pytest
 
 from ebbtide.reconcilers.addons.helmops import RECONCILES_FOR_A_NAMESPACE
 from ebbtide.reconcilers.addons.objects import HELM_LOCK
-from ebbtide.reconcilers.core.concurrency import WORKERS
+from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from tests.support.addons.team import deployment, kubeconfig, locking
 from tests.support.proxy import answer, hang
 
@@ -73,7 +73,7 @@ async def test_a_new_shard_waits_for_the_helm_of_the_old_one(addons, cluster, re
 @pytest.mark.usefixtures("quick_locks")
 async def test_a_helm_whose_lock_cannot_be_renewed_is_stopped(addons, proxy, monkeypatch):
     monkeypatch.setattr("ebbtide.reconcilers.addons.helmlock.RENEW_DEADLINE", 2)
-    monkeypatch.setattr("ebbtide.reconcilers.clients.helm.GRACE", 60)
+    monkeypatch.setattr("ebbtide.reconcilers.helm.program.GRACE", 60)
     await addons.add_cluster()
     await addons.start()
     await addons.helm_op(helm=waiting_for("web"), wait=None)

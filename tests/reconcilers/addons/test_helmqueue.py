@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from ebbtide.reconcilers.addons.helmqueue import HelmQueue
-from ebbtide.reconcilers.core.concurrency import Busy
+from ebbtide.reconcilers.framework.runtime.concurrency import Busy
 from ebbtide.watchers.resources import Key
 
 pytestmark = pytest.mark.looptime

@@ -13,7 +13,7 @@ from ebbtide.reconcilers.aws.decide import Step
 from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.aws.models import Attempt
 from ebbtide.reconcilers.aws.site import name_of, stack_name
-from ebbtide.reconcilers.core.markers import Claim, Marker
+from ebbtide.reconcilers.framework.api.markers import Claim, Marker
 from tests.support.clock import at
 
 # While it is up to date; after an edit; after that edit has failed; while its object is deleted.

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from ebbtide.reconcilers.aws.site import name_of
-from ebbtide.reconcilers.core.markers import Marker
+from ebbtide.reconcilers.framework.api.markers import Marker
 from tests.support.aws import objects as a
 from tests.support.aws.wire import accept, calls, error, rewrite, showing, writes
 from tests.support.proxy import drop_reply, hang_up

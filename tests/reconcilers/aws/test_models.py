@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from ebbtide.controlplane import areas, manifests
-from ebbtide.controlplane.failure import Failure
 from ebbtide.controlplane.settings import read_all
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.commands import manifests
+from ebbtide.reconcilers.framework.commands.failure import Failure
 from tests.support.aws import objects as a
 from tests.support.cluster import Refused
 

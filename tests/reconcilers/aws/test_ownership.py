@@ -6,7 +6,7 @@ import os
 import pytest
 
 from ebbtide.reconcilers.aws.site import stack_name
-from ebbtide.reconcilers.core.markers import Marker
+from ebbtide.reconcilers.framework.api.markers import Marker
 from tests.support.aws import objects as a
 from tests.support.aws.team import code_of, tags
 from tests.support.aws.wire import calls, error, rewrite

@@ -5,9 +5,9 @@ import json
 import pytest
 import yaml
 
-from ebbtide.controlplane.sandbox.aws import SETTINGS
 from ebbtide.reconcilers.aws import access, revisions
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a
 from tests.support.aws.templates import ARNS, VARIANTS, lint, parts, resources
 from tests.support.commands import ebbtide

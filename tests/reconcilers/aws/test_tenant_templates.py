@@ -6,7 +6,7 @@ import pytest
 
 from ebbtide.reconcilers.aws.grants import StackGrant
 from ebbtide.reconcilers.aws.kinds.tenant_templates import objections, parse
-from ebbtide.reconcilers.core.documents import Unreadable
+from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from tests.support.aws import objects as a
 
 

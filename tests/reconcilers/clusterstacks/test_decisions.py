@@ -12,7 +12,7 @@ from ebbtide.reconcilers.clusterstacks.models import RELEASES, ClusterStackRelea
 from ebbtide.reconcilers.clusterstacks.names import VERSION, Release, node_image_name
 from ebbtide.reconcilers.clusterstacks.objects import StackObject
 from ebbtide.reconcilers.clusterstacks.provider_models import CreateOpts
-from ebbtide.reconcilers.core.markers import Marker
+from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.watchers.resources import Key
 
 FAMILY = "openstack-scs-1-30"

@@ -7,9 +7,9 @@ import struct
 import pytest
 import yaml
 
-from ebbtide.controlplane import areas
 from ebbtide.controlplane.crds import crd
-from ebbtide.controlplane.sandbox import clusterapi
+from ebbtide.reconcilers import areas
+from ebbtide.sandbox import clusterapi
 from tests.support import chart, sandboxes
 from tests.support.clusterstacks.team import (
     CLASS,

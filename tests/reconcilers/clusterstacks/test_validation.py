@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.controlplane import areas, manifests
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.clusterstacks import assets
 from ebbtide.reconcilers.clusterstacks.names import Release
+from ebbtide.reconcilers.framework.commands import manifests
 from tests.support.cluster import Refused
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import STACK

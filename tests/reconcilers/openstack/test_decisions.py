@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.core.markers import Marker
+from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.openstack import members
 from ebbtide.reconcilers.openstack.kinds import server_bodies
 from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceSetSpec, InstanceSetStatus

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from ebbtide.controlplane import areas, manifests
-from ebbtide.controlplane.failure import Failure
 from ebbtide.controlplane.settings import read_all
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.commands import manifests
+from ebbtide.reconcilers.framework.commands.failure import Failure
 from tests.support import objects as o
 from tests.support.commands import ebbtide
 from tests.support.openstack.team import EXAMPLE, NETWORK, SMALL, named

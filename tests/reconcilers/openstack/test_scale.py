@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from ebbtide.reconcilers.core.markers import Marker
+from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of, tag_of
 from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL
 from tests.support.openstack.wire import calls, error

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ebbtide.reconcilers.core.times import format_time
+from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.schedules import writer
 from tests.support import objects as o
 from tests.support.clock import at

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from ebbtide.reconcilers.core.status import merge_patch
+from ebbtide.reconcilers.framework.api.status import merge_patch
 from tests.support import chart
 from tests.support import objects as o
 from tests.support.commands import ebbtide

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from ebbtide.controlplane import areas
 from ebbtide.controlplane.crds import schema
+from ebbtide.reconcilers import areas
 from tests.support import objects as o
 from tests.support import sandboxes
 from tests.support.proxy import writes

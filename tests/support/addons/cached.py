@@ -2,7 +2,7 @@
 
 from ebbtide.reconcilers.addons.models import GROUPS, HelmOpSpec
 from ebbtide.reconcilers.addons.objects import Cluster, Group
-from ebbtide.reconcilers.core.clusterapi import CLUSTERS
+from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 
 
 def stored(resource, name, labels, spec):

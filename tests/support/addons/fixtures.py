@@ -2,8 +2,8 @@
 
 import pytest
 
-from ebbtide.controlplane.sandbox import tools
-from ebbtide.reconcilers.clients.helm import Helm, HelmFlags
+from ebbtide.reconcilers.helm.program import Helm, HelmFlags
+from ebbtide.sandbox import tools
 from tests.support import sandboxes
 from tests.support.addons.charts import Repository
 from tests.support.addons.relay import Relay

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from ebbtide.controlplane.sandbox import aws
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
+from ebbtide.sandbox import aws
+from ebbtide.sandbox.control_plane import Sandbox
 from tests.support.aws.team import Cloud, Team
 from tests.support.aws.wire import Wire
 

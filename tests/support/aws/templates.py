@@ -4,12 +4,12 @@ import json
 
 import cfnlint.api
 
-from ebbtide.controlplane.sandbox.aws import SETTINGS
 from ebbtide.reconcilers.aws import access
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsFlags
 from ebbtide.reconcilers.aws.site import Facts, Site, settings_of
-from ebbtide.reconcilers.core.markers import Marker
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a
 
 FLAGS = AwsFlags(**{k.removeprefix("EBBTIDE_").lower(): v for k, v in SETTINGS.items()})

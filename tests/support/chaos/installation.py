@@ -8,8 +8,8 @@ from unittest.mock import patch
 
 import aiohttp
 
-from ebbtide.controlplane import areas
-from ebbtide.controlplane.sandbox.processes import answers
+from ebbtide.reconcilers import areas
+from ebbtide.sandbox.processes import answers
 from tests.support import chart
 from tests.support import proxy as kube
 from tests.support.addons.charts import Repository

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ebbtide.controlplane.sandbox import tools
+from ebbtide.sandbox import tools
 from tests.support import team
 from tests.support.cluster import Refused
 from tests.support.clusterstacks import releases

@@ -6,9 +6,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ebbtide.controlplane.failure import Failure
-from ebbtide.controlplane.sandbox.control_plane import CONTROLLERS, Sandbox
-from ebbtide.controlplane.sandbox.processes import Processes
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.sandbox.control_plane import CONTROLLERS, Sandbox
+from ebbtide.sandbox.processes import Processes
 from tests.support.node.commands import CommandFailed, run
 from tests.support.node.host import CNI_PLUGINS
 from tests.support.node.images import PAUSE

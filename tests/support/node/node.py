@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 import aiohttp
 from platformdirs import user_cache_path
 
-from ebbtide.controlplane.sandbox import tools
+from ebbtide.sandbox import tools
 from tests.support.cluster import Cluster, Refused, collection
 from tests.support.node.commands import PATIENCE
 from tests.support.node.machine import Machine

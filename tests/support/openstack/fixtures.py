@@ -5,8 +5,8 @@ import json
 import aiohttp
 import pytest
 
-from ebbtide.controlplane.sandbox.control_plane import Sandbox
-from ebbtide.controlplane.sandbox.openstack import boot
+from ebbtide.sandbox.control_plane import Sandbox
+from ebbtide.sandbox.openstack import boot
 from tests.support import objects
 from tests.support.openstack.project import Project
 from tests.support.openstack.team import Team

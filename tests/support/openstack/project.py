@@ -4,7 +4,7 @@ import json
 import secrets
 from contextlib import contextmanager
 
-from ebbtide.controlplane.sandbox.openstack.contents import DEV_SUBNET
+from ebbtide.sandbox.openstack.contents import DEV_SUBNET
 from tests.support.cluster import Refused
 
 _VERSIONS = {"compute": "compute 2.67", "block-storage": "volume 3.70"}

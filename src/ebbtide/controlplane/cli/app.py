@@ -10,8 +10,8 @@ import typer
 from ebbtide import __version__
 from ebbtide.controlplane.cli import flags
 from ebbtide.controlplane.cli.flags import Kubeconfig, option
-from ebbtide.controlplane.failure import Failure, explain
-from ebbtide.controlplane.terminal import escaped
+from ebbtide.reconcilers.framework.commands.failure import Failure, explain
+from ebbtide.reconcilers.framework.commands.terminal import escaped
 from ebbtide.watchers.errors import ApiError
 
 app = typer.Typer(
@@ -101,7 +101,7 @@ def status(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Show every schedule and namespace, and every object that needs attention."""
-    from ebbtide.controlplane.cli import status as command
+    from ebbtide.reconcilers.schedules.commands import status as command
 
     command.status(kubeconfig, namespace)
 
@@ -116,7 +116,7 @@ def _overriding(name: str, state: Literal["Up", "Down"], text: str) -> None:
         timeout: Annotated[str, typer.Option(help="The longest to wait.")] = "30m",
         kubeconfig: Kubeconfig = None,
     ) -> None:
-        from ebbtide.controlplane.cli import override as command
+        from ebbtide.reconcilers.schedules.commands import override as command
 
         limit = timeout if wait else None
         command.override(kubeconfig, namespace, state, length=length, reason=reason, timeout=limit)
@@ -135,7 +135,7 @@ def restore(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Wake everything that carries a schedule's marks. Only cloud resources need an operator."""
-    from ebbtide.controlplane.cli import restore as command
+    from ebbtide.reconcilers.schedules.commands import restore as command
 
     command.restore(kubeconfig, namespace, timeout)
 

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from ebbtide.controlplane import areas, manifests
-from ebbtide.controlplane.cli import plan_schedules, validate_releases
 from ebbtide.controlplane.crds import crd, to_yaml
-from ebbtide.controlplane.failure import Failure
-from ebbtide.controlplane.terminal import warn
-from ebbtide.reconcilers.core.times import wall_clock
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.clusterstacks.commands import validate as validate_releases
+from ebbtide.reconcilers.framework.commands import manifests
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.terminal import warn
+from ebbtide.reconcilers.framework.formats.times import wall_clock
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.schedules.commands import plan as plan_schedules
 
 
 def print_crds(controllers: str | None) -> None:

@@ -3,14 +3,17 @@
 import json
 from pathlib import Path
 
-from ebbtide.controlplane.cli import plan_addons, plan_aws, plan_openstack, plan_schedules
 from ebbtide.controlplane.cli.offline import read_valid
-from ebbtide.controlplane.failure import Failure
-from ebbtide.controlplane.terminal import say
+from ebbtide.reconcilers.addons.commands import plan as plan_addons
+from ebbtide.reconcilers.aws.commands import plan as plan_aws
 from ebbtide.reconcilers.aws.models import AwsResource
-from ebbtide.reconcilers.core.times import parse_time, wall_clock
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.terminal import say
+from ebbtide.reconcilers.framework.formats.times import parse_time, wall_clock
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.openstack.commands import plan as plan_openstack
 from ebbtide.reconcilers.openstack.models import OpenStackResource
+from ebbtide.reconcilers.schedules.commands import plan as plan_schedules
 
 
 def plan(paths: list[Path], at: str | None, *, as_json: bool) -> None:

@@ -12,7 +12,7 @@ import uvloop
 from ebbtide.controlplane import logs, manager
 from ebbtide.controlplane.leader import LeadershipLost
 from ebbtide.controlplane.settings import Settings, read_all
-from ebbtide.reconcilers.core.settings import Flags
+from ebbtide.reconcilers.framework.api.settings import Flags
 
 log = structlog.get_logger()
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from ebbtide.controlplane.failure import Failure
-from ebbtide.reconcilers.core.settings import words
+from ebbtide.reconcilers.framework.api.settings import words
+from ebbtide.reconcilers.framework.commands.failure import Failure
 
 try:
-    from ebbtide.controlplane.sandbox.control_plane import EXTRAS, Sandbox
+    from ebbtide.sandbox.control_plane import EXTRAS, Sandbox
 except ModuleNotFoundError as missing:
     raise Failure(
         f"The sandbox needs {missing.name}, which comes with the `sandbox` extra. "

@@ -1,144 +1,63 @@
-"""`ebbtide status`."""
+"""The part of `ebbtide status` about the kinds that are not schedules."""
 
-import asyncio
-import sys
 from collections.abc import Iterator
-from datetime import datetime
-from pathlib import Path
+from contextlib import suppress
 
-from rich.console import Console
-from rich.table import Table
-
-from ebbtide.controlplane.cli import status_of_namespaces, status_of_orphans, status_of_others
-from ebbtide.controlplane.cli.cluster import check_namespace, connect, looks_held, operator_leases
-from ebbtide.controlplane.failure import Failure, missing_crd
-from ebbtide.controlplane.terminal import escaped, say
-from ebbtide.reconcilers.core.conditions import ASLEEP, READY, find
-from ebbtide.reconcilers.core.times import wall_clock
-from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
-from ebbtide.reconcilers.schedules.report import UNREMARKABLE
-from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.status import WorkloadStats
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, HOLDING_OFF, READY, find
+from ebbtide.reconcilers.framework.api.objects import Reconciled, lifecycle
+from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.framework.commands.cluster import looks_held, operator_leases
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.power.objects import UPDATE_HELD
+from ebbtide.reconcilers.schedules.calendars.models import CALENDARS
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 from ebbtide.watchers.resources import Resource
 
 
-def status(kubeconfig: Path | None, namespace: str | None) -> None:
-    asyncio.run(_status(kubeconfig, check_namespace(namespace)))
-
-
-async def _status(kubeconfig: Path | None, namespace: str) -> None:
-    async with connect(kubeconfig) as client:
-        others = await status_of_namespaces.overrides(client, namespace)
-        others += await status_of_others.lines(client, namespace)
-        by_kind = await _read(client, namespace, may_be_forbidden=bool(others))
-        found = [schedule for each in by_kind.values() for schedule in each or ()]
-        if NAMESPACE_SCHEDULES in by_kind:
-            keys, sees_all = {each.key for each in found}, CLUSTER_SCHEDULES in by_kind
-            others += await status_of_orphans.lines(
-                client, namespace, keys, sees_cluster_schedules=sees_all
-            )
-        for kind, each in by_kind.items():
-            if each is None and not others:
-                raise Failure(missing_crd(kind))
-        schedules = [s for s in found if namespace in ("", s.key.namespace, *s.status.namespaces)]
-        unattended = await _unattended(client, schedules)
-    if schedules:
-        _print(schedules, unattended, namespace)
-    else:
-        print(
-            f"No schedule that you can see covers {namespace}."
-            if namespace
-            else "There are no schedules."
-        )
-    if others:
-        say("", *others)
-
-
-def _print(schedules: list[Schedule], unattended: list[str], namespace: str) -> None:
-    now = wall_clock()
-    table = Table("SCHEDULE", "STATE", "RECONCILED", "ASLEEP", "NEXT", box=None, pad_edge=False)
-    for schedule in schedules:
-        table.add_row(*_row(schedule, now))
-    console = Console(highlight=False, markup=False, width=None if sys.stdout.isatty() else 250)
-    console.print(table)
-    if rows := sorted(r for s in schedules for r in status_of_namespaces.rows(s, namespace, now)):
-        table = Table(*status_of_namespaces.HEADINGS, box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(*map(escaped, row))
-        console.print("", table)
-    notes = [f"{s.key}: {note}" for s in schedules for note in _notes(s, now)]
-    notes += [
-        f"No operator holds the Lease of the shard {shard}. Unless one runs with "
-        "--no-leader-elect, this is only what it last saw, and nothing will sleep or wake."
-        for shard in unattended
-    ]
-    if notes:
-        console.print("", *map(escaped, notes), sep="\n", soft_wrap=True)
-
-
-async def _read(
-    client: Client, namespace: str, *, may_be_forbidden: bool
-) -> dict[Resource, list[Schedule] | None]:
-    """Return the schedules of each kind that the user may list, or None if it is not installed."""
-    found: dict[Resource, list[Schedule] | None] = {}
-    for kind in CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES:
-        items = client.items(kind, namespace=namespace if kind.namespaced else "")
-        try:
-            found[kind] = [Schedule.trim(kind, raw) async for raw in items]
-        except NotServed:
-            found[kind] = None
-        except Forbidden:
-            if not namespace or (kind.namespaced and not may_be_forbidden):
-                raise
-            print(f"You may not list {kind.kind}s, so none is shown.", file=sys.stderr)
+async def lines(client: Client, namespace: str) -> list[str]:
+    found = []
+    for area in areas.AREAS:
+        if area == "schedules":  # Its other kinds have tables of their own.
+            calendars = await _read(client, CALENDARS, namespace)
+            found += [f"{obj}: {note}" for obj in calendars for note in _notes(obj)]
+            continue
+        resources = [kind.resource for kind in areas.kinds([area]) if kind.is_reconciled()]
+        objects = [obj for each in resources for obj in await _read(client, each, namespace)]
+        if not objects:
+            continue
+        ready, asleep = (sum(_holds(obj, type_) for obj in objects) for type_ in (READY, ASLEEP))
+        found.append(f"{area}: {counted(len(objects), 'object')}, {ready} Ready, {asleep} asleep.")
+        found += [f"{obj}: {note}" for obj in objects for note in _notes(obj)]
+        if leases := await operator_leases(client, area):
+            for shard in sorted({obj.shard for obj in objects}):
+                if not any(map(looks_held, leases.get(shard, []))):
+                    found.append(f"No operator holds the {area} Lease of the shard {shard}.")
     return found
 
 
-async def _unattended(client: Client, schedules: list[Schedule]) -> list[str]:
-    """Return those of the schedules' shards that seem to have no operator."""
-    leases = await operator_leases(client)
-    shards = sorted({schedule.shard for schedule in schedules}) if leases else []
-    return [shard for shard in shards if not any(map(looks_held, leases.get(shard, [])))]
+async def _read(client: Client, resource: Resource, namespace: str) -> list[Reconciled]:
+    if resource.namespaced or not namespace:
+        with suppress(NotServed, Forbidden):
+            return [
+                Reconciled(**lifecycle(resource, raw), status=Status.read(raw))
+                async for raw in client.items(resource, namespace=namespace)
+            ]
+    return []
 
 
-def _row(schedule: Schedule, now: datetime) -> list[str]:
-    status, stats = schedule.status, schedule.status.workload_stats or WorkloadStats()
-    ready = find(status.conditions, READY)
-    asleep = stats.deployments_scaled + stats.statefulsets_scaled + stats.cronjobs_suspended
-    managed = stats.deployments_managed + stats.statefulsets_managed + stats.cronjobs_managed
-    at = status.next_downscale_time if status.state == "Up" else status.next_upscale_time
-    coming = status_of_namespaces.next_change(schedule, status.state, at, now)
-    if schedule.is_deleting:
-        coming = "being deleted"
-    elif schedule.rules and schedule.rules.is_suspended:
-        coming = "suspended"
-    name = str(schedule.key)
-    return [
-        name,
-        status.state or "-",
-        ready.status if ready else "-",
-        f"{asleep}/{managed}",
-        coming,
-    ]
+def _holds(obj: Reconciled, type_: str) -> bool:
+    condition = find(obj.status.conditions, type_)
+    return condition is not None and condition.status == "True"
 
 
-def _notes(schedule: Schedule, now: datetime) -> Iterator[str]:
-    status, rules = schedule.status, schedule.rules
-    remarkable = [c.message for c in status.conditions if c.reason not in UNREMARKABLE]
-    yield from dict.fromkeys(remarkable)
-    # The first sentence repeats the table. Any more say what is taken over, missing or frozen.
-    ready = find(status.conditions, READY)
-    if ready and ready.status == "True" and (more := ready.message.partition(". ")[2]):
-        yield more
-    if ready and ready.message.startswith("Covers 0 "):
-        yield "It covers no workload. Check its namespaces and selectors."
-    if remarkable and not find(status.conditions, ASLEEP):
-        return  # The operator has said why it is not following the timetable.
-    due = status.next_downscale_time if status.state == "Up" else status.next_upscale_time
-    is_behind = rules and not rules.is_suspended and (due is None or due <= now)
-    if rules and not (rules.is_suspended or rules.options.calendars):
-        is_behind = rules.timetable.state(now) != status.state
-    if is_behind or status.observed_generation != schedule.generation:
-        yield "This status is out of date. Is the operator running?"
+def _notes(obj: Reconciled) -> Iterator[str]:
+    if not obj.status.conditions:
+        yield "No operator has seen it yet."
+    if held := find(obj.status.conditions, HOLDING_OFF):
+        yield f"{held.reason}: {held.message}"
+        return
+    for c in obj.status.conditions:
+        if (c.type, c.status) in [(READY, "False"), (UPDATE_HELD, "True"), ("Drifted", "True")]:
+            yield f"{c.reason}: {c.message}"

@@ -12,13 +12,13 @@ from ebbtide.reconcilers.addons.references import TO_READ
 from ebbtide.reconcilers.addons.release_models import RELEASES, AddonRelease
 from ebbtide.reconcilers.addons.releases import ReleaseReconciler
 from ebbtide.reconcilers.addons.settings import AddonFlags
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.clusterapi import CLASSES, CLUSTERS
-from ebbtide.reconcilers.core.concurrency import WORKERS
-from ebbtide.reconcilers.core.contract import Area, Context, Controller
-from ebbtide.reconcilers.core.events import TO_RECORD
-from ebbtide.reconcilers.core.permissions import WATCH, Permission, to_reconcile
-from ebbtide.reconcilers.core.predecessor import to_notice
+from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
+from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, to_reconcile
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
+from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
+from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.kinds import CONFIG_MAPS
 

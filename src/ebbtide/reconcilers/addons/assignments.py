@@ -15,8 +15,8 @@ from ebbtide.reconcilers.addons.release_models import (
     Withheld,
 )
 from ebbtide.reconcilers.addons.targets import Candidate
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.models import Model
+from ebbtide.reconcilers.framework.api.models import Model
+from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.watchers.resources import Json
 
 

@@ -8,10 +8,10 @@ from ebbtide.reconcilers.addons.models import GROUPS, HELMOPS
 from ebbtide.reconcilers.addons.objects import Cluster, ClusterClass, Group, HelmOp, Release
 from ebbtide.reconcilers.addons.release_models import RELEASES
 from ebbtide.reconcilers.addons.targets import Candidate
-from ebbtide.reconcilers.core import clusterapi
-from ebbtide.reconcilers.core.contract import Context, Watch, edits
-from ebbtide.reconcilers.core.objects import is_edit
-from ebbtide.reconcilers.core.predecessor import Predecessor
+from ebbtide.reconcilers.clients import clusterapi
+from ebbtide.reconcilers.framework.api.objects import is_edit
+from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch, edits
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.store import T

@@ -18,14 +18,15 @@ import yaml
 from ebbtide.reconcilers.addons import engine, indexes, schemas
 from ebbtide.reconcilers.addons.release_models import Source
 from ebbtide.reconcilers.addons.settings import AddonFlags
-from ebbtide.reconcilers.clients import archives, oci
-from ebbtide.reconcilers.clients.helm import Helm, HelmError
+from ebbtide.reconcilers.clients import oci
 from ebbtide.reconcilers.clients.questions import NotFetched, Question, not_fetched
 from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web, shown, trusting
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.documents import Loader, Unreadable, decode, parse
-from ebbtide.reconcilers.core.wording import listing, size
+from ebbtide.reconcilers.framework.formats.documents import Loader, Unreadable, decode, parse
+from ebbtide.reconcilers.framework.formats.wording import listing, size
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.helm import archives
+from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.resources import Key

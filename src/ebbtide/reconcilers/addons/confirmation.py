@@ -10,7 +10,7 @@ from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.models import HELMOPS
 from ebbtide.reconcilers.addons.objects import Cluster, HelmOp, Release
 from ebbtide.reconcilers.addons.options import Options
-from ebbtide.reconcilers.core import live
+from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.resources import Key
 

@@ -17,12 +17,12 @@ from ebbtide.reconcilers.addons.redaction import spellings
 from ebbtide.reconcilers.addons.release_models import AddonReleaseStatus, Deployment, Place
 from ebbtide.reconcilers.addons.steps import Step, next_step
 from ebbtide.reconcilers.addons.workload import Workload
-from ebbtide.reconcilers.clients.helm import HelmError
 from ebbtide.reconcilers.clients.questions import NotFetched
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.consent import how_to_approve, step_hash
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
-from ebbtide.reconcilers.core.visit import Visit
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
+from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.helm.program import HelmError
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.resources import Key

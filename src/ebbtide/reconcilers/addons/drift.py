@@ -17,7 +17,7 @@ from jsonpointer import JsonPointer, JsonPointerException
 from ebbtide.reconcilers.addons.options import ComparePatch
 from ebbtide.reconcilers.addons.redaction import HIDDEN
 from ebbtide.reconcilers.addons.status import Identity
-from ebbtide.reconcilers.core.status import merge_patch
+from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.watchers.resources import Json
 
 LONGEST_PATCH = 300

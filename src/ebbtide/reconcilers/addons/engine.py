@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ebbtide.reconcilers.clients.helm import Helm, HelmError
+from ebbtide.reconcilers.helm.program import Helm, HelmError
 
 LONGEST_RUN = 10.0
 LARGEST_MEMORY = 512 * 2**20

@@ -7,10 +7,10 @@ from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.objects import Group
 from ebbtide.reconcilers.addons.status import ClusterGroupStatus, GroupDisplay
 from ebbtide.reconcilers.addons.summary import MOST_LISTED
-from ebbtide.reconcilers.core.conditions import Finding
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
-from ebbtide.reconcilers.core.visit import LONGEST_POLL, Visit
+from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.reconcile.context import LONGEST_POLL, Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
 from ebbtide.watchers.resources import Key
 
 PROCESSED = "Processed"

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from itertools import count
 
 from ebbtide.reconcilers.addons.objects import HELM_LOCK, Release
-from ebbtide.reconcilers.core.verdicts import Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key

@@ -17,16 +17,16 @@ from ebbtide.reconcilers.addons.release_models import RELEASES, AddonReleaseSpec
 from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.addons.status import HelmOpDisplay, HelmOpStatus
 from ebbtide.reconcilers.addons.wishes import ACCEPTED, Wishes
-from ebbtide.reconcilers.clients.helm import Helm
-from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.core.conditions import LONGEST_MESSAGE, STALLED, Finding, find
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.live import UnreadableObject
-from ebbtide.reconcilers.core.metadata import RECONCILE_AT, SHARD
-from ebbtide.reconcilers.core.status import merge_patch
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
-from ebbtide.reconcilers.core.visit import Visit
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.conditions import LONGEST_MESSAGE, STALLED, Finding, find
+from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT, SHARD
+from ebbtide.reconcilers.framework.api.status import merge_patch
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
+from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.runtime.live import UnreadableObject
+from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound, NotServed
 from ebbtide.watchers.resources import Key

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from ebbtide.reconcilers.core.concurrency import Busy, ConcurrencyLimit
+from ebbtide.reconcilers.framework.runtime.concurrency import Busy, ConcurrencyLimit
 from ebbtide.watchers.resources import Key
 
 #: So many reconciles wait for their turn in their worker. Any further one raises `Busy` and keeps

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.core.documents import GoLoader, Unreadable, flatten, parse
-from ebbtide.reconcilers.core.wording import size
+from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, flatten, parse
+from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 # Helm carries labels from one revision to the next, whoever makes that.

@@ -8,7 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 import yaml
 
-from ebbtide.reconcilers.core.documents import DEEPEST_NESTING, Loader, Unreadable
+from ebbtide.reconcilers.framework.formats.documents import DEEPEST_NESTING, Loader, Unreadable
 
 LARGEST_INDEX = 64 * 2**20
 

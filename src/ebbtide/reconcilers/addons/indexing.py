@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from ebbtide.reconcilers.addons import targets
 from ebbtide.reconcilers.addons.objects import Cluster, Group, HelmOp, Release
-from ebbtide.reconcilers.core.conditions import READY, find
-from ebbtide.reconcilers.core.models import LabelSelector
+from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.api.models import LabelSelector
 
 #: A namespace, one of the words below, and what that word needs.
 Term = tuple[str, ...]

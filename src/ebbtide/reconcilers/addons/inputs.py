@@ -10,10 +10,10 @@ from ebbtide.reconcilers.addons.redaction import spellings
 from ebbtide.reconcilers.addons.release_models import Deployment, as_json
 from ebbtide.reconcilers.addons.targets import merged
 from ebbtide.reconcilers.addons.workload import Workload
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.documents import GoLoader, Unreadable, decode, parse
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
+from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, decode, parse
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS

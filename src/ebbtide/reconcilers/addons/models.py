@@ -9,9 +9,15 @@ from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from ebbtide.reconcilers.addons.options import HelmOptions, Options, Text
 from ebbtide.reconcilers.addons.status import ClusterGroupStatus, HelmOpStatus, State
 from ebbtide.reconcilers.clients.oci import REPOSITORY
-from ebbtide.reconcilers.core.metadata import APPROVE
-from ebbtide.reconcilers.core.models import Column, CustomResource, Duration, LabelSelector, Model
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.metadata import APPROVE
+from ebbtide.reconcilers.framework.api.models import (
+    Column,
+    CustomResource,
+    Duration,
+    LabelSelector,
+    Model,
+)
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.resources import Json, Resource
 
 HELMOPS = Resource("fleet.cattle.io", "v1alpha1", "helmops", "HelmOp")

@@ -12,13 +12,13 @@ from ebbtide.reconcilers.addons.release_models import (
     AddonReleaseStatus,
 )
 from ebbtide.reconcilers.addons.status import ClusterGroupStatus, HelmOpStatus, State
-from ebbtide.reconcilers.core.clusterapi import class_of
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.metadata import APPROVE
-from ebbtide.reconcilers.core.models import CustomResource, Model
-from ebbtide.reconcilers.core.objects import Reconciled, contents, lifecycle
-from ebbtide.reconcilers.core.settings import words
-from ebbtide.reconcilers.core.status import Status
+from ebbtide.reconcilers.clients.clusterapi import class_of
+from ebbtide.reconcilers.framework.api.metadata import APPROVE
+from ebbtide.reconcilers.framework.api.models import CustomResource, Model
+from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.settings import words
+from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 CLASS_NAME = "clusterclass-name.fleet.addons.cluster.x-k8s.io"

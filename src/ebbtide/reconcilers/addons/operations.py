@@ -12,7 +12,7 @@ from ebbtide.reconcilers.addons import postrender
 from ebbtide.reconcilers.addons.inputs import Inputs
 from ebbtide.reconcilers.addons.options import CorrectDrift
 from ebbtide.reconcilers.addons.release_models import Deployment, Place
-from ebbtide.reconcilers.clients.helm import REASON_FILE
+from ebbtide.reconcilers.helm.program import REASON_FILE
 
 #: Helm's own, for hooks and for the wait that `atomic` implies.
 DEFAULT_TIMEOUT = 300

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 import re2
 from pydantic import AfterValidator, Field, model_validator
 
-from ebbtide.reconcilers.core.models import LabelSelector, LabelValue, Model, ObjectName
+from ebbtide.reconcilers.framework.api.models import LabelSelector, LabelValue, Model, ObjectName
 from ebbtide.watchers.resources import Json
 from ebbtide.watchers.selectors import DNS_LABEL, is_label_key
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ebbtide.reconcilers.addons.objects import Cluster, for_templates
-from ebbtide.reconcilers.core import live
-from ebbtide.reconcilers.core.permissions import Permission
+from ebbtide.reconcilers.framework.api.permissions import Permission
+from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound
 from ebbtide.watchers.resources import CRDS, Json, Key, Resource

@@ -6,9 +6,8 @@ from pydantic import Field
 
 from ebbtide.reconcilers.addons.options import Care, HelmSwitches, ReleaseName, Setup, Text
 from ebbtide.reconcilers.addons.status import Identity, Modified, State, Unready
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.metadata import APPROVE
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.metadata import APPROVE
+from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     READY_COLUMNS,
     Column,
@@ -17,7 +16,8 @@ from ebbtide.reconcilers.core.models import (
     NamespaceName,
     ObjectName,
 )
-from ebbtide.reconcilers.core.status import Status
+from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.watchers.resources import Json, Resource
 
 RELEASES = Resource("ebbtide.io", "v1alpha1", "addonreleases", "AddonRelease")

@@ -22,15 +22,15 @@ from ebbtide.reconcilers.addons.release_models import RELEASES
 from ebbtide.reconcilers.addons.settings import AddonFlags
 from ebbtide.reconcilers.addons.summary import MOST_NAMED
 from ebbtide.reconcilers.addons.workload import Memory, Workload
-from ebbtide.reconcilers.clients.helm import Helm, HelmError
 from ebbtide.reconcilers.clients.workload import BadKubeconfig, Kubeconfig
-from ebbtide.reconcilers.core import live
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.concurrency import WORKERS, ConcurrencyLimit
-from ebbtide.reconcilers.core.conditions import READY, find
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
-from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
+from ebbtide.reconcilers.framework.runtime import live
+from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.backoff import Backoff, jittered
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import (

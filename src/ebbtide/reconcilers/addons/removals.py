@@ -7,9 +7,9 @@ from ebbtide.reconcilers.addons.assignments import Wish, dismissed
 from ebbtide.reconcilers.addons.objects import Group, HelmOp, Release
 from ebbtide.reconcilers.addons.options import Options
 from ebbtide.reconcilers.addons.release_models import AddonReleaseSpec
-from ebbtide.reconcilers.core.consent import how_to_approve, step_hash
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
-from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
 
 
 class Removals(NamedTuple):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from ebbtide.reconcilers.addons import values
 from ebbtide.reconcilers.addons.values import Rendered, Templates
-from ebbtide.reconcilers.clients.helm import Helm
-from ebbtide.reconcilers.core.consent import digest
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.resources import Json
 
 #: Clusters to one run. It costs about the same for one as for a hundred.

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ebbtide.reconcilers.clients import archives
 from ebbtide.reconcilers.clients.web import shown
-from ebbtide.reconcilers.core.documents import Unreadable
+from ebbtide.reconcilers.framework.formats.documents import Unreadable
+from ebbtide.reconcilers.helm import archives
 
 NAME = "values.schema.json"
 LARGEST_SCHEMA = 5 * 2**20

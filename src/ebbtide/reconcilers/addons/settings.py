@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.clients.helm import HelmFlags
-from ebbtide.reconcilers.core.settings import Hosts, PollPeriod, Seconds, within, words
+from ebbtide.reconcilers.framework.api.settings import Hosts, PollPeriod, Seconds, within, words
+from ebbtide.reconcilers.helm.program import HelmFlags
 
 _OptIn = Literal["insecure-skip-tls-verify", "proxy-url"]
 

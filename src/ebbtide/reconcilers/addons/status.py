@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ebbtide.reconcilers.core import conditions
-from ebbtide.reconcilers.core.conditions import BY_TYPE, Finding, Time
-from ebbtide.reconcilers.core.models import Written
-from ebbtide.reconcilers.core.status import GENERATION, Status
+from ebbtide.reconcilers.framework.api import conditions
+from ebbtide.reconcilers.framework.api.conditions import BY_TYPE, Finding, Time
+from ebbtide.reconcilers.framework.api.models import Written
+from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 
 #: Of one HelmOp on one cluster, the worst first.
 State = Literal[

@@ -6,8 +6,8 @@ from ebbtide.reconcilers.addons.history import OWNER
 from ebbtide.reconcilers.addons.inputs import Inputs, content_of
 from ebbtide.reconcilers.addons.release_models import Deployment
 from ebbtide.reconcilers.addons.workload import Workload
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.namespaces import NAMESPACES
 from ebbtide.watchers.resources import Json, Key, Resource

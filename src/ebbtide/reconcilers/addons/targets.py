@@ -9,7 +9,7 @@ from ebbtide.reconcilers.addons.models import Criteria, HelmOpSpec, Target
 from ebbtide.reconcilers.addons.objects import CLASS_NAME, CLASS_NAMESPACE, Cluster, Group
 from ebbtide.reconcilers.addons.options import ComparePatch, Options
 from ebbtide.reconcilers.addons.release_models import Place
-from ebbtide.reconcilers.core.models import Model
+from ebbtide.reconcilers.framework.api.models import Model
 from ebbtide.watchers.resources import Json
 
 DISPLAY_NAME = "management.cattle.io/cluster-display-name"

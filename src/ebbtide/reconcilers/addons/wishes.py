@@ -15,10 +15,10 @@ from ebbtide.reconcilers.addons.status import HelmOpStatus
 from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.addons.values import Templates, context_of
 from ebbtide.reconcilers.addons.versions import Resolution, Versions
-from ebbtide.reconcilers.clients.helm import Helm
-from ebbtide.reconcilers.core.conditions import Finding
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
-from ebbtide.reconcilers.core.visit import Visit
+from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
+from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError
 
 ACCEPTED = "Accepted"

@@ -9,10 +9,10 @@ from typing import Generic, TypeVar
 from ebbtide.reconcilers.addons import history
 from ebbtide.reconcilers.addons.history import Contents, Revision
 from ebbtide.reconcilers.addons.release_models import Place
-from ebbtide.reconcilers.core import live
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.documents import Unreadable
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.formats.documents import Unreadable
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed, Unreachable
 from ebbtide.watchers.resources import Json, Key, Resource

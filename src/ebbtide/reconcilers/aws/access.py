@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ebbtide.reconcilers.aws.models import ACCESS_GROUP, Level, PrincipalStatus, SharedSpec
 from ebbtide.reconcilers.aws.objects import AwsObject
 from ebbtide.reconcilers.aws.templates import allow
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
 from ebbtide.watchers.resources import Json
 
 

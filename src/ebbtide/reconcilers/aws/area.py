@@ -8,11 +8,11 @@ from ebbtide.reconcilers.aws.kinds.stack import Stack
 from ebbtide.reconcilers.aws.reconciler import AwsReconciler
 from ebbtide.reconcilers.aws.settings import AwsFlags
 from ebbtide.reconcilers.clients.aws import Aws
-from ebbtide.reconcilers.core.children import to_keep
-from ebbtide.reconcilers.core.contract import Area, Context, Controller
-from ebbtide.reconcilers.core.events import TO_RECORD
-from ebbtide.reconcilers.core.models import CustomResource
-from ebbtide.reconcilers.core.permissions import WATCH, Permission, to_reconcile
+from ebbtide.reconcilers.framework.api.models import CustomResource
+from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, to_reconcile
+from ebbtide.reconcilers.framework.reconcile.children import to_keep
+from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.namespaces import NAMESPACES

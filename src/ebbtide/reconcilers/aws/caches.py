@@ -7,9 +7,9 @@ from typing import Any
 from ebbtide.reconcilers.aws.grants import Grant, NamespaceGrant
 from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec
 from ebbtide.reconcilers.aws.objects import AwsObject
-from ebbtide.reconcilers.core.children import SECRETS, Children
-from ebbtide.reconcilers.core.contract import Context, Watch
-from ebbtide.reconcilers.core.objects import is_edit
+from ebbtide.reconcilers.framework.api.objects import is_edit
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Children
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Key, Resource
 from ebbtide.watchers.store import Store

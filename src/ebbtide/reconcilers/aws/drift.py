@@ -7,8 +7,8 @@ from ebbtide.reconcilers.aws.models import DRIFTED
 from ebbtide.reconcilers.aws.objects import AwsVisit
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.core.conditions import Finding
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.resources import Json, Key
 
 #: AWS raises it in the maintenance window, as it was asked to.

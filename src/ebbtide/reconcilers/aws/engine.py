@@ -14,13 +14,13 @@ from ebbtide.reconcilers.aws.operations import Operations
 from ebbtide.reconcilers.aws.revisions import Desired
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.core.cloud import UPDATE_HELD
-from ebbtide.reconcilers.core.conditions import Finding
-from ebbtide.reconcilers.core.markers import Claim
-from ebbtide.reconcilers.core.metadata import RECONCILE_AT
-from ebbtide.reconcilers.core.times import format_time
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.markers import Claim
+from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.power.objects import UPDATE_HELD
 from ebbtide.watchers.resources import Json
 
 # The second is for a template with a transform.

@@ -1,10 +1,10 @@
 """Says whether a NamespaceGrant is valid, and how far it reaches. The kinds enforce it."""
 
 from ebbtide.reconcilers.aws.caches import Caches
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.verdicts import Blocked
-from ebbtide.reconcilers.core.visit import Visit
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
 from ebbtide.watchers.resources import Key
 
 

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, model_validator
 from ebbtide.reconcilers.aws.models import served
 from ebbtide.reconcilers.aws.objects import AwsObject
 from ebbtide.reconcilers.aws.settings import ROLE_ARN, SECURITY_GROUP
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     READY_COLUMNS,
     Column,
@@ -20,10 +20,10 @@ from ebbtide.reconcilers.core.models import (
     NamespaceName,
     cel,
 )
-from ebbtide.reconcilers.core.objects import Reconciled, contents, lifecycle
-from ebbtide.reconcilers.core.status import Status
-from ebbtide.reconcilers.core.verdicts import Blocked
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
 from ebbtide.watchers.resources import Json, Resource
 
 KindName = Literal[

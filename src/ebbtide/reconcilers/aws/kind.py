@@ -14,7 +14,7 @@ from ebbtide.reconcilers.aws.objects import AwsVisit
 from ebbtide.reconcilers.aws.site import Facts, Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.aws.templates import Blueprint
-from ebbtide.reconcilers.core.children import Wanted
+from ebbtide.reconcilers.framework.reconcile.children import Wanted
 
 S = TypeVar("S", bound=Spec)
 

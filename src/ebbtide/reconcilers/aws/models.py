@@ -4,9 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.core.conditions import Time
-from ebbtide.reconcilers.core.metadata import ADOPT, APPROVE
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.conditions import Time
+from ebbtide.reconcilers.framework.api.metadata import ADOPT, APPROVE
+from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     READY_COLUMNS,
     Column,
@@ -16,7 +16,7 @@ from ebbtide.reconcilers.core.models import (
     Written,
     keyed_by,
 )
-from ebbtide.reconcilers.core.status import Status
+from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.watchers.resources import Resource
 
 GROUP = "aws.ebbtide.io"

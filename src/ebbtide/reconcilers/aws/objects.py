@@ -15,12 +15,12 @@ from ebbtide.reconcilers.aws.models import (
 from ebbtide.reconcilers.aws.settings import AwsFlags
 from ebbtide.reconcilers.aws.site import marker_of
 from ebbtide.reconcilers.clients.aws import Aws
-from ebbtide.reconcilers.core.cloud import CloudObject, CloudVisit, requests
-from ebbtide.reconcilers.core.conditions import READY, find
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.objects import contents
-from ebbtide.reconcilers.core.settings import words
+from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.api.objects import contents
+from ebbtide.reconcilers.framework.api.settings import words
+from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.power.objects import CloudObject, CloudVisit, requests
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Resource
 

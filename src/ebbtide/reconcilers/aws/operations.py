@@ -11,8 +11,8 @@ from ebbtide.reconcilers.aws.site import stack_name
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.aws.templates import stack_policy
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
 from ebbtide.watchers.resources import Json
 
 #: A write of ours landed although its reply did not, or somebody else's did. The next read tells.

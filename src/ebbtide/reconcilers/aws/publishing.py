@@ -8,7 +8,7 @@ from ebbtide.reconcilers.aws.kind import Endpoint, Kind
 from ebbtide.reconcilers.aws.models import Spec
 from ebbtide.reconcilers.aws.objects import AwsVisit
 from ebbtide.reconcilers.aws.stacks import Stack
-from ebbtide.reconcilers.core.children import SECRETS, Taken, Wanted, secret
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Taken, Wanted, secret
 from ebbtide.watchers.errors import ApiError, Conflict
 
 

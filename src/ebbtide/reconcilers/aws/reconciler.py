@@ -23,11 +23,11 @@ from ebbtide.reconcilers.aws.settings import AwsFlags
 from ebbtide.reconcilers.aws.site import Site, settings_of, stack_name
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Aws, AwsError, Refused, Unavailable
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.markers import Claim, Marker
-from ebbtide.reconcilers.core.metadata import ADOPT
-from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict
-from ebbtide.reconcilers.core.visit import FINALIZER
+from ebbtide.reconcilers.framework.api.markers import Claim, Marker
+from ebbtide.reconcilers.framework.api.metadata import ADOPT
+from ebbtide.reconcilers.framework.reconcile.context import FINALIZER
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Interrupted, Verdict
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.resources import Key
 

@@ -6,7 +6,13 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.core.settings import CloudFlags, ResyncPeriod, Seconds, within, words
+from ebbtide.reconcilers.framework.api.settings import (
+    CloudFlags,
+    ResyncPeriod,
+    Seconds,
+    within,
+    words,
+)
 
 #: Of a stack's 50, ours take seven.
 MOST_TAGS = 40

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ebbtide.reconcilers.aws.settings import AwsFlags
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.settings import flag
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.api.settings import flag
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
 from ebbtide.watchers.resources import Json, Key
 
 HASH_LENGTH = 12

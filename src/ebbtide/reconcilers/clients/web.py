@@ -24,8 +24,8 @@ from yarl import URL
 
 from ebbtide import __version__
 from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metadata
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.wording import size
+from ebbtide.reconcilers.framework.formats.wording import size
+from ebbtide.reconcilers.framework.runtime.controller import Context
 from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.proxies import proxy_for
 

@@ -17,8 +17,8 @@ import aiohttp
 from yarl import URL
 
 from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metadata
-from ebbtide.reconcilers.core.documents import Unreadable, decode, parse
-from ebbtide.reconcilers.core.wording import size
+from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode, parse
+from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.client import CONNECT_TIMEOUT, Client, encode, headers_for
 from ebbtide.watchers.proxies import proxy_for
 from ebbtide.watchers.resources import Json

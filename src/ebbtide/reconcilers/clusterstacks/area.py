@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
+from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.clients.web import Web
 from ebbtide.reconcilers.clusterstacks import models, provider_models
 from ebbtide.reconcilers.clusterstacks.caches import (
@@ -26,13 +27,12 @@ from ebbtide.reconcilers.clusterstacks.releases import ReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.stacks import ClusterStackReconciler
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
-from ebbtide.reconcilers.core.clusterapi import CLASSES, CLUSTERS
-from ebbtide.reconcilers.core.concurrency import WORKERS, ConcurrencyLimit
-from ebbtide.reconcilers.core.contract import Area, Context, Controller, Watch
-from ebbtide.reconcilers.core.credentials import TO_HOLD
-from ebbtide.reconcilers.core.events import TO_RECORD
-from ebbtide.reconcilers.core.permissions import WATCH, Permission, to_reconcile
-from ebbtide.reconcilers.core.predecessor import to_notice
+from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, to_reconcile
+from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
+from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
+from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit
+from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller, Watch
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.informer import Informer
 

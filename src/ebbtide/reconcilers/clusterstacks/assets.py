@@ -7,13 +7,13 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_validator
 
-from ebbtide.reconcilers.clients import archives
 from ebbtide.reconcilers.clusterstacks.imports import wanted_hash
 from ebbtide.reconcilers.clusterstacks.names import Release, node_image_name
 from ebbtide.reconcilers.clusterstacks.provider_models import NodeImage
-from ebbtide.reconcilers.core.documents import Unreadable, decode, parse
-from ebbtide.reconcilers.core.models import Model, mistakes
-from ebbtide.reconcilers.core.wording import listing, size
+from ebbtide.reconcilers.framework.api.models import Model, mistakes
+from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode, parse
+from ebbtide.reconcilers.framework.formats.wording import listing, size
+from ebbtide.reconcilers.helm import archives
 
 METADATA = "metadata.yaml"
 IMAGES = "node-images.yaml"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import Any
 
+from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.clusterstacks import indexing, models, provider_models
 from ebbtide.reconcilers.clusterstacks.classes import OWNED
 from ebbtide.reconcilers.clusterstacks.models import STACKS
@@ -20,12 +21,11 @@ from ebbtide.reconcilers.clusterstacks.objects import (
     secret_of,
 )
 from ebbtide.reconcilers.clusterstacks.provider_models import PROVIDER_RELEASES
-from ebbtide.reconcilers.core import clusterapi
-from ebbtide.reconcilers.core.contract import Context, Watch, edits
-from ebbtide.reconcilers.core.credentials import CredentialSecrets
-from ebbtide.reconcilers.core.models import CustomResource
-from ebbtide.reconcilers.core.objects import is_edit
-from ebbtide.reconcilers.core.predecessor import Predecessor
+from ebbtide.reconcilers.framework.api.models import CustomResource
+from ebbtide.reconcilers.framework.api.objects import is_edit
+from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
+from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch, edits
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key, Resource
 

@@ -4,15 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ebbtide.reconcilers.clients.helm import Helm, HelmError
+from ebbtide.reconcilers.clients.clusterapi import CLASSES
 from ebbtide.reconcilers.clusterstacks.assets import BadRelease
 from ebbtide.reconcilers.clusterstacks.models import Applied
 from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.core.clusterapi import CLASSES
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.documents import GoLoader, Unreadable, flatten, parse
-from ebbtide.reconcilers.core.live import find
-from ebbtide.reconcilers.core.metadata import ADOPT
+from ebbtide.reconcilers.framework.api.metadata import ADOPT
+from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, flatten, parse
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.runtime.live import find
+from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed
 from ebbtide.watchers.resources import Json, Key, Resource, key_of

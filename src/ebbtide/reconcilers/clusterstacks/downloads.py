@@ -16,7 +16,7 @@ from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.sources import NoSource, Source
-from ebbtide.reconcilers.core.wording import size
+from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.backoff import Backoff
 
 log = structlog.get_logger()

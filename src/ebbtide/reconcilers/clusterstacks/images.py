@@ -29,12 +29,12 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.transfers import Transfers
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
-from ebbtide.reconcilers.core import live
-from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.core.conditions import Finding
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict
+from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Interrupted, Verdict
+from ebbtide.reconcilers.framework.runtime import live
+from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
+from ebbtide.reconcilers.framework.runtime.controller import Context
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.resources import Json
 

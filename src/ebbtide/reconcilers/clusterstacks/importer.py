@@ -15,12 +15,12 @@ from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.status import NOT_IMPORTED
 from ebbtide.reconcilers.clusterstacks.transfers import Transfers
 from ebbtide.reconcilers.clusterstacks.visit import StackVisit
-from ebbtide.reconcilers.core.conditions import Finding
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.markers import Claim, Marker
-from ebbtide.reconcilers.core.metadata import ADOPT, RECONCILE_AT
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict, Waiting
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.markers import Claim, Marker
+from ebbtide.reconcilers.framework.api.metadata import ADOPT, RECONCILE_AT
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.resources import Json
 

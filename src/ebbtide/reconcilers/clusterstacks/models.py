@@ -11,8 +11,15 @@ from ebbtide.reconcilers.clusterstacks.status import (
     ReadyStatus,
     StackStatus,
 )
-from ebbtide.reconcilers.core.metadata import ADOPT
-from ebbtide.reconcilers.core.models import Column, CustomResource, Model, Written, cel, unchanged
+from ebbtide.reconcilers.framework.api.metadata import ADOPT
+from ebbtide.reconcilers.framework.api.models import (
+    Column,
+    CustomResource,
+    Model,
+    Written,
+    cel,
+    unchanged,
+)
 from ebbtide.watchers.resources import Resource
 
 GROUP = "clusterstack.x-k8s.io"

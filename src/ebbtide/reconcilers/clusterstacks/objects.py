@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
+from ebbtide.reconcilers.clients.clusterapi import class_of
 from ebbtide.reconcilers.clusterstacks.models import (
     ClusterStackSpec,
     ClusterStackStatus,
@@ -17,11 +18,10 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
     TemplateSpec,
 )
 from ebbtide.reconcilers.clusterstacks.status import ReadyStatus, StackStatus
-from ebbtide.reconcilers.core.clusterapi import class_of
-from ebbtide.reconcilers.core.conditions import READY, Condition, find
-from ebbtide.reconcilers.core.metadata import ADOPT, is_true
-from ebbtide.reconcilers.core.models import CustomResource, Model
-from ebbtide.reconcilers.core.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find
+from ebbtide.reconcilers.framework.api.metadata import ADOPT, is_true
+from ebbtide.reconcilers.framework.api.models import CustomResource, Model
+from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 Spec = TypeVar("Spec", bound=Model)

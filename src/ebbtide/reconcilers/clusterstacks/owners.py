@@ -6,8 +6,8 @@ from typing import Any
 
 from ebbtide.reconcilers.clusterstacks import indexing
 from ebbtide.reconcilers.clusterstacks.objects import StackObject
-from ebbtide.reconcilers.core.metadata import SHARD
-from ebbtide.reconcilers.core.status import merge_patch
+from ebbtide.reconcilers.framework.api.metadata import SHARD
+from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer

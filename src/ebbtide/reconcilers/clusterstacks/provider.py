@@ -20,10 +20,10 @@ from ebbtide.reconcilers.clusterstacks.visit import (
     behind,
     worst_first,
 )
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.metadata import ADOPT
-from ebbtide.reconcilers.core.verdicts import Blocked
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.framework.api.metadata import ADOPT
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.runtime.controller import Context
 from ebbtide.watchers.resources import Key
 
 Visit = StackVisit[ProviderReleaseSpec, ReadyStatus]

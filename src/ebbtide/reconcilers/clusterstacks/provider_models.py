@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from ebbtide.reconcilers.clusterstacks.status import LAST_COLUMNS, READY_COLUMN, ReadyStatus
-from ebbtide.reconcilers.core.metadata import ADOPT
-from ebbtide.reconcilers.core.models import CustomResource, Model, ObjectName
+from ebbtide.reconcilers.framework.api.metadata import ADOPT
+from ebbtide.reconcilers.framework.api.models import CustomResource, Model, ObjectName
 from ebbtide.watchers.resources import Resource
 
 GROUP = "infrastructure.clusterstack.x-k8s.io"

@@ -1,7 +1,7 @@
 """Follows a `providerRef`."""
 
 from ebbtide.reconcilers.clusterstacks.models import ProviderRef
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.store import T

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from ebbtide.reconcilers.clients.helm import Helm
 from ebbtide.reconcilers.clusterstacks import classes, owners, retention
 from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.caches import StackCaches
@@ -15,10 +14,11 @@ from ebbtide.reconcilers.clusterstacks.retention import APPLIED, DOWNLOADED, PRO
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler, StackVisit, behind
-from ebbtide.reconcilers.core import live
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.verdicts import Interrupted, Verdict, Waiting
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Interrupted, Verdict, Waiting
+from ebbtide.reconcilers.framework.runtime import live
+from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError, Forbidden
 
 NOT_SYNCED = "not-synced"

@@ -6,7 +6,7 @@ from typing import Any
 from ebbtide.reconcilers.clusterstacks.models import ClusterStackSpec, Summary
 from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.clusterstacks.objects import Cluster, StackRelease
-from ebbtide.reconcilers.core.conditions import find
+from ebbtide.reconcilers.framework.api.conditions import find
 
 DOWNLOADED = "ClusterStackReleaseDownloaded"
 PROVIDER_READY = "ProviderClusterStackReleaseReady"

@@ -13,9 +13,9 @@ from pydantic import (
 )
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.clients.helm import HelmFlags
 from ebbtide.reconcilers.clients.openstack.settings import ClientFlags
-from ebbtide.reconcilers.core.settings import Hosts, PollPeriod, ResyncPeriod, seconds
+from ebbtide.reconcilers.framework.api.settings import Hosts, PollPeriod, ResyncPeriod, seconds
+from ebbtide.reconcilers.helm.program import HelmFlags
 
 
 def _minutes(text: str) -> float:

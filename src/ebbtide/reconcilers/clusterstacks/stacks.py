@@ -19,11 +19,11 @@ from ebbtide.reconcilers.clusterstacks.visit import (
     behind,
     worst_first,
 )
-from ebbtide.reconcilers.core import live
-from ebbtide.reconcilers.core.conditions import Finding
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.metadata import RECONCILE_AT
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.runtime import live
+from ebbtide.reconcilers.framework.runtime.controller import Context
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Json, Key
 

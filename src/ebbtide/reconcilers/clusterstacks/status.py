@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from ebbtide.reconcilers.core import conditions
-from ebbtide.reconcilers.core.conditions import BY_TYPE, READY, Finding, find
-from ebbtide.reconcilers.core.models import Column
-from ebbtide.reconcilers.core.status import GENERATION, Status
+from ebbtide.reconcilers.framework.api import conditions
+from ebbtide.reconcilers.framework.api.conditions import BY_TYPE, READY, Finding, find
+from ebbtide.reconcilers.framework.api.models import Column
+from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 
 ONGOING = "ProcessOngoing"
 NOT_IMPORTED = "OpenStackImageNotImportedYet"

@@ -14,11 +14,11 @@ from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.clusterstacks.objects import S, Spec, StackObject
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
 from ebbtide.reconcilers.clusterstacks.status import ONGOING
-from ebbtide.reconcilers.core.conditions import STALLED, Finding, find
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.predecessor import Predecessor
-from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict, Waiting
-from ebbtide.reconcilers.core.visit import Visit
+from ebbtide.reconcilers.framework.api.conditions import STALLED, Finding, find
+from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Interrupted, Verdict, Waiting
+from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict
 from ebbtide.watchers.informer import Informer

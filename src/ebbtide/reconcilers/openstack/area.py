@@ -4,11 +4,11 @@ from datetime import timedelta
 from typing import Any
 
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
-from ebbtide.reconcilers.core.concurrency import WORKERS
-from ebbtide.reconcilers.core.contract import Area, Context, Controller
-from ebbtide.reconcilers.core.credentials import TO_HOLD
-from ebbtide.reconcilers.core.events import TO_RECORD
-from ebbtide.reconcilers.core.permissions import to_reconcile
+from ebbtide.reconcilers.framework.api.permissions import to_reconcile
+from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
+from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
+from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.index import Indexes
 from ebbtide.reconcilers.openstack.kind import Kind

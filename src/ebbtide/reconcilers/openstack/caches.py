@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from ebbtide.reconcilers.core.contract import Context, Watch
-from ebbtide.reconcilers.core.credentials import CredentialSecrets
-from ebbtide.reconcilers.core.objects import is_edit
+from ebbtide.reconcilers.framework.api.objects import is_edit
+from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
 from ebbtide.reconcilers.openstack.models import OpenStackResource
 from ebbtide.reconcilers.openstack.objects import OpenStackObject
 from ebbtide.watchers.resources import Key

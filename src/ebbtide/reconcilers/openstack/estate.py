@@ -13,11 +13,11 @@ from typing import NoReturn, TypeVar
 
 from ebbtide.reconcilers.clients.openstack import errors
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.metadata import RECONCILE_AT
-from ebbtide.reconcilers.core.times import format_time
-from ebbtide.reconcilers.core.verdicts import Blocked, Interrupted, Verdict, Waiting
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Interrupted, Verdict, Waiting
 from ebbtide.reconcilers.openstack.holdings import Holdings
 from ebbtide.reconcilers.openstack.index import Indexes
 from ebbtide.reconcilers.openstack.markers import slot_of

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.metadata import ADOPT
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.api.metadata import ADOPT
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
 from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of
 from ebbtide.reconcilers.openstack.models import Record, Sent
 from ebbtide.reconcilers.openstack.objects import OpenStackVisit

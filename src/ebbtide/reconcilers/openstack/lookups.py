@@ -11,10 +11,10 @@ from typing import Any
 import re2
 
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.verdicts import Waiting
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.estate import Estate
 from ebbtide.reconcilers.openstack.models import (

@@ -6,8 +6,8 @@ It is a stored format: only add to it.
 import re
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.markers import Marker
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.reconcile.consent import digest
 
 _LINE = re.compile(r"\[ebbtide\.io:1 ([0-9a-f]{16}) (\S+) ([0-9a-f]{12})\]$")
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal
 import re2
 from pydantic import AfterValidator, Field
 
-from ebbtide.reconcilers.core.conditions import Time
-from ebbtide.reconcilers.core.metadata import ADOPT, APPROVE
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.conditions import Time
+from ebbtide.reconcilers.framework.api.metadata import ADOPT, APPROVE
+from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     READY_COLUMNS,
     Column,
@@ -17,7 +17,7 @@ from ebbtide.reconcilers.core.models import (
     ObjectName,
     Written,
 )
-from ebbtide.reconcilers.core.status import Status
+from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.watchers.resources import Resource
 
 GROUP = "openstack.ebbtide.io"

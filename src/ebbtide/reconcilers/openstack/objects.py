@@ -6,11 +6,10 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from ebbtide.reconcilers.core.cloud import CloudObject, CloudVisit, requests
-from ebbtide.reconcilers.core.contract import Context
-from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS, is_true
-from ebbtide.reconcilers.core.objects import contents
-from ebbtide.reconcilers.core.verdicts import Waiting
+from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, is_true
+from ebbtide.reconcilers.framework.api.objects import contents
+from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
+from ebbtide.reconcilers.framework.runtime.controller import Context
 from ebbtide.reconcilers.openstack.models import (
     IdentityRef,
     OpenStackResource,
@@ -18,6 +17,7 @@ from ebbtide.reconcilers.openstack.models import (
     Spec,
 )
 from ebbtide.reconcilers.openstack.settings import OpenStackFlags
+from ebbtide.reconcilers.power.objects import CloudObject, CloudVisit, requests
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key, Resource
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
 from ebbtide.reconcilers.openstack.holdings import Holdings
 from ebbtide.reconcilers.openstack.index import Index, Indexes
 from ebbtide.reconcilers.openstack.markers import slot_of

@@ -8,11 +8,11 @@ from ebbtide.reconcilers.clients.openstack import logins
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.errors import OpenStackError
 from ebbtide.reconcilers.clients.openstack.logins import Login
-from ebbtide.reconcilers.core.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.verdicts import Blocked
-from ebbtide.reconcilers.core.visit import FINALIZER
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.reconcile.context import FINALIZER
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.estate import Estate, verdict_on
 from ebbtide.reconcilers.openstack.index import Indexes

@@ -7,9 +7,9 @@ go on serving. Any update of a part pushes the configuration again, and makes it
 from datetime import timedelta
 from typing import Literal
 
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.times import format_time
-from ebbtide.reconcilers.core.verdicts import Waiting
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
 from ebbtide.reconcilers.openstack.estate import REPEATS, Estate, Extras
 from ebbtide.reconcilers.openstack.markers import slot_of
 from ebbtide.reconcilers.openstack.models import Sent

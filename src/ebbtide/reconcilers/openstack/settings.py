@@ -1,7 +1,7 @@
 """The area's settings."""
 
 from ebbtide.reconcilers.clients.openstack.settings import ClientFlags
-from ebbtide.reconcilers.core.settings import Name, PollPeriod, ResyncPeriod
+from ebbtide.reconcilers.framework.api.settings import Name, PollPeriod, ResyncPeriod
 
 
 class OpenStackFlags(ClientFlags):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ebbtide.reconcilers.core.conditions import Finding, find
-from ebbtide.reconcilers.core.events import Event, Recorder
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.framework.api.conditions import Finding, find
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.runtime.events import Event, Recorder
 from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.plan import Remark

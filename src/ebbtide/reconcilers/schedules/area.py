@@ -2,10 +2,15 @@
 
 import asyncio
 
-from ebbtide.reconcilers.core.contract import Area, Context, Controller, edits
-from ebbtide.reconcilers.core.events import TO_RECORD
-from ebbtide.reconcilers.core.permissions import WATCH, WATCH_AND_PATCH, Permission, to_reconcile
-from ebbtide.reconcilers.core.predecessor import to_notice
+from ebbtide.reconcilers.framework.api.permissions import (
+    WATCH,
+    WATCH_AND_PATCH,
+    Permission,
+    to_reconcile,
+)
+from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
+from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller, edits
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.reconcilers.schedules import fluxdeletions
 from ebbtide.reconcilers.schedules.autoscalers import AUTOSCALERS, SCALED_OBJECTS
 from ebbtide.reconcilers.schedules.budgets import BUDGETS

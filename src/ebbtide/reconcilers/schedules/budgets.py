@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Self
 
-from ebbtide.reconcilers.core.models import LabelSelector
-from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.framework.api.models import LabelSelector
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.schedules.workloads import Workload
 from ebbtide.watchers.resources import Json, Object, Resource, identity
 from ebbtide.watchers.selectors import Selector

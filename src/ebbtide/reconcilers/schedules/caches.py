@@ -7,9 +7,9 @@ from typing import Any
 
 import structlog
 
-from ebbtide.reconcilers.core.contract import Context, Watch
-from ebbtide.reconcilers.core.objects import Reconciled, is_edit
-from ebbtide.reconcilers.core.predecessor import Predecessor
+from ebbtide.reconcilers.framework.api.objects import Reconciled, is_edit
+from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,
     SCALED_OBJECTS,

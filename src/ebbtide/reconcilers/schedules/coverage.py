@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.core.conditions import READY, find
+from ebbtide.reconcilers.framework.api.conditions import READY, find
 from ebbtide.reconcilers.schedules.autoscalers import Follower
 from ebbtide.reconcilers.schedules.calendars import models as calendars
 from ebbtide.reconcilers.schedules.cloud import CloudResource

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS, is_true
-from ebbtide.reconcilers.core.times import parse_time
+from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, is_true
+from ebbtide.reconcilers.framework.formats.times import parse_time
 from ebbtide.reconcilers.schedules import fields, marks
 from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.fields import Setting

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.schedules.coverage import Coverage
 from ebbtide.reconcilers.schedules.decisions.cloud import Cloud
 from ebbtide.reconcilers.schedules.decisions.custom import CustomObjects

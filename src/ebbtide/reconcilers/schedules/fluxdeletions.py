@@ -8,8 +8,8 @@ from typing import Any
 
 import structlog
 
-from ebbtide.reconcilers.core.contract import Context, Watch
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.core.times import parse_time
+from ebbtide.reconcilers.framework.formats.times import parse_time
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.marks import Markable, parse_claim

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ebbtide.reconcilers.core.contract import Context, Requeue, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue, Watch
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.fieldowners import second_write
 from ebbtide.reconcilers.schedules.marks import Markable

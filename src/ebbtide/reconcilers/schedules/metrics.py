@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ebbtide.reconcilers.core.times import Clock
+from ebbtide.reconcilers.framework.formats.times import Clock
 from ebbtide.reconcilers.schedules.readings import Reading
 from ebbtide.reconcilers.schedules.steps import Action, Step
 from ebbtide.reconcilers.schedules.windows import State

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     Column,
     CustomResource,

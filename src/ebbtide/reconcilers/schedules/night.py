@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from ebbtide.reconcilers.core.conditions import ASLEEP, RECONCILING, find
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, RECONCILING, find
 from ebbtide.reconcilers.schedules.attempts import Setback
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import OVERRIDDEN, WRITE_FAILED

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple, Self
 
-from ebbtide.reconcilers.core.settings import words
-from ebbtide.reconcilers.core.times import parse_duration
+from ebbtide.reconcilers.framework.api.settings import words
+from ebbtide.reconcilers.framework.formats.times import parse_duration
 
 GRACE_PERIOD = "ebbtide.io/grace-period"
 LEAD_TIME = "ebbtide.io/lead-time"

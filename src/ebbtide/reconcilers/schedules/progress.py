@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 
-from ebbtide.reconcilers.core.times import format_time
+from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.schedules.attempts import Setback
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.inventory import Inventory

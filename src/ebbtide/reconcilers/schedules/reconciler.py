@@ -8,13 +8,13 @@ from typing import Any
 
 import structlog
 
-from ebbtide.reconcilers.core.conditions import HOLDING_OFF, RECONCILING, STALLED, Finding
-from ebbtide.reconcilers.core.contract import Context, Requeue, Stalled
-from ebbtide.reconcilers.core.finalizers import add_finalizer, remove_finalizer
-from ebbtide.reconcilers.core.metadata import PAUSED
-from ebbtide.reconcilers.core.status import write_status
-from ebbtide.reconcilers.core.verdicts import verdict_on_unforeseen
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, RECONCILING, STALLED, Finding
+from ebbtide.reconcilers.framework.api.metadata import PAUSED
+from ebbtide.reconcilers.framework.api.status import write_status
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import verdict_on_unforeseen
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue, Stalled
+from ebbtide.reconcilers.framework.runtime.finalizers import add_finalizer, remove_finalizer
 from ebbtide.reconcilers.schedules import report
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import SCHEDULE_DELAY, Caches

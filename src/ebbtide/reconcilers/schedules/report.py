@@ -8,9 +8,15 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from ebbtide.reconcilers.core.conditions import ASLEEP, READY, RECONCILING, STALLED, Finding
-from ebbtide.reconcilers.core.times import format_time
-from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.framework.api.conditions import (
+    ASLEEP,
+    READY,
+    RECONCILING,
+    STALLED,
+    Finding,
+)
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.attempts import Attempts
 from ebbtide.reconcilers.schedules.coverage import Coverage, Scope

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from ebbtide.reconcilers.core import clusterapi
-from ebbtide.reconcilers.core.contract import SleepingKind
-from ebbtide.reconcilers.core.events import EVENTS
+from ebbtide.reconcilers.clients import clusterapi
+from ebbtide.reconcilers.framework.runtime.controller import SleepingKind
+from ebbtide.reconcilers.framework.runtime.events import EVENTS
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,

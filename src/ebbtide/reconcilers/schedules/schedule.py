@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta, tzinfo
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.core.models import LabelSelector, parse
-from ebbtide.reconcilers.core.objects import Reconciled, lifecycle
-from ebbtide.reconcilers.core.times import parse_duration
+from ebbtide.reconcilers.framework.api.models import LabelSelector, parse
+from ebbtide.reconcilers.framework.api.objects import Reconciled, lifecycle
+from ebbtide.reconcilers.framework.formats.times import parse_duration
 from ebbtide.reconcilers.schedules.cron import parse_zone
 from ebbtide.reconcilers.schedules.custom import Entry
 from ebbtide.reconcilers.schedules.fields import Setting, parse_pointer

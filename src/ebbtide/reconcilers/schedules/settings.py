@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.core.settings import Flags, Seconds, words
+from ebbtide.reconcilers.framework.api.settings import Flags, Seconds, words
 from ebbtide.watchers.resources import Resource
 
 _ENTRY = re.compile(

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.core.conditions import Time
-from ebbtide.reconcilers.core.models import Written
-from ebbtide.reconcilers.core.status import Status
+from ebbtide.reconcilers.framework.api.conditions import Time
+from ebbtide.reconcilers.framework.api.models import Written
+from ebbtide.reconcilers.framework.api.status import Status
 
 WORKLOADS_READY = "WorkloadsReady"
 GITOPS_BLOCKED = "GitOpsBlocked"

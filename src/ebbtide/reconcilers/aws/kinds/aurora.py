@@ -9,11 +9,11 @@ from ebbtide.reconcilers.aws.objects import AwsVisit
 from ebbtide.reconcilers.aws.site import name_of
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.core import power
-from ebbtide.reconcilers.core.conditions import ASLEEP, Finding
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.markers import Marker
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, Finding
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.power import annotation as power
 from ebbtide.watchers.resources import Json
 
 #: No update or deletion works in these. In any other state one may be the cure.

@@ -12,9 +12,9 @@ from ebbtide.reconcilers.aws.review import UNLIMITED
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
-from ebbtide.reconcilers.core.markers import Claim
-from ebbtide.reconcilers.core.models import Column
-from ebbtide.reconcilers.core.verdicts import Waiting
+from ebbtide.reconcilers.framework.api.markers import Claim
+from ebbtide.reconcilers.framework.api.models import Column
+from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
 from ebbtide.watchers.resources import Json
 
 #: Of 1,000 versions each. A larger bucket takes several passes.

@@ -15,9 +15,9 @@ from ebbtide.reconcilers.aws.models import AwsResource, PrincipalStatus, Spec, c
 from ebbtide.reconcilers.aws.objects import AwsVisit
 from ebbtide.reconcilers.aws.site import Facts, Site
 from ebbtide.reconcilers.aws.stacks import Stack
-from ebbtide.reconcilers.core.children import Taken, Wanted
-from ebbtide.reconcilers.core.models import Column, ObjectName
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.api.models import Column, ObjectName
+from ebbtide.reconcilers.framework.reconcile.children import Taken, Wanted
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
 from ebbtide.watchers.resources import Json
 
 #: Of all the inline policies of a role.

@@ -8,7 +8,7 @@ from ebbtide.reconcilers.aws import templates as t
 from ebbtide.reconcilers.aws.kind import Kind
 from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec, columns, served
 from ebbtide.reconcilers.aws.site import Site
-from ebbtide.reconcilers.core.models import Column, cel, unchanged
+from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 from ebbtide.watchers.resources import Json
 
 FOURTEEN_DAYS = 1_209_600

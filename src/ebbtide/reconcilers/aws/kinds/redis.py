@@ -11,7 +11,7 @@ from ebbtide.reconcilers.aws.models import AwsResource, Spec, WeeklyWindow, colu
 from ebbtide.reconcilers.aws.objects import AwsVisit
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
-from ebbtide.reconcilers.core.models import Column, cel, unchanged
+from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 
 PORT = 6379
 VERSIONS = {"valkey": "8.0", "redis": "7.1"}

@@ -16,11 +16,11 @@ from ebbtide.reconcilers.aws.review import UNLIMITED
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
-from ebbtide.reconcilers.core.children import SECRETS, Wanted, secret
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.markers import Claim
-from ebbtide.reconcilers.core.models import Column, ObjectName
-from ebbtide.reconcilers.core.times import format_time, parse_time
+from ebbtide.reconcilers.framework.api.markers import Claim
+from ebbtide.reconcilers.framework.api.models import Column, ObjectName
+from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Wanted, secret
+from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.watchers.resources import Json
 
 UNTAGGED_DAYS = 14

@@ -21,12 +21,12 @@ from ebbtide.reconcilers.aws.models import (
 )
 from ebbtide.reconcilers.aws.objects import AwsVisit
 from ebbtide.reconcilers.aws.site import Facts, Site
-from ebbtide.reconcilers.core.children import SECRETS
-from ebbtide.reconcilers.core.documents import Unreadable
-from ebbtide.reconcilers.core.markers import Claim
-from ebbtide.reconcilers.core.models import Model, ObjectName, keyed_by
-from ebbtide.reconcilers.core.verdicts import Waiting
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.markers import Claim
+from ebbtide.reconcilers.framework.api.models import Model, ObjectName, keyed_by
+from ebbtide.reconcilers.framework.formats.documents import Unreadable
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.resources import Json, Key, Resource

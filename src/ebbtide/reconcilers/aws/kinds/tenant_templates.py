@@ -12,9 +12,9 @@ import yaml
 
 from ebbtide.reconcilers.aws.grants import Feature, StackGrant
 from ebbtide.reconcilers.aws.templates import LARGEST_TEMPLATE, compact
-from ebbtide.reconcilers.core import documents
-from ebbtide.reconcilers.core.documents import Unreadable
-from ebbtide.reconcilers.core.wording import size
+from ebbtide.reconcilers.framework.formats import documents
+from ebbtide.reconcilers.framework.formats.documents import Unreadable
+from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.resources import Json
 
 #: With its comments and indentation.

@@ -27,7 +27,7 @@ from ebbtide.reconcilers.clients.openstack.errors import BadLogin, OpenStackErro
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.clients.openstack.settings import ClientFlags
 from ebbtide.reconcilers.clients.openstack.transport import guarded_session
-from ebbtide.reconcilers.core.contract import Context
+from ebbtide.reconcilers.framework.runtime.controller import Context
 from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.resources import Json
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin
-from ebbtide.reconcilers.core import documents
+from ebbtide.reconcilers.framework.formats import documents
 from ebbtide.watchers.resources import Json
 
 LARGEST_FILE = 64 * 1024

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ebbtide.reconcilers.core.settings import CloudFlags, Hosts, Seconds, within
+from ebbtide.reconcilers.framework.api.settings import CloudFlags, Hosts, Seconds, within
 
 
 class ClientFlags(CloudFlags):

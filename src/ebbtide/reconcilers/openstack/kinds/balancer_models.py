@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.models import (
     Column,
     Model,
     ObjectName,

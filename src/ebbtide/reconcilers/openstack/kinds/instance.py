@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict
 from ebbtide.reconcilers.openstack import power
 from ebbtide.reconcilers.openstack.estate import Estate
 from ebbtide.reconcilers.openstack.kinds import renames, server_bodies

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS, POWER
-from ebbtide.reconcilers.core.models import Column, Model, Written, keyed_by
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, POWER
+from ebbtide.reconcilers.framework.api.models import Column, Model, Written, keyed_by
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.kinds.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeConfig
 from ebbtide.reconcilers.openstack.models import (

@@ -2,11 +2,9 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.core import power
-from ebbtide.reconcilers.core.cloud import UPDATE_HELD
-from ebbtide.reconcilers.core.conditions import ASLEEP, Finding
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, Finding
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict
 from ebbtide.reconcilers.openstack.estate import Estate, Plan
 from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.kinds import renames
@@ -26,6 +24,8 @@ from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
+from ebbtide.reconcilers.power import annotation as power
+from ebbtide.reconcilers.power.objects import UPDATE_HELD
 from ebbtide.watchers.resources import Json
 
 

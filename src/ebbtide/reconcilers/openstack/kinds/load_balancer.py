@@ -1,7 +1,7 @@
 """A load balancer. Any write makes all of it busy, so each pass makes at most one."""
 
-from ebbtide.reconcilers.core.verdicts import Waiting
-from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
 from ebbtide.reconcilers.openstack import members, repairs
 from ebbtide.reconcilers.openstack.estate import Estate, Extras, Plan
 from ebbtide.reconcilers.openstack.kind import Kind

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin, Refused
-from ebbtide.reconcilers.core.models import Column, Model
+from ebbtide.reconcilers.framework.api.models import Column, Model
 from ebbtide.reconcilers.openstack.estate import BeforeOutage, Estate, Plan
 from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.lookups import Lookups

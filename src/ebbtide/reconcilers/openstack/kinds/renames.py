@@ -8,8 +8,8 @@ resources go one by one, and covers no later edit.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ebbtide.reconcilers.core.verdicts import Blocked, Verdict
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict
 from ebbtide.reconcilers.openstack.estate import Estate
 from ebbtide.reconcilers.openstack.kinds import server_bodies
 from ebbtide.reconcilers.openstack.kinds.balancer_models import Listener, LoadBalancerSpec

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from math import inf
 
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.estate import Estate
 from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceSetSpec, InstanceSetStatus
 from ebbtide.reconcilers.openstack.objects import Queued

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.core.models import Column, Model, cel
-from ebbtide.reconcilers.core.verdicts import Verdict
-from ebbtide.reconcilers.core.wording import counted, listing
+from ebbtide.reconcilers.framework.api.models import Column, Model, cel
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Verdict
 from ebbtide.reconcilers.openstack import rules
 from ebbtide.reconcilers.openstack.estate import Estate, Plan
 from ebbtide.reconcilers.openstack.kind import Kind

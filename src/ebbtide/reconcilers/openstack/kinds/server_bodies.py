@@ -4,8 +4,8 @@ import base64
 import json
 from collections.abc import Sequence
 
-from ebbtide.reconcilers.core.consent import digest
-from ebbtide.reconcilers.core.verdicts import Blocked
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
 from ebbtide.reconcilers.openstack.kinds.instance_models import (
     LARGEST_USER_DATA,
     BlockDevice,

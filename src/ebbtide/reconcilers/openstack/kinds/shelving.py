@@ -6,9 +6,9 @@ those, only swap holds nothing that outlasts a shutdown.
 
 from collections.abc import Iterable
 
-from ebbtide.reconcilers.core.metadata import ALLOW_DATA_LOSS
-from ebbtide.reconcilers.core.verdicts import Blocked
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
 from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceConfig
 from ebbtide.reconcilers.openstack.objects import OpenStackVisit
 from ebbtide.watchers.resources import Json

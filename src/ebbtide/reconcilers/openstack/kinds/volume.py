@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from ebbtide.reconcilers.core.models import Column, Model, cel, unchanged
+from ebbtide.reconcilers.framework.api.models import Column, Model, cel, unchanged
 from ebbtide.reconcilers.openstack.estate import BeforeOutage, Estate, Plan
 from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.lookups import Lookups

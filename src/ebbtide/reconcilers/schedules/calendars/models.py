@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     READY_COLUMNS,
     Column,
@@ -18,8 +18,8 @@ from ebbtide.reconcilers.core.models import (
     Written,
     cel,
 )
-from ebbtide.reconcilers.core.objects import Reconciled, contents, lifecycle
-from ebbtide.reconcilers.core.status import Status
+from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.schedules.windows import Reason, State, Window
 from ebbtide.watchers.resources import Json, Resource
 

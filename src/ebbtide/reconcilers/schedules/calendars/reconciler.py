@@ -3,10 +3,10 @@
 import asyncio
 from functools import lru_cache
 
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.verdicts import Blocked
-from ebbtide.reconcilers.core.visit import Visit
-from ebbtide.reconcilers.core.wording import counted
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
 from ebbtide.reconcilers.schedules.calendars.models import (
     Calendar,
     CalendarSpec,

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.core.documents import Unreadable, decode
-from ebbtide.reconcilers.core.wording import listing, size
+from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode
+from ebbtide.reconcilers.framework.formats.wording import listing, size
 from ebbtide.reconcilers.schedules.calendars.models import (
     LARGEST_FILE,
     MOST_HOLIDAYS,

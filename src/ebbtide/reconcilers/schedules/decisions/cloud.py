@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from ebbtide.reconcilers.core.metadata import POWER
-from ebbtide.reconcilers.core.times import format_time
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.metadata import POWER
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.schedules.cloud import ASLEEP, AWAKE, CloudResource
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.decisions.situation import Situation

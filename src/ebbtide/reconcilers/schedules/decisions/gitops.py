@@ -1,6 +1,6 @@
 """Decides about the Argo CD and Flux objects that serve a schedule's namespaces."""
 
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.decisions.situation import Situation

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from ebbtide.reconcilers.core.times import format_time
+from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.schedules import dataloss, marks
 from ebbtide.reconcilers.schedules.autoscalers import DISABLED, Autoscaler, ScaledObject
 from ebbtide.reconcilers.schedules.budgets import blocked_evictions

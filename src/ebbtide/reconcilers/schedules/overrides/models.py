@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.core.conditions import Time
-from ebbtide.reconcilers.core.models import (
+from ebbtide.reconcilers.framework.api.conditions import Time
+from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     READY_COLUMNS,
     Column,
@@ -16,9 +16,9 @@ from ebbtide.reconcilers.core.models import (
     Model,
     cel,
 )
-from ebbtide.reconcilers.core.objects import Reconciled, contents, lifecycle
-from ebbtide.reconcilers.core.status import Status
-from ebbtide.reconcilers.core.times import parse_time
+from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.framework.formats.times import parse_time
 from ebbtide.reconcilers.schedules.windows import Reason, State, Window
 from ebbtide.watchers.resources import Json, Resource
 

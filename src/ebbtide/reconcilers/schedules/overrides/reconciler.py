@@ -4,12 +4,12 @@ import asyncio
 from datetime import datetime
 from functools import partial
 
-from ebbtide.reconcilers.core.conditions import HOLDING_OFF, READY, find
-from ebbtide.reconcilers.core.contract import Context, Requeue
-from ebbtide.reconcilers.core.times import format_time
-from ebbtide.reconcilers.core.verdicts import Blocked, Waiting
-from ebbtide.reconcilers.core.visit import Visit
-from ebbtide.reconcilers.core.wording import listing
+from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.decide import decide

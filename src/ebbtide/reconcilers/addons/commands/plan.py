@@ -1,0 +1,118 @@
+"""`ebbtide plan` for HelmOps: the values that each of the given Clusters would get."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from textwrap import indent
+
+import yaml
+
+from ebbtide.reconcilers.addons import models, targets, values
+from ebbtide.reconcilers.addons.objects import Cluster, Group, for_templates
+from ebbtide.reconcilers.addons.options import Options
+from ebbtide.reconcilers.addons.references import references
+from ebbtide.reconcilers.addons.release_models import as_json
+from ebbtide.reconcilers.addons.targets import Candidate
+from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.helm.program import Helm, HelmFlags
+from ebbtide.watchers.resources import Json, Key, Resource, key_of
+
+#: What the API server would add.
+_AS_STORED = {
+    "namespace": "default",
+    "uid": "",
+    "resourceVersion": "",
+    "generation": 1,
+    "creationTimestamp": "1970-01-01T00:00:00Z",
+}
+
+
+def summaries(manifests: Manifests) -> list[Json]:
+    helm_ops = [obj for obj in manifests.objects if isinstance(obj, models.HelmOp)]
+    if not helm_ops:
+        return []
+    try:
+        # Through JSON, as the API server has only strings for keys.
+        others = [_stored(json.loads(json.dumps(raw))) for raw in manifests.others]
+        candidates = list(_candidates(manifests, others))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise Failure("A Cluster or another object does not have Kubernetes' shape.") from None
+    return [asyncio.run(_summary(each, candidates, others)) for each in helm_ops]
+
+
+def as_text(summary: Json) -> str:
+    lines = ["{kind} {namespace}/{name}\n".format_map(summary)]
+    for each in summary["clusters"]:
+        if "error" in each:
+            lines.append(f"  Cluster {each['name']}: error: {each['error']}\n")
+        elif "values" in each:
+            lines.append(f"  Cluster {each['name']}: release {each['release']}\n")
+            lines.append(indent(yaml.safe_dump(each["values"], allow_unicode=True), "    "))
+            lines += ["    # valuesFrom is merged over this on the cluster.\n"] * each["valuesFrom"]
+        else:
+            lines.append(f"  Cluster {each['name']}: not targeted\n")
+    if not summary["clusters"]:
+        lines.append("  Give a Cluster of this namespace with another -f, to see its values.\n")
+    return "".join(lines)
+
+
+def failures(summaries: list[Json]) -> int:
+    return sum("error" in each for summary in summaries for each in summary["clusters"])
+
+
+def _stored(raw: Json) -> Json:
+    return raw | {"metadata": _AS_STORED | {"name": ""} | (raw.get("metadata") or {})}
+
+
+def _of_kind(others: list[Json], resource: Resource) -> dict[Key, Json]:
+    return {
+        key_of(raw): raw
+        for raw in others
+        if (raw["apiVersion"].partition("/")[0], raw["kind"]) == (resource.group, resource.kind)
+    }
+
+
+def _candidates(manifests: Manifests, others: list[Json]) -> Iterator[Candidate]:
+    groups = [
+        Group.trim(models.GROUPS, _stored(as_json(obj)))
+        for obj in manifests.objects
+        if isinstance(obj, models.ClusterGroup)
+    ]
+    classes = _of_kind(others, CLASSES)
+    for key, raw in sorted(_of_kind(others, CLUSTERS).items()):
+        cluster = Cluster.trim(CLUSTERS, raw)
+        known = classes.get(cluster.cluster_class) if cluster.cluster_class else None
+        nearby = (group for group in groups if group.key.namespace == key.namespace)
+        yield targets.candidate(
+            cluster, nearby, known["metadata"].get("labels", {}) if known else {}
+        )
+
+
+async def _summary(helm_op: models.HelmOp, candidates: list[Candidate], others: list[Json]) -> Json:
+    name, namespace = helm_op.metadata.name, helm_op.metadata.namespace or "default"
+    clusters = []
+    for each in (each for each in candidates if each.cluster.key.namespace == namespace):
+        options = targets.options_for(helm_op.spec, each)
+        outcome = await _outcome(name, options, each.cluster, others) if options else {}
+        clusters.append({"name": each.cluster.key.name, "targeted": bool(options)} | outcome)
+    return {"kind": helm_op.kind, "namespace": namespace, "name": name, "clusters": clusters}
+
+
+async def _outcome(name: str, options: Options, cluster: Cluster, others: list[Json]) -> Json:
+    referenced = {
+        ref.field: for_templates(raw)
+        for ref in references(cluster)
+        if (raw := _of_kind(others, ref.resource).get(Key(cluster.key.namespace, ref.name)))
+    }
+    templates = values.Templates.of(options.helm, cluster)
+    context = values.context_of(cluster, referenced)
+    [rendered] = await values.render(Helm(HelmFlags(), None), templates, [context]) or []
+    if error := models.source_problem(options.helm) or rendered.error:
+        return {"error": error}
+    return {
+        "release": str(targets.place(name, options)),
+        "values": json.loads(rendered.values),
+        "valuesFrom": bool(options.helm.values_from),
+    }

@@ -1,0 +1,51 @@
+"""`ebbtide plan` for the objects that become a stack."""
+
+import json
+
+from ebbtide.controlplane.crds import to_yaml
+from ebbtide.controlplane.settings import read
+from ebbtide.reconcilers.aws.kinds import KINDS
+from ebbtide.reconcilers.aws.models import AwsResource
+from ebbtide.reconcilers.aws.settings import AwsFlags
+from ebbtide.reconcilers.aws.site import Site, stack_name
+from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.api.settings import flag
+from ebbtide.reconcilers.framework.commands.terminal import escaped
+from ebbtide.watchers.resources import Json
+
+
+def summary(obj: AwsResource) -> Json:
+    """Settings come from the `EBBTIDE_*` variables. One that is not set shows as its flag."""
+    kind, flags = next(kind for kind in KINDS if isinstance(obj, kind.model)), read(AwsFlags, {})
+    settings = {name: _setting(flags, name) for name in ("cluster_name", *kind.needs(obj.spec))}
+    namespace, name = obj.metadata.namespace or "default", obj.metadata.name
+    marker = Marker(str(settings["cluster_name"]), obj.kind, namespace, name, uid="")
+    facts = kind.offline_facts(obj.spec)
+    blueprint = kind.blueprint(obj.spec, Site(marker, settings, facts)) if facts else None
+    return {
+        "kind": obj.kind,
+        "namespace": namespace,
+        "name": name,
+        "stackName": stack_name(marker),
+        "parameters": dict(blueprint.parameters) if blueprint else {},
+        "template": blueprint.template if blueprint else None,
+    }
+
+
+def as_text(summary: Json) -> str:
+    notes = [
+        "{kind} {namespace}/{name} becomes the stack {stackName}".format_map(summary),
+        *(f"Parameter {name}: {value}" for name, value in summary["parameters"].items()),
+    ]
+    if summary["kind"] == "Principal":
+        notes.append("In a cluster, its role also gets the access that resources give it.")
+    if summary["template"] is None:
+        notes.append("Its template is in a ConfigMap.")
+    # Through JSON, which turns tuples into lists.
+    body = to_yaml(json.loads(json.dumps(summary["template"]))) if summary["template"] else "---\n"
+    return body.replace("---\n", "---\n" + "".join(f"# {escaped(note)}\n" for note in notes), 1)
+
+
+def _setting(flags: AwsFlags, name: str) -> object:
+    value, placeholder = getattr(flags, name), f"<{flag(name)}>"
+    return value or ([placeholder] if isinstance(value, tuple) else placeholder)

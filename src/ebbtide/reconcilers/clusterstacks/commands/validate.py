@@ -1,0 +1,64 @@
+"""The part of `ebbtide validate` about the folders of cluster stacks' releases."""
+
+import asyncio
+from pathlib import Path
+
+from ebbtide.reconcilers.clusterstacks import assets, classes
+from ebbtide.reconcilers.clusterstacks.assets import BadRelease
+from ebbtide.reconcilers.clusterstacks.names import Release
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.terminal import say, warn
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.helm.program import Helm, HelmFlags
+
+
+def folders(path: Path) -> list[Path]:
+    """The releases that `path` is or holds. It may be what --release-dir names."""
+    if not path.is_dir():
+        return []
+    if _is_release(path):
+        return [path]
+    root = path if path.resolve().name == "cluster-stacks" else path / "cluster-stacks"
+    inside = sorted(each for each in root.glob("[!.]*") if each.is_dir())
+    # People give that name to their folder of manifests too.
+    return inside if any(map(_is_release, inside)) else []
+
+
+def _is_release(folder: Path) -> bool:
+    return bool(Release.parse(folder.resolve().name)) or (folder / assets.METADATA).exists()
+
+
+def validate(found: list[Path]) -> None:
+    errors = []
+    for folder in found:
+        try:
+            say(f"{folder}: {_check(folder.resolve())}")
+        except BadRelease as error:
+            errors.append(f"{folder}: {error}")
+    if errors:
+        raise Failure(*errors)
+
+
+def _check(folder: Path) -> str:
+    release = Release.parse(name := folder.name)
+    if release is None or str(release) != name:
+        raise BadRelease(f"the folder's name must be like {release or 'openstack-scs-1-30-v1'}")
+    found = assets.read(folder, release, with_chart=True)
+    for archive in sorted(folder.glob("*.tgz")):
+        assets.check_archive(archive)
+    for image in found.images.values():
+        if not (image.create_opts.disk_format and image.create_opts.container_format):
+            _warn(folder, f"{image.create_opts.name} needs both formats to be imported")
+    summary = f"valid: Kubernetes {found.kubernetes_version}, {counted(len(found.images), 'image')}"
+    helm = Helm(HelmFlags(), None)
+    if not helm.is_installed:
+        _warn(folder, "there is no helm, so the class chart was not rendered")
+        return f"{summary}."
+    *templates, last = asyncio.run(classes.render(helm, found.chart, release, "default"))
+    if (name := last["metadata"]["name"]) != release.dotted:
+        _warn(folder, f"its ClusterClass is named {name}, where {release.dotted} is usual")
+    return f"{summary}, the ClusterClass {name} and {counted(len(templates), 'other object')}."
+
+
+def _warn(folder: Path, text: str) -> None:
+    warn(f"{folder.name}: {text}")

@@ -1,0 +1,1 @@
+"""This package defines what all of Ebbtide's kinds have in common in the Kubernetes API."""

@@ -1,0 +1,59 @@
+"""What the commands that talk to a cluster share."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from ebbtide.controlplane import logs
+from ebbtide.controlplane.leader import lease_name
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.formats.times import parse_duration, parse_time, wall_clock
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.connection import Connection
+from ebbtide.watchers.credentials import Credentials
+from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.leases import LEASES, Lease
+from ebbtide.watchers.selectors import DNS_LABEL
+
+
+@asynccontextmanager
+async def connect(kubeconfig: Path | None) -> AsyncIterator[Client]:
+    logs.configure("warning", "console")
+    async with Connection(await Credentials.load(kubeconfig)) as connection:
+        client = Client(connection)
+        await client.version()  # Fail once, and not once for every kind.
+        yield client
+
+
+def check_namespace(name: str | None, given_as: str = "--namespace") -> str:
+    """An empty name is refused: from an unset shell variable it must not mean "everywhere"."""
+    if name is not None and not re.fullmatch(DNS_LABEL, name):
+        raise Failure(f"{given_as}: {name!r} is not a namespace name.")
+    return name or ""
+
+
+def duration(flag: str, text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise Failure(f"{flag}: {error}.") from None
+
+
+async def operator_leases(client: Client, area: str = "schedules") -> dict[str, list[Lease]]:
+    """By shard. Empty if there are none, as with --no-leader-elect, or if we may not look."""
+    prefix, found = lease_name(area, ""), dict[str, list[Lease]]()
+    # A cluster has a Lease for each node.
+    query = {"fieldSelector": "metadata.namespace!=kube-node-lease"}
+    with suppress(ApiError):
+        async for raw in client.items(LEASES, query=query):
+            if (lease := Lease.trim(LEASES, raw)).key.name.startswith(prefix):
+                found.setdefault(lease.key.name.removeprefix(prefix), []).append(lease)
+    return found
+
+
+def looks_held(lease: Lease) -> bool:
+    """Good enough for advice. An election must never compare two clocks like this."""
+    renewed = parse_time(lease.renew_time)
+    return bool(lease.holder and renewed and wall_clock() - renewed < timedelta(minutes=2))

@@ -1,0 +1,139 @@
+"""Reads manifest files as people save them, and checks our kinds against their models."""
+
+import sys
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from ebbtide.reconcilers.framework.api.models import CustomResource, Model, mistakes
+from ebbtide.reconcilers.framework.formats.documents import (
+    GoLoader,
+    Unreadable,
+    decode,
+    flatten,
+    parse,
+)
+from ebbtide.watchers.resources import Json
+
+LARGEST_FILE = 4 * 2**20
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@dataclass
+class Manifests:
+    objects: list[CustomResource] = field(default_factory=list)
+    #: The objects of other projects' kinds.
+    others: list[Json] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class _Metadata(Model):
+    name: str = ""
+    namespace: str = ""
+    labels: dict[str, str | None] = Field(default_factory=dict)
+    annotations: dict[str, str | None] = Field(default_factory=dict)
+
+
+class _Other(Model):
+    """What `plan` relies on in an object of any kind, and what kubectl would refuse too."""
+
+    metadata: _Metadata = _Metadata()
+
+
+def read(paths: Sequence[Path], kinds: Sequence[type[CustomResource]]) -> Manifests:
+    """A path is a file, a folder of files, or `-` for standard input."""
+    manifests = Manifests()
+    for path in paths:
+        for file in files(path):
+            try:
+                documents = flatten(parse(_text(file), GoLoader))
+                for number, document in enumerate(documents, start=1):
+                    _check(document, kinds, manifests, file=file, number=number)
+            except Unreadable as error:
+                manifests.errors.append(f"{file}: {error}")
+    return manifests
+
+
+def files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES)
+
+
+def _text(file: Path) -> str:
+    try:
+        if file == Path("-"):
+            data = sys.stdin.buffer.read(LARGEST_FILE + 1)
+        else:
+            with file.open("rb") as stream:
+                data = stream.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror}") from error
+    if len(data) > LARGEST_FILE:
+        raise Unreadable(f"is larger than {LARGEST_FILE // 2**20} MiB: split it")
+    return decode(data)
+
+
+def _check(
+    document: Any,
+    kinds: Sequence[type[CustomResource]],
+    manifests: Manifests,
+    *,
+    file: Path,
+    number: int,
+) -> None:
+    match document:
+        case {"apiVersion": str(api_version), "kind": str(kind)}:
+            pass
+        case _:
+            manifests.errors.append(f"{file}: object {number} needs an apiVersion and a kind")
+            return
+    where = f"{file}: {kind} {_name(document) or f'(object {number})'}"
+    by_name = {model.resource.kind: model for model in kinds}
+    ours = {m.resource.kind: m for m in kinds if m.resource.group == api_version.partition("/")[0]}
+    if (model := by_name.get(kind)) is None:
+        meant = [each for each in ours if _letters(each) == _letters(kind)]
+        if not (meant or any(each.shares_group for each in ours.values())):
+            meant = get_close_matches(kind, ours, n=1) or list(ours)
+        if meant:
+            manifests.errors.append(f"{where}: kind: is not known: write {' or '.join(meant)}")
+            return
+        try:
+            _Other.model_validate(document, extra="ignore")
+        except ValidationError as error:
+            manifests.errors += [f"{where}: {mistake}" for mistake in mistakes(error)]
+        else:
+            manifests.others.append(document)
+    elif api_version != model.resource.api_version:
+        manifests.errors.append(f"{where}: apiVersion: must be {model.resource.api_version}")
+    else:
+        try:
+            obj = model.model_validate(document | {"status": None})
+        except ValidationError as error:
+            manifests.errors += [f"{where}: {mistake}" for mistake in mistakes(error)]
+        else:
+            manifests.objects.append(obj)
+            # A bare `argoCD:` looks as if it switched something on, but the server drops it.
+            blank = [name for name, value in (document.get("spec") or {}).items() if value is None]
+            dropped = [f"spec.{name}: has no value, so it counts as absent" for name in blank]
+            manifests.warnings += [f"{where}: {warning}" for warning in obj.warnings() + dropped]
+
+
+def _letters(kind: str) -> str:
+    plain = unicodedata.normalize("NFKC", kind).lower()
+    return "".join(filter(str.isalnum, plain)).removesuffix("s")
+
+
+def _name(document: dict[str, Any]) -> str:
+    match document.get("metadata"):
+        case {"namespace": str(namespace), "name": str(name)}:
+            return f"{namespace}/{name}"
+        case {"name": str(name)}:
+            return name
+    return ""

@@ -1,0 +1,1 @@
+"""This package reads and writes YAML documents, times, digests and parts of messages."""

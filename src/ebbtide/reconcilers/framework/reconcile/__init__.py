@@ -1,0 +1,1 @@
+"""This package holds the object reconciler and the steps that reconcilers share."""

@@ -1,0 +1,176 @@
+"""Keeps the Kubernetes objects that one of ours owns, and never touches anybody else's."""
+
+import base64
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from ebbtide.reconcilers.framework.api.metadata import SHARD
+from ebbtide.reconcilers.framework.api.objects import Reconciled
+from ebbtide.reconcilers.framework.api.permissions import WATCH_AND_PATCH, Permission
+from ebbtide.reconcilers.framework.api.status import merge_patch
+from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.watchers.errors import NotFound
+from ebbtide.watchers.informer import CacheState, Informer
+from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
+
+SECRETS = Resource("", "v1", "secrets", "Secret")
+#: Only what has this label is watched, so no other Secret is ever cached.
+MANAGED_BY = "app.kubernetes.io/managed-by"
+#: All that we set of a child, besides its metadata.
+_CONTENT = ("type", "data", "spec")
+
+
+def to_keep(resource: Resource) -> Permission:
+    return Permission(resource, (*WATCH_AND_PATCH, "create", "delete"))
+
+
+@dataclass(frozen=True)
+class Wanted:
+    resource: Resource
+    name: str
+    #: None keeps the child as it is.
+    content: Json | None = field(repr=False)
+    #: None removes one. Others that the child has are left alone.
+    annotations: Mapping[str, str | None] = field(default_factory=dict)
+
+
+def secret(name: str, values: Mapping[str, str], *, type_: str = "Opaque") -> Wanted:
+    data = {key: base64.b64encode(value.encode()).decode() for key, value in values.items()}
+    return Wanted(SECRETS, name, {"type": type_, "data": data})
+
+
+class Taken(Exception):
+    def __init__(self, child: "Child") -> None:
+        whose = " ".join(child.owner[1:]) if child.owner else "somebody else"
+        super().__init__(f"{child} belongs to {whose}, and is left alone.")
+        self.child = child
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Child(Object):
+    #: The apiVersion, kind and name of its controller.
+    owner: tuple[str, str, str] | None
+    owner_uid: str
+    shard: str | None
+    annotations: Mapping[str, str]
+    #: A digest, so that no secret stays in memory.
+    content: str
+
+    @classmethod
+    def trim(cls, resource: Resource, raw: Json) -> Self:
+        metadata = raw["metadata"]
+        ref = next((r for r in metadata.get("ownerReferences", ()) if r.get("controller")), None)
+        return cls(
+            **identity(resource, raw),
+            owner=ref and (ref["apiVersion"], ref["kind"], ref["name"]),
+            owner_uid=ref["uid"] if ref else "",
+            shard=metadata.get("labels", {}).get(SHARD),
+            annotations={
+                name: value
+                for name, value in metadata.get("annotations", {}).items()
+                if not name.startswith("kubectl.")  # Its last-applied-configuration has the data.
+            },
+            content=digest(_content(raw)),
+        )
+
+
+class Children:
+    def __init__(self, context: Context, resources: Iterable[Resource]) -> None:
+        self._client = context.client
+        self._informers: dict[Resource, Informer[Child]] = {
+            resource: context.informer(
+                resource,
+                Child.trim,
+                index=lambda child: [child.owner_uid],
+                query={"labelSelector": f"{MANAGED_BY}=ebbtide"},
+                optional=resource.is_custom,
+            )
+            for resource in resources
+        }
+
+    def watches(self, owners: Resource) -> list[Watch[Child]]:
+        def concerned(old: Child | None, new: Child | None) -> list[Key]:
+            # One that is new was made by the pass that it would wake.
+            if old and old.owner and old.owner[:2] == (owners.api_version, owners.kind):
+                return [Key(old.key.namespace, old.owner[2])]
+            return []
+
+        return [Watch(informer, concerned) for informer in self._informers.values()]
+
+    def is_served(self, resource: Resource) -> bool:
+        return self._informers[resource].cache_state is not CacheState.ABSENT
+
+    async def find(self, owner: Reconciled, resource: Resource, name: str) -> Child | None:
+        """One that was just created may not have reached the cache."""
+        key = Key(owner.key.namespace, name)
+        child = self._informers[resource].store.get(key)
+        with suppress(NotFound):
+            child = child or Child.trim(resource, await self._client.get(resource, key))
+        return child if child and child.owner_uid == owner.uid else None
+
+    async def keep(self, owner: Reconciled, wanted: Wanted) -> None:
+        """Raises `Taken` if the name is somebody else's."""
+        key, metadata = Key(owner.key.namespace, wanted.name), _metadata(owner, wanted)
+        cached = self._informers[wanted.resource].store.get(key)
+        if wanted.content is None or (cached and _matches(cached, owner, wanted)):
+            return
+        try:
+            raw = await self._client.get(wanted.resource, key)
+        except NotFound:
+            head = {"apiVersion": wanted.resource.api_version, "kind": wanted.resource.kind}
+            given = {name: value for name, value in wanted.annotations.items() if value}
+            body = (
+                head
+                | {"metadata": metadata | key._asdict() | {"annotations": given}}
+                | wanted.content
+            )
+            await self._client.create(wanted.resource, body)
+            return
+        live = Child.trim(wanted.resource, raw)
+        # By name and not by UID, as a backup restores a child with its owner's old UID.
+        if live.owner != (owner.resource.api_version, owner.resource.kind, owner.key.name):
+            raise Taken(live)
+        is_watched = raw["metadata"].get("labels", {}).get(MANAGED_BY) == "ebbtide"
+        if not (is_watched and _matches(live, owner, wanted)):
+            patch = merge_patch(_content(raw), wanted.content) | {"metadata": metadata}
+            await self._client.patch(wanted.resource, key, patch, version=live.resource_version)
+
+    async def prune(self, owner: Reconciled, wanted: Iterable[Wanted]) -> None:
+        """Delete the owner's other children. Raises `Conflict` if one is not as it is cached."""
+        names = {(each.resource, each.name) for each in wanted}
+        for resource, informer in self._informers.items():
+            for child in informer.store.indexed(owner.uid):
+                is_ours = child.key.namespace == owner.key.namespace
+                if is_ours and (resource, child.key.name) not in names:
+                    with suppress(NotFound):
+                        await informer.delete(child)
+
+
+def _content(raw: Json) -> Json:
+    return {name: raw[name] for name in _CONTENT if name in raw}
+
+
+def _matches(child: Child, owner: Reconciled, wanted: Wanted) -> bool:
+    return (
+        (child.owner_uid, child.shard) == (owner.uid, owner.shard)
+        and child.content == digest(wanted.content)
+        and all(child.annotations.get(name) == value for name, value in wanted.annotations.items())
+    )
+
+
+def _metadata(owner: Reconciled, wanted: Wanted) -> Json:
+    reference = {
+        "apiVersion": owner.resource.api_version,
+        "kind": owner.resource.kind,
+        "name": owner.key.name,
+        "uid": owner.uid,
+        "controller": True,
+    }
+    return {
+        "labels": {MANAGED_BY: "ebbtide", SHARD: owner.shard},
+        "annotations": dict(wanted.annotations),
+        "ownerReferences": [reference],
+    }

@@ -1,0 +1,62 @@
+"""Notices that the tool which an area replaces is still running."""
+
+from dataclasses import replace
+from typing import Any
+
+import structlog
+
+from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission
+from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.watchers.informer import Informer
+from ebbtide.watchers.leases import LEASES, Lease
+from ebbtide.watchers.resources import Json, Key, Resource
+
+log = structlog.get_logger()
+
+#: Anybody can create a Lease in a namespace of their own. It counts only while it is renewed.
+LONGEST_DURATION = 60
+
+
+def to_notice(lease: str) -> Permission:
+    return Permission(LEASES, WATCH, names=(lease,))
+
+
+def _trim(resource: Resource, raw: Json) -> Lease:
+    lease = Lease.trim(resource, raw)
+    return replace(lease, duration=min(lease.duration, LONGEST_DURATION))
+
+
+class Predecessor:
+    def __init__(self, context: Context, *, name: str, lease: str) -> None:
+        self._name = name
+        self._was_running = False
+        self._namespaces = context.predecessor_namespaces
+        self.leases = context.informer(
+            LEASES, _trim, query={"fieldSelector": f"metadata.name={lease}"}, optional=True
+        )
+
+    def live_lease(self) -> Lease | None:
+        """One that was left behind counts as live until we have watched it run out."""
+        leases = filter(self._counts, self.leases.store)
+        lease = next((lease for lease in leases if lease.remaining()), None)
+        if self._was_running != (lease is not None):
+            self._was_running = lease is not None
+            log.info("holding off" if lease else "no longer holding off", predecessor=self._name)
+        return lease
+
+    def handover(self, own: Informer[Any]) -> Watch[Lease]:
+        def concerned(old: Lease | None, new: Lease | None) -> list[Key]:
+            is_renewal = old and new and old.holder == new.holder
+            return [] if is_renewal else [obj.key for obj in own.store]
+
+        return Watch(self.leases, concerned)
+
+    def _counts(self, lease: Lease) -> bool:
+        return not self._namespaces or lease.key.namespace in self._namespaces
+
+    def explain(self, lease: Lease) -> str:
+        return (
+            f"{self._name} holds the Lease {lease.key}, so Ebbtide changes nothing. "
+            f"Stop {self._name}, and Ebbtide takes over within {lease.duration:.0f} s. "
+            "If it is gone for good, delete the Lease."
+        )

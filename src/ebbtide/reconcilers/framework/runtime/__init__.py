@@ -1,0 +1,1 @@
+"""This package defines what a controller gives the process, and what it gets in return."""

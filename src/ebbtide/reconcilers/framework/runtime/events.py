@@ -1,0 +1,154 @@
+"""Kubernetes Events. They are best effort: they never fail a pass, and they give way to work."""
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import NamedTuple
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter
+
+from ebbtide.reconcilers.framework.api.permissions import Permission
+from ebbtide.reconcilers.framework.formats.times import Clock
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.resources import Json, Key, Object, Resource
+
+log = structlog.get_logger()
+
+EVENTS = Resource("events.k8s.io", "v1", "events", "Event")
+TO_RECORD = Permission(EVENTS, ("create",))
+
+# Room for 10,000 workloads to sleep and wake before a single Event is sent.
+BUFFER = 25_000
+SENDERS = 4
+LONGEST_NOTE = 1024
+# The gap between two passes of one transition is shorter than this.
+QUIET_PERIOD = 0.5
+LONGEST_DEFERRAL = 2.0
+
+
+class Event(NamedTuple):
+    reason: str
+    action: str
+    note: str
+    warning: bool = False
+
+
+class _Queued(NamedTuple):
+    resource: Resource
+    key: Key
+    uid: str
+    reporter: str
+    event: Event
+    time: datetime
+
+
+class Recorder:
+    def __init__(
+        self, client: Client, *, instance: str, clock: Clock, registry: CollectorRegistry | None
+    ) -> None:
+        self._client = client
+        self._instance = instance[-128:]
+        self._clock = clock
+        self._queue: deque[_Queued] = deque()
+        self._arrived = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._drained.set()
+        self._deferrals = 0
+        self._quiet_at = 0.0
+        self._last_error = ""
+        self._dropped = Counter(
+            "ebbtide_events_dropped_total",
+            "Events that were refused, or did not fit the buffer.",
+            registry=registry,
+        )
+
+    def emit(self, regarding: Object, event: Event, *, reporter: str) -> None:
+        if len(self._queue) >= BUFFER:
+            self._dropped.inc()
+            if not event.warning:
+                return
+            self._queue.pop()
+        queued = _Queued(
+            regarding.resource, regarding.key, regarding.uid, reporter, event, self._clock()
+        )
+        if event.warning:
+            self._queue.appendleft(queued)
+        else:
+            self._queue.append(queued)
+        self._drained.clear()
+        self._arrived.set()
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Slow Events to a trickle while more urgent writes are under way."""
+        self._deferrals += 1
+        try:
+            yield
+        finally:
+            self._deferrals -= 1
+            self._quiet_at = asyncio.get_running_loop().time() + QUIET_PERIOD
+
+    async def run(self) -> None:
+        while True:
+            await self._arrived.wait()
+            await self._give_way()
+            batch = [self._queue.popleft() for _ in range(min(SENDERS, len(self._queue)))]
+            async with asyncio.TaskGroup() as tasks:
+                for queued in batch:
+                    tasks.create_task(self._send(queued))
+            if not self._queue:
+                self._arrived.clear()
+                self._drained.set()
+
+    async def flush(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._drained.wait()
+
+    async def _give_way(self) -> None:
+        loop = asyncio.get_running_loop()
+        latest = loop.time() + LONGEST_DEFERRAL
+        while loop.time() < (latest if self._deferrals else min(self._quiet_at, latest)):  # noqa: ASYNC110
+            await asyncio.sleep(QUIET_PERIOD / 5)
+
+    async def _send(self, queued: _Queued) -> None:
+        try:
+            await self._client.create(EVENTS, self._body(queued))
+        except Exception as error:  # noqa: BLE001 - any error of this task would end the process.
+            self._dropped.inc()
+            # One cause, such as a missing permission, would otherwise log once per workload.
+            if self._last_error != type(error).__name__:
+                log.warning("event dropped", object=str(queued.key), error=str(error))
+            self._last_error = type(error).__name__
+        else:
+            self._last_error = ""
+
+    def _body(self, queued: _Queued) -> Json:
+        resource, key, uid, reporter, event, time = queued
+        return {
+            "apiVersion": EVENTS.api_version,
+            "kind": EVENTS.kind,
+            "metadata": {
+                "name": f"{key.name[:200].rstrip('.-')}.{secrets.token_hex(8)}",
+                "namespace": key.namespace or "default",
+            },
+            "regarding": {
+                "apiVersion": resource.api_version,
+                "kind": resource.kind,
+                "namespace": key.namespace,
+                "name": key.name,
+                "uid": uid,
+            },
+            "eventTime": time.isoformat(timespec="microseconds"),
+            "type": "Warning" if event.warning else "Normal",
+            "reason": event.reason,
+            "action": event.action,
+            # The server counts bytes. Half a surrogate pair may come from another server's JSON.
+            "note": event.note.encode(errors="replace")[:LONGEST_NOTE].decode(errors="ignore"),
+            "reportingController": reporter,
+            "reportingInstance": self._instance,
+        }

@@ -1,0 +1,1 @@
+"""This package holds what the area adds to the command line."""

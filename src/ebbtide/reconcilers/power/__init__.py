@@ -1,0 +1,1 @@
+"""This package stops and starts cloud resources at the request of the power annotation."""

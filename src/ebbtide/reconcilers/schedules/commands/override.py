@@ -1,0 +1,103 @@
+"""`ebbtide wake` and `ebbtide sleep`."""
+
+import asyncio
+import sys
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from ebbtide.reconcilers.framework.api.conditions import READY, STALLED, Condition, find
+from ebbtide.reconcilers.framework.commands.cluster import check_namespace, connect, duration
+from ebbtide.reconcilers.framework.commands.failure import Failure, missing_crd
+from ebbtide.reconcilers.framework.commands.terminal import say
+from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
+from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.windows import State
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import Forbidden, NotFound, NotServed, Unreachable
+from ebbtide.watchers.resources import Json, Key, key_of
+
+#: On the overrides that these commands made. Each replaces the ones before it.
+MADE_BY, COMMAND = "app.kubernetes.io/managed-by", "ebbtide-cli"
+POLL_SECONDS = 0.5
+#: Even without --wait, it is worth a moment to learn that the override has no effect.
+FIRST_WORD = timedelta(seconds=5)
+
+
+def override(
+    kubeconfig: Path | None,
+    namespace: str,
+    state: str,
+    *,
+    length: str,
+    reason: str,
+    timeout: str | None,
+) -> None:
+    """With a `timeout`, it waits for the namespace."""
+    check_namespace(namespace, "NAMESPACE")
+    if (lasts := duration("--for", length)) < timedelta(seconds=1):
+        raise Failure("--for: must be at least 1s.")
+    patience = None if timeout is None else duration("--timeout", timeout)
+    spec = {"state": state, "until": format_time(wall_clock() + lasts), "reason": reason}
+    asyncio.run(_override(kubeconfig, namespace, spec, patience))
+
+
+async def _override(
+    kubeconfig: Path | None, namespace: str, spec: Json, patience: timedelta | None
+) -> None:
+    async with connect(kubeconfig) as client:
+        key = await _replace(client, namespace, spec)
+        print(f"Created SleepOverride {key}: {spec['state']} until {spec['until']}.", flush=True)
+        try:
+            async with asyncio.timeout(None if patience is None else patience.total_seconds()):
+                said = await _first_word(client, key)
+                while patience is not None and not (said and said.status == "True"):
+                    said = await _next_word(client, key, said)
+        except TimeoutError:
+            raise Failure("It has not got there in time. The override stays in force.") from None
+
+
+async def _replace(client: Client, namespace: str, spec: Json) -> Key:
+    metadata = {
+        "namespace": namespace,
+        "generateName": "wake-" if spec["state"] == State.UP else "sleep-",
+        "labels": {MADE_BY: COMMAND},
+    }
+    body = {"apiVersion": OVERRIDES.api_version, "kind": OVERRIDES.kind, "metadata": metadata}
+    query = {"labelSelector": f"{MADE_BY}={COMMAND}"}
+    try:
+        earlier = [raw async for raw in client.items(OVERRIDES, namespace=namespace, query=query)]
+        created = await client.create(OVERRIDES, body | {"spec": spec})
+    except NotServed:
+        raise Failure(missing_crd(OVERRIDES)) from None
+    except NotFound:
+        raise Failure(f"There is no namespace {namespace}. Check its spelling.") from None
+    # Only now, so that the schedule has no say in between.
+    for raw in earlier:
+        with suppress(NotFound, Forbidden):
+            await client.delete(OVERRIDES, key_of(raw), uid=raw["metadata"]["uid"])
+    return key_of(created)
+
+
+async def _first_word(client: Client, key: Key) -> Condition | None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(FIRST_WORD.total_seconds()):
+            return await _next_word(client, key, None)
+    print("No operator has answered yet. Is one running?", file=sys.stderr)
+    return None
+
+
+async def _next_word(client: Client, key: Key, said: Condition | None) -> Condition:
+    """Prints and returns the override's Ready condition, once it says something new."""
+    while True:
+        with suppress(Unreachable):
+            status = Override.trim(OVERRIDES, await client.get(OVERRIDES, key)).status
+            # It is pending for a moment if the operator's clock is behind the API server's.
+            if status.phase != "Pending" and (ready := find(status.conditions, READY)):
+                if find(status.conditions, STALLED) or status.phase in ("Superseded", "Expired"):
+                    raise Failure(f"It stays, but has no effect for now. {ready.message}")
+                is_done = ready.status == "True"
+                if is_done or not said or ready.message != said.message:
+                    say(ready.message if is_done else f"Waiting: {ready.message}")
+                    return ready
+        await asyncio.sleep(POLL_SECONDS)

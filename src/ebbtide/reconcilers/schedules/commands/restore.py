@@ -1,0 +1,85 @@
+"""`ebbtide restore`."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ebbtide.reconcilers.areas import SLEEPING_KINDS
+from ebbtide.reconcilers.framework.commands.cluster import (
+    check_namespace,
+    connect,
+    duration,
+    looks_held,
+    operator_leases,
+)
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.terminal import warn
+from ebbtide.reconcilers.framework.formats.times import wall_clock
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.schedules.restore import Restoration
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import Forbidden, NotFound
+from ebbtide.watchers.namespaces import NAMESPACES
+from ebbtide.watchers.resources import Key
+
+
+def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> None:
+    patience = duration("--timeout", timeout).total_seconds()
+    restoration = asyncio.run(_restore(kubeconfig, check_namespace(namespace), patience))
+    waking = {each.uid for each in restoration.waking}
+    kinds = Counter(obj.resource.kind for obj in restoration.restored if obj.uid not in waking)
+    if kinds:
+        print(f"Restored {', '.join(counted(number, kind) for kind, number in kinds.items())}.")
+    elif not (restoration.problems or restoration.waking):
+        print("Nothing carries a schedule's marks.")
+    if unseen := sorted(set(map(str, restoration.unseen))):
+        names = listing(unseen, separator=", ")
+        warn(f"not searched, as you cannot list them: {names}.")
+    lines = sorted(restoration.problems)
+    if lines:
+        lines.append("What is listed keeps its marks. Remove the cause and run this again.")
+    if restoration.waking:
+        lines += [f"{each.pending('asked to wake, but has not')}." for each in restoration.waking]
+        lines.append(
+            "Only an operator that runs their area can wake them, which may take minutes. "
+            "Run this again to check, or start them in their cloud."
+        )
+    if lines:
+        raise Failure(*lines)
+
+
+async def _restore(kubeconfig: Path | None, namespace: str, patience: float) -> Restoration:
+    async with connect(kubeconfig) as client:
+        if namespace:
+            await _check_that_it_exists(client, namespace)
+        await _warn_of_an_operator(client)
+        restoration, console = Restoration(client, namespace, SLEEPING_KINDS), Console(stderr=True)
+        with console.status("Looking for marks"):
+            await restoration.find()
+        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        with Progress(*columns, console=console, disable=not restoration.marked) as progress:
+            task = progress.add_task("Restoring", total=len(restoration.marked))
+            await restoration.wake(wall_clock(), lambda: progress.advance(task), patience=patience)
+        return restoration
+
+
+async def _check_that_it_exists(client: Client, namespace: str) -> None:
+    try:
+        with suppress(Forbidden):
+            await client.get(NAMESPACES, Key("", namespace))
+    except NotFound:
+        raise Failure(f"There is no namespace {namespace}. Check its spelling.") from None
+
+
+async def _warn_of_an_operator(client: Client) -> None:
+    leases = await operator_leases(client)
+    for lease in filter(looks_held, chain(*leases.values())):
+        warn(
+            f"an operator is running, as {lease.holder} holds {lease}. "
+            "Unless their schedule is suspended, it will put these workloads back to sleep."
+        )

@@ -1,0 +1,94 @@
+"""Stands in for a kubelet: reports each Pod as Ready, or a Job's as Succeeded. Nothing is run.
+
+A Pod that has no node is removed as soon as it is deleted, so no Node and no scheduler are needed.
+"""
+
+import asyncio
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ebbtide.controlplane import logs
+from ebbtide.controlplane.workers import WorkerMetrics, Workers
+from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
+from ebbtide.reconcilers.framework.runtime.controller import Controller, Watch
+from ebbtide.watchers.backoff import Backoff
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.connection import Connection
+from ebbtide.watchers.credentials import Credentials
+from ebbtide.watchers.errors import NotFound
+from ebbtide.watchers.informer import Informer
+from ebbtide.watchers.kinds import PODS
+from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
+
+#: A Pod stays Pending for as long as it has this annotation.
+HOLD = "sandbox.ebbtide.io/hold"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pod(Object):
+    is_waiting: bool
+    runs_to_completion: bool
+    containers: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def trim(cls, resource: Resource, raw: Json) -> Self:
+        is_held = HOLD in raw["metadata"].get("annotations", {})
+        return cls(
+            **identity(resource, raw),
+            is_waiting=raw["status"]["phase"] == "Pending" and not is_held,
+            runs_to_completion=raw["spec"]["restartPolicy"] != "Always",
+            containers=tuple((c["name"], c["image"]) for c in raw["spec"]["containers"]),
+        )
+
+
+@dataclass(frozen=True)
+class Kubelet:
+    pods: Informer[Pod]
+
+    async def reconcile(self, key: Key) -> None:
+        if (pod := self.pods.store.get(key)) and pod.is_waiting:
+            with suppress(NotFound):
+                await self.pods.patch(pod, {"status": _started(pod)}, subresource="status")
+
+
+def _started(pod: Pod) -> Json:
+    now, is_ready = format_time(wall_clock()), not pod.runs_to_completion
+    finished = {"exitCode": 0, "startedAt": now, "finishedAt": now}
+    state = {"running": {"startedAt": now}} if is_ready else {"terminated": finished}
+    return {
+        "phase": "Running" if is_ready else "Succeeded",
+        "startTime": now,
+        "conditions": [
+            {"type": type_, "status": str(is_ready), "lastTransitionTime": now}
+            for type_ in ("ContainersReady", "Ready")
+        ],
+        "containerStatuses": [
+            {"name": name, "image": image, "ready": is_ready, "state": state}
+            for name, image in pod.containers
+        ],
+    }
+
+
+async def run(kubeconfig: Path) -> None:
+    async with Connection(await Credentials.load(kubeconfig)) as connection:
+        pending = {"fieldSelector": "status.phase=Pending"}
+        pods = Informer(Client(connection), PODS, Pod.trim, query=pending)
+        controller = Controller(
+            name="kubelet",
+            reconciler=Kubelet(pods),
+            needs=[pods],
+            watches=[Watch(pods, lambda _, new: [new.key] if new else [])],
+            workers=4,
+            backoff=Backoff(0.005, 5),
+        )
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(pods.run())
+            tasks.create_task(Workers(controller, WorkerMetrics(None)).run(asyncio.Event()))
+
+
+if __name__ == "__main__":
+    logs.configure("info", "json")
+    asyncio.run(run(Path(sys.argv[1])))
