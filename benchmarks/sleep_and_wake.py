@@ -87,7 +87,7 @@ async def deployments(cluster):
     while "continue" in page["metadata"]:
         query = {"limit": 500, "continue": page["metadata"]["continue"]}
         page = await cluster.request("GET", DEPLOYMENTS.path(), **query)
-        found += [Workload.trim(DEPLOYMENTS, raw) for raw in page["items"]]
+        found += [Workload.from_json(DEPLOYMENTS, raw) for raw in page["items"]]
     return found
 
 
@@ -113,7 +113,7 @@ async def writes_for(cluster, workload, phase, claim):
     writes = [(f"{path}?fieldManager={manager}" if manager else path, json.dumps(patch))]
     if workload.field_owners.is_applied:
         raw = await cluster.request("PATCH", path, patch, dryRun="All", fieldManager=FIELD_MANAGER)
-        written = Workload.trim(DEPLOYMENTS, raw)
+        written = Workload.from_json(DEPLOYMENTS, raw)
         patch = second_write(written.field_owners, raw, is_marked=written.is_marked)
         writes.append((path, json.dumps(patch)))
     return writes

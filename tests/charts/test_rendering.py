@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from ebbtide import __version__
 from ebbtide.controlplane.cli.app import app
-from ebbtide.controlplane.settings import Settings, read_all
+from ebbtide.controlplane.settings import ManagerSettings, read_all
 from ebbtide.reconcilers import areas
 from tests.support.chart import CHART, Refused, helm, of_kind, only, render
 
@@ -77,7 +77,7 @@ def test_a_mistake_in_the_values_is_named(values, said):
 
 
 def test_by_default_only_schedules_run():
-    assert Settings(**flags()).controllers == ("schedules",)
+    assert ManagerSettings(**flags()).controllers == ("schedules",)
 
 
 @pytest.mark.parametrize("name", areas.AREAS)
@@ -131,7 +131,7 @@ def test_the_values_reach_the_settings():
         schedules={"gitopsNamespaces": ["argocd", "flux-system"]},
         extraArgs=["--watch-timeout=30s"],
     )
-    settings = Settings(**given)
+    settings = ManagerSettings(**given)
     assert (settings.shard, settings.dry_run, settings.log_level) == ("123", True, "debug")
     assert settings.gitops_namespaces == {"argocd", "flux-system"}
     assert settings.predecessor_namespaces == {

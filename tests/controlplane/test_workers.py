@@ -14,8 +14,8 @@ from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import (
     Controller,
     Requeue,
-    Stalled,
-    TryAgain,
+    RetryableError,
+    TerminalError,
     Watch,
 )
 from ebbtide.watchers.backoff import Backoff
@@ -60,10 +60,10 @@ async def test_each_outcome_has_its_requeue_and_its_metric():
         ValueError("a bug"),
         Conflict("stale"),
         Throttled("slow down", retry_after=20),
-        TryAgain("so says the cloud", retry_after=40),
+        RetryableError("so says the cloud", retry_after=40),
         Requeue(after=100),
         ValueError("a bug"),
-        Stalled("fix the spec"),
+        TerminalError("fix the spec"),
     ]
     started, times = now(), []
 

@@ -6,14 +6,14 @@ from ebbtide.watchers.informer import Informer
 
 
 def context():
-    def informer(resource, trim, *, index=None, **_):
-        return Informer(None, resource, trim, index=index)
+    def informer(resource, transform, *, index=None, **_):
+        return Informer(None, resource, transform, index=index)
 
     return SimpleNamespace(informer=informer, client=None, predecessor_namespaces=())
 
 
 def put(informer, raw):
-    informer.store.put(obj := informer.trim(informer.resource, raw))
+    informer.store.put(obj := informer.transform(informer.resource, raw))
     return obj
 
 

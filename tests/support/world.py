@@ -110,9 +110,9 @@ class World:
         resource = _RESOURCES[raw["kind"]]
         raw["metadata"]["resourceVersion"] = str(next(self._serial))
         self._raw[resource.kind, key_of(raw)] = raw
-        trim = _TYPES[resource].trim
-        trim = partial(trim, _CLOUD[resource]) if resource in _CLOUD else trim
-        self._stores[resource.kind].put(trim(resource, raw))
+        transform = _TYPES[resource].from_json
+        transform = partial(transform, _CLOUD[resource]) if resource in _CLOUD else transform
+        self._stores[resource.kind].put(transform(resource, raw))
         self.coverage.overrides.forget(key_of(raw).namespace)
         self.coverage.reset()
 

@@ -27,7 +27,7 @@ class Note(Object):
     text: str
 
     @classmethod
-    def trim(cls, resource, raw):
+    def from_json(cls, resource, raw):
         return cls(**identity(resource, raw), text=raw["data"]["text"])
 
 
@@ -55,7 +55,7 @@ async def inform(client, ns, changes):
 
         async def inform(resource=CONFIG_MAPS, *, wait=True, **options):
             query = {"fieldSelector": f"metadata.namespace={ns}"}
-            informer = Informer(client, resource, Note.trim, query=query, **options)
+            informer = Informer(client, resource, Note.from_json, query=query, **options)
             informer.subscribe(
                 lambda old, new: changes.append((old and old.text, new and new.text))
             )

@@ -113,7 +113,7 @@ class Election:
 
     async def _read(self) -> Lease | None:
         try:
-            lease = Lease.trim(LEASES, await self._client.get(LEASES, self.key))
+            lease = Lease.from_json(LEASES, await self._client.get(LEASES, self.key))
         except NotFound:
             return None
         if lease.holder not in (self._holder, self._identity, ""):
@@ -137,7 +137,7 @@ class Election:
             raw = await self._client.create(LEASES, {"metadata": metadata, "spec": spec})
         else:
             raw = await self._patch(lease, spec)
-        self._seen = Lease.trim(LEASES, raw)
+        self._seen = Lease.from_json(LEASES, raw)
 
     async def _release(self) -> None:
         try:

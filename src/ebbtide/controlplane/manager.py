@@ -15,14 +15,14 @@ from ebbtide.controlplane import leader
 from ebbtide.controlplane.gauges import Gauges
 from ebbtide.controlplane.leader import Election
 from ebbtide.controlplane.server import serving
-from ebbtide.controlplane.settings import Settings
+from ebbtide.controlplane.settings import ManagerSettings
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.framework.api.settings import Flags
+from ebbtide.reconcilers.framework.api.settings import Settings
 from ebbtide.reconcilers.framework.commands.failure import missing_crd
 from ebbtide.reconcilers.framework.formats.times import Clock, wall_clock
-from ebbtide.reconcilers.framework.runtime.controller import Context
-from ebbtide.reconcilers.framework.runtime.events import Recorder
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.events import EventRecorder
 from ebbtide.watchers.client import Client, ClientMetrics
 from ebbtide.watchers.connection import Connection
 from ebbtide.watchers.credentials import Credentials
@@ -38,8 +38,8 @@ EVENT_FLUSH_SECONDS = 1.0
 
 
 async def run(
-    settings: Settings,
-    of_areas: Mapping[str, Flags],
+    settings: ManagerSettings,
+    of_areas: Mapping[str, Settings],
     stopping: asyncio.Event,
     *,
     clock: Clock = wall_clock,
@@ -61,11 +61,11 @@ async def run(
     ):
         client = Client(main, client_metrics, read_only=settings.dry_run)
         lease_client = Client(spare, client_metrics, timeout=leader.REQUEST_TIMEOUT)
-        events = Recorder(client, instance=identity, clock=clock, registry=registry)
+        events = EventRecorder(client, instance=identity, clock=clock, registry=registry)
         running: list[_RunningArea] = []
         clients: dict[type, object] = {}
         for name in settings.controllers:
-            context = Context(
+            context = ManagerContext(
                 client=client,
                 events=events,
                 registry=registry,
@@ -138,7 +138,9 @@ async def _make_contact(client: Client) -> None:
 
 
 class _RunningArea:
-    def __init__(self, context: Context, workers: list[Workers], election: Election | None) -> None:
+    def __init__(
+        self, context: ManagerContext, workers: list[Workers], election: Election | None
+    ) -> None:
         self.informers = context.informers
         self._context = context
         self._workers = workers

@@ -12,7 +12,7 @@ from pydantic_settings import NoDecode
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD
 from ebbtide.reconcilers.framework.api.models import NamespaceName, mistakes
-from ebbtide.reconcilers.framework.api.settings import Flags, Name, Seconds, flag, within, words
+from ebbtide.reconcilers.framework.api.settings import Name, Seconds, Settings, flag, within, words
 from ebbtide.reconcilers.framework.commands.failure import Failure
 
 
@@ -35,7 +35,7 @@ Namespaces = Annotated[
 ]
 
 
-class Settings(Flags):
+class ManagerSettings(Settings):
     controllers: Annotated[
         tuple[str, ...], NoDecode, BeforeValidator(areas.parse_names), Field(default="schedules")
     ]
@@ -54,7 +54,7 @@ class Settings(Flags):
     log_format: Literal["auto", "json", "console"] = "auto"
 
 
-F = TypeVar("F", bound=Flags)
+F = TypeVar("F", bound=Settings)
 
 
 def read(model: type[F], flags: Mapping[str, Any]) -> F:
@@ -71,11 +71,11 @@ def read(model: type[F], flags: Mapping[str, Any]) -> F:
         raise Failure(*lines) from None
 
 
-def read_all(flags: Mapping[str, Any]) -> tuple[Settings, dict[str, Flags]]:
+def read_all(flags: Mapping[str, Any]) -> tuple[ManagerSettings, dict[str, Settings]]:
     """Those of the process, and those of each area that it is to run."""
-    settings, of_areas = read(Settings, flags), {}
+    settings, of_areas = read(ManagerSettings, flags), {}
     for area in map(areas.load, settings.controllers):
         if settings.dry_run and not area.can_dry_run:
             raise Failure(f"--dry-run: the {area.name} controller has none. Use `ebbtide plan`.")
-        of_areas[area.name] = read(area.flags, flags)
+        of_areas[area.name] = read(area.settings, flags)
     return settings, of_areas

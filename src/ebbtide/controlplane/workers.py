@@ -14,8 +14,8 @@ from ebbtide.reconcilers.framework.runtime.concurrency import Busy
 from ebbtide.reconcilers.framework.runtime.controller import (
     Controller,
     Requeue,
-    Stalled,
-    TryAgain,
+    RetryableError,
+    TerminalError,
     Watch,
 )
 from ebbtide.watchers.errors import ApiError, Conflict
@@ -87,7 +87,7 @@ class Workers:
 
     def objects(self) -> list[Reconciled]:
         """Those of our shard."""
-        informers = self._controller.owned
+        informers = self._controller.primary
         return [obj for informer in informers for obj in informer.store if obj.shard == self._shard]
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -117,7 +117,7 @@ class Workers:
     def _subscribe(self, watch: Watch[Any]) -> None:
         def enqueue(old: Object | None, new: Object | None) -> None:
             try:
-                for key in watch.keys(old, new):
+                for key in watch.map_func(old, new):
                     self._queue.add_after(key, watch.delay)
             except Exception:
                 # The object would be there after a restart too, and stop the process again.
@@ -157,7 +157,7 @@ class Workers:
         # Asked now and not when the key was queued, as a label may change while it waits. What is
         # gone has no shard, so each one looks for what it left behind.
         if (obj := self._controller.find(key)) and obj.shard != self._shard:
-            self._controller.disown(key)
+            self._controller.on_shard_change(key)
             self._schedule(key, Requeue())
             self._update_limits(key, None)
             return
@@ -193,13 +193,13 @@ class Workers:
             log.debug("object changed meanwhile")
             self._queue.retry(key)
             return "requeue"
-        except Stalled as error:
+        except TerminalError as error:
             log.warning("reconcile stalled", error=str(error))
             self._errors.inc()
             self._terminal.inc()
             self._schedule(key, Requeue())
             return "error"
-        except (ApiError, TryAgain) as error:
+        except (ApiError, RetryableError) as error:
             log.warning("reconcile failed", error=str(error))
             wait = error.retry_after or 0
         except Exception:

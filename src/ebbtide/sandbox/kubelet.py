@@ -34,7 +34,7 @@ class Pod(Object):
     containers: tuple[tuple[str, str], ...]
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         is_held = HOLD in raw["metadata"].get("annotations", {})
         return cls(
             **identity(resource, raw),
@@ -75,7 +75,7 @@ def _started(pod: Pod) -> Json:
 async def run(kubeconfig: Path) -> None:
     async with Connection(await Credentials.load(kubeconfig)) as connection:
         pending = {"fieldSelector": "status.phase=Pending"}
-        pods = Informer(Client(connection), PODS, Pod.trim, query=pending)
+        pods = Informer(Client(connection), PODS, Pod.from_json, query=pending)
         controller = Controller(
             name="kubelet",
             reconciler=Kubelet(pods),

@@ -82,7 +82,7 @@ class Informer(Generic[T]):
         self,
         client: Client,
         resource: Resource,
-        trim: Callable[[Resource, Json], T],
+        transform: Callable[[Resource, Json], T],
         *,
         index: Index[T] | None = None,
         query: Mapping[str, str] | None = None,
@@ -93,7 +93,7 @@ class Informer(Generic[T]):
     ) -> None:
         #: At the newest of its versions that the last list found served.
         self.resource = resource
-        self.trim = trim
+        self.transform = transform
         #: Controllers also run while this kind cannot be read, and must check `cache_state`.
         self.optional = optional
         #: The process is not ready while this kind cannot be read, even if it is optional.
@@ -176,7 +176,7 @@ class Informer(Generic[T]):
     async def create(self, body: Json) -> T:
         """It is not cached before the watch brings it: by now that may have seen it go again."""
         head = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
-        return self.trim(self.resource, await self._client.create(self.resource, head | body))
+        return self.transform(self.resource, await self._client.create(self.resource, head | body))
 
     async def patch(self, obj: T, patch: Json, *, subresource: str = "", manager: str = "") -> Json:
         """Write to exactly this version of the object. Cache and return whatever came of it."""
@@ -290,7 +290,7 @@ class Informer(Generic[T]):
 
     def _trim_or_skip(self, raw: Json) -> T | None:
         try:
-            return self.trim(self.resource, raw)
+            return self.transform(self.resource, raw)
         except Exception:  # Whatever one object holds, the others must be cached.
             log.exception("object skipped", resource=str(self.resource), object=str(key_of(raw)))
             return None

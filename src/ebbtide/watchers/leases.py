@@ -20,7 +20,7 @@ class Lease(Object):
     observed_at: float = field(compare=False)
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         spec = raw.get("spec", {})
         return cls(
             **identity(resource, raw),

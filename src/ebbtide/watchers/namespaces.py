@@ -14,5 +14,5 @@ class Namespace(Object):
     labels: Mapping[str, str]
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(**identity(resource, raw), labels=raw["metadata"].get("labels", {}))

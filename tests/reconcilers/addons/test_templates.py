@@ -13,7 +13,7 @@ from ebbtide.reconcilers.addons import engine, values
 from ebbtide.reconcilers.addons.options import HelmOptions
 from ebbtide.reconcilers.addons.renderings import Job, Renderings
 from ebbtide.reconcilers.addons.templates import WORDS, BadTemplate, define_check, translate
-from ebbtide.reconcilers.helm.program import Helm, HelmFlags
+from ebbtide.reconcilers.helm.program import Helm, HelmSettings
 from tests.support.addons.cached import cluster
 
 LABELS = {"env": "prod", "x.cattle.io/hidden": "1", "fleet.cattle.io/shown": "1"}
@@ -122,7 +122,7 @@ async def test_values_are_one_template_and_template_values_replace_whole_keys(go
 
 
 async def test_without_templates_helm_is_not_needed():
-    absent = Helm(HelmFlags(helm="/nonexistent"), None)
+    absent = Helm(HelmSettings(helm="/nonexistent"), None)
     off = {"disablePreProcess": True, "templateValues": {"b": "1"}}
     assert await rendered(absent, values={"a": "${HOME}"}, **off) == {"a": "${HOME}"}
     assert await rendered(absent, values={"a": "{{ b }}"}) == {"a": "{{ b }}"}
@@ -244,7 +244,7 @@ def test_a_translation_prints_what_go_prints_for_its_own_delimiters(helm_program
         partials[f"_ours{index}"] = translate(ours, name="t", check="c")
         partials[f"_theirs{index}"] = theirs
     go, input_ = (
-        Helm(HelmFlags(helm=helm_program), None),
+        Helm(HelmSettings(helm=helm_program), None),
         {"names": list(partials), "context": CONTEXT},
     )
     printed = asyncio.run(engine.evaluate(go, _BOTH, input_, partials | {"_c": define_check("c")}))

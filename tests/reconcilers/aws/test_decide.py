@@ -13,7 +13,7 @@ from ebbtide.reconcilers.aws.decide import Step
 from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.aws.models import Attempt
 from ebbtide.reconcilers.aws.site import name_of, stack_name
-from ebbtide.reconcilers.framework.api.markers import Claim, Marker
+from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from tests.support.clock import at
 
 # While it is up to date; after an edit; after that edit has failed; while its object is deleted.
@@ -164,10 +164,10 @@ TAGS = {
 
 @pytest.mark.parametrize(
     ("changed", "claim"),
-    [(None, Claim.OURS), ("uid", Claim.NAMESAKE)]
-    + [(key, Claim.FOREIGN) for key in ("marker", "installation", "kind", "namespace", "name")],
+    [(None, Ownership.OURS), ("uid", Ownership.PREVIOUS_OWNER)]
+    + [(key, Ownership.FOREIGN) for key in ("marker", "installation", "kind", "namespace", "name")],
 )
 def test_a_marker_is_ours_only_in_every_part(changed, claim):
     marker = Marker("prod", "Postgres", "shop", "db", "one")
     assert marker.tags() == TAGS
-    assert marker.claim_on(TAGS | {f"ebbtide.io/{changed}": "2"}) is claim
+    assert marker.ownership_of(TAGS | {f"ebbtide.io/{changed}": "2"}) is claim

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from ebbtide.reconcilers.aws import access, revisions
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a
 from tests.support.aws.templates import ARNS, VARIANTS, lint, parts, resources
@@ -63,7 +63,7 @@ def test_a_role_has_room_for_fifty_buckets_and_says_when_it_is_full():
         return [access.Permit("S3Bucket", "x", "ReadWrite", [arn]) for arn in arns]
 
     assert resources("Principal", permits=buckets(50))
-    with pytest.raises(Blocked, match="Divide the resources"):
+    with pytest.raises(Stalled, match="Divide the resources"):
         resources("Principal", permits=buckets(70))
 
 

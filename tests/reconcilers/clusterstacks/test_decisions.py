@@ -38,7 +38,7 @@ def stored(**states):
             "metadata": metadata | {"generation": 1, "creationTimestamp": created},
             "status": {"conditions": [ready], "resources": resources},
         }
-        found[name] = StackObject.trim(ClusterStackRelease, RELEASES, raw)
+        found[name] = StackObject.from_json(ClusterStackRelease, RELEASES, raw)
     return found
 
 

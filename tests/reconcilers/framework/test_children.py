@@ -17,8 +17,8 @@ async def test_a_child_that_has_changed_hands_unseen_is_not_pruned(cluster, ns, 
     secret["metadata"]["ownerReferences"] = [reference | {"controller": True}]
     informers = []
 
-    def informer(resource, trim, *, index, **_):
-        informers.append(Informer(client, resource, trim, index=index))
+    def informer(resource, transform, *, index, **_):
+        informers.append(Informer(client, resource, transform, index=index))
         return informers[-1]
 
     children = Children(SimpleNamespace(client=client, informer=informer), [SECRETS])

@@ -3,7 +3,7 @@ import structlog
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.framework.api.conditions import Finding, conditions_from
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate, conditions_from
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.schedules.status import ClusterScheduleStatus
 from tests.support import objects as o
@@ -25,7 +25,7 @@ def test_a_merge_patch_leads_from_one_status_to_the_other(old, new):
 def test_a_transition_time_moves_only_with_the_status():
     conditions, times = [], []
     for holds, message, when in (True, "a", "01"), (True, "b", "02"), (False, "b", "03"):
-        findings = [Finding("Ready", holds, "Reason", message)]
+        findings = [ConditionUpdate("Ready", holds, "Reason", message)]
         conditions = conditions_from(
             findings, previous=conditions, generation=1, now=at(f"Mon {when}:00")
         )

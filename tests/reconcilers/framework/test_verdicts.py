@@ -4,7 +4,7 @@ import pytest
 
 from ebbtide.reconcilers.addons import inputs
 from ebbtide.reconcilers.aws import stacks
-from ebbtide.reconcilers.framework.reconcile.outcomes import verdict_on_unforeseen
+from ebbtide.reconcilers.framework.reconcile.outcomes import outcome_of_unexpected
 from ebbtide.reconcilers.schedules import reconciler
 from ebbtide.watchers.errors import from_status
 from tests.support import objects as o
@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
     ],
 )
 def test_only_what_lasts_is_shown(error, reason):
-    assert getattr(verdict_on_unforeseen(error), "reason", None) == reason
+    assert getattr(outcome_of_unexpected(error), "reason", None) == reason
 
 
 def broken(*_):

@@ -19,7 +19,7 @@ def sidecar(cpu):
 
 def released(resource, manifest):
     given = {"uid": "1", "resourceVersion": "1", "creationTimestamp": "2099-01-01T00:00:00Z"}
-    return Workload.trim(resource, merged(manifest, {"metadata": given})).released
+    return Workload.from_json(resource, merged(manifest, {"metadata": given})).released
 
 
 def with_pod(workload, **pod):

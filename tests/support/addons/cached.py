@@ -17,11 +17,11 @@ def stored(resource, name, labels, spec):
 
 
 def cluster(name="c1", labels=None, **spec):
-    return Cluster.trim(CLUSTERS, stored(CLUSTERS, name, labels, spec))
+    return Cluster.from_json(CLUSTERS, stored(CLUSTERS, name, labels, spec))
 
 
 def group(name, labels=None, **spec):
-    return Group.trim(GROUPS, stored(GROUPS, name, labels, spec))
+    return Group.from_json(GROUPS, stored(GROUPS, name, labels, spec))
 
 
 def spec(**fields):

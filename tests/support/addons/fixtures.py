@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.reconcilers.helm.program import Helm, HelmFlags
+from ebbtide.reconcilers.helm.program import Helm, HelmSettings
 from ebbtide.sandbox import tools
 from tests.support import sandboxes
 from tests.support.addons.charts import Repository
@@ -55,4 +55,4 @@ def helm_program():
 @pytest.fixture
 def go(helm_program):
     """The client of Helm, for its template engine."""
-    return Helm(HelmFlags(helm=helm_program), None)
+    return Helm(HelmSettings(helm=helm_program), None)

@@ -6,13 +6,13 @@ import cfnlint.api
 
 from ebbtide.reconcilers.aws import access
 from ebbtide.reconcilers.aws.kinds import KINDS
-from ebbtide.reconcilers.aws.settings import AwsFlags
+from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.aws.site import Facts, Site, settings_of
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a
 
-FLAGS = AwsFlags(**{k.removeprefix("EBBTIDE_").lower(): v for k, v in SETTINGS.items()})
+FLAGS = AwsSettings(**{k.removeprefix("EBBTIDE_").lower(): v for k, v in SETTINGS.items()})
 ARNS = {
     "S3Bucket": "arn:aws:s3:::{}",
     "SQSQueue": "arn:aws:sqs:eu-west-1:111122223333:{}",

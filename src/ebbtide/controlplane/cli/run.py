@@ -11,8 +11,8 @@ import uvloop
 
 from ebbtide.controlplane import logs, manager
 from ebbtide.controlplane.leader import LeadershipLost
-from ebbtide.controlplane.settings import Settings, read_all
-from ebbtide.reconcilers.framework.api.settings import Flags
+from ebbtide.controlplane.settings import ManagerSettings, read_all
+from ebbtide.reconcilers.framework.api.settings import Settings
 
 log = structlog.get_logger()
 
@@ -38,7 +38,7 @@ def run(flags: dict[str, Any]) -> None:
         raise SystemExit(1) from None
 
 
-async def _until_signalled(settings: Settings, of_areas: dict[str, Flags]) -> None:
+async def _until_signalled(settings: ManagerSettings, of_areas: dict[str, Settings]) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
 
     def stop() -> None:

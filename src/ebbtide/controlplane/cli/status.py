@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, HOLDING_OFF, READY, find
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, HOLDING_OFF, READY, find_condition
 from ebbtide.reconcilers.framework.api.objects import Reconciled, lifecycle
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.framework.commands.cluster import looks_held, operator_leases
@@ -48,14 +48,14 @@ async def _read(client: Client, resource: Resource, namespace: str) -> list[Reco
 
 
 def _holds(obj: Reconciled, type_: str) -> bool:
-    condition = find(obj.status.conditions, type_)
+    condition = find_condition(obj.status.conditions, type_)
     return condition is not None and condition.status == "True"
 
 
 def _notes(obj: Reconciled) -> Iterator[str]:
     if not obj.status.conditions:
         yield "No operator has seen it yet."
-    if held := find(obj.status.conditions, HOLDING_OFF):
+    if held := find_condition(obj.status.conditions, HOLDING_OFF):
         yield f"{held.reason}: {held.message}"
         return
     for c in obj.status.conditions:

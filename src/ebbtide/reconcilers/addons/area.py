@@ -11,13 +11,13 @@ from ebbtide.reconcilers.addons.options import LONGEST_TIMEOUT
 from ebbtide.reconcilers.addons.references import TO_READ
 from ebbtide.reconcilers.addons.release_models import RELEASES, AddonRelease
 from ebbtide.reconcilers.addons.releases import ReleaseReconciler
-from ebbtide.reconcilers.addons.settings import AddonFlags
+from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, to_reconcile
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
-from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller
+from ebbtide.reconcilers.framework.runtime.controller import Area, Controller, ManagerContext
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.kinds import CONFIG_MAPS
@@ -25,18 +25,18 @@ from ebbtide.watchers.kinds import CONFIG_MAPS
 _BACKOFF = Backoff(0.1, 30)
 
 
-def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
-    caches, charts = Caches(context, flags.addons_poll_period), Charts(context, flags)
-    of_helm_ops = HelmOpReconciler(context, flags, caches, charts)
-    of_releases = ReleaseReconciler(context, flags, caches, charts)
+def _controllers(manager: ManagerContext, settings: AddonSettings) -> list[Controller]:
+    caches, charts = Caches(manager, settings.addons_poll_period), Charts(manager, settings)
+    of_helm_ops = HelmOpReconciler(manager, settings, caches, charts)
+    of_releases = ReleaseReconciler(manager, settings, caches, charts)
     return [
         Controller(
             name="addons-helmops",
             reconciler=of_helm_ops,
-            owned=[caches.helm_ops],
-            needs=context.informers,
+            primary=[caches.helm_ops],
+            needs=manager.informers,
             limits=[of_helm_ops.per_namespace],
-            disown=of_helm_ops.forget,
+            on_shard_change=of_helm_ops.forget,
             watches=caches.helm_op_watches(),
             workers=WORKERS,
             backoff=_BACKOFF,
@@ -45,10 +45,10 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
         Controller(
             name="addons-addonreleases",
             reconciler=of_releases,
-            owned=[caches.releases],
-            needs=context.informers,
+            primary=[caches.releases],
+            needs=manager.informers,
             limits=of_releases.limits,
-            disown=of_releases.forget,
+            on_shard_change=of_releases.forget,
             watches=caches.release_watches(),
             workers=of_releases.workers,
             backoff=_BACKOFF,
@@ -56,9 +56,9 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
         ),
         Controller(
             name="addons-clustergroups",
-            reconciler=GroupReconciler(context, caches),
-            owned=[caches.groups],
-            needs=context.informers,
+            reconciler=GroupReconciler(manager, caches),
+            primary=[caches.groups],
+            needs=manager.informers,
             watches=caches.group_watches(),
             workers=2,
             backoff=_BACKOFF,
@@ -69,7 +69,7 @@ def _controllers(context: Context, flags: AddonFlags) -> list[Controller]:
 AREA = Area(
     name="addons",
     kinds=[models.HelmOp, models.ClusterGroup, AddonRelease],
-    flags=AddonFlags,
+    settings=AddonSettings,
     controllers=_controllers,
     permissions=[
         *to_reconcile(HELMOPS),

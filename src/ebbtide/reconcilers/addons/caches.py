@@ -11,7 +11,7 @@ from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch, edits
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch, edits
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.store import T
@@ -20,17 +20,17 @@ FLEET_LEASE = "fleet-helmops-leader-election-shard"
 
 
 class Caches:
-    def __init__(self, context: Context, poll_period: float) -> None:
+    def __init__(self, manager: ManagerContext, poll_period: float) -> None:
         # So that a wave of installs costs a few writes of their HelmOp's status, not one for each.
         self._burst = poll_period / 2
-        self.helm_ops = context.informer(HELMOPS, HelmOp.trim, index=indexing.of_helm_op)
-        self.groups = context.informer(GROUPS, Group.trim, index=indexing.of_group)
-        self.releases = context.informer(RELEASES, Release.trim, index=indexing.of_release)
-        self.clusters = context.informer(
-            clusterapi.CLUSTERS, Cluster.trim, index=indexing.of_cluster, optional=True
+        self.helm_ops = manager.informer(HELMOPS, HelmOp.from_json, index=indexing.of_helm_op)
+        self.groups = manager.informer(GROUPS, Group.from_json, index=indexing.of_group)
+        self.releases = manager.informer(RELEASES, Release.from_json, index=indexing.of_release)
+        self.clusters = manager.informer(
+            clusterapi.CLUSTERS, Cluster.from_json, index=indexing.of_cluster, optional=True
         )
-        self.classes = context.informer(clusterapi.CLASSES, ClusterClass.trim, optional=True)
-        self.predecessor = Predecessor(context, name="Fleet", lease=FLEET_LEASE)
+        self.classes = manager.informer(clusterapi.CLASSES, ClusterClass.from_json, optional=True)
+        self.predecessor = Predecessor(manager, name="Fleet", lease=FLEET_LEASE)
 
     @property
     def blindness(self) -> str:

@@ -17,14 +17,14 @@ import yaml
 
 from ebbtide.reconcilers.addons import engine, indexes, schemas
 from ebbtide.reconcilers.addons.release_models import Source
-from ebbtide.reconcilers.addons.settings import AddonFlags
+from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients import oci
 from ebbtide.reconcilers.clients.questions import NotFetched, Question, not_fetched
 from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web, shown, trusting
 from ebbtide.reconcilers.framework.formats.documents import Loader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import listing, size
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.reconcilers.helm import archives
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.backoff import Backoff
@@ -68,13 +68,13 @@ class _Slot:
 
 
 class Charts:
-    def __init__(self, context: Context, flags: AddonFlags) -> None:
-        self._client = context.client
-        self._web, self._helm = Web.of(context), Helm.of(context, flags)
-        self._hosts = flags.chart_hosts
-        self.backoff = Backoff(flags.addons_poll_period, flags.addons_resync_period)
+    def __init__(self, manager: ManagerContext, settings: AddonSettings) -> None:
+        self._client = manager.client
+        self._web, self._helm = Web.of(manager), Helm.of(manager, settings)
+        self._hosts = settings.chart_hosts
+        self.backoff = Backoff(settings.addons_poll_period, settings.addons_resync_period)
         folder = tempfile.TemporaryDirectory(prefix="ebbtide-charts-")
-        self._folder = Path(context.exit_stack.enter_context(folder))
+        self._folder = Path(manager.exit_stack.enter_context(folder))
         # By namespace too, so that nobody gets a chart with another's credentials.
         self._slots: OrderedDict[tuple[str, Source], _Slot] = OrderedDict()
 

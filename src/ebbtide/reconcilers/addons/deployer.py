@@ -21,18 +21,18 @@ from ebbtide.reconcilers.clients.questions import NotFetched
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
 from ebbtide.reconcilers.framework.reconcile.context import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.program import HelmError
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.resources import Key
 
-ReleaseVisit = Visit[Release, AddonReleaseStatus]
+ReleaseContext = Visit[Release, AddonReleaseStatus]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Deployer:
-    visit: ReleaseVisit
+    ctx: ReleaseContext
     workload: Workload
     #: The management cluster.
     home: Client
@@ -44,19 +44,19 @@ class Deployer:
     #: Whether there is an AddonRelease with this key.
     exists: Callable[[Key], Awaitable[bool]]
     #: Why nothing may be installed or upgraded now.
-    hold: Waiting | None
+    hold: Progressing | None
 
     @property
     def _key(self) -> Key:
-        return self.visit.obj.key
+        return self.ctx.obj.key
 
     async def deploy(self, wanted: Deployment) -> tuple[Health, bool]:
         """Returns how the release is, and whether a change is held back."""
         given = await inputs.gather(self.home, self._key.namespace, self.workload, wanted)
         latest = await self._claim(wanted)
-        step = next_step(latest, self._key, given.digest, self.visit.now)
+        step = next_step(latest, self._key, given.digest, self.ctx.now)
         if self.hold:
-            is_applied = self.visit.status.release == wanted.release
+            is_applied = self.ctx.status.release == wanted.release
             is_applied &= latest is not None and latest.status == "deployed"
             if step is not Step.NONE and not is_applied:
                 raise self.hold
@@ -67,15 +67,15 @@ class Deployer:
             latest, step = await self._converge(given, latest, step), Step.NONE
         if latest is None or latest.status != "deployed":
             raise Conflict(f"the release {wanted.release} has changed")
-        self.visit.note(release=wanted.release)
+        self.ctx.note(release=wanted.release)
         found = await self._examine(given, latest)
-        how = self.visit.obj.spec.correct_drift
+        how = self.ctx.obj.spec.correct_drift
         if how and how.enabled and found.modified and not self.hold:
             found = await self._correct(given, latest, found)
         return found, step is not Step.NONE
 
     async def remove(self, place: Place, *, with_namespace: bool) -> None:
-        spec, latest = self.visit.obj.spec, await self.workload.latest(place)
+        spec, latest = self.ctx.obj.spec, await self.workload.latest(place)
         if latest and latest.owner != self._key:
             return
         if spec.keep_resources:
@@ -96,27 +96,27 @@ class Deployer:
         cure = "choose another helm.releaseName"
         if owner and (owner.namespace != self._key.namespace or await self.exists(owner)):
             message = f"the release {place} belongs to the AddonRelease {owner}: {cure}"
-            raise Blocked("ReleaseConflict", message)
+            raise Stalled("ReleaseConflict", message)
         if latest.status != "uninstalled" and not wanted.take_ownership:
             name, _ = (await self.workload.contents(latest)).chart
             if name != (await self._chart(wanted)).identity[0]:
                 message = f"the release {place} is of the chart {name}: {cure}"
-                raise Blocked(
+                raise Stalled(
                     "ReleaseConflict", f"{message}, or replace it with helm.takeOwnership"
                 )
         return latest
 
     async def _move_to(self, given: Inputs) -> None:
         """The record comes before the install, so that no crash leaves a release unknown."""
-        wanted, old = given.deployment, self.visit.status.release
+        wanted, old = given.deployment, self.ctx.status.release
         if old == wanted.release:
             return
         await self._chart(wanted)
         if old:  # First, as both would claim the same cluster-scoped objects.
             await self._archive(wanted)  # Or the cluster would be left with neither.
             await self.remove(old, with_namespace=False)
-        self.visit.note(release=wanted.release, revision=None, objects=[])
-        await self.visit.save()
+        self.ctx.note(release=wanted.release, revision=None, objects=[])
+        await self.ctx.patch_status()
 
     async def _converge(
         self, given: Inputs, latest: Revision | None, step: Step
@@ -126,18 +126,20 @@ class Deployer:
             async with self.locked():  # With its version, as its Helm may have just finished.
                 await self.workload.remove(SECRETS, latest.key, latest.uid, latest.resource_version)
             note = f"Revision {latest.number} was left {latest.status}, and is discarded."
-            self.visit.announce("Recovered", note, warning=True)
+            self.ctx.record_event("Recovered", note, warning=True)
             # Some of it may have been applied, so the revision before it proves nothing.
             latest, step = await self._claim(wanted), Step.DEPLOY
         if latest and step is Step.WAIT:
             message = f"revision {latest.number} of {wanted.release} is {latest.status}"
-            raise Waiting("OperationPending", f"{message}, and is not of our making")
+            raise Progressing("OperationPending", f"{message}, and is not of our making")
         if step is Step.NONE:
             return latest
         if latest and step is Step.COMPARE and await self._is_as_wanted(given, latest):
             await self.workload.label(latest, history.marks(self._key, given.digest, latest.number))
             if latest.owner != self._key:
-                self.visit.announce("Adopted", f"The release {wanted.release} is adopted as it is.")
+                self.ctx.record_event(
+                    "Adopted", f"The release {wanted.release} is adopted as it is."
+                )
             return latest
         is_new = latest is None or latest.status == "uninstalled"
         operation = operations.deploy(
@@ -145,7 +147,7 @@ class Deployer:
             await self._archive(wanted),
             history.marks(self._key, given.digest, latest.number + 1 if latest else 1),
             # A failed install must not gain the right to adopt by being tried again.
-            is_new=is_new or self.visit.status.revision is None,
+            is_new=is_new or self.ctx.status.revision is None,
             cluster_scoped=await self.workload.cluster_scoped() if wanted.confined else (),
         )
         if not is_new:
@@ -155,9 +157,9 @@ class Deployer:
         try:
             await self.run(operation, given.digest, given.secrets)
         except HelmError as error:
-            raise Blocked("HelmFailed", str(error)) from None
+            raise Stalled("HelmFailed", str(error)) from None
         reason = "Installed" if is_new else "Upgraded"
-        self.visit.announce(reason, f"The release {wanted.release} is at {wanted.version}.")
+        self.ctx.record_event(reason, f"The release {wanted.release} is at {wanted.version}.")
         return await self.workload.latest(wanted.release)
 
     async def _is_as_wanted(self, given: Inputs, latest: Revision) -> bool:
@@ -171,18 +173,18 @@ class Deployer:
         )
 
     async def _chart(self, wanted: Deployment) -> Chart:
-        nudge = self.visit.obj.reconcile_at
+        nudge = self.ctx.obj.reconcile_at
         try:
             return await self.charts.get(self._key.namespace, wanted.source, wanted.version, nudge)
         except NotFetched as error:
-            raise Blocked("ChartUnavailable", str(error), after=error.after) from None
+            raise Stalled("ChartUnavailable", str(error), after=error.after) from None
 
     async def _archive(self, wanted: Deployment) -> Path:
         """For Helm to install."""
         chart = await self._chart(wanted)
         if chart.objection and not wanted.skip_schema_validation:
             message = f"the chart {chart.objection}, and --chart-hosts lets Helm load no schema"
-            raise Blocked(
+            raise Stalled(
                 "SchemaRefused", f"{message} from elsewhere: set helm.skipSchemaValidation"
             )
         return chart.file
@@ -190,20 +192,20 @@ class Deployer:
     async def _examine(self, given: Inputs, latest: Revision) -> Health:
         objects, wanted = (await self.workload.contents(latest)).objects, given.deployment
         secrets = given.secrets | await self._secrets(latest)
-        self.visit.note(revision=latest.number)
-        care = self.visit.obj.spec
+        self.ctx.note(revision=latest.number)
+        care = self.ctx.obj.spec
         return await health.examine(self.workload, wanted.release, objects, care, secrets)
 
     async def _secrets(self, latest: Revision) -> set[str]:
         """What the release has besides the HelmOp's own values. Its Secret may be gone by now."""
-        last = self.visit.obj.spec.deployment
+        last = self.ctx.obj.spec.deployment
         if not (last and any(each.secret_key_ref for each in last.values_from)):
             return set()
         recorded = (await self.workload.contents(latest)).values
         return set(spellings(recorded)) - set(spellings(json.loads(last.values)))
 
     async def _correct(self, given: Inputs, latest: Revision, found: Health) -> Health:
-        wanted, how = given.deployment, self.visit.obj.spec.correct_drift
+        wanted, how = given.deployment, self.ctx.obj.spec.correct_drift
         # A rollback would take an object away from the release that has it now.
         if how is None or any(each.exist for each in found.modified):
             return found
@@ -212,9 +214,9 @@ class Deployer:
         except HelmError as error:
             await self._undo_failed_rollback(wanted, latest, keep=how.keep_fail_history)
             message = f"drift cannot be corrected: {error}"
-            self.visit.put_off(Blocked("CorrectionFailed", message))
+            self.ctx.defer_error(Stalled("CorrectionFailed", message))
             return found
-        self.visit.announce("DriftCorrected", "; ".join(map(str, found.modified[:4])))
+        self.ctx.record_event("DriftCorrected", "; ".join(map(str, found.modified[:4])))
         if (repaired := await self.workload.latest(wanted.release)) is None:
             return found
         with suppress(Conflict):
@@ -232,7 +234,7 @@ class Deployer:
             await self.workload.reinstate(good)
 
     async def _uninstall(self, place: Place, latest: Revision) -> None:
-        obj = self.visit.obj
+        obj = self.ctx.obj
         # A hook may be a backup, so going on without it takes consent.
         hash_ = step_hash(obj.uid, "no-hooks", latest.uid)
         hooks = hash_ not in obj.approvals
@@ -241,5 +243,5 @@ class Deployer:
             await self.run(operation, f"uninstall {place} {hooks}", await self._secrets(latest))
         except HelmError as error:
             way_out = f"It can go without its hooks. {how_to_approve(hash_)} on {obj}"
-            raise Blocked("HelmFailed", f"{error}. {way_out}" if hooks else str(error)) from None
-        self.visit.announce("Uninstalled", f"The release {place} is uninstalled.")
+            raise Stalled("HelmFailed", f"{error}. {way_out}" if hooks else str(error)) from None
+        self.ctx.record_event("Uninstalled", f"The release {place} is uninstalled.")

@@ -7,35 +7,35 @@ from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.objects import Group
 from ebbtide.reconcilers.addons.status import ClusterGroupStatus, GroupDisplay
 from ebbtide.reconcilers.addons.summary import MOST_LISTED
-from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.reconcile.context import LONGEST_POLL, Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.watchers.resources import Key
 
 PROCESSED = "Processed"
 
 
 class GroupReconciler:
-    def __init__(self, context: Context, caches: Caches) -> None:
-        self._context, self._caches = context, caches
+    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+        self._manager, self._caches = manager, caches
 
     async def reconcile(self, key: Key) -> Requeue | None:
         if (group := self._caches.groups.store.get(key)) is None:
             return None
-        visit = Visit(self._context, self._caches.groups, group, group.status)
-        if later := await visit.hold_off(self._caches.predecessor):
+        ctx = Visit(self._manager, self._caches.groups, group, group.status)
+        if later := await ctx.hold_off(self._caches.predecessor):
             return later
-        return await visit.run(partial(self._work, visit))
+        return await ctx.run(partial(self._work, ctx))
 
-    async def _work(self, visit: Visit[Group, ClusterGroupStatus]) -> str:
-        group, caches = visit.obj, self._caches
+    async def _work(self, ctx: Visit[Group, ClusterGroupStatus]) -> str:
+        group, caches = ctx.obj, self._caches
         reason = "InvalidSpec" if group.problem else PROCESSED
-        visit.state(Finding(PROCESSED, not group.problem, reason, group.problem))
+        ctx.set_condition(ConditionUpdate(PROCESSED, not group.problem, reason, group.problem))
         if group.problem:
-            raise Blocked(reason, group.problem)
+            raise Stalled(reason, group.problem)
         if blindness := caches.blindness:
-            raise Blocked(
+            raise Stalled(
                 "ClustersUnknown", f"Nothing is counted while {blindness}.", after=LONGEST_POLL
             )
         members = caches.members(group)
@@ -43,7 +43,7 @@ class GroupReconciler:
         behind = sorted({each.cluster.name for each in releases if each.state[0] != "Ready"})
         totals, state = summary.summary(releases), summary.worst(releases)
         names = f" ({','.join(behind[:MOST_LISTED])})" if behind else ""
-        visit.note(
+        ctx.note(
             cluster_count=len(members),
             non_ready_cluster_count=len(behind),
             non_ready_clusters=behind[:MOST_LISTED],
@@ -56,5 +56,5 @@ class GroupReconciler:
             ),
         )
         if state:
-            raise Waiting(state, summary.message(releases))
+            raise Progressing(state, summary.message(releases))
         return ""

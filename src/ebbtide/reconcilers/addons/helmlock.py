@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from itertools import count
 
 from ebbtide.reconcilers.addons.objects import HELM_LOCK, Release
-from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
@@ -39,7 +39,7 @@ class HelmLock:
         self._seen.pop(key, None)
 
     async def check_free(self, release: Release) -> None:
-        """Raise `Waiting` while another operator holds the lock. Remove an abandoned one."""
+        """Raise `Progressing` while another operator holds the lock. Remove an abandoned one."""
         if self._is_foreign(release):
             now, seen = asyncio.get_running_loop().time(), self._seen.get(release.key)
             if seen is None or seen[0] != release.helm_lock:
@@ -47,7 +47,9 @@ class HelmLock:
             if now - seen[1] < DURATION:
                 shard = release.helm_lock.partition("/")[0][:63]
                 message = f"an operator of the shard {shard} is running Helm, or has just died"
-                raise Waiting("OperationPending", message, after=min(RENEW_PERIOD / 2, DURATION))
+                raise Progressing(
+                    "OperationPending", message, after=min(RENEW_PERIOD / 2, DURATION)
+                )
         if release.helm_lock:
             await self._write(release, None)
         self.forget(release.key)
@@ -80,7 +82,7 @@ class HelmLock:
             if not deadline.expired():
                 raise
             message = f"Helm was stopped, as the annotation {HELM_LOCK} could not be renewed"
-            raise Waiting("OperationPending", message) from None
+            raise Progressing("OperationPending", message) from None
         finally:
             # If this fails, we remove it in the next reconcile, or another operator does.
             with suppress(ApiError, TimeoutError):

@@ -44,7 +44,7 @@ class Revision(Object):
     encoded: str
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         labels = raw["metadata"]["labels"]
         return cls(
             **identity(resource, raw),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ebbtide.reconcilers.addons import targets
 from ebbtide.reconcilers.addons.objects import Cluster, Group, HelmOp, Release
-from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.models import LabelSelector
 
 #: A namespace, one of the words below, and what that word needs.
@@ -64,7 +64,7 @@ def of_helm_op(helm_op: HelmOp) -> Iterator[Term]:
             yield namespace, READS_GROUP, criteria.cluster_group
         if criteria.cluster_group_selector:
             yield namespace, READS_ANY_GROUP
-    ready = find(helm_op.status.conditions, READY)
+    ready = find_condition(helm_op.status.conditions, READY)
     if ready and ready.reason == "ConsentRequired":  # The hash to approve covers every group.
         yield namespace, READS_ANY_GROUP
     for each in spec.depends_on:

@@ -13,7 +13,7 @@ from ebbtide.reconcilers.addons.workload import Workload
 from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS
@@ -59,7 +59,7 @@ async def gather(home: Client, namespace: str, workload: Workload, wanted: Deplo
             raw = await home.get(resource, Key(namespace, each.name))
         except NotFound:
             message = f"downstreamResources: there is no {resource.kind} {namespace}/{each.name}"
-            raise Waiting("ReferenceNotFound", message) from None
+            raise Progressing("ReferenceNotFound", message) from None
         inputs.copies[resource, each.name] = content_of(raw)
     for entry in wanted.values_from:
         for resource, ref in (
@@ -84,18 +84,18 @@ async def _layer(
     name, where = ref.key or "values.yaml", f"{resource.kind} {key}"
     raw = inputs.copies.get((resource, ref.name)) or await workload.find(resource, key)
     if raw is None:
-        raise Waiting(
+        raise Progressing(
             "ReferenceNotFound", f"valuesFrom: there is no {where} on the workload cluster"
         )
     if (value := (raw.get("data") or {}).get(name)) is None:
-        raise Waiting("ReferenceNotFound", f"valuesFrom: the {where} has no key {name}")
+        raise Progressing("ReferenceNotFound", f"valuesFrom: the {where} has no key {name}")
     try:
         text = decode(base64.b64decode(value) if resource is SECRETS else value.encode())
         documents = [each for each in parse(text, GoLoader) if each is not None]
     except Unreadable:  # Its message may quote the text.
         documents = [""]
     if not all(isinstance(each, dict) for each in documents):
-        raise Blocked(
+        raise Stalled(
             "InvalidReference", f"valuesFrom: {name} of the {where} is not a YAML mapping"
         )
     return text, reduce(merged, documents, {})

@@ -54,7 +54,7 @@ def _fields(model: type[CustomResource], raw: Json) -> dict[str, Any]:
 
 class HelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
     @classmethod
-    def trim(cls, _: Resource, raw: Json) -> Self:
+    def from_json(cls, _: Resource, raw: Json) -> Self:
         return cls(**_fields(models.HelmOp, raw))
 
     @property
@@ -65,7 +65,7 @@ class HelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
 
 class Group(AddonObject[ClusterGroupSpec, ClusterGroupStatus]):
     @classmethod
-    def trim(cls, _: Resource, raw: Json) -> Self:
+    def from_json(cls, _: Resource, raw: Json) -> Self:
         return cls(**_fields(models.ClusterGroup, raw))
 
 
@@ -79,7 +79,7 @@ class Release(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
     helm_lock: str = field(compare=False)
 
     @classmethod
-    def trim(cls, _: Resource, raw: Json) -> Self:
+    def from_json(cls, _: Resource, raw: Json) -> Self:
         fields = _fields(AddonRelease, raw)
         if (spec := fields["spec"]) is None:
             raise ValueError(fields["problem"])
@@ -133,7 +133,7 @@ class Cluster(Object):
     document: Json
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
         labels, topology = metadata.get("labels") or {}, spec.get("topology") or {}
         if key := class_of(raw):
@@ -167,5 +167,5 @@ class ClusterClass(Object):
     labels: Mapping[str, str]
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(**identity(resource, raw), labels=raw["metadata"].get("labels") or {})

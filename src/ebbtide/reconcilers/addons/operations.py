@@ -83,8 +83,8 @@ def _operation(
     files: Mapping[str, str],
 ) -> Operation:
     timeout = (wanted and wanted.timeout_seconds) or DEFAULT_TIMEOUT
-    flags = [f"--namespace={place.namespace}", f"--timeout={timeout}s"]
-    return Operation(command, arguments + flags, timeout, files)
+    settings = [f"--namespace={place.namespace}", f"--timeout={timeout}s"]
+    return Operation(command, arguments + settings, timeout, files)
 
 
 def _writing(wanted: Deployment, *, replaces: bool) -> list[str]:

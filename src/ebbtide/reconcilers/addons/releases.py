@@ -11,7 +11,7 @@ from math import inf
 from ebbtide.reconcilers.addons import assignments, dependencies
 from ebbtide.reconcilers.addons.caches import Caches
 from ebbtide.reconcilers.addons.charts import Charts
-from ebbtide.reconcilers.addons.deployer import Deployer, ReleaseVisit
+from ebbtide.reconcilers.addons.deployer import Deployer, ReleaseContext
 from ebbtide.reconcilers.addons.health import Health
 from ebbtide.reconcilers.addons.helmlock import HelmLock
 from ebbtide.reconcilers.addons.helmqueue import MOST_QUEUED_WORKERS, HelmQueue
@@ -19,17 +19,17 @@ from ebbtide.reconcilers.addons.objects import Cluster, HelmOp, Release
 from ebbtide.reconcilers.addons.operations import PHASES, Operation
 from ebbtide.reconcilers.addons.redaction import redact
 from ebbtide.reconcilers.addons.release_models import RELEASES
-from ebbtide.reconcilers.addons.settings import AddonFlags
+from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.addons.summary import MOST_NAMED
 from ebbtide.reconcilers.addons.workload import Memory, Workload
 from ebbtide.reconcilers.clients.workload import BadKubeconfig, Kubeconfig
-from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.backoff import Backoff, jittered
 from ebbtide.watchers.client import Client
@@ -64,14 +64,21 @@ class _Attempts:
 
 
 class ReleaseReconciler:
-    def __init__(self, context: Context, flags: AddonFlags, caches: Caches, charts: Charts) -> None:
-        self._context, self._flags, self._caches, self._charts = context, flags, caches, charts
-        self._helm = Helm.of(context, flags)
+    def __init__(
+        self, manager: ManagerContext, settings: AddonSettings, caches: Caches, charts: Charts
+    ) -> None:
+        self._manager, self._settings, self._caches, self._charts = (
+            manager,
+            settings,
+            caches,
+            charts,
+        )
+        self._helm = Helm.of(manager, settings)
         self._memory = Memory()
-        self._queue = HelmQueue(flags.helm_concurrency, flags.helm_waiting_limit)
-        self._lock = HelmLock(caches.releases, context.shard)
+        self._queue = HelmQueue(settings.helm_concurrency, settings.helm_waiting_limit)
+        self._lock = HelmLock(caches.releases, manager.shard)
         self._probing = ConcurrencyLimit(PROBES_FOR_A_CLUSTER)
-        self._backoff = Backoff(flags.addons_poll_period, LONGEST_BACKOFF)
+        self._backoff = Backoff(settings.addons_poll_period, LONGEST_BACKOFF)
         self._attempts: dict[Key, _Attempts] = {}
         #: Its groups are the Helm releases, each with its cluster's UID.
         self._per_release = ConcurrencyLimit(1)
@@ -100,50 +107,50 @@ class ReleaseReconciler:
             return Requeue(after=lease.remaining())
         if cluster.is_paused and not release.spec.uninstall:
             return None
-        visit = ReleaseVisit(self._context, caches.releases, release, release.status)
-        visit.poll_period = self._flags.addons_poll_period
-        visit.look_again(jittered(self._flags.addons_resync_period, 0.1))
-        work = partial(self._work, visit, helm_op, cluster)
-        return await visit.run(work, note=partial(_note_verdict, visit))
+        ctx = ReleaseContext(self._manager, caches.releases, release, release.status)
+        ctx.poll_period = self._settings.addons_poll_period
+        ctx.requeue_after(jittered(self._settings.addons_resync_period, 0.1))
+        work = partial(self._work, ctx, helm_op, cluster)
+        return await ctx.run(work, note=partial(_note_verdict, ctx))
 
-    async def _work(self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster) -> str:
-        spec = visit.obj.spec
+    async def _work(self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster) -> str:
+        spec = ctx.obj.spec
         try:
-            await self._lock.check_free(visit.obj)
+            await self._lock.check_free(ctx.obj)
             if spec.uninstall:
-                return await self._remove(visit, helm_op, cluster)
+                return await self._remove(ctx, helm_op, cluster)
             if spec.deployment and cluster.is_initialized:
-                async with self._deployer(visit, helm_op, cluster) as deployer:
+                async with self._deployer(ctx, helm_op, cluster) as deployer:
                     health, is_held = await deployer.deploy(spec.deployment)
-                self._note(visit, health, deployer.hold if is_held else None)
-        except Verdict as verdict:
-            _note_verdict(visit, verdict)
+                self._note(ctx, health, deployer.hold if is_held else None)
+        except NotReady as verdict:
+            _note_verdict(ctx, verdict)
             raise
         if withheld := spec.withheld:
-            kind = Blocked if withheld.state == "ErrApplied" else Waiting
+            kind = Stalled if withheld.state == "ErrApplied" else Progressing
             raise kind(withheld.state, withheld.message)
-        status = visit.status
+        status = ctx.status
         if status.state != "Ready":
             faults = [*map(str, status.unready), *map(str, status.modified), status.message]
-            visit.raise_what_was_put_off()
-            after = visit.poll(_age(visit)) if status.state == "NotReady" else None
+            ctx.raise_deferred_error()
+            after = ctx.poll(_age(ctx)) if status.state == "NotReady" else None
             message = listing(list(filter(None, faults)), limit=MOST_NAMED)
-            raise Waiting(status.state or "Pending", message, after=after)
+            raise Progressing(status.state or "Pending", message, after=after)
         objects = counted(len(status.objects), "object")
         return f"Revision {status.revision} of {status.release} is ready, with {objects}."
 
-    def _note(self, visit: ReleaseVisit, health: Health, hold: Waiting | None) -> None:
+    def _note(self, ctx: ReleaseContext, health: Health, hold: Progressing | None) -> None:
         states = {"NotReady": health.unready, "OutOfSync": hold, "Modified": health.modified}
         state = next((state for state, applies in states.items() if applies), "Ready")
-        message = f"cluster {visit.obj.cluster.name}: {hold.message}" if hold else ""
+        message = f"cluster {ctx.obj.cluster.name}: {hold.message}" if hold else ""
         if hold and hold.reason != "Paused":  # So that the rollout counts it as unavailable.
             state = "WaitApplied"
         if not (health.modified or hold):
-            self._settle(visit.obj.key)
-        visit.note(
+            self._settle(ctx.obj.key)
+        ctx.note(
             state=state,
             message=message,
-            assignment=visit.obj.assignment,
+            assignment=ctx.obj.assignment,
             objects=health.objects[:MOST_OBJECTS],
             unready=health.unready[:MOST_FAULTS],
             modified=health.modified[:MOST_FAULTS],
@@ -155,58 +162,58 @@ class ReleaseReconciler:
         if attempts and asyncio.get_running_loop().time() >= attempts.not_before:
             self.forget(key)
 
-    async def _remove(self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster) -> str:
-        spec = visit.obj.spec
-        if place := visit.status.release:
+    async def _remove(self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster) -> str:
+        spec = ctx.obj.spec
+        if place := ctx.status.release:
             if cluster.is_paused:
-                raise Waiting("ClusterPaused", "it is paused")
+                raise Progressing("ClusterPaused", "it is paused")
             last = spec.deployment
             is_confined = last is not None and last.confined and last.release == place
-            async with self._deployer(visit, helm_op, cluster) as deployer:
+            async with self._deployer(ctx, helm_op, cluster) as deployer:
                 await deployer.remove(place, with_namespace=spec.delete_namespace and is_confined)
-        visit.note(state="Removed", message="", release=None, revision=None, assignment="")
-        visit.note(objects=[], unready=[], modified=[])
+        ctx.note(state="Removed", message="", release=None, revision=None, assignment="")
+        ctx.note(objects=[], unready=[], modified=[])
         return "There is nothing left to uninstall."
 
     @asynccontextmanager
     async def _deployer(
-        self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster
+        self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster
     ) -> AsyncIterator[Deployer]:
         kubeconfig = await self._kubeconfig(cluster)
-        with self._alone(visit, cluster), _in_plain_words(cluster, self._context.client):
+        with self._alone(ctx, cluster), _in_plain_words(cluster, self._manager.client):
             async with kubeconfig.connected() as client:
-                ready = find(visit.status.conditions, READY)
+                ready = find_condition(ctx.status.conditions, READY)
                 if ready and ready.reason == "ClusterUnavailable":
-                    with self._probing.slot(cluster.uid, visit.obj.key):
+                    with self._probing.slot(cluster.uid, ctx.obj.key):
                         await client.version()
                 yield Deployer(
-                    visit=visit,
+                    ctx=ctx,
                     workload=Workload(client, cluster.uid, self._memory),
-                    home=self._context.client,
+                    home=self._manager.client,
                     charts=self._charts,
-                    run=partial(self._run, visit, helm_op, cluster),
-                    locked=partial(self._lock.held, visit.obj.key),
+                    run=partial(self._run, ctx, helm_op, cluster),
+                    locked=partial(self._lock.held, ctx.obj.key),
                     exists=self._exists,
-                    hold=self._hold(helm_op, visit.obj),
+                    hold=self._hold(helm_op, ctx.obj),
                 )
 
     async def _exists(self, key: Key) -> bool:
         cached = self._caches.releases.store.get(key)
-        return bool(cached or await live.find(self._context.client, RELEASES, key))
+        return bool(cached or await live.find(self._manager.client, RELEASES, key))
 
     @contextmanager
-    def _alone(self, visit: ReleaseVisit, cluster: Cluster) -> Iterator[None]:
+    def _alone(self, ctx: ReleaseContext, cluster: Cluster) -> Iterator[None]:
         """Two HelmOps may name one release, and neither may have marked it yet."""
-        deployment = visit.obj.spec.deployment
-        places = visit.status.release, deployment.release if deployment else None
+        deployment = ctx.obj.spec.deployment
+        places = ctx.status.release, deployment.release if deployment else None
         with ExitStack() as slots:
             for place in dict.fromkeys(filter(None, places)):
-                slots.enter_context(self._per_release.slot((cluster.uid, place), visit.obj.key))
+                slots.enter_context(self._per_release.slot((cluster.uid, place), ctx.obj.key))
             yield
 
-    def _hold(self, helm_op: HelmOp, release: Release) -> Waiting | None:
+    def _hold(self, helm_op: HelmOp, release: Release) -> Progressing | None:
         if helm_op.is_frozen:
-            return Waiting("Paused", "the HelmOp is paused, invalid or being deleted")
+            return Progressing("Paused", "the HelmOp is paused, invalid or being deleted")
         neighbours = [
             (other, each)
             for each in self._caches.dependencies(helm_op, release.cluster)
@@ -216,39 +223,39 @@ class ReleaseReconciler:
         ]
         if names := dependencies.unmet(helm_op, neighbours):
             message = f"dependent bundle(s) are not ready: [{' '.join(names)}]"
-            return Waiting("DependenciesNotReady", message)
+            return Progressing("DependenciesNotReady", message)
         return None
 
     async def _kubeconfig(self, cluster: Cluster) -> Kubeconfig:
         """Never cached, as its token may last only minutes."""
-        key, flags = Key(cluster.key.namespace, f"{cluster.key.name}-kubeconfig"), self._flags
+        key, settings = Key(cluster.key.namespace, f"{cluster.key.name}-kubeconfig"), self._settings
         try:
-            data = (await self._context.client.get(SECRETS, key)).get("data", {})["value"]
+            data = (await self._manager.client.get(SECRETS, key)).get("data", {})["value"]
         except (NotFound, KeyError):
             message = f"there is no Secret {key.name} with the key value"
-            raise Waiting("CredentialsNotFound", message) from None
-        with _in_plain_words(cluster, self._context.client):
+            raise Progressing("CredentialsNotFound", message) from None
+        with _in_plain_words(cluster, self._manager.client):
             return Kubeconfig.read(
                 base64.b64decode(data),
-                also_allowed=flags.allow_kubeconfig_keys,
-                hosts=flags.workload_hosts,
+                also_allowed=settings.allow_kubeconfig_keys,
+                hosts=settings.workload_hosts,
             )
 
     async def _run(
         self,
-        visit: ReleaseVisit,
+        ctx: ReleaseContext,
         helm_op: HelmOp,
         cluster: Cluster,
         operation: Operation,
         aim: str,
         secrets: Collection[str],
     ) -> None:
-        obj, now = visit.obj, asyncio.get_running_loop().time
+        obj, now = ctx.obj, asyncio.get_running_loop().time
         attempts = self._attempts.get(obj.key)
         if attempts is None or attempts.aim != (obj.uid, aim, obj.reconcile_at):
             attempts = self._attempts[obj.key] = _Attempts((obj.uid, aim, obj.reconcile_at))
         if (wait := attempts.not_before - now()) > 0:
-            visit.look_again(wait)
+            ctx.requeue_after(wait)
             raise HelmError(attempts.error or "it has just been done, and was undone again")
 
         turn = self._queue.turn(obj.key, cluster.key, will_wait=operation.will_wait)
@@ -257,7 +264,7 @@ class ReleaseReconciler:
                 kubeconfig = await self._kubeconfig(
                     cluster
                 )  # The turn may have been long in coming.
-                self._check_unchanged(visit, helm_op, cluster)
+                self._check_unchanged(ctx, helm_op, cluster)
                 async with self._lock.held(obj.key):
                     await self._helm.run(
                         operation.command,
@@ -274,36 +281,36 @@ class ReleaseReconciler:
         attempts.count += 1
         attempts.not_before = now() + (wait := self._backoff.delay(attempts.count))
         if attempts.error:
-            visit.look_again(wait)
+            ctx.requeue_after(wait)
             raise HelmError(attempts.error)
 
-    def _check_unchanged(self, visit: ReleaseVisit, helm_op: HelmOp, cluster: Cluster) -> None:
-        if self._context.stopping.is_set():
+    def _check_unchanged(self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster) -> None:
+        if self._manager.stopping.is_set():
             raise Conflict("the operator is stopping")
-        visit.check_unchanged()
+        ctx.check_unchanged()
         owner = self._caches.helm_ops.store.get(helm_op.key)
         latest = self._caches.clusters.store.get(cluster.key)
-        if not (latest and assignments.is_for(visit.obj, latest)) or latest.is_paused:
+        if not (latest and assignments.is_for(ctx.obj, latest)) or latest.is_paused:
             raise Conflict(f"{cluster} has changed")
         if owner is None or owner.is_paused or owner.is_frozen != helm_op.is_frozen:
             raise Conflict(f"{helm_op} has changed")
 
 
-def _note_verdict(visit: ReleaseVisit, verdict: Verdict) -> Verdict:
-    has_failed = isinstance(verdict, Blocked) or verdict.reason in _FAILURES
-    verdict.message = f"cluster {visit.obj.cluster.name}: {verdict.message}"
-    verdict.after = verdict.after or visit.poll(inf if has_failed else _age(visit))
+def _note_verdict(ctx: ReleaseContext, verdict: NotReady) -> NotReady:
+    has_failed = isinstance(verdict, Stalled) or verdict.reason in _FAILURES
+    verdict.message = f"cluster {ctx.obj.cluster.name}: {verdict.message}"
+    verdict.after = verdict.after or ctx.poll(inf if has_failed else _age(ctx))
     state = "ErrApplied" if has_failed else "WaitApplied"
-    visit.note(state=state, message=verdict.message, assignment=visit.obj.assignment)
-    visit.note(unready=[], modified=[])
+    ctx.note(state=state, message=verdict.message, assignment=ctx.obj.assignment)
+    ctx.note(unready=[], modified=[])
     return verdict
 
 
-def _age(visit: ReleaseVisit) -> float:
+def _age(ctx: ReleaseContext) -> float:
     """Of its unreadiness."""
-    ready = find(visit.status.conditions, READY)
+    ready = find_condition(ctx.status.conditions, READY)
     is_old = ready and ready.status != "True"
-    return (visit.now - ready.last_transition_time).total_seconds() if ready and is_old else 0
+    return (ctx.now - ready.last_transition_time).total_seconds() if ready and is_old else 0
 
 
 @contextmanager
@@ -313,12 +320,12 @@ def _in_plain_words(cluster: Cluster, home: Client) -> Iterator[None]:
     try:
         yield
     except BadKubeconfig as error:
-        raise Blocked("InvalidCredentials", f"{kubeconfig} {error}") from None
+        raise Stalled("InvalidCredentials", f"{kubeconfig} {error}") from None
     except ApiError as error:
         if error.client is home or isinstance(error, Conflict):
             raise
         if isinstance(error, Unauthorized):
-            raise Blocked("InvalidCredentials", f"it does not accept {kubeconfig}") from None
+            raise Stalled("InvalidCredentials", f"it does not accept {kubeconfig}") from None
         if isinstance(error, Forbidden | Invalid | NotFound | NotServed):
-            raise Blocked("RequestRefused", str(error)) from None
-        raise Waiting("ClusterUnavailable", str(error)) from None
+            raise Stalled("RequestRefused", str(error)) from None
+        raise Progressing("ClusterUnavailable", str(error)) from None

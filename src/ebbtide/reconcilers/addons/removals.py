@@ -9,7 +9,7 @@ from ebbtide.reconcilers.addons.options import Options
 from ebbtide.reconcilers.addons.release_models import AddonReleaseSpec
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 
 
 class Removals(NamedTuple):
@@ -17,7 +17,7 @@ class Removals(NamedTuple):
     going: list[Release]
     #: The names of the clusters that keep the release which they have.
     spared: set[str]
-    holds: list[Verdict]
+    holds: list[NotReady]
 
 
 def judge(
@@ -44,15 +44,15 @@ def judge(
         (moving, "for another namespace or release name", step_hash(helm_op.uid, edit)),
     ]
     spared: set[str] = set()
-    holds: list[Verdict] = []
+    holds: list[NotReady] = []
     for at_stake, why, hash_ in (step for step in steps if step[0]):
         names = [each.cluster.name for each in at_stake]
         step = f"uninstall from {counted(len(names), 'cluster')} {why}"
         step += f": {listing(names, limit=10, separator=', ')}"
         if helm_op.is_frozen:
-            holds.append(Waiting("RemovalPaused", f"Once it is not paused, it will {step}."))
+            holds.append(Progressing("RemovalPaused", f"Once it is not paused, it will {step}."))
         elif len(leaving) + len(moving) > limit and hash_ not in helm_op.approvals:
-            holds.append(Blocked("ConsentRequired", f"This would {step}. {how_to_approve(hash_)}"))
+            holds.append(Stalled("ConsentRequired", f"This would {step}. {how_to_approve(hash_)}"))
         else:
             continue
         spared.update(names)

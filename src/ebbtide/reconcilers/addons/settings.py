@@ -6,12 +6,12 @@ from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
 from ebbtide.reconcilers.framework.api.settings import Hosts, PollPeriod, Seconds, within, words
-from ebbtide.reconcilers.helm.program import HelmFlags
+from ebbtide.reconcilers.helm.program import HelmSettings
 
 _OptIn = Literal["insecure-skip-tls-verify", "proxy-url"]
 
 
-class AddonFlags(HelmFlags):
+class AddonSettings(HelmSettings):
     chart_hosts: Hosts
     workload_hosts: Hosts
     allow_kubeconfig_keys: Annotated[

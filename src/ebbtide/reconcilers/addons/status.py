@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from ebbtide.reconcilers.framework.api import conditions
-from ebbtide.reconcilers.framework.api.conditions import BY_TYPE, Finding, Time
-from ebbtide.reconcilers.framework.api.models import Written
+from ebbtide.reconcilers.framework.api.conditions import BY_TYPE, ConditionUpdate, Time
+from ebbtide.reconcilers.framework.api.models import StatusModel
 from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 
 #: Of one HelmOp on one cluster, the worst first.
@@ -31,7 +31,7 @@ class Condition(conditions.Condition):
         return {"reason": "", "message": "", "lastTransitionTime": since} | data
 
 
-class Identity(Written):
+class Identity(StatusModel):
     api_version: str = ""
     """Of an object of the release."""
     kind: str = ""
@@ -54,7 +54,7 @@ class Identity(Written):
         return f"{self.dotted_kind} {self.path}"
 
 
-class Readiness(Written):
+class Readiness(StatusModel):
     transitioning: bool = False
     """It may get there by itself."""
     error: bool = False
@@ -85,7 +85,7 @@ class Modified(Identity):
         return f"{self.title} {'is not owned by us' if self.exist else how}"
 
 
-class NonReady(Written):
+class NonReady(StatusModel):
     name: str = ""
     """The cluster, as NAMESPACE/NAME."""
     bundle_state: str = ""
@@ -98,7 +98,7 @@ class NonReady(Written):
     """The first objects that have drifted."""
 
 
-class Summary(Written):
+class Summary(StatusModel):
     desired_ready: int | None = None
     """Releases in all."""
     ready: int | None = None
@@ -119,7 +119,7 @@ class Summary(Written):
     """The first 10 that are not Ready."""
 
 
-class Counts(Written):
+class Counts(StatusModel):
     desired_ready: int = 0
     """Objects in all."""
     ready: int = 0
@@ -159,10 +159,10 @@ class FleetStatus(Status):
     resource_counts: Counts = Field(default_factory=Counts)
     """The objects of all those releases."""
 
-    def stating(
-        self, findings: Iterable[Finding], *, generation: int, now: datetime, **fields: Any
+    def with_conditions(
+        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
     ) -> Self:
-        status = super().stating(findings, generation=generation, now=now, **fields)
+        status = super().with_conditions(findings, generation=generation, now=now, **fields)
         times = {_said(old): old.last_update_time for old in self.conditions}
         dated = [
             Condition(**dict(new) | {"last_update_time": times.get(_said(new)) or now})
@@ -175,7 +175,7 @@ def _said(condition: conditions.Condition) -> tuple[str, ...]:
     return condition.type, condition.status, condition.reason, condition.message
 
 
-class HelmOpDisplay(Written):
+class HelmOpDisplay(StatusModel):
     ready_bundle_deployments: str = ""
     """Such as 1/2."""
     state: str = ""
@@ -203,7 +203,7 @@ class HelmOpStatus(FleetStatus):
     """The first 200 objects, those that are not Ready first."""
 
 
-class GroupDisplay(Written):
+class GroupDisplay(StatusModel):
     ready_clusters: str = ""
     """Such as 1/3 (b,c)."""
     ready_bundles: str = ""

@@ -7,7 +7,7 @@ from ebbtide.reconcilers.addons.inputs import Inputs, content_of
 from ebbtide.reconcilers.addons.release_models import Deployment
 from ebbtide.reconcilers.addons.workload import Workload
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.namespaces import NAMESPACES
 from ebbtide.watchers.resources import Json, Key, Resource
@@ -17,13 +17,13 @@ async def keep_namespace(workload: Workload, owner: str, wanted: Deployment) -> 
     name, selector = wanted.release.namespace, wanted.allowed_target_namespace_selector
     live = await workload.find(NAMESPACES, Key("", name))
     if live is None and (selector or wanted.create_namespace is False):
-        raise Blocked("NamespaceRefused", f"there is no namespace {name}, and none may be created")
+        raise Stalled("NamespaceRefused", f"there is no namespace {name}, and none may be created")
     metadata = live["metadata"] if live else {}
     if selector and not selector.compile().matches(metadata.get("labels", {})):
         message = f"the namespace {name} does not match allowedTargetNamespaceSelector"
-        raise Blocked("NamespaceRefused", message)
+        raise Stalled("NamespaceRefused", message)
     if "deletionTimestamp" in metadata:
-        raise Waiting("NamespaceTerminating", f"the namespace {name} is being deleted")
+        raise Progressing("NamespaceTerminating", f"the namespace {name} is being deleted")
     # With a field manager for each release, the server removes our old keys and no others.
     manager = f"ebbtide-{owner}"
     ours = {"labels": wanted.namespace_labels, "annotations": wanted.namespace_annotations}
@@ -65,7 +65,7 @@ async def keep_copies(workload: Workload, owner: str, inputs: Inputs) -> None:
             continue
         if live and holder != owner and not (is_same or inputs.deployment.take_ownership):
             message = f"downstreamResources: the {resource.kind} {key} is not ours to overwrite"
-            raise Blocked("NotOwned", f"{message}: delete it, or set helm.takeOwnership")
+            raise Stalled("NotOwned", f"{message}: delete it, or set helm.takeOwnership")
         metadata = {"name": name, "namespace": namespace, "labels": {OWNER: owner}}
         head = {"apiVersion": "v1", "kind": resource.kind, "metadata": metadata}
         await workload.client.apply(resource, head | content)

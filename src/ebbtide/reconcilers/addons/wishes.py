@@ -15,9 +15,9 @@ from ebbtide.reconcilers.addons.status import HelmOpStatus
 from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.addons.values import Templates, context_of
 from ebbtide.reconcilers.addons.versions import Resolution, Versions
-from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.reconcile.context import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError
 
@@ -37,11 +37,11 @@ class Wishes:
 
     async def of(
         self,
-        visit: Visit[HelmOp, HelmOpStatus],
+        ctx: Visit[HelmOp, HelmOpStatus],
         spec: HelmOpSpec,
         candidates: Sequence[Candidate],
         releases: Mapping[str, Release],
-    ) -> tuple[list[Wish], list[Verdict]]:
+    ) -> tuple[list[Wish], list[NotReady]]:
         """Also returns what is wrong with the chart's sources."""
         wishes = [
             Wish(each, options, error=source_problem(options.helm))
@@ -52,12 +52,12 @@ class Wishes:
         others = (assignments.source_of(spec, wish.options) for wish in wishes if not wish.error)
         self._versions.keep_only(sources := dict.fromkeys([own, *others]))
         resolutions = {
-            source: await self._versions.resolve(visit.obj, source, releases.values(), visit.now)
+            source: await self._versions.resolve(ctx.obj, source, releases.values(), ctx.now)
             for source in sources
         }
-        visit.note(version=resolutions[own].version)
-        troubles = _judge(visit, list(resolutions.values()), wishes)
-        return await self._rendered(visit.obj, spec, wishes, resolutions, releases), troubles
+        ctx.note(version=resolutions[own].version)
+        troubles = _judge(ctx, list(resolutions.values()), wishes)
+        return await self._rendered(ctx.obj, spec, wishes, resolutions, releases), troubles
 
     async def _rendered(
         self,
@@ -105,24 +105,28 @@ class Wishes:
 
 
 def _judge(
-    visit: Visit[HelmOp, HelmOpStatus], resolutions: list[Resolution], wishes: list[Wish]
-) -> list[Verdict]:
+    ctx: Visit[HelmOp, HelmOpStatus], resolutions: list[Resolution], wishes: list[Wish]
+) -> list[NotReady]:
     for after in filter(None, (each.after for each in resolutions)):
-        visit.look_again(after)
+        ctx.requeue_after(after)
     invalid = [("InvalidSpec", wish.error) for wish in wishes if wish.error]
     unresolved = [("ChartUnavailable", str(each.error)) for each in resolutions if not each.version]
-    visit.state(_finding(ACCEPTED, invalid + unresolved))
+    ctx.set_condition(_finding(ACCEPTED, invalid + unresolved))
     if times := [each.polled_at for each in resolutions if each.polled_at]:
         failed = [each.error for each in resolutions if each.polled_at and each.error]
-        visit.state(_finding(POLLED, [("ChartUnavailable", str(error)) for error in failed]))
-        visit.note(last_polling_triggered=max(times).replace(microsecond=0))
+        ctx.set_condition(_finding(POLLED, [("ChartUnavailable", str(error)) for error in failed]))
+        ctx.note(last_polling_triggered=max(times).replace(microsecond=0))
     else:
-        visit.retract(POLLED)
+        ctx.remove_condition(POLLED)
     return [
-        (Waiting if error.is_passing else Blocked)("ChartUnavailable", str(error))
+        (Progressing if error.is_passing else Stalled)("ChartUnavailable", str(error))
         for error in filter(None, (each.error for each in resolutions))
     ]
 
 
-def _finding(type_: str, problems: list[tuple[str, str]]) -> Finding:
-    return Finding(type_, False, *problems[0]) if problems else Finding(type_, True, type_, "")
+def _finding(type_: str, problems: list[tuple[str, str]]) -> ConditionUpdate:
+    return (
+        ConditionUpdate(type_, False, *problems[0])
+        if problems
+        else ConditionUpdate(type_, True, type_, "")
+    )

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.addons.history import Contents, Revision
 from ebbtide.reconcilers.addons.release_models import Place
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed, Unreachable
@@ -98,7 +98,7 @@ class Workload:
             query = {"labelSelector": f"owner=helm,name={place.name},{selector}"}
             items = self.client.items(SECRETS, namespace=place.namespace, query=query)
             try:
-                revisions = [Revision.trim(SECRETS, raw) async for raw in items]
+                revisions = [Revision.from_json(SECRETS, raw) async for raw in items]
             except (LookupError, TypeError, ValueError):
                 raise _unreadable(place.name, "is not in Helm's format") from None
             if revisions:
@@ -127,5 +127,5 @@ class Workload:
         await self.client.patch(SECRETS, revision.key, patch, version=revision.resource_version)
 
 
-def _unreadable(name: str, problem: str) -> Blocked:
-    return Blocked("ReleaseUnreadable", f"Helm's record of the release {name} {problem}")
+def _unreadable(name: str, problem: str) -> Stalled:
+    return Stalled("ReleaseUnreadable", f"Helm's record of the release {name} {problem}")

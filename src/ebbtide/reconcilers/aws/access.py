@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ebbtide.reconcilers.aws.models import ACCESS_GROUP, Level, PrincipalStatus, SharedSpec
 from ebbtide.reconcilers.aws.objects import AwsObject
 from ebbtide.reconcilers.aws.templates import allow
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.resources import Json
 
 
@@ -89,21 +89,23 @@ def check(resource: AwsObject, principals: Sequence[AwsObject]) -> None:
     """Raises a verdict unless every Principal that it names has its access."""
     members, label = _group_of(resource, principals), f"{ACCESS_GROUP}={resource.access_group}"
     if len(members) > 1:
-        raise Blocked(
+        raise Stalled(
             "PRINCIPAL_MULTIPLE_MATCHES",
             f"The Principals {', '.join(members)} all have the label {label}. "
             "Leave it on one, or use spec.access.",
         )
     if resource.access_group is not None and not members:
-        raise Waiting(
+        raise Progressing(
             "PRINCIPAL_NOT_FOUND", f"No Principal in this namespace has the label {label}."
         )
     by_name = {principal.key.name: principal.status for principal in principals}
     for name, level in levels(resource, principals).items():
         if not isinstance(status := by_name.get(name), PrincipalStatus):
-            raise Waiting("PRINCIPAL_NOT_FOUND", f"There is no Principal {name} in this namespace.")
+            raise Progressing(
+                "PRINCIPAL_NOT_FOUND", f"There is no Principal {name} in this namespace."
+            )
         if str(permit(resource, level)) not in status.access:
-            raise Waiting(
+            raise Progressing(
                 "PRINCIPAL_NOT_READY",
                 f"The Principal {name} has yet to get {level} access. Its conditions say why.",
             )

@@ -6,12 +6,12 @@ from ebbtide.reconcilers.aws.grants import NamespaceGrant
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.kinds.stack import Stack
 from ebbtide.reconcilers.aws.reconciler import AwsReconciler
-from ebbtide.reconcilers.aws.settings import AwsFlags
+from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.clients.aws import Aws
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, to_reconcile
 from ebbtide.reconcilers.framework.reconcile.children import to_keep
-from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller
+from ebbtide.reconcilers.framework.runtime.controller import Area, Controller, ManagerContext
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.kinds import CONFIG_MAPS
@@ -20,15 +20,15 @@ from ebbtide.watchers.namespaces import NAMESPACES
 _MODELS: list[type[CustomResource]] = [*(kind.model for kind in KINDS), NamespaceGrant]
 
 
-def _controllers(context: Context, flags: AwsFlags) -> list[Controller]:
-    rates = {"cloudformation": flags.aws_rate_limit}
-    aws = Aws(region=flags.aws_region, rates=rates, registry=context.registry)
-    context.exit_stack.push_async_callback(aws.close)
-    caches = Caches(context, [kind.model for kind in KINDS])
+def _controllers(manager: ManagerContext, settings: AwsSettings) -> list[Controller]:
+    rates = {"cloudformation": settings.aws_rate_limit}
+    aws = Aws(region=settings.aws_region, rates=rates, registry=manager.registry)
+    manager.exit_stack.push_async_callback(aws.close)
+    caches = Caches(manager, [kind.model for kind in KINDS])
     grants = Controller(
         name="aws-namespacegrants",
-        reconciler=GrantReconciler(context, caches),
-        owned=[caches.grants],
+        reconciler=GrantReconciler(manager, caches),
+        primary=[caches.grants],
         needs=[caches.grants, caches.namespaces],
         watches=caches.grant_watches(),
         workers=1,
@@ -37,10 +37,10 @@ def _controllers(context: Context, flags: AwsFlags) -> list[Controller]:
     stacks = [
         Controller(
             name=f"aws-{kind.model.resource.plural}",
-            reconciler=AwsReconciler(context, flags, caches, aws, kind),
-            owned=[caches.objects[kind.model.resource.kind]],
+            reconciler=AwsReconciler(manager, settings, caches, aws, kind),
+            primary=[caches.objects[kind.model.resource.kind]],
             watches=caches.watches(kind.model.resource.kind, kind.follows),
-            needs=context.informers,
+            needs=manager.informers,
             workers=4,
             backoff=Backoff(0.25, 30),
         )
@@ -52,7 +52,7 @@ def _controllers(context: Context, flags: AwsFlags) -> list[Controller]:
 AREA = Area(
     name="aws",
     kinds=_MODELS,
-    flags=AwsFlags,
+    settings=AwsSettings,
     controllers=_controllers,
     permissions=[
         *(each for model in _MODELS for each in to_reconcile(model.resource)),

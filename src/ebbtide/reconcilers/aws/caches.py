@@ -9,7 +9,7 @@ from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec
 from ebbtide.reconcilers.aws.objects import AwsObject
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Children
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Key, Resource
 from ebbtide.watchers.store import Store
@@ -25,15 +25,17 @@ Objects = Store[AwsObject]
 
 
 class Caches:
-    def __init__(self, context: Context, models: Iterable[type[AwsResource]]) -> None:
-        self.client = context.client
+    def __init__(self, manager: ManagerContext, models: Iterable[type[AwsResource]]) -> None:
+        self.client = manager.client
         self.objects = {
-            model.resource.kind: context.informer(model.resource, partial(AwsObject.trim, model))
+            model.resource.kind: manager.informer(
+                model.resource, partial(AwsObject.from_json, model)
+            )
             for model in models
         }
-        self.grants = context.informer(NamespaceGrant.resource, Grant.trim)
-        self.namespaces = context.informer(NAMESPACES, Namespace.trim)
-        self.children = Children(context, CHILDREN)
+        self.grants = manager.informer(NamespaceGrant.resource, Grant.from_json)
+        self.namespaces = manager.informer(NAMESPACES, Namespace.from_json)
+        self.children = Children(manager, CHILDREN)
 
     def neighbours(self, obj: AwsObject, *kinds: str) -> list[AwsObject]:
         stores = [self.objects[kind].store for kind in kinds]

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 from math import inf
 
 from ebbtide.reconcilers.aws.models import DRIFTED
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.resources import Json, Key
 
@@ -23,30 +23,30 @@ class DriftDetector:
     def forget(self, key: Key) -> None:
         self._asked.pop(key, None)
 
-    async def check(self, visit: AwsVisit, stack: Stack) -> None:
-        period = timedelta(seconds=visit.flags.aws_drift_period)
+    async def check(self, ctx: AwsContext, stack: Stack) -> None:
+        period = timedelta(seconds=ctx.settings.aws_drift_period)
         if not period:
-            visit.retract(DRIFTED)
+            ctx.remove_condition(DRIFTED)
             return
-        times = stack.updated, stack.drift_checked, self._asked.get(visit.obj.key)
+        times = stack.updated, stack.drift_checked, self._asked.get(ctx.obj.key)
         try:
-            await self._report(visit, stack)
-            if visit.now - max(filter(None, times)) >= period:
-                self._asked[visit.obj.key] = visit.now
-                await visit.aws.call("cloudformation", "DetectStackDrift", StackName=stack.id)
-                visit.look_again(visit.poll(inf))
+            await self._report(ctx, stack)
+            if ctx.now - max(filter(None, times)) >= period:
+                self._asked[ctx.obj.key] = ctx.now
+                await ctx.aws.call("cloudformation", "DetectStackDrift", StackName=stack.id)
+                ctx.requeue_after(ctx.poll(inf))
         except Refused as error:
-            visit.state(Finding(DRIFTED, False, "NotChecked", str(error)))
+            ctx.set_condition(ConditionUpdate(DRIFTED, False, "NotChecked", str(error)))
 
-    async def _report(self, visit: AwsVisit, stack: Stack) -> None:
+    async def _report(self, ctx: AwsContext, stack: Stack) -> None:
         if stack.drift_checked is None:
             return
         if stack.drift_checked < stack.updated:
-            visit.retract(DRIFTED)
+            ctx.remove_condition(DRIFTED)
             return
         found: list[str] = []
         if stack.drift == "DRIFTED":
-            async for page in visit.aws.pages(
+            async for page in ctx.aws.pages(
                 "cloudformation",
                 "DescribeStackResourceDrifts",
                 StackName=stack.id,
@@ -55,11 +55,15 @@ class DriftDetector:
                 found += filter(None, map(_describe, page["StackResourceDrifts"]))
         if found:
             message = f"Changed outside Ebbtide: {listing(sorted(found))}."
-            visit.state(Finding(DRIFTED, True, DRIFTED, message))
+            ctx.set_condition(ConditionUpdate(DRIFTED, True, DRIFTED, message))
         elif stack.drift == "UNKNOWN":
-            visit.state(Finding(DRIFTED, False, "NotChecked", "CloudFormation could not tell."))
+            ctx.set_condition(
+                ConditionUpdate(DRIFTED, False, "NotChecked", "CloudFormation could not tell.")
+            )
         else:
-            visit.state(Finding(DRIFTED, False, "InSync", "It matched its template when checked."))
+            ctx.set_condition(
+                ConditionUpdate(DRIFTED, False, "InSync", "It matched its template when checked.")
+            )
 
 
 def _describe(drift: Json) -> str | None:

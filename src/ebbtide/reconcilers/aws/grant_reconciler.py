@@ -3,26 +3,26 @@
 from ebbtide.reconcilers.aws.caches import Caches
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.context import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.watchers.resources import Key
 
 
 class GrantReconciler:
-    def __init__(self, context: Context, caches: Caches) -> None:
-        self._context = context
+    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+        self._manager = manager
         self._caches = caches
 
     async def reconcile(self, key: Key) -> Requeue | None:
         if (grant := self._caches.grants.store.get(key)) is None:
             return None
-        visit = Visit(self._context, self._caches.grants, grant, grant.status)
+        ctx = Visit(self._manager, self._caches.grants, grant, grant.status)
 
         async def count() -> str:
             if (spec := grant.spec) is None:
-                raise Blocked("InvalidSpec", grant.problem)
+                raise Stalled("InvalidSpec", grant.problem)
             covered = sum(spec.covers(n.key.name, n.labels) for n in self._caches.namespaces.store)
-            visit.note(namespace_count=covered)
+            ctx.note(namespace_count=covered)
             return f"It covers {counted(covered, 'namespace')}."
 
-        return await visit.run(count)
+        return await ctx.run(count)

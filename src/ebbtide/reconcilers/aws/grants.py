@@ -23,7 +23,7 @@ from ebbtide.reconcilers.framework.api.models import (
 from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.resources import Json, Resource
 
 KindName = Literal[
@@ -148,7 +148,7 @@ class Grant(Reconciled):
     status: GrantStatus
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(**lifecycle(resource, raw), **contents(NamespaceGrant, raw))
 
 
@@ -174,8 +174,8 @@ def admitting(
             return spec
         objections.append(f"the NamespaceGrant {grant.key} allows {objection}")
     if objections:
-        raise Blocked("GrantExceeded", f"It asks for too much: {listing(objections)}.")
-    raise Blocked(
+        raise Stalled("GrantExceeded", f"It asks for too much: {listing(objections)}.")
+    raise Stalled(
         "NotGranted",
         f"No NamespaceGrant gives the namespace {namespace} the kind {kind}. "
         "Ask an administrator for one.",

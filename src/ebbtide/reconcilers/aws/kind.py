@@ -10,7 +10,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 from ebbtide.reconcilers.aws.caches import Caches
 from ebbtide.reconcilers.aws.grants import GrantSpec
 from ebbtide.reconcilers.aws.models import AwsResource, Spec
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import Facts, Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.aws.templates import Blueprint
@@ -35,13 +35,13 @@ class Connection:
     endpoints: tuple[Endpoint, ...] = ()
 
 
-async def stored_secret(visit: AwsVisit, secret_id: str, *fields: str) -> dict[str, str]:
-    reply = await visit.aws.call("secretsmanager", "GetSecretValue", SecretId=secret_id)
+async def stored_secret(ctx: AwsContext, secret_id: str, *fields: str) -> dict[str, str]:
+    reply = await ctx.aws.call("secretsmanager", "GetSecretValue", SecretId=secret_id)
     with suppress(ValueError, LookupError, TypeError):
         stored = json.loads(reply["SecretString"])
         return {name: str(stored[name]) for name in fields}
     message = f"The AWS secret {secret_id} must be JSON with {' and '.join(fields)}."
-    raise visit.lacking("SecretUnreadable", message)
+    raise ctx.lacking("SecretUnreadable", message)
 
 
 class Kind(ABC, Generic[S]):
@@ -79,10 +79,10 @@ class Kind(ABC, Generic[S]):
     def shown(self, spec: S | None, stack: Stack) -> dict[str, str]:
         return {name: stack.outputs[name] for name in self.listed if name in stack.outputs}
 
-    async def look_up(self, visit: AwsVisit, spec: S, grant: GrantSpec, caches: Caches) -> Facts:
+    async def look_up(self, ctx: AwsContext, spec: S, grant: GrantSpec, caches: Caches) -> Facts:
         return Facts()
 
-    async def secrets(self, visit: AwsVisit, spec: S | None, caches: Caches) -> list[str]:
+    async def secrets(self, ctx: AwsContext, spec: S | None, caches: Caches) -> list[str]:
         """Those of `look_up` that can still be read, to blank them in a failed deletion."""
         return []
 
@@ -90,31 +90,31 @@ class Kind(ABC, Generic[S]):
         """What `ebbtide plan` makes do with. None if there is no template without a cluster."""
         return Facts()
 
-    async def before_create(self, visit: AwsVisit, spec: S) -> None:
+    async def before_create(self, ctx: AwsContext, spec: S) -> None:
         """Raise a verdict to prevent it."""
 
-    async def before_update(self, visit: AwsVisit, spec: S, stack: Stack) -> frozenset[str]:
+    async def before_update(self, ctx: AwsContext, spec: S, stack: Stack) -> frozenset[str]:
         """The parameters that are to keep their values."""
         return frozenset()
 
-    async def tend(self, visit: AwsVisit, spec: S, stack: Stack) -> str | None:
+    async def tend(self, ctx: AwsContext, spec: S, stack: Stack) -> str | None:
         """Look after what CloudFormation cannot. Returns why an update has to wait."""
         return None
 
-    async def connection(self, visit: AwsVisit, spec: S, stack: Stack) -> Connection:
+    async def connection(self, ctx: AwsContext, spec: S, stack: Stack) -> Connection:
         return Connection(values=stack.outputs)
 
     async def children(
-        self, visit: AwsVisit, spec: S, stack: Stack, caches: Caches
+        self, ctx: AwsContext, spec: S, stack: Stack, caches: Caches
     ) -> list[Wanted]:
         """Besides the Secret and the ServiceEntries."""
         return []
 
-    def note_applied(self, visit: AwsVisit, facts: Facts) -> None:
+    def note_applied(self, ctx: AwsContext, facts: Facts) -> None:
         """The stack is up to date with these facts."""
 
-    async def before_delete(self, visit: AwsVisit, stack: Stack) -> None:
+    async def before_delete(self, ctx: AwsContext, stack: Stack) -> None:
         """Raise a verdict to put it off."""
 
-    async def erase(self, visit: AwsVisit) -> None:
+    async def erase(self, ctx: AwsContext) -> None:
         """Delete what the stack retained. It is called once the stack has gone."""

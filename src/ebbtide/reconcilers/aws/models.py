@@ -13,7 +13,7 @@ from ebbtide.reconcilers.framework.api.models import (
     CustomResource,
     Model,
     ObjectName,
-    Written,
+    StatusModel,
     keyed_by,
 )
 from ebbtide.reconcilers.framework.api.status import Status
@@ -72,7 +72,7 @@ class SharedSpec(Spec):
         return {entry.principal for entry in self.access}
 
 
-class Attempt(Written):
+class Attempt(StatusModel):
     """An effort to apply one revision. It is stored before AWS hears of it."""
 
     revision: str
@@ -89,7 +89,7 @@ class Attempt(Written):
     """Why AWS did not even start it."""
 
 
-class Repair(Written):
+class Repair(StatusModel):
     started: Time
     """When it was last tried."""
     tries: int
@@ -98,7 +98,7 @@ class Repair(Written):
     """A digest of the annotations that ask for it."""
 
 
-class Record(Written):
+class Record(StatusModel):
     id: str = ""
     """The stack's ARN."""
     name: str = ""

@@ -12,14 +12,14 @@ from ebbtide.reconcilers.aws.models import (
     Record,
     Spec,
 )
-from ebbtide.reconcilers.aws.settings import AwsFlags
+from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.aws.site import marker_of
 from ebbtide.reconcilers.clients.aws import Aws
-from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.objects import contents
 from ebbtide.reconcilers.framework.api.settings import words
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.reconcilers.power.objects import CloudObject, CloudVisit, requests
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Resource
@@ -40,7 +40,7 @@ class AwsObject(CloudObject):
 
     @property
     def is_being_created(self) -> bool:
-        ready = find(self.status.conditions, READY)
+        ready = find_condition(self.status.conditions, READY)
         return not self.is_deleting and (ready is None or ready.reason == "Creating")
 
     @property
@@ -60,7 +60,7 @@ class AwsObject(CloudObject):
         )
 
     @classmethod
-    def trim(cls, model: type[AwsResource], resource: Resource, raw: Json) -> Self:
+    def from_json(cls, model: type[AwsResource], resource: Resource, raw: Json) -> Self:
         annotations: Mapping[str, str] = raw["metadata"].get("annotations", {})
         return cls(
             **requests(resource, raw),
@@ -70,23 +70,23 @@ class AwsObject(CloudObject):
         )
 
 
-class AwsVisit(CloudVisit[AwsObject, AwsStatus]):
+class AwsContext(CloudVisit[AwsObject, AwsStatus]):
     def __init__(
         self,
-        context: Context,
+        manager: ManagerContext,
         informer: Informer[AwsObject],
         obj: AwsObject,
         aws: Aws,
-        flags: AwsFlags,
+        settings: AwsSettings,
     ) -> None:
-        super().__init__(context, informer, obj, obj.status)
+        super().__init__(manager, informer, obj, obj.status)
         self.aws = aws
-        self.flags = flags
-        self.poll_period = flags.aws_poll_period
+        self.settings = settings
+        self.poll_period = settings.aws_poll_period
 
     @property
     def marker(self) -> Marker:
-        return marker_of(self.obj.resource.kind, self.obj.key, self.obj.uid, self.flags)
+        return marker_of(self.obj.resource.kind, self.obj.key, self.obj.uid, self.settings)
 
     @property
     def record(self) -> Record:

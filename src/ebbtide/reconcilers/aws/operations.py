@@ -5,14 +5,14 @@ from typing import Any, NoReturn
 
 from ebbtide.reconcilers.aws import decide, stacks
 from ebbtide.reconcilers.aws.models import SKIP_RESOURCES, Repair
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.revisions import Desired
 from ebbtide.reconcilers.aws.site import stack_name
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.aws.templates import stack_policy
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.resources import Json
 
 #: A write of ours landed although its reply did not, or somebody else's did. The next read tells.
@@ -21,20 +21,20 @@ _DOING = {"CREATE": "Creating", "UPDATE": "Updating", "DELETE": "Deleting", "IMP
 
 
 class Operations:
-    def __init__(self, visit: AwsVisit) -> None:
-        self._visit = visit
+    def __init__(self, ctx: AwsContext) -> None:
+        self._ctx = ctx
 
-    def progress(self, stack: Stack) -> Waiting:
+    def progress(self, stack: Stack) -> Progressing:
         reason = _DOING.get(stack.status.partition("_")[0], "Waiting")
         if decide.phase_of(stack.status) is decide.Phase.UNKNOWN:
             reason = "UnknownStatus"
         elif "ROLLBACK" in stack.status:
             reason = "RollingBack"
-        age = (self._visit.now - stack.updated).total_seconds()
-        return self._visit.waiting(reason, f"The stack is {stack.status}.", age=age)
+        age = (self._ctx.now - stack.updated).total_seconds()
+        return self._ctx.waiting(reason, f"The stack is {stack.status}.", age=age)
 
     async def create(self, desired: Desired, guarded: Collection[str]) -> None:
-        name = stack_name(self._visit.marker)
+        name = stack_name(self._ctx.marker)
         reply = await self._write(
             "CreateStack",
             StackName=name,
@@ -43,7 +43,7 @@ class Operations:
             **({"StackPolicyBody": stack_policy(guarded)} if guarded else {}),
         )
         if reply:
-            self._visit.remember(id=reply["StackId"], name=name, status="CREATE_IN_PROGRESS")
+            self._ctx.remember(id=reply["StackId"], name=name, status="CREATE_IN_PROGRESS")
 
     async def create_change_set(
         self, stack: Stack, desired: Desired, kept: Collection[str]
@@ -57,10 +57,10 @@ class Operations:
         )
 
     async def change_set(self, stack: Stack) -> Json | None:
-        return await stacks.describe_change_set(self._visit.aws, stack, self._change_set_name)
+        return await stacks.describe_change_set(self._ctx.aws, stack, self._change_set_name)
 
     async def why_change_set_failed(self, stack: Stack) -> str:
-        return await stacks.why_invalid(self._visit.aws, stack, change_set=self._change_set_name)
+        return await stacks.why_invalid(self._ctx.aws, stack, change_set=self._change_set_name)
 
     async def execute_change_set(self, stack: Stack, *, keep_failures: bool) -> None:
         await self._write(
@@ -86,13 +86,13 @@ class Operations:
 
     async def unguard(self, stack: Stack) -> None:
         """A change set cannot override the stack policy, as an update can."""
-        self._visit.remember(unguarded=True)
-        await self._visit.save()
+        self._ctx.remember(unguarded=True)
+        await self._ctx.patch_status()
         await self._write("SetStackPolicy", StackName=stack.id, StackPolicyBody=stack_policy(()))
 
     async def guard(self, stack: Stack, types: Collection[str]) -> None:
         await self._write("SetStackPolicy", StackName=stack.id, StackPolicyBody=stack_policy(types))
-        self._visit.remember(unguarded=False)
+        self._ctx.remember(unguarded=False)
 
     async def roll_back(self, stack: Stack, cause: str | None) -> NoReturn:
         await self._pace("RollbackFailed", stack, cause)
@@ -100,36 +100,36 @@ class Operations:
         if stack.status == "UPDATE_FAILED":
             await self._write("RollbackStack", **request)
         else:
-            if skipped := self._visit.obj.skipped:
+            if skipped := self._ctx.obj.skipped:
                 request["ResourcesToSkip"] = skipped
             await self._write("ContinueUpdateRollback", **request)
-        raise self._visit.waiting("RollingBack", f"Rolling back after: {cause}")
+        raise self._ctx.waiting("RollingBack", f"Rolling back after: {cause}")
 
     async def delete(self, stack: Stack, cause: str | None) -> NoReturn:
         request: Json = {}
         if stack.status in ("DELETE_FAILED", "ROLLBACK_FAILED"):
             await self._pace("DeleteFailed", stack, cause)
-        if stack.status == "DELETE_FAILED" and self._visit.obj.skipped:
-            request["RetainResources"] = self._visit.obj.skipped
-        await self._visit.save()
+        if stack.status == "DELETE_FAILED" and self._ctx.obj.skipped:
+            request["RetainResources"] = self._ctx.obj.skipped
+        await self._ctx.patch_status()
         token = self._token("delete", stack)
         await self._write("DeleteStack", StackName=stack.id, ClientRequestToken=token, **request)
-        raise self._visit.waiting("Deleting", "CloudFormation is deleting the stack.")
+        raise self._ctx.waiting("Deleting", "CloudFormation is deleting the stack.")
 
     async def _pace(self, reason: str, stack: Stack, cause: str | None) -> None:
         """Try a repair at once, and then ever more rarely, or when somebody asks."""
-        visit, last = self._visit, self._visit.record.repair
-        request = digest(visit.obj.reconcile_at, visit.obj.skipped, stack.status)
-        if (wait := (decide.repair_time(last, request, visit.now) - visit.now).total_seconds()) > 0:
-            raise Blocked(
+        ctx, last = self._ctx, self._ctx.record.repair
+        request = digest(ctx.obj.reconcile_at, ctx.obj.skipped, stack.status)
+        if (wait := (decide.repair_time(last, request, ctx.now) - ctx.now).total_seconds()) > 0:
+            raise Stalled(
                 reason,
                 f"The stack is {stack.status}: {(cause or '').rstrip('.')}. Remove the cause, or "
                 f"name logical IDs to pass over in the annotation {SKIP_RESOURCES}.",
                 after=wait,
             )
         tries = last.tries + 1 if last else 1
-        visit.remember(repair=Repair(started=visit.now, tries=tries, request=request))
-        await visit.save()
+        ctx.remember(repair=Repair(started=ctx.now, tries=tries, request=request))
+        await ctx.patch_status()
 
     @property
     def _change_set_name(self) -> str:
@@ -137,7 +137,7 @@ class Operations:
 
     def _token(self, operation: str, stack: Stack | None = None) -> str:
         """From the stored record alone, so that a repeat after a crash is the same request."""
-        record = self._visit.record
+        record = self._ctx.record
         parts: list[object] = [
             record.attempt and record.attempt.revision,
             record.attempts,
@@ -145,11 +145,11 @@ class Operations:
         ]
         if stack:
             parts += [stack.status, record.repair and record.repair.tries]
-        return f"{operation}-{digest(self._visit.obj.uid, parts, length=32)}"
+        return f"{operation}-{digest(self._ctx.obj.uid, parts, length=32)}"
 
     async def _write(self, operation: str, **request: Any) -> Json | None:
         try:
-            return await self._visit.aws.call("cloudformation", operation, **request)
+            return await self._ctx.aws.call("cloudformation", operation, **request)
         except Refused as error:
             if error.code in _OVERTAKEN or "_IN_PROGRESS state" in str(error):
                 return None

@@ -6,36 +6,36 @@ from typing import Any
 from ebbtide.reconcilers.aws.caches import SERVICE_ENTRIES, Caches
 from ebbtide.reconcilers.aws.kind import Endpoint, Kind
 from ebbtide.reconcilers.aws.models import Spec
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Taken, Wanted, secret
 from ebbtide.watchers.errors import ApiError, Conflict
 
 
 async def publish(
-    visit: AwsVisit, kind: Kind[Any], spec: Spec, stack: Stack, caches: Caches
+    ctx: AwsContext, kind: Kind[Any], spec: Spec, stack: Stack, caches: Caches
 ) -> None:
-    obj, connection = visit.obj, await kind.connection(visit, spec, stack)
+    obj, connection = ctx.obj, await kind.connection(ctx, spec, stack)
     wanted = [secret(spec.secret or obj.key.name, connection.values)] if connection.values else []
     if caches.children.is_served(SERVICE_ENTRIES):
         prefix = f"{obj.key.name[:230].rstrip('.-')}-{obj.resource.kind.lower()}"
         endpoints = enumerate(dict.fromkeys(connection.endpoints))
         wanted += [_service_entry(f"{prefix}-{number}", each) for number, each in endpoints]
-    await _keep(visit, wanted, caches)
+    await _keep(ctx, wanted, caches)
     # Apart, so that a failure here does not cost the application its Secret.
-    await _keep(visit, own := await kind.children(visit, spec, stack, caches), caches)
+    await _keep(ctx, own := await kind.children(ctx, spec, stack, caches), caches)
     await caches.children.prune(obj, wanted + own)
 
 
-async def _keep(visit: AwsVisit, children: list[Wanted], caches: Caches) -> None:
+async def _keep(ctx: AwsContext, children: list[Wanted], caches: Caches) -> None:
     for child in children:
         try:
-            await caches.children.keep(visit.obj, child)
+            await caches.children.keep(ctx.obj, child)
         except Taken as taken:
             is_pull = (child.content or {}).get("type", "").endswith("dockerconfigjson")
             cure = f"Name another in spec.{'pullSecret' if is_pull else 'secret'}."
             cure = cure if child.resource == SECRETS else "Delete it, or rename this object."
-            raise visit.lacking(
+            raise ctx.lacking(
                 f"{child.resource.kind}Taken",
                 f"{taken} {cure}",
             ) from None
@@ -43,7 +43,7 @@ async def _keep(visit: AwsVisit, children: list[Wanted], caches: Caches) -> None
             raise
         except ApiError as error:
             message = f"Cannot write the {child.resource.kind} {child.name}: {error}"
-            raise visit.waiting("WriteFailed", message, age=inf) from None
+            raise ctx.waiting("WriteFailed", message, age=inf) from None
 
 
 def _service_entry(name: str, endpoint: Endpoint) -> Wanted:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
 from ebbtide.reconcilers.framework.api.settings import (
-    CloudFlags,
+    CloudSettings,
     ResyncPeriod,
     Seconds,
     within,
@@ -48,7 +48,7 @@ _SecurityGroup = Annotated[str, _like(SECURITY_GROUP, "sg-0123456789abcdef0")]
 _IAM = r"arn:aws[a-z-]*:iam::([0-9]{12}|aws)"
 
 
-class AwsFlags(CloudFlags):
+class AwsSettings(CloudSettings):
     aws_region: Annotated[str | None, _like(r"[a-z]+(-[a-z]+)+-[0-9]+", "eu-west-1")] = None
     aws_db_subnet_group: _Group = None
     aws_cache_subnet_group: _Group = None

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ebbtide.reconcilers.aws.settings import AwsFlags
+from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.settings import flag
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.resources import Json, Key
 
 HASH_LENGTH = 12
@@ -48,14 +48,14 @@ def stack_name(marker: Marker) -> str:
     return name_of(marker, 128)
 
 
-def marker_of(kind: str, key: Key, uid: str, flags: AwsFlags) -> Marker:
+def marker_of(kind: str, key: Key, uid: str, flags: AwsSettings) -> Marker:
     return Marker(settings_of(flags, ["cluster_name"])["cluster_name"], kind, *key, uid)
 
 
-def settings_of(flags: AwsFlags, names: Iterable[str]) -> dict[str, Any]:
+def settings_of(flags: AwsSettings, names: Iterable[str]) -> dict[str, Any]:
     settings = {name: getattr(flags, name) for name in names}
     if missing := [flag(name) for name, value in settings.items() if not value]:
-        raise Blocked(
+        raise Stalled(
             "NotConfigured",
             f"The operator was started without {', '.join(missing)}. "
             "An administrator has to set that, or the chart's value of the same name.",

@@ -25,7 +25,7 @@ from yarl import URL
 from ebbtide import __version__
 from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metadata
 from ebbtide.reconcilers.framework.formats.wording import size
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.proxies import proxy_for
 
@@ -154,7 +154,7 @@ class Web:
         )
 
     @classmethod
-    def of(cls, context: Context) -> "Web":
+    def of(cls, context: ManagerContext) -> "Web":
         def make() -> Web:
             web = cls(context.registry)
             context.exit_stack.push_async_callback(web.close)

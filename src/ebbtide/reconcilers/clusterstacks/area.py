@@ -24,14 +24,14 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
     TEMPLATES,
 )
 from ebbtide.reconcilers.clusterstacks.releases import ReleaseReconciler
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.clusterstacks.stacks import ClusterStackReconciler
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, to_reconcile
 from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
 from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Area, Controller, ManagerContext, Watch
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.informer import Informer
@@ -47,7 +47,7 @@ def _controller(
     return Controller(
         name=f"clusterstacks-{reconciler.informer.resource.plural}",
         reconciler=reconciler,
-        owned=[reconciler.informer],
+        primary=[reconciler.informer],
         needs=needs,
         watches=watches,
         limits=limits,
@@ -58,24 +58,24 @@ def _controller(
     )
 
 
-def _controllers(context: Context, flags: ClusterStackFlags) -> list[Controller]:
-    downloads = Downloads(flags, Web.of(context))
-    provider = ProviderCaches(context, holds_secrets=flags.delete_unused_images)
-    of_provider, tasks = list(context.informers), asyncio.TaskGroup()
-    of_provider_releases = ProviderReleaseReconciler(context, flags, provider, downloads)
-    of_images = NodeImageReconciler(context, flags, provider, downloads, tasks)
+def _controllers(manager: ManagerContext, settings: ClusterStackSettings) -> list[Controller]:
+    downloads = Downloads(settings, Web.of(manager))
+    provider = ProviderCaches(manager, holds_secrets=settings.delete_unused_images)
+    of_provider, tasks = list(manager.informers), asyncio.TaskGroup()
+    of_provider_releases = ProviderReleaseReconciler(manager, settings, provider, downloads)
+    of_images = NodeImageReconciler(manager, settings, provider, downloads, tasks)
     controllers = [
         _controller(of_provider_releases, provider.release_watches(), of_provider),
         _controller(of_images, provider.image_watches(), of_provider, tasks, [of_images.per_host]),
         provider.secrets.controller(),
     ]
-    if not flags.provider_only:
-        caches = StackCaches(context, provider)
-        of_stacks = ClusterStackReconciler(context, flags, caches, downloads)
-        of_releases = ReleaseReconciler(context, flags, caches, downloads)
+    if not settings.provider_only:
+        caches = StackCaches(manager, provider)
+        of_stacks = ClusterStackReconciler(manager, settings, caches, downloads)
+        of_releases = ReleaseReconciler(manager, settings, caches, downloads)
         controllers += [
-            _controller(of_stacks, caches.stack_watches(), context.informers),
-            _controller(of_releases, caches.release_watches(), context.informers),
+            _controller(of_stacks, caches.stack_watches(), manager.informers),
+            _controller(of_releases, caches.release_watches(), manager.informers),
         ]
     return controllers
 
@@ -98,7 +98,7 @@ AREA = Area(
         provider_models.OpenStackClusterStackRelease,
         provider_models.OpenStackNodeImageRelease,
     ],
-    flags=ClusterStackFlags,
+    settings=ClusterStackSettings,
     controllers=_controllers,
     permissions=[
         *_AS_PROVIDER,

@@ -25,7 +25,7 @@ from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch, edits
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch, edits
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key, Resource
 
@@ -34,15 +34,15 @@ OPERATOR_LEASE = "clusterstack.x-k8s.io"
 
 
 class ProviderCaches:
-    def __init__(self, context: Context, *, holds_secrets: bool) -> None:
+    def __init__(self, manager: ManagerContext, *, holds_secrets: bool) -> None:
         self.releases: Informer[ProviderRelease] = _informer(
-            context, provider_models.OpenStackClusterStackRelease, indexing.of_provider_release
+            manager, provider_models.OpenStackClusterStackRelease, indexing.of_provider_release
         )
         self.images: Informer[NodeImageRelease] = _informer(
-            context, provider_models.OpenStackNodeImageRelease, indexing.of_image
+            manager, provider_models.OpenStackNodeImageRelease, indexing.of_image
         )
         self.secrets = CredentialSecrets(
-            context,
+            manager,
             "clusterstacks",
             key="clouds.yaml",
             users=[self.images],
@@ -50,7 +50,7 @@ class ProviderCaches:
             hold=holds_secrets,
         )
         self.predecessor = Predecessor(
-            context, name="cluster-stack-provider-openstack", lease=PROVIDER_LEASE
+            manager, name="cluster-stack-provider-openstack", lease=PROVIDER_LEASE
         )
 
     def release_watches(self) -> list[Watch[Any]]:
@@ -85,29 +85,29 @@ class ProviderCaches:
 
 
 class StackCaches:
-    def __init__(self, context: Context, provider: ProviderCaches) -> None:
-        self.stacks: Informer[Stack] = _informer(context, models.ClusterStack, indexing.of_stack)
+    def __init__(self, manager: ManagerContext, provider: ProviderCaches) -> None:
+        self.stacks: Informer[Stack] = _informer(manager, models.ClusterStack, indexing.of_stack)
         self.releases: Informer[StackRelease] = _informer(
-            context, models.ClusterStackRelease, indexing.of_release
+            manager, models.ClusterStackRelease, indexing.of_release
         )
         self.templates: Informer[ProviderTemplate] = _informer(
-            context, provider_models.OpenStackClusterStackReleaseTemplate
+            manager, provider_models.OpenStackClusterStackReleaseTemplate
         )
         self.provider_releases = provider.releases
         #: Indexed by the namespace of their class.
-        self.clusters = context.informer(
+        self.clusters = manager.informer(
             clusterapi.CLUSTERS,
-            Cluster.trim,
+            Cluster.from_json,
             index=lambda cluster: [key.namespace] if (key := cluster.cluster_class) else [],
             optional=True,
         )
-        self._classes = context.informer(
+        self._classes = manager.informer(
             clusterapi.CLASSES,
-            ClusterClass.trim,
+            ClusterClass.from_json,
             query={"labelSelector": "=".join(OWNED)},
             optional=True,
         )
-        self.predecessor = Predecessor(context, name="cluster-stack-operator", lease=OPERATOR_LEASE)
+        self.predecessor = Predecessor(manager, name="cluster-stack-operator", lease=OPERATOR_LEASE)
 
     def stack_watches(self) -> list[Watch[Any]]:
         own = self.stacks
@@ -169,11 +169,11 @@ class StackCaches:
 
 
 def _informer(
-    context: Context,
+    manager: ManagerContext,
     model: type[CustomResource],
     index: Callable[[Any], Iterable[Hashable]] | None = None,
 ) -> Informer[Any]:
-    return context.informer(model.resource, partial(StackObject.trim, model), index=index)
+    return manager.informer(model.resource, partial(StackObject.from_json, model), index=index)
 
 
 def _keys(informer: Informer[Any], value: Hashable) -> list[Key]:

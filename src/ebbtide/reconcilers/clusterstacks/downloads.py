@@ -14,7 +14,7 @@ from ebbtide.reconcilers.clients.web import DownloadError, Missing, Web
 from ebbtide.reconcilers.clusterstacks import assets, sources
 from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.clusterstacks.sources import NoSource, Source
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.backoff import Backoff
@@ -28,17 +28,17 @@ _ASIDE = ".partial-"
 
 
 class Downloads:
-    def __init__(self, flags: ClusterStackFlags, web: Web) -> None:
-        self._root = flags.release_dir.absolute() / "cluster-stacks"
+    def __init__(self, settings: ClusterStackSettings, web: Web) -> None:
+        self._root = settings.release_dir.absolute() / "cluster-stacks"
         self._source: Source | None = None
         #: Why there is no source, unless none is wanted.
         self.problem = ""
         try:
-            self._source = None if flags.local else sources.configured(flags, web)
+            self._source = None if settings.local else sources.configured(settings, web)
         except NoSource as error:
             self.problem = f"The operator has no source of releases: {error}."
             log.warning("no source of releases", reason=str(error))
-        poll, resync = flags.clusterstacks_poll_period, flags.clusterstacks_resync_period
+        poll, resync = settings.clusterstacks_poll_period, settings.clusterstacks_resync_period
         self._backoff = Backoff(5 * poll, 3 * resync)
         self._listing = Question[list[str]](self._backoff, resync)
         self._fetches: dict[Release, Question[bool]] = {}

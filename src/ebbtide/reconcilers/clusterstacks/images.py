@@ -26,15 +26,15 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
     NodeImageSpec,
     NodeImageStatus,
 )
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.clusterstacks.transfers import Transfers
 from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
-from ebbtide.reconcilers.framework.api.conditions import Finding
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Interrupted, Verdict
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled, Transient
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.resources import Json
 
@@ -51,112 +51,110 @@ NEWCOMER_GRACE = timedelta(minutes=2)
 class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
     def __init__(
         self,
-        context: Context,
-        flags: ClusterStackFlags,
+        manager: ManagerContext,
+        settings: ClusterStackSettings,
         caches: ProviderCaches,
         downloads: Downloads,
         tasks: asyncio.TaskGroup,
     ) -> None:
-        super().__init__(context, flags, caches.images, caches.predecessor, downloads)
+        super().__init__(manager, settings, caches.images, caches.predecessor, downloads)
         self._secrets = caches.secrets
-        self._clouds = Clouds.of(context, flags)
-        self._transfers = Transfers(tasks, Web.of(context))
+        self._clouds = Clouds.of(manager, settings)
+        self._transfers = Transfers(tasks, Web.of(manager))
         self.per_host = ConcurrencyLimit()
         #: Several objects may stand for one image.
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
-    async def work(self, visit: Visit) -> str:
-        if visit.obj.is_deleting:
-            await self._finalize(visit)
+    async def work(self, ctx: Visit) -> str:
+        if ctx.obj.is_deleting:
+            await self._finalize(ctx)
             return ""
-        if self.flags.delete_unused_images:
-            await visit.hold()
+        if self.settings.delete_unused_images:
+            await ctx.add_finalizer()
         try:
-            imports.wanted_hash(visit.spec.image.create_opts)
+            imports.wanted_hash(ctx.spec.image.create_opts)
         except ValueError as error:
-            raise Blocked("InvalidSpec", f"spec.image.createOpts.properties: {error}") from None
-        with visit.judging(CLOUD), _translating(visit, "CloudNotSet"):
-            login = await self._login(visit)
-        with self.per_host.slot(login.host, visit.obj.key):
-            with visit.judging(CLOUD), _translating(visit, "CloudNotSet"):
-                importer = await self._importer(visit, login)
+            raise Stalled("InvalidSpec", f"spec.image.createOpts.properties: {error}") from None
+        with ctx.judging(CLOUD), _translating(ctx, "CloudNotSet"):
+            login = await self._login(ctx)
+        with self.per_host.slot(login.host, ctx.obj.key):
+            with ctx.judging(CLOUD), _translating(ctx, "CloudNotSet"):
+                importer = await self._importer(ctx, login)
             async with self._lock(importer):
-                with visit.judging(CLIENT), _translating(visit, _NO_CLIENT):
-                    named = await importer.glance.named(visit.spec.image.create_opts)
-                with visit.judging(ACTIVE), _translating(visit, ISSUE):
+                with ctx.judging(CLIENT), _translating(ctx, _NO_CLIENT):
+                    named = await importer.glance.named(ctx.spec.image.create_opts)
+                with ctx.judging(ACTIVE), _translating(ctx, ISSUE):
                     return await importer.converge(named)
 
-    async def _login(self, visit: Visit) -> Login:
-        key = secret_of(visit.obj)
-        data = await self._secrets.read(key, to_clean_up=visit.obj.is_deleting)
+    async def _login(self, ctx: Visit) -> Login:
+        key = secret_of(ctx.obj)
+        data = await self._secrets.read(key, to_clean_up=ctx.obj.is_deleting)
         if data is None:
             message = f"There is no Secret {key.name} with a clouds.yaml in this namespace."
-            raise visit.waiting("SecretNotFound", message, age=inf)
+            raise ctx.waiting("SecretNotFound", message, age=inf)
         if "clouds.yaml" not in data:  # It is not watched, so nothing would tell of its repair.
-            raise visit.lacking("CloudNotSet", f"The Secret {key.name} has no key clouds.yaml.")
+            raise ctx.lacking("CloudNotSet", f"The Secret {key.name} has no key clouds.yaml.")
         return logins.read(data, default="openstack")
 
-    async def _importer(self, visit: Visit, login: Login) -> Importer:
-        obj, cloud = visit.obj, self._clouds.open(login)
+    async def _importer(self, ctx: Visit, login: Login) -> Importer:
+        obj, cloud = ctx.obj, self._clouds.open(login)
         glance = Glance(cloud, await cloud.project())
-        marker = Marker(self.flags.cluster_name or UNNAMED, obj.resource.kind, *obj.key, obj.uid)
-        access = partial(self._access, visit)
-        return Importer(visit, glance, self.flags, self._transfers, marker, access)
+        marker = Marker(self.settings.cluster_name or UNNAMED, obj.resource.kind, *obj.key, obj.uid)
+        access = partial(self._access, ctx)
+        return Importer(ctx, glance, self.settings, self._transfers, marker, access)
 
     def _lock(self, importer: Importer) -> asyncio.Lock:
-        key = importer.glance.project, importer.visit.spec.image.create_opts.name
+        key = importer.glance.project, importer.ctx.spec.image.create_opts.name
         return self._locks.setdefault(key, asyncio.Lock())
 
-    async def _access(self, visit: Visit) -> Access:
+    async def _access(self, ctx: Visit) -> Access:
         """With any URL, a tenant could copy into Glance whatever the operator can reach."""
-        for key in visit.obj.owner_keys(PROVIDER_RELEASES):
+        for key in ctx.obj.owner_keys(PROVIDER_RELEASES):
             with suppress(NotFetched, BadRelease):
                 if (release := Release.parse(key.name)) and self.downloads.has(release):
                     assets = await self.downloads.assets(release, None, with_chart=False)
-                    if any(each.url == visit.spec.image.url for each in assets.images.values()):
+                    if any(each.url == ctx.spec.image.url for each in assets.images.values()):
                         return Access()
-        if self.flags.image_hosts:
-            return Access(hosts=self.flags.image_hosts)
-        raise visit.lacking(
+        if self.settings.image_hosts:
+            return Access(hosts=self.settings.image_hosts)
+        raise ctx.lacking(
             "OpenStackImageImportNotStartReason",
             "This cloud's Glance has no web-download. The operator uploads an image only from a "
             "URL that a release names, or from the hosts of --image-hosts.",
         )
 
-    async def _finalize(self, visit: Visit) -> None:
+    async def _finalize(self, ctx: Visit) -> None:
         """Keeping the image is always safe, so only an outage holds the object back for long."""
-        if self.flags.delete_unused_images and self._has_undecided_namesake(visit):
+        if self.settings.delete_unused_images and self._has_undecided_namesake(ctx):
             message = "A new object names the same image, and has yet to find it in its project."
-            raise visit.waiting("Deleting", message)
+            raise ctx.waiting("Deleting", message)
         try:
-            if self.flags.delete_unused_images and not await self._is_still_wanted(visit):
-                with _translating(visit, ISSUE):
-                    await self._delete_if_unused(
-                        await self._importer(visit, await self._login(visit))
-                    )
-        except Interrupted:
+            if self.settings.delete_unused_images and not await self._is_still_wanted(ctx):
+                with _translating(ctx, ISSUE):
+                    await self._delete_if_unused(await self._importer(ctx, await self._login(ctx)))
+        except Transient:
             raise
-        except Verdict as verdict:
-            visit.announce("ImageKept", verdict.message, warning=True)
-        await visit.release()
+        except NotReady as verdict:
+            ctx.record_event("ImageKept", verdict.message, warning=True)
+        await ctx.remove_finalizer()
 
-    def _has_undecided_namesake(self, visit: Visit) -> bool:
+    def _has_undecided_namesake(self, ctx: Visit) -> bool:
         """It may be for another project, and an image that is kept for it would stay for ever."""
-        return visit.obj.spec is not None and any(
-            not other.status.image_id and visit.now - other.created < NEWCOMER_GRACE
-            for other in _naming(self.informer.store, visit.spec.image.create_opts.name)
+        return ctx.obj.spec is not None and any(
+            not other.status.image_id and ctx.now - other.created < NEWCOMER_GRACE
+            for other in _naming(self.informer.store, ctx.spec.image.create_opts.name)
         )
 
-    async def _is_still_wanted(self, visit: Visit) -> bool:
+    async def _is_still_wanted(self, ctx: Visit) -> bool:
         """Somebody deleted the object by hand, and its release is about to make it again."""
-        for key in visit.obj.owner_keys(PROVIDER_RELEASES):
+        for key in ctx.obj.owner_keys(PROVIDER_RELEASES):
             try:  # Live, as the cache may still hold an owner whose going has deleted this.
-                owner = await self.context.client.get(PROVIDER_RELEASES, key)
+                owner = await self.manager.client.get(PROVIDER_RELEASES, key)
                 if (release := Release.parse(key.name)) and "deletionTimestamp" not in owner[
                     "metadata"
                 ]:
                     assets = await self.downloads.assets(release, None, with_chart=False)
-                    if visit.obj.key.name in assets.images:
+                    if ctx.obj.key.name in assets.images:
                         return True
             except NotFound:
                 continue
@@ -165,15 +163,15 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         return False
 
     async def _delete_if_unused(self, importer: Importer) -> None:
-        visit, glance = importer.visit, importer.glance
+        ctx, glance = importer.ctx, importer.glance
         async with self._lock(importer):
-            if (image := importer.choose(await glance.named(visit.spec.image.create_opts))) is None:
+            if (image := importer.choose(await glance.named(ctx.spec.image.create_opts))) is None:
                 return
             if reason := await self._reason_to_keep(importer, image):
-                visit.announce("ImageKept", f"The image {image['id']} stays: {reason}.")
+                ctx.record_event("ImageKept", f"The image {image['id']} stays: {reason}.")
             else:
                 await glance.delete(image)
-                visit.announce("ImageDeleted", f"The image {image['id']} is deleted.")
+                ctx.record_event("ImageDeleted", f"The image {image['id']} is deleted.")
 
     async def _reason_to_keep(self, importer: Importer, image: Json) -> str:
         """The last of the objects that share an image deletes it, whichever made it."""
@@ -181,7 +179,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         is_ours = theirs is not None and (theirs.installation, theirs.kind) == ours[:2]
         if not is_ours or image.get("owner") != importer.glance.project:
             return "this installation did not create it"
-        others = await live.objects(self.context.client, self.informer)
+        others = await live.objects(self.manager.client, self.informer)
         has_it = any(o.status.image_id == image["id"] and not o.is_deleting for o in others)
         if has_it or any(not other.status.image_id for other in _naming(others, image["name"])):
             return "another OpenStackNodeImageRelease names it"
@@ -194,16 +192,16 @@ def _naming(objects: Iterable[NodeImageRelease], image: str) -> list[NodeImageRe
 
 
 @contextmanager
-def _translating(visit: Visit, reason: str) -> Iterator[None]:
+def _translating(ctx: Visit, reason: str) -> Iterator[None]:
     try:
         yield
     except errors.Unavailable as error:
         message = f"OpenStack is unavailable: {error}."
-        raise Interrupted(reason, message, after=error.retry_after) from None
+        raise Transient(reason, message, after=error.retry_after) from None
     except errors.BadLogin as error:
         # Also long after the login, as a token outlives its password.
-        message = f"The Secret {secret_of(visit.obj).name} does not work: {error}."
-        visit.state(Finding(CLOUD, False, "CloudNotSet", message))
-        raise Blocked("CloudNotSet", message) from None
+        message = f"The Secret {secret_of(ctx.obj).name} does not work: {error}."
+        ctx.set_condition(ConditionUpdate(CLOUD, False, "CloudNotSet", message))
+        raise Stalled("CloudNotSet", message) from None
     except errors.Refused as error:
-        raise visit.lacking(reason, f"OpenStack refuses: {str(error).rstrip('. ')}.") from None
+        raise ctx.lacking(reason, f"OpenStack refuses: {str(error).rstrip('. ')}.") from None

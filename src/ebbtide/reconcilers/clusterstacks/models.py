@@ -16,7 +16,7 @@ from ebbtide.reconcilers.framework.api.models import (
     Column,
     CustomResource,
     Model,
-    Written,
+    StatusModel,
     cel,
     unchanged,
 )
@@ -94,7 +94,7 @@ class ClusterStackSpec(Model):
         return release.family == self.family and bool(release.channel) == (self.channel == "custom")
 
 
-class Summary(Written):
+class Summary(StatusModel):
     name: str
     """The version, with dashes."""
     ready: bool
@@ -149,7 +149,7 @@ class ReleaseSpec(Model):
     """The OpenStackClusterStackRelease to wait for, if any."""
 
 
-class Applied(Written):
+class Applied(StatusModel):
     group: str = ""
     """Its API group."""
     version: str = ""

@@ -18,7 +18,7 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
     TemplateSpec,
 )
 from ebbtide.reconcilers.clusterstacks.status import ReadyStatus, StackStatus
-from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find
+from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find_condition
 from ebbtide.reconcilers.framework.api.metadata import ADOPT, is_true
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model
 from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
@@ -40,7 +40,7 @@ class StackObject(Reconciled, Generic[Spec, S]):
     status: S
 
     @classmethod
-    def trim(cls, model: type[CustomResource], resource: Resource, raw: Json) -> Self:
+    def from_json(cls, model: type[CustomResource], resource: Resource, raw: Json) -> Self:
         metadata = raw["metadata"]
         annotations = metadata.get("annotations", {}).items()
         return cls(
@@ -59,7 +59,7 @@ class StackObject(Reconciled, Generic[Spec, S]):
     @property
     def readiness(self) -> Condition | None:
         """The condition Ready, unless it is known to be about an older spec."""
-        ready = find(self.status.conditions, READY)
+        ready = find_condition(self.status.conditions, READY)
         return ready if ready and ready.observed_generation in (None, self.generation) else None
 
     @property
@@ -90,7 +90,7 @@ class Cluster(Object):
     cluster_class: Key | None
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(**identity(resource, raw), cluster_class=class_of(raw))
 
 
@@ -99,5 +99,5 @@ class ClusterClass(Object):
     generation: int
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(**identity(resource, raw), generation=raw["metadata"]["generation"])

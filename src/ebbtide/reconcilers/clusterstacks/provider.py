@@ -12,55 +12,55 @@ from ebbtide.reconcilers.clusterstacks.provider_models import (
     NodeImage,
     ProviderReleaseSpec,
 )
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.clusterstacks.status import ReadyStatus
 from ebbtide.reconcilers.clusterstacks.visit import (
+    StackContext,
     StackReconciler,
-    StackVisit,
     behind,
     worst_first,
 )
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.watchers.resources import Key
 
-Visit = StackVisit[ProviderReleaseSpec, ReadyStatus]
+Visit = StackContext[ProviderReleaseSpec, ReadyStatus]
 
 
 class ProviderReleaseReconciler(StackReconciler[ProviderReleaseSpec, ReadyStatus]):
     def __init__(
         self,
-        context: Context,
-        flags: ClusterStackFlags,
+        manager: ManagerContext,
+        settings: ClusterStackSettings,
         caches: ProviderCaches,
         downloads: Downloads,
     ) -> None:
-        super().__init__(context, flags, caches.releases, caches.predecessor, downloads)
+        super().__init__(manager, settings, caches.releases, caches.predecessor, downloads)
         self._images = caches.images
 
-    async def work(self, visit: Visit) -> str:
-        assets = await self.assets(visit, "ClusterStackReleaseAssetsReady", with_chart=False)
-        with visit.judging("OpenStackNodeImageReleasesReady"):
-            with visit.writing():
-                kept = [await self._keep(visit, *each) for each in assets.images.items()]
-                for image in owners.owned_by(self._images, visit.obj):
+    async def work(self, ctx: Visit) -> str:
+        assets = await self.assets(ctx, "ClusterStackReleaseAssetsReady", with_chart=False)
+        with ctx.judging("OpenStackNodeImageReleasesReady"):
+            with ctx.writing():
+                kept = [await self._keep(ctx, *each) for each in assets.images.items()]
+                for image in owners.owned_by(self._images, ctx.obj):
                     if image.key.name not in assets.images:
-                        await owners.let_go(self.context.client, self._images, visit.obj, image)
+                        await owners.let_go(self.manager.client, self._images, ctx.obj, image)
             if unready := worst_first([behind(image) for image in kept if not image.is_ready]):
                 raise unready[0]
         if not kept:
             return "The release has no node images."
         return f"Glance has its {counted(len(kept), 'node image')}."
 
-    async def _keep(self, visit: Visit, name: str, image: NodeImage) -> NodeImageRelease:
-        identity = visit.spec.identity_ref
+    async def _keep(self, ctx: Visit, name: str, image: NodeImage) -> NodeImageRelease:
+        identity = ctx.spec.identity_ref
         spec = {"identityRef": identity.model_dump(), "image": image.as_spec()}
-        present = self._images.store.get(Key(visit.obj.key.namespace, name))
-        others = self._other_owners(visit.obj, present) if present else []
-        consent = {ADOPT: "true"} if visit.obj.adopts else {}
-        keep = partial(owners.keep, self._images, visit.obj, name, annotations=consent)
+        present = self._images.store.get(Key(ctx.obj.key.namespace, name))
+        others = self._other_owners(ctx.obj, present) if present else []
+        consent = {ADOPT: "true"} if ctx.obj.adopts else {}
+        keep = partial(owners.keep, self._images, ctx.obj, name, annotations=consent)
         if not (present and present.spec and others):
             return await keep(spec)
 
@@ -68,11 +68,11 @@ class ProviderReleaseReconciler(StackReconciler[ProviderReleaseSpec, ReadyStatus
         clash = (
             f"{others[0]} has the image {image.create_opts.name} under the same nodeImage version"
         )
-        if present.spec.image.url != image.url and not visit.obj.adopts:
-            raise Blocked(
+        if present.spec.image.url != image.url and not ctx.obj.adopts:
+            raise Stalled(
                 "ImageConflict",
                 f"{clash}, from another URL. If it is the same file, set the annotation "
-                f"{ADOPT}=true on {visit.obj}. Otherwise it needs another name.",
+                f"{ADOPT}=true on {ctx.obj}. Otherwise it needs another name.",
             )
         if ours := wanted_hash(image.create_opts):
             try:
@@ -82,12 +82,12 @@ class ProviderReleaseReconciler(StackReconciler[ProviderReleaseSpec, ReadyStatus
             if theirs is None:
                 agreed["image"] = spec["image"] | {"url": present.spec.image.url}
             elif theirs != ours:
-                raise Blocked("ImageConflict", f"{clash}, with another hash.")
+                raise Stalled("ImageConflict", f"{clash}, with another hash.")
         if agreed == present.raw_spec:
             return await keep(None)
         for other in others if present.spec.identity_ref != identity else ():
             if other.spec and other.spec.identity_ref != identity:
-                raise Blocked(
+                raise Stalled(
                     "IdentityConflict",
                     f"It shares the image {name} with {other}, which names the Secret "
                     f"{other.spec.identity_ref.name} and not {identity.name}. Give both the same "

@@ -1,7 +1,7 @@
 """Follows a `providerRef`."""
 
 from ebbtide.reconcilers.clusterstacks.models import ProviderRef
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.store import T
@@ -23,5 +23,5 @@ def follow(ref: ProviderRef, namespace: str, informer: Informer[T]) -> T | None:
     )
     for field, mistake in mistakes.items():
         if mistake:
-            raise Blocked("InvalidSpec", f"spec.providerRef.{field}: {mistake}")
+            raise Stalled("InvalidSpec", f"spec.providerRef.{field}: {mistake}")
     return found

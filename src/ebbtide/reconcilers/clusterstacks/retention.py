@@ -6,7 +6,7 @@ from typing import Any
 from ebbtide.reconcilers.clusterstacks.models import ClusterStackSpec, Summary
 from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.clusterstacks.objects import Cluster, StackRelease
-from ebbtide.reconcilers.framework.api.conditions import find
+from ebbtide.reconcilers.framework.api.conditions import find_condition
 
 DOWNLOADED = "ClusterStackReleaseDownloaded"
 PROVIDER_READY = "ProviderClusterStackReleaseReady"
@@ -83,7 +83,7 @@ def overview(releases: Releases) -> dict[str, Any]:
 
 
 def _summary(name: Release, release: StackRelease) -> Summary:
-    conditions = (find(release.status.conditions, type_) for type_ in _PHASES)
+    conditions = (find_condition(release.status.conditions, type_) for type_ in _PHASES)
     failing = (_PHASES[c.type] for c in conditions if c and c.status != "True")
     ready = release.readiness
     return Summary(

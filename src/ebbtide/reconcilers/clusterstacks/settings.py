@@ -13,9 +13,9 @@ from pydantic import (
 )
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.clients.openstack.settings import ClientFlags
+from ebbtide.reconcilers.clients.openstack.settings import OpenStackClientSettings
 from ebbtide.reconcilers.framework.api.settings import Hosts, PollPeriod, ResyncPeriod, seconds
-from ebbtide.reconcilers.helm.program import HelmFlags
+from ebbtide.reconcilers.helm.program import HelmSettings
 
 
 def _minutes(text: str) -> float:
@@ -27,7 +27,7 @@ def _bare(name: str, default: str = "") -> Any:
     return Field(default=default, validation_alias=AliasChoices(f"ebbtide_{name}", name))
 
 
-class ClusterStackFlags(ClientFlags, HelmFlags):
+class ClusterStackSettings(OpenStackClientSettings, HelmSettings):
     provider_only: bool = False
     source: Literal["github", "oci"] = "github"
     local: bool = False

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from ebbtide.reconcilers.clients import oci
 from ebbtide.reconcilers.clients.github import GitHub
 from ebbtide.reconcilers.clients.web import Access, Web, trusting
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 
 
 class NoSource(Exception):
@@ -34,13 +34,13 @@ class Source(Protocol):
     async def files(self, tag: str) -> list[File]: ...
 
 
-def configured(flags: ClusterStackFlags, web: Web) -> Source:
-    return (_GitHub if flags.source == "github" else _Registry)(flags, web, _tls(flags))
+def configured(settings: ClusterStackSettings, web: Web) -> Source:
+    return (_GitHub if settings.source == "github" else _Registry)(settings, web, _tls(settings))
 
 
-def _tls(flags: ClusterStackFlags) -> ssl.SSLContext | bool:
+def _tls(settings: ClusterStackSettings) -> ssl.SSLContext | bool:
     try:
-        return trusting(flags.source_ca_file.read_text()) if flags.source_ca_file else True
+        return trusting(settings.source_ca_file.read_text()) if settings.source_ca_file else True
     except (OSError, ValueError) as error:
         raise NoSource(f"--source-ca-file: {error}") from None
 
@@ -53,16 +53,18 @@ def _secret(value: str, variable: str) -> str:
 
 
 class _GitHub:
-    def __init__(self, flags: ClusterStackFlags, web: Web, tls: ssl.SSLContext | bool) -> None:
-        owner, repository = flags.git_org_name.strip(), flags.git_repository_name.strip()
-        if flags.git_provider.strip() != "github":
+    def __init__(
+        self, settings: ClusterStackSettings, web: Web, tls: ssl.SSLContext | bool
+    ) -> None:
+        owner, repository = settings.git_org_name.strip(), settings.git_repository_name.strip()
+        if settings.git_provider.strip() != "github":
             raise NoSource("GIT_PROVIDER must be github")
         if not (owner and repository):
             raise NoSource("set GIT_ORG_NAME and GIT_REPOSITORY_NAME, or --source oci, or --local")
         self.name = f"GitHub's {owner}/{repository}"
-        token = _secret(flags.git_access_token.get_secret_value(), "GIT_ACCESS_TOKEN")
+        token = _secret(settings.git_access_token.get_secret_value(), "GIT_ACCESS_TOKEN")
         access = Access(
-            authorization=token and f"Bearer {token}", origin=flags.github_api_url, tls=tls
+            authorization=token and f"Bearer {token}", origin=settings.github_api_url, tls=tls
         )
         self._github = GitHub(web, access, owner=owner, repository=repository)
 
@@ -75,22 +77,26 @@ class _GitHub:
 
 
 class _Registry:
-    def __init__(self, flags: ClusterStackFlags, web: Web, tls: ssl.SSLContext | bool) -> None:
-        self.name = flags.oci_repository.strip()
+    def __init__(
+        self, settings: ClusterStackSettings, web: Web, tls: ssl.SSLContext | bool
+    ) -> None:
+        self.name = settings.oci_repository.strip()
         if not re.fullmatch(oci.REPOSITORY, self.name):
             raise NoSource("OCI_REPOSITORY must be a host and a path, with no scheme or tag")
         authorization = ""
-        if token := _secret(flags.oci_access_token.get_secret_value(), "OCI_ACCESS_TOKEN"):
+        if token := _secret(settings.oci_access_token.get_secret_value(), "OCI_ACCESS_TOKEN"):
             authorization = f"Bearer {base64.b64encode(token.encode()).decode()}"
-        elif username := flags.oci_username.strip():
-            password = _secret(flags.oci_password.get_secret_value(), "OCI_PASSWORD")
+        elif username := settings.oci_username.strip():
+            password = _secret(settings.oci_password.get_secret_value(), "OCI_PASSWORD")
             authorization = oci.basic(username, password)
-        if authorization and flags.oci_registry.strip() not in ("", self.name.partition("/")[0]):
+        if authorization and settings.oci_registry.strip() not in ("", self.name.partition("/")[0]):
             raise NoSource(
                 "the credentials are for OCI_REGISTRY, which is not OCI_REPOSITORY's host"
             )
         access = Access(authorization=authorization, tls=tls)
-        self._repository = oci.Repository(web, self.name, access, plain_http=flags.oci_plain_http)
+        self._repository = oci.Repository(
+            web, self.name, access, plain_http=settings.oci_plain_http
+        )
 
     async def tags(self) -> list[str]:
         return await self._repository.tags()

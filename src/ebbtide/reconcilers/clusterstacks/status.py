@@ -7,7 +7,12 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from ebbtide.reconcilers.framework.api import conditions
-from ebbtide.reconcilers.framework.api.conditions import BY_TYPE, READY, Finding, find
+from ebbtide.reconcilers.framework.api.conditions import (
+    BY_TYPE,
+    READY,
+    ConditionUpdate,
+    find_condition,
+)
 from ebbtide.reconcilers.framework.api.models import Column
 from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 
@@ -38,10 +43,10 @@ class StackStatus(Status):
     conditions: Annotated[list[Condition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
     """The latest observations."""
 
-    def stating(
-        self, findings: Iterable[Finding], *, generation: int, now: datetime, **fields: Any
+    def with_conditions(
+        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
     ) -> Self:
-        status = super().stating(findings, generation=generation, now=now, **fields)
+        status = super().with_conditions(findings, generation=generation, now=now, **fields)
         graded = [Condition(**dict(c), severity=_severity(c)) for c in status.conditions]
         return status.model_copy(update={"conditions": graded})
 
@@ -50,11 +55,11 @@ class ReadyStatus(StackStatus):
     ready: bool | None = None
     """Always the same as the condition Ready."""
 
-    def stating(
-        self, findings: Iterable[Finding], *, generation: int, now: datetime, **fields: Any
+    def with_conditions(
+        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
     ) -> Self:
-        status = super().stating(findings, generation=generation, now=now, **fields)
-        ready = find(status.conditions, READY)
+        status = super().with_conditions(findings, generation=generation, now=now, **fields)
+        ready = find_condition(status.conditions, READY)
         return status.model_copy(update={"ready": ready is not None and ready.status == "True"})
 
 

@@ -12,13 +12,18 @@ from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.clusterstacks.objects import S, Spec, StackObject
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackFlags
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.clusterstacks.status import ONGOING
-from ebbtide.reconcilers.framework.api.conditions import STALLED, Finding, find
+from ebbtide.reconcilers.framework.api.conditions import STALLED, ConditionUpdate, find_condition
 from ebbtide.reconcilers.framework.reconcile.context import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Interrupted, Verdict, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import (
+    NotReady,
+    Progressing,
+    Stalled,
+    Transient,
+)
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict
 from ebbtide.watchers.informer import Informer
@@ -28,21 +33,21 @@ HAS_SOURCE = "AssetsClientAPIAvailable"
 _ISSUE = "IssueWithReleaseAssets"
 
 
-class StackVisit(Visit[StackObject[Spec, S], S]):
+class StackContext(Visit[StackObject[Spec, S], S]):
     # A ClusterClass is no use without its image, so an old `ready` must not outlive its proof.
     stays_ready = False
 
     @property
     def spec(self) -> Spec:
         if self.obj.spec is None:
-            raise Blocked("InvalidSpec", self.obj.problem)
+            raise Stalled("InvalidSpec", self.obj.problem)
         return self.obj.spec
 
     @property
     def named_after(self) -> Release:
         release = Release.parse(self.obj.key.name)
         if release is None or str(release) != self.obj.key.name:
-            raise Blocked("InvalidSpec", "metadata.name: must be like openstack-scs-1-30-v1")
+            raise Stalled("InvalidSpec", "metadata.name: must be like openstack-scs-1-30-v1")
         return release
 
     @contextmanager
@@ -50,10 +55,10 @@ class StackVisit(Visit[StackObject[Spec, S], S]):
         """The condition holds unless the block raises a verdict."""
         try:
             yield
-        except Verdict as verdict:
-            self.state(Finding(type_, False, verdict.reason, verdict.message))
+        except NotReady as verdict:
+            self.set_condition(ConditionUpdate(type_, False, verdict.reason, verdict.message))
             raise
-        self.state(Finding(type_, True, "", ""))
+        self.set_condition(ConditionUpdate(type_, True, "", ""))
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -63,26 +68,28 @@ class StackVisit(Visit[StackObject[Spec, S], S]):
         except Conflict:
             raise
         except ApiError as error:
-            raise Interrupted("FailedToCreateOrUpdate", str(error)) from None
+            raise Transient("FailedToCreateOrUpdate", str(error)) from None
 
-    def not_fetched(self, reason: str, error: NotFetched) -> Verdict:
-        kind = Waiting if error.is_passing else Blocked
+    def not_fetched(self, reason: str, error: NotFetched) -> NotReady:
+        kind = Progressing if error.is_passing else Stalled
         return kind(reason, str(error), after=error.after or self.poll(inf))
 
 
-def behind(child: StackObject[Any, Any]) -> Verdict:
+def behind(child: StackObject[Any, Any]) -> NotReady:
     """The verdict on the parent of an object that is not ready."""
     name, ready = f"{child.resource.kind} {child.key.name}", child.readiness
     if ready is None or ready.status == "True":
-        return Waiting(ONGOING, f"{name} is {'going' if child.is_deleting else 'not ready yet'}.")
-    kind = Blocked if find(child.status.conditions, STALLED) else Waiting
+        return Progressing(
+            ONGOING, f"{name} is {'going' if child.is_deleting else 'not ready yet'}."
+        )
+    kind = Stalled if find_condition(child.status.conditions, STALLED) else Progressing
     # The cause is named once, however many levels pass it up.
     is_passed_up = ready.reason == ONGOING
     return kind(ONGOING, ready.message if is_passed_up else f"{name}: {ready.message}")
 
 
-def worst_first(verdicts: list[Verdict]) -> list[Verdict]:
-    return sorted(verdicts, key=lambda verdict: not isinstance(verdict, Blocked))
+def worst_first(verdicts: list[NotReady]) -> list[NotReady]:
+    return sorted(verdicts, key=lambda verdict: not isinstance(verdict, Stalled))
 
 
 class StackReconciler(ABC, Generic[Spec, S]):
@@ -90,42 +97,42 @@ class StackReconciler(ABC, Generic[Spec, S]):
 
     def __init__(
         self,
-        context: Context,
-        flags: ClusterStackFlags,
+        manager: ManagerContext,
+        settings: ClusterStackSettings,
         informer: Informer[StackObject[Spec, S]],
         predecessor: Predecessor,
         downloads: Downloads,
     ) -> None:
-        self.context, self.flags, self.downloads = context, flags, downloads
+        self.manager, self.settings, self.downloads = manager, settings, downloads
         self.informer = informer
         self._predecessor = predecessor
 
     @abstractmethod
-    async def work(self, visit: StackVisit[Spec, S]) -> str:
-        """Returns the message of Ready, or raises a `Verdict`."""
+    async def work(self, ctx: StackContext[Spec, S]) -> str:
+        """Returns the message of Ready, or raises a `NotReady`."""
 
     async def reconcile(self, key: Key) -> Requeue | None:
         obj = self.informer.store.get(key)
         if obj is None or (obj.is_deleting and self.finalizer not in obj.finalizers):
             return None
-        visit = StackVisit(self.context, self.informer, obj, obj.status)
-        visit.finalizer, visit.poll_period = self.finalizer, self.flags.clusterstacks_poll_period
-        if later := await visit.hold_off(self._predecessor):
+        ctx = StackContext(self.manager, self.informer, obj, obj.status)
+        ctx.finalizer, ctx.poll_period = self.finalizer, self.settings.clusterstacks_poll_period
+        if later := await ctx.hold_off(self._predecessor):
             return later
-        visit.look_again(jittered(self.flags.clusterstacks_resync_period, 0.1))
-        return await visit.run(partial(self.work, visit))
+        ctx.requeue_after(jittered(self.settings.clusterstacks_resync_period, 0.1))
+        return await ctx.run(partial(self.work, ctx))
 
-    async def assets(self, visit: StackVisit[Spec, S], type_: str, *, with_chart: bool) -> Assets:
-        release = visit.named_after
-        with visit.judging(HAS_SOURCE):
+    async def assets(self, ctx: StackContext[Spec, S], type_: str, *, with_chart: bool) -> Assets:
+        release = ctx.named_after
+        with ctx.judging(HAS_SOURCE):
             if self.downloads.problem and not self.downloads.has(release):
-                raise Blocked("FailedCreateAssetsClient", self.downloads.problem)
-        with visit.judging(type_):
+                raise Stalled("FailedCreateAssetsClient", self.downloads.problem)
+        with ctx.judging(type_):
             try:
-                nudge = visit.obj.reconcile_at
+                nudge = ctx.obj.reconcile_at
                 return await self.downloads.assets(release, nudge, with_chart=with_chart)
             except NotFetched as error:
                 issue = "ReleaseAssetsNotDownloadedYet" if error.is_passing else _ISSUE
-                raise visit.not_fetched(issue, error) from None
+                raise ctx.not_fetched(issue, error) from None
             except BadRelease as error:
-                raise visit.lacking(_ISSUE, f"The release {release} is refused: {error}.") from None
+                raise ctx.lacking(_ISSUE, f"The release {release} is refused: {error}.") from None

@@ -14,9 +14,9 @@ from typing import Annotated, Self
 from prometheus_client import CollectorRegistry, Counter
 from pydantic import Field
 
-from ebbtide.reconcilers.framework.api.settings import Flags
+from ebbtide.reconcilers.framework.api.settings import Settings
 from ebbtide.reconcilers.framework.formats.wording import size
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.reconcilers.helm.idleness import noticing_idleness
 
 LARGEST_OUTPUT = 32 * 2**20
@@ -31,7 +31,7 @@ REASON_FILE = "reason"
 Files = Mapping[str, str]
 
 
-class HelmFlags(Flags):
+class HelmSettings(Settings):
     helm: str = "helm"
     helm_concurrency: Annotated[int, Field(ge=1, le=64)] = 4
 
@@ -41,9 +41,9 @@ class HelmError(Exception):
 
 
 class Helm:
-    def __init__(self, flags: HelmFlags, registry: CollectorRegistry | None) -> None:
-        self._program = flags.helm
-        self._rendering_slots = asyncio.Semaphore(min(flags.helm_concurrency, RENDERERS))
+    def __init__(self, settings: HelmSettings, registry: CollectorRegistry | None) -> None:
+        self._program = settings.helm
+        self._rendering_slots = asyncio.Semaphore(min(settings.helm_concurrency, RENDERERS))
         self._runs = Counter(
             "ebbtide_helm_runs_total",
             "Runs of helm, by OK or Failed.",
@@ -52,8 +52,8 @@ class Helm:
         )
 
     @classmethod
-    def of(cls, context: Context, flags: HelmFlags) -> Self:
-        return context.shared(cls, lambda: cls(flags, context.registry))
+    def of(cls, manager: ManagerContext, settings: HelmSettings) -> Self:
+        return manager.shared(cls, lambda: cls(settings, manager.registry))
 
     @property
     def is_installed(self) -> bool:

@@ -7,7 +7,7 @@ from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.framework.api.permissions import to_reconcile
 from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
-from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller
+from ebbtide.reconcilers.framework.runtime.controller import Area, Controller, ManagerContext
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.index import Indexes
@@ -18,7 +18,7 @@ from ebbtide.reconcilers.openstack.kinds.port import PortKind
 from ebbtide.reconcilers.openstack.kinds.security_group import SecurityGroupKind
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeKind
 from ebbtide.reconcilers.openstack.reconciler import OpenStackReconciler
-from ebbtide.reconcilers.openstack.settings import OpenStackFlags
+from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.watchers.backoff import Backoff
 
 KINDS: tuple[Kind[Any], ...] = (
@@ -31,20 +31,20 @@ KINDS: tuple[Kind[Any], ...] = (
 _MODELS = [kind.model for kind in KINDS]
 
 
-def _controllers(context: Context, flags: OpenStackFlags) -> list[Controller]:
-    clouds = Clouds.of(context, flags)
-    caches = Caches(context, _MODELS)
-    indexes = Indexes(max_age=timedelta(seconds=flags.openstack_resync_period))
+def _controllers(manager: ManagerContext, settings: OpenStackSettings) -> list[Controller]:
+    clouds = Clouds.of(manager, settings)
+    caches = Caches(manager, _MODELS)
+    indexes = Indexes(max_age=timedelta(seconds=settings.openstack_resync_period))
     reconcilers = [
-        OpenStackReconciler(context, flags, caches, clouds, indexes, kind) for kind in KINDS
+        OpenStackReconciler(manager, settings, caches, clouds, indexes, kind) for kind in KINDS
     ]
     resources = [
         Controller(
             name=f"openstack-{kind.model.resource.plural}",
             reconciler=reconciler,
-            needs=context.informers,
+            needs=manager.informers,
             limits=[reconciler.per_host],
-            owned=[caches.objects[kind.model.resource.kind]],
+            primary=[caches.objects[kind.model.resource.kind]],
             watches=caches.watches(kind.model.resource.kind, kind.follows),
             workers=WORKERS,
             backoff=Backoff(0.25, 30),
@@ -58,7 +58,7 @@ def _controllers(context: Context, flags: OpenStackFlags) -> list[Controller]:
 AREA = Area(
     name="openstack",
     kinds=_MODELS,
-    flags=OpenStackFlags,
+    settings=OpenStackSettings,
     controllers=_controllers,
     permissions=[
         *(each for model in _MODELS for each in to_reconcile(model.resource)),

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
 from ebbtide.reconcilers.openstack.models import OpenStackResource
 from ebbtide.reconcilers.openstack.objects import OpenStackObject
 from ebbtide.watchers.resources import Key
@@ -16,16 +16,18 @@ Objects = Store[OpenStackObject]
 
 
 class Caches:
-    def __init__(self, context: Context, models: Iterable[type[OpenStackResource]]) -> None:
-        self.client = context.client
+    def __init__(self, manager: ManagerContext, models: Iterable[type[OpenStackResource]]) -> None:
+        self.client = manager.client
         self.objects = {
-            model.resource.kind: context.informer(
-                model.resource, partial(OpenStackObject.trim, model), index=lambda obj: [obj.secret]
+            model.resource.kind: manager.informer(
+                model.resource,
+                partial(OpenStackObject.from_json, model),
+                index=lambda obj: [obj.secret],
             )
             for model in models
         }
         self.secrets = CredentialSecrets(
-            context,
+            manager,
             "openstack",
             key="clouds.yaml",
             users=list(self.objects.values()),

@@ -17,12 +17,17 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Interrupted, Verdict, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import (
+    NotReady,
+    Progressing,
+    Stalled,
+    Transient,
+)
 from ebbtide.reconcilers.openstack.holdings import Holdings
 from ebbtide.reconcilers.openstack.index import Indexes
 from ebbtide.reconcilers.openstack.markers import slot_of
 from ebbtide.reconcilers.openstack.models import Sent
-from ebbtide.reconcilers.openstack.objects import OpenStackVisit, Progress, Queued
+from ebbtide.reconcilers.openstack.objects import OpenStackContext, Progress, Queued
 from ebbtide.reconcilers.openstack.reader import Reader
 from ebbtide.reconcilers.openstack.resources.base import (
     Request,
@@ -54,13 +59,13 @@ Plan = dict[Type, dict[str, str]]
 
 class Estate:
     def __init__(
-        self, visit: OpenStackVisit, cloud: Cloud, project: str, marker: Marker, indexes: Indexes
+        self, ctx: OpenStackContext, cloud: Cloud, project: str, marker: Marker, indexes: Indexes
     ) -> None:
-        self.visit = visit
+        self.ctx = ctx
         self.cloud = cloud
         self.project = project
-        self.holdings = Holdings(visit, project, marker)
-        self.reader = Reader(visit, cloud, project, self.holdings, indexes)
+        self.holdings = Holdings(ctx, project, marker)
+        self.reader = Reader(ctx, cloud, project, self.holdings, indexes)
 
     # Observe
 
@@ -120,47 +125,47 @@ class Estate:
             if before_outage:
                 await before_outage()
             await self.remove(type_, raw)
-            raise self.visit.progress("InProgress", f"{type_.subject(raw)} is being replaced.")
+            raise self.ctx.progress("InProgress", f"{type_.subject(raw)} is being replaced.")
         holdings.note(type_, slot, raw, doomed=False)
         if await self.send_all(type_, raw, type_.changes(wanted, raw), before_outage):
             raw = await self.reader.read(type_, raw["id"])
-            holdings.note(type_, slot, raw, owner=self.visit.obj.uid)
+            holdings.note(type_, slot, raw, owner=self.ctx.obj.uid)
             holdings.put(type_, slot, raw)
         return raw
 
     def wait_if_busy(self, type_: Type, raw: Json) -> None:
         if state := type_.busy(raw):
-            age = self.visit.now - changed(raw)
+            age = self.ctx.now - changed(raw)
             message = f"{type_.subject(raw)} is busy: {state}."
-            raise self.visit.progress("InProgress", message, age=age.total_seconds() / 10)
+            raise self.ctx.progress("InProgress", message, age=age.total_seconds() / 10)
 
     def wait_if_used(self, type_: Type, raw: Json) -> None:
-        if users := [self.visit.with_holder(id_, id_) for id_ in type_.users(raw)]:
+        if users := [self.ctx.with_holder(id_, id_) for id_ in type_.users(raw)]:
             message = f"{type_.subject(raw)} is attached to the server {', '.join(users)}."
-            raise self.visit.waiting("InUse", message, age=inf)
+            raise self.ctx.waiting("InUse", message, age=inf)
 
     async def _create(self, type_: Type, slot: str, wanted: Json, extras: Extras | None) -> Json:
         holdings = self.holdings
         if stray := holdings.strays.get(slot):
-            raise self.visit.lacking(
+            raise self.ctx.lacking(
                 "MarkerLost",
                 f"{type_.subject(stray)} no longer shows Ebbtide's marker, and is left alone. "
                 f"Delete it, or put this back: {holdings.mark(slot)}",
             )
         record = holdings.record_in(slot)
         is_lost = record and type_.holds_data and not record.doomed
-        if record and is_lost and (how := self.visit.lacks_consent("recreate", record.id)):
+        if record and is_lost and (how := self.ctx.lacks_consent("recreate", record.id)):
             message = f"{type_.subject(wanted)} was deleted outside Ebbtide."
-            raise Blocked("ResourceLost", f"{message} A new one would start empty. {how}")
+            raise Stalled("ResourceLost", f"{message} A new one would start empty. {how}")
         more = await extras() if extras else {}
         metadata = {"metadata": wanted["metadata"] | more["metadata"]} if "metadata" in more else {}
         request = type_.creation(more | wanted | metadata)
         if holdings.forget(slot):  # Or, after a crash, the new one would pass for a copy.
-            await self.visit.save()
+            await self.ctx.patch_status()
         with self.reader.creating(type_):
             raw: Json = (await self.send(request))[type_.field]
         self.reader.note_created(type_, raw)
-        holdings.note(type_, slot, raw, owner=self.visit.obj.uid, asked=holdings.asked)
+        holdings.note(type_, slot, raw, owner=self.ctx.obj.uid, asked=holdings.asked)
         if type_.is_slow:
             raise self.asked_to(request)
         holdings.put(type_, slot, raw)
@@ -172,7 +177,7 @@ class Estate:
         # An approval that came too late for one failure must not count for the next.
         failed_at = self.holdings.record(type_, raw).failed_at
         failure = [format_time(failed_at)] if failed_at else []
-        return self.visit.lacks_consent("replace", raw["id"], fields, type_.shape(wanted), *failure)
+        return self.ctx.lacks_consent("replace", raw["id"], fields, type_.shape(wanted), *failure)
 
     def _check_consent(self, type_: Type, raw: Json, wanted: Json, fault: str | None) -> None:
         if how := self.lacks_consent_to_replace(type_, raw, wanted):
@@ -180,10 +185,10 @@ class Estate:
             subject, loss = type_.subject(raw), type_.at_stake
             cost = f"Replacing it would lose {loss}. {how}"
             if fault:
-                raise self.visit.lacking(
+                raise self.ctx.lacking(
                     "ResourceFailed", f"{subject} failed: {fault.rstrip('.')}. {cost}"
                 )
-            raise Blocked(
+            raise Stalled(
                 "ConsentRequired", f"{subject} cannot change its {', '.join(fields)}. {cost}"
             )
 
@@ -191,11 +196,11 @@ class Estate:
         if not self.holdings.is_fresh(type_, raw):
             return
         if not _MAY_PASS.search(message):
-            raise Blocked(
+            raise Stalled(
                 "ResourceFailed", f"{message} To try again, edit the spec or set {RECONCILE_AT}."
             )
-        if (wait := REBIRTH_SECONDS - (self.visit.now - created(raw)).total_seconds()) > 0:
-            raise Waiting("ResourceFailed", f"{message} It will be made again.", after=wait)
+        if (wait := REBIRTH_SECONDS - (self.ctx.now - created(raw)).total_seconds()) > 0:
+            raise Progressing("ResourceFailed", f"{message} It will be made again.", after=wait)
 
     # Act
 
@@ -217,7 +222,7 @@ class Estate:
                 await self.send(request)
                 sent = True
         except Unchangeable as error:
-            raise Blocked(
+            raise Stalled(
                 "Unchangeable", f"{type_.subject(raw)} {error}. Make the spec match it."
             ) from None
         return sent
@@ -227,16 +232,14 @@ class Estate:
         holdings = self.holdings
         last, which = holdings.last_sent(type_, raw), digest(request, holdings.asked)
         last = last if last and last.request == which else None
-        if last and (age := (self.visit.now - last.time).total_seconds()) < REPEATS.delay(
-            last.times
-        ):
+        if last and (age := (self.ctx.now - last.time).total_seconds()) < REPEATS.delay(last.times):
             holdings.remember(type_, raw, sent=last)
             if last.times == 1:
                 raise self.asked_to(request, age=age / 10)
             message = f"OpenStack was asked {last.times} times to {request.doing}, with no effect."
-            raise self.visit.waiting("NoEffect", f"{message} It will be asked again.", age=inf)
+            raise self.ctx.waiting("NoEffect", f"{message} It will be asked again.", age=inf)
         await self.send(request)
-        sent = Sent(request=which, time=self.visit.now, times=last.times + 1 if last else 1)
+        sent = Sent(request=which, time=self.ctx.now, times=last.times + 1 if last else 1)
         holdings.remember(type_, raw, sent=sent)
         raise self.asked_to(request)
 
@@ -251,7 +254,7 @@ class Estate:
         self.wait_if_used(type_, raw)
         if not self.holdings.is_twin(type_, raw):
             self.holdings.remember(type_, raw, doomed=True)
-            await self.visit.save()  # Or its absence would pass for somebody else's doing.
+            await self.ctx.patch_status()  # Or its absence would pass for somebody else's doing.
         await self.send(request := request or type_.deletion(raw))
         if type_.is_slow:
             raise self.asked_to(request)
@@ -275,9 +278,7 @@ class Estate:
     # Report
 
     def asked_to(self, request: Request, *, age: float = 0) -> Progress:
-        return self.visit.progress(
-            "InProgress", f"OpenStack was asked to {request.doing}.", age=age
-        )
+        return self.ctx.progress("InProgress", f"OpenStack was asked to {request.doing}.", age=age)
 
     @contextmanager
     def translating(self, what: str) -> Iterator[None]:
@@ -285,7 +286,7 @@ class Estate:
         try:
             yield
         except errors.OpenStackError as error:
-            raise verdict_on(error, self.visit, what) from None
+            raise verdict_on(error, self.ctx, what) from None
 
     async def gather(self, work: Iterable[Awaitable[T]]) -> list[T]:
         """Runs them side by side, and lets each finish whatever becomes of the others."""
@@ -302,30 +303,30 @@ class Estate:
         outcomes = [task.result() for task in running]
         if failures := [each for each in outcomes if isinstance(each, Exception)]:
             for failure in failures:
-                if isinstance(failure, Verdict) and failure.after is not None:
-                    self.visit.look_again(failure.after)
+                if isinstance(failure, NotReady) and failure.after is not None:
+                    self.ctx.requeue_after(failure.after)
             raise min(failures, key=_urgency)
         return [each for each in outcomes if not isinstance(each, Exception)]
 
 
-def verdict_on(error: errors.OpenStackError, visit: OpenStackVisit, what: str) -> Verdict:
+def verdict_on(error: errors.OpenStackError, ctx: OpenStackContext, what: str) -> NotReady:
     message = f"{what}: {str(error).rstrip('.')}."
     match error:
         case errors.Unavailable():
-            return Interrupted("CloudUnavailable", message, after=error.retry_after)
+            return Transient("CloudUnavailable", message, after=error.retry_after)
         case errors.BadLogin():
-            return Blocked(
+            return Stalled(
                 "InvalidCredentials",
-                f"The Secret {visit.obj.identity.name} does not work: {error}.",
+                f"The Secret {ctx.obj.identity.name} does not work: {error}.",
             )
         case errors.OverQuota():
-            return visit.waiting("QuotaExceeded", message, age=inf)
+            return ctx.waiting("QuotaExceeded", message, age=inf)
         case errors.Conflict() | errors.NotFound():
-            return visit.waiting("Conflict", message, age=inf)
-    return Blocked("CloudRefused", message, after=6 * visit.poll(inf))
+            return ctx.waiting("Conflict", message, age=inf)
+    return Stalled("CloudRefused", message, after=6 * ctx.poll(inf))
 
 
 def _urgency(error: Exception) -> int:
     """What is no verdict comes first, then what needs a person, and mere progress last."""
-    order = (Queued, Progress, Waiting, Interrupted, Blocked, Exception)
+    order = (Queued, Progress, Progressing, Transient, Stalled, Exception)
     return -next(rank for rank, kind in enumerate(order) if isinstance(error, kind))

@@ -7,10 +7,10 @@ from typing import Any
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of
 from ebbtide.reconcilers.openstack.models import Record, Sent
-from ebbtide.reconcilers.openstack.objects import OpenStackVisit
+from ebbtide.reconcilers.openstack.objects import OpenStackContext
 from ebbtide.reconcilers.openstack.resources.base import Type, created
 from ebbtide.watchers.resources import Json
 
@@ -18,11 +18,11 @@ TWINS_WITHIN = timedelta(minutes=5)
 
 
 class Holdings:
-    def __init__(self, visit: OpenStackVisit, project: str, marker: Marker) -> None:
-        self._visit = visit
+    def __init__(self, ctx: OpenStackContext, project: str, marker: Marker) -> None:
+        self._ctx = ctx
         self._project = project
         #: Stands for the last edit or request for a retry.
-        self.asked = digest(visit.obj.generation, visit.obj.reconcile_at, length=8)
+        self.asked = digest(ctx.obj.generation, ctx.obj.reconcile_at, length=8)
         self.owner = owner_of(marker)
         self._listed: dict[Type, list[Json]] = {}
         self._ours: dict[Type, dict[str, Json]] = {}
@@ -30,7 +30,7 @@ class Holdings:
         self._twins: list[tuple[Type, Json]] = []
         #: What we recorded, and no longer has our marker.
         self.strays: dict[str, Json] = {}
-        self._records = dict(visit.status.resources)
+        self._records = dict(ctx.status.resources)
         self._sent = {slot: record.sent for slot, record in self._records.items()}
 
     # What is there
@@ -51,14 +51,14 @@ class Holdings:
             elif mark.slot not in ours:
                 # It may be somebody's copy: a volume's metadata goes along into its backups.
                 record = self._records.get(mark.slot) if type_.holds_data else None
-                if not (record and record.owner == self._visit.obj.uid and record.id != raw["id"]):
+                if not (record and record.owner == self._ctx.obj.uid and record.id != raw["id"]):
                     ours[mark.slot] = raw
             elif abs(created(raw) - created(ours[mark.slot])) < TWINS_WITHIN:
                 self._twins.append((type_, raw))
 
     def claim(self) -> None:
         """Returns only if all that was observed is ours to write to."""
-        obj = self._visit.obj
+        obj = self._ctx.obj
         for type_, slot, raw, uid in self._marked():
             if uid == obj.uid:
                 continue
@@ -68,11 +68,11 @@ class Holdings:
                 obj.uid,
             ):
                 message = f"{what} was adopted by an object in another cluster."
-                raise Blocked(
+                raise Stalled(
                     "AdoptedElsewhere", f"{message} Delete this one, which leaves it alone."
                 )
             if not obj.adopts:
-                raise Blocked(
+                raise Stalled(
                     "AdoptionRequired",
                     f"{what} is that of an earlier object of this name. "
                     f"To take it over, set the annotation {ADOPT}=true",
@@ -83,7 +83,7 @@ class Holdings:
 
     def disown_namesakes(self) -> None:
         """For a deletion, which takes only what has this object's own UID, or is being adopted."""
-        obj = self._visit.obj
+        obj = self._ctx.obj
         for type_, slot, _, uid in list(self._marked()):
             record = self._records.get(slot)
             is_adopted = obj.adopts and record is not None and record.owner != obj.uid
@@ -119,14 +119,14 @@ class Holdings:
         return [raw for slot, raw in ours.items() if slot not in slots]
 
     def twins(self) -> list[tuple[Type, Json]]:
-        uid = self._visit.obj.uid
+        uid = self._ctx.obj.uid
         return [(t, raw) for t, raw in self._twins if (mark := t.mark_of(raw)) and mark.uid == uid]
 
     def is_twin(self, type_: Type, raw: Json) -> bool:
         return self.in_slot(type_, self._slot(type_, raw)) is not raw
 
     def mark(self, slot: str) -> Mark:
-        return Mark(self.owner, self._visit.obj.uid, slot)
+        return Mark(self.owner, self._ctx.obj.uid, slot)
 
     def put(self, type_: Type, slot: str, raw: Json) -> None:
         self._ours[type_][slot] = raw
@@ -159,7 +159,7 @@ class Holdings:
 
     def forget(self, slot: str) -> Record | None:
         if record := self._records.pop(slot, None):
-            self._visit.note(resources=dict(self._records))
+            self._ctx.note(resources=dict(self._records))
         return record
 
     def record(self, type_: Type, raw: Json) -> Record:
@@ -177,7 +177,7 @@ class Holdings:
         if record is None or record.id != raw["id"]:
             record = Record(type=type_.name, id=raw["id"], asked=self.asked)
         self._records[slot] = record.model_copy(update=fields)
-        self._visit.note(resources=dict(self._records))
+        self._ctx.note(resources=dict(self._records))
 
     def _slot(self, type_: Type, raw: Json) -> str:
         mark = type_.mark_of(raw)

@@ -14,7 +14,7 @@ from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.estate import Estate
 from ebbtide.reconcilers.openstack.models import (
@@ -38,13 +38,13 @@ _KINDS: dict[Type, str] = {SECURITY_GROUP: "SecurityGroup", PORT: "Port", VOLUME
 class Lookups:
     def __init__(self, estate: Estate, caches: Caches) -> None:
         self._estate = estate
-        self._visit = estate.visit
+        self._ctx = estate.ctx
         self._caches = caches
         self._answers: dict[str, list[Json]] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def neighbour(self, kind: str, name: str) -> OpenStackObject | None:
-        return self._caches.objects[kind].store.get(Key(self._visit.obj.key.namespace, name))
+        return self._caches.objects[kind].store.get(Key(self._ctx.obj.key.namespace, name))
 
     async def reference(self, type_: Type, reference: Reference) -> str:
         if reference.ref:
@@ -131,18 +131,16 @@ class Lookups:
 
     async def secret(self, ref: SecretKey) -> bytes:
         with suppress(kubernetes.NotFound, KeyError):
-            raw = await self._caches.client.get(
-                SECRETS, Key(self._visit.obj.key.namespace, ref.name)
-            )
+            raw = await self._caches.client.get(SECRETS, Key(self._ctx.obj.key.namespace, ref.name))
             return base64.b64decode(raw["data"][ref.key])
         message = f"There is no Secret {ref.name} with the key {ref.key}."
-        raise self._visit.waiting("ReferenceNotFound", message, age=inf)
+        raise self._ctx.waiting("ReferenceNotFound", message, age=inf)
 
     def _id_of(self, kind: str, name: str) -> str:
         if (other := self.neighbour(kind, name)) is None:
-            raise Waiting("ReferenceNotFound", f"There is no {kind} {name} in this namespace.")
+            raise Progressing("ReferenceNotFound", f"There is no {kind} {name} in this namespace.")
         if other.status.id is None:
-            raise Waiting("ReferenceNotReady", f"The {kind} {name} has yet to be made.")
+            raise Progressing("ReferenceNotReady", f"The {kind} {name} has yet to be made.")
         return other.status.id
 
     async def _list(self, service: str, path: str, field: str, **query: Any) -> list[Json]:
@@ -159,11 +157,11 @@ class Lookups:
         asked = lookup.model_dump(by_alias=True, exclude_none=True).items()
         what = ", ".join(f"{name} {value}" for name, value in asked) or "anything"
         if not found:
-            raise self._visit.waiting("LookupFailed", f"No {noun} matches {what}.", age=inf)
+            raise self._ctx.waiting("LookupFailed", f"No {noun} matches {what}.", age=inf)
         if len(found) > 1:
             candidates = sorted(f"{raw.get('name') or 'unnamed'} ({raw['id']})" for raw in found)
             message = f"More than one {noun} matches {what}: {listing(candidates, limit=10)}."
-            raise self._visit.lacking("LookupAmbiguous", f"{message} Narrow it, or give an ID.")
+            raise self._ctx.lacking("LookupAmbiguous", f"{message} Narrow it, or give an ID.")
         return str(found[0]["id"])
 
 

@@ -15,7 +15,7 @@ from ebbtide.reconcilers.framework.api.models import (
     CustomResource,
     Model,
     ObjectName,
-    Written,
+    StatusModel,
 )
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.watchers.resources import Resource
@@ -176,7 +176,7 @@ class Spec(Model):
     """What becomes of its resources when this object is deleted."""
 
 
-class Sent(Written):
+class Sent(StatusModel):
     request: str
     """A digest of it."""
     time: Time
@@ -185,7 +185,7 @@ class Sent(Written):
     """How often."""
 
 
-class Record(Written):
+class Record(StatusModel):
     type: str
     """What it is."""
     id: str

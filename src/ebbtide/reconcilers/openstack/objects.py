@@ -8,15 +8,15 @@ from pydantic import BaseModel
 
 from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, is_true
 from ebbtide.reconcilers.framework.api.objects import contents
-from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.reconcilers.openstack.models import (
     IdentityRef,
     OpenStackResource,
     OpenStackStatus,
     Spec,
 )
-from ebbtide.reconcilers.openstack.settings import OpenStackFlags
+from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.reconcilers.power.objects import CloudObject, CloudVisit, requests
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key, Resource
@@ -36,7 +36,7 @@ class OpenStackObject(CloudObject):
     status: OpenStackStatus
 
     @classmethod
-    def trim(cls, model: type[OpenStackResource], resource: Resource, raw: Json) -> Self:
+    def from_json(cls, model: type[OpenStackResource], resource: Resource, raw: Json) -> Self:
         found = contents(model, raw)
         return cls(
             **requests(resource, raw),
@@ -61,26 +61,26 @@ def _references(node: object) -> Iterator[str]:
             yield from _references(item)
 
 
-class Progress(Waiting):
+class Progress(Progressing):
     """The cloud is at work on it."""
 
 
-class Queued(Waiting):
+class Queued(Progressing):
     """It waits for another instance. It ranks last, so that the other's verdict is reported."""
 
 
-class OpenStackVisit(CloudVisit[OpenStackObject, OpenStackStatus]):
+class OpenStackContext(CloudVisit[OpenStackObject, OpenStackStatus]):
     def __init__(
         self,
-        context: Context,
+        manager: ManagerContext,
         informer: Informer[OpenStackObject],
         obj: OpenStackObject,
-        flags: OpenStackFlags,
+        settings: OpenStackSettings,
         area: Collection[Informer[OpenStackObject]],
     ) -> None:
-        super().__init__(context, informer, obj, obj.status)
-        self.flags = flags
-        self.poll_period = flags.openstack_poll_period
+        super().__init__(manager, informer, obj, obj.status)
+        self.settings = settings
+        self.poll_period = settings.openstack_poll_period
         self._area = area
 
     def with_holder(self, label: str, *ids: str) -> str:

@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.openstack.holdings import Holdings
 from ebbtide.reconcilers.openstack.index import Index, Indexes
 from ebbtide.reconcilers.openstack.markers import slot_of
-from ebbtide.reconcilers.openstack.objects import OpenStackVisit
+from ebbtide.reconcilers.openstack.objects import OpenStackContext
 from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP
@@ -30,13 +30,13 @@ class Reader:
 
     def __init__(
         self,
-        visit: OpenStackVisit,
+        ctx: OpenStackContext,
         cloud: Cloud,
         project: str,
         holdings: Holdings,
         indexes: Indexes,
     ) -> None:
-        self._visit = visit
+        self._ctx = ctx
         self._cloud = cloud
         self._project = project
         self._holdings = holdings
@@ -85,11 +85,11 @@ class Reader:
         """Surrounds a creation, so that one whose result is unknown is looked for afterwards."""
         try:
             yield
-        except (Waiting, Blocked):  # The cloud refused it.
+        except (Progressing, Stalled):  # The cloud refused it.
             raise
         except BaseException:
             if self._is_indexed(type_):
-                self._index(type_).note_unanswered(self._holdings.owner, self._visit.now)
+                self._index(type_).note_unanswered(self._holdings.owner, self._ctx.now)
             raise
 
     def note_created(self, type_: Type, raw: Json) -> None:
@@ -100,15 +100,15 @@ class Reader:
         return type_.owner_query(self._project, self._holdings.owner) is None
 
     def _index(self, type_: Type) -> Index:
-        return self._indexes.get((self._cloud.location, self._project, type_), self._visit.now)
+        return self._indexes.get((self._cloud.location, self._project, type_), self._ctx.now)
 
     async def _list_project(self, type_: Type) -> bool:
         """List the whole project if that is cheap or the index needs it. Return True if it did."""
-        index, now = self._index(type_), self._visit.now
+        index, now = self._index(type_), self._ctx.now
 
         def is_due() -> bool:
             return (
-                index.size <= ITEMS_PER_RESOURCE * (len(self._visit.status.resources) + 1)
+                index.size <= ITEMS_PER_RESOURCE * (len(self._ctx.status.resources) + 1)
                 or not index.is_recent(now, self._indexes.max_age)
                 or not index.is_complete_for(self._holdings.owner)
             )
@@ -137,7 +137,7 @@ class Reader:
         # The index lacks what another process has made since the last list. So nothing is created,
         # and no deletion ends, before the cloud has been asked for it by name.
         marks = filter(None, map(type_.mark_of, found.values()))
-        filled = () if self._visit.obj.is_deleting else {mark.slot for mark in marks}
+        filled = () if self._ctx.obj.is_deleting else {mark.slot for mark in marks}
         slots = {slot_of(type_.name, key): name for key, name in planned.items()}
         sought = {slot: name for slot, name in slots.items() if slot not in filled}
         if type_ is FLOATING_IP:  # It has no name, and its description is the marker alone.

@@ -10,17 +10,17 @@ from ebbtide.reconcilers.clients.openstack.errors import OpenStackError
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.reconcile.context import FINALIZER
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.estate import Estate, verdict_on
 from ebbtide.reconcilers.openstack.index import Indexes
 from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.objects import OpenStackVisit
+from ebbtide.reconcilers.openstack.objects import OpenStackContext
 from ebbtide.reconcilers.openstack.resources.base import Type
-from ebbtide.reconcilers.openstack.settings import OpenStackFlags
+from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.resources import Key
 
@@ -28,8 +28,8 @@ from ebbtide.watchers.resources import Key
 class OpenStackReconciler:
     def __init__(
         self,
-        context: Context,
-        flags: OpenStackFlags,
+        manager: ManagerContext,
+        settings: OpenStackSettings,
         caches: Caches,
         clouds: Clouds,
         indexes: Indexes,
@@ -40,8 +40,12 @@ class OpenStackReconciler:
         self._indexes = indexes
         self._kind = kind
         self._informer = caches.objects[kind.model.resource.kind]
-        self._visit = partial(
-            OpenStackVisit, context, self._informer, flags=flags, area=caches.objects.values()
+        self._ctx = partial(
+            OpenStackContext,
+            manager,
+            self._informer,
+            settings=settings,
+            area=caches.objects.values(),
         )
         self.per_host = ConcurrencyLimit()
 
@@ -49,56 +53,56 @@ class OpenStackReconciler:
         obj = self._informer.store.get(key)
         if obj is None or (obj.is_deleting and FINALIZER not in obj.finalizers):
             return None
-        visit = self._visit(obj)
-        visit.look_again(jittered(visit.flags.openstack_resync_period, 0.1))
-        return await visit.run(partial(self._work, visit))
+        ctx = self._ctx(obj)
+        ctx.requeue_after(jittered(ctx.settings.openstack_resync_period, 0.1))
+        return await ctx.run(partial(self._work, ctx))
 
-    async def _work(self, visit: OpenStackVisit) -> str:
-        obj = visit.obj
+    async def _work(self, ctx: OpenStackContext) -> str:
+        obj = ctx.obj
         if obj.is_deleting and obj.deletion_policy == "Retain":
-            await visit.release()
+            await ctx.remove_finalizer()
             return ""
         if obj.spec is None and not obj.is_deleting:
-            raise Blocked("InvalidSpec", obj.problem)
+            raise Stalled("InvalidSpec", obj.problem)
         try:
-            login = await self._login(visit)
+            login = await self._login(ctx)
             with self.per_host.slot(login.host, obj.key):
-                estate, types = await self._observe(visit, login)
+                estate, types = await self._observe(ctx, login)
                 if obj.is_deleting:
                     return await self._finalize(estate)
                 return await self._converge(estate, types)
         except OpenStackError as error:
-            raise verdict_on(error, visit, "Cannot read the cloud") from None
+            raise verdict_on(error, ctx, "Cannot read the cloud") from None
 
-    async def _login(self, visit: OpenStackVisit) -> Login:
-        obj = visit.obj
+    async def _login(self, ctx: OpenStackContext) -> Login:
+        obj = ctx.obj
         data = await self._caches.secrets.read(obj.secret, to_clean_up=obj.is_deleting)
         if data is None:
             message = (
                 f"There is no Secret {obj.identity.name} with a clouds.yaml in this namespace."
             )
-            raise visit.waiting("CredentialsNotFound", message, age=inf)
+            raise ctx.waiting("CredentialsNotFound", message, age=inf)
         return logins.read(data, cloud=obj.identity.cloud_name, region=obj.region)
 
-    async def _observe(self, visit: OpenStackVisit, login: Login) -> tuple[Estate, list[Type]]:
+    async def _observe(self, ctx: OpenStackContext, login: Login) -> tuple[Estate, list[Type]]:
         """Read the object's resources. Also return the types that it has or is about to have."""
-        obj, installation = visit.obj, visit.flags.cluster_name
+        obj, installation = ctx.obj, ctx.settings.cluster_name
         cloud = self._clouds.open(login)
         project = await cloud.project()
         if obj.spec and obj.spec.tenant_id not in (None, project):
-            raise Blocked(
+            raise Stalled(
                 "WrongProject", f"The credentials are for the project {project}, not spec.tenantId."
             )
         # Elsewhere nothing would be found, and all would be made again or left behind.
         place = f"{installation} {project} {login.region or ''}".strip()
         if (obj.status.types or obj.status.resources) and obj.status.project not in ("", place):
-            raise Blocked(
+            raise Stalled(
                 "WrongProject",
                 f"Its resources are in ({obj.status.project}), but the cluster name, project and "
                 f"region are now ({place}). Put that back, or delete it with the policy Retain.",
             )
         marker = Marker(installation, obj.resource.kind, *obj.key, obj.uid)
-        estate = Estate(visit, cloud, project, marker, self._indexes)
+        estate = Estate(ctx, cloud, project, marker, self._indexes)
 
         planned = self._kind.plan(obj.key.name, obj.spec) if obj.spec else {}
         recorded = {*obj.status.types, *(each.type for each in obj.status.resources.values())}
@@ -108,33 +112,33 @@ class OpenStackReconciler:
         is_unknown = FINALIZER in obj.finalizers and not obj.status.types
         await estate.observe(known, planned, if_offered=self._kind.types if is_unknown else ())
         if not obj.status.project and estate.holdings.misses_all_recorded():
-            raise Blocked(
+            raise Stalled(
                 "WrongProject",
                 "Its status has lost the project, and none of the resources that it records is in "
                 f"({place}). Correct the credentials, or delete it with the policy Retain.",
             )
-        visit.note(project=place)
+        ctx.note(project=place)
         return estate, [t for t in self._kind.types if t in known or estate.holdings.owned(t)]
 
     async def _converge(self, estate: Estate, types: list[Type]) -> str:
-        visit, spec = estate.visit, estate.visit.obj.spec
+        ctx, spec = estate.ctx, estate.ctx.obj.spec
         estate.holdings.claim()
         # The finalizer and the record of where to look come first: no write may outrun them.
-        visit.note(types=[type_.name for type_ in types])
-        await visit.hold()
-        if (visit.status.project, visit.status.types) != (
-            visit.obj.status.project,
-            visit.obj.status.types,
+        ctx.note(types=[type_.name for type_ in types])
+        await ctx.add_finalizer()
+        if (ctx.status.project, ctx.status.types) != (
+            ctx.obj.status.project,
+            ctx.obj.status.types,
         ):
-            await visit.save()
-        with visit.carrying_on():
+            await ctx.patch_status()
+        with ctx.continue_on_error():
             await estate.remove_twins()
         return await self._kind.converge(spec, estate, Lookups(estate, self._caches))
 
     async def _finalize(self, estate: Estate) -> str:
-        visit = estate.visit
+        ctx = estate.ctx
         estate.holdings.disown_namesakes()
         await estate.remove_twins()
-        await self._kind.tear_down(visit.obj.spec, estate)
-        await visit.release()
+        await self._kind.tear_down(ctx.obj.spec, estate)
+        await ctx.remove_finalizer()
         return ""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.estate import REPEATS, Estate, Extras
 from ebbtide.reconcilers.openstack.markers import slot_of
 from ebbtide.reconcilers.openstack.models import Sent
@@ -27,7 +27,7 @@ async def ensure_part(
     """Like `Estate.ensure`, but a part in ERROR is updated, unless its replacement is approved."""
     raw = estate.holdings.get(type_, key)
     if raw and type_.fault(raw):
-        failed_at = estate.holdings.record(type_, raw).failed_at or estate.visit.now
+        failed_at = estate.holdings.record(type_, raw).failed_at or estate.ctx.now
         estate.holdings.remember(type_, raw, failed_at=failed_at)
         if how := estate.lacks_consent_to_replace(type_, raw, wanted):
             marked = type_.marked(wanted, estate.holdings.mark(slot_of(type_.name, key)))
@@ -58,17 +58,17 @@ async def resend(
 
     Otherwise the problem is reported at the end of the pass, so that it holds up no other part.
     """
-    visit, holdings = estate.visit, estate.holdings
+    ctx, holdings = estate.ctx, estate.holdings
     repairs, which = holdings.record(type_, raw).repairs, digest(request, holdings.asked)
     last = repairs.get(subject)
     times = last.times if last and last.request == which else 0
-    if last and times and (due := last.time + timedelta(seconds=REPEATS.delay(times))) > visit.now:
+    if last and times and (due := last.time + timedelta(seconds=REPEATS.delay(times))) > ctx.now:
         message = f"{problem} It will be updated again at {format_time(due)}. {hint}".rstrip()
-        wait = (due - visit.now).total_seconds()
-        visit.put_off(Waiting("ResourceFailed", message, after=wait))
+        wait = (due - ctx.now).total_seconds()
+        ctx.defer_error(Progressing("ResourceFailed", message, after=wait))
         return
     await estate.send(request)
-    sent = Sent(request=which, time=visit.now, times=times + 1)
+    sent = Sent(request=which, time=ctx.now, times=times + 1)
     holdings.remember(type_, raw, repairs=repairs | {subject: sent})
     raise estate.asked_to(request)
 

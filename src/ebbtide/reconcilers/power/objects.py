@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.metadata import ADOPT, APPROVE, POWER, is_true
 from ebbtide.reconcilers.framework.api.objects import Lifecycle, Reconciled, lifecycle
 from ebbtide.reconcilers.framework.api.settings import words
@@ -30,7 +30,7 @@ class CloudObject(Reconciled):
 
     @property
     def is_ready(self) -> bool:
-        ready = find(self.status.conditions, READY)
+        ready = find_condition(self.status.conditions, READY)
         return ready is not None and ready.status == "True"
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ebbtide.reconcilers.framework.api.conditions import Finding, find
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate, find_condition
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.runtime.events import Event, Recorder
+from ebbtide.reconcilers.framework.runtime.events import Event, EventRecorder
 from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.plan import Remark
@@ -43,7 +43,7 @@ _POWER = {Action.SLEEP: ("SleepRequested", "sleep"), Action.WAKE: ("WakeRequeste
 
 
 class Announcer:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: EventRecorder) -> None:
         self._recorder = recorder
 
     def step_taken(self, key: Key, step: Step) -> None:
@@ -70,16 +70,16 @@ class Announcer:
         note = f"Woke {counted(woken, 'workload')} before deletion"
         self._emit(schedule.key, schedule, Event("CleanupComplete", "Cleanup", note))
 
-    def findings_changed(self, schedule: Schedule, findings: Iterable[Finding]) -> None:
+    def findings_changed(self, schedule: Schedule, findings: Iterable[ConditionUpdate]) -> None:
         """Compared with the stored conditions, so that not even a restart repeats a Warning."""
         for type_, _, reason, message in findings:
-            old = find(schedule.status.conditions, type_)
+            old = find_condition(schedule.status.conditions, type_)
             if reason in _WARNINGS and (old is None or old.message != message):
                 self._emit(schedule.key, schedule, Event(reason, _WARNINGS[reason], message, True))
 
     def sleep_skipped(self, schedule: Schedule, remarks: Iterable[Remark], message: str) -> None:
         """Warn on each workload too, as its team may have no right to read the schedule."""
-        old = find(schedule.status.conditions, SLEEP_SKIPPED)
+        old = find_condition(schedule.status.conditions, SLEEP_SKIPPED)
         for remark in remarks if old is None or old.message != message else ():
             if remark.regarding and not (old and remark.text in old.message):
                 self.warn(

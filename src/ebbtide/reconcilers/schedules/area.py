@@ -9,7 +9,7 @@ from ebbtide.reconcilers.framework.api.permissions import (
     to_reconcile,
 )
 from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
-from ebbtide.reconcilers.framework.runtime.controller import Area, Context, Controller, edits
+from ebbtide.reconcilers.framework.runtime.controller import Area, Controller, ManagerContext, edits
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.reconcilers.schedules import fluxdeletions
 from ebbtide.reconcilers.schedules.autoscalers import AUTOSCALERS, SCALED_OBJECTS
@@ -30,7 +30,7 @@ from ebbtide.reconcilers.schedules.models import (
 from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, SleepOverride
 from ebbtide.reconcilers.schedules.overrides.reconciler import OverrideReconciler
 from ebbtide.reconcilers.schedules.reconciler import ScheduleReconciler
-from ebbtide.reconcilers.schedules.settings import ScheduleFlags
+from ebbtide.reconcilers.schedules.settings import ScheduleSettings
 from ebbtide.reconcilers.schedules.switches import CRON_JOBS
 from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS
 from ebbtide.watchers.backoff import Backoff
@@ -39,9 +39,9 @@ from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Key
 
 
-def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
-    caches, tasks = Caches(context, flags), asyncio.TaskGroup()
-    metrics = Metrics(context.registry, context.clock)
+def _controllers(manager: ManagerContext, settings: ScheduleSettings) -> list[Controller]:
+    caches, tasks = Caches(manager, settings), asyncio.TaskGroup()
+    metrics = Metrics(manager.registry, manager.clock)
 
     def forget_deleted(old: Namespace | None, new: Namespace | None) -> None:
         if old and not new:
@@ -49,30 +49,30 @@ def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
 
     caches.namespaces.subscribe(forget_deleted)
     reconciler = (
-        DryRun(context, caches)
-        if context.dry_run
-        else ScheduleReconciler(context, caches, metrics, tasks)
+        DryRun(manager, caches)
+        if manager.dry_run
+        else ScheduleReconciler(manager, caches, metrics, tasks)
     )
     # One controller serves both kinds: a key with no namespace names a LightsOutSchedule.
     controller = Controller(
         name="schedules",
         reconciler=reconciler,
-        owned=caches.schedules,
-        disown=reconciler.forget,
-        needs=context.informers,
+        primary=caches.schedules,
+        on_shard_change=reconciler.forget,
+        needs=manager.informers,
         watches=caches.watches()
-        + ([] if context.dry_run else fluxdeletions.watches(context, caches)),
+        + ([] if manager.dry_run else fluxdeletions.watches(manager, caches)),
         workers=16,
         # The limit is low because a wake-up may be waiting behind the error.
         backoff=Backoff(0.005, 15),
         tasks=tasks,
     )
-    if context.dry_run:
+    if manager.dry_run:
         return [controller]
     calendars = Controller(
         name="schedules-holidaycalendars",
-        reconciler=CalendarReconciler(context, caches.calendars),
-        owned=[caches.calendars],
+        reconciler=CalendarReconciler(manager, caches.calendars),
+        primary=[caches.calendars],
         needs=[caches.calendars],
         watches=[edits(caches.calendars)],
         workers=1,
@@ -80,19 +80,19 @@ def _controllers(context: Context, flags: ScheduleFlags) -> list[Controller]:
     )
     overrides = Controller(
         name="schedules-sleepoverrides",
-        reconciler=OverrideReconciler(context, caches),
-        owned=[caches.overrides],
+        reconciler=OverrideReconciler(manager, caches),
+        primary=[caches.overrides],
         key_of=lambda override: Key(override.key.namespace, ""),
-        needs=context.informers,
+        needs=manager.informers,
         watches=caches.override_watches(),
         workers=4,
         backoff=Backoff(0.05, 30),
     )
-    of_field_owners = FieldOwnerReconciler(context, caches)
+    of_field_owners = FieldOwnerReconciler(manager, caches)
     field_owners = Controller(
         name="schedules-fieldowners",
         reconciler=of_field_owners,
-        needs=context.informers,
+        needs=manager.informers,
         watches=of_field_owners.watches(),
         workers=2,
         backoff=Backoff(0.5, 60),
@@ -106,7 +106,7 @@ _SCALED = (*WORKLOAD_KINDS, AUTOSCALERS, SCALED_OBJECTS, *GITOPS_KINDS)
 AREA = Area(
     name="schedules",
     kinds=[LightsOutSchedule, LightsOutNamespaceSchedule, SleepOverride, HolidayCalendar],
-    flags=ScheduleFlags,
+    settings=ScheduleSettings,
     controllers=_controllers,
     can_dry_run=True,
     permissions=[

@@ -54,7 +54,7 @@ class Autoscaler(Follower):
     is_behavior_ours: bool
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         spec, annotations = raw["spec"], raw["metadata"].get("annotations", {})
         behavior = spec.get("behavior")
         saved_policy = annotations.get(marks.ORIGINAL_POLICY)
@@ -93,7 +93,7 @@ class ScaledObject(Follower):
     saved_pause: str | None
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         target, annotations = raw["spec"]["scaleTargetRef"], raw["metadata"].get("annotations", {})
         saved = None
         with suppress(ValueError, RecursionError):

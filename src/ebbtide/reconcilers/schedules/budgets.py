@@ -25,7 +25,7 @@ class DisruptionBudget(Object):
     min_available: int | str
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         given = raw["spec"].get("selector")
         return cls(
             **identity(resource, raw),

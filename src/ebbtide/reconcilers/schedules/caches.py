@@ -9,7 +9,7 @@ import structlog
 
 from ebbtide.reconcilers.framework.api.objects import Reconciled, is_edit
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,
     SCALED_OBJECTS,
@@ -29,7 +29,7 @@ from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
 from ebbtide.reconcilers.schedules.ownership import owner_of
 from ebbtide.reconcilers.schedules.pods import Census
 from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.settings import ScheduleFlags
+from ebbtide.reconcilers.schedules.settings import ScheduleSettings
 from ebbtide.reconcilers.schedules.workloads import LIGHTSOUT_KINDS, WORKLOAD_KINDS, Workload
 from ebbtide.watchers.informer import CacheState, Informer, State
 from ebbtide.watchers.leases import Lease
@@ -53,50 +53,54 @@ def _kind(resource: Resource) -> tuple[str, str]:
 
 
 class Caches:
-    def __init__(self, context: Context, flags: ScheduleFlags) -> None:
+    def __init__(self, manager: ManagerContext, settings: ScheduleSettings) -> None:
         def if_installed(
-            resource: Resource, trim: Callable[[Resource, Json], T], index: Index[T] | None = None
+            resource: Resource,
+            transform: Callable[[Resource, Json], T],
+            index: Index[T] | None = None,
         ) -> Informer[T]:
-            return context.informer(resource, trim, index=index, optional=True)
+            return manager.informer(resource, transform, index=index, optional=True)
 
         self.schedules = [
-            context.informer(kind, Schedule.trim)
+            manager.informer(kind, Schedule.from_json)
             for kind in (CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES)
         ]
-        own = partial(context.informer, optional=True, fails_readiness=True)
-        self.calendars: Informer[Calendar] = own(CALENDARS, Calendar.trim)
-        self.overrides: Informer[Override] = own(OVERRIDES, Override.trim)
-        self.namespaces = context.informer(NAMESPACES, Namespace.trim)
+        own = partial(manager.informer, optional=True, fails_readiness=True)
+        self.calendars: Informer[Calendar] = own(CALENDARS, Calendar.from_json)
+        self.overrides: Informer[Override] = own(OVERRIDES, Override.from_json)
+        self.namespaces = manager.informer(NAMESPACES, Namespace.from_json)
         workloads = [
-            if_installed(kind, Workload.trim, Workload.index)
+            if_installed(kind, Workload.from_json, Workload.index)
             if kind not in LIGHTSOUT_KINDS
-            else context.informer(kind, Workload.trim, index=Workload.index)
+            else manager.informer(kind, Workload.from_json, index=Workload.index)
             for kind in WORKLOAD_KINDS
         ]
-        autoscalers = if_installed(AUTOSCALERS, Autoscaler.trim, Autoscaler.index)
-        scaled_objects = if_installed(SCALED_OBJECTS, ScaledObject.trim, ScaledObject.index)
-        gitops = [if_installed(k, GitOpsObject.trim, GitOpsObject.index) for k in GITOPS_KINDS]
-        self._budgets = if_installed(BUDGETS, DisruptionBudget.trim)
+        autoscalers = if_installed(AUTOSCALERS, Autoscaler.from_json, Autoscaler.index)
+        scaled_objects = if_installed(SCALED_OBJECTS, ScaledObject.from_json, ScaledObject.index)
+        gitops = [if_installed(k, GitOpsObject.from_json, GitOpsObject.index) for k in GITOPS_KINDS]
+        self._budgets = if_installed(BUDGETS, DisruptionBudget.from_json)
         cloud = [
-            if_installed(kind.resource, partial(CloudResource.trim, kind), CloudResource.index)
-            for kind in context.sleeping_kinds
+            if_installed(kind.resource, partial(CloudResource.from_json, kind), CloudResource.index)
+            for kind in manager.sleeping_kinds
         ]
         # Two informers of one kind would each take the other's marks for their own.
-        known = {str(informer.resource) for informer in context.informers}
-        allowed = [kind for kind in flags.custom_resources if str(kind.resource) not in known]
-        for kind in set(flags.custom_resources).difference(allowed):
+        known = {str(informer.resource) for informer in manager.informers}
+        allowed = [kind for kind in settings.custom_resources if str(kind.resource) not in known]
+        for kind in set(settings.custom_resources).difference(allowed):
             log.warning("custom resource ignored", kind=str(kind.resource), reason="it is built in")
-        custom = [if_installed(k.resource, CustomObject.trim, CustomObject.index) for k in allowed]
+        custom = [
+            if_installed(k.resource, CustomObject.from_json, CustomObject.index) for k in allowed
+        ]
 
         self.gitops = gitops
         #: The markable kinds whose marks include a label.
         self.labelled: list[Informer[Any]] = [*workloads, *gitops, *custom]
         self.markable = [*self.labelled, autoscalers, scaled_objects, *cloud]
-        self.lightsout = Predecessor(context, name="lightsout", lease=LIGHTSOUT_LEASE)
+        self.lightsout = Predecessor(manager, name="lightsout", lease=LIGHTSOUT_LEASE)
         self.pods: dict[str, Census] = {}
         self._by_kind = {_kind(i.resource): i for i in (*self.schedules, *self.markable)}
 
-        self._clock = context.clock
+        self._clock = manager.clock
         self._can_keep_awake: list[Informer[Any]] = [
             *self.schedules,
             self.namespaces,
@@ -127,10 +131,10 @@ class Caches:
         )
         self.coverage = Coverage(
             self.inventory,
-            operator_namespace=context.operator_namespace,
-            gitops_namespaces=context.gitops_namespaces,
+            operator_namespace=manager.operator_namespace,
+            gitops_namespaces=manager.gitops_namespaces,
             allowed_kinds=allowed,
-            longest_override=timedelta(seconds=flags.longest_override) or None,
+            longest_override=timedelta(seconds=settings.longest_override) or None,
         )
         # Subscribed before the watches below, which ask the coverage.
         self.namespaces.subscribe(lambda *_: self.coverage.reset())

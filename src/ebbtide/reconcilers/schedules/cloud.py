@@ -40,7 +40,7 @@ class CloudResource(Markable):
     size: int
 
     @classmethod
-    def trim(cls, kind: SleepingKind, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, kind: SleepingKind, resource: Resource, raw: Json) -> Self:
         metadata, status = raw["metadata"], raw.get("status", {})
         annotations = metadata.get("annotations", {})
         power = annotations.get(POWER, "")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.framework.api.conditions import READY, find
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.schedules.autoscalers import Follower
 from ebbtide.reconcilers.schedules.calendars import models as calendars
 from ebbtide.reconcilers.schedules.cloud import CloudResource
@@ -215,7 +215,9 @@ class Coverage:
                 if any(each.lists_holidays for each in self.inventory.unreadable()):
                     cause = f"The operator cannot read the HolidayCalendar {name}"
                 yield f"{cause}, so its holidays are working days."
-            elif (ready := find(calendar.status.conditions, READY)) and ready.status == "False":
+            elif (
+                ready := find_condition(calendar.status.conditions, READY)
+            ) and ready.status == "False":
                 yield f"{calendar} is not Ready: {ready.message}"
 
     def _refusal(self, entry: Entry) -> str:

@@ -30,7 +30,7 @@ class CustomObject(Markable):
     had_pods: bool
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         metadata = raw["metadata"]
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         # It is a second copy of the whole object.

@@ -5,7 +5,7 @@ It does not hold off for lightsout: running beside it is how a move to Ebbtide b
 
 import structlog
 
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.calendars.reconciler import RESYNC_SECONDS, list_holidays
 from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon
@@ -23,9 +23,9 @@ log = structlog.get_logger()
 
 
 class DryRun:
-    def __init__(self, context: Context, caches: Caches) -> None:
-        self._context = context
-        self._clock = context.clock
+    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+        self._manager = manager
+        self._clock = manager.clock
         self._coverage = caches.coverage
         self._said: dict[Key, set[str]] = {}
 
@@ -50,7 +50,7 @@ class DryRun:
         for name in schedule.rules.options.calendars if schedule and schedule.rules else ():
             if (calendar := coverage.inventory.calendars.get(Key("", name))) and calendar.spec:
                 try:
-                    found = await list_holidays(self._context, calendar.spec, horizon)
+                    found = await list_holidays(self._manager, calendar.spec, horizon)
                 except BadCalendar as error:
                     log.warning("invalid calendar", calendar=name, error=str(error))
                     found = calendar.status.holidays

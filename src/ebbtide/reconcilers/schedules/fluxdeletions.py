@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject
@@ -21,15 +21,15 @@ log = structlog.get_logger()
 MOST_NAMED = 10
 
 
-def watches(context: Context, caches: Caches) -> list[Watch[Any]]:
+def watches(manager: ManagerContext, caches: Caches) -> list[Watch[Any]]:
     """Return watches for the schedules' controller, so that only the leader warns."""
-    inventory, announcer = caches.inventory, Announcer(context.events)
+    inventory, announcer = caches.inventory, Announcer(manager.events)
 
     def warn(old: GitOpsObject | None, new: GitOpsObject | None) -> list[Key]:
         if new or not (old and old.is_suspended and old.cleans_up):
             return []
         schedule = inventory.schedule(owner) if (owner := owner_of(old, inventory)) else None
-        if schedule and schedule.shard == context.shard:
+        if schedule and schedule.shard == manager.shard:
             left = sorted(inventory.deployed_by(old), key=str)
             names = listing([*map(str, left)], limit=MOST_NAMED, separator=", ")
             note = (

@@ -73,7 +73,7 @@ class GitOpsObject(Markable):
     parent: str
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         metadata, spec = raw["metadata"], raw.get("spec", {})
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         if resource == APPLICATIONS:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue, Watch
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue, Watch
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.fieldowners import second_write
 from ebbtide.reconcilers.schedules.marks import Markable
@@ -21,14 +21,14 @@ DELAY = 1.0
 LONGEST_TURN = 5.0
 RETRY_SECONDS = 60.0
 
-Trim = Callable[[Resource, Json], Markable]
+Transform = Callable[[Resource, Json], Markable]
 
 
-async def give_back(client: Client, resource: Resource, trim: Trim, raw: Json) -> None:
+async def give_back(client: Client, resource: Resource, transform: Transform, raw: Json) -> None:
     """Give back the fields of an object as it was just read or written, if any are due."""
     with suppress(NotFound):
         for tries_left in reversed(range(TRIES)):
-            if not (obj := trim(resource, raw)).needs_second_write:
+            if not (obj := transform(resource, raw)).needs_second_write:
                 return
             patch = second_write(obj.field_owners, raw, is_marked=obj.is_marked)
             try:
@@ -46,8 +46,8 @@ class FieldOwnerReconciler:
     It needs no schedule, because the one that took a field may have been deleted long ago.
     """
 
-    def __init__(self, context: Context, caches: Caches) -> None:
-        self._context = context
+    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+        self._manager = manager
         self._caches = caches
 
     def watches(self) -> list[Watch[Any]]:
@@ -57,7 +57,7 @@ class FieldOwnerReconciler:
         return [Watch(informer, namespace_if_due, DELAY) for informer in self._caches.markable]
 
     async def reconcile(self, key: Key) -> Requeue | None:
-        client, loop = self._context.client, asyncio.get_running_loop()
+        client, loop = self._manager.client, asyncio.get_running_loop()
         due = [
             (informer, obj)
             for informer in self._caches.markable
@@ -71,7 +71,7 @@ class FieldOwnerReconciler:
             try:
                 with suppress(NotFound):
                     raw = await client.get(informer.resource, obj.key)
-                    await give_back(client, informer.resource, informer.trim, raw)
+                    await give_back(client, informer.resource, informer.transform, raw)
             except ApiError as error:
                 errors.append(ApiError(f"Cannot give back the fields of {obj}: {error}"))
             else:
@@ -90,5 +90,5 @@ class FieldOwnerReconciler:
             coverage.inventory.schedule(s.claim.key) for s in coverage.scopes_in(namespace)
         ]
         return not schedules or any(
-            each and each.shard == self._context.shard and not each.is_paused for each in schedules
+            each and each.shard == self._manager.shard and not each.is_paused for each in schedules
         )

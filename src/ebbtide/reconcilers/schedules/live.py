@@ -37,7 +37,7 @@ async def leftovers(client: Client, caches: Caches, schedule: Schedule, now: dat
         query = by_label if informer in caches.labelled else None
         try:
             async for raw in client.items(resource, namespace=namespace, query=query):
-                obj = informer.trim(resource, raw)
+                obj = informer.transform(resource, raw)
                 if ownership.owns(obj) and "deletionTimestamp" not in raw["metadata"]:
                     problems.append(f"{obj} still carries this schedule's marks")
         except ApiError as error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, RECONCILING, find
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, RECONCILING, find_condition
 from ebbtide.reconcilers.schedules.attempts import Setback
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import OVERRIDDEN, WRITE_FAILED
@@ -49,15 +49,15 @@ class Night:
     @classmethod
     def of(cls, schedule: Schedule, began: datetime, setbacks: Mapping[StepId, Setback]) -> Self:
         status = schedule.status
-        reconciling = find(status.conditions, RECONCILING)
+        reconciling = find_condition(status.conditions, RECONCILING)
         # After a restart the status tells us that writes failed, but not which.
         has_unknown_failures = reconciling and reconciling.reason == WRITE_FAILED and not setbacks
         is_swept = (
-            find(status.conditions, ASLEEP)  # Or the timetable was not being followed.
+            find_condition(status.conditions, ASLEEP)  # Or the timetable was not being followed.
             and (status.state, status.last_downscale_time) == ("Down", began)
             and status.observed_generation == schedule.generation
             and not (status.scaling_progress or has_unknown_failures)
-            and (status.outlook or not find(status.conditions, OVERRIDDEN))
+            and (status.outlook or not find_condition(status.conditions, OVERRIDDEN))
         )
         namespaces = [schedule.key.namespace] if schedule.key.namespace else status.namespaces
         failing = {

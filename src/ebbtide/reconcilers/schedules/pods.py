@@ -42,7 +42,7 @@ class Census(NamedTuple):
 
     @classmethod
     def of(cls, pods: Iterable[Json]) -> Self:
-        """Count Pods, each given by what `trim` keeps of it."""
+        """Count Pods, each given by what `transform` keeps of it."""
         running, ending = [], []
         counts, by_owner = Counter[tuple[str, str]](), dict[str, list[Pod]]()
         for pod in pods:
@@ -70,7 +70,7 @@ class Census(NamedTuple):
         return self.counts.get((kind, workload.key.name), 0)
 
 
-def trim(raw: Json) -> Json:
+def transform(raw: Json) -> Json:
     """Return the few fields of a Pod's metadata that a census reads, and whether it is Ready."""
     conditions = raw.get("status", {}).get("conditions", ())
     is_ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)

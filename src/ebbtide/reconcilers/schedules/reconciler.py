@@ -8,12 +8,17 @@ from typing import Any
 
 import structlog
 
-from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, RECONCILING, STALLED, Finding
+from ebbtide.reconcilers.framework.api.conditions import (
+    HOLDING_OFF,
+    RECONCILING,
+    STALLED,
+    ConditionUpdate,
+)
 from ebbtide.reconcilers.framework.api.metadata import PAUSED
 from ebbtide.reconcilers.framework.api.status import write_status
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import verdict_on_unforeseen
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue, Stalled
+from ebbtide.reconcilers.framework.reconcile.outcomes import outcome_of_unexpected
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue, TerminalError
 from ebbtide.reconcilers.framework.runtime.finalizers import add_finalizer, remove_finalizer
 from ebbtide.reconcilers.schedules import report
 from ebbtide.reconcilers.schedules.announcements import Announcer
@@ -49,25 +54,25 @@ CLEANUP_RETRY_SECONDS = 5.0
 
 class ScheduleReconciler:
     def __init__(
-        self, context: Context, caches: Caches, metrics: Metrics, tasks: asyncio.TaskGroup
+        self, manager: ManagerContext, caches: Caches, metrics: Metrics, tasks: asyncio.TaskGroup
     ) -> None:
-        self._context = context
+        self._manager = manager
         self._caches = caches
         self._coverage = caches.coverage
         self._metrics = metrics
-        self._announcer = Announcer(context.events)
-        self._writer = Writer(context, caches, metrics, self._announcer, tasks)
-        self._survey = Survey(context.client, caches.pods)
+        self._announcer = Announcer(manager.events)
+        self._writer = Writer(manager, caches, metrics, self._announcer, tasks)
+        self._survey = Survey(manager.client, caches.pods)
         self._paces: defaultdict[Key, Pace] = defaultdict(Pace)
 
     async def reconcile(self, key: Key) -> Requeue | None:
-        now = self._context.clock()
+        now = self._manager.clock()
         try:
             return await self._work(key, now)
-        except Stalled:
+        except TerminalError:
             raise
         except Exception as error:
-            schedule, verdict = self._caches.inventory.schedule(key), verdict_on_unforeseen(error)
+            schedule, verdict = self._caches.inventory.schedule(key), outcome_of_unexpected(error)
             if schedule and verdict:
                 findings = report.not_ready(STALLED, verdict.reason, verdict.message)
                 with suppress(ApiError):
@@ -169,7 +174,7 @@ class ScheduleReconciler:
         await self._publish(schedule, findings, now, observed_generation=schedule.generation)
         if plan.steps:
             return Requeue(after=self._wait(schedule.key, plan))
-        raise Stalled(findings[0].message)
+        raise TerminalError(findings[0].message)
 
     async def _finalize(self, schedule: Schedule, now: datetime) -> Requeue | None:
         if FINALIZER not in schedule.finalizers:
@@ -177,7 +182,7 @@ class ScheduleReconciler:
         pace, plan = self._paces[schedule.key], await self._release(schedule.key, now)
         problems = report.failures(plan, pace.attempts)
         if not (plan.steps or pace.attempts.slow):
-            problems = await leftovers(self._context.client, self._caches, schedule, now)
+            problems = await leftovers(self._manager.client, self._caches, schedule, now)
             if not problems:
                 await remove_finalizer(self._caches.informer_of(schedule), schedule, FINALIZER)
                 self._announcer.cleaned_up(schedule, woken=pace.scaled[Action.WAKE])
@@ -194,7 +199,7 @@ class ScheduleReconciler:
     async def _release_orphans(self, key: Key, now: datetime) -> Requeue | None:
         """Marks outlive their schedule when somebody removes its finalizer by hand."""
         if decide(key, self._coverage, None, now).steps:
-            if not await is_gone(self._context.client, key) or self._caches.inventory.schedule(key):
+            if not await is_gone(self._manager.client, key) or self._caches.inventory.schedule(key):
                 return Requeue(after=CLEANUP_RETRY_SECONDS)
             if (plan := await self._release(key, now)).steps:
                 return Requeue(after=self._wait(key, plan))
@@ -219,7 +224,7 @@ class ScheduleReconciler:
         def must_stop() -> bool:
             longest = PASS_SECONDS_IF_OVERRIDDEN if overrides.changed() else PASS_SECONDS
             is_late = loop.time() - started >= min(seconds, longest)
-            return is_late or self._context.stopping.is_set() or is_outdated()
+            return is_late or self._manager.stopping.is_set() or is_outdated()
 
         pace.open_batch_if_due(started)
         plan = decide(key, self._coverage, night, now)
@@ -247,9 +252,9 @@ class ScheduleReconciler:
         return min(for_steps, self._survey.wait(key, plan), RESYNC_SECONDS)
 
     async def _publish(
-        self, schedule: Schedule, findings: list[Finding], now: datetime, **fields: Any
+        self, schedule: Schedule, findings: list[ConditionUpdate], now: datetime, **fields: Any
     ) -> None:
         old = schedule.status
-        new = old.stating(findings, generation=schedule.generation, now=now, **fields)
+        new = old.with_conditions(findings, generation=schedule.generation, now=now, **fields)
         await write_status(self._caches.informer_of(schedule), schedule, old=old, new=new)
         self._announcer.findings_changed(schedule, findings)

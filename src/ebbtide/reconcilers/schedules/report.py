@@ -13,7 +13,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     READY,
     RECONCILING,
     STALLED,
-    Finding,
+    ConditionUpdate,
 )
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
@@ -51,18 +51,18 @@ UNREMARKABLE = frozenset(
 )
 
 
-def ready(message: str) -> Finding:
-    return Finding(READY, True, "ReconcileSucceeded", message)
+def ready(message: str) -> ConditionUpdate:
+    return ConditionUpdate(READY, True, "ReconcileSucceeded", message)
 
 
-def not_ready(type_: str, reason: str, message: str) -> list[Finding]:
+def not_ready(type_: str, reason: str, message: str) -> list[ConditionUpdate]:
     return [
-        Finding(READY, False, "ReconcileFailed", message),
-        Finding(type_, True, reason, message),
+        ConditionUpdate(READY, False, "ReconcileFailed", message),
+        ConditionUpdate(type_, True, reason, message),
     ]
 
 
-def refusal(schedule: Schedule, coverage: Coverage) -> list[Finding]:
+def refusal(schedule: Schedule, coverage: Coverage) -> list[ConditionUpdate]:
     """Why a schedule has no scope."""
     if schedule.rules is None:
         message = f"{schedule.problem}. Until this is fixed, this schedule changes nothing."
@@ -152,7 +152,9 @@ class Report:
             fields["taken_over_namespaces"] = sorted(self._scope.taken_over)
         return fields
 
-    def findings(self, coverage: Coverage, unwatched: Mapping[Resource, str]) -> list[Finding]:
+    def findings(
+        self, coverage: Coverage, unwatched: Mapping[Resource, str]
+    ) -> list[ConditionUpdate]:
         """`unwatched` gives the reason for each optional kind that cannot be read."""
         return [
             *self._progress(),
@@ -190,7 +192,7 @@ class Report:
         holiday = self._period.window
         return Outlook(holiday=holiday.name if holiday else "", exceptions=exceptions)
 
-    def _progress(self) -> list[Finding]:
+    def _progress(self) -> list[ConditionUpdate]:
         if self.failures:
             return not_ready(RECONCILING, WRITE_FAILED, listing(self.failures))
         scope, plan = self._scope, self._plan
@@ -215,17 +217,20 @@ class Report:
             message = f"{counted(self.remaining, 'workload')} still to scale."
             if plan.holds:
                 message += f" First: {listing([hold.what for hold in plan.holds])}."
-            return [summary, Finding(RECONCILING, True, "Scaling", message)]
+            return [summary, ConditionUpdate(RECONCILING, True, "Scaling", message)]
         if plan.warming_up:
             names = listing(sorted(map(str, plan.warming_up)))
-            return [summary, Finding(RECONCILING, True, "WarmingUp", f"Warming up: {names}.")]
+            return [
+                summary,
+                ConditionUpdate(RECONCILING, True, "WarmingUp", f"Warming up: {names}."),
+            ]
         return [summary]
 
-    def _asleep(self) -> Finding:
+    def _asleep(self) -> ConditionUpdate:
         plan = self._plan
         if not plan.down and (self._is_up or plan.up):
             cause = "The schedule is Up." if self._is_up else "An override keeps it up."
-            return Finding(ASLEEP, False, "DueAwake", cause)
+            return ConditionUpdate(ASLEEP, False, "DueAwake", cause)
         undone = [s.target for s, b in self._setbacks.values() if b.was_undone and not s.is_waking]
         if names := sorted(map(str, [*plan.contested, *undone])):
             message = (
@@ -233,7 +238,7 @@ class Report:
                 "trying. To keep it up on purpose, use a SleepOverride or excludeLabels. If it "
                 f"is Argo CD's self-heal, set ignoreDifferences or {PAUSE_SELF_HEAL}."
             )
-            return Finding(ASLEEP, False, "SleepUndone", message)
+            return ConditionUpdate(ASLEEP, False, "SleepUndone", message)
         dozing = self.progress.dozing
         until = sorted(f"{w} until {format_time(at)}{_new_size(w)}" for w, at in plan.in_grace)
         foreign = [
@@ -248,12 +253,12 @@ class Report:
             ("DueAwake", "Due awake: ", sorted(plan.up)),
         ):
             if items:
-                return Finding(ASLEEP, False, reason, f"{preface}{listing(items)}.")
+                return ConditionUpdate(ASLEEP, False, reason, f"{preface}{listing(items)}.")
         cloud = f" and {counted(len(plan.stopped), 'cloud resource')}" if plan.stopped else ""
         message = f"{counted(len(plan.asleep), 'workload')}{cloud} asleep."
-        return Finding(ASLEEP, True, "Asleep", message)
+        return ConditionUpdate(ASLEEP, True, "Asleep", message)
 
-    def _workloads_ready(self) -> Finding:
+    def _workloads_ready(self) -> ConditionUpdate:
         plan, unready = self._plan, self.progress.unready
         if unready:
             # Those that failed come first: the others may only be waiting for their batch.
@@ -262,15 +267,15 @@ class Report:
             blockers = listing([text for name in names for text in unready[name]])
             namespaces = listing(sorted(unready), limit=20, separator=", ")
             message = f"Due awake but not Ready in {namespaces}: {blockers}."
-            return Finding(WORKLOADS_READY, False, "NotReady", message)
+            return ConditionUpdate(WORKLOADS_READY, False, "NotReady", message)
         if plan.down or not (self._is_up or plan.up):
             cause = (
                 "An override keeps a namespace down." if self._is_up else "The schedule is Down."
             )
-            return Finding(WORKLOADS_READY, False, "DueAsleep", cause)
-        return Finding(WORKLOADS_READY, True, "Ready", "Every workload is Ready.")
+            return ConditionUpdate(WORKLOADS_READY, False, "DueAsleep", cause)
+        return ConditionUpdate(WORKLOADS_READY, True, "Ready", "Every workload is Ready.")
 
-    def _notices(self, unwatched: Mapping[Resource, str]) -> Iterator[Finding]:
+    def _notices(self, unwatched: Mapping[Resource, str]) -> Iterator[ConditionUpdate]:
         """The conditions that are present only while there is something to list."""
         plan, stuck = self._plan, self.progress.stuck
         overrides = [
@@ -293,17 +298,19 @@ class Report:
             ("Unwatched", "DiscoveryFailed", "", blind),
         ):
             if items:
-                yield Finding(type_, True, reason, f"{preface}{listing(items)}.")
+                yield ConditionUpdate(type_, True, reason, f"{preface}{listing(items)}.")
         if losses := plan.said(Topic.DATA_LOSS):
-            yield Finding(SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {dataloss.CURE}")
+            yield ConditionUpdate(
+                SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {dataloss.CURE}"
+            )
 
-    def _gitops_blocked(self, unwatched: Mapping[Resource, str]) -> list[Finding]:
+    def _gitops_blocked(self, unwatched: Mapping[Resource, str]) -> list[ConditionUpdate]:
         rules, findings = self._scope.rules, []
         for resource, cause in unwatched.items():
             if rules.integration(resource):
                 is_argo = resource == APPLICATIONS
                 reason = "ArgoCDDiscoveryFailed" if is_argo else "FluxCDDiscoveryFailed"
-                findings.append(Finding(GITOPS_BLOCKED, True, reason, f"{cause}."))
+                findings.append(ConditionUpdate(GITOPS_BLOCKED, True, reason, f"{cause}."))
         denied = {("fluxCD", name) for name in self._plan.out_of_reach}
         if rules.argo_cd and not self._scope.reaches(rules.argo_cd.namespace):
             denied.add(("argoCD", rules.argo_cd.namespace))
@@ -312,17 +319,17 @@ class Report:
                 [f"spec.{block} has no effect in {name}" for block, name in sorted(denied)]
             )
             message = f"{places}. An administrator can allow it with --gitops-namespaces."
-            findings.append(Finding(GITOPS_BLOCKED, True, "CrossNamespaceDenied", message))
+            findings.append(ConditionUpdate(GITOPS_BLOCKED, True, "CrossNamespaceDenied", message))
         if reverted := self._plan.said(Topic.SELF_HEAL_REVERTED):
             message = (
                 f"Self-heal was switched on again in {listing(reverted)}, and is left so. Have "
                 "the parent ignore /spec/syncPolicy/automated/selfHeal."
             )
-            findings.append(Finding(GITOPS_BLOCKED, True, "SelfHealReverted", message))
+            findings.append(ConditionUpdate(GITOPS_BLOCKED, True, "SelfHealReverted", message))
         message = " ".join(finding.message for finding in findings)
         return [finding._replace(message=message) for finding in findings[:1]]
 
-    def _overlapping(self, coverage: Coverage) -> Iterator[Finding]:
+    def _overlapping(self, coverage: Coverage) -> Iterator[ConditionUpdate]:
         others = {
             other.claim.name
             for namespace in self._scope.namespaces
@@ -334,4 +341,4 @@ class Report:
                 f"Shares namespaces with {listing(sorted(others), separator=', ')}. "
                 "The first to put a workload to sleep is the one that wakes it."
             )
-            yield Finding(OVERLAPPING, True, "SharedNamespaces", message)
+            yield ConditionUpdate(OVERLAPPING, True, "SharedNamespaces", message)

@@ -22,7 +22,7 @@ from ebbtide.reconcilers.schedules.custom import CustomObject
 from ebbtide.reconcilers.schedules.decisions.workloads import restore
 from ebbtide.reconcilers.schedules.fieldowners import first_write
 from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject, Tracking
-from ebbtide.reconcilers.schedules.giveback import Trim, give_back
+from ebbtide.reconcilers.schedules.giveback import Transform, give_back
 from ebbtide.reconcilers.schedules.marks import Markable
 from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.steps import Action, Step
@@ -43,11 +43,11 @@ TRIES = 5
 POLL_SECONDS = 1.0
 
 # In the order of waking, after the cloud resources and the custom ones.
-_KINDS: dict[Resource, Trim] = {
-    **dict.fromkeys(WORKLOAD_KINDS, Workload.trim),
-    AUTOSCALERS: Autoscaler.trim,
-    SCALED_OBJECTS: ScaledObject.trim,
-    **dict.fromkeys(GITOPS_KINDS, GitOpsObject.trim),
+_KINDS: dict[Resource, Transform] = {
+    **dict.fromkeys(WORKLOAD_KINDS, Workload.from_json),
+    AUTOSCALERS: Autoscaler.from_json,
+    SCALED_OBJECTS: ScaledObject.from_json,
+    **dict.fromkeys(GITOPS_KINDS, GitOpsObject.from_json),
 }
 
 #: It is an error, and not just a warning, if one of these may not be listed.
@@ -67,18 +67,20 @@ class Restoration:
     problems: list[str] = field(default_factory=list)
     #: Kinds that only some clusters have, and that we may not list.
     unseen: list[Resource] = field(default_factory=list)
-    _trims: dict[Resource, Trim] = field(default_factory=dict)
+    _transforms: dict[Resource, Transform] = field(default_factory=dict)
 
     async def find(self) -> None:
         tracked: set[Tracking] = set()
-        cloud: dict[Resource, Trim] = {
-            kind.resource: partial(CloudResource.trim, kind) for kind in self.sleeping_kinds
+        cloud: dict[Resource, Transform] = {
+            kind.resource: partial(CloudResource.from_json, kind) for kind in self.sleeping_kinds
         }
-        for resource, trim in cloud.items():
-            self.marked += [obj async for obj in self._list(resource, trim) if _needs_waking(obj)]
+        for resource, transform in cloud.items():
+            self.marked += [
+                obj async for obj in self._list(resource, transform) if _needs_waking(obj)
+            ]
         await self._find_custom(but={str(resource) for resource in (*cloud, *_KINDS)})
-        for resource, trim in _KINDS.items():
-            async for obj in self._list(resource, trim):
+        for resource, transform in _KINDS.items():
+            async for obj in self._list(resource, transform):
                 if isinstance(obj, Workload):
                     tracked.update(obj.tracking)
                 if _needs_waking(obj) and self._concerns(obj, tracked):
@@ -105,17 +107,17 @@ class Restoration:
         for kind in self.sleeping_kinds:
             with suppress(ApiError):  # `find` has reported it.
                 async for raw in self.client.items(kind.resource, namespace=self.namespace):
-                    if (obj := CloudResource.trim(kind, kind.resource, raw)).is_waking:
+                    if (obj := CloudResource.from_json(kind, kind.resource, raw)).is_waking:
                         self.waking.append(obj)
         return bool(self.waking)
 
-    async def _list(self, resource: Resource, trim: Trim) -> AsyncIterator[Markable]:
+    async def _list(self, resource: Resource, transform: Transform) -> AsyncIterator[Markable]:
         namespace = "" if resource in GITOPS_KINDS else self.namespace
         for served in clusterapi.versions(resource):
             try:
-                self._trims[served] = trim
+                self._transforms[served] = transform
                 async for raw in self.client.items(served, namespace=namespace):
-                    yield trim(served, raw)
+                    yield transform(served, raw)
             except ApiError as error:
                 if await means_not_installed(self.client, error, served):
                     continue
@@ -131,13 +133,13 @@ class Restoration:
         for resource in await self._custom_kinds():
             if str(resource) in but:
                 continue
-            self._trims[resource] = CustomObject.trim
+            self._transforms[resource] = CustomObject.from_json
             try:
                 async for raw in self.client.items(resource, namespace=self.namespace):
                     annotations = raw["metadata"].get("annotations", {})
                     if annotations.get(marks.FIELDS_VERSION, resource.version) != resource.version:
                         continue
-                    obj = CustomObject.trim(resource, raw)
+                    obj = CustomObject.from_json(resource, raw)
                     if obj.record != {} or obj.state or obj.field_owners.recorded is not None:
                         found.setdefault(obj.uid, obj)
             except ApiError as error:
@@ -194,7 +196,12 @@ class Restoration:
                 tasks.create_task(wake_one(obj))
 
     async def _restore(self, obj: Markable, now: datetime) -> None:
-        client, resource, key, trim = self.client, obj.resource, obj.key, self._trims[obj.resource]
+        client, resource, key, transform = (
+            self.client,
+            obj.resource,
+            obj.key,
+            self._transforms[obj.resource],
+        )
         raw: Json | None = None
         with suppress(NotFound):
             for tries_left in reversed(range(TRIES)):
@@ -209,8 +216,8 @@ class Restoration:
                 except (Conflict, Unreachable):
                     if not tries_left:
                         raise
-                obj = trim(resource, raw := await client.get(resource, key))
-            await give_back(client, resource, trim, raw or await client.get(resource, key))
+                obj = transform(resource, raw := await client.get(resource, key))
+            await give_back(client, resource, transform, raw or await client.get(resource, key))
             self.restored.append(obj)
 
 

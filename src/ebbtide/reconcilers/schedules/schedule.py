@@ -172,7 +172,7 @@ class Schedule(Reconciled):
     status: ClusterScheduleStatus
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         model = LightsOutNamespaceSchedule if resource.namespaced else LightsOutSchedule
         annotations = raw["metadata"].get("annotations") or {}
         options = Options.read(annotations)

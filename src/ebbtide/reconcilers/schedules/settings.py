@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.framework.api.settings import Flags, Seconds, words
+from ebbtide.reconcilers.framework.api.settings import Seconds, Settings, words
 from ebbtide.watchers.resources import Resource
 
 _ENTRY = re.compile(
@@ -37,7 +37,7 @@ def _allowed_kinds(text: str) -> tuple[AllowedKind, ...]:
     return tuple(found.values())
 
 
-class ScheduleFlags(Flags):
+class ScheduleSettings(Settings):
     custom_resources: Annotated[
         tuple[AllowedKind, ...], NoDecode, BeforeValidator(_allowed_kinds), Field(default="")
     ]

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ebbtide.reconcilers.framework.api.conditions import Time
-from ebbtide.reconcilers.framework.api.models import Written
+from ebbtide.reconcilers.framework.api.models import StatusModel
 from ebbtide.reconcilers.framework.api.status import Status
 
 WORKLOADS_READY = "WorkloadsReady"
@@ -20,7 +20,7 @@ DATA_LOSS = "DataLoss"
 MOST_EXCEPTIONS = 500
 
 
-class WorkloadStats(Written):
+class WorkloadStats(StatusModel):
     deployments_managed: int = 0
     """Deployments, DaemonSets, Rollouts and MachineDeployments that the schedule covers."""
     deployments_scaled: int = 0
@@ -35,7 +35,7 @@ class WorkloadStats(Written):
     """Those of them that this schedule holds suspended."""
 
 
-class ScalingProgress(Written):
+class ScalingProgress(StatusModel):
     total: int
     """Workloads that pass the schedule's filters."""
     completed: int
@@ -46,14 +46,14 @@ class ScalingProgress(Written):
     """Always true."""
 
 
-class WaveProgress(Written):
+class WaveProgress(StatusModel):
     wave: int
     """The wake order or sync wave that some namespace is waiting for."""
     since: Time
     """When that wait began."""
 
 
-class NamespaceOutlook(Written):
+class NamespaceOutlook(StatusModel):
     name: str
     """The namespace."""
     state: Literal["Up", "Down"]
@@ -68,7 +68,7 @@ class NamespaceOutlook(Written):
     """What has yet to follow."""
 
 
-class Outlook(Written):
+class Outlook(StatusModel):
     holiday: str = ""
     """The holiday that keeps the schedule Down."""
     exceptions: list[NamespaceOutlook] = Field(default_factory=list)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from math import inf
 
 from ebbtide.reconcilers.schedules.plan import Plan
-from ebbtide.reconcilers.schedules.pods import UNFINISHED, Census, trim
+from ebbtide.reconcilers.schedules.pods import UNFINISHED, Census, transform
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, Forbidden
 from ebbtide.watchers.kinds import PODS
@@ -84,6 +84,6 @@ class Survey:
     async def _list(self, namespace: str) -> Census:
         try:
             pods = self._client.items(PODS, namespace=namespace, query=UNFINISHED)
-            return Census.of([trim(pod) async for pod in pods])
+            return Census.of([transform(pod) async for pod in pods])
         except ApiError as error:
             return Census(error=str(error), is_forbidden=isinstance(error, Forbidden))

@@ -87,7 +87,7 @@ class Workload(Markable):
     blocker: str
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         metadata, spec = raw["metadata"], raw["spec"]
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         suspender = annotations.get(marks.ORIGINAL_SUSPEND) if resource == CRON_JOBS else None

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import structlog
 
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.fieldowners import first_write
@@ -46,13 +46,13 @@ class Slots:
 class Writer:
     def __init__(
         self,
-        context: Context,
+        manager: ManagerContext,
         caches: Caches,
         metrics: Metrics,
         announcer: Announcer,
         tasks: asyncio.TaskGroup,
     ) -> None:
-        self._context = context
+        self._manager = manager
         self._caches = caches
         self._metrics = metrics
         self._announcer = announcer
@@ -94,7 +94,7 @@ class Writer:
                     pace.attempts.slow.add(step.id)
 
         queue = iter(steps)
-        with self._context.events.deferred():
+        with self._manager.events.deferred():
             async with asyncio.TaskGroup() as group:
                 for _ in range(min(CONCURRENCY, len(steps))):
                     group.create_task(work_through(queue))
@@ -144,6 +144,6 @@ class Writer:
         is_cached = cached and cached.resource_version == raw["metadata"]["resourceVersion"]
         if cached and (cached.needs_second_write or not is_cached):
             try:
-                await give_back(self._context.client, informer.resource, informer.trim, raw)
+                await give_back(self._manager.client, informer.resource, informer.transform, raw)
             except ApiError as error:  # The step is done, and another controller tries this again.
                 self._logger.warning("fields not given back", object=str(target), error=str(error))

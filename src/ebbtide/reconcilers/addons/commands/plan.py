@@ -16,7 +16,7 @@ from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
-from ebbtide.reconcilers.helm.program import Helm, HelmFlags
+from ebbtide.reconcilers.helm.program import Helm, HelmSettings
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
 #: What the API server would add.
@@ -76,13 +76,13 @@ def _of_kind(others: list[Json], resource: Resource) -> dict[Key, Json]:
 
 def _candidates(manifests: Manifests, others: list[Json]) -> Iterator[Candidate]:
     groups = [
-        Group.trim(models.GROUPS, _stored(as_json(obj)))
+        Group.from_json(models.GROUPS, _stored(as_json(obj)))
         for obj in manifests.objects
         if isinstance(obj, models.ClusterGroup)
     ]
     classes = _of_kind(others, CLASSES)
     for key, raw in sorted(_of_kind(others, CLUSTERS).items()):
-        cluster = Cluster.trim(CLUSTERS, raw)
+        cluster = Cluster.from_json(CLUSTERS, raw)
         known = classes.get(cluster.cluster_class) if cluster.cluster_class else None
         nearby = (group for group in groups if group.key.namespace == key.namespace)
         yield targets.candidate(
@@ -108,7 +108,7 @@ async def _outcome(name: str, options: Options, cluster: Cluster, others: list[J
     }
     templates = values.Templates.of(options.helm, cluster)
     context = values.context_of(cluster, referenced)
-    [rendered] = await values.render(Helm(HelmFlags(), None), templates, [context]) or []
+    [rendered] = await values.render(Helm(HelmSettings(), None), templates, [context]) or []
     if error := models.source_problem(options.helm) or rendered.error:
         return {"error": error}
     return {

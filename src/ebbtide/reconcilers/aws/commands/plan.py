@@ -6,7 +6,7 @@ from ebbtide.controlplane.crds import to_yaml
 from ebbtide.controlplane.settings import read
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.models import AwsResource
-from ebbtide.reconcilers.aws.settings import AwsFlags
+from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.aws.site import Site, stack_name
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.settings import flag
@@ -16,7 +16,7 @@ from ebbtide.watchers.resources import Json
 
 def summary(obj: AwsResource) -> Json:
     """Settings come from the `EBBTIDE_*` variables. One that is not set shows as its flag."""
-    kind, flags = next(kind for kind in KINDS if isinstance(obj, kind.model)), read(AwsFlags, {})
+    kind, flags = next(kind for kind in KINDS if isinstance(obj, kind.model)), read(AwsSettings, {})
     settings = {name: _setting(flags, name) for name in ("cluster_name", *kind.needs(obj.spec))}
     namespace, name = obj.metadata.namespace or "default", obj.metadata.name
     marker = Marker(str(settings["cluster_name"]), obj.kind, namespace, name, uid="")
@@ -46,6 +46,6 @@ def as_text(summary: Json) -> str:
     return body.replace("---\n", "---\n" + "".join(f"# {escaped(note)}\n" for note in notes), 1)
 
 
-def _setting(flags: AwsFlags, name: str) -> object:
+def _setting(flags: AwsSettings, name: str) -> object:
     value, placeholder = getattr(flags, name), f"<{flag(name)}>"
     return value or ([placeholder] if isinstance(value, tuple) else placeholder)

@@ -5,14 +5,14 @@ from enum import Enum, auto
 from math import inf
 
 from ebbtide.reconcilers.aws.decide import Phase, phase_of
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import name_of
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, Finding
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.power import annotation as power
 from ebbtide.watchers.resources import Json
 
@@ -46,10 +46,10 @@ def _namespace_suffix(marker: Marker) -> str:
     return "-" + digest(marker.installation, marker.namespace)
 
 
-async def describe(visit: AwsVisit, stack: Stack) -> Json:
-    if cluster := await _find(visit, stack.outputs["ClusterIdentifier"]):
+async def describe(ctx: AwsContext, stack: Stack) -> Json:
+    if cluster := await _find(ctx, stack.outputs["ClusterIdentifier"]):
         return cluster
-    raise Blocked(
+    raise Stalled(
         "DatabaseLost",
         f"The cluster {stack.outputs['ClusterIdentifier']} was deleted outside Ebbtide. "
         "Create another Postgres with restoreFrom.",
@@ -57,90 +57,92 @@ async def describe(visit: AwsVisit, stack: Stack) -> Json:
 
 
 async def follow_power(
-    visit: AwsVisit, stack: Stack, cluster: Json, *, may_sleep: bool
+    ctx: AwsContext, stack: Stack, cluster: Json, *, may_sleep: bool
 ) -> str | None:
     """Returns why an update has to wait."""
     state = cluster["Status"]
-    should_sleep = power.should_sleep(visit, may_sleep=may_sleep, is_asleep=visit.record.stopped)
+    should_sleep = power.should_sleep(ctx, may_sleep=may_sleep, is_asleep=ctx.record.stopped)
     if _BROKEN.fullmatch(state):
-        raise visit.lacking("DatabaseUnhealthy", f"RDS reports the cluster as {state}.")
-    if not (may_sleep or visit.record.stopped or visit.obj.is_deleting):
-        power.ignore(visit)
+        raise ctx.lacking("DatabaseUnhealthy", f"RDS reports the cluster as {state}.")
+    if not (may_sleep or ctx.record.stopped or ctx.obj.is_deleting):
+        power.ignore(ctx)
         if state in _DORMANT:
             message = f"The cluster is {state}, which Ebbtide did not ask for. Start it in RDS."
-            visit.put_off(visit.lacking("DatabaseStopped", message))
+            ctx.defer_error(ctx.lacking("DatabaseStopped", message))
     else:
-        with visit.carrying_on():
-            await _move(visit, stack, cluster, should_sleep=should_sleep)
+        with ctx.continue_on_error():
+            await _move(ctx, stack, cluster, should_sleep=should_sleep)
     if should_sleep or state in _DORMANT:
         return "A stopped database cannot be changed. The edit is applied once it is available."
     return None
 
 
-async def _move(visit: AwsVisit, stack: Stack, cluster: Json, *, should_sleep: bool) -> None:
+async def _move(ctx: AwsContext, stack: Stack, cluster: Json, *, should_sleep: bool) -> None:
     state = cluster["Status"]
     move = next_move(state, should_sleep=should_sleep)
     if move is Move.ARRIVED:
-        power.echo(visit)
-        visit.remember(stopped=should_sleep)
-        visit.state(Finding(ASLEEP, should_sleep, state.title(), f"The cluster is {state}."))
+        power.echo(ctx)
+        ctx.remember(stopped=should_sleep)
+        ctx.set_condition(
+            ConditionUpdate(ASLEEP, should_sleep, state.title(), f"The cluster is {state}.")
+        )
         return
     reason = "Stopping" if should_sleep else "Starting"
-    if should_sleep or state in _DORMANT or visit.record.stopped:  # Not a backup by day.
-        visit.state(Finding(ASLEEP, False, reason, f"The cluster is {state}."))
-    visit.look_again(visit.poll(inf))
+    if should_sleep or state in _DORMANT or ctx.record.stopped:  # Not a backup by day.
+        ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, f"The cluster is {state}."))
+    ctx.requeue_after(ctx.poll(inf))
     if move is Move.START:
-        await _switch(visit, cluster, on=True)
-    elif move is Move.STOP and await _can_stop(visit, stack, cluster):
-        visit.remember(stopped=True)  # Or removing spec.sleep at night would leave it stopped.
-        await visit.save()
-        await _switch(visit, cluster, on=False)
+        await _switch(ctx, cluster, on=True)
+    elif move is Move.STOP and await _can_stop(ctx, stack, cluster):
+        ctx.remember(stopped=True)  # Or removing spec.sleep at night would leave it stopped.
+        await ctx.patch_status()
+        await _switch(ctx, cluster, on=False)
 
 
-async def _can_stop(visit: AwsVisit, stack: Stack, cluster: Json) -> bool:
+async def _can_stop(ctx: AwsContext, stack: Stack, cluster: Json) -> bool:
     # A rollback that has yet to finish needs the database running.
     if phase_of(stack.status) not in (Phase.HEALTHY, Phase.ROLLED_BACK):
         return False
     members = [{"Name": "db-cluster-id", "Values": [cluster["DBClusterIdentifier"]]}]
-    reply = await visit.aws.call("rds", "DescribeDBInstances", Filters=members)
+    reply = await ctx.aws.call("rds", "DescribeDBInstances", Filters=members)
     return all(instance["DBInstanceStatus"] == "available" for instance in reply["DBInstances"])
 
 
-async def _switch(visit: AwsVisit, cluster: Json, *, on: bool) -> None:
+async def _switch(ctx: AwsContext, cluster: Json, *, on: bool) -> None:
     which = {"DBClusterIdentifier": cluster["DBClusterIdentifier"]}
     try:
         if on:
-            await visit.aws.call("rds", "StartDBCluster", **which)
+            await ctx.aws.call("rds", "StartDBCluster", **which)
         else:
-            await visit.aws.call("rds", "StopDBCluster", **which)
+            await ctx.aws.call("rds", "StopDBCluster", **which)
     except Refused as error:
         if error.code not in _WRONG_STATE:
-            raise visit.lacking("StartFailed" if on else "StopFailed", str(error)) from None
+            raise ctx.lacking("StartFailed" if on else "StopFailed", str(error)) from None
     else:
-        visit.look_again(visit.poll())
+        ctx.requeue_after(ctx.poll())
 
 
-async def start_for_deletion(visit: AwsVisit) -> None:
-    identifier = visit.status.outputs.get("ClusterIdentifier")
-    cluster = await _find(visit, identifier) if identifier else None
+async def start_for_deletion(ctx: AwsContext) -> None:
+    identifier = ctx.status.outputs.get("ClusterIdentifier")
+    cluster = await _find(ctx, identifier) if identifier else None
     if cluster and cluster["Status"] in _DORMANT:
         if cluster["Status"] == "stopped":
-            await _switch(visit, cluster, on=True)
-        visit.retract(ASLEEP)
+            await _switch(ctx, cluster, on=True)
+        ctx.remove_condition(ASLEEP)
         message = "A stopped database cannot be deleted, so it is started first."
-        raise visit.waiting("Starting", message, age=inf)
+        raise ctx.waiting("Starting", message, age=inf)
 
 
-async def managed_secret(visit: AwsVisit, stack: Stack) -> str:
-    if arn := (await describe(visit, stack)).get("MasterUserSecret", {}).get("SecretArn"):
+async def managed_secret(ctx: AwsContext, stack: Stack) -> str:
+    if arn := (await describe(ctx, stack)).get("MasterUserSecret", {}).get("SecretArn"):
         return str(arn)
-    raise visit.waiting("PasswordPending", "RDS has yet to store the password.", age=inf)
+    raise ctx.waiting("PasswordPending", "RDS has yet to store the password.", age=inf)
 
 
-async def check_snapshot(visit: AwsVisit, identifier: str) -> None:
+async def check_snapshot(ctx: AwsContext, identifier: str) -> None:
     """The same answer for one that is absent and one that is another's, so as to reveal nothing."""
     try:
-        reply = await visit.aws.call(
+        reply = await ctx.aws.call(
             "rds", "DescribeDBClusterSnapshots", DBClusterSnapshotIdentifier=identifier
         )
     except Refused as error:
@@ -148,18 +150,18 @@ async def check_snapshot(visit: AwsVisit, identifier: str) -> None:
             raise
         reply = {}
     for snapshot in reply.get("DBClusterSnapshots", ()):
-        if snapshot["DBClusterIdentifier"].endswith(_namespace_suffix(visit.marker)):
+        if snapshot["DBClusterIdentifier"].endswith(_namespace_suffix(ctx.marker)):
             if snapshot["Status"] == "available":
                 return
             message = f"The snapshot {identifier} is {snapshot['Status']}."
-            raise visit.waiting("SnapshotPending", message, age=inf)
+            raise ctx.waiting("SnapshotPending", message, age=inf)
     message = f"There is no snapshot {identifier} of a Postgres of this namespace."
-    raise visit.lacking("SnapshotNotFound", message)
+    raise ctx.lacking("SnapshotNotFound", message)
 
 
-async def _find(visit: AwsVisit, identifier: str) -> Json | None:
+async def _find(ctx: AwsContext, identifier: str) -> Json | None:
     try:
-        reply = await visit.aws.call("rds", "DescribeDBClusters", DBClusterIdentifier=identifier)
+        reply = await ctx.aws.call("rds", "DescribeDBClusters", DBClusterIdentifier=identifier)
     except Refused as error:
         if error.code != "DBClusterNotFoundFault":
             raise

@@ -7,14 +7,14 @@ from pydantic import Field
 from ebbtide.reconcilers.aws import templates as t
 from ebbtide.reconcilers.aws.kind import Connection, Endpoint, Kind
 from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec, columns, served
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.review import UNLIMITED
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
-from ebbtide.reconcilers.framework.api.markers import Claim
+from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Column
-from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.watchers.resources import Json
 
 #: Of 1,000 versions each. A larger bucket takes several passes.
@@ -85,35 +85,35 @@ class BucketKind(Kind[BucketSpec]):
         }
         return t.Blueprint(t.template(site, resources, outputs))
 
-    async def connection(self, visit: AwsVisit, spec: BucketSpec, stack: Stack) -> Connection:
+    async def connection(self, ctx: AwsContext, spec: BucketSpec, stack: Stack) -> Connection:
         host = stack.outputs["S3BucketURL"].removeprefix("https://")
         return Connection(values=stack.outputs, endpoints=(Endpoint(host, 443, "TLS"),))
 
-    async def erase(self, visit: AwsVisit) -> None:
-        name, aws = visit.status.outputs.get("S3BucketName"), visit.aws
-        if name is None or not await _is_ours(visit, name):
+    async def erase(self, ctx: AwsContext) -> None:
+        name, aws = ctx.status.outputs.get("S3BucketName"), ctx.aws
+        if name is None or not await _is_ours(ctx, name):
             return
         for _ in range(PAGES_IN_A_PASS):
-            if not await _erase_a_page(visit, name):
+            if not await _erase_a_page(ctx, name):
                 await aws.call("s3", "DeleteBucket", Bucket=name)
                 return
-        raise Waiting("Emptying", f"Emptying the bucket {name}.", after=0)
+        raise Progressing("Emptying", f"Emptying the bucket {name}.", after=0)
 
 
-async def _is_ours(visit: AwsVisit, name: str) -> bool:
+async def _is_ours(ctx: AwsContext, name: str) -> bool:
     try:
-        reply = await visit.aws.call("s3", "GetBucketTagging", Bucket=name)
+        reply = await ctx.aws.call("s3", "GetBucketTagging", Bucket=name)
     except Refused as error:
         if error.code not in ("NoSuchBucket", "NoSuchTagSet"):
             raise
         # Without any tags, it is enough that it was our stack's until we deleted that just now.
-        return error.code == "NoSuchTagSet" and visit.record.deleted
-    return visit.marker.claim_on(tags_of(reply["TagSet"])) is Claim.OURS
+        return error.code == "NoSuchTagSet" and ctx.record.deleted
+    return ctx.marker.ownership_of(tags_of(reply["TagSet"])) is Ownership.OURS
 
 
-async def _erase_a_page(visit: AwsVisit, name: str) -> bool:
+async def _erase_a_page(ctx: AwsContext, name: str) -> bool:
     """Returns whether there was anything. What is gone leaves the list, so it needs no marker."""
-    aws = visit.aws
+    aws = ctx.aws
     page = await aws.call("s3", "ListObjectVersions", Bucket=name)
     versions = [*page.get("Versions", ()), *page.get("DeleteMarkers", ())]
     if versions:
@@ -122,7 +122,7 @@ async def _erase_a_page(visit: AwsVisit, name: str) -> bool:
         reply = await aws.call("s3", "DeleteObjects", Bucket=name, Delete=deletion)
         for error in reply.get("Errors", ()):
             message = f"Cannot delete {error.get('Key')} from {name}: {error.get('Message')}"
-            raise visit.lacking("DeleteFailed", message)
+            raise ctx.lacking("DeleteFailed", message)
         return True
     uploads = (await aws.call("s3", "ListMultipartUploads", Bucket=name, MaxUploads=20)).get(
         "Uploads", ()

@@ -18,12 +18,12 @@ from ebbtide.reconcilers.aws.models import (
     columns,
     served,
 )
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.framework.api.metadata import POWER
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.resources import Json
 
 PORT = 5432
@@ -215,36 +215,36 @@ class PostgresKind(Kind[PostgresSpec]):
         )
         return t.Blueprint(template, values)
 
-    async def before_create(self, visit: AwsVisit, spec: PostgresSpec) -> None:
+    async def before_create(self, ctx: AwsContext, spec: PostgresSpec) -> None:
         if spec.restore_from:
-            await aurora.check_snapshot(visit, spec.restore_from)
+            await aurora.check_snapshot(ctx, spec.restore_from)
 
     async def before_update(
-        self, visit: AwsVisit, spec: PostgresSpec, stack: Stack
+        self, ctx: AwsContext, spec: PostgresSpec, stack: Stack
     ) -> frozenset[str]:
-        assert isinstance(visit.status, PostgresStatus)
+        assert isinstance(ctx.status, PostgresStatus)
         # CEL sees to this within one object's life, but not across an adoption.
         if spec.restore_from != (source := stack.outputs.get("RestoredFrom")):
             message = f"To adopt this database, spec.restoreFrom must be {source or 'absent'}."
-            raise Blocked("InvalidSpec", message)
+            raise Stalled("InvalidSpec", message)
         kept = frozenset({"SubnetGroup"})  # A cluster cannot move, nor be replaced under its name.
-        if (running := visit.status.engine_version) is None:
+        if (running := ctx.status.engine_version) is None:
             return kept
         asked, runs = _numbers(spec.engine_version), _numbers(running)
         if asked[0] < runs[0]:
             message = f"It runs {running}, and cannot go back to {spec.engine_version}."
-            raise Blocked("Downgrade", f"{message} Raise spec.engineVersion.")
+            raise Stalled("Downgrade", f"{message} Raise spec.engineVersion.")
         return kept | {"Version"} if asked <= runs else kept
 
-    async def tend(self, visit: AwsVisit, spec: PostgresSpec, stack: Stack) -> str | None:
-        cluster = await aurora.describe(visit, stack)
-        visit.note(state=cluster["Status"], engine_version=cluster["EngineVersion"])
-        return await aurora.follow_power(visit, stack, cluster, may_sleep=spec.sleep is not None)
+    async def tend(self, ctx: AwsContext, spec: PostgresSpec, stack: Stack) -> str | None:
+        cluster = await aurora.describe(ctx, stack)
+        ctx.note(state=cluster["Status"], engine_version=cluster["EngineVersion"])
+        return await aurora.follow_power(ctx, stack, cluster, may_sleep=spec.sleep is not None)
 
-    async def connection(self, visit: AwsVisit, spec: PostgresSpec, stack: Stack) -> Connection:
+    async def connection(self, ctx: AwsContext, spec: PostgresSpec, stack: Stack) -> Connection:
         outputs = stack.outputs
-        secret_id = outputs.get("PasswordSecret") or await aurora.managed_secret(visit, stack)
-        stored = await stored_secret(visit, secret_id, "username", "password")
+        secret_id = outputs.get("PasswordSecret") or await aurora.managed_secret(ctx, stack)
+        stored = await stored_secret(ctx, secret_id, "username", "password")
         values = {name: outputs[name] for name in ("Endpoint", "ReadEndpoint", "Port")}
         login = {"Username": stored["username"], "Password": stored["password"]}
         return Connection(
@@ -255,8 +255,8 @@ class PostgresKind(Kind[PostgresSpec]):
             ),
         )
 
-    async def before_delete(self, visit: AwsVisit, stack: Stack) -> None:
-        await aurora.start_for_deletion(visit)
+    async def before_delete(self, ctx: AwsContext, stack: Stack) -> None:
+        await aurora.start_for_deletion(ctx)
 
 
 def _numbers(version: str) -> list[int]:

@@ -12,12 +12,12 @@ from ebbtide.reconcilers.aws.caches import SERVICE_ACCOUNTS, Caches
 from ebbtide.reconcilers.aws.grants import GrantSpec
 from ebbtide.reconcilers.aws.kind import Kind
 from ebbtide.reconcilers.aws.models import AwsResource, PrincipalStatus, Spec, columns, served
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import Facts, Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
 from ebbtide.reconcilers.framework.reconcile.children import Taken, Wanted
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.resources import Json
 
 #: Of all the inline policies of a role.
@@ -59,9 +59,9 @@ class PrincipalKind(Kind[PrincipalSpec]):
         return "aws_permissions_boundary", issuer
 
     async def look_up(
-        self, visit: AwsVisit, spec: PrincipalSpec, grant: GrantSpec, caches: Caches
+        self, ctx: AwsContext, spec: PrincipalSpec, grant: GrantSpec, caches: Caches
     ) -> Facts:
-        obj, permits = visit.obj, []
+        obj, permits = ctx.obj, []
         principals = caches.neighbours(obj, "Principal")
         for resource in caches.neighbours(obj, *access.ACTIONS):
             level = access.levels(resource, principals).get(obj.key.name)
@@ -71,18 +71,18 @@ class PrincipalKind(Kind[PrincipalSpec]):
                 permits.append(permit)
             elif resource.is_being_created and resource.shard == obj.shard and not obj.has_begun:
                 # One creation then does the work of a creation and an update.
-                raise visit.waiting(
+                raise ctx.waiting(
                     "ResourcePending", f"The {resource} is being made first.", age=inf
                 )
-            elif obj.adopts and visit.record.owner != obj.uid and not resource.has_begun:
+            elif obj.adopts and ctx.record.owner != obj.uid and not resource.has_begun:
                 # After a restore, the role must not lose what has yet to be adopted.
-                raise visit.waiting("AdoptionPending", f"Adopt the {resource} first.")
+                raise ctx.waiting("AdoptionPending", f"Adopt the {resource} first.")
         return Facts({"permits": permits})
 
     def blueprint(self, spec: PrincipalSpec, site: Site) -> t.Blueprint:
         statements = access.statements(site.facts.public.get("permits", ()))
         if len(t.compact(t.policy(*statements))) > LARGEST_POLICY:
-            raise Blocked(
+            raise Stalled(
                 "PolicyTooLarge",
                 f"Its access needs more than the {LARGEST_POLICY:,} characters that a role may "
                 "have. Divide the resources between two Principals.",
@@ -102,13 +102,13 @@ class PrincipalKind(Kind[PrincipalSpec]):
         template = t.template(site, resources, outputs)
         return t.Blueprint(template, capabilities=("CAPABILITY_NAMED_IAM",))
 
-    def note_applied(self, visit: AwsVisit, facts: Facts) -> None:
-        visit.note(access=[str(permit) for permit in facts.public["permits"]])
+    def note_applied(self, ctx: AwsContext, facts: Facts) -> None:
+        ctx.note(access=[str(permit) for permit in facts.public["permits"]])
 
     async def children(
-        self, visit: AwsVisit, spec: PrincipalSpec, stack: Stack, caches: Caches
+        self, ctx: AwsContext, spec: PrincipalSpec, stack: Stack, caches: Caches
     ) -> list[Wanted]:
-        obj, arn = visit.obj, stack.outputs["IAMRoleArn"]
+        obj, arn = ctx.obj, stack.outputs["IAMRoleArn"]
         name = spec.service_account or obj.key.name
         annotations = {ROLE_ANNOTATION: arn if spec.trust == "IRSA" else None}
         account = Wanted(SERVICE_ACCOUNTS, name, {}, annotations)
@@ -120,7 +120,7 @@ class PrincipalKind(Kind[PrincipalSpec]):
                 cure = "Name another in spec.serviceAccount"
                 if taken.child.owner is None:
                     cure += f", or give it the annotation {ROLE_ANNOTATION}={arn}"
-                raise visit.lacking("ServiceAccountTaken", f"{taken} {cure}") from None
+                raise ctx.lacking("ServiceAccountTaken", f"{taken} {cure}") from None
         return [replace(account, content=None)]
 
 

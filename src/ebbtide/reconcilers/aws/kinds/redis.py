@@ -8,7 +8,7 @@ from ebbtide.reconcilers.aws import templates as t
 from ebbtide.reconcilers.aws.grants import GrantSpec, above, outside
 from ebbtide.reconcilers.aws.kind import Connection, Endpoint, Kind, stored_secret
 from ebbtide.reconcilers.aws.models import AwsResource, Spec, WeeklyWindow, columns, served
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
@@ -110,11 +110,11 @@ class RedisKind(Kind[RedisSpec]):
         }
         return t.Blueprint(t.template(site, resources, outputs))
 
-    async def connection(self, visit: AwsVisit, spec: RedisSpec, stack: Stack) -> Connection:
+    async def connection(self, ctx: AwsContext, spec: RedisSpec, stack: Stack) -> Connection:
         values = {
             name: value for name, value in stack.outputs.items() if name.startswith("Cluster")
         }
-        stored = await stored_secret(visit, stack.outputs["TokenSecret"], "token")
+        stored = await stored_secret(ctx, stack.outputs["TokenSecret"], "token")
         hosts = [value for name, value in sorted(values.items()) if name.endswith("Hostname")]
         return Connection(
             values=values | {"SecretAuthToken": stored["token"]},

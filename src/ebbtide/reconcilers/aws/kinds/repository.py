@@ -11,12 +11,12 @@ from ebbtide.reconcilers.aws import templates as t
 from ebbtide.reconcilers.aws.caches import Caches
 from ebbtide.reconcilers.aws.kind import Connection, Kind
 from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec, columns, served
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.review import UNLIMITED
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
-from ebbtide.reconcilers.framework.api.markers import Claim
+from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Wanted, secret
@@ -112,29 +112,29 @@ class RepositoryKind(Kind[RepositorySpec]):
         template = t.template(site, resources, outputs)
         return t.Blueprint(template, capabilities=("CAPABILITY_NAMED_IAM",))
 
-    async def connection(self, visit: AwsVisit, spec: RepositorySpec, stack: Stack) -> Connection:
+    async def connection(self, ctx: AwsContext, spec: RepositorySpec, stack: Stack) -> Connection:
         return Connection(values={k: v for k, v in stack.outputs.items() if k != "PullRole"})
 
     async def children(
-        self, visit: AwsVisit, spec: RepositorySpec, stack: Stack, caches: Caches
+        self, ctx: AwsContext, spec: RepositorySpec, stack: Stack, caches: Caches
     ) -> list[Wanted]:
-        name = spec.pull_secret or f"{visit.obj.key.name[:248].rstrip('.-')}-pull"
-        child = await caches.children.find(visit.obj, SECRETS, name)
+        name = spec.pull_secret or f"{ctx.obj.key.name[:248].rstrip('.-')}-pull"
+        child = await caches.children.find(ctx.obj, SECRETS, name)
         if child and child.annotations.get(CONTENT) == child.content:
             renew_at = parse_time(child.annotations.get(RENEW_AT))
-            if renew_at and visit.now < renew_at:
-                visit.look_again((renew_at - visit.now).total_seconds())
+            if renew_at and ctx.now < renew_at:
+                ctx.requeue_after((renew_at - ctx.now).total_seconds())
                 return [Wanted(SECRETS, name, None)]
-        return [await _pull_secret(visit, name, stack)]
+        return [await _pull_secret(ctx, name, stack)]
 
-    async def erase(self, visit: AwsVisit) -> None:
-        outputs, aws = visit.status.outputs, visit.aws
+    async def erase(self, ctx: AwsContext) -> None:
+        outputs, aws = ctx.status.outputs, ctx.aws
         if not outputs:
             return
         try:
             arn = outputs["ImageRepositoryArn"]
             tags = tags_of((await aws.call("ecr", "ListTagsForResource", resourceArn=arn))["tags"])
-            if visit.marker.claim_on(tags) is Claim.OURS:
+            if ctx.marker.ownership_of(tags) is Ownership.OURS:
                 name = outputs["ImageRepositoryName"]
                 await aws.call("ecr", "DeleteRepository", repositoryName=name, force=True)
         except Refused as error:
@@ -142,11 +142,11 @@ class RepositoryKind(Kind[RepositorySpec]):
                 raise
 
 
-async def _pull_secret(visit: AwsVisit, name: str, stack: Stack) -> Wanted:
-    session = await visit.aws.call(
+async def _pull_secret(ctx: AwsContext, name: str, stack: Stack) -> Wanted:
+    session = await ctx.aws.call(
         "sts", "AssumeRole", RoleArn=stack.outputs["PullRole"], RoleSessionName="ebbtide"
     )
-    reply = await visit.aws.call("ecr", "GetAuthorizationToken", acting_as=session["Credentials"])
+    reply = await ctx.aws.call("ecr", "GetAuthorizationToken", acting_as=session["Credentials"])
     (token,) = reply["authorizationData"]
     registry = stack.outputs["ImageRepositoryURI"].partition("/")[0]
     config = {"auths": {registry: {"auth": token["authorizationToken"]}}}
@@ -154,7 +154,7 @@ async def _pull_secret(visit: AwsVisit, name: str, stack: Stack) -> Wanted:
         name, {".dockerconfigjson": t.compact(config)}, type_="kubernetes.io/dockerconfigjson"
     )
     # Half-way, which leaves hours for AWS or the operator to be down.
-    wait = max((token["expiresAt"] - visit.now) / 2, SHORTEST_RENEWAL)
-    visit.look_again(wait.total_seconds())
-    notes = {RENEW_AT: format_time(visit.now + wait), CONTENT: digest(wanted.content)}
+    wait = max((token["expiresAt"] - ctx.now) / 2, SHORTEST_RENEWAL)
+    ctx.requeue_after(wait.total_seconds())
+    notes = {RENEW_AT: format_time(ctx.now + wait), CONTENT: digest(wanted.content)}
     return replace(wanted, annotations=notes)

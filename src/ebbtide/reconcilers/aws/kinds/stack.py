@@ -19,14 +19,14 @@ from ebbtide.reconcilers.aws.models import (
     Spec,
     served,
 )
-from ebbtide.reconcilers.aws.objects import AwsVisit
+from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import Facts, Site
-from ebbtide.reconcilers.framework.api.markers import Claim
+from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Model, ObjectName, keyed_by
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.resources import Json, Key, Resource
@@ -106,31 +106,31 @@ class StackKind(Kind[StackSpec]):
         return {name: stack.outputs[name] for name in listed if name in stack.outputs}
 
     async def look_up(
-        self, visit: AwsVisit, spec: StackSpec, grant: GrantSpec, caches: Caches
+        self, ctx: AwsContext, spec: StackSpec, grant: GrantSpec, caches: Caches
     ) -> Facts:
         assert grant.stack is not None
         text = spec.template or ""
         if spec.template_from:
-            text = await _read(visit, caches, CONFIG_MAPS, spec.template_from)
+            text = await _read(ctx, caches, CONFIG_MAPS, spec.template_from)
         values, secrets = dict[str, str](), dict[str, str]()
         for each in spec.parameters:
             if each.secret_key_ref:
-                secrets[each.name] = await _read(visit, caches, SECRETS, each.secret_key_ref)
+                secrets[each.name] = await _read(ctx, caches, SECRETS, each.secret_key_ref)
             elif each.stack_output_ref:
-                value, is_listed = await _output(visit, caches, each.stack_output_ref)
+                value, is_listed = await _output(ctx, caches, each.stack_output_ref)
                 (values if is_listed else secrets)[each.name] = value
             else:
                 values[each.name] = each.value or ""
         try:
             template = tenant_templates.parse(text)
         except Unreadable as error:
-            raise visit.lacking("InvalidTemplate", f"The template {error}.") from None
-        _check(visit, template, values | secrets, grant.stack)
+            raise ctx.lacking("InvalidTemplate", f"The template {error}.") from None
+        _check(ctx, template, values | secrets, grant.stack)
         if absent := [
             name for name in spec.status_outputs if name not in template.get("Outputs", {})
         ]:
             message = f"spec.statusOutputs: the template has no output {listing(absent)}."
-            raise visit.lacking("InvalidSpec", message)
+            raise ctx.lacking("InvalidSpec", message)
         expands = ["CAPABILITY_AUTO_EXPAND"] * ("Transforms" in grant.stack.allow)
         public = {
             "template": template,
@@ -147,14 +147,14 @@ class StackKind(Kind[StackSpec]):
             template["Parameters"][name]["NoEcho"] = True
         return t.Blueprint(template, facts["values"], facts["role"], tuple(facts["capabilities"]))
 
-    async def secrets(self, visit: AwsVisit, spec: StackSpec | None, caches: Caches) -> list[str]:
+    async def secrets(self, ctx: AwsContext, spec: StackSpec | None, caches: Caches) -> list[str]:
         found = []
         for each in spec.parameters if spec else ():
-            with suppress(Waiting):
+            with suppress(Progressing):
                 if each.secret_key_ref:
-                    found.append(await _read(visit, caches, SECRETS, each.secret_key_ref))
+                    found.append(await _read(ctx, caches, SECRETS, each.secret_key_ref))
                 elif each.stack_output_ref:
-                    found.append((await _output(visit, caches, each.stack_output_ref))[0])
+                    found.append((await _output(ctx, caches, each.stack_output_ref))[0])
         return found
 
     def offline_facts(self, spec: StackSpec) -> Facts | None:
@@ -164,10 +164,10 @@ class StackKind(Kind[StackSpec]):
         return Facts({"template": template, "values": {}, "role": None, "capabilities": ()})
 
 
-def _check(visit: AwsVisit, template: Json, values: dict[str, str], grant: StackGrant) -> None:
+def _check(ctx: AwsContext, template: Json, values: dict[str, str], grant: StackGrant) -> None:
     if found := tenant_templates.objections(template, values.values(), grant):
         message = f"The namespace's grant does not allow {listing(found)}."
-        raise visit.lacking("TemplateNotAllowed", message)
+        raise ctx.lacking("TemplateNotAllowed", message)
     declared = template.get("Parameters", {})
     required = [name for name, parameter in declared.items() if "Default" not in parameter]
     faults = [
@@ -180,32 +180,32 @@ def _check(visit: AwsVisit, template: Json, values: dict[str, str], grant: Stack
         ),
     ]
     if faults:
-        raise visit.lacking("InvalidParameters", f"The parameter {listing(faults)}.")
+        raise ctx.lacking("InvalidParameters", f"The parameter {listing(faults)}.")
 
 
-async def _read(visit: AwsVisit, caches: Caches, resource: Resource, ref: KeyRef) -> str:
+async def _read(ctx: AwsContext, caches: Caches, resource: Resource, ref: KeyRef) -> str:
     """Live, as to watch them would be to cache every Secret of the cluster."""
     with suppress(NotFound, KeyError, UnicodeDecodeError):
-        raw = await caches.client.get(resource, Key(visit.obj.key.namespace, ref.name))
+        raw = await caches.client.get(resource, Key(ctx.obj.key.namespace, ref.name))
         value: str = raw["data"][ref.key]
         return base64.b64decode(value).decode() if resource == SECRETS else value
     message = f"There is no {resource.kind} {ref.name} with text under the key {ref.key}."
-    raise visit.waiting("ReferenceNotFound", message, age=inf)
+    raise ctx.waiting("ReferenceNotFound", message, age=inf)
 
 
-async def _output(visit: AwsVisit, caches: Caches, ref: KeyRef) -> tuple[str, bool]:
+async def _output(ctx: AwsContext, caches: Caches, ref: KeyRef) -> tuple[str, bool]:
     """The value, and whether it is one that is shown in the status."""
-    other = caches.objects["Stack"].store.get(Key(visit.obj.key.namespace, ref.name))
+    other = caches.objects["Stack"].store.get(Key(ctx.obj.key.namespace, ref.name))
     if other is None:
-        raise Waiting("ReferenceNotFound", f"There is no Stack {ref.name} in this namespace.")
+        raise Progressing("ReferenceNotFound", f"There is no Stack {ref.name} in this namespace.")
     record = other.status.stack
-    stack = await stacks.describe(visit.aws, record.id) if record.provisioned else None
-    theirs = visit.marker._replace(name=ref.name, uid=other.uid)
+    stack = await stacks.describe(ctx.aws, record.id) if record.provisioned else None
+    theirs = ctx.marker._replace(name=ref.name, uid=other.uid)
     if (
         stack is None
-        or theirs.claim_on(stack.tags) is Claim.FOREIGN
+        or theirs.ownership_of(stack.tags) is Ownership.FOREIGN
         or ref.key not in stack.outputs
     ):
         message = f"The Stack {ref.name} has no output {ref.key} so far."
-        raise visit.waiting("ReferenceNotReady", message, age=inf)
+        raise ctx.waiting("ReferenceNotReady", message, age=inf)
     return stack.outputs[ref.key], ref.key in other.status.outputs

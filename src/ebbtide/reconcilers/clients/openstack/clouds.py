@@ -25,9 +25,9 @@ from ebbtide import __version__
 from ebbtide.reconcilers.clients.openstack import errors
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin, OpenStackError, Unavailable
 from ebbtide.reconcilers.clients.openstack.logins import Login
-from ebbtide.reconcilers.clients.openstack.settings import ClientFlags
+from ebbtide.reconcilers.clients.openstack.settings import OpenStackClientSettings
 from ebbtide.reconcilers.clients.openstack.transport import guarded_session
-from ebbtide.reconcilers.framework.runtime.controller import Context
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.resources import Json
 
@@ -69,14 +69,14 @@ class Clouds:
         )
 
     @classmethod
-    def of(cls, context: Context, flags: ClientFlags) -> "Clouds":
+    def of(cls, manager: ManagerContext, settings: OpenStackClientSettings) -> "Clouds":
         def make() -> Clouds:
-            hosts, timeout = flags.openstack_hosts, flags.openstack_timeout
-            clouds = cls(hosts=hosts, timeout=timeout, registry=context.registry)
-            context.exit_stack.callback(clouds.close)
+            hosts, timeout = settings.openstack_hosts, settings.openstack_timeout
+            clouds = cls(hosts=hosts, timeout=timeout, registry=manager.registry)
+            manager.exit_stack.callback(clouds.close)
             return clouds
 
-        return context.shared(cls, make)
+        return manager.shared(cls, make)
 
     def open(self, login: Login) -> "Cloud":
         """The same login gives the same token. Any change to it gives a new one."""

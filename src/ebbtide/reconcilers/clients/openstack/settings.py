@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ebbtide.reconcilers.framework.api.settings import CloudFlags, Hosts, Seconds, within
+from ebbtide.reconcilers.framework.api.settings import CloudSettings, Hosts, Seconds, within
 
 
-class ClientFlags(CloudFlags):
+class OpenStackClientSettings(CloudSettings):
     openstack_hosts: Hosts
     openstack_timeout: Annotated[Seconds, Field(default="30s"), within("1s", "2m")]

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.terminal import say, warn
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.helm.program import Helm, HelmFlags
+from ebbtide.reconcilers.helm.program import Helm, HelmSettings
 
 
 def folders(path: Path) -> list[Path]:
@@ -50,7 +50,7 @@ def _check(folder: Path) -> str:
         if not (image.create_opts.disk_format and image.create_opts.container_format):
             _warn(folder, f"{image.create_opts.name} needs both formats to be imported")
     summary = f"valid: Kubernetes {found.kubernetes_version}, {counted(len(found.images), 'image')}"
-    helm = Helm(HelmFlags(), None)
+    helm = Helm(HelmSettings(), None)
     if not helm.is_installed:
         _warn(folder, "there is no helm, so the class chart was not rendered")
         return f"{summary}."

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, AwareDatetime, Field, PlainSerializer
 
-from ebbtide.reconcilers.framework.api.models import Written
+from ebbtide.reconcilers.framework.api.models import StatusModel
 from ebbtide.reconcilers.framework.formats.times import format_time
 
 READY = "Ready"
@@ -28,7 +28,7 @@ def _in_utc(instant: datetime) -> datetime:
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc), PlainSerializer(format_time)]
 
 
-class Condition(Written):
+class Condition(StatusModel):
     type: str
     """What the condition is about."""
     status: Literal["True", "False", "Unknown"]
@@ -49,27 +49,31 @@ BY_TYPE = Field(
 Conditions = Annotated[list[Condition], BY_TYPE]
 
 
-class Finding(NamedTuple):
+class ConditionUpdate(NamedTuple):
     """A condition as a reconciler states it, without the bookkeeping."""
 
     type: str
-    holds: bool
+    is_true: bool
     reason: str
     message: str
 
 
-def find(conditions: Iterable[Condition], type_: str) -> Condition | None:
+def find_condition(conditions: Iterable[Condition], type_: str) -> Condition | None:
     return next((condition for condition in conditions if condition.type == type_), None)
 
 
 def conditions_from(
-    findings: Iterable[Finding], *, previous: Sequence[Condition], generation: int, now: datetime
+    findings: Iterable[ConditionUpdate],
+    *,
+    previous: Sequence[Condition],
+    generation: int,
+    now: datetime,
 ) -> list[Condition]:
     """The conditions to store. A transition time moves only when the status does."""
     conditions = []
     for finding in findings:
-        status: Literal["True", "False"] = "True" if finding.holds else "False"
-        old = find(previous, finding.type)
+        status: Literal["True", "False"] = "True" if finding.is_true else "False"
+        old = find_condition(previous, finding.type)
         since = old.last_transition_time if old and old.status == status else now
         conditions.append(
             Condition(

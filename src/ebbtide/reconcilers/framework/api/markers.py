@@ -8,10 +8,10 @@ _PREFIX = "ebbtide.io/"
 _VERSION = {_PREFIX + "marker": "1"}
 
 
-class Claim(Enum):
+class Ownership(Enum):
     OURS = auto()
     #: Of an object with our name and another UID: we are a restored backup, or it was retained.
-    NAMESAKE = auto()
+    PREVIOUS_OWNER = auto()
     FOREIGN = auto()
 
 
@@ -31,8 +31,8 @@ class Marker(NamedTuple):
         values = [tags.get(_PREFIX + field, "") for field in cls._fields]
         return cls(*values) if _VERSION.items() <= tags.items() and all(values) else None
 
-    def claim_on(self, tags: Mapping[str, str]) -> Claim:
+    def ownership_of(self, tags: Mapping[str, str]) -> Ownership:
         theirs = Marker.read(tags)
         if theirs is None or theirs._replace(uid=self.uid) != self:
-            return Claim.FOREIGN
-        return Claim.OURS if theirs.uid == self.uid else Claim.NAMESAKE
+            return Ownership.FOREIGN
+        return Ownership.OURS if theirs.uid == self.uid else Ownership.PREVIOUS_OWNER

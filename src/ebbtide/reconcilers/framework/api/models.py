@@ -118,7 +118,7 @@ class Model(BaseModel):
         return data
 
 
-class Written(Model):
+class StatusModel(Model):
     """A part of a status. Our code builds it, and other versions may have added to it."""
 
     model_config = ConfigDict(extra="ignore", validate_by_name=True)

@@ -48,7 +48,7 @@ _Host = Annotated[
 Hosts = Annotated[frozenset[_Host], NoDecode, BeforeValidator(words), Field(default="")]
 
 
-class Flags(BaseSettings):
+class Settings(BaseSettings):
     """Every value arrives as the text that a person typed, and so do the defaults."""
 
     model_config = SettingsConfigDict(
@@ -56,6 +56,6 @@ class Flags(BaseSettings):
     )
 
 
-class CloudFlags(Flags):
+class CloudSettings(Settings):
     #: The installation in every ownership marker.
     cluster_name: Name | None = None

@@ -8,8 +8,12 @@ from typing import Any, ClassVar, Self
 import structlog
 from pydantic import Field, PrivateAttr, ValidationError
 
-from ebbtide.reconcilers.framework.api.conditions import Conditions, Finding, conditions_from
-from ebbtide.reconcilers.framework.api.models import Written
+from ebbtide.reconcilers.framework.api.conditions import (
+    Conditions,
+    ConditionUpdate,
+    conditions_from,
+)
+from ebbtide.reconcilers.framework.api.models import StatusModel
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, key_of
@@ -22,7 +26,7 @@ GENERATION = "observedGeneration"
 _Path = tuple[str | int, ...]
 
 
-class Status(Written):
+class Status(StatusModel):
     #: Fields that we added to a borrowed kind, and that its upstream CRD drops.
     prunable: ClassVar[frozenset[str]] = frozenset()
 
@@ -60,8 +64,8 @@ class Status(Written):
         """The stored value of each field that `read` could not read whole."""
         return self._unreadable or {}
 
-    def stating(
-        self, findings: Iterable[Finding], *, generation: int, now: datetime, **fields: Any
+    def with_conditions(
+        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
     ) -> Self:
         """A copy with these conditions in place of its own, and with `fields` changed."""
         conditions = conditions_from(

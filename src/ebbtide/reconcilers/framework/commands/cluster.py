@@ -48,7 +48,7 @@ async def operator_leases(client: Client, area: str = "schedules") -> dict[str, 
     query = {"fieldSelector": "metadata.namespace!=kube-node-lease"}
     with suppress(ApiError):
         async for raw in client.items(LEASES, query=query):
-            if (lease := Lease.trim(LEASES, raw)).key.name.startswith(prefix):
+            if (lease := Lease.from_json(LEASES, raw)).key.name.startswith(prefix):
                 found.setdefault(lease.key.name.removeprefix(prefix), []).append(lease)
     return found
 

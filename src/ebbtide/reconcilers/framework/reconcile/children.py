@@ -11,7 +11,7 @@ from ebbtide.reconcilers.framework.api.objects import Reconciled
 from ebbtide.reconcilers.framework.api.permissions import WATCH_AND_PATCH, Permission
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
@@ -60,7 +60,7 @@ class Child(Object):
     content: str
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         metadata = raw["metadata"]
         ref = next((r for r in metadata.get("ownerReferences", ()) if r.get("controller")), None)
         return cls(
@@ -78,12 +78,12 @@ class Child(Object):
 
 
 class Children:
-    def __init__(self, context: Context, resources: Iterable[Resource]) -> None:
-        self._client = context.client
+    def __init__(self, manager: ManagerContext, resources: Iterable[Resource]) -> None:
+        self._client = manager.client
         self._informers: dict[Resource, Informer[Child]] = {
-            resource: context.informer(
+            resource: manager.informer(
                 resource,
-                Child.trim,
+                Child.from_json,
                 index=lambda child: [child.owner_uid],
                 query={"labelSelector": f"{MANAGED_BY}=ebbtide"},
                 optional=resource.is_custom,
@@ -108,7 +108,7 @@ class Children:
         key = Key(owner.key.namespace, name)
         child = self._informers[resource].store.get(key)
         with suppress(NotFound):
-            child = child or Child.trim(resource, await self._client.get(resource, key))
+            child = child or Child.from_json(resource, await self._client.get(resource, key))
         return child if child and child.owner_uid == owner.uid else None
 
     async def keep(self, owner: Reconciled, wanted: Wanted) -> None:
@@ -129,7 +129,7 @@ class Children:
             )
             await self._client.create(wanted.resource, body)
             return
-        live = Child.trim(wanted.resource, raw)
+        live = Child.from_json(wanted.resource, raw)
         # By name and not by UID, as a backup restores a child with its owner's old UID.
         if live.owner != (owner.resource.api_version, owner.resource.kind, owner.key.name):
             raise Taken(live)

@@ -13,22 +13,22 @@ from ebbtide.reconcilers.framework.api.conditions import (
     READY,
     RECONCILING,
     STALLED,
-    Finding,
-    find,
+    ConditionUpdate,
+    find_condition,
 )
 from ebbtide.reconcilers.framework.api.metadata import PAUSED
 from ebbtide.reconcilers.framework.api.objects import Reconciled
 from ebbtide.reconcilers.framework.api.status import Status, write_status
 from ebbtide.reconcilers.framework.reconcile.outcomes import (
-    Blocked,
-    Interrupted,
-    Verdict,
-    Waiting,
-    verdict_on_unforeseen,
+    NotReady,
+    Progressing,
+    Stalled,
+    Transient,
+    outcome_of_unexpected,
 )
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
 from ebbtide.reconcilers.framework.runtime.concurrency import Busy
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue, TryAgain
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue, RetryableError
 from ebbtide.reconcilers.framework.runtime.events import Event
 from ebbtide.reconcilers.framework.runtime.finalizers import add_finalizer, remove_finalizer
 from ebbtide.watchers.errors import ApiError, Conflict
@@ -50,21 +50,21 @@ class Visit(Generic[R, S]):
     #: The shortest wait for a cloud that is at work.
     poll_period: float
 
-    def __init__(self, context: Context, informer: Informer[R], obj: R, status: S) -> None:
+    def __init__(self, manager: ManagerContext, informer: Informer[R], obj: R, status: S) -> None:
         self.obj = obj
         #: As it will be written.
         self.status = status
-        self.now = context.clock()
-        self._events = context.events
+        self.now = manager.clock()
+        self._events = manager.events
         self._informer = informer
         self._stored = status
         self._saving = asyncio.Lock()
         self._after: float | None = None
-        self._put_off: list[Verdict] = []
+        self._put_off: list[NotReady] = []
         self._is_released = False
         # A pass that ends early knows nothing new about these, so they stay as they are.
         self._others = {
-            c.type: Finding(c.type, c.status == "True", c.reason, c.message)
+            c.type: ConditionUpdate(c.type, c.status == "True", c.reason, c.message)
             for c in status.conditions
             if c.type not in (READY, RECONCILING, STALLED, HOLDING_OFF)
         }
@@ -73,43 +73,43 @@ class Visit(Generic[R, S]):
         self,
         work: Callable[[], Awaitable[str]],
         *,
-        note: Callable[[Verdict], Verdict] = lambda verdict: verdict,
+        note: Callable[[NotReady], NotReady] = lambda verdict: verdict,
     ) -> Requeue | None:
-        """`work` returns the message of Ready, or raises a `Verdict`.
+        """`work` returns the message of Ready, or raises a `NotReady`.
 
         Any other error goes on to the worker. If it is likely to last, it is reported first, and
         `note` may put that verdict into the kind's own fields.
         """
         if self.obj.is_paused:
             message = f"Nothing is changed until the annotation {PAUSED} is removed."
-            await self._report(Blocked("Paused", message))
+            await self._report(Stalled("Paused", message))
             return None
         try:
-            outcome: Verdict | str = await work()
-            self.raise_what_was_put_off()
-        except Verdict as verdict:
+            outcome: NotReady | str = await work()
+            self.raise_deferred_error()
+        except NotReady as verdict:
             outcome = verdict
         except Busy:
             raise
         except Exception as error:
-            if lasting := verdict_on_unforeseen(error):
+            if lasting := outcome_of_unexpected(error):
                 # The worker is to log the first error, whatever becomes of this write.
                 with suppress(ApiError):
                     await self._conclude(note(lasting))
             raise
         return await self._conclude(outcome)
 
-    async def _conclude(self, outcome: Verdict | str) -> Requeue | None:
+    async def _conclude(self, outcome: NotReady | str) -> Requeue | None:
         if self._is_released:
             return None
-        if isinstance(outcome, Interrupted):
-            await (self.save() if self.stays_ready else self._report(outcome))
-            raise TryAgain(outcome.message, retry_after=outcome.after)
+        if isinstance(outcome, Transient):
+            await (self.patch_status() if self.stays_ready else self._report(outcome))
+            raise RetryableError(outcome.message, retry_after=outcome.after)
         self.note(observed_generation=self.obj.generation)
         await self._report(outcome)
         for verdict_ in (outcome, *self._put_off):
-            if isinstance(verdict_, Verdict) and verdict_.after is not None:
-                self.look_again(verdict_.after)
+            if isinstance(verdict_, NotReady) and verdict_.after is not None:
+                self.requeue_after(verdict_.after)
         return None if self._after is None else Requeue(after=self._after)
 
     async def hold_off(self, predecessor: Predecessor) -> Requeue | None:
@@ -120,79 +120,81 @@ class Visit(Generic[R, S]):
         if (lease := predecessor.live_lease()) is None:
             return None
         message = predecessor.explain(lease)
-        findings = [Finding(HOLDING_OFF, True, HOLDING_OFF, message)]
-        if find(self.status.conditions, READY) is None:
-            findings.append(Finding(READY, False, HOLDING_OFF, message))
-        if find(self.status.conditions, HOLDING_OFF) is None and not self.obj.is_paused:
-            ours = self.status.stating(findings, generation=self.obj.generation, now=self.now)
+        findings = [ConditionUpdate(HOLDING_OFF, True, HOLDING_OFF, message)]
+        if find_condition(self.status.conditions, READY) is None:
+            findings.append(ConditionUpdate(READY, False, HOLDING_OFF, message))
+        if find_condition(self.status.conditions, HOLDING_OFF) is None and not self.obj.is_paused:
+            ours = self.status.with_conditions(
+                findings, generation=self.obj.generation, now=self.now
+            )
             self.note(conditions=[*self.status.conditions, *ours.conditions])
-            await self.save()
-            self.announce(HOLDING_OFF, message, warning=True)
+            await self.patch_status()
+            self.record_event(HOLDING_OFF, message, warning=True)
         return Requeue(after=lease.remaining())
 
     @contextmanager
-    def carrying_on(self) -> Iterator[None]:
+    def continue_on_error(self) -> Iterator[None]:
         """A verdict in the block does not end the pass. It counts if nothing later raises one."""
         try:
             yield
-        except Interrupted:
+        except Transient:
             raise
-        except Verdict as verdict:
-            self.put_off(verdict)
+        except NotReady as verdict:
+            self.defer_error(verdict)
 
-    def put_off(self, verdict: Verdict) -> None:
+    def defer_error(self, verdict: NotReady) -> None:
         self._put_off.append(verdict)
 
-    def raise_what_was_put_off(self) -> None:
+    def raise_deferred_error(self) -> None:
         if self._put_off:
             raise self._put_off[0]
 
     def note(self, **fields: Any) -> None:
         self.status = self.status.model_copy(update=fields)
 
-    def state(self, finding: Finding) -> None:
+    def set_condition(self, finding: ConditionUpdate) -> None:
         self._others[finding.type] = finding
 
-    def retract(self, type_: str) -> None:
+    def remove_condition(self, type_: str) -> None:
         self._others.pop(type_, None)
 
-    def look_again(self, seconds: float) -> None:
+    def requeue_after(self, seconds: float) -> None:
         self._after = seconds if self._after is None else min(self._after, seconds)
 
     def poll(self, age: float = 0) -> float:
         """Some work takes seconds and some a quarter of an hour, so the wait grows with its age."""
         return max(self.poll_period, min(age / 2, 10 * self.poll_period, LONGEST_POLL))
 
-    def waiting(self, reason: str, message: str, *, age: float = 0) -> Waiting:
-        return Waiting(reason, message, after=self.poll(age))
+    def waiting(self, reason: str, message: str, *, age: float = 0) -> Progressing:
+        return Progressing(reason, message, after=self.poll(age))
 
-    def lacking(self, reason: str, message: str) -> Blocked:
+    def lacking(self, reason: str, message: str) -> Stalled:
         """For what no watch would tell us has been put right."""
-        return Blocked(reason, message, after=self.poll(inf))
+        return Stalled(reason, message, after=self.poll(inf))
 
-    def announce(self, reason: str, note: str, *, warning: bool = False) -> None:
+    def record_event(self, reason: str, note: str, *, warning: bool = False) -> None:
         log.info("announced", reason=reason, note=note)
         self._events.emit(self.obj, Event(reason, "Reconcile", note, warning), reporter=REPORTER)
 
-    async def save(self) -> None:
+    async def patch_status(self) -> None:
         """Store what has been noted, ahead of a write that must not outrun its record."""
         async with self._saving:  # The parts of a pass may run side by side.
             if (new := self.status) != self._stored or self.obj.status.unreadable:
                 await write_status(self._informer, self._latest(), old=self._stored, new=new)
                 self._stored = new
 
-    async def hold(self) -> None:
+    async def add_finalizer(self) -> None:
         """Keep the object from going until `release`."""
         await add_finalizer(self._informer, self._latest(), self.finalizer)
 
-    async def release(self) -> None:
+    async def remove_finalizer(self) -> None:
         await remove_finalizer(self._informer, self._latest(), self.finalizer)
         self._is_released = True
 
     @property
     def stays_ready(self) -> bool:
         """Through an interruption."""
-        ready = find(self._stored.conditions, READY)
+        ready = find_condition(self._stored.conditions, READY)
         is_current = self._stored.observed_generation == self.obj.generation
         return is_current and ready is not None and ready.status == "True"
 
@@ -211,21 +213,21 @@ class Visit(Generic[R, S]):
             raise Conflict(f"{self.obj} has changed")
         return latest
 
-    async def _report(self, outcome: Verdict | str) -> None:
+    async def _report(self, outcome: NotReady | str) -> None:
         if isinstance(outcome, str):
-            findings = [Finding(READY, True, READY, outcome)]
+            findings = [ConditionUpdate(READY, True, READY, outcome)]
         else:
-            kind = STALLED if isinstance(outcome, Blocked) else RECONCILING
+            kind = STALLED if isinstance(outcome, Stalled) else RECONCILING
             reason, message = outcome.reason, outcome.message
             findings = [
-                Finding(READY, False, reason, message),
-                Finding(kind, True, reason, message),
+                ConditionUpdate(READY, False, reason, message),
+                ConditionUpdate(kind, True, reason, message),
             ]
-        before = find(self._stored.conditions, READY)
-        self.status = self.status.stating(
+        before = find_condition(self._stored.conditions, READY)
+        self.status = self.status.with_conditions(
             [*findings, *self._others.values()], generation=self.obj.generation, now=self.now
         )
-        await self.save()
+        await self.patch_status()
         if before is None or before.reason != findings[0].reason:
-            is_fault = isinstance(outcome, Blocked | Interrupted) and not self.obj.is_paused
-            self.announce(findings[0].reason, findings[0].message, warning=is_fault)
+            is_fault = isinstance(outcome, Stalled | Transient) and not self.obj.is_paused
+            self.record_event(findings[0].reason, findings[0].message, warning=is_fault)

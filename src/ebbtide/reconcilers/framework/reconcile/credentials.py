@@ -10,7 +10,12 @@ from ebbtide.reconcilers.framework.api.permissions import WATCH_AND_PATCH, Permi
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.framework.runtime import live
-from ebbtide.reconcilers.framework.runtime.controller import Context, Controller, Requeue, Watch
+from ebbtide.reconcilers.framework.runtime.controller import (
+    Controller,
+    ManagerContext,
+    Requeue,
+    Watch,
+)
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
@@ -28,7 +33,7 @@ class Secret(Object):
     content: str
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         finalizers = tuple(raw["metadata"].get("finalizers", ()))
         return cls(
             **identity(resource, raw), finalizers=finalizers, content=digest(raw.get("data"))
@@ -38,7 +43,7 @@ class Secret(Object):
 class CredentialSecrets:
     def __init__(
         self,
-        context: Context,
+        manager: ManagerContext,
         area: str,
         *,
         key: str,
@@ -47,7 +52,7 @@ class CredentialSecrets:
         hold: bool = True,
     ) -> None:
         """The `users` are indexed by `secret_of`. Without `hold`, they need none to clean up."""
-        self._client = context.client
+        self._client = manager.client
         self._area = area
         #: Both a finalizer and a label. Only Secrets with the label are watched.
         self._in_use = f"{area}.ebbtide.io/credentials"
@@ -55,8 +60,8 @@ class CredentialSecrets:
         self._users = users
         self._secret_of = secret_of
         self._hold = hold
-        self._secrets = context.informer(
-            SECRETS, Secret.trim, query={"labelSelector": self._in_use}
+        self._secrets = manager.informer(
+            SECRETS, Secret.from_json, query={"labelSelector": self._in_use}
         )
 
     async def read(self, key: Key, *, to_clean_up: bool) -> dict[str, bytes] | None:

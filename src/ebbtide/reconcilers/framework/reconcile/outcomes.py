@@ -9,7 +9,7 @@ Verdict
 from ebbtide.watchers.errors import ApiError, Forbidden, Invalid
 
 
-class Verdict(Exception):
+class NotReady(Exception):
     def __init__(self, reason: str, message: str, *, after: float | None = None) -> None:
         super().__init__(message)
         self.reason = reason
@@ -18,24 +18,24 @@ class Verdict(Exception):
         self.after = after
 
 
-class Waiting(Verdict):
+class Progressing(NotReady):
     pass
 
 
-class Interrupted(Verdict):
+class Transient(NotReady):
     pass
 
 
-class Blocked(Verdict):
+class Stalled(NotReady):
     pass
 
 
-def verdict_on_unforeseen(error: Exception) -> Verdict | None:
+def outcome_of_unexpected(error: Exception) -> NotReady | None:
     """For an error that would fail every pass with only a line in the log. Others get None."""
     if isinstance(error, Forbidden | Invalid):
-        return Blocked("RequestRefused", f"Kubernetes refuses the operator: {error}")
+        return Stalled("RequestRefused", f"Kubernetes refuses the operator: {error}")
     if isinstance(error, ApiError):
         return None
     # Not its text, which may quote a value or a credential.
     message = f"The operator met an unexpected {type(error).__name__}, which its log describes."
-    return Blocked("InternalError", message)
+    return Stalled("InternalError", message)

@@ -6,7 +6,7 @@ from typing import Any
 import structlog
 
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission
-from ebbtide.reconcilers.framework.runtime.controller import Context, Watch
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.leases import LEASES, Lease
 from ebbtide.watchers.resources import Json, Key, Resource
@@ -22,16 +22,16 @@ def to_notice(lease: str) -> Permission:
 
 
 def _trim(resource: Resource, raw: Json) -> Lease:
-    lease = Lease.trim(resource, raw)
+    lease = Lease.from_json(resource, raw)
     return replace(lease, duration=min(lease.duration, LONGEST_DURATION))
 
 
 class Predecessor:
-    def __init__(self, context: Context, *, name: str, lease: str) -> None:
+    def __init__(self, manager: ManagerContext, *, name: str, lease: str) -> None:
         self._name = name
         self._was_running = False
-        self._namespaces = context.predecessor_namespaces
-        self.leases = context.informer(
+        self._namespaces = manager.predecessor_namespaces
+        self.leases = manager.informer(
             LEASES, _trim, query={"fieldSelector": f"metadata.name={lease}"}, optional=True
         )
 

@@ -13,10 +13,10 @@ from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.objects import Reconciled, is_edit
 from ebbtide.reconcilers.framework.api.permissions import Permission
-from ebbtide.reconcilers.framework.api.settings import Flags
+from ebbtide.reconcilers.framework.api.settings import Settings
 from ebbtide.reconcilers.framework.formats.times import Clock
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.events import Recorder
+from ebbtide.reconcilers.framework.runtime.events import EventRecorder
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.informer import Informer
@@ -36,11 +36,11 @@ class Requeue:
     at: datetime | None = None
 
 
-class Stalled(Exception):
+class TerminalError(Exception):
     """Trying again will not help until somebody changes the object, which will enqueue it."""
 
 
-class TryAgain(Exception):
+class RetryableError(Exception):
     """A failure that is foreseen, and needs no traceback."""
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
@@ -53,7 +53,7 @@ class Reconciler(Protocol):
         """Bring one object's world to the state that is due now.
 
         The key may name an object that is gone. Calls for one key never overlap, and any call
-        may be cancelled at any `await`. Any error but `Stalled` is retried with backoff.
+        may be cancelled at any `await`. Any error but `TerminalError` is retried with backoff.
         """
 
 
@@ -62,7 +62,7 @@ class Watch(Generic[T]):
     """Turns a change of an object, old to new, into the keys that need a pass."""
 
     informer: Informer[T]
-    keys: Callable[[T | None, T | None], Iterable[Key]]
+    map_func: Callable[[T | None, T | None], Iterable[Key]]
     #: Seconds to wait, so that a burst of changes costs one pass.
     delay: float = 0
 
@@ -76,9 +76,9 @@ class Controller:
     name: str
     reconciler: Reconciler
     #: The informers of the kinds that its keys name. They hold every shard's objects.
-    owned: Sequence[Informer[Any]] = ()
+    primary: Sequence[Informer[Any]] = ()
     #: Called in place of a pass for another shard's object, which may have been ours until now.
-    disown: Callable[[Key], None] = lambda _: None
+    on_shard_change: Callable[[Key], None] = lambda _: None
     #: Returns the key that reconciles one of the owned objects.
     key_of: Callable[[Reconciled], Key] = lambda obj: obj.key
     #: Every cache that a reconcile reads. None starts until all of them are usable, and every
@@ -96,7 +96,7 @@ class Controller:
     tasks: asyncio.TaskGroup = field(default_factory=asyncio.TaskGroup)
 
     def find(self, key: Key) -> Reconciled | None:
-        return next((obj for informer in self.owned if (obj := informer.store.get(key))), None)
+        return next((obj for informer in self.primary if (obj := informer.store.get(key))), None)
 
 
 class SleepingKind(NamedTuple):
@@ -110,11 +110,11 @@ class SleepingKind(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Context:
+class ManagerContext:
     """The process, as one area sees it."""
 
     client: Client
-    events: Recorder
+    events: EventRecorder
     registry: CollectorRegistry
     clock: Clock
     #: Set when the process is asked to stop. A long pass should wind up.
@@ -145,7 +145,7 @@ class Context:
     def informer(
         self,
         resource: Resource,
-        trim: Callable[[Resource, Json], T],
+        transform: Callable[[Resource, Json], T],
         *,
         index: Index[T] | None = None,
         query: Mapping[str, str] | None = None,
@@ -156,7 +156,7 @@ class Context:
         informer = Informer(
             self.client,
             resource,
-            trim,
+            transform,
             index=index,
             query=query,
             optional=optional,
@@ -173,8 +173,8 @@ class Area:
     name: str
     kinds: Sequence[type[CustomResource]]
     #: Its own settings. `controllers` gets an instance.
-    flags: type[Flags] = Flags
-    controllers: Callable[[Context, Any], Sequence[Controller]]
+    settings: type[Settings] = Settings
+    controllers: Callable[[ManagerContext, Any], Sequence[Controller]]
     can_dry_run: bool = False
     permissions: Sequence[Permission]
     #: The fewer that it needs if the chart's value of this name is on.

@@ -46,7 +46,7 @@ class _Queued(NamedTuple):
     time: datetime
 
 
-class Recorder:
+class EventRecorder:
     def __init__(
         self, client: Client, *, instance: str, clock: Clock, registry: CollectorRegistry | None
     ) -> None:

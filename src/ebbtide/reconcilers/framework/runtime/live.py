@@ -51,12 +51,14 @@ async def objects(
     client: Client, informer: Informer[T], namespace: str = "", name: str = ""
 ) -> list[T]:
     """Return what the informer would hold if it were up to date, or raise `ApiError`."""
-    return [_trim(informer, raw) async for raw in items(client, informer.resource, namespace, name)]
+    return [
+        _transform(informer, raw) async for raw in items(client, informer.resource, namespace, name)
+    ]
 
 
-def _trim(informer: Informer[Any], raw: Json) -> Any:
+def _transform(informer: Informer[Any], raw: Json) -> Any:
     try:
-        return informer.trim(informer.resource, raw)
+        return informer.transform(informer.resource, raw)
     except Exception as error:  # The informer skips an object on any error too.
         message = f"the {informer.resource.kind} {key_of(raw)} cannot be read"
         raise UnreadableObject(message) from error

@@ -10,7 +10,7 @@ from ebbtide.reconcilers.framework.api.models import (
     Column,
     Model,
     ObjectName,
-    Written,
+    StatusModel,
 )
 from ebbtide.reconcilers.openstack.models import (
     ID,
@@ -261,7 +261,7 @@ class LoadBalancerSpec(Part, Spec):
         return self
 
 
-class ListenerStatus(Written):
+class ListenerStatus(StatusModel):
     name: str
     """As in the spec."""
     id: str

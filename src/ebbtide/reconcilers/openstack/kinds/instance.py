@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
 from ebbtide.reconcilers.openstack import power
 from ebbtide.reconcilers.openstack.estate import Estate
 from ebbtide.reconcilers.openstack.kinds import renames, server_bodies
@@ -42,7 +42,7 @@ class Instance:
         self._server = server
         self._estate = estate
         self._look_up = look_up
-        self._visit = estate.visit
+        self._ctx = estate.ctx
         self._sleep = sleep
         self._rollout = rollout
         self._shelving = shelving
@@ -58,7 +58,7 @@ class Instance:
         try:
             with self._estate.translating("Cannot read the cloud"):
                 await self._converge()
-        except Verdict as verdict:
+        except NotReady as verdict:
             self.problem = verdict.message
             raise
         finally:
@@ -90,11 +90,11 @@ class Instance:
                 if server:
                     await self._follow_power(server)
                 raise
-            except Verdict:
+            except NotReady:
                 # What is stuck must not keep it running all night.
                 self.has_arrived = self.has_arrived or server is None
                 if server:
-                    with suppress(Verdict):
+                    with suppress(NotReady):
                         await self._follow_power(server)
                 raise
             assert server is not None
@@ -193,7 +193,7 @@ class Instance:
         if server["status"] == "VERIFY_RESIZE":
             if config.vendor_options and config.vendor_options.ignore_resize_confirmation:
                 message = f"The resize of {config.name} has yet to be confirmed."
-                raise self._visit.waiting("ResizePending", message, age=inf)
+                raise self._ctx.waiting("ResizePending", message, age=inf)
             await self._begin(
                 server, SERVER.action("confirm the resize of", server, "confirmResize")
             )
@@ -223,21 +223,21 @@ class Instance:
             is_swap = attached[id_] is VOLUME and any(
                 v["id"] in ours - attached.keys() for v in volumes
             )
-            if is_swap and id_ in ours and (how := self._visit.lacks_consent("swap", id_)):
+            if is_swap and id_ in ours and (how := self._ctx.lacks_consent("swap", id_)):
                 message = f"A new, empty volume would take the place of {id_} on {server['name']}."
-                raise Blocked("ConsentRequired", f"{message} Is it only renamed? Undo that. {how}")
+                raise Stalled("ConsentRequired", f"{message} Is it only renamed? Undo that. {how}")
             await self._before_outage()
             await self._begin(server, SERVER.detachment(server, attached[id_], id_))
         for type_, raw in [*((PORT, raw) for raw in ports), *((VOLUME, raw) for raw in volumes)]:
             if raw["id"] in attached:
                 continue
             if raw["id"] in SERVER.volumes(server) or type_.busy(raw):
-                raise self._visit.progress(
+                raise self._ctx.progress(
                     "InProgress", f"Waiting for {type_.describe(raw)} to attach."
                 )
             if not raw.get("multiattach"):
                 estate.wait_if_used(type_, raw)
-            await self._visit.save()  # What is not recorded could never be detached.
+            await self._ctx.patch_status()  # What is not recorded could never be detached.
             await self._begin(server, SERVER.attachment(server, type_, raw))
 
     async def _grow_boot_volume(self, server: Json) -> None:
@@ -274,7 +274,7 @@ class Instance:
                 is_marked=is_marked,
             )
             if move is Move.WAIT:
-                raise self._visit.progress(
+                raise self._ctx.progress(
                     "InProgress", f"The server {self._config.name} is {server['status']}."
                 )
             if move is Move.SHELVE or (move is Move.MARK and self._sleep == "Shelve"):
@@ -285,7 +285,7 @@ class Instance:
         except Progress as progress:
             if not is_sleeps_doing:
                 raise
-            self._visit.look_again(
+            self._ctx.requeue_after(
                 progress.after or 0
             )  # On its way to sleep or back, it stays Ready.
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, POWER
-from ebbtide.reconcilers.framework.api.models import Column, Model, Written, keyed_by
+from ebbtide.reconcilers.framework.api.models import Column, Model, StatusModel, keyed_by
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.kinds.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeConfig
@@ -342,7 +342,7 @@ class InstanceSetSpec(Spec):
         return self
 
 
-class InstanceStatus(Written):
+class InstanceStatus(StatusModel):
     name: str
     """As in the spec."""
     id: str | None = None

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, Finding
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
 from ebbtide.reconcilers.openstack.estate import Estate, Plan
 from ebbtide.reconcilers.openstack.kind import Kind
 from ebbtide.reconcilers.openstack.kinds import renames
@@ -19,7 +19,7 @@ from ebbtide.reconcilers.openstack.kinds.instance_models import (
 from ebbtide.reconcilers.openstack.kinds.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.objects import OpenStackVisit
+from ebbtide.reconcilers.openstack.objects import OpenStackContext
 from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
@@ -55,13 +55,13 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         }
 
     async def converge(self, spec: InstanceSetSpec, estate: Estate, look_up: Lookups) -> str:
-        visit = estate.visit
+        ctx = estate.ctx
         is_asleep = any(SLEPT in server["metadata"] for server in estate.holdings.owned(SERVER))
         should_sleep = power.should_sleep(
-            visit, may_sleep=spec.sleep is not None, is_asleep=is_asleep
+            ctx, may_sleep=spec.sleep is not None, is_asleep=is_asleep
         )
         rename = await renames.of_instances(spec, estate, look_up)
-        visit.note(leaving=sorted(server["name"] for server in rename.removed))
+        ctx.note(leaving=sorted(server["name"] for server in rename.removed))
         rollout = Rollout(spec, estate, rename.removed, sleeps=should_sleep)
         if rename.added and rename.removed and not rename.hold:
             await rollout.expect(rename.added)
@@ -70,7 +70,7 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
 
         wanted = [(each, estate.holdings.get(SERVER, each.name)) for each in spec.instances()]
         old = [(InstanceConfig.model_construct(name=raw["name"]), raw) for raw in kept]
-        shelving = ShelvingConsent(visit, [*wanted, *old])
+        shelving = ShelvingConsent(ctx, [*wanted, *old])
         instance = partial(
             Instance,
             estate=estate,
@@ -92,8 +92,8 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         try:
             await estate.gather(work)
         finally:
-            _report(visit, instances)
-            _report_power(visit, spec, [*instances, *leaving], shelving, should_sleep=should_sleep)
+            _report(ctx, instances)
+            _report_power(ctx, spec, [*instances, *leaving], shelving, should_sleep=should_sleep)
         return f"It has {counted(len(instances), 'server')}."
 
     async def _prune(self, spec: InstanceSetSpec, estate: Estate, kept: list[Json]) -> None:
@@ -108,7 +108,7 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         its_volumes = {id_ for server in kept for id_ in SERVER.volumes(server)}
         surplus[VOLUME] = [raw for raw in surplus[VOLUME] if raw["id"] not in its_volumes]
         is_retained = spec.data_volume_deletion_policy == "Retain"
-        estate.visit.note(
+        estate.ctx.note(
             retained_volumes=sorted(raw["id"] for raw in surplus[VOLUME] if is_retained)
         )
         await estate.gather(estate.remove(FLOATING_IP, raw) for raw in surplus[FLOATING_IP])
@@ -139,15 +139,15 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         )
 
 
-async def _fail(verdict: Verdict) -> None:
+async def _fail(verdict: NotReady) -> None:
     raise verdict
 
 
 async def _erase(volume: Json, estate: Estate) -> None:
     """An entry that moved up in its list looks just like one that was removed."""
-    if not VOLUME.busy(volume) and (how := estate.visit.lacks_consent("delete", volume["id"])):
+    if not VOLUME.busy(volume) and (how := estate.ctx.lacks_consent("delete", volume["id"])):
         message = f"The spec no longer has {VOLUME.describe(volume)}, which would be deleted."
-        raise Blocked("ConsentRequired", f"{message} {how}")
+        raise Stalled("ConsentRequired", f"{message} {how}")
     await estate.remove(VOLUME, volume)
 
 
@@ -163,22 +163,22 @@ async def _destroy(server: Json, config: ServerConfig, estate: Estate) -> None:
     await estate.remove(SERVER, server, forced)
 
 
-def _report(visit: OpenStackVisit, instances: list[Instance]) -> None:
+def _report(ctx: OpenStackContext, instances: list[Instance]) -> None:
     good = sum(not each.problem for each in instances)
-    visit.note(
+    ctx.note(
         instances=[each.status() for each in instances], ready_instances=f"{good}/{len(instances)}"
     )
-    assert isinstance(visit.status, InstanceSetStatus)
+    assert isinstance(ctx.status, InstanceSetStatus)
     if all(each.is_built for each in instances):
-        visit.note(applied_generation=visit.obj.generation)
-    visit.retract(UPDATE_HELD)
-    if good == len(instances) and visit.status.applied_generation != visit.obj.generation:
+        ctx.note(applied_generation=ctx.obj.generation)
+    ctx.remove_condition(UPDATE_HELD)
+    if good == len(instances) and ctx.status.applied_generation != ctx.obj.generation:
         message = "A server that is asleep or shelved gets the edit once it is back."
-        visit.state(Finding(UPDATE_HELD, True, "ServerAsleep", message))
+        ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "ServerAsleep", message))
 
 
 def _report_power(
-    visit: OpenStackVisit,
+    ctx: OpenStackContext,
     spec: InstanceSetSpec,
     instances: list[Instance],
     shelving: ShelvingConsent,
@@ -188,12 +188,14 @@ def _report_power(
     # It is shown by day too, so that it can be settled before the first night.
     warning = f" {shelving.warning}" if spec.sleep == "Shelve" and shelving.warning else ""
     if spec.sleep is None:
-        power.ignore(visit)
+        power.ignore(ctx)
     elif left := sum(not each.has_arrived for each in instances):
         reason = "FallingAsleep" if should_sleep else "Waking"
         message = f"Waiting for {counted(left, 'server')}.{warning}"
-        visit.state(Finding(ASLEEP, False, reason, message))
+        ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, message))
     else:
-        power.echo(visit)
+        power.echo(ctx)
         state = "Asleep" if should_sleep else "Awake"
-        visit.state(Finding(ASLEEP, should_sleep, state, f"It is {state.lower()}.{warning}"))
+        ctx.set_condition(
+            ConditionUpdate(ASLEEP, should_sleep, state, f"It is {state.lower()}.{warning}")
+        )

@@ -1,7 +1,7 @@
 """A load balancer. Any write makes all of it busy, so each pass makes at most one."""
 
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import Waiting
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack import members, repairs
 from ebbtide.reconcilers.openstack.estate import Estate, Extras, Plan
 from ebbtide.reconcilers.openstack.kind import Kind
@@ -56,16 +56,16 @@ class LoadBalancerKind(Kind[LoadBalancerSpec]):
         return {"member": found}
 
     async def converge(self, spec: LoadBalancerSpec, estate: Estate, look_up: Lookups) -> str:
-        visit, planned = estate.visit, self.plan("", spec)
+        ctx, planned = estate.ctx, self.plan("", spec)
         balancer = await estate.ensure(
-            LOAD_BALANCER, "", await _wanted(spec, visit.obj.key.name, look_up)
+            LOAD_BALANCER, "", await _wanted(spec, ctx.obj.key.name, look_up)
         )
-        visit.note(
+        ctx.note(
             id=balancer["id"],
             address=balancer["vip_address"],
             operating_status=balancer["operating_status"],
         )
-        with visit.carrying_on():
+        with ctx.continue_on_error():
             await follow_floating_ip(spec.floating_ip, balancer["vip_port_id"], estate, look_up)
         rename, listeners = renames.of_listeners(spec, estate), spec.listeners
         if rename.hold:
@@ -78,9 +78,7 @@ class LoadBalancerKind(Kind[LoadBalancerSpec]):
         for raw in estate.holdings.surplus(HEALTH_MONITOR, planned[HEALTH_MONITOR]):
             if kept_pools.isdisjoint(pool["id"] for pool in raw["pools"]):
                 await estate.remove(HEALTH_MONITOR, raw)
-        visit.note(
-            listeners=[await _listener(each, balancer, estate, look_up) for each in listeners]
-        )
+        ctx.note(listeners=[await _listener(each, balancer, estate, look_up) for each in listeners])
         if rename.hold:
             raise rename.hold
         for raw in estate.holdings.surplus(POOL, planned[POOL]):
@@ -170,12 +168,14 @@ async def _follow_members(pool: Pool, raw: Json, estate: Estate, look_up: Lookup
         source = look_up.neighbour("InstanceSet", name)
         wanted += members.of_set(name, source, fields, present)
         if source is None:
-            estate.visit.put_off(
-                Waiting("ReferenceNotFound", f"There is no InstanceSet {name} in this namespace.")
+            estate.ctx.defer_error(
+                Progressing(
+                    "ReferenceNotFound", f"There is no InstanceSet {name} in this namespace."
+                )
             )
         elif not members.is_complete(source):
-            estate.visit.put_off(
-                Waiting(
+            estate.ctx.defer_error(
+                Progressing(
                     "ReferenceNotReady",
                     f"Not every instance of the InstanceSet {name} has a server yet.",
                 )

@@ -199,7 +199,7 @@ async def follow_floating_ip(
     for raw in estate.holdings.surplus(FLOATING_IP, [""] if config else []):
         await estate.remove(FLOATING_IP, raw)
     made = await ensure_floating_ip(config, "", port_id, estate, look_up) if config else {}
-    estate.visit.note(floating_ip=made.get("floating_ip_address"))
+    estate.ctx.note(floating_ip=made.get("floating_ip_address"))
 
 
 class PortSpec(PortConfig, Spec):
@@ -242,9 +242,9 @@ class PortKind(Kind[PortSpec]):
         return {PORT: only} | ({FLOATING_IP: only} if spec.floating_ip else {})
 
     async def converge(self, spec: PortSpec, estate: Estate, look_up: Lookups) -> str:
-        port = await ensure_port(spec, "", estate.visit.obj.key.name, estate, look_up)
+        port = await ensure_port(spec, "", estate.ctx.obj.key.name, estate, look_up)
         addresses = [each["ip_address"] for each in port["fixed_ips"]]
-        estate.visit.note(id=port["id"], addresses=addresses, mac_address=port["mac_address"])
+        estate.ctx.note(id=port["id"], addresses=addresses, mac_address=port["mac_address"])
         await follow_floating_ip(spec.floating_ip, port["id"], estate, look_up)
         return "The port is ready."
 
@@ -264,5 +264,5 @@ async def _wait_if_vip(port: Json, estate: Estate) -> None:
         )
     for raw in balancers:  # A cloud may be set up to ignore filters.
         if raw["vip_port_id"] == port["id"] and not LOAD_BALANCER.is_gone(raw):
-            holder = estate.visit.with_holder(LOAD_BALANCER.describe(raw), raw["id"])
-            raise estate.visit.waiting("InUse", f"The port is the VIP of {holder}.", age=inf)
+            holder = estate.ctx.with_holder(LOAD_BALANCER.describe(raw), raw["id"])
+            raise estate.ctx.waiting("InUse", f"The port is the VIP of {holder}.", age=inf)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Verdict
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
 from ebbtide.reconcilers.openstack.estate import Estate
 from ebbtide.reconcilers.openstack.kinds import server_bodies
 from ebbtide.reconcilers.openstack.kinds.balancer_models import Listener, LoadBalancerSpec
@@ -31,11 +31,11 @@ class Rename(NamedTuple):
     #: The resources that give way to them.
     removed: list[Json]
     #: Why both have to wait, if they do.
-    hold: Verdict | None = None
+    hold: NotReady | None = None
 
 
 async def of_instances(spec: InstanceSetSpec, estate: Estate, look_up: Lookups) -> Rename:
-    holdings, status, configs = estate.holdings, estate.visit.status, spec.instances()
+    holdings, status, configs = estate.holdings, estate.ctx.status, spec.instances()
     assert isinstance(status, InstanceSetStatus)
     added = [
         config.name
@@ -65,7 +65,7 @@ async def of_instances(spec: InstanceSetSpec, estate: Estate, look_up: Lookups) 
             for config in configs
             if config.name in added
         )
-    except Verdict as verdict:
+    except NotReady as verdict:
         return Rename(added, removed, verdict)
     return Rename(added, removed)
 
@@ -107,10 +107,10 @@ def of_listeners(spec: LoadBalancerSpec, estate: Estate) -> Rename:
     )
 
 
-def _hold(estate: Estate, what: str, message: str) -> Blocked | None:
-    how = estate.visit.lacks_consent("rename", what, estate.visit.obj.generation)
+def _hold(estate: Estate, what: str, message: str) -> Stalled | None:
+    how = estate.ctx.lacks_consent("rename", what, estate.ctx.obj.generation)
     return (
-        Blocked("ConsentRequired", f"{message} Undo the edit, or approve it. {how}")
+        Stalled("ConsentRequired", f"{message} Undo the edit, or approve it. {how}")
         if how
         else None
     )

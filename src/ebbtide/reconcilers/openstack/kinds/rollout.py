@@ -29,12 +29,12 @@ class Rollout:
         self, spec: InstanceSetSpec, estate: Estate, leaving: Collection[Json], *, sleeps: bool
     ) -> None:
         """While a `leaving` server runs, one new instance does not count as unavailable."""
-        self._visit = visit = estate.visit
-        assert isinstance(visit.status, InstanceSetStatus)
+        self._ctx = ctx = estate.ctx
+        assert isinstance(ctx.status, InstanceSetStatus)
         self._limit = spec.max_unavailable
         self._sleeps = sleeps
         self._servers = {c.name: estate.holdings.get(SERVER, c.name) for c in spec.instance_config}
-        self._updating = self._servers.keys() & visit.status.updating
+        self._updating = self._servers.keys() & ctx.status.updating
         self._unavailable = self._updating | {
             name for name, server in self._servers.items() if is_unavailable(server)
         }
@@ -52,19 +52,19 @@ class Rollout:
         self._unavailable.add(name)
         self._updating.add(name)
         self._note()
-        await self._visit.save()
+        await self._ctx.patch_status()
 
     async def expect(self, successors: Collection[str]) -> None:
         """Count a rename's new instances as unavailable until the whole spec has reached them."""
         self._updating.update(successors)
         self._note()
-        await self._visit.save()
+        await self._ctx.patch_status()
 
     def finish(self, name: str) -> None:
         if name in self._updating:
             self._updating.remove(name)
             self._note()
-            self._visit.look_again(self._visit.poll())  # For the next in line.
+            self._ctx.requeue_after(self._ctx.poll())  # For the next in line.
 
     def admit_removal(self, server: Json) -> bool:
         """Whether a leaving server may be deleted now. If so, it no longer stands in."""
@@ -80,10 +80,10 @@ class Rollout:
         message = (
             f"The instance {name} waits for {others}, as spec.maxUnavailable is {self._limit}."
         )
-        return Queued("InProgress", message, after=self._visit.poll(inf))
+        return Queued("InProgress", message, after=self._ctx.poll(inf))
 
     def _is_full(self) -> bool:
         return len(self._unavailable) - len(self._stand_ins) >= self._limit
 
     def _note(self) -> None:
-        self._visit.note(updating=sorted(self._updating))
+        self._ctx.note(updating=sorted(self._updating))

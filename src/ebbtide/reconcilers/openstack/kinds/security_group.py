@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from ebbtide.reconcilers.framework.api.models import Column, Model, cel
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import Verdict
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
 from ebbtide.reconcilers.openstack import rules
 from ebbtide.reconcilers.openstack.estate import Estate, Plan
 from ebbtide.reconcilers.openstack.kind import Kind
@@ -183,10 +183,10 @@ class SecurityGroupKind(Kind[SecurityGroupSpec]):
         return {"rule": list(map(str, distinct))}
 
     async def converge(self, spec: SecurityGroupSpec, estate: Estate, look_up: Lookups) -> str:
-        visit = estate.visit
+        ctx = estate.ctx
         fields = given(description=spec.description, stateful=spec.stateful, tags=spec.tags)
         group = await estate.ensure(
-            SECURITY_GROUP, "", {"name": spec.name or visit.obj.key.name} | fields
+            SECURITY_GROUP, "", {"name": spec.name or ctx.obj.key.name} | fields
         )
         wanted, is_whole = list(spec.flagged(group["id"])), True
         for direction, rule in spec.rules.both():
@@ -195,8 +195,8 @@ class SecurityGroupKind(Kind[SecurityGroupSpec]):
                 remote = rule.remote_group and await look_up.reference(
                     SECURITY_GROUP, rule.remote_group
                 )
-            except Verdict as verdict:
-                visit.put_off(verdict)
+            except NotReady as verdict:
+                ctx.defer_error(verdict)
                 is_whole = False
             else:
                 wanted += rule.bodies(direction, remote or rule.remote_group_id)
@@ -205,7 +205,7 @@ class SecurityGroupKind(Kind[SecurityGroupSpec]):
         ):
             group = await estate.reader.read(SECURITY_GROUP, group["id"])
         # Only now, so that no port gets the group while it has the cloud's default rules.
-        visit.note(id=group["id"], rule_count=len(group["security_group_rules"]))
+        ctx.note(id=group["id"], rule_count=len(group["security_group_rules"]))
         return f"It has {counted(len(group['security_group_rules']), 'rule')}."
 
     async def tear_down(self, spec: SecurityGroupSpec | None, estate: Estate) -> None:
@@ -219,11 +219,11 @@ class SecurityGroupKind(Kind[SecurityGroupSpec]):
                 message = (
                     f"The security group is in use by the port {listing(names, separator=', ')}."
                 )
-                raise estate.visit.waiting("InUse", message, age=inf)
+                raise estate.ctx.waiting("InUse", message, age=inf)
         await super().tear_down(spec, estate)
 
 
 def _holder(port: Json, estate: Estate) -> str:
     """A port that Nova or Octavia made is known by its device."""
     device = port["device_id"].removeprefix("lb-")
-    return estate.visit.with_holder(port["name"] or port["id"], port["id"], device)
+    return estate.ctx.with_holder(port["name"] or port["id"], port["id"], device)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.kinds.instance_models import (
     LARGEST_USER_DATA,
     BlockDevice,
@@ -66,7 +66,7 @@ async def at_creation(config: InstanceConfig, ports: Sequence[str], look_up: Loo
         else (config.user_data or "").encode()
     )
     if len(data) > LARGEST_USER_DATA:
-        raise Blocked(
+        raise Stalled(
             "InvalidSpec", f"The user data of {config.name} is over {LARGEST_USER_DATA:,} bytes."
         )
     password = config.admin_pass

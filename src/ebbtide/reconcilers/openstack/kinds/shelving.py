@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceConfig
-from ebbtide.reconcilers.openstack.objects import OpenStackVisit
+from ebbtide.reconcilers.openstack.objects import OpenStackContext
 from ebbtide.watchers.resources import Json
 
 
@@ -28,7 +28,7 @@ class ShelvingConsent:
     """One approval covers all of a set's disks that are at risk, until those change."""
 
     def __init__(
-        self, visit: OpenStackVisit, servers: Iterable[tuple[InstanceConfig, Json | None]]
+        self, ctx: OpenStackContext, servers: Iterable[tuple[InstanceConfig, Json | None]]
     ) -> None:
         self._disks = {
             config.name: disk
@@ -37,8 +37,8 @@ class ShelvingConsent:
         }
         #: What is at risk and how to allow it. It is empty if nothing is held.
         self.warning = ""
-        how = visit.lacks_consent("shelve", self._disks)
-        if self._disks and how and not visit.obj.allows_data_loss:
+        how = ctx.lacks_consent("shelve", self._disks)
+        if self._disks and how and not ctx.obj.allows_data_loss:
             disks = listing([f"{name} has {disk}" for name, disk in sorted(self._disks.items())])
             self.warning = (
                 f"A server is not shelved if that would erase data: {disks}. "
@@ -49,4 +49,4 @@ class ShelvingConsent:
     def check(self, name: str) -> None:
         """Return only if this instance may be shelved."""
         if self.warning and name in self._disks:
-            raise Blocked("ConsentRequired", self.warning)
+            raise Stalled("ConsentRequired", self.warning)

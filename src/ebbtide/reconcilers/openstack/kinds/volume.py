@@ -142,6 +142,6 @@ class VolumeKind(Kind[VolumeSpec]):
         return {VOLUME: {"": spec.name or name}}
 
     async def converge(self, spec: VolumeSpec, estate: Estate, look_up: Lookups) -> str:
-        volume = await ensure_volume(spec, "", estate.visit.obj.key.name, estate, look_up)
-        estate.visit.note(id=volume["id"], size=volume["size"], state=volume["status"])
+        volume = await ensure_volume(spec, "", estate.ctx.obj.key.name, estate, look_up)
+        estate.ctx.note(id=volume["id"], size=volume["size"], state=volume["status"])
         return "The volume is ready."

@@ -15,7 +15,7 @@ from ebbtide.reconcilers.framework.api.models import (
     CustomResource,
     Model,
     ObjectName,
-    Written,
+    StatusModel,
     cel,
 )
 from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
@@ -113,7 +113,7 @@ class CalendarSpec(Model):
         return self
 
 
-class Holiday(Written):
+class Holiday(StatusModel):
     name: str
     """What its source calls it."""
     start: Moment
@@ -165,5 +165,5 @@ class Calendar(Reconciled):
     status: CalendarStatus
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(**lifecycle(resource, raw), **contents(HolidayCalendar, raw))

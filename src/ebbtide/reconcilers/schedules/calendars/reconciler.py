@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.context import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.reconcilers.schedules.calendars.models import (
     Calendar,
     CalendarSpec,
@@ -29,45 +29,47 @@ RESYNC_SECONDS = 60.0
 
 
 class CalendarReconciler:
-    def __init__(self, context: Context, calendars: Informer[Calendar]) -> None:
-        self._context = context
+    def __init__(self, manager: ManagerContext, calendars: Informer[Calendar]) -> None:
+        self._manager = manager
         self._calendars = calendars
 
     async def reconcile(self, key: Key) -> Requeue | None:
         if (calendar := self._calendars.store.get(key)) is None:
             return None
-        visit = Visit(self._context, self._calendars, calendar, calendar.status)
-        visit.look_again(RESYNC_SECONDS)
-        return await visit.run(lambda: self._list(visit))
+        ctx = Visit(self._manager, self._calendars, calendar, calendar.status)
+        ctx.requeue_after(RESYNC_SECONDS)
+        return await ctx.run(lambda: self._list(ctx))
 
-    async def _list(self, visit: Visit[Calendar, CalendarStatus]) -> str:
-        if (spec := visit.obj.spec) is None:
-            raise Blocked("InvalidSpec", visit.obj.problem)
-        horizon = Horizon.around(visit.now)
+    async def _list(self, ctx: Visit[Calendar, CalendarStatus]) -> str:
+        if (spec := ctx.obj.spec) is None:
+            raise Stalled("InvalidSpec", ctx.obj.problem)
+        horizon = Horizon.around(ctx.now)
         try:
-            found = await list_holidays(self._context, spec, horizon)
+            found = await list_holidays(self._manager, spec, horizon)
         except BadCalendar as error:
-            kept = " The holidays that were listed still count." if visit.status.holidays else ""
-            raise Blocked("InvalidCalendar", f"{str(error).rstrip('.')}.{kept}") from None
-        visit.note(holidays=found)
+            kept = " The holidays that were listed still count." if ctx.status.holidays else ""
+            raise Stalled("InvalidCalendar", f"{str(error).rstrip('.')}.{kept}") from None
+        ctx.note(holidays=found)
         return f"{counted(len(found), 'holiday')} from {horizon.start} until {horizon.end}."
 
 
-async def list_holidays(context: Context, spec: CalendarSpec, horizon: Horizon) -> list[Holiday]:
+async def list_holidays(
+    manager: ManagerContext, spec: CalendarSpec, horizon: Horizon
+) -> list[Holiday]:
     """Return the holidays of all of a calendar's sources, or raise `BadCalendar`."""
     given = spec.model_dump_json(by_alias=True, exclude_none=True)
-    found = await asyncio.to_thread(_listed, given, horizon, await _file(context, spec))
+    found = await asyncio.to_thread(_listed, given, horizon, await _file(manager, spec))
     if isinstance(found, str):
         raise BadCalendar(found)
     return found
 
 
-async def _file(context: Context, spec: CalendarSpec) -> str | None:
+async def _file(manager: ManagerContext, spec: CalendarSpec) -> str | None:
     if not (spec.icalendar and (reference := spec.icalendar.config_map_key_ref)):
         return None
-    key = Key(context.operator_namespace or "default", reference.name)
+    key = Key(manager.operator_namespace or "default", reference.name)
     try:
-        return file_in(await context.client.get(CONFIG_MAPS, key), reference)
+        return file_in(await manager.client.get(CONFIG_MAPS, key), reference)
     except NotFound:
         raise BadCalendar(f"spec.iCalendar: there is no ConfigMap {key}") from None
     except Forbidden as error:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
-from ebbtide.reconcilers.framework.api.conditions import READY, STALLED, Condition, find
+from ebbtide.reconcilers.framework.api.conditions import READY, STALLED, Condition, find_condition
 from ebbtide.reconcilers.framework.commands.cluster import check_namespace, connect, duration
 from ebbtide.reconcilers.framework.commands.failure import Failure, missing_crd
 from ebbtide.reconcilers.framework.commands.terminal import say
@@ -91,10 +91,13 @@ async def _next_word(client: Client, key: Key, said: Condition | None) -> Condit
     """Prints and returns the override's Ready condition, once it says something new."""
     while True:
         with suppress(Unreachable):
-            status = Override.trim(OVERRIDES, await client.get(OVERRIDES, key)).status
+            status = Override.from_json(OVERRIDES, await client.get(OVERRIDES, key)).status
             # It is pending for a moment if the operator's clock is behind the API server's.
-            if status.phase != "Pending" and (ready := find(status.conditions, READY)):
-                if find(status.conditions, STALLED) or status.phase in ("Superseded", "Expired"):
+            if status.phase != "Pending" and (ready := find_condition(status.conditions, READY)):
+                if find_condition(status.conditions, STALLED) or status.phase in (
+                    "Superseded",
+                    "Expired",
+                ):
                     raise Failure(f"It stays, but has no effect for now. {ready.message}")
                 is_done = ready.status == "True"
                 if is_done or not said or ready.message != said.message:

@@ -108,7 +108,7 @@ def workloads(manifests: Manifests) -> Iterator[Workload]:
     for raw in manifests.others:
         if kind := kinds.get((raw["apiVersion"].partition("/")[0], raw["kind"])):
             try:
-                yield Workload.trim(kind, as_stored(raw))
+                yield Workload.from_json(kind, as_stored(raw))
             except (LookupError, TypeError, ValueError, AttributeError):  # Not ours to check.
                 name = (raw.get("metadata") or {}).get("name") or "without a name"
                 warn(f"{kind.kind} {name}: a field is missing or mistyped: it is left out")

@@ -70,7 +70,7 @@ def _hpa_minimums(manifests: Manifests) -> dict[tuple[str, Key], int]:
     found = {}
     for raw in _of_kind(manifests, AUTOSCALERS):
         with suppress(*_MISTYPED):
-            if not (hpa := Autoscaler.trim(AUTOSCALERS, raw)).belongs_to_keda:
+            if not (hpa := Autoscaler.from_json(AUTOSCALERS, raw)).belongs_to_keda:
                 target = Key(hpa.key.namespace, hpa.target_name)
                 found[hpa.target_kind, target] = int(hpa.min_replicas)
     return found
@@ -85,7 +85,7 @@ def _at_night(workload: Workload, floor: int) -> Workload:
 def _evictions(manifests: Manifests, workloads: list[Workload]) -> Iterator[str]:
     for raw in _of_kind(manifests, BUDGETS):
         try:
-            budget = DisruptionBudget.trim(BUDGETS, raw)
+            budget = DisruptionBudget.from_json(BUDGETS, raw)
             beside = [each for each in workloads if each.key.namespace == budget.key.namespace]
             for text in blocked_evictions([budget], beside):
                 yield f"No Pod can be evicted at night: {text}"

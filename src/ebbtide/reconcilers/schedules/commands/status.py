@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ebbtide.controlplane.cli import status as status_of_others
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, READY, find
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, READY, find_condition
 from ebbtide.reconcilers.framework.commands.cluster import (
     check_namespace,
     connect,
@@ -92,7 +92,7 @@ async def _read(
     for kind in CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES:
         items = client.items(kind, namespace=namespace if kind.namespaced else "")
         try:
-            found[kind] = [Schedule.trim(kind, raw) async for raw in items]
+            found[kind] = [Schedule.from_json(kind, raw) async for raw in items]
         except NotServed:
             found[kind] = None
         except Forbidden:
@@ -111,7 +111,7 @@ async def _unattended(client: Client, schedules: list[Schedule]) -> list[str]:
 
 def _row(schedule: Schedule, now: datetime) -> list[str]:
     status, stats = schedule.status, schedule.status.workload_stats or WorkloadStats()
-    ready = find(status.conditions, READY)
+    ready = find_condition(status.conditions, READY)
     asleep = stats.deployments_scaled + stats.statefulsets_scaled + stats.cronjobs_suspended
     managed = stats.deployments_managed + stats.statefulsets_managed + stats.cronjobs_managed
     at = status.next_downscale_time if status.state == "Up" else status.next_upscale_time
@@ -135,12 +135,12 @@ def _notes(schedule: Schedule, now: datetime) -> Iterator[str]:
     remarkable = [c.message for c in status.conditions if c.reason not in UNREMARKABLE]
     yield from dict.fromkeys(remarkable)
     # The first sentence repeats the table. Any more say what is taken over, missing or frozen.
-    ready = find(status.conditions, READY)
+    ready = find_condition(status.conditions, READY)
     if ready and ready.status == "True" and (more := ready.message.partition(". ")[2]):
         yield more
     if ready and ready.message.startswith("Covers 0 "):
         yield "It covers no workload. Check its namespaces and selectors."
-    if remarkable and not find(status.conditions, ASLEEP):
+    if remarkable and not find_condition(status.conditions, ASLEEP):
         return  # The operator has said why it is not following the timetable.
     due = status.next_downscale_time if status.state == "Up" else status.next_upscale_time
     is_behind = rules and not rules.is_suspended and (due is None or due <= now)

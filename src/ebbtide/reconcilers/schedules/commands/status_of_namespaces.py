@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, READY, find
+from ebbtide.reconcilers.framework.api.conditions import ASLEEP, READY, find_condition
 from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import OVERRIDDEN
@@ -16,7 +16,7 @@ HEADINGS = "NAMESPACE", "STATE", "REASON", "NEXT", "WAITING FOR"
 
 def rows(schedule: Schedule, only: str, now: datetime) -> Iterator[list[str]]:
     status = schedule.status
-    if not (status.state and find(status.conditions, ASLEEP)):
+    if not (status.state and find_condition(status.conditions, ASLEEP)):
         return  # It is not following its timetable, and says why.
     outlook = status.outlook
     exceptions = {each.name: each for each in outlook.exceptions} if outlook else {}
@@ -32,7 +32,7 @@ def rows(schedule: Schedule, only: str, now: datetime) -> Iterator[list[str]]:
             reason = f"{own.reason.lower()} {own.cause or schedule.key.name}"
             change = next_change(schedule, own.state, own.next_change_time, now)
             yield [name, own.state, reason, change, own.waiting_for or "-"]
-        elif outlook or not find(status.conditions, OVERRIDDEN):
+        elif outlook or not find_condition(status.conditions, OVERRIDDEN):
             at = status.next_downscale_time if status.state == "Up" else status.next_upscale_time
             waiting = "-" if outlook else "?"  # lightsout's CRD drops the outlook.
             yield [name, status.state, usual, next_change(schedule, status.state, at, now), waiting]
@@ -60,8 +60,8 @@ async def overrides(client: Client, namespace: str) -> list[str]:
     lines = []
     with suppress(NotServed, Forbidden):
         async for raw in client.items(OVERRIDES, namespace=namespace):
-            override = Override.trim(OVERRIDES, raw)
-            ready = find(override.status.conditions, READY)
+            override = Override.from_json(OVERRIDES, raw)
+            ready = find_condition(override.status.conditions, READY)
             if override.status.phase != "Expired":
                 why = f" ({override.spec.reason})" if override.spec and override.spec.reason else ""
                 lines.append(

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject
-from ebbtide.reconcilers.schedules.giveback import Trim
+from ebbtide.reconcilers.schedules.giveback import Transform
 from ebbtide.reconcilers.schedules.marks import MANAGED_BY, Markable
 from ebbtide.reconcilers.schedules.switches import DAEMON_SETS
 from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
@@ -53,18 +53,18 @@ async def _marked(
 ) -> AsyncIterator[Markable]:
     known = sorted(key.name for key in schedules if not key.namespace and is_label_value(key.name))
     selector = MANAGED_BY + (f",{MANAGED_BY} notin ({','.join(known)})" if known else "")
-    kinds: list[tuple[Resource, Trim, str]] = [
+    kinds: list[tuple[Resource, Transform, str]] = [
         *(
-            (kind, Workload.trim, "" if kind == DAEMON_SETS else selector)
+            (kind, Workload.from_json, "" if kind == DAEMON_SETS else selector)
             for kind in WORKLOAD_KINDS
         ),
-        *((kind, GitOpsObject.trim, selector) for kind in GITOPS_KINDS),
-        *((kind.resource, partial(CloudResource.trim, kind), "") for kind in SLEEPING_KINDS),
+        *((kind, GitOpsObject.from_json, selector) for kind in GITOPS_KINDS),
+        *((kind.resource, partial(CloudResource.from_json, kind), "") for kind in SLEEPING_KINDS),
     ]
-    for resource, trim, labels in kinds:
+    for resource, transform, labels in kinds:
         for served in clusterapi.versions(resource):
             with suppress(NotServed, Forbidden):
                 query = {"labelSelector": labels}
                 async for raw in client.items(served, namespace=namespace, query=query):
-                    yield trim(served, raw)
+                    yield transform(served, raw)
                 break

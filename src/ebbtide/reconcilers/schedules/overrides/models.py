@@ -107,7 +107,7 @@ class Override(Reconciled):
     status: OverrideStatus
 
     @classmethod
-    def trim(cls, resource: Resource, raw: Json) -> Self:
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(**lifecycle(resource, raw), **contents(SleepOverride, raw))
 
     def window(self, longest: timedelta | None) -> Window | None:

@@ -4,12 +4,12 @@ import asyncio
 from datetime import datetime
 from functools import partial
 
-from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find
+from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find_condition
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.context import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Blocked, Waiting
-from ebbtide.reconcilers.framework.runtime.controller import Context, Requeue
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.decide import decide
@@ -34,8 +34,8 @@ TOO_MANY = "TooManyOverrides"
 class OverrideReconciler:
     """Its keys name namespaces, because an edit of one override can change the status of all."""
 
-    def __init__(self, context: Context, caches: Caches) -> None:
-        self._context = context
+    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+        self._manager = manager
         self._caches = caches
         self._coverage = caches.coverage
 
@@ -43,21 +43,21 @@ class OverrideReconciler:
         """Update the status of each override in the key's namespace."""
         loop, store = asyncio.get_running_loop(), self._caches.overrides.store
         deadline, waits, errors = loop.time() + LONGEST_TURN, list[float](), list[ApiError]()
-        now, index = self._context.clock(), self._coverage.overrides
+        now, index = self._manager.clock(), self._coverage.overrides
         due = [each for each in store.in_namespace(key.namespace) if self._may_change(each, now)]
         for listed in sorted(due, key=index.is_refused):
             if (override := store.get(listed.key)) is None:
                 continue
-            visit = Visit(self._context, self._caches.overrides, override, override.status)
+            ctx = Visit(self._manager, self._caches.overrides, override, override.status)
             try:
-                requeue = await visit.run(partial(self._judge, visit))
+                requeue = await ctx.run(partial(self._judge, ctx))
             except ApiError as error:
                 errors.append(error)
                 continue
             if requeue and requeue.after is not None:
                 waits.append(requeue.after)
             # Only after a write, so that every turn gets further than the last.
-            if visit.status != override.status and loop.time() > deadline:
+            if ctx.status != override.status and loop.time() > deadline:
                 return Requeue(after=0)
             await asyncio.sleep(0)
         if errors:
@@ -68,9 +68,9 @@ class OverrideReconciler:
     def _may_change(self, override: Override, now: datetime) -> bool:
         """Return False for another shard's override, and for one whose status is final."""
         status, index = override.status, self._coverage.overrides
-        if override.shard != self._context.shard:
+        if override.shard != self._manager.shard:
             return False
-        ready, window = find(status.conditions, READY), override.window(index.longest)
+        ready, window = find_condition(status.conditions, READY), override.window(index.longest)
         is_current = status.observed_generation == override.generation and not status.unreadable
         if not (ready and window and is_current and status.until == window.end):
             return True
@@ -78,34 +78,34 @@ class OverrideReconciler:
             return ready.reason != TOO_MANY
         return not (status.phase == "Expired" and ready.status == "True" and window.end <= now)
 
-    async def _judge(self, visit: Visit[Override, OverrideStatus]) -> str:
-        override, now = visit.obj, visit.now
+    async def _judge(self, ctx: Visit[Override, OverrideStatus]) -> str:
+        override, now = ctx.obj, ctx.now
         window = override.window(self._coverage.overrides.longest)
         if window is None or override.spec is None:
-            raise Blocked("InvalidSpec", override.problem or "It is being deleted.")
+            raise Stalled("InvalidSpec", override.problem or "It is being deleted.")
         namespace, end = override.key.namespace, format_time(window.end)
-        visit.note(until=window.end)
+        ctx.note(until=window.end)
         if self._coverage.overrides.is_refused(override):
-            visit.note(phase=None)
-            raise Blocked(
+            ctx.note(phase=None)
+            raise Stalled(
                 TOO_MANY,
                 f"It has no effect, because the namespace already had {MOST_OVERRIDES} overrides "
                 "that had not ended when this one was created. Delete some of those.",
             )
         if window.end <= now:
-            visit.note(phase="Expired")
+            ctx.note(phase="Expired")
             return f"It ended at {end}, and can be deleted."
 
         winner = self._coverage.overrides.windows_in(namespace).at(now)
         phase = "Pending" if now < window.start else "Active" if winner == window else "Superseded"
-        visit.note(phase=phase)
-        visit.look_again(RESYNC_SECONDS)
+        ctx.note(phase=phase)
+        ctx.requeue_after(RESYNC_SECONDS)
         if lease := self._caches.lightsout.live_lease():
             message = self._caches.lightsout.explain(lease)
-            raise Blocked(HOLDING_OFF, message, after=lease.remaining())
+            raise Stalled(HOLDING_OFF, message, after=lease.remaining())
         if self._caches.overrides.cache_state is CacheState.FORBIDDEN:
             message = f"Changes to it go unnoticed while {self._caches.overrides.describe()}."
-            raise Blocked("CacheUnreadable", message)
+            raise Stalled("CacheUnreadable", message)
         scopes = self._scopes(namespace)
         if window.end < override.spec.until:
             end += ", which is the longest that the administrator allows"
@@ -124,15 +124,15 @@ class OverrideReconciler:
             t for each in progress for t in each.waiting.get(namespace, ()) if t not in kept
         ]:
             reason = "Waking" if is_up else "GoingToSleep"
-            raise Waiting(reason, f"{listing(waiting)}.", after=POLL_SECONDS)
+            raise Progressing(reason, f"{listing(waiting)}.", after=POLL_SECONDS)
         if kept:  # That may well last all night.
             return f"The namespace is asleep until {end}, but {listing(kept)}."
         return f"The namespace is {'awake' if is_up else 'asleep'} until {end}."
 
     def _scopes(self, namespace: str) -> list[Scope]:
         if not (scopes := self._coverage.scopes_in(namespace)):
-            raise Blocked("NoSchedule", "No valid schedule covers this namespace.")
+            raise Stalled("NoSchedule", "No valid schedule covers this namespace.")
         if not (acting := [scope for scope in scopes if scope.is_acting]):
             message = f"The schedule {scopes[0].claim.key} is suspended or paused."
-            raise Blocked("ScheduleSuspended", message)
+            raise Stalled("ScheduleSuspended", message)
         return acting
