@@ -232,7 +232,7 @@ async def live(teams, cluster, vitals, aws):
 
 async def measure(sandbox, services, sizes):
     """Returns what was over its limit."""
-    endpoint, everything = sandbox.variables["AWS_ENDPOINT_URL"], ",".join(areas.AREAS)
+    endpoint, everything = sandbox.variables["AWS_ENDPOINT_URL"], ",".join(areas.NAMES)
     user = {"token": chart.token(sandbox, controllers=everything)}
     authority = {"certificate-authority": str(sandbox.pki.ca)}
     kubeconfig = write_kubeconfig(sandbox.directory / "operator", sandbox.server, user, authority)

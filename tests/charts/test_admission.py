@@ -14,7 +14,7 @@ async def test_every_option_is_valid_and_meets_the_restricted_profile(cluster):
     ns = await cluster.namespace(**{"pod-security.kubernetes.io/enforce": "restricted"})
     documents = render(
         namespace=ns,
-        **only(*areas.AREAS),
+        **only(*areas.NAMES),
         crds={"install": False},
         image={"repository": "example.invalid/ebbtide", "pullSecrets": ["pull"]},
         serviceAccount={"annotations": {"eks.amazonaws.com/role-arn": "arn:aws:iam::1:role/x"}},

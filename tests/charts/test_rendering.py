@@ -80,20 +80,20 @@ def test_by_default_only_schedules_run():
     assert ManagerSettings(**flags()).controllers == ("schedules",)
 
 
-@pytest.mark.parametrize("name", areas.AREAS)
+@pytest.mark.parametrize("name", areas.NAMES)
 def test_an_area_brings_only_what_is_its_own(name):
     documents = render(**only(name), monitoring=MONITORED)
     assert crd_names(documents) == {str(kind.resource) for kind in areas.kinds([name])}
     rules = [rule for role in of_kind(documents, "ClusterRole", "Role") for rule in role["rules"]]
     assert "*" not in json.dumps(rules)
-    others = {str(kind.resource) for kind in areas.kinds(set(areas.AREAS) - {name})}
+    others = {str(kind.resource) for kind in areas.kinds(set(areas.NAMES) - {name})}
     granted = {
         f"{r.partition('/')[0]}.{g}"
         for rule in rules
         for g in rule["apiGroups"]
         for r in rule["resources"]
     }
-    sleeping = {str(kind.resource) for kind in areas.SLEEPING_KINDS if name == "schedules"}
+    sleeping = {str(kind.resource) for kind in areas.sleeping_kinds() if name == "schedules"}
     assert others & granted == sleeping
 
     dashboards = {
@@ -133,7 +133,7 @@ def test_the_values_reach_the_settings():
     )
     settings = ManagerSettings(**given)
     assert (settings.shard, settings.dry_run, settings.log_level) == ("123", True, "debug")
-    assert settings.gitops_namespaces == {"argocd", "flux-system"}
+    assert areas.load("schedules").settings(**given).gitops_namespaces == {"argocd", "flux-system"}
     assert settings.predecessor_namespaces == {
         "lightsout-system",
         "cso-system",
@@ -221,7 +221,7 @@ def test_a_mere_provider_has_neither_the_crds_nor_the_rights_of_the_rest():
 
 def test_with_every_area_the_release_fits_in_helms_secret():
     files = b"".join(path.read_bytes() for path in CHART.rglob("*") if path.is_file())
-    text = helm("template", "ebbtide", CHART, values=only(*areas.AREAS) | {"monitoring": MONITORED})
+    text = helm("template", "ebbtide", CHART, values=only(*areas.NAMES) | {"monitoring": MONITORED})
     assert len(base64.b64encode(gzip.compress(base64.b64encode(files) + text.encode()))) < 2**20
 
 

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Object
@@ -163,17 +164,13 @@ async def test_nothing_is_kept_of_what_was_deleted_or_of_other_kinds(cluster, ns
     assert {"pods", "secrets", "configmaps"}.isdisjoint(call.plural for call in proxy.calls)
 
 
-def test_an_area_that_is_off_is_never_imported():
-    theirs = (
-        "botocore",
-        "openstack",
-        "ebbtide.reconcilers.aws",
-        "ebbtide.reconcilers.openstack",
-        "ebbtide.reconcilers.clusterstacks",
-        "ebbtide.reconcilers.addons",
-    )
+def test_of_an_area_that_is_off_only_its_declaration_is_imported():
+    others = [f"ebbtide.reconcilers.{name}" for name in areas.NAMES if name != areas.DEFAULT]
     script = (
         "import sys; from ebbtide.controlplane.cli import app, run; run.read_all({}); "
-        f"print([name for name in sys.modules if name.startswith({theirs})])"
+        "import ebbtide.reconcilers.schedules.controllers; print(*sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {name for name in loaded if name.startswith(("botocore", "openstack", *others))} == {
+        package + module for package in others for module in ("", ".area", ".settings")
+    }

@@ -122,7 +122,7 @@ async def test_bad_settings_are_named_as_they_were_given():
     )
     assert result.code == 1
     assert result.err.splitlines() == [
-        "--controllers: there is no controller 'tides': choose from "
+        "--controllers: there is no area 'tides': choose from "
         "schedules, aws, openstack, clusterstacks, addons",
         "--shard: 'EU' is not a name: use up to 63 of a-z, 0-9 and '-'",
         "EBBTIDE_HTTP_ADDRESS: '8080' is not HOST:PORT, such as 127.0.0.1:8080",

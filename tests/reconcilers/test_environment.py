@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.framework.api.metadata import POWER
+from ebbtide.reconcilers.power.names import POWER
 from tests.support import objects as o
 from tests.support import proxy as kube
 from tests.support.aws import wire as aws
@@ -18,7 +18,7 @@ ASLEEP = {"pods": 0, "database": "stopped", "servers": ["SHUTOFF"]}
 
 def test_the_kinds_that_can_sleep_are_those_that_read_the_annotation():
     reading = {kind.resource for kind in areas.kinds() if POWER in kind.annotations}
-    assert {kind.resource for kind in areas.SLEEPING_KINDS} == reading
+    assert {kind.resource for kind in areas.sleeping_kinds()} == reading
 
 
 def scales(call):

@@ -46,7 +46,7 @@ def of_kind(documents, *kinds):
 
 def only(*names):
     """The values that switch these areas on, and the others off."""
-    return {area: {"enabled": area in names} for area in areas.AREAS} | {"clusterName": "test"}
+    return {area: {"enabled": area in names} for area in areas.NAMES} | {"clusterName": "test"}
 
 
 @cache

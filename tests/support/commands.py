@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ebbtide.controlplane.cli import app
-from ebbtide.reconcilers.areas import AREAS
+from ebbtide.reconcilers.areas import NAMES
 
 EBBTIDE = (sys.executable, "-m", "ebbtide")
 
@@ -20,7 +20,7 @@ _FORKS.set_forkserver_preload(
     [
         __name__,
         *(f"ebbtide.controlplane.cli.{name}" for name in ("plan", "status", "override", "restore")),
-        *(f"ebbtide.reconcilers.{name}.area" for name in AREAS),
+        *(f"ebbtide.reconcilers.{name}.area" for name in NAMES),
     ]
 )
 

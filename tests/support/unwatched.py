@@ -9,7 +9,17 @@ def context():
     def informer(resource, transform, *, index=None, **_):
         return Informer(None, resource, transform, index=index)
 
-    return SimpleNamespace(informer=informer, client=None, predecessor_namespaces=())
+    def informer_for(model, cached_as, **options):
+        return informer(model.resource, lambda _, raw: cached_as.from_json(model, raw), **options)
+
+    return SimpleNamespace(
+        area="test",
+        informer=informer,
+        informer_for=informer_for,
+        informers=[],
+        client=None,
+        predecessor_namespaces=(),
+    )
 
 
 def put(informer, raw):
@@ -20,4 +30,4 @@ def put(informer, raw):
 def enqueued(watches, informer, old, new):
     """The names of the objects that this change enqueues."""
     concerned = (watch for watch in watches if watch.informer is informer)
-    return {key.name for watch in concerned for key in watch.keys(old, new)}
+    return {key.name for watch in concerned for key in watch.map_func(old, new)}

@@ -4,7 +4,7 @@ import copy
 import itertools
 from functools import partial
 
-from ebbtide.reconcilers.areas import SLEEPING_KINDS
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,
     SCALED_OBJECTS,
@@ -33,7 +33,7 @@ from ebbtide.watchers.store import Store
 from tests.support.clock import at
 
 BROKERS = Resource("example.com", "v1", "brokers", "Broker")
-_CLOUD = {kind.resource: kind for kind in SLEEPING_KINDS}
+_CLOUD = {kind.resource: kind for kind in areas.sleeping_kinds()}
 _TYPES = {
     **dict.fromkeys(_CLOUD, CloudResource),
     SCALED_OBJECTS: ScaledObject,

@@ -1,21 +1,10 @@
 """Turns a pydantic model into a CustomResourceDefinition with a structural schema."""
 
-import yaml
-
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.watchers.resources import CRDS, Json
 
 # The server refuses these, drops them with a warning, or has no use for them.
 _DROPPED = {"$defs", "title", "examples", "deprecated", "propertyNames"}
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-def to_yaml(*documents: Json) -> str:
-    return yaml.dump_all(documents, None, _Dumper, explicit_start=True, sort_keys=False, width=100)
 
 
 def crd(kind: type[CustomResource]) -> Json:

@@ -28,11 +28,6 @@ CANDIDATE_PERIOD = 1.0
 REQUEST_TIMEOUT = RENEW_DEADLINE / 2
 
 
-def lease_name(area: str, shard: str) -> str:
-    """The chart's Role spells these names too."""
-    return f"ebbtide-{area}-{shard}"
-
-
 class LeadershipLost(Exception):
     """Exit: another replica may already be acting."""
 

@@ -18,11 +18,12 @@ from ebbtide.controlplane.server import serving
 from ebbtide.controlplane.settings import ManagerSettings
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
 from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.api.metadata import lease_name
 from ebbtide.reconcilers.framework.api.settings import Settings
 from ebbtide.reconcilers.framework.commands.failure import missing_crd
 from ebbtide.reconcilers.framework.formats.times import Clock, wall_clock
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
 from ebbtide.reconcilers.framework.runtime.events import EventRecorder
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.client import Client, ClientMetrics
 from ebbtide.watchers.connection import Connection
 from ebbtide.watchers.credentials import Credentials
@@ -66,6 +67,7 @@ async def run(
         clients: dict[type, object] = {}
         for name in settings.controllers:
             context = ManagerContext(
+                area=name,
                 client=client,
                 events=events,
                 registry=registry,
@@ -74,10 +76,8 @@ async def run(
                 dry_run=settings.dry_run,
                 shard=settings.shard,
                 operator_namespace=namespace,
-                gitops_namespaces=settings.gitops_namespaces,
                 predecessor_namespaces=settings.predecessor_namespaces,
                 watch_seconds=settings.watch_timeout,
-                sleeping_kinds=areas.SLEEPING_KINDS,
                 exit_stack=exit_stack,
                 clients=clients,
             )
@@ -85,7 +85,7 @@ async def run(
             workers = [Workers(c, worker_metrics, settings.shard) for c in controllers]
             election = None
             if settings.leader_elect and not settings.dry_run:
-                lease = Key(namespace or "default", leader.lease_name(name, settings.shard))
+                lease = Key(namespace or "default", lease_name(name, settings.shard))
                 election = Election(lease_client, lease, identity)
             running.append(_RunningArea(context, workers, election))
             gauges.follow(name, context.informers, workers, election)

@@ -1,24 +1,24 @@
-"""Turns what an area declares into RBAC rules."""
+"""This module turns the permissions that an area declares into RBAC rules."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from ebbtide.reconcilers.areas import SLEEPING_KINDS
-from ebbtide.reconcilers.framework.api.permissions import CHANGE, READ, Permission
-from ebbtide.reconcilers.framework.runtime.controller import Area
+from ebbtide.reconcilers.areas import Area
+from ebbtide.reconcilers.framework.api.permissions import CHANGE, READ, Permission, to_reconcile
 from ebbtide.watchers.resources import Json
 
 
-def roles(area: Area) -> dict[str, list[Json]]:
-    """The operator's own rules, and those that it adds to Kubernetes' `view` and `edit`."""
-    verbs = area.verbs_on_sleeping_kinds
-    on_others = [Permission(kind.resource, verbs) for kind in SLEEPING_KINDS if verbs]
+def roles(area: Area[Any]) -> dict[str, list[Json]]:
+    """Return the operator's own rules, and those that it adds to Kubernetes' `view` and `edit`."""
+    declared, kinds = area.roles(), area.kinds()
+    own = [each for kind in kinds if kind.is_reconciled() for each in to_reconcile(kind.resource)]
     return {
-        "operator": rules([*area.permissions, *on_others]),
-        "home": rules(area.permissions_at_home),
-        **{f"operator.{value}": rules(fewer) for value, fewer in area.permissions_if.items()},
-        "view": rules(Permission(kind.resource, READ) for kind in area.kinds),
-        "edit": rules(Permission(resource, CHANGE) for resource in area.for_editors),
-        "trustedEdit": rules(Permission(resource, CHANGE) for resource in area.for_trusted_editors),
+        "operator": rules([*own, *declared.operator]),
+        "home": rules(declared.operator_at_home),
+        **{f"operator.{value}": rules(fewer) for value, fewer in declared.operator_if.items()},
+        "view": rules(Permission(kind.resource, READ) for kind in kinds),
+        "edit": rules(Permission(resource, CHANGE) for resource in declared.editors),
+        "trustedEdit": rules(Permission(resource, CHANGE) for resource in declared.trusted_editors),
     }
 
 

@@ -3,17 +3,25 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD
-from ebbtide.reconcilers.framework.api.models import NamespaceName, mistakes
-from ebbtide.reconcilers.framework.api.settings import Name, Seconds, Settings, flag, within, words
+from ebbtide.reconcilers.framework.api.models import NamespaceName
+from ebbtide.reconcilers.framework.api.settings import (
+    Metavar,
+    Name,
+    Namespaces,
+    Seconds,
+    Settings,
+    within,
+)
 from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.settings import read_settings
 
 
 class Address(NamedTuple):
@@ -30,52 +38,51 @@ def _address(text: str) -> Address:
     raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8080")
 
 
-Namespaces = Annotated[
-    frozenset[NamespaceName], NoDecode, BeforeValidator(words), Field(default="")
-]
-
-
 class ManagerSettings(Settings):
     controllers: Annotated[
-        tuple[str, ...], NoDecode, BeforeValidator(areas.parse_names), Field(default="schedules")
+        tuple[str, ...],
+        NoDecode,
+        BeforeValidator(areas.parse_names),
+        Field(default=areas.DEFAULT),
+        Metavar("AREAS"),
     ]
+    """Run these areas, separated by commas."""
     shard: Name = DEFAULT_SHARD
+    """Reconcile only the objects whose label ebbtide.io/shard has this value."""
     kubeconfig: Path | None = None
+    """Use this kubeconfig file. Without it, Ebbtide tries KUBECONFIG, the Pod's credentials and
+    ~/.kube/config."""
     http_address: Annotated[
-        Address, NoDecode, BeforeValidator(_address), Field(default="127.0.0.1:8080")
+        Address,
+        NoDecode,
+        BeforeValidator(_address),
+        Field(default="127.0.0.1:8080"),
+        Metavar("HOST:PORT"),
     ]
+    """Serve the probes and the metrics at this address."""
     leader_elect: bool = True
+    """Act only while holding the Lease."""
     operator_namespace: NamespaceName | None = None
-    gitops_namespaces: Namespaces
+    """Keep the Leases in this namespace, and never put it to sleep. In a Pod it is the Pod's
+    own."""
     predecessor_namespaces: Namespaces
+    """Look for the Leases of the operators that Ebbtide replaces only in these namespaces,
+    separated by commas. Without it, every namespace counts."""
     watch_timeout: Annotated[Seconds, Field(default="60s"), within("1s", "1h")]
+    """End each watch request after this long, and start another."""
     dry_run: bool = False
+    """Keep watching and log what would change, but write nothing."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """Log only lines of this level or above: debug, info, warning or error."""
     log_format: Literal["auto", "json", "console"] = "auto"
-
-
-F = TypeVar("F", bound=Settings)
-
-
-def read(model: type[F], flags: Mapping[str, Any]) -> F:
-    """A mistake is named as it was given: as a flag, or as a variable."""
-    try:
-        return model(**flags)
-    except ValidationError as error:
-        lines = []
-        for detail, mistake in zip(error.errors(), mistakes(error), strict=True):
-            name = str(detail["loc"][0]).removeprefix("ebbtide_")
-            is_flag = name in flags or detail["type"] == "missing"
-            given_as = flag(name) if is_flag else f"EBBTIDE_{name.upper()}"
-            lines.append(f"{given_as}: {mistake.partition(': ')[2]}")
-        raise Failure(*lines) from None
+    """Write logs as json or console. With auto, a terminal gets console."""
 
 
 def read_all(flags: Mapping[str, Any]) -> tuple[ManagerSettings, dict[str, Settings]]:
-    """Those of the process, and those of each area that it is to run."""
-    settings, of_areas = read(ManagerSettings, flags), {}
+    """Return the settings of the process, and those of each area that it is to run."""
+    settings, of_areas = read_settings(ManagerSettings, flags), {}
     for area in map(areas.load, settings.controllers):
         if settings.dry_run and not area.can_dry_run:
-            raise Failure(f"--dry-run: the {area.name} controller has none. Use `ebbtide plan`.")
-        of_areas[area.name] = read(area.settings, flags)
+            raise Failure(f"--dry-run: the area {area.name} has no dry run. Use `ebbtide plan`.")
+        of_areas[area.name] = read_settings(area.settings, flags)
     return settings, of_areas

@@ -1,38 +1,103 @@
-"""The areas that exist. One that is not asked for is never imported."""
+"""This module defines what an area declares, and lists the areas that exist.
 
-from collections.abc import Iterable
+Every command loads each area's `area.py`, so that file must import nothing slow. It imports the
+area's models, controllers and commands inside the methods that need them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from ebbtide.reconcilers.framework.api.models import CustomResource
-from ebbtide.reconcilers.framework.runtime.controller import Area, SleepingKind
-from ebbtide.watchers.resources import Resource
+from ebbtide.reconcilers.framework.api.permissions import Roles
+from ebbtide.reconcilers.framework.api.settings import Settings
+from ebbtide.reconcilers.power.kinds import SleepingKind
 
-AREAS = ("schedules", "aws", "openstack", "clusterstacks", "addons")
+if TYPE_CHECKING:
+    import typer
 
-#: Spelt out, so that schedules can put them to sleep without importing their areas.
-SLEEPING_KINDS = (
-    SleepingKind(Resource("aws.ebbtide.io", "v1alpha1", "postgreses", "Postgres"), "database"),
-    SleepingKind(
-        Resource("openstack.ebbtide.io", "v1alpha1", "instancesets", "InstanceSet"),
-        "server",
-        listed_in="instances",
-    ),
-)
+    from ebbtide.reconcilers.framework.api.models import CustomResource
+    from ebbtide.reconcilers.framework.commands.manifests import Manifests
+    from ebbtide.reconcilers.framework.commands.sections import PlanSection, StatusSection
+    from ebbtide.reconcilers.framework.runtime.controller import Controller
+    from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+    from ebbtide.watchers.client import Client
+
+#: Each name is a package beside this module, whose `area.py` defines `AREA`.
+NAMES = ("schedules", "aws", "openstack", "clusterstacks", "addons")
+#: `ebbtide run` runs this area unless it is told otherwise.
+DEFAULT = "schedules"
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+class Area(ABC, Generic[SettingsT]):
+    """This declares an area's settings, kinds, RBAC, controllers, commands and sleeping kinds."""
+
+    name: ClassVar[str]
+    #: Each field of this model becomes a flag of `ebbtide run`, and a variable.
+    settings: type[SettingsT]
+    #: Schedules put these kinds to sleep, even when another process runs this area.
+    sleeping_kinds: ClassVar[Sequence[SleepingKind]] = ()
+    can_dry_run: ClassVar[bool] = False
+
+    @abstractmethod
+    def kinds(self) -> "Sequence[type[CustomResource]]":
+        """Return the models from which the area's CRDs and reference pages are generated."""
+
+    @abstractmethod
+    def roles(self) -> Roles:
+        """Return the permissions from which the chart's roles are generated."""
+
+    @abstractmethod
+    def controllers(self, manager: "ManagerContext", settings: SettingsT) -> "Sequence[Controller]":
+        """Create the area's informers, and return its controllers."""
+
+    def add_commands(self, app: "typer.Typer") -> None:
+        """Add the area's own commands to the command line."""
+
+    def validate_folders(self, paths: Sequence[Path]) -> Sequence[Path]:
+        """Check folders in a format of the area's own. Return the paths that hold manifests."""
+        return paths
+
+    def validate(self, manifests: "Manifests") -> None:
+        """Raise `Failure` for a mistake in the manifests that no single model can see."""
+
+    def plan(self, manifests: "Manifests", now: datetime) -> "PlanSection | None":
+        """Return the area's part of `ebbtide plan`, or None if it has nothing to show."""
+        return None
+
+    async def status(self, client: "Client", namespace: str) -> "StatusSection":
+        """Return the area's part of `ebbtide status`. By default it sums up the conditions."""
+        from ebbtide.reconcilers.framework.commands.status import summarize_area
+
+        return await summarize_area(client, self.name, self.kinds(), namespace)
 
 
 def parse_names(text: str) -> tuple[str, ...]:
     """Read a comma-separated list of areas."""
     names = tuple(dict.fromkeys(name.strip() for name in text.split(",")))
     for name in names:
-        if name not in AREAS:
-            raise ValueError(f"there is no controller {name!r}: choose from {', '.join(AREAS)}")
+        if name not in NAMES:
+            raise ValueError(f"there is no area {name!r}: choose from {', '.join(NAMES)}")
     return names
 
 
-def load(name: str) -> Area:
-    area: Area = import_module(f"ebbtide.reconcilers.{name}.area").AREA
+def load(name: str) -> Area[Any]:
+    area: Area[Any] = import_module(f"{__package__}.{name}.area").AREA
     return area
 
 
-def kinds(names: Iterable[str] = AREAS) -> list[type[CustomResource]]:
-    return [kind for name in names for kind in load(name).kinds]
+def load_all() -> list[Area[Any]]:
+    return [load(name) for name in NAMES]
+
+
+def kinds(names: Iterable[str] = NAMES) -> "list[type[CustomResource]]":
+    return [kind for name in names for kind in load(name).kinds()]
+
+
+def sleeping_kinds() -> list[SleepingKind]:
+    """Return the kinds of all areas that can sleep."""
+    return [kind for area in load_all() for kind in area.sleeping_kinds]

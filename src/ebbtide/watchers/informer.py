@@ -10,7 +10,7 @@ An empty store says nothing by itself: `cache_state` tells whether it has been f
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from enum import Enum, auto
 from typing import Generic
@@ -88,7 +88,6 @@ class Informer(Generic[T]):
         query: Mapping[str, str] | None = None,
         optional: bool = False,
         fails_readiness: bool = False,
-        older_versions: Sequence[str] = (),
         watch_seconds: float = 60,
     ) -> None:
         #: At the newest of its versions that the last list found served.
@@ -107,7 +106,7 @@ class Informer(Generic[T]):
         self.has_listed = False
 
         self._client = client
-        self._versions = [resource, *(resource._replace(version=v) for v in older_versions)]
+        self._versions = resource.versions()
         self._query = query or {}
         self._watch_seconds = watch_seconds
         self._log = log.bind(resource=str(resource))

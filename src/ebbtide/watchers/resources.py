@@ -53,6 +53,8 @@ class Resource(NamedTuple):
     plural: str
     kind: str
     namespaced: bool = True
+    #: These versions are tried in turn, if the server does not have `version`.
+    older_versions: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.plural}.{self.group}" if self.group else self.plural
@@ -65,6 +67,11 @@ class Resource(NamedTuple):
     def is_custom(self) -> bool:
         """Whether the kind is outside Kubernetes' own groups, so that a cluster may lack it."""
         return self.group not in _BUILT_IN_GROUPS
+
+    def versions(self) -> list["Resource"]:
+        """Return the kind in each version that may be served, with the newest first."""
+        older = (self._replace(version=each, older_versions=()) for each in self.older_versions)
+        return [self, *older]
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         return _collection_path(self, namespace) + _joined(name, subresource)

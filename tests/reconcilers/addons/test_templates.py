@@ -13,7 +13,8 @@ from ebbtide.reconcilers.addons import engine, values
 from ebbtide.reconcilers.addons.options import HelmOptions
 from ebbtide.reconcilers.addons.renderings import Job, Renderings
 from ebbtide.reconcilers.addons.templates import WORDS, BadTemplate, define_check, translate
-from ebbtide.reconcilers.helm.program import Helm, HelmSettings
+from ebbtide.reconcilers.helm.program import Helm
+from ebbtide.reconcilers.helm.settings import HelmSettings
 from tests.support.addons.cached import cluster
 
 LABELS = {"env": "prod", "x.cattle.io/hidden": "1", "fleet.cattle.io/shown": "1"}

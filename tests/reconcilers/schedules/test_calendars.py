@@ -218,7 +218,7 @@ def test_a_file_that_would_take_hours_is_given_up(monkeypatch):
 
 
 async def test_the_libraries_are_loaded_only_when_needed():
-    code = "import sys, ebbtide.reconcilers.schedules.area; print(*sys.modules)"
+    code = "import sys, ebbtide.reconcilers.schedules.controllers; print(*sys.modules)"
     loaded = (await ebbtide(command=(sys.executable, "-c", code))).out.split()
     assert "ebbtide.reconcilers.schedules.calendars.sources" in loaded
     assert not {"holidays", "icalendar", "ebbtide.reconcilers.aws"} & set(loaded)

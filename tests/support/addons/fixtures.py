@@ -2,7 +2,8 @@
 
 import pytest
 
-from ebbtide.reconcilers.helm.program import Helm, HelmSettings
+from ebbtide.reconcilers.helm.program import Helm
+from ebbtide.reconcilers.helm.settings import HelmSettings
 from ebbtide.sandbox import tools
 from tests.support import sandboxes
 from tests.support.addons.charts import Repository

@@ -27,7 +27,7 @@ from tests.support.openstack.project import Project
 from tests.support.operator import Operator, write_kubeconfig
 from tests.support.waiting import eventually
 
-AREAS = ",".join(areas.AREAS)
+AREAS = ",".join(areas.NAMES)
 POLLED = "aws", "openstack", "clusterstacks", "addons"
 
 

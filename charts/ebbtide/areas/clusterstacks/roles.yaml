@@ -2,6 +2,23 @@
 ---
 operator:
 - apiGroups:
+  - clusterstack.x-k8s.io
+  resources:
+  - clusterstacks
+  - clusterstackreleases
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - clusterstack.x-k8s.io
+  resources:
+  - clusterstacks/status
+  - clusterstackreleases/status
+  verbs:
+  - patch
+- apiGroups:
   - infrastructure.clusterstack.x-k8s.io
   resources:
   - openstackclusterstackreleases
@@ -50,23 +67,6 @@ operator:
   - watch
   resourceNames:
   - 26a5dd7c.clusterstack.x-k8s.io
-- apiGroups:
-  - clusterstack.x-k8s.io
-  resources:
-  - clusterstacks
-  - clusterstackreleases
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
-- apiGroups:
-  - clusterstack.x-k8s.io
-  resources:
-  - clusterstacks/status
-  - clusterstackreleases/status
-  verbs:
-  - patch
 - apiGroups:
   - clusterstack.x-k8s.io
   resources:

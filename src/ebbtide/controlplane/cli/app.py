@@ -9,8 +9,9 @@ import typer
 
 from ebbtide import __version__
 from ebbtide.controlplane.cli import flags
-from ebbtide.controlplane.cli.flags import Kubeconfig, option
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.failure import Failure, explain
+from ebbtide.reconcilers.framework.commands.options import Kubeconfig, option
 from ebbtide.reconcilers.framework.commands.terminal import escaped
 from ebbtide.watchers.errors import ApiError
 
@@ -53,10 +54,12 @@ def _root(
         ),
     ] = False,
 ) -> None:
-    pass
+    from ebbtide.controlplane import logs
+
+    logs.configure("warning", "console")  # `run` sets its own level and format later.
 
 
-app.command()(flags.run)
+app.command(cls=flags.RunCommand)(flags.run)
 
 
 @app.command()
@@ -101,43 +104,13 @@ def status(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Show every schedule and namespace, and every object that needs attention."""
-    from ebbtide.reconcilers.schedules.commands import status as command
+    from ebbtide.controlplane.cli import status as command
 
     command.status(kubeconfig, namespace)
 
 
-def _overriding(name: str, state: Literal["Up", "Down"], text: str) -> None:
-    @app.command(name, help=text)
-    def override(
-        namespace: Annotated[str, typer.Argument(metavar="NAMESPACE", show_default=False)],
-        length: Annotated[str, typer.Option("--for", help="How long, such as 2h or 90m.")],
-        reason: Annotated[str, typer.Option(help="For your colleagues.")] = "",
-        wait: Annotated[bool, typer.Option("--wait", help="Until it has got there.")] = False,
-        timeout: Annotated[str, typer.Option(help="The longest to wait.")] = "30m",
-        kubeconfig: Kubeconfig = None,
-    ) -> None:
-        from ebbtide.reconcilers.schedules.commands import override as command
-
-        limit = timeout if wait else None
-        command.override(kubeconfig, namespace, state, length=length, reason=reason, timeout=limit)
-
-
-_overriding("wake", "Up", "Keep a namespace awake for a while, with a SleepOverride.")
-_overriding("sleep", "Down", "Keep a namespace asleep for a while, with a SleepOverride.")
-
-
-@app.command()
-def restore(
-    namespace: Annotated[str | None, option("namespace", "Only this namespace.", "-n")] = None,
-    timeout: Annotated[
-        str, typer.Option(help="How long the workloads wait for the cloud resources.")
-    ] = "10s",
-    kubeconfig: Kubeconfig = None,
-) -> None:
-    """Wake everything that carries a schedule's marks. Only cloud resources need an operator."""
-    from ebbtide.reconcilers.schedules.commands import restore as command
-
-    command.restore(kubeconfig, namespace, timeout)
+for area in areas.load_all():
+    area.add_commands(app)
 
 
 @sandbox.command()

@@ -16,7 +16,7 @@ from ebbtide.reconcilers.addons.release_models import (
 )
 from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.framework.api.models import Model
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.watchers.resources import Json
 
 

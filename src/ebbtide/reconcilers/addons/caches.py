@@ -10,8 +10,10 @@ from ebbtide.reconcilers.addons.release_models import RELEASES
 from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.framework.api.objects import is_edit
+from ebbtide.reconcilers.framework.reconcile.legacy import edits
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch, edits
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.store import T

@@ -24,7 +24,7 @@ from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web,
 from ebbtide.reconcilers.framework.formats.documents import Loader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import listing, size
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm import archives
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.backoff import Backoff

@@ -20,7 +20,7 @@ from ebbtide.reconcilers.addons.workload import Workload
 from ebbtide.reconcilers.clients.questions import NotFetched
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
-from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.program import HelmError
 from ebbtide.watchers.client import Client

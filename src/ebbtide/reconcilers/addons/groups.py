@@ -8,9 +8,10 @@ from ebbtide.reconcilers.addons.objects import Group
 from ebbtide.reconcilers.addons.status import ClusterGroupStatus, GroupDisplay
 from ebbtide.reconcilers.addons.summary import MOST_LISTED
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
-from ebbtide.reconcilers.framework.reconcile.context import LONGEST_POLL, Visit
+from ebbtide.reconcilers.framework.reconcile.legacy import LONGEST_POLL, Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.resources import Key
 
 PROCESSED = "Processed"

@@ -26,11 +26,12 @@ from ebbtide.reconcilers.framework.api.conditions import (
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT, SHARD
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.live import UnreadableObject
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound, NotServed

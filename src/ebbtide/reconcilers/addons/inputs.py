@@ -10,9 +10,9 @@ from ebbtide.reconcilers.addons.redaction import spellings
 from ebbtide.reconcilers.addons.release_models import Deployment, as_json
 from ebbtide.reconcilers.addons.targets import merged
 from ebbtide.reconcilers.addons.workload import Workload
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound

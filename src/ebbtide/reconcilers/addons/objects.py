@@ -18,7 +18,7 @@ from ebbtide.reconcilers.framework.api.models import CustomResource, Model
 from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
 from ebbtide.reconcilers.framework.api.settings import words
 from ebbtide.reconcilers.framework.api.status import Status
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 CLASS_NAME = "clusterclass-name.fleet.addons.cluster.x-k8s.io"

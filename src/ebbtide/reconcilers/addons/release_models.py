@@ -17,7 +17,7 @@ from ebbtide.reconcilers.framework.api.models import (
     ObjectName,
 )
 from ebbtide.reconcilers.framework.api.status import Status
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.watchers.resources import Json, Resource
 
 RELEASES = Resource("ebbtide.io", "v1alpha1", "addonreleases", "AddonRelease")

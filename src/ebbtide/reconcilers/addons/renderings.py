@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ebbtide.reconcilers.addons import values
 from ebbtide.reconcilers.addons.values import Rendered, Templates
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.resources import Json
 

@@ -6,18 +6,28 @@ from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
 from ebbtide.reconcilers.framework.api.settings import Hosts, PollPeriod, Seconds, within, words
-from ebbtide.reconcilers.helm.program import HelmSettings
+from ebbtide.reconcilers.helm.settings import HelmSettings
 
 _OptIn = Literal["insecure-skip-tls-verify", "proxy-url"]
 
 
 class AddonSettings(HelmSettings):
     chart_hosts: Hosts
+    """Download charts only from these hosts, separated by commas. Without it, any host is
+    allowed."""
     workload_hosts: Hosts
+    """Let kubeconfigs lead only to these hosts, separated by commas. Without it, any host is
+    allowed."""
     allow_kubeconfig_keys: Annotated[
         frozenset[_OptIn], NoDecode, BeforeValidator(words), Field(default="")
     ]
+    """Accept kubeconfigs that set insecure-skip-tls-verify or proxy-url, if that key is listed
+    here."""
     helm_waiting_limit: Annotated[int, Field(ge=0, le=256)] = 16
+    """Let this many more runs of Helm wait for readiness or for a hook."""
     addons_removal_limit: Annotated[int, Field(ge=0)] = 3
+    """Ask for consent before an edit uninstalls an add-on from more clusters than this."""
     addons_poll_period: PollPeriod
+    """Wait at least this long before looking at an unready release again."""
     addons_resync_period: Annotated[Seconds, Field(default="1m"), within("100ms", "1h")]
+    """Look at a ready release again after this long."""

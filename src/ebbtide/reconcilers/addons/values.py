@@ -16,8 +16,8 @@ from ebbtide.reconcilers.addons.objects import Cluster
 from ebbtide.reconcilers.addons.options import HelmOptions
 from ebbtide.reconcilers.addons.release_models import LARGEST_VALUES
 from ebbtide.reconcilers.addons.templates import BadTemplate, define_check, translate
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import size
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.resources import Json
 

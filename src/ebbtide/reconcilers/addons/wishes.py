@@ -16,7 +16,7 @@ from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.addons.values import Templates, context_of
 from ebbtide.reconcilers.addons.versions import Resolution, Versions
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
-from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError

@@ -9,7 +9,8 @@ from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec
 from ebbtide.reconcilers.aws.objects import AwsObject
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Children
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Key, Resource
 from ebbtide.watchers.store import Store

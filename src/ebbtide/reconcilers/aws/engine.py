@@ -20,7 +20,7 @@ from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.power.objects import UPDATE_HELD
+from ebbtide.reconcilers.power.legacy_objects import UPDATE_HELD
 from ebbtide.watchers.resources import Json
 
 # The second is for a template with a transform.

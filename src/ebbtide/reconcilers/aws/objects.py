@@ -19,8 +19,8 @@ from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.objects import contents
 from ebbtide.reconcilers.framework.api.settings import words
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
-from ebbtide.reconcilers.power.objects import CloudObject, CloudVisit, requests
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.reconcilers.power.legacy_objects import CloudObject, CloudVisit, requests
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Resource
 

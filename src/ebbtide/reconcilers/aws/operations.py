@@ -11,7 +11,7 @@ from ebbtide.reconcilers.aws.site import stack_name
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.aws.templates import stack_policy
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.resources import Json
 

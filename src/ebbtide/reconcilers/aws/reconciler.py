@@ -25,9 +25,10 @@ from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Aws, AwsError, Refused, Unavailable
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
-from ebbtide.reconcilers.framework.reconcile.context import FINALIZER
+from ebbtide.reconcilers.framework.reconcile.legacy import FINALIZER
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled, Transient
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.resources import Key
 

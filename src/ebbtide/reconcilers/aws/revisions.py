@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from ebbtide.reconcilers.aws.models import Spec
 from ebbtide.reconcilers.aws.site import Site, stack_name
 from ebbtide.reconcilers.aws.templates import Blueprint
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 
 #: The stack's tag. CloudFormation changes it with the template, and rolls it back with it.
 REVISION = "ebbtide.io/revision"

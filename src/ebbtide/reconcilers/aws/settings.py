@@ -50,25 +50,38 @@ _IAM = r"arn:aws[a-z-]*:iam::([0-9]{12}|aws)"
 
 class AwsSettings(CloudSettings):
     aws_region: Annotated[str | None, _like(r"[a-z]+(-[a-z]+)+-[0-9]+", "eu-west-1")] = None
+    """Create stacks in this region. Without it, AWS_REGION counts."""
     aws_db_subnet_group: _Group = None
+    """Put every Postgres in this DB subnet group."""
     aws_cache_subnet_group: _Group = None
+    """Put every Redis in this cache subnet group."""
     aws_security_groups: Annotated[
         tuple[_SecurityGroup, ...], NoDecode, BeforeValidator(words), Field(default="")
     ]
+    """Give every Postgres and Redis these security groups, separated by commas."""
     aws_permissions_boundary: Annotated[
         str | None, _like(rf"{_IAM}:policy/[\w+=,.@/-]+", "arn:aws:iam::111122223333:policy/NAME")
     ] = None
+    """Give every IAM role the permissions boundary with this ARN."""
     aws_oidc_provider: Annotated[
         str | None,
         _like(rf"{_IAM}:oidc-provider/[\w./-]+", "arn:aws:iam::111122223333:oidc-provider/HOST"),
     ] = None
+    """Let ServiceAccounts assume roles by IRSA, through the OIDC provider with this ARN."""
     aws_eks_cluster: Annotated[str | None, _like(r"[\w-]{1,100}", "an EKS cluster's name")] = None
+    """Let ServiceAccounts assume roles by Pod Identity, in the EKS cluster of this name."""
     aws_operator_role: Annotated[
         str | None, _like(ROLE_ARN, "arn:aws:iam::111122223333:role/NAME")
     ] = None
+    """Give the ARN of the operator's own role, which it needs to make pull Secrets."""
     aws_tags: Annotated[dict[str, str], NoDecode, BeforeValidator(_tags), Field(default="")]
+    """Put these tags on every stack. Write them as KEY=VALUE, separated by commas."""
 
     aws_poll_period: Annotated[Seconds, Field(default="3s"), within("10ms", "30s")]
+    """Wait at least this long before reading a busy stack again."""
     aws_resync_period: ResyncPeriod
+    """Read the stack of a settled object again after this long."""
     aws_drift_period: Annotated[Seconds, Field(default="12h"), within("0s", "720h")]
+    """Look for drift this often. With 0s it is never looked for."""
     aws_rate_limit: float = Field(default=5, gt=0)
+    """Make at most this many calls to CloudFormation each second."""

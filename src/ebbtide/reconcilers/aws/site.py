@@ -8,7 +8,7 @@ from typing import Any
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.settings import flag
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.resources import Json, Key
 

@@ -20,6 +20,11 @@ from botocore import exceptions, loaders, xform_name
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from ebbtide import __version__
+from ebbtide.reconcilers.framework.runtime.errors import (
+    ClientError,
+    PermanentError,
+    TransientError,
+)
 from ebbtide.watchers.resources import Json
 
 TRIES = 3
@@ -42,17 +47,17 @@ _PASSING = re.compile(
 _REQUEST_ID = re.compile(r"[,;]? ?(Extended )?Request ?(ID|Token): [\w+/=-]+", re.IGNORECASE)
 
 
-class AwsError(Exception):
+class AwsError(ClientError):
     def __init__(self, operation: str, code: str, message: str) -> None:
         super().__init__(f"{operation}: {code}: {without_request_ids(message)}")
         self.code = code
 
 
-class Unavailable(AwsError):
+class Unavailable(AwsError, TransientError):
     pass
 
 
-class Refused(AwsError):
+class Refused(AwsError, PermanentError):
     pass
 
 

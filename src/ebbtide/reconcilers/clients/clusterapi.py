@@ -2,18 +2,14 @@
 
 from ebbtide.watchers.resources import Json, Key, Resource
 
-CLUSTERS = Resource("cluster.x-k8s.io", "v1beta2", "clusters", "Cluster")
-CLASSES = Resource("cluster.x-k8s.io", "v1beta2", "clusterclasses", "ClusterClass")
-MACHINE_DEPLOYMENTS = Resource(
-    "cluster.x-k8s.io", "v1beta2", "machinedeployments", "MachineDeployment"
-)
-_OLDER = "v1beta1"
+
+def _resource(plural: str, kind: str) -> Resource:
+    return Resource("cluster.x-k8s.io", "v1beta2", plural, kind, older_versions=("v1beta1",))
 
 
-def versions(resource: Resource) -> list[Resource]:
-    """Those to try in turn. Any other project's kind has only the one."""
-    is_ours = resource in (CLUSTERS, CLASSES, MACHINE_DEPLOYMENTS)
-    return [resource, resource._replace(version=_OLDER)] if is_ours else [resource]
+CLUSTERS = _resource("clusters", "Cluster")
+CLASSES = _resource("clusterclasses", "ClusterClass")
+MACHINE_DEPLOYMENTS = _resource("machinedeployments", "MachineDeployment")
 
 
 def class_of(cluster: Json) -> Key | None:

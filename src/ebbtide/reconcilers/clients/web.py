@@ -25,7 +25,7 @@ from yarl import URL
 from ebbtide import __version__
 from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metadata
 from ebbtide.reconcilers.framework.formats.wording import size
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.proxies import proxy_for
 

@@ -24,8 +24,10 @@ from ebbtide.reconcilers.clusterstacks.provider_models import PROVIDER_RELEASES
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
+from ebbtide.reconcilers.framework.reconcile.legacy import edits
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch, edits
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key, Resource
 

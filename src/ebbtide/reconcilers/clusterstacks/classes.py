@@ -9,8 +9,8 @@ from ebbtide.reconcilers.clusterstacks.assets import BadRelease
 from ebbtide.reconcilers.clusterstacks.models import Applied
 from ebbtide.reconcilers.clusterstacks.names import Release
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, flatten, parse
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.framework.runtime.live import find
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.client import Client

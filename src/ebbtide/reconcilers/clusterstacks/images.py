@@ -34,7 +34,7 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled, Transient
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.resources import Json
 

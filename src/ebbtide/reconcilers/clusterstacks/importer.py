@@ -18,8 +18,8 @@ from ebbtide.reconcilers.clusterstacks.visit import StackContext
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from ebbtide.reconcilers.framework.api.metadata import ADOPT, RECONCILE_AT
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.resources import Json

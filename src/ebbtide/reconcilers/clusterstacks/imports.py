@@ -14,8 +14,8 @@ from typing import NamedTuple, Self
 from ebbtide.reconcilers.clients.web import shown
 from ebbtide.reconcilers.clusterstacks.provider_models import CreateOpts, NodeImage
 from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.watchers.resources import Json, Key
 
 #: The URL for people, without what may be secret, and a digest of all of it.

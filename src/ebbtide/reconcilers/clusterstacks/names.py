@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.watchers.selectors import DNS_LABEL
 
 #: A provider, or the name of a stack. A dash would end it.

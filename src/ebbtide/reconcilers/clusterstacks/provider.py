@@ -23,7 +23,7 @@ from ebbtide.reconcilers.clusterstacks.visit import (
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.resources import Key
 
 Visit = StackContext[ProviderReleaseSpec, ReadyStatus]

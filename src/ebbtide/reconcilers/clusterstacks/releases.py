@@ -17,7 +17,7 @@ from ebbtide.reconcilers.clusterstacks.visit import StackContext, StackReconcile
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Transient
 from ebbtide.reconcilers.framework.runtime import live
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError, Forbidden
 

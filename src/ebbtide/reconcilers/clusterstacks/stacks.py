@@ -23,7 +23,7 @@ from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime import live
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Json, Key
 

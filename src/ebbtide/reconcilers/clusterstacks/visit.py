@@ -15,7 +15,7 @@ from ebbtide.reconcilers.clusterstacks.objects import S, Spec, StackObject
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.clusterstacks.status import ONGOING
 from ebbtide.reconcilers.framework.api.conditions import STALLED, ConditionUpdate, find_condition
-from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import (
     NotReady,
     Progressing,
@@ -23,7 +23,8 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import (
     Transient,
 )
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict
 from ebbtide.watchers.informer import Informer

@@ -9,15 +9,14 @@ import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 from prometheus_client import CollectorRegistry, Counter
-from pydantic import Field
 
-from ebbtide.reconcilers.framework.api.settings import Settings
 from ebbtide.reconcilers.framework.formats.wording import size
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.idleness import noticing_idleness
+from ebbtide.reconcilers.helm.settings import HelmSettings
 
 LARGEST_OUTPUT = 32 * 2**20
 LARGEST_MEMORY = 1024 * 2**20
@@ -29,11 +28,6 @@ GRACE = 5.0
 REASON_FILE = "reason"
 
 Files = Mapping[str, str]
-
-
-class HelmSettings(Settings):
-    helm: str = "helm"
-    helm_concurrency: Annotated[int, Field(ge=1, le=64)] = 4
 
 
 class HelmError(Exception):

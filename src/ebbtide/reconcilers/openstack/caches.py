@@ -6,7 +6,8 @@ from typing import Any
 
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.models import OpenStackResource
 from ebbtide.reconcilers.openstack.objects import OpenStackObject
 from ebbtide.watchers.resources import Key

@@ -15,8 +15,8 @@ from ebbtide.reconcilers.clients.openstack import errors
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import (
     NotReady,
     Progressing,

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of
 from ebbtide.reconcilers.openstack.models import Record, Sent

@@ -11,9 +11,9 @@ from typing import Any
 import re2
 
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.estate import Estate

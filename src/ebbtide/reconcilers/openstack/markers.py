@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 
 _LINE = re.compile(r"\[ebbtide\.io:1 ([0-9a-f]{16}) (\S+) ([0-9a-f]{12})\]$")
 

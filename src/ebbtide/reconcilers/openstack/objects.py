@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, is_true
+from ebbtide.reconcilers.framework.api.metadata import is_true
 from ebbtide.reconcilers.framework.api.objects import contents
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.models import (
     IdentityRef,
     OpenStackResource,
@@ -17,7 +17,8 @@ from ebbtide.reconcilers.openstack.models import (
     Spec,
 )
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
-from ebbtide.reconcilers.power.objects import CloudObject, CloudVisit, requests
+from ebbtide.reconcilers.power.legacy_objects import CloudObject, CloudVisit, requests
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key, Resource
 

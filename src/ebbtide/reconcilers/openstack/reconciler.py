@@ -9,10 +9,11 @@ from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.errors import OpenStackError
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.framework.reconcile.context import FINALIZER
+from ebbtide.reconcilers.framework.reconcile.legacy import FINALIZER
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.caches import Caches
 from ebbtide.reconcilers.openstack.estate import Estate, verdict_on
 from ebbtide.reconcilers.openstack.index import Indexes

@@ -7,8 +7,8 @@ go on serving. Any update of a part pushes the configuration again, and makes it
 from datetime import timedelta
 from typing import Literal
 
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.estate import REPEATS, Estate, Extras
 from ebbtide.reconcilers.openstack.markers import slot_of

@@ -6,5 +6,8 @@ from ebbtide.reconcilers.framework.api.settings import Name, PollPeriod, ResyncP
 
 class OpenStackSettings(OpenStackClientSettings):
     cluster_name: Name
+    """Name this installation in the ownership markers of cloud resources. Never change it."""
     openstack_poll_period: PollPeriod
+    """Wait at least this long before reading a busy resource again."""
     openstack_resync_period: ResyncPeriod
+    """Read the resources of a settled object again after this long."""

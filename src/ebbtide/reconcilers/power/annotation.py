@@ -1,42 +1,45 @@
-"""The annotation that puts a cloud object to sleep.
+"""This module follows the annotation that puts a cloud object to sleep.
 
 Its value is `asleep` or `awake`. After a space it may say who asked and when, which makes each
-request distinct. The object's area copies the value to `status.power` once the cloud is there.
+request distinct. The object's area copies the value to `status.power` once the cloud has reached
+that state.
 """
 
 from typing import Any
 
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, ConditionUpdate
-from ebbtide.reconcilers.framework.api.metadata import POWER
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
+from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.power.objects import CloudVisit
+from ebbtide.reconcilers.power.names import ASLEEP, POWER
+from ebbtide.reconcilers.power.objects import CloudObject
+
+CloudContext = ReconcileContext[CloudObject[Any, Any]]
 
 
-def should_sleep(ctx: CloudVisit[Any, Any], *, may_sleep: bool, is_asleep: bool) -> bool:
-    """A value that cannot be read changes nothing."""
+def should_sleep(ctx: CloudContext, *, may_sleep: bool, is_asleep: bool) -> bool:
+    """Return whether the resource should be asleep. An invalid value leaves it as it is."""
     if not may_sleep or ctx.obj.is_deleting:
         return False
-    if (word := _word(ctx)) in ("", "asleep", "awake"):
-        return word == "asleep"
-    message = f"The annotation {POWER} must be asleep or awake, not {word[:64]!r}."
+    if (state := _requested_state(ctx)) in ("", "asleep", "awake"):
+        return state == "asleep"
+    message = f"The annotation {POWER} must be asleep or awake, not {state[:64]!r}."
     ctx.defer_error(Stalled("InvalidPower", message))
     return is_asleep
 
 
-def echo(ctx: CloudVisit[Any, Any]) -> None:
-    """The cloud has got there."""
-    ctx.note(power=ctx.obj.power if _word(ctx) in ("asleep", "awake") else None)
+def echo_power(ctx: CloudContext) -> None:
+    """Copy the power annotation to `status.power`, because the cloud has reached that state."""
+    ctx.status.power = ctx.obj.power if _requested_state(ctx) in ("asleep", "awake") else None
 
 
-def ignore(ctx: CloudVisit[Any, Any]) -> None:
-    """For an object that has not opted in."""
-    ctx.note(power=None)
+def ignore_power(ctx: CloudContext) -> None:
+    """Report that the annotation has no effect, because the object has no `spec.sleep`."""
+    ctx.status.power = None
     ctx.remove_condition(ASLEEP)
-    if _word(ctx) == "asleep":
+    if _requested_state(ctx) == "asleep":
         message = f"The annotation {POWER} has no effect without spec.sleep."
         ctx.set_condition(ConditionUpdate(ASLEEP, False, "SleepNotEnabled", message))
 
 
-def _word(ctx: CloudVisit[Any, Any]) -> str:
-    word: str = ctx.obj.power.partition(" ")[0]
-    return word
+def _requested_state(ctx: CloudContext) -> str:
+    return ctx.obj.power.partition(" ")[0]

@@ -7,9 +7,11 @@ from typing import Any
 
 import structlog
 
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.api.objects import Reconciled, is_edit
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,
     SCALED_OBJECTS,
@@ -81,7 +83,7 @@ class Caches:
         self._budgets = if_installed(BUDGETS, DisruptionBudget.from_json)
         cloud = [
             if_installed(kind.resource, partial(CloudResource.from_json, kind), CloudResource.index)
-            for kind in manager.sleeping_kinds
+            for kind in areas.sleeping_kinds()
         ]
         # Two informers of one kind would each take the other's marks for their own.
         known = {str(informer.resource) for informer in manager.informers}
@@ -132,7 +134,7 @@ class Caches:
         self.coverage = Coverage(
             self.inventory,
             operator_namespace=manager.operator_namespace,
-            gitops_namespaces=manager.gitops_namespaces,
+            gitops_namespaces=settings.gitops_namespaces,
             allowed_kinds=allowed,
             longest_override=timedelta(seconds=settings.longest_override) or None,
         )

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from ebbtide.reconcilers.framework.api.metadata import PAUSED, POWER, is_true
+from ebbtide.reconcilers.framework.api.metadata import PAUSED, is_true
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
-from ebbtide.reconcilers.framework.runtime.controller import SleepingKind
+from ebbtide.reconcilers.power.kinds import SleepingKind
+from ebbtide.reconcilers.power.names import POWER
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.marks import Markable, parse_claim

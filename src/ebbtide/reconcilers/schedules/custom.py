@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, is_true
+from ebbtide.reconcilers.framework.api.metadata import is_true
 from ebbtide.reconcilers.framework.formats.times import parse_time
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.schedules import fields, marks
 from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.fields import Setting

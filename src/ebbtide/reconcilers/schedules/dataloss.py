@@ -1,6 +1,6 @@
 """Says why an object stays awake when its sleep would delete volume claims, and what to do."""
 
-from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.schedules.custom import CustomObject
 from ebbtide.reconcilers.schedules.workloads import Workload
 

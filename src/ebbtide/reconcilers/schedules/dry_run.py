@@ -5,7 +5,8 @@ It does not hold off for lightsout: running beside it is how a move to Ebbtide b
 
 import structlog
 
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.calendars.reconciler import RESYNC_SECONDS, list_holidays
 from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ebbtide.reconcilers.framework.api.metadata import POWER
+from ebbtide.reconcilers.power.names import POWER
 from ebbtide.watchers import managedfields
 from ebbtide.watchers.client import FIELD_MANAGER
 from ebbtide.watchers.managedfields import (

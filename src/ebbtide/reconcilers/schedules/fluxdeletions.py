@@ -9,7 +9,8 @@ from typing import Any
 import structlog
 
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.gitops import GitOpsObject

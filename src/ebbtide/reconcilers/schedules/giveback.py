@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Requeue, Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.fieldowners import second_write
 from ebbtide.reconcilers.schedules.marks import Markable

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, RECONCILING, find_condition
+from ebbtide.reconcilers.framework.api.conditions import RECONCILING, find_condition
+from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.reconcilers.schedules.attempts import Setback
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import OVERRIDDEN, WRITE_FAILED

@@ -7,9 +7,9 @@ without its saved count, whenever the process dies.
 import json
 from datetime import datetime
 
-from ebbtide.reconcilers.framework.api.metadata import POWER
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.power.names import POWER
 from ebbtide.reconcilers.schedules import cloud, fields, marks
 from ebbtide.reconcilers.schedules.autoscalers import (
     DISABLED,

@@ -18,8 +18,9 @@ from ebbtide.reconcilers.framework.api.metadata import PAUSED
 from ebbtide.reconcilers.framework.api.status import write_status
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import outcome_of_unexpected
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue, TerminalError
+from ebbtide.reconcilers.framework.runtime.controller import Requeue, TerminalError
 from ebbtide.reconcilers.framework.runtime.finalizers import add_finalizer, remove_finalizer
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules import report
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import SCHEDULE_DELAY, Caches

@@ -9,7 +9,6 @@ from datetime import datetime
 from typing import Any
 
 from ebbtide.reconcilers.framework.api.conditions import (
-    ASLEEP,
     READY,
     RECONCILING,
     STALLED,
@@ -17,6 +16,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
 )
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.attempts import Attempts
 from ebbtide.reconcilers.schedules.coverage import Coverage, Scope

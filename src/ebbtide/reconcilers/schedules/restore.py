@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from ebbtide.reconcilers.clients import clusterapi
-from ebbtide.reconcilers.framework.runtime.controller import SleepingKind
 from ebbtide.reconcilers.framework.runtime.events import EVENTS
+from ebbtide.reconcilers.power.kinds import SleepingKind
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.autoscalers import (
     AUTOSCALERS,
@@ -113,7 +112,7 @@ class Restoration:
 
     async def _list(self, resource: Resource, transform: Transform) -> AsyncIterator[Markable]:
         namespace = "" if resource in GITOPS_KINDS else self.namespace
-        for served in clusterapi.versions(resource):
+        for served in resource.versions():
             try:
                 self._transforms[served] = transform
                 async for raw in self.client.items(served, namespace=namespace):

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from ebbtide.reconcilers.framework.api.settings import Seconds, Settings, words
+from ebbtide.reconcilers.framework.api.settings import Namespaces, Seconds, Settings, words
 from ebbtide.watchers.resources import Resource
 
 _ENTRY = re.compile(
@@ -41,5 +41,10 @@ class ScheduleSettings(Settings):
     custom_resources: Annotated[
         tuple[AllowedKind, ...], NoDecode, BeforeValidator(_allowed_kinds), Field(default="")
     ]
-    #: Zero is no limit.
+    """Let a schedule's customResources name these kinds, separated by commas. Write each as
+    GROUP/VERSION/PLURAL/KIND, and add :delete if its objects may be deleted."""
+    gitops_namespaces: Namespaces
+    """Let namespace schedules change Argo CD and Flux objects in these namespaces, separated by
+    commas, as well as in their own."""
     longest_override: Annotated[Seconds, Field(default="0s")]
+    """End every SleepOverride after this long. With 0s there is no limit."""

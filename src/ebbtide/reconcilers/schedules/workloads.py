@@ -9,8 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.clients.clusterapi import MACHINE_DEPLOYMENTS
-from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, is_true
+from ebbtide.reconcilers.framework.api.metadata import is_true
 from ebbtide.reconcilers.framework.formats.times import parse_time
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.schedules import marks
 from ebbtide.reconcilers.schedules.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.gitops import Tracking, tracking_of

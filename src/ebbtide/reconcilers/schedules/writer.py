@@ -8,7 +8,7 @@ from datetime import datetime
 
 import structlog
 
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.announcements import Announcer
 from ebbtide.reconcilers.schedules.caches import Caches
 from ebbtide.reconcilers.schedules.fieldowners import first_write

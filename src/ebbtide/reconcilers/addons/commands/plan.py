@@ -16,7 +16,10 @@ from ebbtide.reconcilers.addons.targets import Candidate
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
-from ebbtide.reconcilers.helm.program import Helm, HelmSettings
+from ebbtide.reconcilers.framework.commands.sections import PlanSection
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.helm.program import Helm
+from ebbtide.reconcilers.helm.settings import HelmSettings
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
 #: What the API server would add.
@@ -27,6 +30,14 @@ _AS_STORED = {
     "generation": 1,
     "creationTimestamp": "1970-01-01T00:00:00Z",
 }
+
+
+def section(manifests: Manifests) -> PlanSection | None:
+    """Return the area's part of `ebbtide plan`, which fails if any values cannot be rendered."""
+    entries = summaries(manifests)
+    failed = failures(entries)
+    failure = f"The values cannot be rendered for {counted(failed, 'cluster')}." if failed else ""
+    return PlanSection.of(entries, as_text, failure=failure)
 
 
 def summaries(manifests: Manifests) -> list[Json]:

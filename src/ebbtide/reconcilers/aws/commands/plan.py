@@ -2,21 +2,32 @@
 
 import json
 
-from ebbtide.controlplane.crds import to_yaml
-from ebbtide.controlplane.settings import read
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.models import AwsResource
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.aws.site import Site, stack_name
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.settings import flag
+from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.framework.commands.sections import PlanSection
+from ebbtide.reconcilers.framework.commands.settings import read_settings
 from ebbtide.reconcilers.framework.commands.terminal import escaped
+from ebbtide.reconcilers.framework.formats.documents import to_yaml
 from ebbtide.watchers.resources import Json
+
+
+def section(manifests: Manifests) -> PlanSection | None:
+    """Return the area's part of `ebbtide plan`."""
+    objects = [obj for obj in manifests.objects if isinstance(obj, AwsResource)]
+    return PlanSection.of([summary(obj) for obj in objects], as_text)
 
 
 def summary(obj: AwsResource) -> Json:
     """Settings come from the `EBBTIDE_*` variables. One that is not set shows as its flag."""
-    kind, flags = next(kind for kind in KINDS if isinstance(obj, kind.model)), read(AwsSettings, {})
+    kind, flags = (
+        next(kind for kind in KINDS if isinstance(obj, kind.model)),
+        read_settings(AwsSettings, {}),
+    )
     settings = {name: _setting(flags, name) for name in ("cluster_name", *kind.needs(obj.spec))}
     namespace, name = obj.metadata.namespace or "default", obj.metadata.name
     marker = Marker(str(settings["cluster_name"]), obj.kind, namespace, name, uid="")

@@ -9,11 +9,12 @@ from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import name_of
 from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, ConditionUpdate
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.power import annotation as power
+from ebbtide.reconcilers.power import legacy as power
+from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
 #: No update or deletion works in these. In any other state one may be the cure.

@@ -21,9 +21,9 @@ from ebbtide.reconcilers.aws.models import (
 from ebbtide.reconcilers.aws.objects import AwsContext
 from ebbtide.reconcilers.aws.site import Site
 from ebbtide.reconcilers.aws.stacks import Stack
-from ebbtide.reconcilers.framework.api.metadata import POWER
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.power.names import POWER
 from ebbtide.watchers.resources import Json
 
 PORT = 5432

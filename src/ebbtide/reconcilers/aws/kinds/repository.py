@@ -18,9 +18,9 @@ from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
 from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Wanted, secret
-from ebbtide.reconcilers.framework.reconcile.consent import digest
 from ebbtide.watchers.resources import Json
 
 UNTAGGED_DAYS = 14

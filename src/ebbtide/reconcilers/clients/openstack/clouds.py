@@ -27,7 +27,7 @@ from ebbtide.reconcilers.clients.openstack.errors import BadLogin, OpenStackErro
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.clients.openstack.settings import OpenStackClientSettings
 from ebbtide.reconcilers.clients.openstack.transport import guarded_session
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.resources import Json
 

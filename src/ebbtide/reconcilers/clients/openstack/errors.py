@@ -11,6 +11,12 @@ OpenStackError
 
 import re
 
+from ebbtide.reconcilers.framework.runtime.errors import (
+    AuthError,
+    ClientError,
+    PermanentError,
+    TransientError,
+)
 from ebbtide.watchers.resources import Json
 
 LONGEST_MESSAGE = 500
@@ -23,21 +29,21 @@ _SECRET_FIELD = re.compile("field/attribute (user_data|adminPass|server)\\b")
 _REQUEST_ID = re.compile(r" ?\(?(Request-ID: )?req-[0-9a-f-]{36}\)?")
 
 
-class OpenStackError(Exception):
+class OpenStackError(ClientError):
     pass
 
 
-class Unavailable(OpenStackError):
+class Unavailable(OpenStackError, TransientError):
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after and min(retry_after, LONGEST_RETRY_AFTER)
 
 
-class BadLogin(OpenStackError):
+class BadLogin(OpenStackError, AuthError):
     pass
 
 
-class Refused(OpenStackError):
+class Refused(OpenStackError, PermanentError):
     pass
 
 

@@ -1,15 +1,26 @@
 """The part of `ebbtide validate` about the folders of cluster stacks' releases."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 from ebbtide.reconcilers.clusterstacks import assets, classes
 from ebbtide.reconcilers.clusterstacks.assets import BadRelease
 from ebbtide.reconcilers.clusterstacks.names import Release
+from ebbtide.reconcilers.framework.commands import manifests
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.terminal import say, warn
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.helm.program import Helm, HelmSettings
+from ebbtide.reconcilers.helm.program import Helm
+from ebbtide.reconcilers.helm.settings import HelmSettings
+
+
+def validate_releases(paths: Sequence[Path]) -> list[Path]:
+    """Check the releases that the paths are or hold, and return the paths with manifests."""
+    releases = {path: folders(path) for path in paths}
+    validate([folder for each in releases.values() for folder in each])
+    # The folder that --release-dir names may hold manifests too.
+    return [p for p, each in releases.items() if not each or (p not in each and manifests.files(p))]
 
 
 def folders(path: Path) -> list[Path]:

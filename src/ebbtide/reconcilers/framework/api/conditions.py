@@ -12,7 +12,6 @@ from ebbtide.reconcilers.framework.formats.times import format_time
 READY = "Ready"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
-ASLEEP = "Asleep"
 HOLDING_OFF = "HoldingOff"
 
 LONGEST_MESSAGE = 4096

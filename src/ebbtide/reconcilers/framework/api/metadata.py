@@ -4,8 +4,6 @@ PAUSED = "ebbtide.io/paused"
 RECONCILE_AT = "ebbtide.io/reconcile-at"
 APPROVE = "ebbtide.io/approve"
 ADOPT = "ebbtide.io/adopt"
-POWER = "ebbtide.io/power"
-ALLOW_DATA_LOSS = "ebbtide.io/allow-data-loss"
 
 SHARD = "ebbtide.io/shard"
 #: Of an object without that label.
@@ -15,3 +13,8 @@ DEFAULT_SHARD = "default"
 def is_true(value: str | None) -> bool:
     """In any case, as `paused: True` must not go unheeded."""
     return value is not None and value.lower() == "true"
+
+
+def lease_name(area: str, shard: str) -> str:
+    """Return the name of the Lease of an area and a shard. The chart's Role has it too."""
+    return f"ebbtide-{area}-{shard}"

@@ -7,7 +7,7 @@ under somebody else's CRD and files given to `ebbtide validate`.
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -114,14 +114,34 @@ class Model(BaseModel):
     def _drop_nulls(cls, data: Any) -> Any:
         """The API server treats a null field as an absent one."""
         if isinstance(data, dict):
-            return {name: value for name, value in data.items() if value is not None}
+            return {k: v for k, v in data.items() if v is not None or cls._keeps_null(k)}
         return data
+
+    @classmethod
+    def _keeps_null(cls, name: str) -> bool:
+        return False
 
 
 class StatusModel(Model):
     """A part of a status. Our code builds it, and other versions may have added to it."""
 
     model_config = ConfigDict(extra="ignore", validate_by_name=True)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """Share a frozen part between copies of a status, which may list hundreds of them."""
+        return self if self.model_config["frozen"] else super().__deepcopy__(memo)
+
+
+class EditableStatusModel(StatusModel):
+    """This part of a status has fields that a reconcile assigns to, with each value validated."""
+
+    model_config = ConfigDict(frozen=False, validate_assignment=True)
+
+    @classmethod
+    def _keeps_null(cls, name: str) -> bool:
+        # On an assignment pydantic passes all attributes to `_drop_nulls`, and keeps the result.
+        field = cls.model_fields.get(name)
+        return field is not None and type(None) in get_args(field.annotation)
 
 
 def _check_duration(text: str) -> str:

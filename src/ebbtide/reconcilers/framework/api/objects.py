@@ -1,19 +1,24 @@
 """What is cached of any object that we reconcile."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, TypedDict
+from typing import Any, Generic, Self, TypedDict, TypeVar
 
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.metadata import (
+    ADOPT,
+    APPROVE,
     DEFAULT_SHARD,
     PAUSED,
     RECONCILE_AT,
     SHARD,
     is_true,
 )
-from ebbtide.reconcilers.framework.api.models import CustomResource, parse
+from ebbtide.reconcilers.framework.api.models import CustomResource, Model, parse
+from ebbtide.reconcilers.framework.api.settings import words
 from ebbtide.reconcilers.framework.api.status import Status
-from ebbtide.watchers.resources import Identity, Json, Object, Resource, identity
+from ebbtide.watchers.resources import Identity, Json, Key, Object, Resource, identity
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,3 +87,69 @@ def contents(
     declared = model.model_fields.get("status")
     status: Any = declared.annotation if declared else otherwise
     return {"spec": getattr(parsed, "spec", None), "problem": problem, "status": status.read(raw)}
+
+
+Spec_co = TypeVar("Spec_co", bound=Model, covariant=True)
+Status_co = TypeVar("Status_co", bound=Status, covariant=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CachedObject(Reconciled, Generic[Spec_co, Status_co]):
+    """This is an object of one of Ebbtide's kinds, as an informer keeps it.
+
+    A subclass adds no fields. It derives what it needs in a `property` or a `cached_property`.
+    """
+
+    labels: Mapping[str, str]
+    #: These are the annotations that `keeps_annotation` accepts.
+    annotations: Mapping[str, str]
+    owner_references: tuple[Json, ...]
+    #: This is None if the object is invalid, and `problem` then says why.
+    spec: Spec_co | None
+    problem: str
+    #: An invalid object must still be able to clean up, so the spec is also kept as it is stored.
+    raw_spec: Json = field(compare=False, repr=False)
+    status: Status_co
+
+    @classmethod
+    def from_json(cls, model: type[CustomResource], raw: Json) -> Self:
+        """Validate a stored object with its model. An invalid one is kept with its `problem`."""
+        metadata = raw["metadata"]
+        annotations = (metadata.get("annotations") or {}).items()
+        return cls(
+            **lifecycle(model.resource, raw),
+            **contents(model, raw),
+            labels=metadata.get("labels") or {},
+            annotations={key: value for key, value in annotations if cls.keeps_annotation(key)},
+            owner_references=tuple(metadata.get("ownerReferences", ())),
+            raw_spec=raw.get("spec") or {},
+        )
+
+    @staticmethod
+    def keeps_annotation(key: str) -> bool:
+        """Return whether an annotation is cached. A change of any other starts no reconcile."""
+        return key.partition("/")[0].endswith("ebbtide.io")
+
+    @property
+    def approvals(self) -> list[str]:
+        """Return the hashes of the steps that somebody has approved."""
+        return words(self.annotations.get(APPROVE, ""))
+
+    @property
+    def adopts(self) -> bool:
+        """Return whether the object may take over what an earlier object of its name left."""
+        return is_true(self.annotations.get(ADOPT))
+
+    @property
+    def is_ready(self) -> bool:
+        ready = find_condition(self.status.conditions, READY)
+        return ready is not None and ready.status == "True"
+
+    def owner_keys(self, resource: Resource) -> list[Key]:
+        """Return the keys of the object's owners of one kind."""
+        # The UID is not compared, because a backup restores a child with its owner's old UID.
+        names = (each["name"] for each in self.owner_references if each["kind"] == resource.kind)
+        return [Key(self.key.namespace, name) for name in names]
+
+
+AnyObject = CachedObject[Any, Any]

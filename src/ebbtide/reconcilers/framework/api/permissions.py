@@ -1,5 +1,7 @@
 """What an area needs from the API server. The chart's roles are generated from this."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ebbtide.watchers.resources import Resource
@@ -21,3 +23,19 @@ class Permission(NamedTuple):
 
 def to_reconcile(resource: Resource) -> list[Permission]:
     return [Permission(resource, WATCH_AND_PATCH), Permission(resource, ("patch",), "status")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """This lists what an area's operator and its users may do."""
+
+    #: The operator needs these, besides the rights to reconcile the area's own kinds.
+    operator: Sequence[Permission]
+    #: If the chart's value of this name is on, the operator gets only the listed permissions.
+    operator_if: Mapping[str, Sequence[Permission]] = field(default_factory=dict)
+    #: The operator needs these only in its own namespace.
+    operator_at_home: Sequence[Permission] = ()
+    #: The `edit` role of a namespace may change these kinds.
+    editors: Sequence[Resource] = ()
+    #: It may change these only if the administrator says so, as they can get round a policy.
+    trusted_editors: Sequence[Resource] = ()

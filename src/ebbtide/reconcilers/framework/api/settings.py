@@ -1,17 +1,33 @@
 """The base of all settings. A flag wins over its `EBBTIDE_*` variable."""
 
 import re
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from ebbtide.reconcilers.framework.api.models import NamespaceName
 from ebbtide.reconcilers.framework.formats.times import parse_duration
 from ebbtide.watchers.selectors import DNS_LABEL
 
 
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
+
+
+def variable(name: str) -> str:
+    """Return the environment variable of a setting or a flag."""
+    return "EBBTIDE_" + name.upper().replace("-", "_")
+
+
+class Metavar(NamedTuple):
+    """This annotates a setting with the word that stands for its value in `--help`."""
+
+    word: str
+
+
+#: A setting with this annotation has no flag, as a command line is visible to other processes.
+VARIABLE_ONLY = object()
 
 
 def words(text: str) -> list[str]:
@@ -37,25 +53,41 @@ def _name(text: str) -> str:
     return text
 
 
-Name = Annotated[str, BeforeValidator(_name)]
-Seconds = Annotated[float, NoDecode, BeforeValidator(seconds)]
+Name = Annotated[str, BeforeValidator(_name), Metavar("NAME")]
+Seconds = Annotated[float, NoDecode, BeforeValidator(seconds), Metavar("DURATION")]
 PollPeriod = Annotated[Seconds, Field(default="2s"), within("10ms", "30s")]
 ResyncPeriod = Annotated[Seconds, Field(default="5m"), within("100ms", "1h")]
 _Host = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9*.-]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*$")
 ]
 #: With * as a wildcard.
-Hosts = Annotated[frozenset[_Host], NoDecode, BeforeValidator(words), Field(default="")]
+Hosts = Annotated[
+    frozenset[_Host], NoDecode, BeforeValidator(words), Field(default=""), Metavar("HOSTS")
+]
+Namespaces = Annotated[
+    frozenset[NamespaceName],
+    NoDecode,
+    BeforeValidator(words),
+    Field(default=""),
+    Metavar("NAMESPACES"),
+]
 
 
 class Settings(BaseSettings):
-    """Every value arrives as the text that a person typed, and so do the defaults."""
+    """Each field becomes a flag and a variable, and its docstring becomes the flag's help.
+
+    Every value arrives as the text that a person typed, and so do the defaults.
+    """
 
     model_config = SettingsConfigDict(
-        env_prefix="EBBTIDE_", env_ignore_empty=True, frozen=True, extra="ignore"
+        env_prefix="EBBTIDE_",
+        env_ignore_empty=True,
+        frozen=True,
+        extra="ignore",
+        use_attribute_docstrings=True,
     )
 
 
 class CloudSettings(Settings):
-    #: The installation in every ownership marker.
     cluster_name: Name | None = None
+    """Name this installation in the ownership markers of cloud resources. Never change it."""

@@ -13,7 +13,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     ConditionUpdate,
     conditions_from,
 )
-from ebbtide.reconcilers.framework.api.models import StatusModel
+from ebbtide.reconcilers.framework.api.models import EditableStatusModel
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, key_of
@@ -26,7 +26,7 @@ GENERATION = "observedGeneration"
 _Path = tuple[str | int, ...]
 
 
-class Status(StatusModel):
+class Status(EditableStatusModel):
     #: Fields that we added to a borrowed kind, and that its upstream CRD drops.
     prunable: ClassVar[frozenset[str]] = frozenset()
 
@@ -63,6 +63,18 @@ class Status(StatusModel):
     def unreadable(self) -> Json:
         """The stored value of each field that `read` could not read whole."""
         return self._unreadable or {}
+
+    def editable_copy(self) -> Self:
+        """Return a copy to change. The status of a cached object must never be changed."""
+        return self.model_copy(deep=True)
+
+    def set_conditions(
+        self, updates: Iterable[ConditionUpdate], *, generation: int, now: datetime
+    ) -> None:
+        """Replace all conditions. A transition time moves only when a condition's status does."""
+        self.conditions = conditions_from(
+            updates, previous=self.conditions, generation=generation, now=now
+        )
 
     def with_conditions(
         self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any

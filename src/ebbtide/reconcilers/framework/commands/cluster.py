@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
-from ebbtide.controlplane import logs
-from ebbtide.controlplane.leader import lease_name
+from ebbtide.reconcilers.framework.api.metadata import lease_name
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.formats.times import parse_duration, parse_time, wall_clock
 from ebbtide.watchers.client import Client
@@ -20,7 +19,6 @@ from ebbtide.watchers.selectors import DNS_LABEL
 
 @asynccontextmanager
 async def connect(kubeconfig: Path | None) -> AsyncIterator[Client]:
-    logs.configure("warning", "console")
     async with Connection(await Credentials.load(kubeconfig)) as connection:
         client = Client(connection)
         await client.version()  # Fail once, and not once for every kind.
@@ -41,7 +39,7 @@ def duration(flag: str, text: str) -> timedelta:
         raise Failure(f"{flag}: {error}.") from None
 
 
-async def operator_leases(client: Client, area: str = "schedules") -> dict[str, list[Lease]]:
+async def operator_leases(client: Client, area: str) -> dict[str, list[Lease]]:
     """By shard. Empty if there are none, as with --no-leader-elect, or if we may not look."""
     prefix, found = lease_name(area, ""), dict[str, list[Lease]]()
     # A cluster has a Lease for each node.

@@ -238,3 +238,13 @@ def flatten(documents: list[Any]) -> Iterator[Any]:
             yield from flatten(items)
         elif document is not None:
             yield document
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def to_yaml(*documents: object) -> str:
+    """Return the documents as YAML with no aliases, each after a line of three dashes."""
+    return yaml.dump_all(documents, None, _Dumper, explicit_start=True, sort_keys=False, width=100)

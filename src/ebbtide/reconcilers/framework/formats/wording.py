@@ -19,3 +19,9 @@ def size(limit: int) -> str:
         if limit >= 2**power:
             return f"{limit / 2**power:.4g} {unit}"
     return counted(limit, "byte")
+
+
+def joined(words: Sequence[str]) -> str:
+    """Return the words as a list in a sentence, such as "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last

@@ -10,8 +10,9 @@ from ebbtide.reconcilers.framework.api.metadata import SHARD
 from ebbtide.reconcilers.framework.api.objects import Reconciled
 from ebbtide.reconcilers.framework.api.permissions import WATCH_AND_PATCH, Permission
 from ebbtide.reconcilers.framework.api.status import merge_patch
-from ebbtide.reconcilers.framework.reconcile.consent import digest
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
+from ebbtide.reconcilers.framework.formats.digests import digest
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity

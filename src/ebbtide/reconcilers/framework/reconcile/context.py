@@ -1,10 +1,12 @@
-"""One pass over one object: collects what it finds, and writes the status."""
+"""This module holds the state of one reconcile of one object, and writes its status."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from math import inf
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import structlog
 
@@ -16,195 +18,239 @@ from ebbtide.reconcilers.framework.api.conditions import (
     ConditionUpdate,
     find_condition,
 )
-from ebbtide.reconcilers.framework.api.metadata import PAUSED
-from ebbtide.reconcilers.framework.api.objects import Reconciled
+from ebbtide.reconcilers.framework.api.models import Model
+from ebbtide.reconcilers.framework.api.objects import AnyObject, CachedObject
 from ebbtide.reconcilers.framework.api.status import Status, write_status
 from ebbtide.reconcilers.framework.reconcile.outcomes import (
     NotReady,
     Progressing,
     Stalled,
     Transient,
-    outcome_of_unexpected,
+    worst,
 )
-from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.concurrency import Busy
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue, RetryableError
+from ebbtide.reconcilers.framework.runtime import finalizers
+from ebbtide.reconcilers.framework.runtime.controller import Requeue, RetryableError
+from ebbtide.reconcilers.framework.runtime.errors import AuthError, ClientError, TransientError
 from ebbtide.reconcilers.framework.runtime.events import Event
-from ebbtide.reconcilers.framework.runtime.finalizers import add_finalizer, remove_finalizer
-from ebbtide.watchers.errors import ApiError, Conflict
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.informer import Informer
 
 log = structlog.get_logger()
 
-FINALIZER = "ebbtide.io/cleanup"
 REPORTER = "ebbtide.io/operator"
-
 LONGEST_POLL = 30.0
 
-R = TypeVar("R", bound=Reconciled)
-S = TypeVar("S", bound=Status)
+Object_co = TypeVar("Object_co", bound=AnyObject, covariant=True)
+SpecT = TypeVar("SpecT", bound=Model)
+StatusT = TypeVar("StatusT", bound=Status)
 
 
-class Visit(Generic[R, S]):
-    finalizer = FINALIZER
-    #: The shortest wait for a cloud that is at work.
+@dataclass(frozen=True, kw_only=True)
+class ReconcilerOptions:
+    """This holds what is the same for every reconcile of one kind."""
+
+    manager: ManagerContext
+    informer: Informer[Any]
+    finalizer: str | None
+    #: This is the shortest wait, in seconds, for work that no watch reports.
     poll_period: float
 
-    def __init__(self, manager: ManagerContext, informer: Informer[R], obj: R, status: S) -> None:
+
+class ReconcileContext(Generic[Object_co]):
+    """This collects what one reconcile finds out about one object, and writes it to the status."""
+
+    def __init__(self, options: ReconcilerOptions, obj: Object_co) -> None:
         self.obj = obj
-        #: As it will be written.
-        self.status = status
-        self.now = manager.clock()
-        self._events = manager.events
-        self._informer = informer
-        self._stored = status
-        self._saving = asyncio.Lock()
+        #: A reconcile reads the clock once, so that all of its decisions agree.
+        self.now = options.manager.clock()
+        self._options = options
+        self._stored: Status = obj.status
+        self._status = self._stored.editable_copy()
+        self._patching = asyncio.Lock()
         self._after: float | None = None
-        self._put_off: list[NotReady] = []
-        self._is_released = False
-        # A pass that ends early knows nothing new about these, so they stay as they are.
-        self._others = {
+        self._at: datetime | None = None
+        self._deferred: list[NotReady] = []
+        # A reconcile that ends early knows nothing new about these, so they stay as they are.
+        self._conditions = {
             c.type: ConditionUpdate(c.type, c.status == "True", c.reason, c.message)
-            for c in status.conditions
+            for c in self._stored.conditions
             if c.type not in (READY, RECONCILING, STALLED, HOLDING_OFF)
         }
 
-    async def run(
-        self,
-        work: Callable[[], Awaitable[str]],
-        *,
-        note: Callable[[NotReady], NotReady] = lambda verdict: verdict,
-    ) -> Requeue | None:
-        """`work` returns the message of Ready, or raises a `NotReady`.
+    # The object
 
-        Any other error goes on to the worker. If it is likely to last, it is reported first, and
-        `note` may put that verdict into the kind's own fields.
-        """
-        if self.obj.is_paused:
-            message = f"Nothing is changed until the annotation {PAUSED} is removed."
-            await self._report(Stalled("Paused", message))
-            return None
-        try:
-            outcome: NotReady | str = await work()
-            self.raise_deferred_error()
-        except NotReady as verdict:
-            outcome = verdict
-        except Busy:
-            raise
-        except Exception as error:
-            if lasting := outcome_of_unexpected(error):
-                # The worker is to log the first error, whatever becomes of this write.
-                with suppress(ApiError):
-                    await self._conclude(note(lasting))
-            raise
-        return await self._conclude(outcome)
+    @property
+    def spec(self: "ReconcileContext[CachedObject[SpecT, Any]]") -> SpecT:
+        """Return the object's spec, or raise `Stalled` if it is invalid."""
+        if self.obj.spec is None:
+            raise Stalled("InvalidSpec", self.obj.problem)
+        return self.obj.spec
 
-    async def _conclude(self, outcome: NotReady | str) -> Requeue | None:
-        if self._is_released:
-            return None
-        if isinstance(outcome, Transient):
-            await (self.patch_status() if self.stays_ready else self._report(outcome))
-            raise RetryableError(outcome.message, retry_after=outcome.after)
-        self.note(observed_generation=self.obj.generation)
-        await self._report(outcome)
-        for verdict_ in (outcome, *self._put_off):
-            if isinstance(verdict_, NotReady) and verdict_.after is not None:
-                self.requeue_after(verdict_.after)
-        return None if self._after is None else Requeue(after=self._after)
+    def check_unchanged(self) -> None:
+        """Raise `Conflict` if the object has been edited, paused or replaced meanwhile."""
+        self._latest()
 
-    async def hold_off(self, predecessor: Predecessor) -> Requeue | None:
-        """When to look again, if the tool that we replace is running.
+    async def add_finalizer(self) -> None:
+        """Add the kind's finalizer. Call this before the first write that `cleanup` must undo."""
+        if finalizer := self._options.finalizer:
+            await finalizers.add_finalizer(self._options.informer, self._latest(), finalizer)
 
-        It is writing this status too, so all that it says is left standing.
-        """
-        if (lease := predecessor.live_lease()) is None:
-            return None
-        message = predecessor.explain(lease)
-        findings = [ConditionUpdate(HOLDING_OFF, True, HOLDING_OFF, message)]
-        if find_condition(self.status.conditions, READY) is None:
-            findings.append(ConditionUpdate(READY, False, HOLDING_OFF, message))
-        if find_condition(self.status.conditions, HOLDING_OFF) is None and not self.obj.is_paused:
-            ours = self.status.with_conditions(
-                findings, generation=self.obj.generation, now=self.now
-            )
-            self.note(conditions=[*self.status.conditions, *ours.conditions])
-            await self.patch_status()
-            self.record_event(HOLDING_OFF, message, warning=True)
-        return Requeue(after=lease.remaining())
+    async def remove_finalizer(self) -> None:
+        """Remove the kind's finalizer. The object reconciler does this when `cleanup` returns."""
+        if finalizer := self._options.finalizer:
+            await finalizers.remove_finalizer(self._options.informer, self._latest(), finalizer)
+
+    # Its status and Events
+
+    @property
+    def status(self: "ReconcileContext[CachedObject[Any, StatusT]]") -> StatusT:
+        """Return the status that will be written. Assign to its fields to change it."""
+        return cast(StatusT, self._status)
+
+    def set_condition(self, update: ConditionUpdate) -> None:
+        """Set one of the kind's own conditions. Ready and its companions follow the outcome."""
+        self._conditions[update.type] = update
+
+    def remove_condition(self, type_: str) -> None:
+        self._conditions.pop(type_, None)
+
+    async def patch_status(self) -> None:
+        """Write the status now, ahead of a request that must not be sent without its record."""
+        async with self._patching:  # The parts of a reconcile may run side by side.
+            if self._status != self._stored or self.obj.status.unreadable:
+                new = self._status.editable_copy()
+                await write_status(
+                    self._options.informer, self._latest(), old=self._stored, new=new
+                )
+                self._stored = new
+
+    def record_event(self, reason: str, note: str, *, warning: bool = False) -> None:
+        """Record an Event on the object, and write it to the log."""
+        log.info("announced", reason=reason, note=note)
+        event = Event(reason, "Reconcile", note, warning)
+        self._options.manager.events.emit(self.obj, event, reporter=REPORTER)
+
+    # The next reconcile
+
+    def requeue_after(self, seconds: float) -> None:
+        """Ask for another reconcile within this many seconds. The shortest request wins."""
+        self._after = seconds if self._after is None else min(self._after, seconds)
+
+    def requeue_at(self, instant: datetime) -> None:
+        """Ask for another reconcile at this instant on the wall clock. The earliest wins."""
+        self._at = instant if self._at is None else min(self._at, instant)
+
+    def poll(self, age: float = 0) -> float:
+        """Return how long to wait for work that has been going on for `age` seconds."""
+        # Some work takes seconds and some a quarter of an hour, so the wait grows with its age.
+        period = self._options.poll_period
+        return max(period, min(age / 2, 10 * period, LONGEST_POLL))
+
+    @property
+    def slow_poll(self) -> float:
+        """Return how long to wait for a fix that a person must make and no watch reports."""
+        return self.poll(inf)
+
+    # Errors
+
+    def defer_error(self, outcome: NotReady) -> None:
+        """Keep an outcome for the end of the reconcile. It counts if no other is raised."""
+        self._deferred.append(outcome)
 
     @contextmanager
     def continue_on_error(self) -> Iterator[None]:
-        """A verdict in the block does not end the pass. It counts if nothing later raises one."""
+        """Defer a `Progressing` or `Stalled` outcome of the block, and go on after the block."""
         try:
             yield
-        except Transient:
-            raise
-        except NotReady as verdict:
-            self.defer_error(verdict)
-
-    def defer_error(self, verdict: NotReady) -> None:
-        self._put_off.append(verdict)
+        except (Progressing, Stalled) as outcome:
+            self.defer_error(outcome)
 
     def raise_deferred_error(self) -> None:
-        if self._put_off:
-            raise self._put_off[0]
+        """Raise the worst of the deferred outcomes, if there is one."""
+        if self._deferred:
+            raise worst(self._deferred)
 
-    def note(self, **fields: Any) -> None:
-        self.status = self.status.model_copy(update=fields)
+    @contextmanager
+    def translate_errors(self, prefix: str = "") -> Iterator[None]:
+        """Raise a `ClientError` of the block as an outcome whose message starts with `prefix`."""
+        try:
+            yield
+        except ClientError as error:
+            raise self.outcome_of(error, prefix) from None
 
-    def set_condition(self, finding: ConditionUpdate) -> None:
-        self._others[finding.type] = finding
+    def outcome_of(self, error: ClientError, prefix: str = "") -> NotReady:
+        """Return the outcome for an error of a cloud. An area adds its own cases in a subclass."""
+        message = f"{prefix}: {str(error).rstrip('.')}." if prefix else str(error)
+        if isinstance(error, TransientError):
+            return Transient("CloudUnavailable", message, after=error.retry_after)
+        if isinstance(error, AuthError):
+            return Stalled("InvalidCredentials", message)
+        return Stalled("CloudRefused", message, after=self.slow_poll)
 
-    def remove_condition(self, type_: str) -> None:
-        self._others.pop(type_, None)
+    # What the object reconciler calls at the end
 
-    def requeue_after(self, seconds: float) -> None:
-        self._after = seconds if self._after is None else min(self._after, seconds)
+    async def finish(self, outcome: NotReady | str) -> Requeue | None:
+        """Report the outcome, or Ready with this message, and return when to reconcile again."""
+        if isinstance(outcome, Transient):
+            await (self.patch_status() if self.stays_ready else self.report(outcome))
+            raise RetryableError(outcome.message, retry_after=outcome.after)
+        self._status.observed_generation = self.obj.generation
+        await self.report(outcome)
+        for each in (outcome, *self._deferred):
+            if isinstance(each, NotReady) and each.after is not None:
+                self.requeue_after(each.after)
+        return self.requeue
 
-    def poll(self, age: float = 0) -> float:
-        """Some work takes seconds and some a quarter of an hour, so the wait grows with its age."""
-        return max(self.poll_period, min(age / 2, 10 * self.poll_period, LONGEST_POLL))
-
-    def waiting(self, reason: str, message: str, *, age: float = 0) -> Progressing:
-        return Progressing(reason, message, after=self.poll(age))
-
-    def lacking(self, reason: str, message: str) -> Stalled:
-        """For what no watch would tell us has been put right."""
-        return Stalled(reason, message, after=self.poll(inf))
-
-    def record_event(self, reason: str, note: str, *, warning: bool = False) -> None:
-        log.info("announced", reason=reason, note=note)
-        self._events.emit(self.obj, Event(reason, "Reconcile", note, warning), reporter=REPORTER)
-
-    async def patch_status(self) -> None:
-        """Store what has been noted, ahead of a write that must not outrun its record."""
-        async with self._saving:  # The parts of a pass may run side by side.
-            if (new := self.status) != self._stored or self.obj.status.unreadable:
-                await write_status(self._informer, self._latest(), old=self._stored, new=new)
-                self._stored = new
-
-    async def add_finalizer(self) -> None:
-        """Keep the object from going until `release`."""
-        await add_finalizer(self._informer, self._latest(), self.finalizer)
-
-    async def remove_finalizer(self) -> None:
-        await remove_finalizer(self._informer, self._latest(), self.finalizer)
-        self._is_released = True
+    @property
+    def requeue(self) -> Requeue | None:
+        """Return the next reconcile that has been asked for so far."""
+        is_asked = self._after is not None or self._at is not None
+        return Requeue(after=self._after, at=self._at) if is_asked else None
 
     @property
     def stays_ready(self) -> bool:
-        """Through an interruption."""
+        """Return whether Ready stays True during a transient error."""
         ready = find_condition(self._stored.conditions, READY)
         is_current = self._stored.observed_generation == self.obj.generation
         return is_current and ready is not None and ready.status == "True"
 
-    def check_unchanged(self) -> None:
-        """After a long wait. Raises `Conflict`."""
-        self._latest()
+    async def report(self, outcome: NotReady | str) -> None:
+        """Write the status with the outcome's conditions, and record an Event on a new reason."""
+        if isinstance(outcome, str):
+            updates = [ConditionUpdate(READY, True, READY, outcome)]
+        else:
+            type_ = STALLED if isinstance(outcome, Stalled) else RECONCILING
+            updates = [
+                ConditionUpdate(READY, False, outcome.reason, outcome.message),
+                ConditionUpdate(type_, True, outcome.reason, outcome.message),
+            ]
+        ready, before = updates[0], find_condition(self._stored.conditions, READY)
+        self._status.set_conditions(
+            [*updates, *self._conditions.values()], generation=self.obj.generation, now=self.now
+        )
+        await self.patch_status()
+        if before is None or before.reason != ready.reason:
+            is_fault = isinstance(outcome, Stalled | Transient) and not self.obj.is_paused
+            self.record_event(ready.reason, ready.message, warning=is_fault)
 
-    def _latest(self) -> R:
-        """Our own writes have moved its version on. Any other change voids the decision."""
-        latest = self._informer.store.get(self.obj.key)
+    async def report_holding_off(self, message: str) -> None:
+        """Add the condition HoldingOff, and leave the other operator's conditions as they are."""
+        theirs = self._status.conditions
+        if self.obj.is_paused or find_condition(theirs, HOLDING_OFF):
+            return
+        updates = [ConditionUpdate(HOLDING_OFF, True, HOLDING_OFF, message)]
+        if find_condition(theirs, READY) is None:
+            updates.append(ConditionUpdate(READY, False, HOLDING_OFF, message))
+        self._status.set_conditions(updates, generation=self.obj.generation, now=self.now)
+        self._status.conditions = [*theirs, *self._status.conditions]
+        await self.patch_status()
+        self.record_event(HOLDING_OFF, message, warning=True)
+
+    def _latest(self) -> AnyObject:
+        """Return the object at its newest version, or raise `Conflict` if it has been edited."""
+        # This reconcile's own writes change the version, so the version cannot tell.
+        latest: AnyObject | None = self._options.informer.store.get(self.obj.key)
         if latest is None or (latest.uid, latest.generation, latest.is_paused) != (
             self.obj.uid,
             self.obj.generation,
@@ -212,22 +258,3 @@ class Visit(Generic[R, S]):
         ):
             raise Conflict(f"{self.obj} has changed")
         return latest
-
-    async def _report(self, outcome: NotReady | str) -> None:
-        if isinstance(outcome, str):
-            findings = [ConditionUpdate(READY, True, READY, outcome)]
-        else:
-            kind = STALLED if isinstance(outcome, Stalled) else RECONCILING
-            reason, message = outcome.reason, outcome.message
-            findings = [
-                ConditionUpdate(READY, False, reason, message),
-                ConditionUpdate(kind, True, reason, message),
-            ]
-        before = find_condition(self._stored.conditions, READY)
-        self.status = self.status.with_conditions(
-            [*findings, *self._others.values()], generation=self.obj.generation, now=self.now
-        )
-        await self.patch_status()
-        if before is None or before.reason != findings[0].reason:
-            is_fault = isinstance(outcome, Stalled | Transient) and not self.obj.is_paused
-            self.record_event(findings[0].reason, findings[0].message, warning=is_fault)

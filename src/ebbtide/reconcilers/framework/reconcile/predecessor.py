@@ -6,7 +6,8 @@ from typing import Any
 import structlog
 
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Watch
+from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.leases import LEASES, Lease
 from ebbtide.watchers.resources import Json, Key, Resource

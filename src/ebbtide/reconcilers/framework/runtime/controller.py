@@ -1,47 +1,38 @@
-"""What an area gives the process, and what it gets in return."""
+"""This module defines a controller: a reconciler, the watches that feed it, and its workers."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol
 
-from prometheus_client import CollectorRegistry
-
-from ebbtide.reconcilers.clients import clusterapi
-from ebbtide.reconcilers.framework.api.models import CustomResource
-from ebbtide.reconcilers.framework.api.objects import Reconciled, is_edit
-from ebbtide.reconcilers.framework.api.permissions import Permission
-from ebbtide.reconcilers.framework.api.settings import Settings
-from ebbtide.reconcilers.framework.formats.times import Clock
+from ebbtide.reconcilers.framework.api.objects import Reconciled
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.events import EventRecorder
 from ebbtide.watchers.backoff import Backoff
-from ebbtide.watchers.client import Client
 from ebbtide.watchers.informer import Informer
-from ebbtide.watchers.resources import Json, Key, Resource
-from ebbtide.watchers.store import Index, T
+from ebbtide.watchers.resources import Key
+from ebbtide.watchers.store import T
 
-Shared = TypeVar("Shared")
+BACKOFF = Backoff(0.05, 30)
+DEADLINE = 120.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Requeue:
-    """When to look again, if no event asks for it first. The earlier of the two counts."""
+    """This says when to reconcile again, if no event asks first. The earlier time counts."""
 
-    #: Seconds from now, whatever the wall clock does meanwhile.
+    #: This many seconds from now, whatever the wall clock does meanwhile.
     after: float | None = None
-    #: An instant on the wall clock.
+    #: At this instant on the wall clock.
     at: datetime | None = None
 
 
 class TerminalError(Exception):
-    """Trying again will not help until somebody changes the object, which will enqueue it."""
+    """A retry will not help until somebody changes the object, and that change will enqueue it."""
 
 
 class RetryableError(Exception):
-    """A failure that is foreseen, and needs no traceback."""
+    """A reconcile failed in an expected way. It is retried, and no traceback is logged."""
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -50,7 +41,7 @@ class RetryableError(Exception):
 
 class Reconciler(Protocol):
     async def reconcile(self, key: Key) -> Requeue | None:
-        """Bring one object's world to the state that is due now.
+        """Bring about the state that one object asks for now.
 
         The key may name an object that is gone. Calls for one key never overlap, and any call
         may be cancelled at any `await`. Any error but `TerminalError` is retried with backoff.
@@ -59,131 +50,40 @@ class Reconciler(Protocol):
 
 @dataclass(frozen=True)
 class Watch(Generic[T]):
-    """Turns a change of an object, old to new, into the keys that need a pass."""
+    """This turns a change of an object, from old to new, into the keys that need a reconcile."""
 
     informer: Informer[T]
     map_func: Callable[[T | None, T | None], Iterable[Key]]
-    #: Seconds to wait, so that a burst of changes costs one pass.
+    #: The keys wait this many seconds, so that a burst of changes costs one reconcile.
     delay: float = 0
-
-
-def edits(own: Informer[Any]) -> Watch[Any]:
-    return Watch(own, lambda old, new: [new.key] if new and is_edit(old, new) else [])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Controller:
+    """This describes a work queue and the reconciler that its workers call."""
+
     name: str
     reconciler: Reconciler
-    #: The informers of the kinds that its keys name. They hold every shard's objects.
+    #: These informers hold the objects that its keys name, of every shard.
     primary: Sequence[Informer[Any]] = ()
-    #: Called in place of a pass for another shard's object, which may have been ours until now.
+    #: This is called in place of a reconcile for an object that is now in another shard.
     on_shard_change: Callable[[Key], None] = lambda _: None
-    #: Returns the key that reconciles one of the owned objects.
+    #: This returns the key that reconciles one of the primary objects.
     key_of: Callable[[Reconciled], Key] = lambda obj: obj.key
-    #: Every cache that a reconcile reads. None starts until all of them are usable, and every
+    #: A reconcile reads these caches. None starts until all of them are usable, and every
     #: object is reconciled again when one of them changes its `cache_state`.
     needs: Sequence[Informer[Any]]
     watches: Sequence[Watch[Any]]
     workers: int
-    #: The limits from which its reconciles take slots.
+    #: Its reconciles take slots from these limits.
     limits: Sequence[ConcurrencyLimit] = ()
-    backoff: Backoff
-    #: Seconds after which a pass is cancelled and retried.
-    deadline: float = 120
-    #: The workers run in this group. Work that outlives its pass joins them there, so that it
-    #: too has ended before the Lease is given up.
+    backoff: Backoff = BACKOFF
+    #: A reconcile is cancelled and retried after this many seconds.
+    deadline: float = DEADLINE
+    #: The workers run in this group. Work that outlives its reconcile joins them there, so that
+    #: it too has ended before the Lease is given up.
     tasks: asyncio.TaskGroup = field(default_factory=asyncio.TaskGroup)
 
     def find(self, key: Key) -> Reconciled | None:
+        """Return the primary object that a key names, or None if it is not cached."""
         return next((obj for informer in self.primary if (obj := informer.store.get(key))), None)
-
-
-class SleepingKind(NamedTuple):
-    """A kind with `spec.sleep`, which follows the annotation that `power.py` describes."""
-
-    resource: Resource
-    #: What its savings are counted in.
-    unit: str
-    #: The list in its status that has one item for each of those. Without it, it stands for one.
-    listed_in: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ManagerContext:
-    """The process, as one area sees it."""
-
-    client: Client
-    events: EventRecorder
-    registry: CollectorRegistry
-    clock: Clock
-    #: Set when the process is asked to stop. A long pass should wind up.
-    stopping: asyncio.Event
-    dry_run: bool
-    shard: str
-    #: The namespace that the operator runs in, if it runs in the cluster.
-    operator_namespace: str | None
-    #: Where a tenant's objects may reach GitOps objects, besides their own namespace.
-    gitops_namespaces: frozenset[str]
-    #: Where the tools that we replace may keep their Leases. Empty means anywhere.
-    predecessor_namespaces: frozenset[str]
-    watch_seconds: float
-    #: Of all areas, as another process may run them.
-    sleeping_kinds: Sequence[SleepingKind]
-    #: Unwound once the workers have ended.
-    exit_stack: AsyncExitStack
-    #: The clients that all areas of the process use, by their type.
-    clients: dict[type, object]
-    informers: list[Informer[Any]] = field(default_factory=list)
-
-    def shared(self, type_: type[Shared], make: Callable[[], Shared]) -> Shared:
-        """The process has one of each, with one set of limits and metrics."""
-        if type_ not in self.clients:
-            self.clients[type_] = make()
-        return cast(Shared, self.clients[type_])
-
-    def informer(
-        self,
-        resource: Resource,
-        transform: Callable[[Resource, Json], T],
-        *,
-        index: Index[T] | None = None,
-        query: Mapping[str, str] | None = None,
-        optional: bool = False,
-        fails_readiness: bool = False,
-    ) -> Informer[T]:
-        """Return an informer that the process runs. Its readers list it in `Controller.needs`."""
-        informer = Informer(
-            self.client,
-            resource,
-            transform,
-            index=index,
-            query=query,
-            optional=optional,
-            fails_readiness=fails_readiness,
-            older_versions=[each.version for each in clusterapi.versions(resource)[1:]],
-            watch_seconds=self.watch_seconds,
-        )
-        self.informers.append(informer)
-        return informer
-
-
-@dataclass(frozen=True, kw_only=True)
-class Area:
-    name: str
-    kinds: Sequence[type[CustomResource]]
-    #: Its own settings. `controllers` gets an instance.
-    settings: type[Settings] = Settings
-    controllers: Callable[[ManagerContext, Any], Sequence[Controller]]
-    can_dry_run: bool = False
-    permissions: Sequence[Permission]
-    #: The fewer that it needs if the chart's value of this name is on.
-    permissions_if: Mapping[str, Sequence[Permission]] = field(default_factory=dict)
-    #: Those that it needs only in the operator's namespace.
-    permissions_at_home: Sequence[Permission] = ()
-    #: The verbs that it needs on every `SleepingKind`.
-    verbs_on_sleeping_kinds: tuple[str, ...] = ()
-    #: What the `edit` role of a namespace may change.
-    for_editors: Sequence[Resource] = ()
-    #: What it may change only if the administrator says so, as these can get round a policy.
-    for_trusted_editors: Sequence[Resource] = ()

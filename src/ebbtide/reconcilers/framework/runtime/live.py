@@ -6,7 +6,6 @@ A cache lacks an object that its watch has yet to deliver, and one that it could
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.discovery import means_not_installed
 from ebbtide.watchers.errors import ApiError, Forbidden, NotFound, NotServed
@@ -36,7 +35,7 @@ async def items(
 ) -> AsyncIterator[Json]:
     """Yield the objects, or those of a namespace or name. A kind that is not installed has none."""
     query = {"fieldSelector": f"metadata.name={name}"} if name else {}
-    for version in clusterapi.versions(resource):
+    for version in resource.versions():
         try:
             async for raw in client.items(version, namespace=namespace, query=query):
                 yield raw

@@ -1,8 +1,16 @@
 """`ebbtide plan` for the objects of the OpenStack area."""
 
-from ebbtide.reconcilers.openstack.area import KINDS
+from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.framework.commands.sections import PlanSection
+from ebbtide.reconcilers.openstack.kinds.catalog import KINDS
 from ebbtide.reconcilers.openstack.models import OpenStackResource
 from ebbtide.watchers.resources import Json
+
+
+def section(manifests: Manifests) -> PlanSection | None:
+    """Return the area's part of `ebbtide plan`."""
+    objects = [obj for obj in manifests.objects if isinstance(obj, OpenStackResource)]
+    return PlanSection.of([summary(obj) for obj in objects], as_text)
 
 
 def summary(obj: OpenStackResource) -> Json:

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ebbtide.reconcilers.framework.api.metadata import ALLOW_DATA_LOSS, POWER
 from ebbtide.reconcilers.framework.api.models import Column, Model, StatusModel, keyed_by
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.kinds.port import PortConfig
@@ -30,6 +29,7 @@ from ebbtide.reconcilers.openstack.models import (
 )
 from ebbtide.reconcilers.openstack.power import PowerState, Sleep
 from ebbtide.reconcilers.openstack.resources.base import given
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER
 
 #: Nova's limit on what it is sent, which is base64.
 LARGEST_USER_DATA = 65_535 // 4 * 3

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, ConditionUpdate
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
 from ebbtide.reconcilers.openstack.estate import Estate, Plan
@@ -24,8 +24,9 @@ from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
-from ebbtide.reconcilers.power import annotation as power
-from ebbtide.reconcilers.power.objects import UPDATE_HELD
+from ebbtide.reconcilers.power import legacy as power
+from ebbtide.reconcilers.power.legacy_objects import UPDATE_HELD
+from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
 

@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Sequence
 
-from ebbtide.reconcilers.framework.reconcile.consent import digest
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.kinds.instance_models import (
     LARGEST_USER_DATA,

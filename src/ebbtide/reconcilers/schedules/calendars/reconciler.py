@@ -4,9 +4,10 @@ import asyncio
 from functools import lru_cache
 
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile.context import Visit
+from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.framework.runtime.controller import ManagerContext, Requeue
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.calendars.models import (
     Calendar,
     CalendarSpec,

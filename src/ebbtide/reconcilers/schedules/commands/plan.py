@@ -10,6 +10,7 @@ from rich.text import Text
 
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.framework.commands.sections import PlanSection
 from ebbtide.reconcilers.framework.commands.terminal import escaped, warn
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
@@ -31,6 +32,14 @@ from ebbtide.watchers.resources import Json
 
 WEEK = timedelta(days=7)
 CELL = timedelta(minutes=30)
+
+
+def section(manifests: Manifests, now: datetime) -> PlanSection | None:
+    """Return the area's part of `ebbtide plan`."""
+    if not (found := weeks(manifests, now)):
+        return None
+    entries = [summary(week) for week in found]
+    return PlanSection(entries=entries, print_text=lambda: draw(found), is_overview=True)
 
 
 def holidays(manifests: Manifests, now: datetime) -> dict[str, list[Holiday]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ebbtide.reconcilers.areas import SLEEPING_KINDS
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.framework.commands.terminal import warn
 from ebbtide.reconcilers.framework.formats.wording import listing
@@ -78,7 +78,7 @@ def _of_spec(rules: Rules) -> Iterator[tuple[Stage, str]]:
 
 
 def _of_cloud(rules: Rules, manifests: Manifests, covers: Covers) -> Iterator[tuple[Stage, str]]:
-    kinds = {kind.resource for kind in SLEEPING_KINDS}
+    kinds = {kind.resource for kind in areas.sleeping_kinds()}
     names = [
         f"{obj.kind} {obj.metadata.namespace or 'default'}/{obj.metadata.name}"
         for obj in manifests.objects

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from ebbtide.reconcilers.areas import SLEEPING_KINDS
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.cluster import (
     check_namespace,
     connect,
@@ -58,7 +58,10 @@ async def _restore(kubeconfig: Path | None, namespace: str, patience: float) -> 
         if namespace:
             await _check_that_it_exists(client, namespace)
         await _warn_of_an_operator(client)
-        restoration, console = Restoration(client, namespace, SLEEPING_KINDS), Console(stderr=True)
+        restoration, console = (
+            Restoration(client, namespace, areas.sleeping_kinds()),
+            Console(stderr=True),
+        )
         with console.status("Looking for marks"):
             await restoration.find()
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
@@ -77,7 +80,7 @@ async def _check_that_it_exists(client: Client, namespace: str) -> None:
 
 
 async def _warn_of_an_operator(client: Client) -> None:
-    leases = await operator_leases(client)
+    leases = await operator_leases(client, "schedules")
     for lease in filter(looks_held, chain(*leases.values())):
         warn(
             f"an operator is running, as {lease.holder} holds {lease}. "

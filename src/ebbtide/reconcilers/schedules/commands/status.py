@@ -1,25 +1,24 @@
 """`ebbtide status`."""
 
-import asyncio
 import sys
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 
-from ebbtide.controlplane.cli import status as status_of_others
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, READY, find_condition
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.commands.cluster import (
-    check_namespace,
-    connect,
     looks_held,
     operator_leases,
 )
 from ebbtide.reconcilers.framework.commands.failure import Failure, missing_crd
-from ebbtide.reconcilers.framework.commands.terminal import escaped, say
+from ebbtide.reconcilers.framework.commands.sections import StatusSection
+from ebbtide.reconcilers.framework.commands.status import attention_lines, list_visible
+from ebbtide.reconcilers.framework.commands.terminal import escaped
 from ebbtide.reconcilers.framework.formats.times import wall_clock
+from ebbtide.reconcilers.power.names import ASLEEP
+from ebbtide.reconcilers.schedules.calendars.models import HolidayCalendar
 from ebbtide.reconcilers.schedules.commands import status_of_namespaces, status_of_orphans
 from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
 from ebbtide.reconcilers.schedules.report import UNREMARKABLE
@@ -30,36 +29,33 @@ from ebbtide.watchers.errors import Forbidden, NotServed
 from ebbtide.watchers.resources import Resource
 
 
-def status(kubeconfig: Path | None, namespace: str | None) -> None:
-    asyncio.run(_status(kubeconfig, check_namespace(namespace)))
-
-
-async def _status(kubeconfig: Path | None, namespace: str) -> None:
-    async with connect(kubeconfig) as client:
-        others = await status_of_namespaces.overrides(client, namespace)
-        others += await status_of_others.lines(client, namespace)
-        by_kind = await _read(client, namespace, may_be_forbidden=bool(others))
-        found = [schedule for each in by_kind.values() for schedule in each or ()]
-        if NAMESPACE_SCHEDULES in by_kind:
-            keys, sees_all = {each.key for each in found}, CLUSTER_SCHEDULES in by_kind
-            others += await status_of_orphans.lines(
-                client, namespace, keys, sees_cluster_schedules=sees_all
-            )
-        for kind, each in by_kind.items():
-            if each is None and not others:
-                raise Failure(missing_crd(kind))
-        schedules = [s for s in found if namespace in ("", s.key.namespace, *s.status.namespaces)]
-        unattended = await _unattended(client, schedules)
-    if schedules:
-        _print(schedules, unattended, namespace)
-    else:
-        print(
-            f"No schedule that you can see covers {namespace}."
-            if namespace
-            else "There are no schedules."
+async def section(client: Client, namespace: str) -> StatusSection:
+    """Return the area's part of `ebbtide status`."""
+    lines = await status_of_namespaces.overrides(client, namespace)
+    lines += attention_lines(await list_visible(client, HolidayCalendar, namespace))
+    by_kind, refusals = await _read(client, namespace)
+    found = [schedule for each in by_kind.values() for schedule in each or ()]
+    if NAMESPACE_SCHEDULES in by_kind:
+        keys, sees_all = {each.key for each in found}, CLUSTER_SCHEDULES in by_kind
+        lines += await status_of_orphans.lines(
+            client, namespace, keys, sees_cluster_schedules=sees_all
         )
-    if others:
-        say("", *others)
+    missing = (Failure(missing_crd(kind)) for kind, each in by_kind.items() if each is None)
+    schedules = [s for s in found if namespace in ("", s.key.namespace, *s.status.namespaces)]
+    unattended = await _unattended(client, schedules)
+
+    def print_tables() -> None:
+        for kind in refusals:
+            print(f"You may not list {kind.kind}s, so none is shown.", file=sys.stderr)
+        if schedules:
+            _print(schedules, unattended, namespace)
+        elif namespace:
+            print(f"No schedule that you can see covers {namespace}.")
+        else:
+            print("There are no schedules.")
+
+    error = refusals.get(NAMESPACE_SCHEDULES) or next(missing, None)
+    return StatusSection(print_tables=print_tables, lines=lines, error=error)
 
 
 def _print(schedules: list[Schedule], unattended: list[str], namespace: str) -> None:
@@ -85,26 +81,27 @@ def _print(schedules: list[Schedule], unattended: list[str], namespace: str) -> 
 
 
 async def _read(
-    client: Client, namespace: str, *, may_be_forbidden: bool
-) -> dict[Resource, list[Schedule] | None]:
-    """Return the schedules of each kind that the user may list, or None if it is not installed."""
+    client: Client, namespace: str
+) -> tuple[dict[Resource, list[Schedule] | None], dict[Resource, Forbidden]]:
+    """Return each kind's schedules, or None if it is not installed, and the refused lists."""
     found: dict[Resource, list[Schedule] | None] = {}
+    refusals: dict[Resource, Forbidden] = {}
     for kind in CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES:
         items = client.items(kind, namespace=namespace if kind.namespaced else "")
         try:
             found[kind] = [Schedule.from_json(kind, raw) async for raw in items]
         except NotServed:
             found[kind] = None
-        except Forbidden:
-            if not namespace or (kind.namespaced and not may_be_forbidden):
+        except Forbidden as refusal:
+            if not namespace:
                 raise
-            print(f"You may not list {kind.kind}s, so none is shown.", file=sys.stderr)
-    return found
+            refusals[kind] = refusal
+    return found, refusals
 
 
 async def _unattended(client: Client, schedules: list[Schedule]) -> list[str]:
     """Return those of the schedules' shards that seem to have no operator."""
-    leases = await operator_leases(client)
+    leases = await operator_leases(client, "schedules")
     shards = sorted({schedule.shard for schedule in schedules}) if leases else []
     return [shard for shard in shards if not any(map(looks_held, leases.get(shard, [])))]
 

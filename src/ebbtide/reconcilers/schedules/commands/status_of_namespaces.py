@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from ebbtide.reconcilers.framework.api.conditions import ASLEEP, READY, find_condition
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
+from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
 from ebbtide.reconcilers.schedules.schedule import Schedule
 from ebbtide.reconcilers.schedules.status import OVERRIDDEN

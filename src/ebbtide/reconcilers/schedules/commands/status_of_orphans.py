@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 from functools import partial
 
-from ebbtide.reconcilers.areas import SLEEPING_KINDS
-from ebbtide.reconcilers.clients import clusterapi
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.schedules.cloud import CloudResource
 from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject
@@ -59,10 +58,13 @@ async def _marked(
             for kind in WORKLOAD_KINDS
         ),
         *((kind, GitOpsObject.from_json, selector) for kind in GITOPS_KINDS),
-        *((kind.resource, partial(CloudResource.from_json, kind), "") for kind in SLEEPING_KINDS),
+        *(
+            (kind.resource, partial(CloudResource.from_json, kind), "")
+            for kind in areas.sleeping_kinds()
+        ),
     ]
     for resource, transform, labels in kinds:
-        for served in clusterapi.versions(resource):
+        for served in resource.versions():
             with suppress(NotServed, Forbidden):
                 query = {"labelSelector": labels}
                 async for raw in client.items(served, namespace=namespace, query=query):

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from ebbtide.reconcilers.framework.api.metadata import POWER
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.power.names import POWER
 from ebbtide.reconcilers.schedules.cloud import ASLEEP, AWAKE, CloudResource
 from ebbtide.reconcilers.schedules.coverage import Scope
 from ebbtide.reconcilers.schedules.decisions.situation import Situation

@@ -1,0 +1,25 @@
+"""This module lists what the area's operator and its users may do."""
+
+from ebbtide.reconcilers.addons.caches import FLEET_LEASE
+from ebbtide.reconcilers.addons.models import GROUPS, HELMOPS
+from ebbtide.reconcilers.addons.references import TO_READ
+from ebbtide.reconcilers.addons.release_models import RELEASES
+from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
+from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.watchers.kinds import CONFIG_MAPS
+
+ROLES = Roles(
+    operator=[
+        Permission(RELEASES, ("create", "delete")),
+        *(Permission(each, WATCH) for each in (CLUSTERS, CLASSES)),
+        *(Permission(each, ("get",)) for each in (SECRETS, CONFIG_MAPS)),
+        *TO_READ,
+        TO_RECORD,
+        to_notice(FLEET_LEASE),
+    ],
+    # Whoever writes these is the administrator of every Cluster in the namespace.
+    trusted_editors=[HELMOPS, GROUPS],
+)

@@ -1,0 +1,22 @@
+"""This module lists what the area's operator and its users may do."""
+
+from ebbtide.reconcilers.aws.caches import CHILDREN
+from ebbtide.reconcilers.aws.kinds import KINDS
+from ebbtide.reconcilers.aws.kinds.stack import Stack
+from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles
+from ebbtide.reconcilers.framework.reconcile.children import to_keep
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.watchers.kinds import CONFIG_MAPS
+from ebbtide.watchers.namespaces import NAMESPACES
+
+ROLES = Roles(
+    operator=[
+        *map(to_keep, CHILDREN),
+        Permission(CONFIG_MAPS, ("get",)),
+        Permission(NAMESPACES, WATCH),
+        TO_RECORD,
+    ],
+    editors=[kind.model.resource for kind in KINDS if kind.model is not Stack],
+    # It has all the rights of the role that runs it.
+    trusted_editors=[Stack.resource],
+)

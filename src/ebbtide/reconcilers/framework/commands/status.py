@@ -1,0 +1,66 @@
+"""This module sums up objects by their conditions, for `ebbtide status`."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find_condition
+from ebbtide.reconcilers.framework.api.models import CustomResource
+from ebbtide.reconcilers.framework.api.objects import AnyObject, CachedObject
+from ebbtide.reconcilers.framework.commands.cluster import looks_held, operator_leases
+from ebbtide.reconcilers.framework.commands.sections import StatusSection
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import Forbidden, NotServed
+
+#: A condition with one of these types and statuses needs a person's attention.
+_NOTEWORTHY = ((READY, "False"), ("UpdateHeld", "True"), ("Drifted", "True"))
+
+
+async def summarize_area(
+    client: Client, area: str, kinds: Iterable[type[CustomResource]], namespace: str
+) -> StatusSection:
+    """Count an area's objects, and name those that need attention or have no operator."""
+    reconciled = [kind for kind in kinds if kind.is_reconciled()]
+    objects = [obj for kind in reconciled for obj in await list_visible(client, kind, namespace)]
+    if not objects:
+        return StatusSection()
+    ready, asleep = (sum(_is_true(obj, type_) for obj in objects) for type_ in (READY, "Asleep"))
+    lines = [f"{area}: {counted(len(objects), 'object')}, {ready} Ready, {asleep} asleep."]
+    lines += attention_lines(objects)
+    if leases := await operator_leases(client, area):
+        for shard in sorted({obj.shard for obj in objects}):
+            if not any(map(looks_held, leases.get(shard, []))):
+                lines.append(f"No operator holds the {area} Lease of the shard {shard}.")
+    return StatusSection(lines=lines)
+
+
+async def list_visible(
+    client: Client, kind: type[CustomResource], namespace: str
+) -> list[AnyObject]:
+    """Return the objects of a kind, or none if it is not installed or the user may not list it."""
+    if kind.resource.namespaced or not namespace:
+        with suppress(NotServed, Forbidden):
+            items = client.items(kind.resource, namespace=namespace)
+            return [CachedObject.from_json(kind, raw) async for raw in items]
+    return []
+
+
+def attention_lines(objects: Iterable[AnyObject]) -> list[str]:
+    """Return one line for each condition of these objects that a person should read."""
+    return [f"{obj}: {note}" for obj in objects for note in _notes(obj)]
+
+
+def _is_true(obj: AnyObject, type_: str) -> bool:
+    condition = find_condition(obj.status.conditions, type_)
+    return condition is not None and condition.status == "True"
+
+
+def _notes(obj: AnyObject) -> Iterator[str]:
+    if not obj.status.conditions:
+        yield "No operator has seen it yet."
+    if holding_off := find_condition(obj.status.conditions, HOLDING_OFF):
+        yield f"{holding_off.reason}: {holding_off.message}"
+        return
+    for condition in obj.status.conditions:
+        if (condition.type, condition.status) in _NOTEWORTHY:
+            yield f"{condition.reason}: {condition.message}"

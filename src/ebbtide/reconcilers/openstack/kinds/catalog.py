@@ -1,0 +1,18 @@
+"""This module lists the area's kinds."""
+
+from typing import Any
+
+from ebbtide.reconcilers.openstack.kind import Kind
+from ebbtide.reconcilers.openstack.kinds.instance_set import InstanceSetKind
+from ebbtide.reconcilers.openstack.kinds.load_balancer import LoadBalancerKind
+from ebbtide.reconcilers.openstack.kinds.port import PortKind
+from ebbtide.reconcilers.openstack.kinds.security_group import SecurityGroupKind
+from ebbtide.reconcilers.openstack.kinds.volume import VolumeKind
+
+KINDS: tuple[Kind[Any], ...] = (
+    SecurityGroupKind(),
+    InstanceSetKind(),
+    LoadBalancerKind(),
+    PortKind(),
+    VolumeKind(),
+)

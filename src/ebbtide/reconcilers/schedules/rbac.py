@@ -1,0 +1,42 @@
+"""This module lists what the area's operator and its users may do."""
+
+from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.api.permissions import (
+    WATCH,
+    WATCH_AND_PATCH,
+    Permission,
+    Roles,
+)
+from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
+from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.reconcilers.schedules.autoscalers import AUTOSCALERS, SCALED_OBJECTS
+from ebbtide.reconcilers.schedules.budgets import BUDGETS
+from ebbtide.reconcilers.schedules.caches import LIGHTSOUT_LEASE
+from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS
+from ebbtide.reconcilers.schedules.models import (
+    NAMESPACE_SCHEDULES,
+)
+from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES
+from ebbtide.reconcilers.schedules.switches import CRON_JOBS
+from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS
+from ebbtide.watchers.kinds import CONFIG_MAPS, PODS
+from ebbtide.watchers.namespaces import NAMESPACES
+
+_SCALED = (*WORKLOAD_KINDS, AUTOSCALERS, SCALED_OBJECTS, *GITOPS_KINDS)
+
+ROLES = Roles(
+    operator=[
+        Permission(NAMESPACES, WATCH),
+        Permission(PODS, ("list",)),
+        Permission(BUDGETS, WATCH),
+        Permission(CRON_JOBS, ("patch",), "status"),
+        *(Permission(kind, WATCH_AND_PATCH) for kind in _SCALED),
+        to_notice(LIGHTSOUT_LEASE),
+        TO_RECORD,
+        *(Permission(kind.resource, WATCH_AND_PATCH) for kind in areas.sleeping_kinds()),
+    ],
+    operator_at_home=[Permission(CONFIG_MAPS, ("get",))],
+    editors=[OVERRIDES],
+    # One of these takes its namespace out of every cluster schedule.
+    trusted_editors=[NAMESPACE_SCHEDULES],
+)
