@@ -16,9 +16,9 @@ from tests.support import chart
 from tests.support.addons import charts
 from tests.support.addons.team import RELEASE, Team
 from tests.support.cluster import Cluster
-from tests.support.files import Files
 from tests.support.operator import Program, write_kubeconfig
-from tests.support.proxy import FaultProxy, writes
+from tests.support.servers.files import Files
+from tests.support.servers.proxy import FaultProxy, writes
 from tests.support.waiting import eventually
 
 MOST_RATIO = 1.5

@@ -12,11 +12,11 @@ import psutil
 
 from ebbtide.sandbox.control_plane import Sandbox
 from tests.support import chart
-from tests.support import proxy as kube
 from tests.support.aws import objects as a
 from tests.support.aws.wire import Wire, writes
 from tests.support.cluster import Cluster
 from tests.support.operator import Program, write_kubeconfig
+from tests.support.servers import proxy as kube
 from tests.support.waiting import eventually
 
 MOST_CALLS = 10

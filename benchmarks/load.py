@@ -34,7 +34,7 @@ from tests.support.cluster import Cluster, collection, path
 from tests.support.openstack import wire as openstack
 from tests.support.openstack.project import Project
 from tests.support.operator import Program, write_kubeconfig
-from tests.support.proxy import hang_up
+from tests.support.servers.proxy import hang_up
 from tests.support.waiting import eventually
 
 PER_TEAM = 10

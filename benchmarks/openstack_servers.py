@@ -16,12 +16,12 @@ from ebbtide.sandbox.control_plane import Sandbox
 from ebbtide.sandbox.openstack import boot
 from tests.support import chart
 from tests.support import objects as o
-from tests.support import proxy as kube
 from tests.support.cluster import Cluster
 from tests.support.openstack.project import Project
 from tests.support.openstack.team import SMALL, Team, example, named
 from tests.support.openstack.wire import Wire, writes
 from tests.support.operator import Program, write_kubeconfig
+from tests.support.servers import proxy as kube
 from tests.support.waiting import eventually
 
 MOST_RATIO = 1.25

@@ -13,13 +13,14 @@ from ebbtide.reconcilers.clients.web import Web
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.connection import Connection
 from ebbtide.watchers.credentials import Credentials
-from tests.support import chart, objects, sandboxes
+from tests.support import chart, objects
 from tests.support.clock import at
 from tests.support.cluster import Cluster
-from tests.support.files import Files
 from tests.support.operator import Operator, write_kubeconfig
-from tests.support.proxy import FaultProxy, refused_by_rbac
-from tests.support.registry import Registry
+from tests.support.servers import sandboxes
+from tests.support.servers.files import Files
+from tests.support.servers.proxy import FaultProxy, refused_by_rbac
+from tests.support.servers.registry import Registry
 
 pytest_plugins = [
     "tests.support.aws.fixtures",

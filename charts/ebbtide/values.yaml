@@ -15,7 +15,7 @@ schedules:
   longestOverride: ""
 
 aws:
-  # Build AWS services through CloudFormation. It needs clusterName: see docs/aws-setup.md.
+  # Build AWS services through CloudFormation. It needs clusterName: see docs/aws/setup.md.
   enabled: false
   # Let a namespace's editors write Stacks, and so use all the rights of its service role.
   trustEditors: false
@@ -45,7 +45,7 @@ aws:
   rateLimit: 5
 
 openstack:
-  # Build OpenStack servers, groups and load balancers. It needs clusterName: see docs/openstack.md.
+  # Build OpenStack servers, groups and load balancers. It needs clusterName: see docs/openstack/README.md.
   enabled: false
   # The only hosts that tenants' credentials may lead to, such as "*.cloud.example.com". Empty
   # lets a tenant have the operator send requests to any host that it can reach.
@@ -56,7 +56,7 @@ openstack:
   resyncPeriod: 5m
 
 clusterstacks:
-  # Turn releases of cluster stacks into ClusterClasses and Glance images: see docs/cluster-stacks.md.
+  # Turn releases of cluster stacks into ClusterClasses and Glance images: see docs/clusterstacks/README.md.
   # openstack.hosts and openstack.timeout hold for it too.
   enabled: false
   # Let a namespace's editors write its kinds, and so have ClusterClasses made in that namespace.
@@ -91,7 +91,7 @@ clusterstacks:
   resyncPeriod: 5m
 
 addons:
-  # Install Helm charts on Cluster API's workload clusters: see docs/addons.md.
+  # Install Helm charts on Cluster API's workload clusters: see docs/addons/README.md.
   enabled: false
   # Let a namespace's editors write HelmOps, and so administer all its Clusters.
   trustEditors: false

@@ -1,4 +1,4 @@
-# A stand-in for a CNI, configured with each cluster's own pod networks: see docs/addons.md.
+# A stand-in for a CNI, configured with each cluster's own pod networks: see docs/addons/README.md.
 apiVersion: fleet.cattle.io/v1alpha1
 kind: HelmOp
 metadata:

@@ -7,7 +7,6 @@ from random import Random
 
 import pytest
 
-from tests.support import proxy as kube
 from tests.support.aws import wire as aws
 from tests.support.chaos import first_lists, story
 from tests.support.chaos.bystanders import Bystanders
@@ -17,6 +16,7 @@ from tests.support.chaos.sentinels import Sentinels
 from tests.support.chaos.survey import survey
 from tests.support.chaos.team import PATIENCE
 from tests.support.openstack import wire as openstack
+from tests.support.servers import proxy as kube
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.chaos

@@ -27,8 +27,8 @@ from tests.support.cluster import Refused
 from tests.support.clusterstacks.team import PROVIDER, TEMPLATE, Team
 from tests.support.openstack.wire import error
 from tests.support.operator import Program
-from tests.support.prometheus import Prometheus
-from tests.support.proxy import answer, writes
+from tests.support.servers.prometheus import Prometheus
+from tests.support.servers.proxy import answer, writes
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.prometheus

@@ -10,7 +10,7 @@ import pytest
 from tests.support import objects as o
 from tests.support.cluster import Refused
 from tests.support.commands import ebbtide
-from tests.support.proxy import answer, before, writes
+from tests.support.servers.proxy import answer, before, writes
 from tests.support.waiting import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "schedules.yaml"

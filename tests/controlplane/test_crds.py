@@ -9,7 +9,7 @@ from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands import manifests
 from tests.support import objects as o
 from tests.support.commands import ebbtide
-from tests.support.crons import INVALID, VALID
+from tests.support.schedules.crons import INVALID, VALID
 from tests.support.waiting import eventually
 
 

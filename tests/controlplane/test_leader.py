@@ -10,7 +10,7 @@ import pytest
 from ebbtide.controlplane.leader import REQUEST_TIMEOUT, Election, LeadershipLost
 from ebbtide.watchers.errors import Conflict, NotFound, Unreachable
 from ebbtide.watchers.resources import Key
-from tests.support.world import merged
+from tests.support.schedules.world import merged
 
 # Nothing here waits for I/O, so the clock may move on as soon as the loop is idle.
 pytestmark = pytest.mark.looptime(noop_cycles=1)

@@ -14,7 +14,7 @@ from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Object
 from tests.support import objects as o
 from tests.support.operator import Operator, write_kubeconfig
-from tests.support.proxy import answer, watches, writes
+from tests.support.servers.proxy import answer, watches, writes
 from tests.support.waiting import eventually
 
 

@@ -11,7 +11,7 @@ from tests.support import chart
 from tests.support import objects as o
 from tests.support.commands import ebbtide
 from tests.support.operator import Program, free_port, write_kubeconfig
-from tests.support.proxy import FaultProxy, everything, hang, writes
+from tests.support.servers.proxy import FaultProxy, everything, hang, writes
 from tests.support.waiting import eventually
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support import chart
 from tests.support import objects as o
 from tests.support.commands import ebbtide
-from tests.support.proxy import writes
+from tests.support.servers.proxy import writes
 from tests.support.waiting import eventually
 
 SHARD = "ebbtide.io/shard"

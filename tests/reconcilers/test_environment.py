@@ -7,9 +7,9 @@ import pytest
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.power.names import POWER
 from tests.support import objects as o
-from tests.support import proxy as kube
 from tests.support.aws import wire as aws
 from tests.support.commands import ebbtide
+from tests.support.servers import proxy as kube
 from tests.support.waiting import eventually
 
 AWAKE = {"pods": 3, "database": "available", "servers": ["ACTIVE"]}

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.support import objects as o
-from tests.support import sandboxes
 from tests.support.aws import wire as aws
 from tests.support.cluster import collection
 from tests.support.openstack import wire as openstack
@@ -16,6 +15,7 @@ from tests.support.operator import Program
 from tests.support.release import checkout, interfaces
 from tests.support.release.examples import Examples
 from tests.support.release.survey import Survey
+from tests.support.servers import sandboxes
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from tests.support import proxy as kube
+from tests.support.servers import proxy as kube
 
 
 class Reaper:

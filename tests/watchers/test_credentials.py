@@ -13,7 +13,7 @@ from ebbtide.watchers.credentials import Credentials
 from ebbtide.watchers.errors import Unauthorized
 from ebbtide.watchers.proxies import proxy_for
 from tests.support.operator import write_kubeconfig
-from tests.support.proxy import answer
+from tests.support.servers.proxy import answer
 from tests.support.waiting import eventually
 
 

@@ -15,7 +15,7 @@ from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.informer import CacheState, Informer, State
 from ebbtide.watchers.resources import Key, Object, Resource, identity
 from tests.support import objects as o
-from tests.support.proxy import answer, before, hang_up, lists, watches
+from tests.support.servers.proxy import answer, before, hang_up, lists, watches
 from tests.support.waiting import eventually
 
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")

@@ -1,4 +1,4 @@
-"""Prints the field reference, `docs/fields.md`, from the same schemas as the CRDs."""
+"""Prints the field reference, `docs/reference/README.md`, from the same schemas as the CRDs."""
 
 import json
 from collections.abc import Iterator

@@ -10,8 +10,8 @@ from ebbtide.reconcilers.clients.oci import basic
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from tests.support.addons import charts
 from tests.support.clusterstacks.releases import archive
-from tests.support.proxy import answer
-from tests.support.registry import PASSWORD, USER
+from tests.support.servers.proxy import answer
+from tests.support.servers.registry import PASSWORD, USER
 
 LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 OFFERED = ["v1.2.3", "1.10.0", "1.9", "2.0.0-rc.1", "latest", "1.0.0-01", "0.1.0+b7", "00.0.07"]

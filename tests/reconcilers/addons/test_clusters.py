@@ -3,7 +3,7 @@
 from tests.support import objects as o
 from tests.support.addons.team import GROUP, RELEASE, deployment, kubeconfig
 from tests.support.commands import ebbtide
-from tests.support.proxy import answer
+from tests.support.servers.proxy import answer
 
 CIDR = "${ .ClusterValues.Cluster.spec.clusterNetwork.pods.cidrBlocks | first }"
 

@@ -6,7 +6,7 @@ from ebbtide.reconcilers.addons.helmops import RECONCILES_FOR_A_NAMESPACE
 from ebbtide.reconcilers.addons.objects import HELM_LOCK
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from tests.support.addons.team import deployment, kubeconfig, locking
-from tests.support.proxy import answer, hang
+from tests.support.servers.proxy import answer, hang
 
 
 def waiting_for(name):

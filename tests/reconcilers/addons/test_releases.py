@@ -7,7 +7,7 @@ import pytest
 from tests.support import objects as o
 from tests.support.addons import charts
 from tests.support.addons.team import RELEASE, deployment
-from tests.support.proxy import writes
+from tests.support.servers.proxy import writes
 
 NUDGE = "ebbtide.io/reconcile-at"
 

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from tests.support import objects as o
 from tests.support.addons.team import GROUP, RELEASE
-from tests.support.proxy import answer, lists, watches, writes
+from tests.support.servers.proxy import answer, lists, watches, writes
 
 STRAY = answer(404, text="default backend - 404")
 

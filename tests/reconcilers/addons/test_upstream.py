@@ -6,10 +6,11 @@ import yaml
 from ebbtide.controlplane.crds import crd
 from ebbtide.reconcilers.addons import models
 from ebbtide.reconcilers.addons.release_models import AddonRelease
-from tests.support import chart, sandboxes
+from tests.support import chart
 from tests.support import objects as o
 from tests.support.addons.team import GROUP
-from tests.support.proxy import writes
+from tests.support.servers import sandboxes
+from tests.support.servers.proxy import writes
 
 POOLS = """
 calicoNetwork:

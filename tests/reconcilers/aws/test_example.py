@@ -6,9 +6,9 @@ import json
 import pytest
 
 from tests.support import objects as o
-from tests.support import proxy as kube
 from tests.support.aws import objects as a
 from tests.support.aws.team import code_of, tags
+from tests.support.servers import proxy as kube
 
 
 @pytest.fixture

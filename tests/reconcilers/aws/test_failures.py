@@ -9,7 +9,7 @@ from ebbtide.reconcilers.aws.site import name_of
 from ebbtide.reconcilers.framework.api.markers import Marker
 from tests.support.aws import objects as a
 from tests.support.aws.wire import accept, calls, error, rewrite, showing, writes
-from tests.support.proxy import drop_reply, hang_up
+from tests.support.servers.proxy import drop_reply, hang_up
 
 GOOD = {"Q": a.queue_resource()}
 

@@ -11,8 +11,8 @@ from ebbtide.reconcilers.aws import access
 from tests.support.aws.templates import VARIANTS, lint, resources
 
 ROOT = Path(__file__).parents[3]
-OPERATOR = json.loads((ROOT / "docs/aws-operator-policy.json").read_text())
-BOUNDARY = json.loads((ROOT / "docs/aws-boundary-policy.json").read_text())
+OPERATOR = json.loads((ROOT / "docs/aws/operator-policy.json").read_text())
+BOUNDARY = json.loads((ROOT / "docs/aws/boundary-policy.json").read_text())
 
 #: Where IAM's name is not the API's.
 ACTIONS = {

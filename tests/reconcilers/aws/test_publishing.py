@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from tests.support import objects as o
-from tests.support import proxy as kube
 from tests.support.aws.wire import calls
+from tests.support.servers import proxy as kube
 
 
 def secret(team, name="main", **fields):

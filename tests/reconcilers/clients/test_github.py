@@ -5,7 +5,7 @@ import pytest
 from ebbtide.reconcilers.clients.github import GitHub
 from ebbtide.reconcilers.clients.web import Access, Denied, DownloadError, Missing, Throttled
 from tests.support.clusterstacks.github import TOKEN
-from tests.support.proxy import answer
+from tests.support.servers.proxy import answer
 
 
 @pytest.fixture

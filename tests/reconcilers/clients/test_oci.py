@@ -6,7 +6,7 @@ from yarl import URL
 
 from ebbtide.reconcilers.clients.oci import Repository, basic
 from ebbtide.reconcilers.clients.web import Access, Denied
-from tests.support.files import Files
+from tests.support.servers.files import Files
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from yarl import URL
 
 from ebbtide.reconcilers.clients.hosts import is_metadata
 from ebbtide.reconcilers.clients.web import Access, DownloadError, _origin
-from tests.support.proxy import hang_up
+from tests.support.servers.proxy import hang_up
 
 
 def redirect(location):

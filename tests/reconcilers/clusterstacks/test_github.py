@@ -8,7 +8,7 @@ from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.github import TOKEN
 from tests.support.clusterstacks.releases import archive, chart_name, release, tag
 from tests.support.clusterstacks.team import CLASS, RELEASE
-from tests.support.proxy import answer
+from tests.support.servers.proxy import answer
 
 NUDGE = "ebbtide.io/reconcile-at"
 CHART = release()[chart_name()]

@@ -11,7 +11,7 @@ from aiohttp import web
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import IMAGE, PROVIDER_RELEASE, identity
 from tests.support.openstack.wire import calls, error, rewrite, writes
-from tests.support.proxy import drop_reply, hang
+from tests.support.servers.proxy import drop_reply, hang
 
 pytestmark = pytest.mark.slow
 

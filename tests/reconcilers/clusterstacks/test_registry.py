@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.clusterstacks.releases import chart_name, release, tag
 from tests.support.clusterstacks.team import CLASS
-from tests.support.registry import PASSWORD, USER
+from tests.support.servers.registry import PASSWORD, USER
 
 pytestmark = pytest.mark.registry
 

@@ -15,7 +15,7 @@ from tests.support.clusterstacks.team import (
     TEMPLATE,
     identity,
 )
-from tests.support.proxy import answer, writes
+from tests.support.servers.proxy import answer, writes
 
 NUDGE = "ebbtide.io/reconcile-at"
 SHARED = """---

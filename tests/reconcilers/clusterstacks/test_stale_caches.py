@@ -7,7 +7,7 @@ import pytest
 from tests.support import objects as o
 from tests.support.clusterstacks.team import CLASS, IMAGE, MACHINES, RELEASE
 from tests.support.openstack.wire import calls
-from tests.support.proxy import answer, before, lists
+from tests.support.servers.proxy import answer, before, lists
 
 STRAY = answer(404, text="default backend - 404")
 

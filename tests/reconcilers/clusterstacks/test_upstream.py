@@ -10,7 +10,7 @@ import yaml
 from ebbtide.controlplane.crds import crd
 from ebbtide.reconcilers import areas
 from ebbtide.sandbox import clusterapi
-from tests.support import chart, sandboxes
+from tests.support import chart
 from tests.support.clusterstacks.team import (
     CLASS,
     IMAGE,
@@ -19,7 +19,8 @@ from tests.support.clusterstacks.team import (
     RELEASE,
     STACK,
 )
-from tests.support.proxy import writes
+from tests.support.servers import sandboxes
+from tests.support.servers.proxy import writes
 
 
 @pytest.fixture(scope="module")

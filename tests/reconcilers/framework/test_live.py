@@ -5,7 +5,7 @@ from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.errors import NotServed
 from ebbtide.watchers.resources import Key
-from tests.support.proxy import answer
+from tests.support.servers.proxy import answer
 
 
 async def test_a_404_means_absence_only_if_discovery_agrees(client, proxy, ns):

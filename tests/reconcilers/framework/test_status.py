@@ -8,8 +8,8 @@ from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.schedules.status import ClusterScheduleStatus
 from tests.support import objects as o
 from tests.support.clock import at
+from tests.support.schedules.world import merged
 from tests.support.waiting import eventually
-from tests.support.world import merged
 
 names = st.sampled_from("abc")
 values = st.recursive(st.integers(0, 2) | st.lists(names), lambda v: st.dictionaries(names, v))

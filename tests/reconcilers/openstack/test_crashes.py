@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.openstack.team import NETWORK, POWER, SMALL, named
 from tests.support.openstack.wire import calls, writes
-from tests.support.proxy import before
 from tests.support.reaper import Reaper
+from tests.support.servers.proxy import before
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.clients.openstack.logins import read
 from tests.support import objects as o
 from tests.support.openstack.team import NETWORK
 from tests.support.openstack.wire import Wire, calls, error, logins, rewrite
-from tests.support.proxy import hang
+from tests.support.servers.proxy import hang
 
 pytestmark = pytest.mark.slow
 

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support import objects as o
-from tests.support import proxy as kube
 from tests.support.openstack.team import ADOPT, example, named
 from tests.support.openstack.wire import calls, logins, rewrite, writes
+from tests.support.servers import proxy as kube
 
 WHOLE = {
     "servers": 3,

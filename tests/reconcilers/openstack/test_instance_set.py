@@ -6,9 +6,9 @@ import base64
 import pytest
 
 from tests.support import objects as o
-from tests.support import proxy as kube
 from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL, named
 from tests.support.openstack.wire import calls, rewrite, writes
+from tests.support.servers import proxy as kube
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of, tag_of
 from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL
 from tests.support.openstack.wire import calls, error
-from tests.support.proxy import before, drop_reply
+from tests.support.servers.proxy import before, drop_reply
 
 pytestmark = pytest.mark.slow
 

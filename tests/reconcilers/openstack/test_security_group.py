@@ -8,7 +8,7 @@ from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.logins import read
 from tests.support.openstack.team import NETWORK
 from tests.support.openstack.wire import calls, error, writes
-from tests.support.proxy import drop_reply
+from tests.support.servers.proxy import drop_reply
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support import objects as o
-from tests.support import proxy as kube
 from tests.support.openstack.team import POWER
+from tests.support.servers import proxy as kube
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon
 from tests.support import objects as o
 from tests.support.clock import stamp
 from tests.support.commands import EBBTIDE, ebbtide
-from tests.support.proxy import writes
+from tests.support.servers.proxy import writes
 from tests.support.waiting import eventually
 
 HORIZON = Horizon.around(datetime(2027, 2, 10, tzinfo=UTC))

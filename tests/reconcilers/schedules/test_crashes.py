@@ -4,7 +4,7 @@ import asyncio
 
 from tests.support import objects as o
 from tests.support.objects import owners
-from tests.support.proxy import hang_up, writes
+from tests.support.servers.proxy import hang_up, writes
 from tests.support.waiting import eventually
 
 MOST_WRITES = 20

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ebbtide.reconcilers.schedules.cron import parse_cron, parse_zone
 from ebbtide.reconcilers.schedules.timetable import Timetable
-from tests.support.crons import INVALID, VALID
+from tests.support.schedules.crons import INVALID, VALID
 
 MINUTE = timedelta(minutes=1)
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import objects as o
 from tests.support.clock import at, stamp
-from tests.support.proxy import answer, lists, writes
+from tests.support.servers.proxy import answer, lists, writes
 from tests.support.waiting import eventually
 
 

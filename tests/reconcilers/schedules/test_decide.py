@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support import objects as o
 from tests.support.clock import stamp
-from tests.support.world import World, merged
+from tests.support.schedules.world import World, merged
 
 DAY, NIGHT, MORNING = "Mon 12:00", "Mon 22:00", "Tue 08:00"
 OFFICE = o.schedule(namespaces=["shop"])

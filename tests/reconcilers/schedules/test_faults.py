@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.support import objects as o
-from tests.support.proxy import answer, before, drop_reply, hang, lists, writes
+from tests.support.servers.proxy import answer, before, drop_reply, hang, lists, writes
 from tests.support.waiting import eventually
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ebbtide.reconcilers.schedules import fields
 from ebbtide.reconcilers.schedules.fields import Setting
-from tests.support.world import merged
+from tests.support.schedules.world import merged
 
 
 def setting(pointer, value):

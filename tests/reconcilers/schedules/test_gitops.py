@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import objects as o
 from tests.support.operator import write_kubeconfig
-from tests.support.proxy import answer, writes
+from tests.support.servers.proxy import answer, writes
 from tests.support.waiting import eventually
 
 

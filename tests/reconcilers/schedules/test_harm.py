@@ -10,9 +10,9 @@ from ebbtide.reconcilers.schedules import writer
 from tests.support import objects as o
 from tests.support.clock import at
 from tests.support.commands import ebbtide
-from tests.support.proxy import answer, writes
+from tests.support.schedules.world import merged
+from tests.support.servers.proxy import answer, writes
 from tests.support.waiting import eventually
-from tests.support.world import merged
 
 BROKERS = "example.com/v1/brokers/Broker"
 HELD = {"sandbox.ebbtide.io/hold": "true"}

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.support import objects as o
-from tests.support.proxy import writes
+from tests.support.servers.proxy import writes
 from tests.support.waiting import eventually
 
 

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.schedules.settings import AllowedKind
 from ebbtide.watchers.resources import Key
 from tests.support import objects as o
 from tests.support.clock import at, stamp
-from tests.support.world import BROKERS, World
+from tests.support.schedules.world import BROKERS, World
 
 NIGHT, MORNING = "Mon 20:00", "Tue 08:00"
 WEB, DB = o.deployment("a"), o.postgres("a")

@@ -7,7 +7,7 @@ from tests.support import chart
 from tests.support import objects as o
 from tests.support.commands import ebbtide
 from tests.support.operator import write_kubeconfig
-from tests.support.proxy import before, writes
+from tests.support.servers.proxy import before, writes
 from tests.support.waiting import eventually
 
 BROKERS = {"group": "example.com", "version": "v1", "plural": "brokers", "kind": "Broker"}

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import objects as o
-from tests.support.proxy import answer, before, drop_reply, lists, writes
+from tests.support.servers.proxy import answer, before, drop_reply, lists, writes
 from tests.support.waiting import eventually
 
 

@@ -10,9 +10,9 @@ from ebbtide.reconcilers.framework.api.status import merge_patch
 from tests.support import chart
 from tests.support import objects as o
 from tests.support.commands import ebbtide
-from tests.support.proxy import answer, writes
+from tests.support.schedules.world import merged
+from tests.support.servers.proxy import answer, writes
 from tests.support.waiting import eventually
-from tests.support.world import merged
 
 TOOLS = ("create", "client-side", "server-side")
 BROKERS = "example.com/v1/brokers/Broker"

@@ -4,8 +4,8 @@ import pytest
 
 from ebbtide.reconcilers.schedules.workloads import CRON_JOBS, DEPLOYMENTS, Workload
 from tests.support import objects as o
+from tests.support.schedules.world import merged
 from tests.support.waiting import eventually
-from tests.support.world import merged
 
 
 def container(cpu=None, *, limit=None, **rest):

@@ -6,7 +6,7 @@ from ebbtide.reconcilers.schedules.pace import Pace
 from ebbtide.reconcilers.schedules.schedule import Batches
 from ebbtide.reconcilers.schedules.steps import Action, Budget, startable
 from tests.support import objects as o
-from tests.support.world import World
+from tests.support.schedules.world import World
 
 
 @pytest.fixture

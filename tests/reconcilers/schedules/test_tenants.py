@@ -13,9 +13,9 @@ from ebbtide.reconcilers.schedules.overrides import index
 from tests.support import objects as o
 from tests.support.clock import at, stamp
 from tests.support.commands import ebbtide
-from tests.support.proxy import before, writes
+from tests.support.schedules.world import World
+from tests.support.servers.proxy import before, writes
 from tests.support.waiting import eventually
-from tests.support.world import World
 
 FORGERY = "x\x1b[2J\x9b2J\nshop is awake\u202e"
 

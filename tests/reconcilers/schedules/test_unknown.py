@@ -9,7 +9,7 @@ from ebbtide.watchers import informer
 from tests.support import objects as o
 from tests.support.clock import stamp
 from tests.support.commands import ebbtide
-from tests.support.proxy import answer, lists, watches, writes
+from tests.support.servers.proxy import answer, lists, watches, writes
 from tests.support.waiting import eventually
 
 

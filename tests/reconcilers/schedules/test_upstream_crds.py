@@ -6,8 +6,8 @@ import yaml
 from ebbtide.controlplane.crds import schema
 from ebbtide.reconcilers import areas
 from tests.support import objects as o
-from tests.support import sandboxes
-from tests.support.proxy import writes
+from tests.support.servers import sandboxes
+from tests.support.servers.proxy import writes
 from tests.support.waiting import eventually
 
 

@@ -5,11 +5,11 @@ import pytest
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
 from ebbtide.sandbox import tools
-from tests.support import sandboxes
 from tests.support.addons.charts import Repository
 from tests.support.addons.relay import Relay
 from tests.support.addons.team import Team
 from tests.support.cluster import Cluster
+from tests.support.servers import sandboxes
 
 
 @pytest.fixture(scope="session")

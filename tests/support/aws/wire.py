@@ -10,7 +10,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from tests.support.proxy import Faults
+from tests.support.servers.proxy import Faults
 
 _READS = ("Describe", "Get", "List", "GET", "AssumeRole", "DetectStackDrift")
 

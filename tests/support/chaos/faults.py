@@ -5,10 +5,10 @@ from collections import Counter
 from contextlib import suppress
 from itertools import cycle
 
-from tests.support import proxy as kube
 from tests.support.aws import wire as aws
 from tests.support.chaos.team import PATIENCE
 from tests.support.openstack import wire as openstack
+from tests.support.servers import proxy as kube
 from tests.support.waiting import eventually
 
 WATCHED = (

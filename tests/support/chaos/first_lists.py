@@ -2,8 +2,8 @@
 
 import asyncio
 
-from tests.support import proxy as kube
 from tests.support.chaos.team import PATIENCE
+from tests.support.servers import proxy as kube
 from tests.support.waiting import eventually
 
 #: For how long every other informer is synced while one is not. A wrong write takes milliseconds.

@@ -11,7 +11,6 @@ import aiohttp
 from ebbtide.reconcilers import areas
 from ebbtide.sandbox.processes import answers
 from tests.support import chart
-from tests.support import proxy as kube
 from tests.support.addons.charts import Repository
 from tests.support.addons.relay import Relay
 from tests.support.addons.team import kubeconfig
@@ -21,10 +20,11 @@ from tests.support.chaos.replicas import Replicas
 from tests.support.chaos.team import PATIENCE, Team
 from tests.support.cluster import Cluster
 from tests.support.clusterstacks import releases
-from tests.support.files import Files
 from tests.support.openstack import wire as openstack
 from tests.support.openstack.project import Project
 from tests.support.operator import Operator, write_kubeconfig
+from tests.support.servers import proxy as kube
+from tests.support.servers.files import Files
 from tests.support.waiting import eventually
 
 AREAS = ",".join(areas.NAMES)

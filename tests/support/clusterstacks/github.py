@@ -15,8 +15,8 @@ import time
 
 from aiohttp import web
 
-from tests.support.files import Call
-from tests.support.proxy import Faults
+from tests.support.servers.files import Call
+from tests.support.servers.proxy import Faults
 
 ROOT = "/api/v3/repos/scs/stacks/releases"
 TOKEN = "a-token-of-the-test"

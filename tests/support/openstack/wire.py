@@ -9,7 +9,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from tests.support.proxy import Faults
+from tests.support.servers.proxy import Faults
 
 _OF_ONE_HOP = {"host", "connection", "content-length", "transfer-encoding", "expect"}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from tests.support.proxy import Faults
+from tests.support.servers.proxy import Faults
 
 
 @dataclass

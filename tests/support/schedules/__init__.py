@@ -1,0 +1,1 @@
+"""This package holds the helpers for the tests of schedules."""

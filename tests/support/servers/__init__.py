@@ -1,0 +1,1 @@
+"""This package starts the servers that tests talk to."""
