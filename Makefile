@@ -112,12 +112,12 @@ format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-GENERATED := docs/reference/README.md $(addprefix charts/ebbtide/,areas dashboards argocd-health.yaml)
+GENERATED := docs/reference $(addprefix charts/ebbtide/,areas dashboards argocd-health.yaml)
 INTO := .
 
-generate: $(INSTALLED) ## Write the field reference, and the chart's CRDs, roles and dashboards
+generate: $(INSTALLED) ## Write the reference pages, and the chart's CRDs, roles and dashboards
 	@cd $(INTO) && rm -rf $(GENERATED) && mkdir -p docs charts/ebbtide/dashboards
-	@$(BIN)/python -m ebbtide.controlplane.reference > $(INTO)/docs/reference/README.md
+	@$(BIN)/python -m ebbtide.controlplane.reference examples $(INTO)/docs/reference
 	@$(BIN)/python -m hack.chart $(INTO)/charts/ebbtide
 	@$(BIN)/python -m hack.dashboards $(INTO)/charts/ebbtide/dashboards
 

@@ -104,6 +104,8 @@ def _parameters() -> Iterator[inspect.Parameter]:
             help=setting.description + (f" Default: {setting.default}." if setting.default else ""),
             metavar=None if setting.is_switch else setting.metavar,
             show_default=False,
+            # Every other command declares this flag with its variable, and so does this one.
+            envvar=setting.variables if setting.name == "kubeconfig" else None,
         )
         type_ = bool | None if setting.is_switch else str | None
         kind = inspect.Parameter.KEYWORD_ONLY
