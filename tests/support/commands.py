@@ -10,19 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ebbtide.controlplane.cli import app
-from ebbtide.reconcilers.areas import NAMES
 
 EBBTIDE = (sys.executable, "-m", "ebbtide")
 
 # Most of a command's time goes to imports, so it is forked from a process that has done them.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        __name__,
-        *(f"ebbtide.controlplane.cli.{name}" for name in ("plan", "status", "override", "restore")),
-        *(f"ebbtide.reconcilers.{name}.area" for name in NAMES),
-    ]
-)
+_FORKS.set_forkserver_preload([__name__, "tests.support.preload"])
 
 
 def environment(**variables):
