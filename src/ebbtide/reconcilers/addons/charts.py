@@ -19,7 +19,7 @@ from ebbtide.reconcilers.addons import engine, indexes, schemas
 from ebbtide.reconcilers.addons.release_models import Source
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients import oci
-from ebbtide.reconcilers.clients.questions import NotFetched, Question, not_fetched
+from ebbtide.reconcilers.clients.fetches import NotFetched, Question, not_fetched
 from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web, shown, trusting
 from ebbtide.reconcilers.framework.formats.documents import Loader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import listing, size

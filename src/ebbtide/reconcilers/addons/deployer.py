@@ -17,7 +17,7 @@ from ebbtide.reconcilers.addons.redaction import spellings
 from ebbtide.reconcilers.addons.release_models import AddonReleaseStatus, Deployment, Place
 from ebbtide.reconcilers.addons.steps import Step, next_step
 from ebbtide.reconcilers.addons.workload import Workload
-from ebbtide.reconcilers.clients.questions import NotFetched
+from ebbtide.reconcilers.clients.fetches import NotFetched
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit

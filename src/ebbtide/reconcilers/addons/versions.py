@@ -10,7 +10,7 @@ from ebbtide.reconcilers.addons.charts import Chart, Charts
 from ebbtide.reconcilers.addons.engine import EXACT
 from ebbtide.reconcilers.addons.objects import HelmOp, Release
 from ebbtide.reconcilers.addons.release_models import Source
-from ebbtide.reconcilers.clients.questions import NotFetched, Question
+from ebbtide.reconcilers.clients.fetches import NotFetched, Question
 from ebbtide.reconcilers.framework.formats.times import parse_duration
 
 SHORTEST_POLL = timedelta(seconds=1)

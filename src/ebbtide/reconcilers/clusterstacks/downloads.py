@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from ebbtide.reconcilers.clients.questions import NotFetched, Question, not_fetched
+from ebbtide.reconcilers.clients.fetches import NotFetched, Question, not_fetched
 from ebbtide.reconcilers.clients.web import DownloadError, Missing, Web
 from ebbtide.reconcilers.clusterstacks import assets, sources
 from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease

@@ -8,10 +8,10 @@ from functools import partial
 from math import inf
 from weakref import WeakValueDictionary
 
+from ebbtide.reconcilers.clients.fetches import NotFetched
 from ebbtide.reconcilers.clients.openstack import errors, logins
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.logins import Login
-from ebbtide.reconcilers.clients.questions import NotFetched
 from ebbtide.reconcilers.clients.web import Access, Web
 from ebbtide.reconcilers.clusterstacks import imports
 from ebbtide.reconcilers.clusterstacks.assets import BadRelease

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from ebbtide.reconcilers.clients.questions import NotFetched
+from ebbtide.reconcilers.clients.fetches import NotFetched
 from ebbtide.reconcilers.clusterstacks import owners, retention
 from ebbtide.reconcilers.clusterstacks.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.downloads import Downloads

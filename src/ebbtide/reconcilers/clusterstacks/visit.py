@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 from typing import Any, Generic
 
-from ebbtide.reconcilers.clients.questions import NotFetched
+from ebbtide.reconcilers.clients.fetches import NotFetched
 from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.names import Release
