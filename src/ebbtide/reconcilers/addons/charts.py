@@ -19,7 +19,7 @@ from ebbtide.reconcilers.addons import engine, indexes, schemas
 from ebbtide.reconcilers.addons.release_models import Source
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients import oci
-from ebbtide.reconcilers.clients.fetches import NotFetched, Question, not_fetched
+from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
 from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web, shown, trusting
 from ebbtide.reconcilers.framework.formats.documents import Loader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import listing, size
@@ -61,7 +61,7 @@ class _Login(NamedTuple):
 
 @dataclass
 class _Slot:
-    question: Question[Chart]
+    question: CachedFetch[Chart]
     chart: Chart | None = None
     asked_at: float = 0
     downloading: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -79,13 +79,13 @@ class Charts:
         self._slots: OrderedDict[tuple[str, Source], _Slot] = OrderedDict()
 
     async def get(self, namespace: str, source: Source, version: str, nudge: str | None) -> Chart:
-        """Of a version that has been resolved before. Raises `NotFetched`."""
+        """Of a version that has been resolved before. Raises `FetchError`."""
         slot = self._slot(namespace, source, version)
         exact = source.model_copy(update={"version": version})
-        return slot.chart or await slot.question.ask(partial(self.resolve, namespace, exact), nudge)
+        return slot.chart or await slot.question.get(partial(self.resolve, namespace, exact), nudge)
 
     async def resolve(self, namespace: str, source: Source) -> Chart:
-        """Asks the source for its highest version that fits. Raises `NotFetched`."""
+        """Asks the source for its highest version that fits. Raises `FetchError`."""
         what = " in ".join(
             shown(text) if "://" in text else text for text in (source.chart, source.repo) if text
         )
@@ -98,10 +98,10 @@ class Charts:
                     slot.chart = slot.chart or await self._download(version, entry, login)
                 return slot.chart
         except (Unreadable, HelmError) as error:
-            raise NotFetched(f"Cannot use the chart {what}: {error}.", is_passing=False) from None
+            raise FetchError(f"Cannot use the chart {what}: {error}.", is_transient=False) from None
         except (DownloadError, OSError) as error:
-            failure = not_fetched(f"Cannot download the chart {what}", error)
-            failure.is_passing = not isinstance(error, Missing)
+            failure = as_fetch_error(f"Cannot download the chart {what}", error)
+            failure.is_transient = not isinstance(error, Missing)
             raise failure from None
 
     def _slot(self, namespace: str, source: Source, version: str) -> _Slot:
@@ -110,7 +110,7 @@ class Charts:
             if chart := self._slots.popitem(last=False)[1].chart:
                 chart.file.unlink(missing_ok=True)
         key = namespace, source.model_copy(update={"version": version if source.repo else ""})
-        slot = self._slots.setdefault(key, _Slot(Question(self.backoff)))
+        slot = self._slots.setdefault(key, _Slot(CachedFetch(self.backoff)))
         slot.asked_at = now
         self._slots.move_to_end(key)
         return slot

@@ -17,7 +17,7 @@ from ebbtide.reconcilers.addons.redaction import spellings
 from ebbtide.reconcilers.addons.release_models import AddonReleaseStatus, Deployment, Place
 from ebbtide.reconcilers.addons.steps import Step, next_step
 from ebbtide.reconcilers.addons.workload import Workload
-from ebbtide.reconcilers.clients.fetches import NotFetched
+from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
@@ -176,8 +176,8 @@ class Deployer:
         nudge = self.ctx.obj.reconcile_at
         try:
             return await self.charts.get(self._key.namespace, wanted.source, wanted.version, nudge)
-        except NotFetched as error:
-            raise Stalled("ChartUnavailable", str(error), after=error.after) from None
+        except FetchError as error:
+            raise Stalled("ChartUnavailable", str(error), after=error.retry_after) from None
 
     async def _archive(self, wanted: Deployment) -> Path:
         """For Helm to install."""

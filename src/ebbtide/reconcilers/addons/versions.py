@@ -10,7 +10,7 @@ from ebbtide.reconcilers.addons.charts import Chart, Charts
 from ebbtide.reconcilers.addons.engine import EXACT
 from ebbtide.reconcilers.addons.objects import HelmOp, Release
 from ebbtide.reconcilers.addons.release_models import Source
-from ebbtide.reconcilers.clients.fetches import NotFetched, Question
+from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError
 from ebbtide.reconcilers.framework.formats.times import parse_duration
 
 SHORTEST_POLL = timedelta(seconds=1)
@@ -19,7 +19,7 @@ SHORTEST_POLL = timedelta(seconds=1)
 class Resolution(NamedTuple):
     #: Empty if there is none so far. A poll that fails leaves the last one.
     version: str
-    error: NotFetched | None
+    error: FetchError | None
     #: Seconds until the source is to be asked again.
     after: float | None
     #: None if it is not polled.
@@ -28,7 +28,7 @@ class Resolution(NamedTuple):
 
 @dataclass
 class _Memory:
-    question: Question[Chart]
+    question: CachedFetch[Chart]
     version: str
     asked_at: datetime | None = None
 
@@ -49,7 +49,7 @@ class Versions:
     ) -> Resolution:
         if (memory := self._memories.get(source)) is None:
             version = _resolved_before(helm_op, source, releases)
-            memory = self._memories[source] = _Memory(Question(self._charts.backoff), version)
+            memory = self._memories[source] = _Memory(CachedFetch(self._charts.backoff), version)
         period = parse_duration(helm_op.spec.polling_interval) if helm_op.spec else None
         is_polled = period and source.repo and not EXACT.fullmatch(source.version)
         period = max(period, SHORTEST_POLL) if period and is_polled else None
@@ -57,10 +57,10 @@ class Versions:
         if is_due or not memory.version:
             ask = partial(self._charts.resolve, helm_op.key.namespace, source)
             try:
-                memory.version = (await memory.question.ask(ask, helm_op.reconcile_at)).version
-            except NotFetched as error:
+                memory.version = (await memory.question.get(ask, helm_op.reconcile_at)).version
+            except FetchError as error:
                 polled_at = period and (memory.asked_at or helm_op.created)
-                return Resolution(memory.version, error, error.after, polled_at or None)
+                return Resolution(memory.version, error, error.retry_after, polled_at or None)
             memory.asked_at = now
         if not (period and memory.asked_at):
             return Resolution(memory.version, None, None, None)

@@ -119,7 +119,7 @@ def _judge(
     else:
         ctx.remove_condition(POLLED)
     return [
-        (Progressing if error.is_passing else Stalled)("ChartUnavailable", str(error))
+        (Progressing if error.is_transient else Stalled)("ChartUnavailable", str(error))
         for error in filter(None, (each.error for each in resolutions))
     ]
 

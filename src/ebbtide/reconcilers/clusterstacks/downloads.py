@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from ebbtide.reconcilers.clients.fetches import NotFetched, Question, not_fetched
+from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
 from ebbtide.reconcilers.clients.web import DownloadError, Missing, Web
 from ebbtide.reconcilers.clusterstacks import assets, sources
 from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
@@ -40,17 +40,17 @@ class Downloads:
             log.warning("no source of releases", reason=str(error))
         poll, resync = settings.clusterstacks_poll_period, settings.clusterstacks_resync_period
         self._backoff = Backoff(5 * poll, 3 * resync)
-        self._listing = Question[list[str]](self._backoff, resync)
-        self._fetches: dict[Release, Question[bool]] = {}
+        self._listing = CachedFetch[list[str]](self._backoff, resync)
+        self._fetches: dict[Release, CachedFetch[bool]] = {}
 
     @property
     def where(self) -> str:
         return self._source.name if self._source else str(self._root)
 
-    async def releases(self, nudge: str | None) -> set[Release]:
-        """Raises `NotFetched`."""
+    async def releases(self, reconcile_at: str | None) -> set[Release]:
+        """Raises `FetchError`."""
         if self._source:
-            tags = await self._listing.ask(partial(self._list, self._source), nudge)
+            tags = await self._listing.get(partial(self._list, self._source), reconcile_at)
         else:
             tags = await asyncio.to_thread(self._folders)
         return {release for tag in tags if (release := Release.parse(tag)) and str(release) == tag}
@@ -58,14 +58,16 @@ class Downloads:
     def has(self, release: Release) -> bool:
         return (self._root / str(release)).is_dir()
 
-    async def assets(self, release: Release, nudge: str | None, *, with_chart: bool) -> Assets:
-        """Raises `NotFetched` or `BadRelease`."""
+    async def assets(
+        self, release: Release, reconcile_at: str | None, *, with_chart: bool
+    ) -> Assets:
+        """Raises `FetchError` or `BadRelease`."""
         folder = self._root / str(release)
         if not self.has(release):
             if self._source is None:
-                raise NotFetched(f"There is no folder {folder}.", is_passing=False)
-            question = self._fetches.setdefault(release, Question(self._backoff))
-            await question.ask(partial(self._fetch, self._source, release), nudge)
+                raise FetchError(f"There is no folder {folder}.", is_transient=False)
+            question = self._fetches.setdefault(release, CachedFetch(self._backoff))
+            await question.get(partial(self._fetch, self._source, release), reconcile_at)
         self._fetches.pop(release, None)
         return await asyncio.to_thread(assets.read, folder, release, with_chart=with_chart)
 
@@ -74,14 +76,14 @@ class Downloads:
             return [path.name for path in self._root.iterdir() if path.is_dir()]
         except OSError as error:
             message = f"Cannot list {self._root}: {error.strerror}."
-            raise NotFetched(message, is_passing=False) from None
+            raise FetchError(message, is_transient=False) from None
 
     async def _list(self, source: Source) -> list[str]:
         try:
             async with asyncio.timeout(LONGEST_DOWNLOAD):
                 return await source.tags()
         except (DownloadError, TimeoutError) as error:
-            raise not_fetched(f"Cannot list the releases of {source.name}", error) from None
+            raise as_fetch_error(f"Cannot list the releases of {source.name}", error) from None
 
     async def _fetch(self, source: Source, release: Release) -> bool:
         try:
@@ -90,9 +92,9 @@ class Downloads:
                     await self._download(source, release)
         except BadRelease as error:
             message = f"The release {release} is refused: {error}."
-            raise NotFetched(message, is_passing=False) from None
+            raise FetchError(message, is_transient=False) from None
         except (DownloadError, OSError) as error:
-            raise not_fetched(f"Cannot download {release} from {source.name}", error) from None
+            raise as_fetch_error(f"Cannot download {release} from {source.name}", error) from None
         return True
 
     async def _download(self, source: Source, release: Release) -> None:
@@ -103,7 +105,7 @@ class Downloads:
                 f"There is no release {release} in {source.name}, "
                 "or that repository does not exist, or it needs a token."
             )
-            raise NotFetched(message, is_passing=False) from None
+            raise FetchError(message, is_transient=False) from None
         self._root.mkdir(parents=True, exist_ok=True)
         self._sweep()
         with tempfile.TemporaryDirectory(prefix=_ASIDE, dir=self._root) as name:

@@ -8,7 +8,7 @@ from functools import partial
 from math import inf
 from weakref import WeakValueDictionary
 
-from ebbtide.reconcilers.clients.fetches import NotFetched
+from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.clients.openstack import errors, logins
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.logins import Login
@@ -110,7 +110,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
     async def _access(self, ctx: Visit) -> Access:
         """With any URL, a tenant could copy into Glance whatever the operator can reach."""
         for key in ctx.obj.owner_keys(PROVIDER_RELEASES):
-            with suppress(NotFetched, BadRelease):
+            with suppress(FetchError, BadRelease):
                 if (release := Release.parse(key.name)) and self.downloads.has(release):
                     assets = await self.downloads.assets(release, None, with_chart=False)
                     if any(each.url == ctx.spec.image.url for each in assets.images.values()):
@@ -158,7 +158,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
                         return True
             except NotFound:
                 continue
-            except (NotFetched, BadRelease):
+            except (FetchError, BadRelease):
                 return True
         return False
 

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from ebbtide.reconcilers.clients.fetches import NotFetched
+from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.clusterstacks import owners, retention
 from ebbtide.reconcilers.clusterstacks.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.downloads import Downloads
@@ -102,7 +102,7 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
         with ctx.judging(LISTED):
             try:
                 published = await self.downloads.releases(ctx.obj.reconcile_at)
-            except NotFetched as error:
+            except FetchError as error:
                 raise ctx.not_fetched("FailedToSync", error) from None
         remark = f"There is no {spec.channel} release of {spec.family} in {self.downloads.where}."
         if any(spec.follows(release) and not release.is_ordered for release in published):

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 from typing import Any, Generic
 
-from ebbtide.reconcilers.clients.fetches import NotFetched
+from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.names import Release
@@ -71,9 +71,9 @@ class StackContext(Visit[StackObject[Spec, S], S]):
         except ApiError as error:
             raise Transient("FailedToCreateOrUpdate", str(error)) from None
 
-    def not_fetched(self, reason: str, error: NotFetched) -> NotReady:
-        kind = Progressing if error.is_passing else Stalled
-        return kind(reason, str(error), after=error.after or self.poll(inf))
+    def not_fetched(self, reason: str, error: FetchError) -> NotReady:
+        kind = Progressing if error.is_transient else Stalled
+        return kind(reason, str(error), after=error.retry_after or self.poll(inf))
 
 
 def behind(child: StackObject[Any, Any]) -> NotReady:
@@ -130,10 +130,10 @@ class StackReconciler(ABC, Generic[Spec, S]):
                 raise Stalled("FailedCreateAssetsClient", self.downloads.problem)
         with ctx.judging(type_):
             try:
-                nudge = ctx.obj.reconcile_at
-                return await self.downloads.assets(release, nudge, with_chart=with_chart)
-            except NotFetched as error:
-                issue = "ReleaseAssetsNotDownloadedYet" if error.is_passing else _ISSUE
+                reconcile_at = ctx.obj.reconcile_at
+                return await self.downloads.assets(release, reconcile_at, with_chart=with_chart)
+            except FetchError as error:
+                issue = "ReleaseAssetsNotDownloadedYet" if error.is_transient else _ISSUE
                 raise ctx.not_fetched(issue, error) from None
             except BadRelease as error:
                 raise ctx.lacking(_ISSUE, f"The release {release} is refused: {error}.") from None
