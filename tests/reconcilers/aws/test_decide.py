@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.aws import decide, review
-from ebbtide.reconcilers.aws.decide import Step
+from ebbtide.reconcilers.aws.api.models import Attempt
+from ebbtide.reconcilers.aws.cloudformation import decide, review
+from ebbtide.reconcilers.aws.cloudformation.decide import Step
+from ebbtide.reconcilers.aws.cloudformation.names import name_of, stack_name
 from ebbtide.reconcilers.aws.kinds import aurora
-from ebbtide.reconcilers.aws.models import Attempt
-from ebbtide.reconcilers.aws.site import name_of, stack_name
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from tests.support.clock import at
 

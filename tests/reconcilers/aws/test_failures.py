@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from ebbtide.reconcilers.aws.site import name_of
+from ebbtide.reconcilers.aws.cloudformation.names import name_of
 from ebbtide.reconcilers.framework.api.markers import Marker
 from tests.support.aws import objects as a
 from tests.support.aws.wire import accept, calls, error, rewrite, showing, writes

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ebbtide.reconcilers.aws.site import stack_name
+from ebbtide.reconcilers.aws.cloudformation.names import stack_name
 from ebbtide.reconcilers.framework.api.markers import Marker
 from tests.support.aws import objects as a
 from tests.support.aws.team import code_of, tags

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.reconcilers.aws import access
+from ebbtide.reconcilers.aws.iam import access
 from tests.support.aws.templates import VARIANTS, lint, resources
 
 ROOT = Path(__file__).parents[3]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ebbtide.reconcilers.aws import stacks
+from ebbtide.reconcilers.aws.cloudformation import stacks
 from ebbtide.reconcilers.clients.aws import Aws
 
 VALIDATIONS = [

@@ -5,7 +5,8 @@ import json
 import pytest
 import yaml
 
-from ebbtide.reconcilers.aws import access, revisions
+from ebbtide.reconcilers.aws.cloudformation import revisions
+from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a

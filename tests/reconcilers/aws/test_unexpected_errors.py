@@ -1,6 +1,6 @@
 """An error that no reconciler expects is shown on the object, without its text."""
 
-from ebbtide.reconcilers.aws import stacks
+from ebbtide.reconcilers.aws.cloudformation import stacks
 
 
 def broken(*_):

@@ -4,10 +4,10 @@ import json
 
 import cfnlint.api
 
-from ebbtide.reconcilers.aws import access
+from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site, settings_of
+from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.aws.site import Facts, Site, settings_of
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a

@@ -40,7 +40,7 @@ class AwsArea(Area[AwsSettings]):
         return ROLES
 
     def controllers(self, manager: ManagerContext, settings: AwsSettings) -> Sequence[Controller]:
-        from ebbtide.reconcilers.aws.controllers import controllers
+        from ebbtide.reconcilers.aws.controllers.setup import controllers
 
         return controllers(manager, settings)
 

@@ -1,6 +1,6 @@
 """This module lists what the area's operator and its users may do."""
 
-from ebbtide.reconcilers.aws.caches import CHILDREN
+from ebbtide.reconcilers.aws.engine.caches import CHILDREN
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.kinds.stack import Stack
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles

@@ -2,10 +2,10 @@
 
 import json
 
+from ebbtide.reconcilers.aws.api.models import AwsResource
+from ebbtide.reconcilers.aws.cloudformation.names import Site, stack_name
 from ebbtide.reconcilers.aws.kinds import KINDS
-from ebbtide.reconcilers.aws.models import AwsResource
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.aws.site import Site, stack_name
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.settings import flag
 from ebbtide.reconcilers.framework.commands.manifests import Manifests

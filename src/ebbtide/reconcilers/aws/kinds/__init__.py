@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ebbtide.reconcilers.aws.kind import Kind
+from ebbtide.reconcilers.aws.engine.kind import Kind
 from ebbtide.reconcilers.aws.kinds.bucket import BucketKind
 from ebbtide.reconcilers.aws.kinds.postgres import PostgresKind
 from ebbtide.reconcilers.aws.kinds.principal import PrincipalKind

@@ -4,10 +4,10 @@ import re
 from enum import Enum, auto
 from math import inf
 
-from ebbtide.reconcilers.aws.decide import Phase, phase_of
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.site import name_of
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation.decide import Phase, phase_of
+from ebbtide.reconcilers.aws.cloudformation.names import name_of
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker

@@ -5,11 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from ebbtide.reconcilers.aws import templates as t
-from ebbtide.reconcilers.aws.grants import GrantSpec, above, outside
-from ebbtide.reconcilers.aws.kind import Connection, Endpoint, Kind, stored_secret
-from ebbtide.reconcilers.aws.kinds import aurora
-from ebbtide.reconcilers.aws.models import (
+from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
     AwsStatus,
     DailyWindow,
@@ -18,9 +14,13 @@ from ebbtide.reconcilers.aws.models import (
     columns,
     served,
 )
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.site import Site
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import templates as t
+from ebbtide.reconcilers.aws.cloudformation.names import Site
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.engine.kind import Connection, Endpoint, Kind, stored_secret
+from ebbtide.reconcilers.aws.grants.models import GrantSpec, above, outside
+from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.power.names import POWER

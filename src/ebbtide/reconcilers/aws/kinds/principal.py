@@ -6,15 +6,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.aws import access
-from ebbtide.reconcilers.aws import templates as t
-from ebbtide.reconcilers.aws.caches import SERVICE_ACCOUNTS, Caches
-from ebbtide.reconcilers.aws.grants import GrantSpec
-from ebbtide.reconcilers.aws.kind import Kind
-from ebbtide.reconcilers.aws.models import AwsResource, PrincipalStatus, Spec, columns, served
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.site import Facts, Site
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.models import AwsResource, PrincipalStatus, Spec, columns, served
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import templates as t
+from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.engine.caches import SERVICE_ACCOUNTS, Caches
+from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.grants.models import GrantSpec
+from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
 from ebbtide.reconcilers.framework.reconcile.children import Taken, Wanted
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled

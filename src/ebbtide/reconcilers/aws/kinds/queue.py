@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.aws import templates as t
-from ebbtide.reconcilers.aws.kind import Kind
-from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec, columns, served
-from ebbtide.reconcilers.aws.site import Site
+from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, columns, served
+from ebbtide.reconcilers.aws.cloudformation import templates as t
+from ebbtide.reconcilers.aws.cloudformation.names import Site
+from ebbtide.reconcilers.aws.engine.kind import Kind
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 from ebbtide.watchers.resources import Json
 

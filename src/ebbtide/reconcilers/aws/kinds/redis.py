@@ -4,13 +4,13 @@ from typing import ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from ebbtide.reconcilers.aws import templates as t
-from ebbtide.reconcilers.aws.grants import GrantSpec, above, outside
-from ebbtide.reconcilers.aws.kind import Connection, Endpoint, Kind, stored_secret
-from ebbtide.reconcilers.aws.models import AwsResource, Spec, WeeklyWindow, columns, served
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.site import Site
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.models import AwsResource, Spec, WeeklyWindow, columns, served
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import templates as t
+from ebbtide.reconcilers.aws.cloudformation.names import Site
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.engine.kind import Connection, Endpoint, Kind, stored_secret
+from ebbtide.reconcilers.aws.grants.models import GrantSpec, above, outside
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 
 PORT = 6379

@@ -6,15 +6,15 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.aws import access
-from ebbtide.reconcilers.aws import templates as t
-from ebbtide.reconcilers.aws.caches import Caches
-from ebbtide.reconcilers.aws.kind import Connection, Kind
-from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec, columns, served
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.review import UNLIMITED
-from ebbtide.reconcilers.aws.site import Site
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, columns, served
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import templates as t
+from ebbtide.reconcilers.aws.cloudformation.names import Site
+from ebbtide.reconcilers.aws.cloudformation.review import UNLIMITED
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.engine.kind import Connection, Kind
+from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
 from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName

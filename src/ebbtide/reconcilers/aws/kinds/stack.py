@@ -8,19 +8,18 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from ebbtide.reconcilers.aws import review, stacks
-from ebbtide.reconcilers.aws import templates as t
-from ebbtide.reconcilers.aws.caches import Caches
-from ebbtide.reconcilers.aws.grants import GrantSpec, StackGrant
-from ebbtide.reconcilers.aws.kind import Kind
-from ebbtide.reconcilers.aws.kinds import tenant_templates
-from ebbtide.reconcilers.aws.models import (
+from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
     Spec,
     served,
 )
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.site import Facts, Site
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import review, stacks, tenant_templates
+from ebbtide.reconcilers.aws.cloudformation import templates as t
+from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site
+from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.grants.models import GrantSpec, StackGrant
 from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Model, ObjectName, keyed_by
 from ebbtide.reconcilers.framework.formats.documents import Unreadable

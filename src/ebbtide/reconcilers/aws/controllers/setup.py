@@ -1,9 +1,9 @@
 """This module creates the area's informers and controllers."""
 
-from ebbtide.reconcilers.aws.caches import Caches
-from ebbtide.reconcilers.aws.grant_reconciler import GrantReconciler
+from ebbtide.reconcilers.aws.controllers.grants import GrantReconciler
+from ebbtide.reconcilers.aws.controllers.stacks import AwsReconciler
+from ebbtide.reconcilers.aws.engine.caches import Caches
 from ebbtide.reconcilers.aws.kinds import KINDS
-from ebbtide.reconcilers.aws.reconciler import AwsReconciler
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.clients.aws import Aws
 from ebbtide.reconcilers.framework.runtime.controller import Controller

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.aws.models import Spec
-from ebbtide.reconcilers.aws.site import Site, stack_name
-from ebbtide.reconcilers.aws.templates import Blueprint
+from ebbtide.reconcilers.aws.api.models import Spec
+from ebbtide.reconcilers.aws.cloudformation.names import Site, stack_name
+from ebbtide.reconcilers.aws.cloudformation.templates import Blueprint
 from ebbtide.reconcilers.framework.formats.digests import digest
 
 #: The stack's tag. CloudFormation changes it with the template, and rolls it back with it.

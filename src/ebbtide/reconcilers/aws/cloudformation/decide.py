@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from ebbtide.reconcilers.aws.models import Attempt, Repair
+from ebbtide.reconcilers.aws.api.models import Attempt, Repair
 from ebbtide.watchers.backoff import Backoff
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ebbtide.reconcilers.aws.site import Site
+from ebbtide.reconcilers.aws.cloudformation.names import Site
 from ebbtide.watchers.resources import Json
 
 #: Of a template that is sent in the request, in bytes.

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.aws.models import served
-from ebbtide.reconcilers.aws.objects import AwsObject
+from ebbtide.reconcilers.aws.api.models import served
+from ebbtide.reconcilers.aws.api.objects import AwsObject
 from ebbtide.reconcilers.aws.settings import ROLE_ARN, SECURITY_GROUP
 from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,

@@ -3,11 +3,11 @@
 from math import inf
 from typing import Any
 
-from ebbtide.reconcilers.aws.caches import SERVICE_ENTRIES, Caches
-from ebbtide.reconcilers.aws.kind import Endpoint, Kind
-from ebbtide.reconcilers.aws.models import Spec
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.models import Spec
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.engine.caches import SERVICE_ENTRIES, Caches
+from ebbtide.reconcilers.aws.engine.kind import Endpoint, Kind
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Taken, Wanted, secret
 from ebbtide.watchers.errors import ApiError, Conflict
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ebbtide.reconcilers.aws.models import (
+from ebbtide.reconcilers.aws.api.models import (
     ACCESS_GROUP,
     SKIP_RESOURCES,
     AwsResource,
@@ -12,8 +12,8 @@ from ebbtide.reconcilers.aws.models import (
     Record,
     Spec,
 )
+from ebbtide.reconcilers.aws.cloudformation.names import marker_of
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.aws.site import marker_of
 from ebbtide.reconcilers.clients.aws import Aws
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.markers import Marker

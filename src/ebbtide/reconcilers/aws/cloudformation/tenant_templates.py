@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from ebbtide.reconcilers.aws.grants import Feature, StackGrant
-from ebbtide.reconcilers.aws.templates import LARGEST_TEMPLATE, compact
+from ebbtide.reconcilers.aws.cloudformation.templates import LARGEST_TEMPLATE, compact
+from ebbtide.reconcilers.aws.grants.models import Feature, StackGrant
 from ebbtide.reconcilers.framework.formats import documents
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import size

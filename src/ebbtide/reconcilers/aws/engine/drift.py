@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from math import inf
 
-from ebbtide.reconcilers.aws.models import DRIFTED
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.models import DRIFTED
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import listing

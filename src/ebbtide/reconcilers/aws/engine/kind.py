@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from ebbtide.reconcilers.aws.caches import Caches
-from ebbtide.reconcilers.aws.grants import GrantSpec
-from ebbtide.reconcilers.aws.models import AwsResource, Spec
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.site import Facts, Site
-from ebbtide.reconcilers.aws.stacks import Stack
-from ebbtide.reconcilers.aws.templates import Blueprint
+from ebbtide.reconcilers.aws.api.models import AwsResource, Spec
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.cloudformation.templates import Blueprint
+from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.grants.models import GrantSpec
 from ebbtide.reconcilers.framework.reconcile.children import Wanted
 
 S = TypeVar("S", bound=Spec)

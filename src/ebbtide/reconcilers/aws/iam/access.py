@@ -7,9 +7,9 @@ any order, a retained bucket grants nothing, and one statement serves all bucket
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ebbtide.reconcilers.aws.models import ACCESS_GROUP, Level, PrincipalStatus, SharedSpec
-from ebbtide.reconcilers.aws.objects import AwsObject
-from ebbtide.reconcilers.aws.templates import allow
+from ebbtide.reconcilers.aws.api.models import ACCESS_GROUP, Level, PrincipalStatus, SharedSpec
+from ebbtide.reconcilers.aws.api.objects import AwsObject
+from ebbtide.reconcilers.aws.cloudformation.templates import allow
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.resources import Json
 

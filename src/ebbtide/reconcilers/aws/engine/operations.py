@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any, NoReturn
 
-from ebbtide.reconcilers.aws import decide, stacks
-from ebbtide.reconcilers.aws.models import SKIP_RESOURCES, Repair
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.revisions import Desired
-from ebbtide.reconcilers.aws.site import stack_name
-from ebbtide.reconcilers.aws.stacks import Stack
-from ebbtide.reconcilers.aws.templates import stack_policy
+from ebbtide.reconcilers.aws.api.models import SKIP_RESOURCES, Repair
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import decide, stacks
+from ebbtide.reconcilers.aws.cloudformation.names import stack_name
+from ebbtide.reconcilers.aws.cloudformation.revisions import Desired
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.cloudformation.templates import stack_policy
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled

@@ -7,21 +7,22 @@ from math import inf
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ebbtide.reconcilers.aws import access, decide, revisions, stacks
-from ebbtide.reconcilers.aws.caches import Caches
-from ebbtide.reconcilers.aws.decide import Step
-from ebbtide.reconcilers.aws.drift import DriftDetector
-from ebbtide.reconcilers.aws.engine import Engine
-from ebbtide.reconcilers.aws.grants import GrantSpec, admitting
-from ebbtide.reconcilers.aws.kind import Kind
-from ebbtide.reconcilers.aws.models import SharedSpec, Spec
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.operations import Operations
-from ebbtide.reconcilers.aws.publishing import publish
-from ebbtide.reconcilers.aws.revisions import Desired, redact
+from ebbtide.reconcilers.aws.api.models import SharedSpec, Spec
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import decide, revisions, stacks
+from ebbtide.reconcilers.aws.cloudformation.decide import Step
+from ebbtide.reconcilers.aws.cloudformation.names import Site, settings_of, stack_name
+from ebbtide.reconcilers.aws.cloudformation.revisions import Desired, redact
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.engine.drift import DriftDetector
+from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.engine.operations import Operations
+from ebbtide.reconcilers.aws.engine.publishing import publish
+from ebbtide.reconcilers.aws.engine.stack import Engine
+from ebbtide.reconcilers.aws.grants.models import GrantSpec, admitting
+from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.aws.site import Site, settings_of, stack_name
-from ebbtide.reconcilers.aws.stacks import Stack
 from ebbtide.reconcilers.clients.aws import Aws, AwsError, Refused, Unavailable
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from ebbtide.reconcilers.framework.api.metadata import ADOPT

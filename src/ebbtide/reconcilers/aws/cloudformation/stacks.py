@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
-from ebbtide.reconcilers.aws.revisions import Revision
+from ebbtide.reconcilers.aws.cloudformation.revisions import Revision
 from ebbtide.reconcilers.clients.aws import Aws, Refused, tags_of, without_request_ids
 from ebbtide.watchers.resources import Json
 

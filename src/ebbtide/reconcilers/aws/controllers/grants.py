@@ -1,6 +1,6 @@
 """Says whether a NamespaceGrant is valid, and how far it reaches. The kinds enforce it."""
 
-from ebbtide.reconcilers.aws.caches import Caches
+from ebbtide.reconcilers.aws.engine.caches import Caches
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled

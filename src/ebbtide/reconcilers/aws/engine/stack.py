@@ -5,14 +5,14 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NoReturn
 
-from ebbtide.reconcilers.aws import decide, review, stacks
-from ebbtide.reconcilers.aws.decide import Phase, Step
-from ebbtide.reconcilers.aws.kind import Kind
-from ebbtide.reconcilers.aws.models import Attempt, Spec
-from ebbtide.reconcilers.aws.objects import AwsContext
-from ebbtide.reconcilers.aws.operations import Operations
-from ebbtide.reconcilers.aws.revisions import Desired
-from ebbtide.reconcilers.aws.stacks import Stack
+from ebbtide.reconcilers.aws.api.models import Attempt, Spec
+from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.cloudformation import decide, review, stacks
+from ebbtide.reconcilers.aws.cloudformation.decide import Phase, Step
+from ebbtide.reconcilers.aws.cloudformation.revisions import Desired
+from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.engine.operations import Operations
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Ownership

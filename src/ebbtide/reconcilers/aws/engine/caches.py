@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ebbtide.reconcilers.aws.grants import Grant, NamespaceGrant
-from ebbtide.reconcilers.aws.models import AwsResource, SharedSpec
-from ebbtide.reconcilers.aws.objects import AwsObject
+from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec
+from ebbtide.reconcilers.aws.api.objects import AwsObject
+from ebbtide.reconcilers.aws.grants.models import Grant, NamespaceGrant
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Children
 from ebbtide.reconcilers.framework.runtime.controller import Watch

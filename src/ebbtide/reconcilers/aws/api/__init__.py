@@ -1,0 +1,1 @@
+"""This package defines what the area's kinds share: their spec, status and cached form."""

@@ -1,0 +1,1 @@
+"""This package builds templates, reads stacks, and decides what to do. It writes nothing."""

@@ -1,0 +1,1 @@
+"""This package holds the area's reconcilers, and the watches that feed them."""

@@ -1,0 +1,1 @@
+"""This package creates, updates and publishes a stack. It knows a kind only as an `AwsKind`."""

@@ -1,0 +1,1 @@
+"""This package defines the NamespaceGrant, and checks objects against the grants."""
