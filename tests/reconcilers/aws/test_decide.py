@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.aws.api.models import Attempt
+from ebbtide.reconcilers.aws.api.models import ApplyAttempt
 from ebbtide.reconcilers.aws.cloudformation import decide, review
-from ebbtide.reconcilers.aws.cloudformation.decide import Step
+from ebbtide.reconcilers.aws.cloudformation.decide import StackAction
 from ebbtide.reconcilers.aws.cloudformation.names import name_of, stack_name
 from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
@@ -18,28 +18,28 @@ from tests.support.clock import at
 
 # While it is up to date; after an edit; after that edit has failed; while its object is deleted.
 TABLE = """
-DELETE_COMPLETE                               CREATE     CREATE     REPORT     RELEASE
+DELETE_COMPLETE                               CREATE     CREATE     REPORT     FINALIZE
 REVIEW_IN_PROGRESS                            DISCARD    DISCARD    DISCARD    DELETE
 CREATE_IN_PROGRESS                            POLL       POLL       POLL       POLL
-CREATE_COMPLETE                               REST       UPDATE     REPORT     DELETE
+CREATE_COMPLETE                               SETTLE     UPDATE     REPORT     DELETE
 CREATE_FAILED                                 UPDATE     UPDATE     REPORT     DELETE
 ROLLBACK_IN_PROGRESS                          POLL       POLL       POLL       POLL
 ROLLBACK_COMPLETE                             DISCARD    DISCARD    REPORT     DELETE
 ROLLBACK_FAILED                               DISCARD    DISCARD    DISCARD    DELETE
 UPDATE_IN_PROGRESS                            POLL       POLL       POLL       POLL
 UPDATE_COMPLETE_CLEANUP_IN_PROGRESS           POLL       POLL       POLL       POLL
-UPDATE_COMPLETE                               REST       UPDATE     REPORT     DELETE
+UPDATE_COMPLETE                               SETTLE     UPDATE     REPORT     DELETE
 UPDATE_FAILED                                 ROLL_BACK  ROLL_BACK  ROLL_BACK  DELETE
 UPDATE_ROLLBACK_IN_PROGRESS                   POLL       POLL       POLL       POLL
 UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS  POLL       POLL       POLL       POLL
-UPDATE_ROLLBACK_COMPLETE                      REST       UPDATE     REPORT     DELETE
+UPDATE_ROLLBACK_COMPLETE                      SETTLE     UPDATE     REPORT     DELETE
 UPDATE_ROLLBACK_FAILED        CONTINUE_ROLLBACK CONTINUE_ROLLBACK CONTINUE_ROLLBACK DELETE
 DELETE_IN_PROGRESS                            POLL       POLL       POLL       POLL
 DELETE_FAILED                                 DISCARD    DISCARD    DISCARD    DELETE
 IMPORT_IN_PROGRESS                            POLL       POLL       POLL       POLL
-IMPORT_COMPLETE                               REST       UPDATE     REPORT     DELETE
+IMPORT_COMPLETE                               SETTLE     UPDATE     REPORT     DELETE
 IMPORT_ROLLBACK_IN_PROGRESS                   POLL       POLL       POLL       POLL
-IMPORT_ROLLBACK_COMPLETE                      REST       UPDATE     REPORT     DELETE
+IMPORT_ROLLBACK_COMPLETE                      SETTLE     UPDATE     REPORT     DELETE
 IMPORT_ROLLBACK_FAILED                        REPORT     REPORT     REPORT     DELETE_WITH_CONSENT
 """
 STEPS = {status: steps for status, *steps in map(str.split, TABLE.strip().splitlines())}
@@ -47,28 +47,28 @@ STEPS = {status: steps for status, *steps in map(str.split, TABLE.strip().splitl
 
 def test_every_status_that_botocore_knows_is_decided():
     model = botocore.session.get_session().get_service_model("cloudformation")
-    assert set(model.shape_for("StackStatus").enum) == decide.PHASES.keys() == STEPS.keys()
+    assert set(model.shape_for("StackStatus").enum) == decide.STATES.keys() == STEPS.keys()
     assert len(STEPS) == 23
 
 
 @pytest.mark.parametrize(("status", "expected"), [*STEPS.items(), ("NEW_STATUS", ["POLL"] * 4)])
 def test_each_status_has_its_steps(status, expected):
-    phase = decide.phase_of(status)
+    state = decide.state_of(status)
     live = [
-        decide.while_live(phase, is_current=is_current, is_due=is_due, held_data=False)
+        decide.action_for_apply(state, is_current=is_current, is_due=is_due, held_data=False)
         for is_current, is_due in [(True, True), (False, True), (False, False)]
     ]
-    assert [step.name for step in (*live, decide.while_deleting(phase))] == expected
+    assert [step.name for step in (*live, decide.action_for_cleanup(state))] == expected
 
 
-@given(st.sampled_from(list(decide.Phase)), st.booleans(), st.booleans())
-def test_what_held_data_is_never_deleted_or_made_anew_unasked(phase, is_current, is_due):
-    step = decide.while_live(phase, is_current=is_current, is_due=is_due, held_data=True)
-    assert step not in (Step.CREATE, Step.DELETE)
-    assert step is not Step.DISCARD or phase in decide.UNBORN
+@given(st.sampled_from(list(decide.StackState)), st.booleans(), st.booleans())
+def test_what_held_data_is_never_deleted_or_made_anew_unasked(state, is_current, is_due):
+    step = decide.action_for_apply(state, is_current=is_current, is_due=is_due, held_data=True)
+    assert step not in (StackAction.CREATE, StackAction.DELETE)
+    assert step is not StackAction.DISCARD or state in decide.NEVER_CREATED
 
 
-LAST = Attempt(revision="a", before="old", started=at("Mon 12:00"))
+LAST = ApplyAttempt(revision="a", before="old", started=at("Mon 12:00"))
 
 
 @pytest.mark.parametrize(

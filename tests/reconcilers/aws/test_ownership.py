@@ -102,7 +102,7 @@ async def fill(team, bucket):
 
 
 async def test_a_full_bucket_is_retained_adopted_and_at_last_erased(team, cloud, monkeypatch):
-    monkeypatch.setattr("ebbtide.reconcilers.aws.kinds.bucket.PAGES_IN_A_PASS", 1)
+    monkeypatch.setattr("ebbtide.reconcilers.aws.kinds.bucket.PAGES_PER_RECONCILE", 1)
     await team.start()
     bucket = await team.create("S3Bucket")
     where = await fill(team, bucket)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ebbtide.reconcilers.aws.cloudformation import stacks
-from ebbtide.reconcilers.clients.aws import Aws
+from ebbtide.reconcilers.clients.aws import AwsClient
 
 VALIDATIONS = [
     {
@@ -23,7 +23,7 @@ VALIDATIONS = [
 ]
 
 
-class Canned(Aws):
+class Canned(AwsClient):
     """Answers an operation with one item to a page."""
 
     def __init__(self, field, items, **rest):
@@ -47,7 +47,7 @@ def stack(status):
         "StackStatus": status,
         "CreationTime": datetime.now(UTC),
     }
-    return stacks.Stack.of(raw)
+    return stacks.LiveStack.of(raw)
 
 
 def event(name, status, reason=""):

@@ -61,7 +61,7 @@ def test_pod_identity_is_tied_to_one_service_account():
 def test_a_role_has_room_for_fifty_buckets_and_says_when_it_is_full():
     def buckets(count):
         arns = (ARNS["S3Bucket"].format(f"{number:063}") for number in range(count))
-        return [access.Permit("S3Bucket", "x", "ReadWrite", [arn]) for arn in arns]
+        return [access.ResourceAccess("S3Bucket", "x", "ReadWrite", [arn]) for arn in arns]
 
     assert resources("Principal", permits=buckets(50))
     with pytest.raises(Stalled, match="Divide the resources"):
@@ -91,8 +91,8 @@ def test_a_database_is_private_and_its_password_outlives_it_with_the_snapshot():
 
 async def test_the_digest_of_what_people_chose_stays_as_released():
     """If it changed, an upgrade of the operator would pass for an edit, and update every stack."""
-    spec, site, blueprint = parts("Postgres", permits=[], instanceCount=2, sleep="Stop")
-    desired = await revisions.desired(spec, site, blueprint, {"team": "a"})
+    spec, context, blueprint = parts("Postgres", permits=[], instanceCount=2, sleep="Stop")
+    desired = await revisions.desired(spec, context, blueprint, {"team": "a"})
     assert desired.revision.inputs == "20842ea815e0eb4e"
 
 

@@ -4,7 +4,7 @@ import json
 
 import cfnlint.api
 
-from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site, settings_of
+from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext, settings_of
 from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsSettings
@@ -12,14 +12,14 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a
 
-FLAGS = AwsSettings(**{k.removeprefix("EBBTIDE_").lower(): v for k, v in SETTINGS.items()})
+AWS_SETTINGS = AwsSettings(**{k.removeprefix("EBBTIDE_").lower(): v for k, v in SETTINGS.items()})
 ARNS = {
     "S3Bucket": "arn:aws:s3:::{}",
     "SQSQueue": "arn:aws:sqs:eu-west-1:111122223333:{}",
     "ImageRepository": "arn:aws:ecr:eu-west-1:111122223333:repository/{}",
 }
 PERMITS = [
-    access.Permit(kind, level, level, [arn.format(level.lower())])
+    access.ResourceAccess(kind, level, level, [arn.format(level.lower())])
     for kind, arn in ARNS.items()
     for level in ("Read", "Write", "ReadWrite")
 ]
@@ -29,8 +29,10 @@ def parts(kind_name, name="main", permits=PERMITS, **spec):
     kind = next(kind for kind in KINDS if kind.model.resource.kind == kind_name)
     spec = kind.model.model_validate(a.aws(kind_name, "shop", name, **spec)).spec
     marker = Marker("prod", kind_name, "shop", name, "uid")
-    site = Site(marker, settings_of(FLAGS, kind.needs(spec)), Facts({"permits": permits}))
-    return spec, site, kind.blueprint(spec, site)
+    context = TemplateContext(
+        marker, settings_of(AWS_SETTINGS, kind.needs(spec)), ResolvedRefs({"permits": permits})
+    )
+    return spec, context, kind.blueprint(spec, context)
 
 
 def resources(kind, **spec):

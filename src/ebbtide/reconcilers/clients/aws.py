@@ -69,7 +69,7 @@ def tags_of(pairs: list[Json] | None) -> dict[str, str]:
     return {pair["Key"]: pair.get("Value", "") for pair in pairs or ()}
 
 
-class Aws:
+class AwsClient:
     """Credentials and endpoints come from the usual `AWS_*` variables and files."""
 
     def __init__(

@@ -38,7 +38,7 @@ def served(kind: str, plural: str, *, namespaced: bool = True) -> Resource:
     return Resource(GROUP, "v1alpha1", plural, kind, namespaced)
 
 
-class Spec(Model):
+class AwsSpec(Model):
     #: The fields that have no bearing on the stack.
     outside_template: ClassVar[tuple[str, ...]] = ("secret", "deletion_policy")
 
@@ -58,10 +58,10 @@ class Access(Model):
     """What it may do."""
 
 
-class SharedSpec(Spec):
+class SharedSpec(AwsSpec):
     """Of a resource that Principals can be given access to."""
 
-    outside_template: ClassVar[tuple[str, ...]] = (*Spec.outside_template, "access")
+    outside_template: ClassVar[tuple[str, ...]] = (*AwsSpec.outside_template, "access")
 
     access: Annotated[list[Access], *keyed_by("principal")] = Field(
         default_factory=list, max_length=50
@@ -72,7 +72,7 @@ class SharedSpec(Spec):
         return {entry.principal for entry in self.access}
 
 
-class Attempt(StatusModel):
+class ApplyAttempt(StatusModel):
     """An effort to apply one revision. It is stored before AWS hears of it."""
 
     revision: str
@@ -89,7 +89,7 @@ class Attempt(StatusModel):
     """Why AWS did not even start it."""
 
 
-class Repair(StatusModel):
+class RepairAttempt(StatusModel):
     started: Time
     """When it was last tried."""
     tries: int
@@ -98,7 +98,7 @@ class Repair(StatusModel):
     """A digest of the annotations that ask for it."""
 
 
-class Record(StatusModel):
+class StackRecord(StatusModel):
     id: str = ""
     """The stack's ARN."""
     name: str = ""
@@ -113,9 +113,9 @@ class Record(StatusModel):
     """A digest of the spec and settings with which it was last up to date."""
     attempts: int = 0
     """A count that makes each client token new."""
-    attempt: Attempt | None = None
+    attempt: ApplyAttempt | None = None
     """The creation or update that is under way, or that failed."""
-    repair: Repair | None = None
+    repair: RepairAttempt | None = None
     """The tries at a deletion or rollback that failed."""
     deleted: bool = False
     """Whether Ebbtide has asked for its deletion, along with this object's."""
@@ -128,7 +128,7 @@ class Record(StatusModel):
 
 
 class AwsStatus(Status):
-    stack: Record = Field(default_factory=Record)
+    stack: StackRecord = Field(default_factory=StackRecord)
     """The CloudFormation stack."""
     outputs: dict[str, str] = Field(default_factory=dict)
     """Those outputs that are not secret."""
@@ -147,6 +147,6 @@ class AwsResource(CustomResource):
     annotations: ClassVar[tuple[str, ...]] = (APPROVE, ADOPT)
     columns = columns()
 
-    spec: Spec
+    spec: AwsSpec
     status: AwsStatus = Field(default_factory=AwsStatus)
     """What the operator last saw."""

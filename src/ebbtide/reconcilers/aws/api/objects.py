@@ -8,13 +8,13 @@ from ebbtide.reconcilers.aws.api.models import (
     ACCESS_GROUP,
     SKIP_RESOURCES,
     AwsResource,
+    AwsSpec,
     AwsStatus,
-    Record,
-    Spec,
+    StackRecord,
 )
 from ebbtide.reconcilers.aws.cloudformation.names import marker_of
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.clients.aws import Aws
+from ebbtide.reconcilers.clients.aws import AwsClient
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.objects import contents
@@ -28,7 +28,7 @@ from ebbtide.watchers.resources import Json, Resource
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AwsObject(CloudObject):
     #: None when it is invalid.
-    spec: Spec | None
+    spec: AwsSpec | None
     problem: str
     access_group: str | None
     skipped: tuple[str, ...]
@@ -76,7 +76,7 @@ class AwsContext(CloudVisit[AwsObject, AwsStatus]):
         manager: ManagerContext,
         informer: Informer[AwsObject],
         obj: AwsObject,
-        aws: Aws,
+        aws: AwsClient,
         settings: AwsSettings,
     ) -> None:
         super().__init__(manager, informer, obj, obj.status)
@@ -89,7 +89,7 @@ class AwsContext(CloudVisit[AwsObject, AwsStatus]):
         return marker_of(self.obj.resource.kind, self.obj.key, self.obj.uid, self.settings)
 
     @property
-    def record(self) -> Record:
+    def record(self) -> StackRecord:
         return self.status.stack
 
     def remember(self, **fields: Any) -> None:

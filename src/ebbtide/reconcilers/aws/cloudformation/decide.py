@@ -4,70 +4,80 @@ import re
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from ebbtide.reconcilers.aws.api.models import Attempt, Repair
+from ebbtide.reconcilers.aws.api.models import ApplyAttempt, RepairAttempt
 from ebbtide.watchers.backoff import Backoff
 
 
-class Phase(Enum):
+class StackState(Enum):
     """Statuses that call for the same."""
 
     ABSENT = auto()
     #: Made by a change set that never ran. Waiting does not end it.
-    SHELL = auto()
-    BUSY = auto()
+    REVIEW_IN_PROGRESS = auto()
+    IN_PROGRESS = auto()
     #: The new version works, and the old one's parts are being removed.
-    CLEANING_UP = auto()
-    HEALTHY = auto()
+    UPDATE_CLEANUP_IN_PROGRESS = auto()
+    COMPLETE = auto()
     #: Its creation failed with rollback off.
-    HALF_MADE = auto()
+    CREATE_FAILED = auto()
     #: Its creation was undone. It can only be deleted.
-    STILLBORN = auto()
+    ROLLBACK_COMPLETE = auto()
     #: Undoing its creation left something behind.
-    WRECKED = auto()
+    ROLLBACK_FAILED = auto()
     #: An update failed with rollback off.
-    HALF_UPDATED = auto()
+    UPDATE_FAILED = auto()
     #: The version before works.
-    ROLLED_BACK = auto()
+    UPDATE_ROLLBACK_COMPLETE = auto()
     #: A rollback failed, and it takes no update.
-    FROZEN = auto()
-    HALF_DELETED = auto()
-    HALF_IMPORTED = auto()
+    UPDATE_ROLLBACK_FAILED = auto()
+    DELETE_FAILED = auto()
+    IMPORT_ROLLBACK_FAILED = auto()
     UNKNOWN = auto()
 
 
-PHASES = {
-    "DELETE_COMPLETE": Phase.ABSENT,
-    "REVIEW_IN_PROGRESS": Phase.SHELL,
-    "CREATE_IN_PROGRESS": Phase.BUSY,
-    "ROLLBACK_IN_PROGRESS": Phase.BUSY,
-    "UPDATE_IN_PROGRESS": Phase.BUSY,
-    "UPDATE_ROLLBACK_IN_PROGRESS": Phase.BUSY,
-    "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS": Phase.BUSY,
-    "DELETE_IN_PROGRESS": Phase.BUSY,
-    "IMPORT_IN_PROGRESS": Phase.BUSY,
-    "IMPORT_ROLLBACK_IN_PROGRESS": Phase.BUSY,
-    "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS": Phase.CLEANING_UP,
-    "CREATE_COMPLETE": Phase.HEALTHY,
-    "UPDATE_COMPLETE": Phase.HEALTHY,
-    "IMPORT_COMPLETE": Phase.HEALTHY,
-    "CREATE_FAILED": Phase.HALF_MADE,
-    "ROLLBACK_COMPLETE": Phase.STILLBORN,
-    "ROLLBACK_FAILED": Phase.WRECKED,
-    "UPDATE_FAILED": Phase.HALF_UPDATED,
-    "UPDATE_ROLLBACK_COMPLETE": Phase.ROLLED_BACK,
-    "IMPORT_ROLLBACK_COMPLETE": Phase.ROLLED_BACK,
-    "UPDATE_ROLLBACK_FAILED": Phase.FROZEN,
-    "DELETE_FAILED": Phase.HALF_DELETED,
-    "IMPORT_ROLLBACK_FAILED": Phase.HALF_IMPORTED,
+STATES = {
+    "DELETE_COMPLETE": StackState.ABSENT,
+    "REVIEW_IN_PROGRESS": StackState.REVIEW_IN_PROGRESS,
+    "CREATE_IN_PROGRESS": StackState.IN_PROGRESS,
+    "ROLLBACK_IN_PROGRESS": StackState.IN_PROGRESS,
+    "UPDATE_IN_PROGRESS": StackState.IN_PROGRESS,
+    "UPDATE_ROLLBACK_IN_PROGRESS": StackState.IN_PROGRESS,
+    "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS": StackState.IN_PROGRESS,
+    "DELETE_IN_PROGRESS": StackState.IN_PROGRESS,
+    "IMPORT_IN_PROGRESS": StackState.IN_PROGRESS,
+    "IMPORT_ROLLBACK_IN_PROGRESS": StackState.IN_PROGRESS,
+    "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS": StackState.UPDATE_CLEANUP_IN_PROGRESS,
+    "CREATE_COMPLETE": StackState.COMPLETE,
+    "UPDATE_COMPLETE": StackState.COMPLETE,
+    "IMPORT_COMPLETE": StackState.COMPLETE,
+    "CREATE_FAILED": StackState.CREATE_FAILED,
+    "ROLLBACK_COMPLETE": StackState.ROLLBACK_COMPLETE,
+    "ROLLBACK_FAILED": StackState.ROLLBACK_FAILED,
+    "UPDATE_FAILED": StackState.UPDATE_FAILED,
+    "UPDATE_ROLLBACK_COMPLETE": StackState.UPDATE_ROLLBACK_COMPLETE,
+    "IMPORT_ROLLBACK_COMPLETE": StackState.UPDATE_ROLLBACK_COMPLETE,
+    "UPDATE_ROLLBACK_FAILED": StackState.UPDATE_ROLLBACK_FAILED,
+    "DELETE_FAILED": StackState.DELETE_FAILED,
+    "IMPORT_ROLLBACK_FAILED": StackState.IMPORT_ROLLBACK_FAILED,
 }
 
 #: Its resources are there, and its outputs are true.
-USABLE = (Phase.HEALTHY, Phase.CLEANING_UP, Phase.ROLLED_BACK, Phase.HALF_UPDATED, Phase.FROZEN)
+USABLE = (
+    StackState.COMPLETE,
+    StackState.UPDATE_CLEANUP_IN_PROGRESS,
+    StackState.UPDATE_ROLLBACK_COMPLETE,
+    StackState.UPDATE_FAILED,
+    StackState.UPDATE_ROLLBACK_FAILED,
+)
 #: It has never held data.
-UNBORN = (Phase.SHELL, Phase.STILLBORN, Phase.WRECKED)
+NEVER_CREATED = (
+    StackState.REVIEW_IN_PROGRESS,
+    StackState.ROLLBACK_COMPLETE,
+    StackState.ROLLBACK_FAILED,
+)
 
 
-class Step(Enum):
+class StackAction(Enum):
     CREATE = auto()
     #: Create it again, with consent: it held data, and somebody deleted it.
     RECREATE = auto()
@@ -78,49 +88,57 @@ class Step(Enum):
     CONTINUE_ROLLBACK = auto()
     DELETE = auto()
     DELETE_WITH_CONSENT = auto()
-    RELEASE = auto()
+    FINALIZE = auto()
     POLL = auto()
     REPORT = auto()
-    REST = auto()
+    SETTLE = auto()
 
 
-def phase_of(status: str | None) -> Phase:
-    return PHASES.get(status, Phase.UNKNOWN) if status else Phase.ABSENT
+def state_of(status: str | None) -> StackState:
+    return STATES.get(status, StackState.UNKNOWN) if status else StackState.ABSENT
 
 
-def while_live(phase: Phase, *, is_current: bool, is_due: bool, held_data: bool) -> Step:
+def action_for_apply(
+    state: StackState, *, is_current: bool, is_due: bool, held_data: bool
+) -> StackAction:
     """`is_due`: the last attempt has not failed, or there is a reason to make another."""
-    match phase:
-        case Phase.ABSENT:
-            return Step.RECREATE if held_data else Step.CREATE if is_due else Step.REPORT
-        case Phase.HEALTHY | Phase.ROLLED_BACK if is_current:
-            return Step.REST
-        case Phase.HEALTHY | Phase.ROLLED_BACK | Phase.HALF_MADE:
-            return Step.UPDATE if is_due else Step.REPORT
-        case Phase.STILLBORN:
-            return Step.DISCARD if is_due else Step.REPORT
-        case Phase.SHELL | Phase.WRECKED:
-            return Step.DISCARD
-        case Phase.HALF_DELETED:  # We never delete what held data while its object lives.
-            return Step.REPORT if held_data else Step.DISCARD
-        case Phase.HALF_UPDATED:
-            return Step.ROLL_BACK
-        case Phase.FROZEN:
-            return Step.CONTINUE_ROLLBACK
-        case Phase.HALF_IMPORTED:
-            return Step.REPORT
-    return Step.POLL
+    match state:
+        case StackState.ABSENT:
+            return (
+                StackAction.RECREATE
+                if held_data
+                else StackAction.CREATE
+                if is_due
+                else StackAction.REPORT
+            )
+        case StackState.COMPLETE | StackState.UPDATE_ROLLBACK_COMPLETE if is_current:
+            return StackAction.SETTLE
+        case StackState.COMPLETE | StackState.UPDATE_ROLLBACK_COMPLETE | StackState.CREATE_FAILED:
+            return StackAction.UPDATE if is_due else StackAction.REPORT
+        case StackState.ROLLBACK_COMPLETE:
+            return StackAction.DISCARD if is_due else StackAction.REPORT
+        case StackState.REVIEW_IN_PROGRESS | StackState.ROLLBACK_FAILED:
+            return StackAction.DISCARD
+        case StackState.DELETE_FAILED:  # We never delete what held data while its object lives.
+            return StackAction.REPORT if held_data else StackAction.DISCARD
+        case StackState.UPDATE_FAILED:
+            return StackAction.ROLL_BACK
+        case StackState.UPDATE_ROLLBACK_FAILED:
+            return StackAction.CONTINUE_ROLLBACK
+        case StackState.IMPORT_ROLLBACK_FAILED:
+            return StackAction.REPORT
+    return StackAction.POLL
 
 
-def while_deleting(phase: Phase) -> Step:
-    match phase:
-        case Phase.ABSENT:
-            return Step.RELEASE
-        case Phase.BUSY | Phase.CLEANING_UP | Phase.UNKNOWN:
-            return Step.POLL
-        case Phase.HALF_IMPORTED:
-            return Step.DELETE_WITH_CONSENT
-    return Step.DELETE
+def action_for_cleanup(state: StackState) -> StackAction:
+    match state:
+        case StackState.ABSENT:
+            return StackAction.FINALIZE
+        case StackState.IN_PROGRESS | StackState.UPDATE_CLEANUP_IN_PROGRESS | StackState.UNKNOWN:
+            return StackAction.POLL
+        case StackState.IMPORT_ROLLBACK_FAILED:
+            return StackAction.DELETE_WITH_CONSENT
+    return StackAction.DELETE
 
 
 RETRIES = Backoff(60, 3600)
@@ -136,18 +154,20 @@ _MAY_PASS = re.compile(
 )
 
 
-def has_run(attempt: Attempt, fingerprint: str) -> bool:
+def has_run(attempt: ApplyAttempt, fingerprint: str) -> bool:
     """`fingerprint` is empty for no stack: an attempt begins by discarding a dead one."""
     return bool(attempt.refusal) or fingerprint not in ("", attempt.before)
 
 
-def retry_time(attempt: Attempt, cause: str) -> datetime | None:
+def retry_time(attempt: ApplyAttempt, cause: str) -> datetime | None:
     if attempt.failures < MOST_RETRIES and _MAY_PASS.search(cause):
         return attempt.started + timedelta(seconds=RETRIES.delay(attempt.failures + 1))
     return None
 
 
-def due_attempt(last: Attempt | None, fresh: Attempt, cause: str | None) -> Attempt | None:
+def due_attempt(
+    last: ApplyAttempt | None, fresh: ApplyAttempt, cause: str | None
+) -> ApplyAttempt | None:
     """The attempt to go on with or to begin. None if the last failed, and nothing has changed.
 
     `fresh` is one that would begin now, and `cause` is why the stack is not healthy, if so.
@@ -166,7 +186,7 @@ def due_attempt(last: Attempt | None, fresh: Attempt, cause: str | None) -> Atte
     )
 
 
-def repair_time(last: Repair | None, request: str, now: datetime) -> datetime:
+def repair_time(last: RepairAttempt | None, request: str, now: datetime) -> datetime:
     if last is None or last.request != request:
         return now
     return last.started + timedelta(seconds=RETRIES.delay(last.tries))

@@ -16,7 +16,7 @@ HASH_LENGTH = 12
 
 
 @dataclass(frozen=True)
-class Facts:
+class ResolvedRefs:
     """What an object takes from other objects."""
 
     public: Json = field(default_factory=dict)
@@ -24,11 +24,11 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Site:
+class TemplateContext:
     marker: Marker
     #: Only those that the kind asked for, so that no other can count as a change.
     settings: Mapping[str, Any]
-    facts: Facts
+    refs: ResolvedRefs
 
     def name(self, limit: int) -> str:
         return name_of(self.marker, limit)

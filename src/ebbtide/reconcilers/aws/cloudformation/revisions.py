@@ -6,16 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.aws.api.models import Spec
-from ebbtide.reconcilers.aws.cloudformation.names import Site, stack_name
-from ebbtide.reconcilers.aws.cloudformation.templates import Blueprint
+from ebbtide.reconcilers.aws.api.models import AwsSpec
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext, stack_name
+from ebbtide.reconcilers.aws.cloudformation.templates import StackTemplate
 from ebbtide.reconcilers.framework.formats.digests import digest
 
 #: The stack's tag. CloudFormation changes it with the template, and rolls it back with it.
 REVISION = "ebbtide.io/revision"
 
 
-class Revision(NamedTuple):
+class StackRevision(NamedTuple):
     #: Of what people chose: the spec, the settings, and what it takes from other objects.
     inputs: str
     #: Of what this version of the operator made of them.
@@ -31,14 +31,14 @@ class Revision(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Desired:
-    site: Site
-    blueprint: Blueprint
-    revision: Revision
+class DesiredStack:
+    context: TemplateContext
+    blueprint: StackTemplate
+    revision: StackRevision
     tags: Mapping[str, str]
 
     def redact(self, message: str) -> str:
-        return redact(message, self.site.facts.secret.values())
+        return redact(message, self.context.refs.secret.values())
 
 
 def redact(message: str, secrets: Iterable[str]) -> str:
@@ -48,19 +48,21 @@ def redact(message: str, secrets: Iterable[str]) -> str:
     return message
 
 
-async def desired(spec: Spec, site: Site, blueprint: Blueprint, tags: Mapping[str, str]) -> Desired:
+async def desired(
+    spec: AwsSpec, context: TemplateContext, blueprint: StackTemplate, tags: Mapping[str, str]
+) -> DesiredStack:
     secrets = {
-        name: await asyncio.to_thread(_stretched, value, stack_name(site.marker))
-        for name, value in site.facts.secret.items()
+        name: await asyncio.to_thread(_stretched, value, stack_name(context.marker))
+        for name, value in context.refs.secret.items()
     }
     # Without the defaults, so that a new field in a new version is no change.
     chosen = spec.model_dump(mode="json", exclude_defaults=True, exclude=set(spec.outside_template))
-    revision = Revision(
-        inputs=digest(chosen, site.settings, site.facts.public, secrets, tags),
+    revision = StackRevision(
+        inputs=digest(chosen, context.settings, context.refs.public, secrets, tags),
         rendered=digest(blueprint.template, blueprint.parameters, blueprint.role, secrets, tags),
     )
-    return Desired(
-        site, blueprint, revision, {**tags, **site.marker.tags(), REVISION: str(revision)}
+    return DesiredStack(
+        context, blueprint, revision, {**tags, **context.marker.tags(), REVISION: str(revision)}
     )
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
-from ebbtide.reconcilers.aws.cloudformation.revisions import Revision
-from ebbtide.reconcilers.clients.aws import Aws, Refused, tags_of, without_request_ids
+from ebbtide.reconcilers.aws.cloudformation.revisions import StackRevision
+from ebbtide.reconcilers.clients.aws import AwsClient, Refused, tags_of, without_request_ids
 from ebbtide.watchers.resources import Json
 
 _BEGINNINGS = re.compile("(CREATE|UPDATE|DELETE|IMPORT)_IN_PROGRESS")
@@ -17,7 +17,7 @@ _CONSEQUENCE = re.compile("Resource (creation|update) cancelled")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stack:
+class LiveStack:
     id: str
     name: str
     status: str
@@ -44,8 +44,8 @@ class Stack:
         )
 
     @property
-    def revision(self) -> Revision:
-        return Revision.read(self.tags)
+    def revision(self) -> StackRevision:
+        return StackRevision.read(self.tags)
 
     @property
     def fingerprint(self) -> str:
@@ -53,18 +53,18 @@ class Stack:
         return f"{self.id.rpartition('/')[2]} {self.updated.isoformat()}"
 
 
-async def describe(aws: Aws, name_or_id: str) -> Stack | None:
+async def describe(aws: AwsClient, name_or_id: str) -> LiveStack | None:
     try:
         reply = await aws.call("cloudformation", "DescribeStacks", StackName=name_or_id)
     except Refused as error:
         if error.code == "ValidationError" and "does not exist" in str(error):
             return None
         raise
-    stack = Stack.of(reply["Stacks"][0])
+    stack = LiveStack.of(reply["Stacks"][0])
     return None if stack.status == "DELETE_COMPLETE" else stack
 
 
-async def first_failure(aws: Aws, stack: Stack) -> str:
+async def first_failure(aws: AwsClient, stack: LiveStack) -> str:
     """Of the last operation, or if the stack is stuck in its rollback, of that."""
     is_stuck = stack.status.endswith("ROLLBACK_FAILED")
     beginning, cause = _ROLLBACK_BEGINNINGS if is_stuck else _BEGINNINGS, ""
@@ -86,7 +86,7 @@ async def first_failure(aws: Aws, stack: Stack) -> str:
 
 
 async def why_invalid(
-    aws: Aws, stack: Stack, *, change_set: str | None = None, operation: str | None = None
+    aws: AwsClient, stack: LiveStack, *, change_set: str | None = None, operation: str | None = None
 ) -> str:
     """Validation before a deployment reports through another call, and not in every region.
 
@@ -114,7 +114,7 @@ def _failure(event: Json, reason: str) -> str:
     return f"{where}: {without_request_ids(reason)}"
 
 
-async def describe_change_set(aws: Aws, stack: Stack, name: str) -> Json | None:
+async def describe_change_set(aws: AwsClient, stack: LiveStack, name: str) -> Json | None:
     """With the changes of every page."""
     request: Json = {"StackName": stack.name, "ChangeSetName": name}
     try:

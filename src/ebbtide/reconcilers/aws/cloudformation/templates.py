@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ebbtide.reconcilers.aws.cloudformation.names import Site
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
 from ebbtide.watchers.resources import Json
 
 #: Of a template that is sent in the request, in bytes.
@@ -17,7 +17,7 @@ RETAINED = {"DeletionPolicy": "RetainExceptOnCreate", "UpdateReplacePolicy": "Re
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class StackTemplate:
     template: Json
     parameters: Mapping[str, str] = field(default_factory=dict)
     #: The service role that CloudFormation acts as. Without one it acts as the operator.
@@ -33,8 +33,8 @@ def compact(document: Json) -> str:
     return json.dumps(document, separators=(",", ":"))
 
 
-def template(site: Site, resources: Json, outputs: Json, **sections: Json) -> Json:
-    marker = site.marker
+def template(context: TemplateContext, resources: Json, outputs: Json, **sections: Json) -> Json:
+    marker = context.marker
     return {
         "AWSTemplateFormatVersion": "2010-09-09",
         "Description": f"{marker.kind} {marker.namespace}/{marker.name}, managed by Ebbtide",
@@ -107,13 +107,13 @@ def tls_only(service: str, resources: list[Json]) -> Json:
     return policy(statement)
 
 
-def role(site: Site, trust: Json, statements: list[Json]) -> Json:
+def role(context: TemplateContext, trust: Json, statements: list[Json]) -> Json:
     inline = {"PolicyName": "access", "PolicyDocument": policy(*statements)}
     return resource(
         "AWS::IAM::Role",
-        RoleName=site.name(64),
+        RoleName=context.name(64),
         Path=ROLE_PATH,
-        PermissionsBoundary=site.settings["aws_permissions_boundary"],
+        PermissionsBoundary=context.settings["aws_permissions_boundary"],
         AssumeRolePolicyDocument=policy({"Effect": "Allow"} | trust),
         Policies=[inline] if statements else None,
     )

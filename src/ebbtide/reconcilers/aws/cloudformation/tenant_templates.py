@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from ebbtide.reconcilers.aws.cloudformation.templates import LARGEST_TEMPLATE, compact
-from ebbtide.reconcilers.aws.grants.models import Feature, StackGrant
+from ebbtide.reconcilers.aws.grants.models import StackGrant, TemplateFeature
 from ebbtide.reconcilers.framework.formats import documents
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import size
@@ -25,12 +25,12 @@ _SHORT_FORMS = {
     *("GetStackOutput", "If", "ImportValue", "Join", "Length", "Not", "Or", "Ref", "Select"),
     *("Split", "Sub", "ToJsonString", "Transform"),
 }
-_BY_KEY: dict[str, Feature] = {
+_BY_KEY: dict[str, TemplateFeature] = {
     "Fn::Transform": "Transforms",
     "Fn::ImportValue": "Imports",
     "Fn::GetStackOutput": "Imports",
 }
-_BY_TYPE: dict[str, Feature] = {
+_BY_TYPE: dict[str, TemplateFeature] = {
     "AWS::CloudFormation::Stack": "NestedStacks",
     "AWS::CloudFormation::StackSet": "NestedStacks",
     "*::MODULE": "NestedStacks",
@@ -112,7 +112,7 @@ def objections(template: Json, values: Iterable[str], grant: StackGrant) -> list
     return list(dict.fromkeys(found))
 
 
-def _features(template: Json, values: Iterable[str]) -> Iterator[tuple[Feature, str]]:
+def _features(template: Json, values: Iterable[str]) -> Iterator[tuple[TemplateFeature, str]]:
     if "Transform" in template:
         yield "Transforms", "Transform"
     for type_ in (resource["Type"] for resource in template["Resources"].values()):

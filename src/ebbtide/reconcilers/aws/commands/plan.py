@@ -3,7 +3,7 @@
 import json
 
 from ebbtide.reconcilers.aws.api.models import AwsResource
-from ebbtide.reconcilers.aws.cloudformation.names import Site, stack_name
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext, stack_name
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.framework.api.markers import Marker
@@ -31,8 +31,8 @@ def summary(obj: AwsResource) -> Json:
     settings = {name: _setting(flags, name) for name in ("cluster_name", *kind.needs(obj.spec))}
     namespace, name = obj.metadata.namespace or "default", obj.metadata.name
     marker = Marker(str(settings["cluster_name"]), obj.kind, namespace, name, uid="")
-    facts = kind.offline_facts(obj.spec)
-    blueprint = kind.blueprint(obj.spec, Site(marker, settings, facts)) if facts else None
+    refs = kind.offline_facts(obj.spec)
+    blueprint = kind.blueprint(obj.spec, TemplateContext(marker, settings, refs)) if refs else None
     return {
         "kind": obj.kind,
         "namespace": namespace,

@@ -1,6 +1,6 @@
 """Says whether a NamespaceGrant is valid, and how far it reaches. The kinds enforce it."""
 
-from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.engine.caches import AwsCaches
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
@@ -10,7 +10,7 @@ from ebbtide.watchers.resources import Key
 
 
 class GrantReconciler:
-    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+    def __init__(self, manager: ManagerContext, caches: AwsCaches) -> None:
         self._manager = manager
         self._caches = caches
 

@@ -2,10 +2,10 @@
 
 from ebbtide.reconcilers.aws.controllers.grants import GrantReconciler
 from ebbtide.reconcilers.aws.controllers.stacks import AwsReconciler
-from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.engine.caches import AwsCaches
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.clients.aws import Aws
+from ebbtide.reconcilers.clients.aws import AwsClient
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import Backoff
@@ -13,9 +13,9 @@ from ebbtide.watchers.backoff import Backoff
 
 def controllers(manager: ManagerContext, settings: AwsSettings) -> list[Controller]:
     rates = {"cloudformation": settings.aws_rate_limit}
-    aws = Aws(region=settings.aws_region, rates=rates, registry=manager.registry)
+    aws = AwsClient(region=settings.aws_region, rates=rates, registry=manager.registry)
     manager.exit_stack.push_async_callback(aws.close)
-    caches = Caches(manager, [kind.model for kind in KINDS])
+    caches = AwsCaches(manager, [kind.model for kind in KINDS])
     grants = Controller(
         name="aws-namespacegrants",
         reconciler=GrantReconciler(manager, caches),

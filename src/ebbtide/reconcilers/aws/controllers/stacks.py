@@ -7,23 +7,23 @@ from math import inf
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ebbtide.reconcilers.aws.api.models import SharedSpec, Spec
+from ebbtide.reconcilers.aws.api.models import AwsSpec, SharedSpec
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import decide, revisions, stacks
-from ebbtide.reconcilers.aws.cloudformation.decide import Step
-from ebbtide.reconcilers.aws.cloudformation.names import Site, settings_of, stack_name
-from ebbtide.reconcilers.aws.cloudformation.revisions import Desired, redact
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.cloudformation.decide import StackAction
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext, settings_of, stack_name
+from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack, redact
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.caches import AwsCaches
 from ebbtide.reconcilers.aws.engine.drift import DriftDetector
-from ebbtide.reconcilers.aws.engine.kind import Kind
-from ebbtide.reconcilers.aws.engine.operations import Operations
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
+from ebbtide.reconcilers.aws.engine.operations import StackOperations
 from ebbtide.reconcilers.aws.engine.publishing import publish
-from ebbtide.reconcilers.aws.engine.stack import Engine
+from ebbtide.reconcilers.aws.engine.stack import StackEngine
 from ebbtide.reconcilers.aws.grants.models import GrantSpec, admitting
 from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.clients.aws import Aws, AwsError, Refused, Unavailable
+from ebbtide.reconcilers.clients.aws import AwsClient, AwsError, Refused, Unavailable
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.reconcile.legacy import FINALIZER
@@ -36,7 +36,12 @@ from ebbtide.watchers.resources import Key
 
 class AwsReconciler:
     def __init__(
-        self, manager: ManagerContext, flags: AwsSettings, caches: Caches, aws: Aws, kind: Kind[Any]
+        self,
+        manager: ManagerContext,
+        flags: AwsSettings,
+        caches: AwsCaches,
+        aws: AwsClient,
+        kind: AwsKind[Any],
     ) -> None:
         self._caches = caches
         self._kind = kind
@@ -78,30 +83,34 @@ class AwsReconciler:
         stack = await self._find(ctx)
         if stack:
             await self._claim(ctx, stack)
-        if stack and decide.phase_of(stack.status) in decide.USABLE:
+        if stack and decide.state_of(stack.status) in decide.USABLE:
             ctx.remember(provisioned=True)
             ctx.note(outputs=self._kind.shown(spec, stack))
             with ctx.continue_on_error():
-                postponed = await self._kind.tend(ctx, spec, stack)
+                postponed = await self._kind.reconcile_runtime(ctx, spec, stack)
             with ctx.continue_on_error():
                 await self._publish(ctx, spec, stack)
         if desired:
-            await Engine(ctx, self._kind, spec, desired).advance(stack, postponed)
+            await StackEngine(ctx, self._kind, spec, desired).advance(stack, postponed)
         if desired and stack:
             await self._drift.check(ctx, stack)
         if isinstance(spec, SharedSpec):
             with ctx.continue_on_error():
                 access.check(ctx.obj, self._caches.neighbours(ctx.obj, "Principal"))
 
-    async def _desired(self, ctx: AwsContext, spec: Spec) -> Desired:
+    async def _desired(self, ctx: AwsContext, spec: AwsSpec) -> DesiredStack:
         caches, flags, grant = self._caches, ctx.settings, self._grant(ctx, spec)
         if grant.security_groups:
             flags = flags.model_copy(update={"aws_security_groups": tuple(grant.security_groups)})
         settings = settings_of(flags, ["cluster_name", *self._kind.needs(spec)])
-        site = Site(ctx.marker, settings, await self._kind.look_up(ctx, spec, grant, caches))
-        return await revisions.desired(spec, site, self._kind.blueprint(spec, site), flags.aws_tags)
+        context = TemplateContext(
+            ctx.marker, settings, await self._kind.look_up(ctx, spec, grant, caches)
+        )
+        return await revisions.desired(
+            spec, context, self._kind.blueprint(spec, context), flags.aws_tags
+        )
 
-    def _grant(self, ctx: AwsContext, spec: Spec) -> GrantSpec:
+    def _grant(self, ctx: AwsContext, spec: AwsSpec) -> GrantSpec:
         obj = ctx.obj
         try:
             return admitting(
@@ -119,18 +128,18 @@ class AwsReconciler:
                 ctx.defer_error(refusal)
             return GrantSpec.model_construct(kinds=[])
 
-    async def _publish(self, ctx: AwsContext, spec: Spec, stack: Stack) -> None:
+    async def _publish(self, ctx: AwsContext, spec: AwsSpec, stack: LiveStack) -> None:
         try:
             await publish(ctx, self._kind, spec, stack, self._caches)
         except Refused as error:  # The update that is waiting may be the cure.
             raise ctx.lacking("CloudRefused", str(error)) from None
 
-    async def _find(self, ctx: AwsContext) -> Stack | None:
+    async def _find(self, ctx: AwsContext) -> LiveStack | None:
         """By ID first: in the wrong region or account that is an error, and not an absence."""
         stack = await stacks.describe(ctx.aws, ctx.record.id) if ctx.record.id else None
         return stack or await stacks.describe(ctx.aws, stack_name(ctx.marker))
 
-    async def _claim(self, ctx: AwsContext, stack: Stack) -> None:
+    async def _claim(self, ctx: AwsContext, stack: LiveStack) -> None:
         """Returns only if the stack is ours to write to."""
         match ctx.marker.ownership_of(stack.tags):
             case Ownership.FOREIGN:
@@ -171,20 +180,22 @@ class AwsReconciler:
             )
             await ctx.remove_finalizer()
             return
-        step = decide.while_deleting(decide.phase_of(stack.status if stack else None))
-        if stack is None or step is Step.RELEASE:
+        step = decide.action_for_cleanup(decide.state_of(stack.status if stack else None))
+        if stack is None or step is StackAction.FINALIZE:
             await self._kind.erase(ctx)
             await ctx.remove_finalizer()
             return
         ctx.remember(id=stack.id, name=stack.name, status=stack.status)
-        if step is Step.POLL:
-            raise Operations(ctx).progress(stack)
-        if step is Step.DELETE_WITH_CONSENT and (how := ctx.lacks_consent("delete", stack.id)):
+        if step is StackAction.POLL:
+            raise StackOperations(ctx).progress(stack)
+        if step is StackAction.DELETE_WITH_CONSENT and (
+            how := ctx.lacks_consent("delete", stack.id)
+        ):
             message = f"The stack is {stack.status}, and may hold what is not this object's."
             raise Stalled("ConsentRequired", f"{message} {how}")
         await self._delete(ctx, stack)
 
-    async def _delete(self, ctx: AwsContext, stack: Stack) -> None:
+    async def _delete(self, ctx: AwsContext, stack: LiveStack) -> None:
         # The template is what decides, and the edit that asked for a snapshot may not be in it.
         if (ctx.obj.deletion_policy, stack.outputs.get("DeletionPolicy")) == (
             "Snapshot",
@@ -203,16 +214,16 @@ class AwsReconciler:
         if is_stuck:
             secrets = await self._kind.secrets(ctx, ctx.obj.spec, self._caches)
             cause = redact(await stacks.first_failure(ctx.aws, stack), secrets)
-        await Operations(ctx).delete(stack, cause)
+        await StackOperations(ctx).delete(stack, cause)
 
     async def _retain(self, ctx: AwsContext) -> None:
         """The whole stack stays, to be adopted. It works even when AWS is out of reach."""
         if not ctx.record.provisioned:
             with suppress(AwsError, NotReady):
                 stack = await self._find(ctx)
-                is_unborn = stack and decide.phase_of(stack.status) in decide.UNBORN
+                is_unborn = stack and decide.state_of(stack.status) in decide.NEVER_CREATED
                 if stack and is_unborn and ctx.marker.ownership_of(stack.tags) is Ownership.OURS:
-                    await Operations(ctx).delete(stack, None)
+                    await StackOperations(ctx).delete(stack, None)
         else:
             ctx.record_event("Retained", f"The stack {ctx.record.name} stays, with its data.")
         await ctx.remove_finalizer()

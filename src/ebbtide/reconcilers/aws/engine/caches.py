@@ -25,7 +25,7 @@ NEIGHBOUR_DELAY = 0.5
 Objects = Store[AwsObject]
 
 
-class Caches:
+class AwsCaches:
     def __init__(self, manager: ManagerContext, models: Iterable[type[AwsResource]]) -> None:
         self.client = manager.client
         self.objects = {

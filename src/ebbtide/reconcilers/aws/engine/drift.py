@@ -5,7 +5,7 @@ from math import inf
 
 from ebbtide.reconcilers.aws.api.models import DRIFTED
 from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import listing
@@ -23,7 +23,7 @@ class DriftDetector:
     def forget(self, key: Key) -> None:
         self._asked.pop(key, None)
 
-    async def check(self, ctx: AwsContext, stack: Stack) -> None:
+    async def check(self, ctx: AwsContext, stack: LiveStack) -> None:
         period = timedelta(seconds=ctx.settings.aws_drift_period)
         if not period:
             ctx.remove_condition(DRIFTED)
@@ -38,7 +38,7 @@ class DriftDetector:
         except Refused as error:
             ctx.set_condition(ConditionUpdate(DRIFTED, False, "NotChecked", str(error)))
 
-    async def _report(self, ctx: AwsContext, stack: Stack) -> None:
+    async def _report(self, ctx: AwsContext, stack: LiveStack) -> None:
         if stack.drift_checked is None:
             return
         if stack.drift_checked < stack.updated:

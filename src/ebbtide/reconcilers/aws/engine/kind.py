@@ -7,32 +7,32 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from ebbtide.reconcilers.aws.api.models import AwsResource, Spec
+from ebbtide.reconcilers.aws.api.models import AwsResource, AwsSpec
 from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.cloudformation.templates import Blueprint
-from ebbtide.reconcilers.aws.engine.caches import Caches
+from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.templates import StackTemplate
+from ebbtide.reconcilers.aws.engine.caches import AwsCaches
 from ebbtide.reconcilers.aws.grants.models import GrantSpec
 from ebbtide.reconcilers.framework.reconcile.children import Wanted
 
-S = TypeVar("S", bound=Spec)
+S = TypeVar("S", bound=AwsSpec)
 
 
-class Endpoint(NamedTuple):
+class ServiceEndpoint(NamedTuple):
     host: str
     port: int
     protocol: str = "TCP"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Connection:
+class ConnectionDetails:
     """What an application needs to use the service."""
 
     #: For the Secret.
     values: Mapping[str, str] = field(repr=False)
     #: For Istio.
-    endpoints: tuple[Endpoint, ...] = ()
+    endpoints: tuple[ServiceEndpoint, ...] = ()
 
 
 async def stored_secret(ctx: AwsContext, secret_id: str, *fields: str) -> dict[str, str]:
@@ -44,7 +44,7 @@ async def stored_secret(ctx: AwsContext, secret_id: str, *fields: str) -> dict[s
     raise ctx.lacking("SecretUnreadable", message)
 
 
-class Kind(ABC, Generic[S]):
+class AwsKind(ABC, Generic[S]):
     model: ClassVar[type[AwsResource]]
     #: A stack policy guards these types, and losing one needs consent.
     data_types: ClassVar[frozenset[str]] = frozenset()
@@ -57,7 +57,7 @@ class Kind(ABC, Generic[S]):
     outlives_grant: ClassVar[bool] = False
 
     @abstractmethod
-    def blueprint(self, spec: S, site: Site) -> Blueprint:
+    def blueprint(self, spec: S, context: TemplateContext) -> StackTemplate:
         """A pure function."""
 
     def needs(self, spec: S) -> tuple[str, ...]:
@@ -76,44 +76,46 @@ class Kind(ABC, Generic[S]):
         """Return the fields that make AWS delete data when they are lowered, with their values."""
         return {}
 
-    def shown(self, spec: S | None, stack: Stack) -> dict[str, str]:
+    def shown(self, spec: S | None, stack: LiveStack) -> dict[str, str]:
         return {name: stack.outputs[name] for name in self.listed if name in stack.outputs}
 
-    async def look_up(self, ctx: AwsContext, spec: S, grant: GrantSpec, caches: Caches) -> Facts:
-        return Facts()
+    async def look_up(
+        self, ctx: AwsContext, spec: S, grant: GrantSpec, caches: AwsCaches
+    ) -> ResolvedRefs:
+        return ResolvedRefs()
 
-    async def secrets(self, ctx: AwsContext, spec: S | None, caches: Caches) -> list[str]:
+    async def secrets(self, ctx: AwsContext, spec: S | None, caches: AwsCaches) -> list[str]:
         """Those of `look_up` that can still be read, to blank them in a failed deletion."""
         return []
 
-    def offline_facts(self, spec: S) -> Facts | None:
+    def offline_facts(self, spec: S) -> ResolvedRefs | None:
         """What `ebbtide plan` makes do with. None if there is no template without a cluster."""
-        return Facts()
+        return ResolvedRefs()
 
     async def before_create(self, ctx: AwsContext, spec: S) -> None:
         """Raise a verdict to prevent it."""
 
-    async def before_update(self, ctx: AwsContext, spec: S, stack: Stack) -> frozenset[str]:
+    async def before_update(self, ctx: AwsContext, spec: S, stack: LiveStack) -> frozenset[str]:
         """The parameters that are to keep their values."""
         return frozenset()
 
-    async def tend(self, ctx: AwsContext, spec: S, stack: Stack) -> str | None:
+    async def reconcile_runtime(self, ctx: AwsContext, spec: S, stack: LiveStack) -> str | None:
         """Look after what CloudFormation cannot. Returns why an update has to wait."""
         return None
 
-    async def connection(self, ctx: AwsContext, spec: S, stack: Stack) -> Connection:
-        return Connection(values=stack.outputs)
+    async def connection(self, ctx: AwsContext, spec: S, stack: LiveStack) -> ConnectionDetails:
+        return ConnectionDetails(values=stack.outputs)
 
     async def children(
-        self, ctx: AwsContext, spec: S, stack: Stack, caches: Caches
+        self, ctx: AwsContext, spec: S, stack: LiveStack, caches: AwsCaches
     ) -> list[Wanted]:
         """Besides the Secret and the ServiceEntries."""
         return []
 
-    def note_applied(self, ctx: AwsContext, facts: Facts) -> None:
+    def note_applied(self, ctx: AwsContext, refs: ResolvedRefs) -> None:
         """The stack is up to date with these facts."""
 
-    async def before_delete(self, ctx: AwsContext, stack: Stack) -> None:
+    async def before_delete(self, ctx: AwsContext, stack: LiveStack) -> None:
         """Raise a verdict to put it off."""
 
     async def erase(self, ctx: AwsContext) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import Any, NoReturn
 
-from ebbtide.reconcilers.aws.api.models import SKIP_RESOURCES, Repair
+from ebbtide.reconcilers.aws.api.models import SKIP_RESOURCES, RepairAttempt
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import decide, stacks
 from ebbtide.reconcilers.aws.cloudformation.names import stack_name
-from ebbtide.reconcilers.aws.cloudformation.revisions import Desired
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.templates import stack_policy
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.formats.digests import digest
@@ -20,20 +20,20 @@ _OVERTAKEN = ("AlreadyExistsException", "TokenAlreadyExistsException", "InvalidC
 _DOING = {"CREATE": "Creating", "UPDATE": "Updating", "DELETE": "Deleting", "IMPORT": "Importing"}
 
 
-class Operations:
+class StackOperations:
     def __init__(self, ctx: AwsContext) -> None:
         self._ctx = ctx
 
-    def progress(self, stack: Stack) -> Progressing:
+    def progress(self, stack: LiveStack) -> Progressing:
         reason = _DOING.get(stack.status.partition("_")[0], "Waiting")
-        if decide.phase_of(stack.status) is decide.Phase.UNKNOWN:
+        if decide.state_of(stack.status) is decide.StackState.UNKNOWN:
             reason = "UnknownStatus"
         elif "ROLLBACK" in stack.status:
             reason = "RollingBack"
         age = (self._ctx.now - stack.updated).total_seconds()
         return self._ctx.waiting(reason, f"The stack is {stack.status}.", age=age)
 
-    async def create(self, desired: Desired, guarded: Collection[str]) -> None:
+    async def create(self, desired: DesiredStack, guarded: Collection[str]) -> None:
         name = stack_name(self._ctx.marker)
         reply = await self._write(
             "CreateStack",
@@ -46,7 +46,7 @@ class Operations:
             self._ctx.remember(id=reply["StackId"], name=name, status="CREATE_IN_PROGRESS")
 
     async def create_change_set(
-        self, stack: Stack, desired: Desired, kept: Collection[str]
+        self, stack: LiveStack, desired: DesiredStack, kept: Collection[str]
     ) -> None:
         await self._write(
             "CreateChangeSet",
@@ -56,13 +56,13 @@ class Operations:
             **_contents(desired, kept),
         )
 
-    async def change_set(self, stack: Stack) -> Json | None:
+    async def change_set(self, stack: LiveStack) -> Json | None:
         return await stacks.describe_change_set(self._ctx.aws, stack, self._change_set_name)
 
-    async def why_change_set_failed(self, stack: Stack) -> str:
+    async def why_change_set_failed(self, stack: LiveStack) -> str:
         return await stacks.why_invalid(self._ctx.aws, stack, change_set=self._change_set_name)
 
-    async def execute_change_set(self, stack: Stack, *, keep_failures: bool) -> None:
+    async def execute_change_set(self, stack: LiveStack, *, keep_failures: bool) -> None:
         await self._write(
             "ExecuteChangeSet",
             StackName=stack.name,
@@ -71,12 +71,14 @@ class Operations:
             DisableRollback=keep_failures,
         )
 
-    async def delete_change_set(self, stack: Stack) -> None:
+    async def delete_change_set(self, stack: LiveStack) -> None:
         await self._write(
             "DeleteChangeSet", StackName=stack.name, ChangeSetName=self._change_set_name
         )
 
-    async def update_directly(self, stack: Stack, desired: Desired, kept: Collection[str]) -> None:
+    async def update_directly(
+        self, stack: LiveStack, desired: DesiredStack, kept: Collection[str]
+    ) -> None:
         await self._write(
             "UpdateStack",
             StackName=stack.id,
@@ -84,17 +86,17 @@ class Operations:
             **_contents(desired, kept),
         )
 
-    async def unguard(self, stack: Stack) -> None:
+    async def unguard(self, stack: LiveStack) -> None:
         """A change set cannot override the stack policy, as an update can."""
         self._ctx.remember(unguarded=True)
         await self._ctx.patch_status()
         await self._write("SetStackPolicy", StackName=stack.id, StackPolicyBody=stack_policy(()))
 
-    async def guard(self, stack: Stack, types: Collection[str]) -> None:
+    async def guard(self, stack: LiveStack, types: Collection[str]) -> None:
         await self._write("SetStackPolicy", StackName=stack.id, StackPolicyBody=stack_policy(types))
         self._ctx.remember(unguarded=False)
 
-    async def roll_back(self, stack: Stack, cause: str | None) -> NoReturn:
+    async def roll_back(self, stack: LiveStack, cause: str | None) -> NoReturn:
         await self._pace("RollbackFailed", stack, cause)
         request: Json = {"StackName": stack.id, "ClientRequestToken": self._token("undo", stack)}
         if stack.status == "UPDATE_FAILED":
@@ -105,7 +107,7 @@ class Operations:
             await self._write("ContinueUpdateRollback", **request)
         raise self._ctx.waiting("RollingBack", f"Rolling back after: {cause}")
 
-    async def delete(self, stack: Stack, cause: str | None) -> NoReturn:
+    async def delete(self, stack: LiveStack, cause: str | None) -> NoReturn:
         request: Json = {}
         if stack.status in ("DELETE_FAILED", "ROLLBACK_FAILED"):
             await self._pace("DeleteFailed", stack, cause)
@@ -116,7 +118,7 @@ class Operations:
         await self._write("DeleteStack", StackName=stack.id, ClientRequestToken=token, **request)
         raise self._ctx.waiting("Deleting", "CloudFormation is deleting the stack.")
 
-    async def _pace(self, reason: str, stack: Stack, cause: str | None) -> None:
+    async def _pace(self, reason: str, stack: LiveStack, cause: str | None) -> None:
         """Try a repair at once, and then ever more rarely, or when somebody asks."""
         ctx, last = self._ctx, self._ctx.record.repair
         request = digest(ctx.obj.reconcile_at, ctx.obj.skipped, stack.status)
@@ -128,14 +130,14 @@ class Operations:
                 after=wait,
             )
         tries = last.tries + 1 if last else 1
-        ctx.remember(repair=Repair(started=ctx.now, tries=tries, request=request))
+        ctx.remember(repair=RepairAttempt(started=ctx.now, tries=tries, request=request))
         await ctx.patch_status()
 
     @property
     def _change_set_name(self) -> str:
         return f"ebbtide-{self._token('plan')}"
 
-    def _token(self, operation: str, stack: Stack | None = None) -> str:
+    def _token(self, operation: str, stack: LiveStack | None = None) -> str:
         """From the stored record alone, so that a repeat after a crash is the same request."""
         record = self._ctx.record
         parts: list[object] = [
@@ -156,9 +158,9 @@ class Operations:
             raise
 
 
-def _contents(desired: Desired, kept: Collection[str] = ()) -> Json:
+def _contents(desired: DesiredStack, kept: Collection[str] = ()) -> Json:
     blueprint = desired.blueprint
-    values = {**blueprint.parameters, **desired.site.facts.secret}
+    values = {**blueprint.parameters, **desired.context.refs.secret}
     return {
         "TemplateBody": blueprint.body,
         "Parameters": [

@@ -3,17 +3,17 @@
 from math import inf
 from typing import Any
 
-from ebbtide.reconcilers.aws.api.models import Spec
+from ebbtide.reconcilers.aws.api.models import AwsSpec
 from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.engine.caches import SERVICE_ENTRIES, Caches
-from ebbtide.reconcilers.aws.engine.kind import Endpoint, Kind
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.caches import SERVICE_ENTRIES, AwsCaches
+from ebbtide.reconcilers.aws.engine.kind import AwsKind, ServiceEndpoint
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Taken, Wanted, secret
 from ebbtide.watchers.errors import ApiError, Conflict
 
 
 async def publish(
-    ctx: AwsContext, kind: Kind[Any], spec: Spec, stack: Stack, caches: Caches
+    ctx: AwsContext, kind: AwsKind[Any], spec: AwsSpec, stack: LiveStack, caches: AwsCaches
 ) -> None:
     obj, connection = ctx.obj, await kind.connection(ctx, spec, stack)
     wanted = [secret(spec.secret or obj.key.name, connection.values)] if connection.values else []
@@ -27,7 +27,7 @@ async def publish(
     await caches.children.prune(obj, wanted + own)
 
 
-async def _keep(ctx: AwsContext, children: list[Wanted], caches: Caches) -> None:
+async def _keep(ctx: AwsContext, children: list[Wanted], caches: AwsCaches) -> None:
     for child in children:
         try:
             await caches.children.keep(ctx.obj, child)
@@ -46,7 +46,7 @@ async def _keep(ctx: AwsContext, children: list[Wanted], caches: Caches) -> None
             raise ctx.waiting("WriteFailed", message, age=inf) from None
 
 
-def _service_entry(name: str, endpoint: Endpoint) -> Wanted:
+def _service_entry(name: str, endpoint: ServiceEndpoint) -> Wanted:
     host, port, protocol = endpoint
     spec = {
         "hosts": [host],

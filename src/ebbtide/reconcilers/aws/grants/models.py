@@ -29,7 +29,9 @@ from ebbtide.watchers.resources import Json, Resource
 KindName = Literal[
     "Principal", "S3Bucket", "SQSQueue", "ImageRepository", "Postgres", "Redis", "Stack"
 ]
-Feature = Literal["Transforms", "NestedStacks", "CustomResources", "Imports", "DynamicReferences"]
+TemplateFeature = Literal[
+    "Transforms", "NestedStacks", "CustomResources", "Imports", "DynamicReferences"
+]
 Pattern = Annotated[str, Field(min_length=1, max_length=128)]
 
 _KINDS = len(get_args(KindName))
@@ -63,7 +65,7 @@ class StackGrant(Model):
         default_factory=list, max_length=2
     )
     """IAM types need one of these too."""
-    allow: list[Feature] = Field(default_factory=list, max_length=5)
+    allow: list[TemplateFeature] = Field(default_factory=list, max_length=5)
     """Features that get round `resourceTypes`, or read what belongs to others."""
 
 

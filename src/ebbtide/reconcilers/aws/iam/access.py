@@ -14,14 +14,14 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalle
 from ebbtide.watchers.resources import Json
 
 
-class Actions(NamedTuple):
+class IamActions(NamedTuple):
     either: str
     read: str
     write: str
 
 
 ACTIONS = {
-    "S3Bucket": Actions(
+    "S3Bucket": IamActions(
         either="s3:GetBucketLocation",
         read="s3:GetObject s3:GetObjectVersion s3:GetObjectTagging s3:ListBucket "
         "s3:ListBucketVersions",
@@ -29,12 +29,12 @@ ACTIONS = {
         write="s3:PutObject s3:PutObjectTagging s3:DeleteObject s3:AbortMultipartUpload "
         "s3:ListMultipartUploadParts",
     ),
-    "SQSQueue": Actions(
+    "SQSQueue": IamActions(
         either="sqs:GetQueueAttributes sqs:GetQueueUrl",
         read="sqs:ReceiveMessage sqs:DeleteMessage sqs:ChangeMessageVisibility",
         write="sqs:SendMessage",
     ),
-    "ImageRepository": Actions(
+    "ImageRepository": IamActions(
         either="ecr:BatchCheckLayerAvailability ecr:BatchGetImage",
         read="ecr:GetDownloadUrlForLayer ecr:DescribeImages ecr:ListImages",
         write="ecr:InitiateLayerUpload ecr:UploadLayerPart ecr:CompleteLayerUpload ecr:PutImage",
@@ -42,7 +42,7 @@ ACTIONS = {
 }
 
 
-class Permit(NamedTuple):
+class ResourceAccess(NamedTuple):
     kind: str
     name: str
     level: Level
@@ -61,15 +61,15 @@ def levels(resource: AwsObject, principals: Sequence[AwsObject]) -> dict[str, Le
     return by_label | {entry.principal: entry.level for entry in resource.spec.access}
 
 
-def permit(resource: AwsObject, level: Level) -> Permit:
+def permit(resource: AwsObject, level: Level) -> ResourceAccess:
     """Only the outputs of a stack that was ours are trusted to name what is ours."""
     arns = [
         value for name, value in sorted(resource.status.outputs.items()) if name.endswith("Arn")
     ]
-    return Permit(resource.resource.kind, resource.key.name, level, arns)
+    return ResourceAccess(resource.resource.kind, resource.key.name, level, arns)
 
 
-def statements(permits: Sequence[Permit]) -> list[Json]:
+def statements(permits: Sequence[ResourceAccess]) -> list[Json]:
     arns: dict[tuple[str, Level], list[str]] = {}
     for kind, _, level, own in permits:
         suffixes = ("", "/*") if kind == "S3Bucket" else ("",)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.kinds.bucket import BucketKind
 from ebbtide.reconcilers.aws.kinds.postgres import PostgresKind
 from ebbtide.reconcilers.aws.kinds.principal import PrincipalKind
@@ -11,7 +11,7 @@ from ebbtide.reconcilers.aws.kinds.redis import RedisKind
 from ebbtide.reconcilers.aws.kinds.repository import RepositoryKind
 from ebbtide.reconcilers.aws.kinds.stack import StackKind
 
-KINDS: tuple[Kind[Any], ...] = (
+KINDS: tuple[AwsKind[Any], ...] = (
     PrincipalKind(),
     BucketKind(),
     QueueKind(),

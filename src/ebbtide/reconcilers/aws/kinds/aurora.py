@@ -5,9 +5,9 @@ from enum import Enum, auto
 from math import inf
 
 from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation.decide import Phase, phase_of
+from ebbtide.reconcilers.aws.cloudformation.decide import StackState, state_of
 from ebbtide.reconcilers.aws.cloudformation.names import name_of
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker
@@ -23,18 +23,22 @@ _BROKEN = re.compile("failed|storage-full|incompatible-.*|inaccessible-.*|.*-fai
 _WRONG_STATE = ("InvalidDBClusterStateFault", "InvalidDBInstanceState")
 
 
-class Move(Enum):
+class PowerAction(Enum):
     STOP = auto()
     START = auto()
     WAIT = auto()
     ARRIVED = auto()
 
 
-def next_move(state: str, *, should_sleep: bool) -> Move:
+def next_action(state: str, *, should_sleep: bool) -> PowerAction:
     """From the state and not from the request's edge, which also undoes the seven-day restart."""
     if should_sleep:
-        return {"available": Move.STOP, "stopped": Move.ARRIVED}.get(state, Move.WAIT)
-    return {"stopped": Move.START, "available": Move.ARRIVED}.get(state, Move.WAIT)
+        return {"available": PowerAction.STOP, "stopped": PowerAction.ARRIVED}.get(
+            state, PowerAction.WAIT
+        )
+    return {"stopped": PowerAction.START, "available": PowerAction.ARRIVED}.get(
+        state, PowerAction.WAIT
+    )
 
 
 def cluster_name(marker: Marker) -> str:
@@ -47,7 +51,7 @@ def _namespace_suffix(marker: Marker) -> str:
     return "-" + digest(marker.installation, marker.namespace)
 
 
-async def describe(ctx: AwsContext, stack: Stack) -> Json:
+async def describe(ctx: AwsContext, stack: LiveStack) -> Json:
     if cluster := await _find(ctx, stack.outputs["ClusterIdentifier"]):
         return cluster
     raise Stalled(
@@ -58,7 +62,7 @@ async def describe(ctx: AwsContext, stack: Stack) -> Json:
 
 
 async def follow_power(
-    ctx: AwsContext, stack: Stack, cluster: Json, *, may_sleep: bool
+    ctx: AwsContext, stack: LiveStack, cluster: Json, *, may_sleep: bool
 ) -> str | None:
     """Returns why an update has to wait."""
     state = cluster["Status"]
@@ -78,10 +82,10 @@ async def follow_power(
     return None
 
 
-async def _move(ctx: AwsContext, stack: Stack, cluster: Json, *, should_sleep: bool) -> None:
+async def _move(ctx: AwsContext, stack: LiveStack, cluster: Json, *, should_sleep: bool) -> None:
     state = cluster["Status"]
-    move = next_move(state, should_sleep=should_sleep)
-    if move is Move.ARRIVED:
+    move = next_action(state, should_sleep=should_sleep)
+    if move is PowerAction.ARRIVED:
         power.echo(ctx)
         ctx.remember(stopped=should_sleep)
         ctx.set_condition(
@@ -92,17 +96,17 @@ async def _move(ctx: AwsContext, stack: Stack, cluster: Json, *, should_sleep: b
     if should_sleep or state in _DORMANT or ctx.record.stopped:  # Not a backup by day.
         ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, f"The cluster is {state}."))
     ctx.requeue_after(ctx.poll(inf))
-    if move is Move.START:
+    if move is PowerAction.START:
         await _switch(ctx, cluster, on=True)
-    elif move is Move.STOP and await _can_stop(ctx, stack, cluster):
+    elif move is PowerAction.STOP and await _can_stop(ctx, stack, cluster):
         ctx.remember(stopped=True)  # Or removing spec.sleep at night would leave it stopped.
         await ctx.patch_status()
         await _switch(ctx, cluster, on=False)
 
 
-async def _can_stop(ctx: AwsContext, stack: Stack, cluster: Json) -> bool:
+async def _can_stop(ctx: AwsContext, stack: LiveStack, cluster: Json) -> bool:
     # A rollback that has yet to finish needs the database running.
-    if phase_of(stack.status) not in (Phase.HEALTHY, Phase.ROLLED_BACK):
+    if state_of(stack.status) not in (StackState.COMPLETE, StackState.UPDATE_ROLLBACK_COMPLETE):
         return False
     members = [{"Name": "db-cluster-id", "Values": [cluster["DBClusterIdentifier"]]}]
     reply = await ctx.aws.call("rds", "DescribeDBInstances", Filters=members)
@@ -134,7 +138,7 @@ async def start_for_deletion(ctx: AwsContext) -> None:
         raise ctx.waiting("Starting", message, age=inf)
 
 
-async def managed_secret(ctx: AwsContext, stack: Stack) -> str:
+async def managed_secret(ctx: AwsContext, stack: LiveStack) -> str:
     if arn := (await describe(ctx, stack)).get("MasterUserSecret", {}).get("SecretArn"):
         return str(arn)
     raise ctx.waiting("PasswordPending", "RDS has yet to store the password.", age=inf)

@@ -7,10 +7,10 @@ from pydantic import Field
 from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, columns, served
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import Site
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.review import UNLIMITED
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.engine.kind import Connection, Endpoint, Kind
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.kind import AwsKind, ConnectionDetails, ServiceEndpoint
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
 from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Column
@@ -18,7 +18,7 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.watchers.resources import Json
 
 #: Of 1,000 versions each. A larger bucket takes several passes.
-PAGES_IN_A_PASS = 10
+PAGES_PER_RECONCILE = 10
 
 
 class BucketSpec(SharedSpec):
@@ -40,7 +40,7 @@ class S3Bucket(AwsResource):
     """How it keeps objects, and who may use it."""
 
 
-class BucketKind(Kind[BucketSpec]):
+class BucketKind(AwsKind[BucketSpec]):
     model = S3Bucket
     data_types = frozenset({"AWS::S3::Bucket"})
     listed = ("S3BucketName", "S3BucketArn")
@@ -49,7 +49,7 @@ class BucketKind(Kind[BucketSpec]):
     def retention(self, spec: BucketSpec) -> dict[str, int]:
         return {"noncurrentVersionDays": spec.noncurrent_version_days or UNLIMITED}
 
-    def blueprint(self, spec: BucketSpec, site: Site) -> t.Blueprint:
+    def blueprint(self, spec: BucketSpec, context: TemplateContext) -> t.StackTemplate:
         rule: Json = {
             "Id": "tidy",
             "Status": "Enabled",
@@ -64,7 +64,7 @@ class BucketKind(Kind[BucketSpec]):
                 "AWS::S3::Bucket",
                 t.RETAINED,
                 # All accounts share one space of names.
-                BucketName=t.sub(f"{site.name(50)}-${{AWS::AccountId}}"),
+                BucketName=t.sub(f"{context.name(50)}-${{AWS::AccountId}}"),
                 PublicAccessBlockConfiguration=dict.fromkeys(blocks, True),
                 OwnershipControls={"Rules": [{"ObjectOwnership": "BucketOwnerEnforced"}]},
                 BucketEncryption={"ServerSideEncryptionConfiguration": [encryption]},
@@ -83,17 +83,21 @@ class BucketKind(Kind[BucketSpec]):
             "S3BucketURL": t.sub("https://${Bucket.RegionalDomainName}"),
             "S3BucketRegion": t.ref("AWS::Region"),
         }
-        return t.Blueprint(t.template(site, resources, outputs))
+        return t.StackTemplate(t.template(context, resources, outputs))
 
-    async def connection(self, ctx: AwsContext, spec: BucketSpec, stack: Stack) -> Connection:
+    async def connection(
+        self, ctx: AwsContext, spec: BucketSpec, stack: LiveStack
+    ) -> ConnectionDetails:
         host = stack.outputs["S3BucketURL"].removeprefix("https://")
-        return Connection(values=stack.outputs, endpoints=(Endpoint(host, 443, "TLS"),))
+        return ConnectionDetails(
+            values=stack.outputs, endpoints=(ServiceEndpoint(host, 443, "TLS"),)
+        )
 
     async def erase(self, ctx: AwsContext) -> None:
         name, aws = ctx.status.outputs.get("S3BucketName"), ctx.aws
         if name is None or not await _is_ours(ctx, name):
             return
-        for _ in range(PAGES_IN_A_PASS):
+        for _ in range(PAGES_PER_RECONCILE):
             if not await _erase_a_page(ctx, name):
                 await aws.call("s3", "DeleteBucket", Bucket=name)
                 return

@@ -7,18 +7,23 @@ from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_v
 
 from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
+    AwsSpec,
     AwsStatus,
     DailyWindow,
-    Spec,
     WeeklyWindow,
     columns,
     served,
 )
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import Site
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.engine.kind import Connection, Endpoint, Kind, stored_secret
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.kind import (
+    AwsKind,
+    ConnectionDetails,
+    ServiceEndpoint,
+    stored_secret,
+)
 from ebbtide.reconcilers.aws.grants.models import GrantSpec, above, outside
 from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
@@ -61,7 +66,7 @@ Parameters = Annotated[
 ]
 
 
-class PostgresSpec(Spec):
+class PostgresSpec(AwsSpec):
     model_config = ConfigDict(
         json_schema_extra=cel(
             *map(unchanged, ("databaseName", "password", "restoreFrom")),
@@ -143,7 +148,7 @@ class Postgres(AwsResource):
     """What the operator last saw."""
 
 
-class PostgresKind(Kind[PostgresSpec]):
+class PostgresKind(AwsKind[PostgresSpec]):
     model = Postgres
     data_types = frozenset({"AWS::RDS::DBCluster"})
     listed = ("ClusterIdentifier", "Endpoint", "ReadEndpoint", "Port")
@@ -162,10 +167,10 @@ class PostgresKind(Kind[PostgresSpec]):
     def retention(self, spec: PostgresSpec) -> dict[str, int]:
         return {"backupRetentionDays": spec.backup_retention_days}
 
-    def blueprint(self, spec: PostgresSpec, site: Site) -> t.Blueprint:
+    def blueprint(self, spec: PostgresSpec, context: TemplateContext) -> t.StackTemplate:
         policy = "Delete" if spec.deletion_policy == "Delete" else "Snapshot"
         group = {
-            "Description": site.name(128),
+            "Description": context.name(128),
             "Family": f"aurora-postgresql{spec.engine_version.partition('.')[0]}",
         }
         resources = {
@@ -177,7 +182,7 @@ class PostgresKind(Kind[PostgresSpec]):
             "InstanceParameters": t.resource(
                 "AWS::RDS::DBParameterGroup", **group, Parameters=spec.instance_parameters or None
             ),
-            "Cluster": _cluster(spec, site, policy),
+            "Cluster": _cluster(spec, context, policy),
         }
         for number in range(spec.instance_count):
             resources[f"Instance{number}"] = t.resource(
@@ -208,19 +213,19 @@ class PostgresKind(Kind[PostgresSpec]):
         # Parameters, so that an update can leave them as they are.
         values = {
             "Version": spec.engine_version,
-            "SubnetGroup": site.settings["aws_db_subnet_group"],
+            "SubnetGroup": context.settings["aws_db_subnet_group"],
         }
         template = t.template(
-            site, resources, outputs, Parameters={name: {"Type": "String"} for name in values}
+            context, resources, outputs, Parameters={name: {"Type": "String"} for name in values}
         )
-        return t.Blueprint(template, values)
+        return t.StackTemplate(template, values)
 
     async def before_create(self, ctx: AwsContext, spec: PostgresSpec) -> None:
         if spec.restore_from:
             await aurora.check_snapshot(ctx, spec.restore_from)
 
     async def before_update(
-        self, ctx: AwsContext, spec: PostgresSpec, stack: Stack
+        self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
     ) -> frozenset[str]:
         assert isinstance(ctx.status, PostgresStatus)
         # CEL sees to this within one object's life, but not across an adoption.
@@ -236,26 +241,30 @@ class PostgresKind(Kind[PostgresSpec]):
             raise Stalled("Downgrade", f"{message} Raise spec.engineVersion.")
         return kept | {"Version"} if asked <= runs else kept
 
-    async def tend(self, ctx: AwsContext, spec: PostgresSpec, stack: Stack) -> str | None:
+    async def reconcile_runtime(
+        self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
+    ) -> str | None:
         cluster = await aurora.describe(ctx, stack)
         ctx.note(state=cluster["Status"], engine_version=cluster["EngineVersion"])
         return await aurora.follow_power(ctx, stack, cluster, may_sleep=spec.sleep is not None)
 
-    async def connection(self, ctx: AwsContext, spec: PostgresSpec, stack: Stack) -> Connection:
+    async def connection(
+        self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
+    ) -> ConnectionDetails:
         outputs = stack.outputs
         secret_id = outputs.get("PasswordSecret") or await aurora.managed_secret(ctx, stack)
         stored = await stored_secret(ctx, secret_id, "username", "password")
         values = {name: outputs[name] for name in ("Endpoint", "ReadEndpoint", "Port")}
         login = {"Username": stored["username"], "Password": stored["password"]}
-        return Connection(
+        return ConnectionDetails(
             values=values | login | {"Database": spec.database_name},
             endpoints=(
-                Endpoint(outputs["Endpoint"], PORT),
-                Endpoint(outputs["ReadEndpoint"], PORT),
+                ServiceEndpoint(outputs["Endpoint"], PORT),
+                ServiceEndpoint(outputs["ReadEndpoint"], PORT),
             ),
         )
 
-    async def before_delete(self, ctx: AwsContext, stack: Stack) -> None:
+    async def before_delete(self, ctx: AwsContext, stack: LiveStack) -> None:
         await aurora.start_for_deletion(ctx)
 
 
@@ -263,13 +272,13 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]+", version)]
 
 
-def _cluster(spec: PostgresSpec, site: Site, policy: str) -> Json:
+def _cluster(spec: PostgresSpec, context: TemplateContext, policy: str) -> Json:
     is_new, is_generated = spec.restore_from is None, spec.password == "Generated"
     scaling = {"MinCapacity": spec.min_capacity, "MaxCapacity": spec.max_capacity}
     return t.resource(
         "AWS::RDS::DBCluster",
         t.deleted_by(policy),
-        DBClusterIdentifier=aurora.cluster_name(site.marker),
+        DBClusterIdentifier=aurora.cluster_name(context.marker),
         Engine="aurora-postgresql",
         EngineVersion=t.ref("Version"),
         EngineLifecycleSupport="open-source-rds-extended-support-disabled",
@@ -286,7 +295,7 @@ def _cluster(spec: PostgresSpec, site: Site, policy: str) -> Json:
         # Only a major upgrade reads it, and fails without it.
         DBInstanceParameterGroupName=t.ref("InstanceParameters"),
         DBSubnetGroupName=t.ref("SubnetGroup"),
-        VpcSecurityGroupIds=site.settings["aws_security_groups"],
+        VpcSecurityGroupIds=context.settings["aws_security_groups"],
         BackupRetentionPeriod=spec.backup_retention_days,
         PreferredBackupWindow=spec.backup_window,
         PreferredMaintenanceWindow=spec.maintenance_window,

@@ -6,13 +6,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.aws.api.models import AwsResource, PrincipalStatus, Spec, columns, served
+from ebbtide.reconcilers.aws.api.models import (
+    AwsResource,
+    AwsSpec,
+    PrincipalStatus,
+    columns,
+    served,
+)
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.engine.caches import SERVICE_ACCOUNTS, Caches
-from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.caches import SERVICE_ACCOUNTS, AwsCaches
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.grants.models import GrantSpec
 from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
@@ -25,7 +31,7 @@ LARGEST_POLICY = 10_240
 ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
 
 
-class PrincipalSpec(Spec):
+class PrincipalSpec(AwsSpec):
     service_account: ObjectName | None = None
     """The ServiceAccount to create, which may assume the role. By default the object's name."""
     trust: Literal["IRSA", "PodIdentity"] = "IRSA"
@@ -46,7 +52,7 @@ class Principal(AwsResource):
     """What the operator last saw."""
 
 
-class PrincipalKind(Kind[PrincipalSpec]):
+class PrincipalKind(AwsKind[PrincipalSpec]):
     model = Principal
     listed = ("IAMRoleName", "IAMRoleArn")
     # Its own kind too, as a second Principal with its label takes its access away.
@@ -59,8 +65,8 @@ class PrincipalKind(Kind[PrincipalSpec]):
         return "aws_permissions_boundary", issuer
 
     async def look_up(
-        self, ctx: AwsContext, spec: PrincipalSpec, grant: GrantSpec, caches: Caches
-    ) -> Facts:
+        self, ctx: AwsContext, spec: PrincipalSpec, grant: GrantSpec, caches: AwsCaches
+    ) -> ResolvedRefs:
         obj, permits = ctx.obj, []
         principals = caches.neighbours(obj, "Principal")
         for resource in caches.neighbours(obj, *access.ACTIONS):
@@ -77,36 +83,36 @@ class PrincipalKind(Kind[PrincipalSpec]):
             elif obj.adopts and ctx.record.owner != obj.uid and not resource.has_begun:
                 # After a restore, the role must not lose what has yet to be adopted.
                 raise ctx.waiting("AdoptionPending", f"Adopt the {resource} first.")
-        return Facts({"permits": permits})
+        return ResolvedRefs({"permits": permits})
 
-    def blueprint(self, spec: PrincipalSpec, site: Site) -> t.Blueprint:
-        statements = access.statements(site.facts.public.get("permits", ()))
+    def blueprint(self, spec: PrincipalSpec, context: TemplateContext) -> t.StackTemplate:
+        statements = access.statements(context.refs.public.get("permits", ()))
         if len(t.compact(t.policy(*statements))) > LARGEST_POLICY:
             raise Stalled(
                 "PolicyTooLarge",
                 f"Its access needs more than the {LARGEST_POLICY:,} characters that a role may "
                 "have. Divide the resources between two Principals.",
             )
-        namespace, account = site.marker.namespace, spec.service_account or site.marker.name
+        namespace, account = context.marker.namespace, spec.service_account or context.marker.name
         trust = _irsa if spec.trust == "IRSA" else _pod_identity
-        resources = {"Role": t.role(site, trust(site, namespace, account), statements)}
+        resources = {"Role": t.role(context, trust(context, namespace, account), statements)}
         if spec.trust == "PodIdentity":
             resources["Association"] = t.resource(
                 "AWS::EKS::PodIdentityAssociation",
-                ClusterName=site.settings["aws_eks_cluster"],
+                ClusterName=context.settings["aws_eks_cluster"],
                 Namespace=namespace,
                 ServiceAccount=account,
                 RoleArn=t.attribute("Role", "Arn"),
             )
         outputs = {"IAMRoleName": t.ref("Role"), "IAMRoleArn": t.attribute("Role", "Arn")}
-        template = t.template(site, resources, outputs)
-        return t.Blueprint(template, capabilities=("CAPABILITY_NAMED_IAM",))
+        template = t.template(context, resources, outputs)
+        return t.StackTemplate(template, capabilities=("CAPABILITY_NAMED_IAM",))
 
-    def note_applied(self, ctx: AwsContext, facts: Facts) -> None:
-        ctx.note(access=[str(permit) for permit in facts.public["permits"]])
+    def note_applied(self, ctx: AwsContext, refs: ResolvedRefs) -> None:
+        ctx.note(access=[str(permit) for permit in refs.public["permits"]])
 
     async def children(
-        self, ctx: AwsContext, spec: PrincipalSpec, stack: Stack, caches: Caches
+        self, ctx: AwsContext, spec: PrincipalSpec, stack: LiveStack, caches: AwsCaches
     ) -> list[Wanted]:
         obj, arn = ctx.obj, stack.outputs["IAMRoleArn"]
         name = spec.service_account or obj.key.name
@@ -124,8 +130,8 @@ class PrincipalKind(Kind[PrincipalSpec]):
         return [replace(account, content=None)]
 
 
-def _irsa(site: Site, namespace: str, account: str) -> Json:
-    provider = site.settings["aws_oidc_provider"]
+def _irsa(context: TemplateContext, namespace: str, account: str) -> Json:
+    provider = context.settings["aws_oidc_provider"]
     issuer = provider.partition(":oidc-provider/")[2]
     claims = {
         f"{issuer}:sub": f"system:serviceaccount:{namespace}:{account}",
@@ -138,9 +144,9 @@ def _irsa(site: Site, namespace: str, account: str) -> Json:
     }
 
 
-def _pod_identity(site: Site, namespace: str, account: str) -> Json:
+def _pod_identity(context: TemplateContext, namespace: str, account: str) -> Json:
     tags = {
-        "aws:RequestTag/eks-cluster-name": site.settings["aws_eks_cluster"],
+        "aws:RequestTag/eks-cluster-name": context.settings["aws_eks_cluster"],
         "aws:RequestTag/kubernetes-namespace": namespace,
         "aws:RequestTag/kubernetes-service-account": account,
     }

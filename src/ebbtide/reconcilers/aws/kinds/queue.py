@@ -6,8 +6,8 @@ from pydantic import ConfigDict, Field, model_validator
 
 from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, columns, served
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import Site
-from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 from ebbtide.watchers.resources import Json
 
@@ -58,7 +58,7 @@ class SQSQueue(AwsResource):
     """How it delivers, and who may use it."""
 
 
-class QueueKind(Kind[QueueSpec]):
+class QueueKind(AwsKind[QueueSpec]):
     model = SQSQueue
     data_types = frozenset({"AWS::SQS::Queue"})
     listed = ("QueueURL", "QueueArn", "DLQueueURL", "DLQueueArn")
@@ -67,12 +67,12 @@ class QueueKind(Kind[QueueSpec]):
     def retention(self, spec: QueueSpec) -> dict[str, int]:
         return {"messageRetentionPeriod": spec.message_retention_period}
 
-    def blueprint(self, spec: QueueSpec, site: Site) -> t.Blueprint:
+    def blueprint(self, spec: QueueSpec, context: TemplateContext) -> t.StackTemplate:
         def queue(suffix: str, **properties: object) -> Json:
             return t.resource(
                 "AWS::SQS::Queue",
                 {"DeletionPolicy": "Delete", "UpdateReplacePolicy": "Retain"},
-                QueueName=site.name(72) + suffix + ".fifo" * spec.fifo,
+                QueueName=context.name(72) + suffix + ".fifo" * spec.fifo,
                 FifoQueue=spec.fifo or None,  # SQS refuses an explicit false.
                 SqsManagedSseEnabled=True,
                 MaximumMessageSize=spec.maximum_message_size,
@@ -101,4 +101,4 @@ class QueueKind(Kind[QueueSpec]):
                 PolicyDocument=t.tls_only("sqs", [t.attribute(name, "Arn")]),
             )
             outputs |= {f"{name}URL": t.ref(name), f"{name}Arn": t.attribute(name, "Arn")}
-        return t.Blueprint(t.template(site, resources, outputs))
+        return t.StackTemplate(t.template(context, resources, outputs))

@@ -4,12 +4,17 @@ from typing import ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from ebbtide.reconcilers.aws.api.models import AwsResource, Spec, WeeklyWindow, columns, served
+from ebbtide.reconcilers.aws.api.models import AwsResource, AwsSpec, WeeklyWindow, columns, served
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import Site
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.engine.kind import Connection, Endpoint, Kind, stored_secret
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.kind import (
+    AwsKind,
+    ConnectionDetails,
+    ServiceEndpoint,
+    stored_secret,
+)
 from ebbtide.reconcilers.aws.grants.models import GrantSpec, above, outside
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 
@@ -17,7 +22,7 @@ PORT = 6379
 VERSIONS = {"valkey": "8.0", "redis": "7.1"}
 
 
-class RedisSpec(Spec):
+class RedisSpec(AwsSpec):
     model_config = ConfigDict(
         json_schema_extra=cel(
             unchanged("engine"),
@@ -60,7 +65,7 @@ class Redis(AwsResource):
     """Its engine and size."""
 
 
-class RedisKind(Kind[RedisSpec]):
+class RedisKind(AwsKind[RedisSpec]):
     model = Redis
     data_types = frozenset({"AWS::ElastiCache::ReplicationGroup"})
     listed = ("ReplicationGroupId", "ClusterPrimaryRedisHostname")
@@ -76,14 +81,14 @@ class RedisKind(Kind[RedisSpec]):
     def retention(self, spec: RedisSpec) -> dict[str, int]:
         return {"snapshotRetentionDays": spec.snapshot_retention_days}
 
-    def blueprint(self, spec: RedisSpec, site: Site) -> t.Blueprint:
+    def blueprint(self, spec: RedisSpec, context: TemplateContext) -> t.StackTemplate:
         policy = "Delete" if spec.deletion_policy == "Delete" else "Snapshot"
         resources = {
             "Token": t.generated_secret("token", 64),
             "Cache": t.resource(
                 "AWS::ElastiCache::ReplicationGroup",
                 t.deleted_by(policy),
-                ReplicationGroupDescription=site.name(128),
+                ReplicationGroupDescription=context.name(128),
                 Engine=spec.engine,
                 EngineVersion=spec.engine_version or VERSIONS[spec.engine],
                 CacheNodeType=spec.node_type,
@@ -96,8 +101,8 @@ class RedisKind(Kind[RedisSpec]):
                 AuthToken=t.from_secret("Token", "token"),
                 SnapshotRetentionLimit=spec.snapshot_retention_days,
                 PreferredMaintenanceWindow=spec.maintenance_window,
-                CacheSubnetGroupName=site.settings["aws_cache_subnet_group"],
-                SecurityGroupIds=site.settings["aws_security_groups"],
+                CacheSubnetGroupName=context.settings["aws_cache_subnet_group"],
+                SecurityGroupIds=context.settings["aws_security_groups"],
             ),
         }
         outputs = {
@@ -108,15 +113,17 @@ class RedisKind(Kind[RedisSpec]):
             "TokenSecret": t.ref("Token"),
             "DeletionPolicy": policy,
         }
-        return t.Blueprint(t.template(site, resources, outputs))
+        return t.StackTemplate(t.template(context, resources, outputs))
 
-    async def connection(self, ctx: AwsContext, spec: RedisSpec, stack: Stack) -> Connection:
+    async def connection(
+        self, ctx: AwsContext, spec: RedisSpec, stack: LiveStack
+    ) -> ConnectionDetails:
         values = {
             name: value for name, value in stack.outputs.items() if name.startswith("Cluster")
         }
         stored = await stored_secret(ctx, stack.outputs["TokenSecret"], "token")
         hosts = [value for name, value in sorted(values.items()) if name.endswith("Hostname")]
-        return Connection(
+        return ConnectionDetails(
             values=values | {"SecretAuthToken": stored["token"]},
-            endpoints=tuple(Endpoint(host, PORT) for host in hosts),
+            endpoints=tuple(ServiceEndpoint(host, PORT) for host in hosts),
         )

@@ -9,11 +9,11 @@ from pydantic import Field
 from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, columns, served
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import Site
+from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.review import UNLIMITED
-from ebbtide.reconcilers.aws.cloudformation.stacks import Stack
-from ebbtide.reconcilers.aws.engine.caches import Caches
-from ebbtide.reconcilers.aws.engine.kind import Connection, Kind
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.caches import AwsCaches
+from ebbtide.reconcilers.aws.engine.kind import AwsKind, ConnectionDetails
 from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
 from ebbtide.reconcilers.framework.api.markers import Ownership
@@ -53,7 +53,7 @@ class ImageRepository(AwsResource):
     """Which images it keeps, and who may use it."""
 
 
-class RepositoryKind(Kind[RepositorySpec]):
+class RepositoryKind(AwsKind[RepositorySpec]):
     model = ImageRepository
     data_types = frozenset({"AWS::ECR::Repository"})
     listed = ("ImageRepositoryName", "ImageRepositoryURI", "ImageRepositoryArn")
@@ -65,7 +65,7 @@ class RepositoryKind(Kind[RepositorySpec]):
     def retention(self, spec: RepositorySpec) -> dict[str, int]:
         return {"keepImages": spec.keep_images or UNLIMITED}
 
-    def blueprint(self, spec: RepositorySpec, site: Site) -> t.Blueprint:
+    def blueprint(self, spec: RepositorySpec, context: TemplateContext) -> t.StackTemplate:
         selections: list[Json] = [
             {
                 "tagStatus": "untagged",
@@ -84,7 +84,7 @@ class RepositoryKind(Kind[RepositorySpec]):
         ]
         # A token has all the rights of whoever asked for it, so the operator never asks as itself.
         trust = {
-            "Principal": {"AWS": site.settings["aws_operator_role"]},
+            "Principal": {"AWS": context.settings["aws_operator_role"]},
             "Action": "sts:AssumeRole",
         }
         pulling = [
@@ -95,12 +95,12 @@ class RepositoryKind(Kind[RepositorySpec]):
             "Repository": t.resource(
                 "AWS::ECR::Repository",
                 t.RETAINED,
-                RepositoryName=site.name(128),
+                RepositoryName=context.name(128),
                 ImageTagMutability="IMMUTABLE" if spec.immutable_tags else "MUTABLE",
                 ImageScanningConfiguration={"ScanOnPush": True},
                 LifecyclePolicy={"LifecyclePolicyText": t.compact({"rules": rules})},
             ),
-            "PullRole": t.role(site, trust, pulling),
+            "PullRole": t.role(context, trust, pulling),
         }
         outputs = {
             "ImageRepositoryName": t.ref("Repository"),
@@ -109,14 +109,16 @@ class RepositoryKind(Kind[RepositorySpec]):
             "ImageRepositoryRegion": t.ref("AWS::Region"),
             "PullRole": t.attribute("PullRole", "Arn"),
         }
-        template = t.template(site, resources, outputs)
-        return t.Blueprint(template, capabilities=("CAPABILITY_NAMED_IAM",))
+        template = t.template(context, resources, outputs)
+        return t.StackTemplate(template, capabilities=("CAPABILITY_NAMED_IAM",))
 
-    async def connection(self, ctx: AwsContext, spec: RepositorySpec, stack: Stack) -> Connection:
-        return Connection(values={k: v for k, v in stack.outputs.items() if k != "PullRole"})
+    async def connection(
+        self, ctx: AwsContext, spec: RepositorySpec, stack: LiveStack
+    ) -> ConnectionDetails:
+        return ConnectionDetails(values={k: v for k, v in stack.outputs.items() if k != "PullRole"})
 
     async def children(
-        self, ctx: AwsContext, spec: RepositorySpec, stack: Stack, caches: Caches
+        self, ctx: AwsContext, spec: RepositorySpec, stack: LiveStack, caches: AwsCaches
     ) -> list[Wanted]:
         name = spec.pull_secret or f"{ctx.obj.key.name[:248].rstrip('.-')}-pull"
         child = await caches.children.find(ctx.obj, SECRETS, name)
@@ -142,7 +144,7 @@ class RepositoryKind(Kind[RepositorySpec]):
                 raise
 
 
-async def _pull_secret(ctx: AwsContext, name: str, stack: Stack) -> Wanted:
+async def _pull_secret(ctx: AwsContext, name: str, stack: LiveStack) -> Wanted:
     session = await ctx.aws.call(
         "sts", "AssumeRole", RoleArn=stack.outputs["PullRole"], RoleSessionName="ebbtide"
     )

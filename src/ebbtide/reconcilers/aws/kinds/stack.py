@@ -10,15 +10,15 @@ from pydantic import Field, field_validator
 
 from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
-    Spec,
+    AwsSpec,
     served,
 )
 from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import review, stacks, tenant_templates
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import Facts, Site
-from ebbtide.reconcilers.aws.engine.caches import Caches
-from ebbtide.reconcilers.aws.engine.kind import Kind
+from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext
+from ebbtide.reconcilers.aws.engine.caches import AwsCaches
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.grants.models import GrantSpec, StackGrant
 from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Model, ObjectName, keyed_by
@@ -54,9 +54,9 @@ class Parameter(Model):
     """From another Stack."""
 
 
-class StackSpec(Spec):
+class StackSpec(AwsSpec):
     exactly_one = (("template", "template_from"),)
-    outside_template: ClassVar[tuple[str, ...]] = (*Spec.outside_template, "status_outputs")
+    outside_template: ClassVar[tuple[str, ...]] = (*AwsSpec.outside_template, "status_outputs")
 
     template: str | None = Field(default=None, max_length=tenant_templates.LARGEST_SOURCE)
     """In YAML, short tags included, or JSON."""
@@ -93,20 +93,20 @@ class Stack(AwsResource):
     """Its template and parameters."""
 
 
-class StackKind(Kind[StackSpec]):
+class StackKind(AwsKind[StackSpec]):
     model = Stack
     follows = ("Stack",)
 
     def holds_data(self, type_: str | None = None) -> bool:
         return type_ is None or review.may_hold_data(type_)
 
-    def shown(self, spec: StackSpec | None, stack: stacks.Stack) -> dict[str, str]:
+    def shown(self, spec: StackSpec | None, stack: stacks.LiveStack) -> dict[str, str]:
         listed = spec.status_outputs if spec else ()
         return {name: stack.outputs[name] for name in listed if name in stack.outputs}
 
     async def look_up(
-        self, ctx: AwsContext, spec: StackSpec, grant: GrantSpec, caches: Caches
-    ) -> Facts:
+        self, ctx: AwsContext, spec: StackSpec, grant: GrantSpec, caches: AwsCaches
+    ) -> ResolvedRefs:
         assert grant.stack is not None
         text = spec.template or ""
         if spec.template_from:
@@ -137,16 +137,18 @@ class StackKind(Kind[StackSpec]):
             "role": grant.stack.role_arn,
             "capabilities": [*grant.stack.capabilities, *expands],
         }
-        return Facts(public, secrets)
+        return ResolvedRefs(public, secrets)
 
-    def blueprint(self, spec: StackSpec, site: Site) -> t.Blueprint:
-        facts = site.facts.public
-        template = deepcopy(facts["template"])
-        for name in site.facts.secret:
+    def blueprint(self, spec: StackSpec, context: TemplateContext) -> t.StackTemplate:
+        refs = context.refs.public
+        template = deepcopy(refs["template"])
+        for name in context.refs.secret:
             template["Parameters"][name]["NoEcho"] = True
-        return t.Blueprint(template, facts["values"], facts["role"], tuple(facts["capabilities"]))
+        return t.StackTemplate(template, refs["values"], refs["role"], tuple(refs["capabilities"]))
 
-    async def secrets(self, ctx: AwsContext, spec: StackSpec | None, caches: Caches) -> list[str]:
+    async def secrets(
+        self, ctx: AwsContext, spec: StackSpec | None, caches: AwsCaches
+    ) -> list[str]:
         found = []
         for each in spec.parameters if spec else ():
             with suppress(Progressing):
@@ -156,11 +158,11 @@ class StackKind(Kind[StackSpec]):
                     found.append((await _output(ctx, caches, each.stack_output_ref))[0])
         return found
 
-    def offline_facts(self, spec: StackSpec) -> Facts | None:
+    def offline_facts(self, spec: StackSpec) -> ResolvedRefs | None:
         if spec.template is None:
             return None
         template = tenant_templates.parse(spec.template)
-        return Facts({"template": template, "values": {}, "role": None, "capabilities": ()})
+        return ResolvedRefs({"template": template, "values": {}, "role": None, "capabilities": ()})
 
 
 def _check(ctx: AwsContext, template: Json, values: dict[str, str], grant: StackGrant) -> None:
@@ -182,7 +184,7 @@ def _check(ctx: AwsContext, template: Json, values: dict[str, str], grant: Stack
         raise ctx.lacking("InvalidParameters", f"The parameter {listing(faults)}.")
 
 
-async def _read(ctx: AwsContext, caches: Caches, resource: Resource, ref: KeyRef) -> str:
+async def _read(ctx: AwsContext, caches: AwsCaches, resource: Resource, ref: KeyRef) -> str:
     """Live, as to watch them would be to cache every Secret of the cluster."""
     with suppress(NotFound, KeyError, UnicodeDecodeError):
         raw = await caches.client.get(resource, Key(ctx.obj.key.namespace, ref.name))
@@ -192,7 +194,7 @@ async def _read(ctx: AwsContext, caches: Caches, resource: Resource, ref: KeyRef
     raise ctx.waiting("ReferenceNotFound", message, age=inf)
 
 
-async def _output(ctx: AwsContext, caches: Caches, ref: KeyRef) -> tuple[str, bool]:
+async def _output(ctx: AwsContext, caches: AwsCaches, ref: KeyRef) -> tuple[str, bool]:
     """The value, and whether it is one that is shown in the status."""
     other = caches.objects["Stack"].store.get(Key(ctx.obj.key.namespace, ref.name))
     if other is None:
