@@ -1,6 +1,6 @@
 """A change concerns only the objects that it can affect. Each reconcile of a release runs Helm."""
 
-from ebbtide.reconcilers.clusterstacks.caches import ProviderCaches, StackCaches
+from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches, StackCaches
 from tests.support import unwatched
 from tests.support.addons.cached import stored
 from tests.support.unwatched import enqueued

@@ -7,11 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.clusterstacks import classes, imports, retention
-from ebbtide.reconcilers.clusterstacks.models import RELEASES, ClusterStackRelease, ClusterStackSpec
-from ebbtide.reconcilers.clusterstacks.names import VERSION, Release, node_image_name
-from ebbtide.reconcilers.clusterstacks.objects import StackObject
-from ebbtide.reconcilers.clusterstacks.provider_models import CreateOpts
+from ebbtide.reconcilers.clusterstacks.api.names import VERSION, Release, node_image_name
+from ebbtide.reconcilers.clusterstacks.api.objects import StackObject
+from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts
+from ebbtide.reconcilers.clusterstacks.api.stack_models import (
+    RELEASES,
+    ClusterStackRelease,
+    ClusterStackSpec,
+)
+from ebbtide.reconcilers.clusterstacks.classes import applying as classes
+from ebbtide.reconcilers.clusterstacks.images import properties as imports
+from ebbtide.reconcilers.clusterstacks.releases import retention
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.watchers.resources import Key
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ebbtide.reconcilers.clusterstacks.glance import Glance
-from ebbtide.reconcilers.clusterstacks.transfers import Transfers
+from ebbtide.reconcilers.clusterstacks.images.glance import Glance
+from ebbtide.reconcilers.clusterstacks.images.transfers import Transfers
 
 
 def glance(download):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.clusterstacks import assets
-from ebbtide.reconcilers.clusterstacks.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.releases import assets
 from ebbtide.reconcilers.framework.commands import manifests
 from tests.support.cluster import Refused
 from tests.support.clusterstacks import releases

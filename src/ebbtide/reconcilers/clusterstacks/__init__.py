@@ -1,12 +1,16 @@
-"""Cluster stacks: from a release to a ClusterClass, with its node images in Glance.
+"""This area turns a release of a cluster stack into a ClusterClass and node images in Glance.
+
+Each kind creates or waits for the next one, and repeats that one's message until it is Ready:
 
     ClusterStack -> ClusterStackRelease -> OpenStackClusterStackRelease -> OpenStackNodeImageRelease
-    stacks          releases, classes      provider                        images, glance, transfers
 
-Each level makes or waits for the next, and passes its message up.
+A folder imports only from the folders below it:
 
-declare   settings, names, models, provider_models
-observe   caches, objects, sources, downloads, assets
-decide    retention, imports   (no I/O)
-act       the modules under the four kinds above, and owners
+    commands/      `ebbtide validate` for the folder of a release
+    controllers/   one reconciler for each kind, and the caches and watches that feed them
+    classes/       rendering a release's class chart, and applying and deleting its objects
+    images/        finding, importing and verifying an image in Glance
+    releases/      listing, downloading and reading releases, and deciding which ones to keep
+    reconcile/     what the reconcilers share: the context, owner references and cache indexes
+    api/           the kinds, their cached objects, and the names of releases
 """

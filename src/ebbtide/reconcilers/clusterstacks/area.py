@@ -23,7 +23,7 @@ class ClusterStacksArea(Area[ClusterStackSettings]):
     settings = ClusterStackSettings
 
     def kinds(self) -> Sequence[type[CustomResource]]:
-        from ebbtide.reconcilers.clusterstacks.models_list import MODELS
+        from ebbtide.reconcilers.clusterstacks.api.kinds import MODELS
 
         return MODELS
 
@@ -35,7 +35,7 @@ class ClusterStacksArea(Area[ClusterStackSettings]):
     def controllers(
         self, manager: ManagerContext, settings: ClusterStackSettings
     ) -> Sequence[Controller]:
-        from ebbtide.reconcilers.clusterstacks.controllers import controllers
+        from ebbtide.reconcilers.clusterstacks.controllers.setup import controllers
 
         return controllers(manager, settings)
 

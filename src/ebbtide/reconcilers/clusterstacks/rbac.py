@@ -1,16 +1,16 @@
 """This module lists what the area's operator and its users may do."""
 
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
-from ebbtide.reconcilers.clusterstacks.caches import (
-    OPERATOR_LEASE,
-    PROVIDER_LEASE,
-)
-from ebbtide.reconcilers.clusterstacks.classes import ALLOWED
-from ebbtide.reconcilers.clusterstacks.models import RELEASES, STACKS
-from ebbtide.reconcilers.clusterstacks.provider_models import (
+from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     NODE_IMAGES,
     PROVIDER_RELEASES,
     TEMPLATES,
+)
+from ebbtide.reconcilers.clusterstacks.api.stack_models import RELEASES, STACKS
+from ebbtide.reconcilers.clusterstacks.classes.applying import ALLOWED
+from ebbtide.reconcilers.clusterstacks.controllers.caches import (
+    OPERATOR_LEASE,
+    PROVIDER_LEASE,
 )
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles, to_reconcile
 from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from ebbtide.reconcilers.clusterstacks import assets, classes
-from ebbtide.reconcilers.clusterstacks.assets import BadRelease
-from ebbtide.reconcilers.clusterstacks.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.classes import applying as classes
+from ebbtide.reconcilers.clusterstacks.releases import assets
+from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
 from ebbtide.reconcilers.framework.commands import manifests
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.terminal import say, warn

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ebbtide.reconcilers.clients.clusterapi import CLASSES
-from ebbtide.reconcilers.clusterstacks.assets import BadRelease
-from ebbtide.reconcilers.clusterstacks.models import Applied
-from ebbtide.reconcilers.clusterstacks.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.stack_models import Applied
+from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, flatten, parse

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound, Refused, Unavailable
-from ebbtide.reconcilers.clusterstacks.imports import FAILURE
-from ebbtide.reconcilers.clusterstacks.provider_models import CreateOpts
+from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts
+from ebbtide.reconcilers.clusterstacks.images.properties import FAILURE
 from ebbtide.watchers.resources import Json
 
 WEB_DOWNLOAD = "web-download"

@@ -1,6 +1,6 @@
 """Follows a `providerRef`."""
 
-from ebbtide.reconcilers.clusterstacks.models import ProviderRef
+from ebbtide.reconcilers.clusterstacks.api.stack_models import ProviderRef
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key

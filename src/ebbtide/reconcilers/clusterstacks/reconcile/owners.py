@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ebbtide.reconcilers.clusterstacks import indexing
-from ebbtide.reconcilers.clusterstacks.objects import StackObject
+from ebbtide.reconcilers.clusterstacks.api.objects import StackObject
+from ebbtide.reconcilers.clusterstacks.reconcile import indexes as indexing
 from ebbtide.reconcilers.framework.api.metadata import SHARD
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.watchers.client import Client

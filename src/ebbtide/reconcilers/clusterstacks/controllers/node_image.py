@@ -13,22 +13,22 @@ from ebbtide.reconcilers.clients.openstack import errors, logins
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.clients.web import Access, Web
-from ebbtide.reconcilers.clusterstacks import imports
-from ebbtide.reconcilers.clusterstacks.assets import BadRelease
-from ebbtide.reconcilers.clusterstacks.caches import ProviderCaches
-from ebbtide.reconcilers.clusterstacks.downloads import Downloads
-from ebbtide.reconcilers.clusterstacks.glance import Glance
-from ebbtide.reconcilers.clusterstacks.importer import ISSUE, Importer, Visit
-from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.clusterstacks.objects import NodeImageRelease, secret_of
-from ebbtide.reconcilers.clusterstacks.provider_models import (
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.objects import NodeImageRelease, secret_of
+from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     PROVIDER_RELEASES,
     NodeImageSpec,
     NodeImageStatus,
 )
+from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
+from ebbtide.reconcilers.clusterstacks.images import properties as imports
+from ebbtide.reconcilers.clusterstacks.images.glance import Glance
+from ebbtide.reconcilers.clusterstacks.images.importer import ISSUE, Importer, Visit
+from ebbtide.reconcilers.clusterstacks.images.transfers import Transfers
+from ebbtide.reconcilers.clusterstacks.reconcile.context import StackReconciler
+from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
+from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.transfers import Transfers
-from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled, Transient

@@ -2,18 +2,29 @@
 
 from contextlib import suppress
 
-from ebbtide.reconcilers.clusterstacks import classes, owners, retention
-from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
-from ebbtide.reconcilers.clusterstacks.caches import StackCaches
-from ebbtide.reconcilers.clusterstacks.classes import Classes, NotApplied
-from ebbtide.reconcilers.clusterstacks.downloads import Downloads
-from ebbtide.reconcilers.clusterstacks.models import Applied, ReleaseSpec, ReleaseStatus
-from ebbtide.reconcilers.clusterstacks.objects import Cluster, StackRelease
-from ebbtide.reconcilers.clusterstacks.references import follow
-from ebbtide.reconcilers.clusterstacks.retention import APPLIED, DOWNLOADED, PROVIDER_READY, SYNCED
+from ebbtide.reconcilers.clusterstacks.api.objects import Cluster, StackRelease
+from ebbtide.reconcilers.clusterstacks.api.stack_models import Applied, ReleaseSpec, ReleaseStatus
+from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
+from ebbtide.reconcilers.clusterstacks.classes import applying as classes
+from ebbtide.reconcilers.clusterstacks.classes.applying import Classes, NotApplied
+from ebbtide.reconcilers.clusterstacks.controllers.caches import StackCaches
+from ebbtide.reconcilers.clusterstacks.reconcile import owners
+from ebbtide.reconcilers.clusterstacks.reconcile.context import (
+    StackContext,
+    StackReconciler,
+    behind,
+)
+from ebbtide.reconcilers.clusterstacks.reconcile.references import follow
+from ebbtide.reconcilers.clusterstacks.releases import retention
+from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
+from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
+from ebbtide.reconcilers.clusterstacks.releases.retention import (
+    APPLIED,
+    DOWNLOADED,
+    PROVIDER_READY,
+    SYNCED,
+)
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.status import ONGOING
-from ebbtide.reconcilers.clusterstacks.visit import StackContext, StackReconciler, behind
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Transient
 from ebbtide.reconcilers.framework.runtime import live

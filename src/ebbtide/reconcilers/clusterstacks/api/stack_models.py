@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.clusterstacks.names import VERSION, WORD, Release
-from ebbtide.reconcilers.clusterstacks.status import (
+from ebbtide.reconcilers.clusterstacks.api.names import VERSION, WORD, Release
+from ebbtide.reconcilers.clusterstacks.api.status import (
     LAST_COLUMNS,
     READY_COLUMN,
     ReadyStatus,

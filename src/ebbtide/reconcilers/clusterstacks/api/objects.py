@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 from ebbtide.reconcilers.clients.clusterapi import class_of
-from ebbtide.reconcilers.clusterstacks.models import (
-    ClusterStackSpec,
-    ClusterStackStatus,
-    ReleaseSpec,
-    ReleaseStatus,
-)
-from ebbtide.reconcilers.clusterstacks.provider_models import (
+from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     NodeImageSpec,
     NodeImageStatus,
     ProviderReleaseSpec,
     TemplateSpec,
 )
-from ebbtide.reconcilers.clusterstacks.status import ReadyStatus, StackStatus
+from ebbtide.reconcilers.clusterstacks.api.stack_models import (
+    ClusterStackSpec,
+    ClusterStackStatus,
+    ReleaseSpec,
+    ReleaseStatus,
+)
+from ebbtide.reconcilers.clusterstacks.api.status import ReadyStatus, StackStatus
 from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find_condition
 from ebbtide.reconcilers.framework.api.metadata import ADOPT, is_true
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from ebbtide.reconcilers.clients.web import Web
-from ebbtide.reconcilers.clusterstacks.caches import (
+from ebbtide.reconcilers.clusterstacks.controllers.caches import (
     ProviderCaches,
     StackCaches,
 )
-from ebbtide.reconcilers.clusterstacks.downloads import Downloads
-from ebbtide.reconcilers.clusterstacks.images import NodeImageReconciler
-from ebbtide.reconcilers.clusterstacks.provider import ProviderReleaseReconciler
-from ebbtide.reconcilers.clusterstacks.releases import ReleaseReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.node_image import NodeImageReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.provider_release import ProviderReleaseReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.release import ReleaseReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.stack import ClusterStackReconciler
+from ebbtide.reconcilers.clusterstacks.reconcile.context import StackReconciler
+from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.stacks import ClusterStackReconciler
-from ebbtide.reconcilers.clusterstacks.visit import StackReconciler
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Controller, Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext

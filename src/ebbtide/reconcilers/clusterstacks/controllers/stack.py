@@ -3,22 +3,27 @@
 from math import inf
 
 from ebbtide.reconcilers.clients.fetches import FetchError
-from ebbtide.reconcilers.clusterstacks import owners, retention
-from ebbtide.reconcilers.clusterstacks.caches import StackCaches
-from ebbtide.reconcilers.clusterstacks.downloads import Downloads
-from ebbtide.reconcilers.clusterstacks.models import STACKS, ClusterStackSpec, ClusterStackStatus
-from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.clusterstacks.objects import ProviderTemplate, StackRelease
-from ebbtide.reconcilers.clusterstacks.provider_models import PROVIDER_RELEASES
-from ebbtide.reconcilers.clusterstacks.references import follow
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.visit import (
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.objects import ProviderTemplate, StackRelease
+from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
+from ebbtide.reconcilers.clusterstacks.api.stack_models import (
+    STACKS,
+    ClusterStackSpec,
+    ClusterStackStatus,
+)
+from ebbtide.reconcilers.clusterstacks.controllers.caches import StackCaches
+from ebbtide.reconcilers.clusterstacks.reconcile import owners
+from ebbtide.reconcilers.clusterstacks.reconcile.context import (
     HAS_SOURCE,
     StackContext,
     StackReconciler,
     behind,
     worst_first,
 )
+from ebbtide.reconcilers.clusterstacks.reconcile.references import follow
+from ebbtide.reconcilers.clusterstacks.releases import retention
+from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled

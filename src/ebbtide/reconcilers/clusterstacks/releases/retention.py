@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from ebbtide.reconcilers.clusterstacks.models import ClusterStackSpec, Summary
-from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.clusterstacks.objects import Cluster, StackRelease
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.objects import Cluster, StackRelease
+from ebbtide.reconcilers.clusterstacks.api.stack_models import ClusterStackSpec, Summary
 from ebbtide.reconcilers.framework.api.conditions import find_condition
 
 DOWNLOADED = "ClusterStackReleaseDownloaded"

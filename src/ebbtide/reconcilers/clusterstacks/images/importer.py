@@ -7,14 +7,14 @@ from math import inf
 
 from ebbtide.reconcilers.clients.openstack import errors
 from ebbtide.reconcilers.clients.web import Access, shown
-from ebbtide.reconcilers.clusterstacks import imports
-from ebbtide.reconcilers.clusterstacks.glance import IMPORT_LOCK, WEB_DOWNLOAD, Glance
-from ebbtide.reconcilers.clusterstacks.imports import FAILURE, HASH, UNVERIFIED, Attempts
-from ebbtide.reconcilers.clusterstacks.provider_models import NodeImageSpec, NodeImageStatus
+from ebbtide.reconcilers.clusterstacks.api.provider_models import NodeImageSpec, NodeImageStatus
+from ebbtide.reconcilers.clusterstacks.api.status import NOT_IMPORTED
+from ebbtide.reconcilers.clusterstacks.images import properties as imports
+from ebbtide.reconcilers.clusterstacks.images.glance import IMPORT_LOCK, WEB_DOWNLOAD, Glance
+from ebbtide.reconcilers.clusterstacks.images.properties import FAILURE, HASH, UNVERIFIED, Attempts
+from ebbtide.reconcilers.clusterstacks.images.transfers import Transfers
+from ebbtide.reconcilers.clusterstacks.reconcile.context import StackContext
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.status import NOT_IMPORTED
-from ebbtide.reconcilers.clusterstacks.transfers import Transfers
-from ebbtide.reconcilers.clusterstacks.visit import StackContext
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from ebbtide.reconcilers.framework.api.metadata import ADOPT, RECONCILE_AT

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from ebbtide.reconcilers.clusterstacks.status import LAST_COLUMNS, READY_COLUMN, ReadyStatus
+from ebbtide.reconcilers.clusterstacks.api.status import LAST_COLUMNS, READY_COLUMN, ReadyStatus
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model, ObjectName
 from ebbtide.watchers.resources import Resource

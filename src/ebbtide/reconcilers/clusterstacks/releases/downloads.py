@@ -11,11 +11,11 @@ import structlog
 
 from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
 from ebbtide.reconcilers.clients.web import DownloadError, Missing, Web
-from ebbtide.reconcilers.clusterstacks import assets, sources
-from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
-from ebbtide.reconcilers.clusterstacks.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.releases import assets, sources
+from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
+from ebbtide.reconcilers.clusterstacks.releases.sources import NoSource, Source
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.sources import NoSource, Source
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.backoff import Backoff
 

@@ -11,7 +11,7 @@ import structlog
 
 from ebbtide.reconcilers.clients.openstack.errors import OpenStackError, Unavailable
 from ebbtide.reconcilers.clients.web import Access, DownloadError, Web
-from ebbtide.reconcilers.clusterstacks.glance import Glance
+from ebbtide.reconcilers.clusterstacks.images.glance import Glance
 from ebbtide.watchers.resources import Json
 
 log = structlog.get_logger()

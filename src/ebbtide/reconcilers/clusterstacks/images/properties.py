@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.clients.web import shown
-from ebbtide.reconcilers.clusterstacks.provider_models import CreateOpts, NodeImage
+from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts, NodeImage
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.clusterstacks.objects import (
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.objects import (
     NodeImageRelease,
     ProviderRelease,
     Stack,

@@ -2,24 +2,24 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.clusterstacks import owners
-from ebbtide.reconcilers.clusterstacks.caches import ProviderCaches
-from ebbtide.reconcilers.clusterstacks.downloads import Downloads
-from ebbtide.reconcilers.clusterstacks.imports import wanted_hash
-from ebbtide.reconcilers.clusterstacks.objects import NodeImageRelease, ProviderRelease
-from ebbtide.reconcilers.clusterstacks.provider_models import (
+from ebbtide.reconcilers.clusterstacks.api.objects import NodeImageRelease, ProviderRelease
+from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     PROVIDER_RELEASES,
     NodeImage,
     ProviderReleaseSpec,
 )
-from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.status import ReadyStatus
-from ebbtide.reconcilers.clusterstacks.visit import (
+from ebbtide.reconcilers.clusterstacks.api.status import ReadyStatus
+from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
+from ebbtide.reconcilers.clusterstacks.images.properties import wanted_hash
+from ebbtide.reconcilers.clusterstacks.reconcile import owners
+from ebbtide.reconcilers.clusterstacks.reconcile.context import (
     StackContext,
     StackReconciler,
     behind,
     worst_first,
 )
+from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
+from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled

@@ -8,12 +8,12 @@ from math import inf
 from typing import Any, Generic
 
 from ebbtide.reconcilers.clients.fetches import FetchError
-from ebbtide.reconcilers.clusterstacks.assets import Assets, BadRelease
-from ebbtide.reconcilers.clusterstacks.downloads import Downloads
-from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.clusterstacks.objects import S, Spec, StackObject
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.objects import S, Spec, StackObject
+from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
+from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
+from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.clusterstacks.status import ONGOING
 from ebbtide.reconcilers.framework.api.conditions import STALLED, ConditionUpdate, find_condition
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import (

@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 from ebbtide.reconcilers.clients import clusterapi
-from ebbtide.reconcilers.clusterstacks import indexing, models, provider_models
-from ebbtide.reconcilers.clusterstacks.classes import OWNED
-from ebbtide.reconcilers.clusterstacks.models import STACKS
-from ebbtide.reconcilers.clusterstacks.names import Release
-from ebbtide.reconcilers.clusterstacks.objects import (
+from ebbtide.reconcilers.clusterstacks.api import provider_models
+from ebbtide.reconcilers.clusterstacks.api import stack_models as models
+from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.objects import (
     Cluster,
     ClusterClass,
     NodeImageRelease,
@@ -20,7 +19,10 @@ from ebbtide.reconcilers.clusterstacks.objects import (
     StackRelease,
     secret_of,
 )
-from ebbtide.reconcilers.clusterstacks.provider_models import PROVIDER_RELEASES
+from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
+from ebbtide.reconcilers.clusterstacks.api.stack_models import STACKS
+from ebbtide.reconcilers.clusterstacks.classes.applying import OWNED
+from ebbtide.reconcilers.clusterstacks.reconcile import indexes as indexing
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets

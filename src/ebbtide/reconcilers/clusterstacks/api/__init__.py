@@ -1,0 +1,1 @@
+"""This package defines the area's kinds, their cached objects and the names of releases."""

@@ -1,0 +1,1 @@
+"""This package holds one reconciler for each kind, and the caches and watches that feed them."""

@@ -1,0 +1,1 @@
+"""This package finds, imports and verifies node images in Glance."""

@@ -1,0 +1,1 @@
+"""This package holds the context, owner references and indexes that the reconcilers share."""
