@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.names import VERSION, Release, node_image_name
 from ebbtide.reconcilers.clusterstacks.api.objects import StackObject
 from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts
@@ -143,7 +144,7 @@ def test_which_image_is_meant(images, remembered, expected):
 )
 def test_a_hash_that_could_never_match_is_refused(properties, words):
     with pytest.raises(ValueError, match=words):
-        imports.wanted_hash(CreateOpts(name="node", properties=properties))
+        wanted_hash(CreateOpts(name="node", properties=properties))
 
 
 def test_what_is_stored_on_an_image_stays_readable():

@@ -13,6 +13,7 @@ from ebbtide.reconcilers.clients.openstack import errors, logins
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.clients.web import Access, Web
+from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.names import Release
 from ebbtide.reconcilers.clusterstacks.api.objects import NodeImageRelease, secret_of
 from ebbtide.reconcilers.clusterstacks.api.provider_models import (
@@ -20,12 +21,11 @@ from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     NodeImageSpec,
     NodeImageStatus,
 )
+from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
-from ebbtide.reconcilers.clusterstacks.images import properties as imports
 from ebbtide.reconcilers.clusterstacks.images.glance import Glance
 from ebbtide.reconcilers.clusterstacks.images.importer import ISSUE, Importer, Visit
 from ebbtide.reconcilers.clusterstacks.images.transfers import Transfers
-from ebbtide.reconcilers.clusterstacks.reconcile.context import StackReconciler
 from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
@@ -72,7 +72,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         if self.settings.delete_unused_images:
             await ctx.add_finalizer()
         try:
-            imports.wanted_hash(ctx.spec.image.create_opts)
+            wanted_hash(ctx.spec.image.create_opts)
         except ValueError as error:
             raise Stalled("InvalidSpec", f"spec.image.createOpts.properties: {error}") from None
         with ctx.judging(CLOUD), _translating(ctx, "CloudNotSet"):

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.objects import NodeImageRelease, ProviderRelease
 from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     PROVIDER_RELEASES,
@@ -9,12 +10,11 @@ from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     ProviderReleaseSpec,
 )
 from ebbtide.reconcilers.clusterstacks.api.status import ReadyStatus
+from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
-from ebbtide.reconcilers.clusterstacks.images.properties import wanted_hash
 from ebbtide.reconcilers.clusterstacks.reconcile import owners
 from ebbtide.reconcilers.clusterstacks.reconcile.context import (
     StackContext,
-    StackReconciler,
     behind,
     worst_first,
 )

@@ -7,11 +7,11 @@ from ebbtide.reconcilers.clusterstacks.api.stack_models import Applied, ReleaseS
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.classes import applying as classes
 from ebbtide.reconcilers.clusterstacks.classes.applying import Classes, NotApplied
+from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.reconcile import owners
 from ebbtide.reconcilers.clusterstacks.reconcile.context import (
     StackContext,
-    StackReconciler,
     behind,
 )
 from ebbtide.reconcilers.clusterstacks.reconcile.references import follow

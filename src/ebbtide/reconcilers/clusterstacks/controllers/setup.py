@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ebbtide.reconcilers.clients.web import Web
+from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import (
     ProviderCaches,
     StackCaches,
@@ -13,7 +14,6 @@ from ebbtide.reconcilers.clusterstacks.controllers.node_image import NodeImageRe
 from ebbtide.reconcilers.clusterstacks.controllers.provider_release import ProviderReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.release import ReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.stack import ClusterStackReconciler
-from ebbtide.reconcilers.clusterstacks.reconcile.context import StackReconciler
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit

@@ -11,12 +11,12 @@ from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     ClusterStackSpec,
     ClusterStackStatus,
 )
+from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.reconcile import owners
 from ebbtide.reconcilers.clusterstacks.reconcile.context import (
     HAS_SOURCE,
     StackContext,
-    StackReconciler,
     behind,
     worst_first,
 )

@@ -7,6 +7,7 @@ from math import inf
 
 from ebbtide.reconcilers.clients.openstack import errors
 from ebbtide.reconcilers.clients.web import Access, shown
+from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.provider_models import NodeImageSpec, NodeImageStatus
 from ebbtide.reconcilers.clusterstacks.api.status import NOT_IMPORTED
 from ebbtide.reconcilers.clusterstacks.images import properties as imports
@@ -211,7 +212,7 @@ class Importer:
     async def _verify(self, image: Json, is_held: bool) -> bool:
         """Glance accepts a hash and never compares it. Returns whether there was one."""
         options = self.ctx.spec.image.create_opts
-        if (wanted := imports.wanted_hash(options)) is None:
+        if (wanted := wanted_hash(options)) is None:
             return False
         if (actual := imports.known_hash(image, wanted.algorithm)) is None:
             namespace = self.ctx.obj.key.namespace

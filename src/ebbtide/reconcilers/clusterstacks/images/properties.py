@@ -3,15 +3,14 @@
 The names and values of these properties are a stored format: only add to it.
 """
 
-import hashlib
-import re
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Self
+from typing import Self
 
 from ebbtide.reconcilers.clients.web import shown
+from ebbtide.reconcilers.clusterstacks.api.hashes import HASH_PROPERTIES, wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts, NodeImage
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.formats.digests import digest
@@ -30,28 +29,6 @@ _ATTEMPTS = "ebbtide.io/import-"
 
 #: An ID cannot be used again, even once its image is deleted.
 MOST_REBIRTHS = 50
-_ALGORITHMS = ("md5", "sha1", "sha256", "sha384", "sha512")
-_HASH_PROPERTIES = ("os_hash_algo", "os_hash_value", "checksum")
-
-
-class Hash(NamedTuple):
-    algorithm: str
-    value: str
-
-
-def wanted_hash(options: CreateOpts) -> Hash | None:
-    """Raises `ValueError`."""
-    algorithm, value, md5 = (options.properties.get(name, "").lower() for name in _HASH_PROPERTIES)
-    if not (algorithm or value):
-        if not md5:
-            return None
-        algorithm, value = "md5", md5
-    if algorithm not in _ALGORITHMS:
-        raise ValueError(f"os_hash_algo must be one of {', '.join(_ALGORITHMS)}")
-    digits = 2 * hashlib.new(algorithm, usedforsecurity=False).digest_size
-    if not re.fullmatch(f"[0-9a-f]{{{digits}}}", value):
-        raise ValueError(f"the {algorithm} hash must have {digits} hexadecimal digits")
-    return Hash(algorithm, value)
 
 
 def known_hash(image: Json, algorithm: str) -> str | None:
@@ -89,7 +66,7 @@ def ids(options: CreateOpts, project: str) -> Iterator[str]:
 def creation(image: NodeImage, marker: Marker) -> Json:
     options = image.create_opts
     fields = options.model_dump(exclude_defaults=True, exclude={"id", "properties"})
-    extras = {k: v for k, v in options.properties.items() if k not in _HASH_PROPERTIES}
+    extras = {k: v for k, v in options.properties.items() if k not in HASH_PROPERTIES}
     held = {"os_hidden": True, UNVERIFIED: "true"} if wanted_hash(options) else {}
     return extras | fields | marker.tags() | source(image.url) | held
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_validator
 
+from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.names import Release, node_image_name
 from ebbtide.reconcilers.clusterstacks.api.provider_models import NodeImage
-from ebbtide.reconcilers.clusterstacks.images.properties import wanted_hash
 from ebbtide.reconcilers.framework.api.models import Model, mistakes
 from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import listing, size
