@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
-from ebbtide.reconcilers.clusterstacks.api.names import VERSION, Release, node_image_name
-from ebbtide.reconcilers.clusterstacks.api.objects import StackObject
+from ebbtide.reconcilers.clusterstacks.api.names import VERSION, ReleaseName, node_image_name
+from ebbtide.reconcilers.clusterstacks.api.objects import ClusterStackObject
 from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts
 from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     RELEASES,
@@ -17,7 +17,7 @@ from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     ClusterStackSpec,
 )
 from ebbtide.reconcilers.clusterstacks.classes import applying as classes
-from ebbtide.reconcilers.clusterstacks.images import properties as imports
+from ebbtide.reconcilers.clusterstacks.images import properties
 from ebbtide.reconcilers.clusterstacks.releases import retention
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.watchers.resources import Key
@@ -27,7 +27,7 @@ MARKER = Marker("test", "OpenStackNodeImageRelease", "a", "main", "uid")
 
 
 def named(*versions):
-    return [Release.parse(f"{FAMILY}-{version}") for version in versions]
+    return [ReleaseName.parse(f"{FAMILY}-{version}") for version in versions]
 
 
 def stored(**states):
@@ -45,7 +45,7 @@ def stored(**states):
             "metadata": metadata | {"generation": 1, "creationTimestamp": created},
             "status": {"conditions": [ready], "resources": resources},
         }
-        found[name] = StackObject.from_json(ClusterStackRelease, RELEASES, raw)
+        found[name] = ClusterStackObject.from_json(ClusterStackRelease, RELEASES, raw)
     return found
 
 
@@ -54,14 +54,14 @@ def stored(**states):
     ["openstack-scs-v5", "openstack-csp-helper-v0.3.0", "openstack-scs-1-29-v2-test", "v1", ""],
 )
 def test_a_foreign_tag_is_no_release(tag):
-    assert Release.parse(tag) is None
+    assert ReleaseName.parse(tag) is None
 
 
 @given(st.from_regex(VERSION, fullmatch=True).filter(lambda version: len(version) < 64))
 def test_both_forms_name_the_same_release(version):
     (release,) = named(version)
     assert release.version == version
-    assert Release.parse(str(release)) == Release.parse(release.dotted) == release
+    assert ReleaseName.parse(str(release)) == ReleaseName.parse(release.dotted) == release
     assert len(str(release).split("-")) in (5, 7)
 
 
@@ -91,7 +91,7 @@ def test_any_image_gets_a_valid_name_of_its_own(image):
 def test_a_subscription_takes_the_newest_of_each_channel(channel, published, expected):
     fields = {"provider": "openstack", "name": "scs", "kubernetesVersion": "1.30"}
     spec = ClusterStackSpec(**fields, channel=channel, noProvider=True)
-    others = [Release.parse("openstack-scs-1-31-v99"), Release.parse("docker-scs-1-30-v99")]
+    others = [ReleaseName.parse("openstack-scs-1-31-v99"), ReleaseName.parse("docker-scs-1-30-v99")]
     assert retention.subscribed(spec, named(*published) + others) == set(named(*expected))
 
 
@@ -128,7 +128,7 @@ def image(id_, owner="ours", status="active", **fields):
 )
 def test_which_image_is_meant(images, remembered, expected):
     options = CreateOpts(name="node", tags=["t"])
-    found = imports.candidates(
+    found = properties.candidates(
         images, options, project="ours", marker=MARKER, remembered=remembered
     )
     assert "".join(each["id"] for each in found) == expected
@@ -149,10 +149,10 @@ def test_a_hash_that_could_never_match_is_refused(properties, words):
 
 def test_what_is_stored_on_an_image_stays_readable():
     image = {"ebbtide.io/import-e4f269b05774": "3 2027-01-04T08:00:00Z 0123456789abcdef"}
-    attempts = imports.Attempts.read(image, Key("a", "main"))
+    attempts = properties.Attempts.read(image, Key("a", "main"))
     assert (attempts.count, attempts.request) == (3, "0123456789abcdef")
     assert [str(attempts)] == list(image.values())
-    assert imports.source("https://me:pw@example.com/a?b") == {
+    assert properties.source("https://me:pw@example.com/a?b") == {
         "ebbtide.io/source-url": "https://example.com/a",
         "ebbtide.io/source": "ddd363bc2918db25",
     }

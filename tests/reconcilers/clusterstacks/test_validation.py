@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.releases import assets
 from ebbtide.reconcilers.framework.commands import manifests
 from tests.support.cluster import Refused
@@ -72,7 +72,7 @@ def test_a_bad_release_is_refused_with_the_reason(tmp_path, files, words):
     present = {name: data for name, data in (releases.release() | files).items() if data}
     folder = releases.store(tmp_path, releases.tag(), present)
     with pytest.raises(assets.BadRelease) as refusal:
-        assets.read(folder, Release.parse(folder.name), with_chart=True)
+        assets.read(folder, ReleaseName.parse(folder.name), with_chart=True)
     assert words in str(refusal.value)
 
 
@@ -81,7 +81,7 @@ def test_files_read_the_same_however_they_were_saved(tmp_path):
     for name in "metadata.yaml", "node-images.yaml":
         files[name] = codecs.BOM_UTF8 + b"---\r\n---\r\n" + files[name] + b"\r\n"
     folder = releases.store(tmp_path, releases.tag(), files)
-    found = assets.read(folder, Release.parse(folder.name), with_chart=True)
+    found = assets.read(folder, ReleaseName.parse(folder.name), with_chart=True)
     assert [image.as_spec() for image in found.images.values()] == [NODE]
 
 

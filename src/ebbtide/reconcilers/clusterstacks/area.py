@@ -23,9 +23,9 @@ class ClusterStacksArea(Area[ClusterStackSettings]):
     settings = ClusterStackSettings
 
     def kinds(self) -> Sequence[type[CustomResource]]:
-        from ebbtide.reconcilers.clusterstacks.api.kinds import MODELS
+        from ebbtide.reconcilers.clusterstacks.api.kinds import KINDS
 
-        return MODELS
+        return KINDS
 
     def roles(self) -> Roles:
         from ebbtide.reconcilers.clusterstacks.rbac import ROLES

@@ -15,7 +15,7 @@ _RELEASE = re.compile(
 )
 
 
-class Release(NamedTuple):
+class ReleaseName(NamedTuple):
     #: Such as openstack-scs-1-30.
     family: str
     number: str

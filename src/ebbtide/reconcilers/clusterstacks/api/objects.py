@@ -9,15 +9,15 @@ from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     NodeImageSpec,
     NodeImageStatus,
     ProviderReleaseSpec,
-    TemplateSpec,
+    ProviderTemplateSpec,
 )
 from ebbtide.reconcilers.clusterstacks.api.stack_models import (
+    ClusterStackReleaseSpec,
+    ClusterStackReleaseStatus,
     ClusterStackSpec,
     ClusterStackStatus,
-    ReleaseSpec,
-    ReleaseStatus,
 )
-from ebbtide.reconcilers.clusterstacks.api.status import ReadyStatus, StackStatus
+from ebbtide.reconcilers.clusterstacks.api.status import CapiReadyStatus, CapiStatus
 from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find_condition
 from ebbtide.reconcilers.framework.api.metadata import ADOPT, is_true
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model
@@ -25,11 +25,11 @@ from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, life
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 Spec = TypeVar("Spec", bound=Model)
-S = TypeVar("S", bound=StackStatus)
+S = TypeVar("S", bound=CapiStatus)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class StackObject(Reconciled, Generic[Spec, S]):
+class ClusterStackObject(Reconciled, Generic[Spec, S]):
     #: None when it is invalid.
     spec: Spec | None
     problem: str
@@ -45,7 +45,7 @@ class StackObject(Reconciled, Generic[Spec, S]):
         annotations = metadata.get("annotations", {}).items()
         return cls(
             **lifecycle(resource, raw),
-            **contents(model, raw, otherwise=StackStatus),
+            **contents(model, raw, otherwise=CapiStatus),
             raw_spec=raw.get("spec", {}),
             labels=metadata.get("labels", {}),
             annotations={k: v for k, v in annotations if not k.startswith("kubectl.")},
@@ -73,14 +73,14 @@ class StackObject(Reconciled, Generic[Spec, S]):
         return [Key(self.key.namespace, name) for name in names]
 
 
-Stack = StackObject[ClusterStackSpec, ClusterStackStatus]
-StackRelease = StackObject[ReleaseSpec, ReleaseStatus]
-ProviderTemplate = StackObject[TemplateSpec, StackStatus]
-ProviderRelease = StackObject[ProviderReleaseSpec, ReadyStatus]
-NodeImageRelease = StackObject[NodeImageSpec, NodeImageStatus]
+CachedStack = ClusterStackObject[ClusterStackSpec, ClusterStackStatus]
+CachedRelease = ClusterStackObject[ClusterStackReleaseSpec, ClusterStackReleaseStatus]
+CachedTemplate = ClusterStackObject[ProviderTemplateSpec, CapiStatus]
+CachedProviderRelease = ClusterStackObject[ProviderReleaseSpec, CapiReadyStatus]
+CachedNodeImage = ClusterStackObject[NodeImageSpec, NodeImageStatus]
 
 
-def secret_of(image: NodeImageRelease) -> Key:
+def secret_of(image: CachedNodeImage) -> Key:
     """Apart from the spec, as even an invalid object must be able to clean up."""
     return Key(image.key.namespace, image.raw_spec.get("identityRef", {}).get("name", ""))
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from ebbtide.reconcilers.clusterstacks.api.status import LAST_COLUMNS, READY_COLUMN, ReadyStatus
+from ebbtide.reconcilers.clusterstacks.api.status import LAST_COLUMNS, READY_COLUMN, CapiReadyStatus
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model, ObjectName
 from ebbtide.watchers.resources import Resource
@@ -43,17 +43,17 @@ class OpenStackClusterStackRelease(CustomResource):
 
     spec: ProviderReleaseSpec = ProviderReleaseSpec()
     """Where the images go."""
-    status: ReadyStatus = ReadyStatus()
+    status: CapiReadyStatus = CapiReadyStatus()
     """Whether they are all there."""
 
 
-class Template(Model):
+class ProviderReleaseTemplate(Model):
     spec: ProviderReleaseSpec
     """The spec of each OpenStackClusterStackRelease."""
 
 
-class TemplateSpec(Model):
-    template: Template
+class ProviderTemplateSpec(Model):
+    template: ProviderReleaseTemplate
     """What a ClusterStack copies for each of its releases."""
 
 
@@ -64,7 +64,7 @@ class OpenStackClusterStackReleaseTemplate(CustomResource):
     short_names = ("oscsrt",)
     columns = ()
 
-    spec: TemplateSpec
+    spec: ProviderTemplateSpec
     """The template."""
 
 
@@ -112,7 +112,7 @@ class NodeImageSpec(Model):
     """The image."""
 
 
-class NodeImageStatus(ReadyStatus):
+class NodeImageStatus(CapiReadyStatus):
     image_id: str = Field("", alias="imageID")
     """Its ID in Glance."""
 

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.clusterstacks.api.names import VERSION, WORD, Release
+from ebbtide.reconcilers.clusterstacks.api.names import VERSION, WORD, ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.status import (
     LAST_COLUMNS,
     READY_COLUMN,
-    ReadyStatus,
-    StackStatus,
+    CapiReadyStatus,
+    CapiStatus,
 )
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.api.models import (
@@ -87,14 +87,14 @@ class ClusterStackSpec(Model):
         return f"{self.provider}-{self.name}-{self.kubernetes_version.replace('.', '-')}"
 
     @property
-    def listed(self) -> set[Release]:
-        return set(filter(None, (Release.parse(f"{self.family}-{v}") for v in self.versions)))
+    def listed(self) -> set[ReleaseName]:
+        return set(filter(None, (ReleaseName.parse(f"{self.family}-{v}") for v in self.versions)))
 
-    def follows(self, release: Release) -> bool:
+    def follows(self, release: ReleaseName) -> bool:
         return release.family == self.family and bool(release.channel) == (self.channel == "custom")
 
 
-class Summary(StatusModel):
+class ReleaseSummary(StatusModel):
     name: str
     """The version, with dashes."""
     ready: bool
@@ -105,12 +105,12 @@ class Summary(StatusModel):
     """The reason why it is not ready."""
 
 
-class ClusterStackStatus(StackStatus):
+class ClusterStackStatus(CapiStatus):
     latest_release: str = ""
     """The newest release that is ready, and its Kubernetes version."""
     usable_versions: str = ""
     """The versions that are ready."""
-    summary: list[Summary] = Field(default_factory=list)
+    summary: list[ReleaseSummary] = Field(default_factory=list)
     """Each of its releases."""
 
 
@@ -144,12 +144,12 @@ class ClusterStack(CustomResource):
         return warnings
 
 
-class ReleaseSpec(Model):
+class ClusterStackReleaseSpec(Model):
     provider_ref: ProviderRef | None = None
     """The OpenStackClusterStackRelease to wait for, if any."""
 
 
-class Applied(StatusModel):
+class AppliedObject(StatusModel):
     group: str = ""
     """Its API group."""
     version: str = ""
@@ -171,10 +171,10 @@ class Applied(StatusModel):
         return self.group, self.kind, self.name
 
 
-class ReleaseStatus(ReadyStatus):
+class ClusterStackReleaseStatus(CapiReadyStatus):
     kubernetes_version: str = ""
     """The version that a Cluster of this class must name."""
-    resources: list[Applied] = Field(default_factory=list)
+    resources: list[AppliedObject] = Field(default_factory=list)
     """The objects of its class chart. They are deleted with it."""
 
 
@@ -186,7 +186,7 @@ class ClusterStackRelease(CustomResource):
     columns = (Column("K8s Version", ".status.kubernetesVersion"), READY_COLUMN, *LAST_COLUMNS)
     annotations = (ADOPT,)
 
-    spec: ReleaseSpec = ReleaseSpec()
+    spec: ClusterStackReleaseSpec = ClusterStackReleaseSpec()
     """What it waits for."""
-    status: ReleaseStatus = ReleaseStatus()
+    status: ClusterStackReleaseStatus = ClusterStackReleaseStatus()
     """What it has applied."""

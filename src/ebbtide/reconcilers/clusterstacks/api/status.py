@@ -37,7 +37,7 @@ class Condition(conditions.Condition):
     """Of one that is False: Info while it gets there by itself, and otherwise Error."""
 
 
-class StackStatus(Status):
+class CapiStatus(Status):
     prunable = frozenset([GENERATION, "imageID"])
 
     conditions: Annotated[list[Condition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
@@ -51,7 +51,7 @@ class StackStatus(Status):
         return status.model_copy(update={"conditions": graded})
 
 
-class ReadyStatus(StackStatus):
+class CapiReadyStatus(CapiStatus):
     ready: bool | None = None
     """Always the same as the condition Ready."""
 

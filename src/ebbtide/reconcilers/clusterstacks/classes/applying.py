@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ebbtide.reconcilers.clients.clusterapi import CLASSES
-from ebbtide.reconcilers.clusterstacks.api.names import Release
-from ebbtide.reconcilers.clusterstacks.api.stack_models import Applied
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
+from ebbtide.reconcilers.clusterstacks.api.stack_models import AppliedObject
 from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.digests import digest
@@ -43,7 +43,7 @@ class NotApplied(Exception):
     pass
 
 
-async def render(helm: Helm, chart: Path, release: Release, namespace: str) -> list[Json]:
+async def render(helm: Helm, chart: Path, release: ReleaseName, namespace: str) -> list[Json]:
     """Raises `BadRelease`. The ClusterClass comes last, after the templates that it names."""
     try:
         options = f"--namespace={namespace}", "--skip-tests"
@@ -79,9 +79,9 @@ def _checked(document: Any, namespace: str) -> Json:
     return {k: v for k, v in document.items() if k != "status"} | {"metadata": metadata}
 
 
-def entry(obj: Json, **fields: str) -> Applied:
+def entry(obj: Json, **fields: str) -> AppliedObject:
     group, _, version = obj["apiVersion"].partition("/")
-    return Applied(
+    return AppliedObject(
         group=group, version=version, kind=obj["kind"], **key_of(obj)._asdict(), **fields
     )
 
@@ -96,7 +96,7 @@ def holds(live: Any, wanted: Any) -> bool:
     return wanted is None or live == wanted or (live is None and not wanted)
 
 
-class Classes:
+class ClassApplier:
     def __init__(self, client: Client) -> None:
         self._client = client
 
@@ -118,7 +118,7 @@ class Classes:
         except ApiError as error:
             raise NotApplied(str(error)) from None
 
-    async def remove(self, applied: Applied, namespace: str) -> None:
+    async def remove(self, applied: AppliedObject, namespace: str) -> None:
         """The namespace is the release's own, whatever its status says."""
         if (applied.group, applied.kind) not in ALLOWED:
             return
@@ -133,7 +133,7 @@ class Classes:
         return None
 
 
-def _resource(applied: Applied) -> Resource:
+def _resource(applied: AppliedObject) -> Resource:
     return ALLOWED[applied.group, applied.kind]._replace(version=applied.version)
 
 

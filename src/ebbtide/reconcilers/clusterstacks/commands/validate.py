@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.classes import applying as classes
 from ebbtide.reconcilers.clusterstacks.releases import assets
 from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
@@ -37,7 +37,7 @@ def folders(path: Path) -> list[Path]:
 
 
 def _is_release(folder: Path) -> bool:
-    return bool(Release.parse(folder.resolve().name)) or (folder / assets.METADATA).exists()
+    return bool(ReleaseName.parse(folder.resolve().name)) or (folder / assets.METADATA).exists()
 
 
 def validate(found: list[Path]) -> None:
@@ -52,7 +52,7 @@ def validate(found: list[Path]) -> None:
 
 
 def _check(folder: Path) -> str:
-    release = Release.parse(name := folder.name)
+    release = ReleaseName.parse(name := folder.name)
     if release is None or str(release) != name:
         raise BadRelease(f"the folder's name must be like {release or 'openstack-scs-1-30-v1'}")
     found = assets.read(folder, release, with_chart=True)

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Generic
 
 from ebbtide.reconcilers.clients.fetches import FetchError
-from ebbtide.reconcilers.clusterstacks.api.objects import S, Spec, StackObject
-from ebbtide.reconcilers.clusterstacks.reconcile.context import HAS_SOURCE, StackContext
+from ebbtide.reconcilers.clusterstacks.api.objects import ClusterStackObject, S, Spec
+from ebbtide.reconcilers.clusterstacks.reconcile.context import HAS_SOURCE, ClusterStackContext
 from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
@@ -24,14 +24,14 @@ from ebbtide.watchers.resources import Key
 _ISSUE = "IssueWithReleaseAssets"
 
 
-class StackReconciler(ABC, Generic[Spec, S]):
+class ClusterStackBaseReconciler(ABC, Generic[Spec, S]):
     finalizer = Visit.finalizer
 
     def __init__(
         self,
         manager: ManagerContext,
         settings: ClusterStackSettings,
-        informer: Informer[StackObject[Spec, S]],
+        informer: Informer[ClusterStackObject[Spec, S]],
         predecessor: Predecessor,
         downloads: Downloads,
     ) -> None:
@@ -40,26 +40,28 @@ class StackReconciler(ABC, Generic[Spec, S]):
         self._predecessor = predecessor
 
     @abstractmethod
-    async def work(self, ctx: StackContext[Spec, S]) -> str:
+    async def work(self, ctx: ClusterStackContext[Spec, S]) -> str:
         """Returns the message of Ready, or raises a `NotReady`."""
 
     async def reconcile(self, key: Key) -> Requeue | None:
         obj = self.informer.store.get(key)
         if obj is None or (obj.is_deleting and self.finalizer not in obj.finalizers):
             return None
-        ctx = StackContext(self.manager, self.informer, obj, obj.status)
+        ctx = ClusterStackContext(self.manager, self.informer, obj, obj.status)
         ctx.finalizer, ctx.poll_period = self.finalizer, self.settings.clusterstacks_poll_period
         if later := await ctx.hold_off(self._predecessor):
             return later
         ctx.requeue_after(jittered(self.settings.clusterstacks_resync_period, 0.1))
         return await ctx.run(partial(self.work, ctx))
 
-    async def assets(self, ctx: StackContext[Spec, S], type_: str, *, with_chart: bool) -> Assets:
-        release = ctx.named_after
-        with ctx.judging(HAS_SOURCE):
+    async def assets(
+        self, ctx: ClusterStackContext[Spec, S], type_: str, *, with_chart: bool
+    ) -> Assets:
+        release = ctx.release_name
+        with ctx.condition(HAS_SOURCE):
             if self.downloads.problem and not self.downloads.has(release):
                 raise Stalled("FailedCreateAssetsClient", self.downloads.problem)
-        with ctx.judging(type_):
+        with ctx.condition(type_):
             try:
                 reconcile_at = ctx.obj.reconcile_at
                 return await self.downloads.assets(release, reconcile_at, with_chart=with_chart)

@@ -5,24 +5,23 @@ from functools import partial
 from typing import Any
 
 from ebbtide.reconcilers.clients import clusterapi
-from ebbtide.reconcilers.clusterstacks.api import provider_models
-from ebbtide.reconcilers.clusterstacks.api import stack_models as models
-from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api import provider_models, stack_models
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import (
+    CachedNodeImage,
+    CachedProviderRelease,
+    CachedRelease,
+    CachedStack,
+    CachedTemplate,
     Cluster,
     ClusterClass,
-    NodeImageRelease,
-    ProviderRelease,
-    ProviderTemplate,
-    Stack,
-    StackObject,
-    StackRelease,
+    ClusterStackObject,
     secret_of,
 )
 from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
 from ebbtide.reconcilers.clusterstacks.api.stack_models import STACKS
 from ebbtide.reconcilers.clusterstacks.classes.applying import OWNED
-from ebbtide.reconcilers.clusterstacks.reconcile import indexes as indexing
+from ebbtide.reconcilers.clusterstacks.reconcile import indexes
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
@@ -39,11 +38,11 @@ OPERATOR_LEASE = "clusterstack.x-k8s.io"
 
 class ProviderCaches:
     def __init__(self, manager: ManagerContext, *, holds_secrets: bool) -> None:
-        self.releases: Informer[ProviderRelease] = _informer(
-            manager, provider_models.OpenStackClusterStackRelease, indexing.of_provider_release
+        self.releases: Informer[CachedProviderRelease] = _informer(
+            manager, provider_models.OpenStackClusterStackRelease, indexes.of_provider_release
         )
-        self.images: Informer[NodeImageRelease] = _informer(
-            manager, provider_models.OpenStackNodeImageRelease, indexing.of_image
+        self.images: Informer[CachedNodeImage] = _informer(
+            manager, provider_models.OpenStackNodeImageRelease, indexes.of_image
         )
         self.secrets = CredentialSecrets(
             manager,
@@ -62,12 +61,12 @@ class ProviderCaches:
 
         def of_release(key: Key) -> list[Key]:
             """Releases that share an image have to agree on it."""
-            images = self.images.store.indexed(indexing.owned_by(PROVIDER_RELEASES, key))
+            images = self.images.store.indexed(indexes.owned_by(PROVIDER_RELEASES, key))
             sharing = [owner for each in images for owner in each.owner_keys(PROVIDER_RELEASES)]
-            return [key, *sharing, *_keys(own, indexing.in_conflict(key.namespace))]
+            return [key, *sharing, *_keys(own, indexes.in_conflict(key.namespace))]
 
         def of_image(key: Key) -> list[Key]:
-            return _keys(own, indexing.in_conflict(key.namespace))
+            return _keys(own, indexes.in_conflict(key.namespace))
 
         return [
             _edits(own, of_release),
@@ -80,9 +79,7 @@ class ProviderCaches:
         own = self.images
         return [
             edits(own),
-            _edits(
-                self.releases, lambda key: _keys(own, indexing.owned_by(PROVIDER_RELEASES, key))
-            ),
+            _edits(self.releases, lambda key: _keys(own, indexes.owned_by(PROVIDER_RELEASES, key))),
             self.secrets.rotations(own),
             self.predecessor.handover(own),
         ]
@@ -90,11 +87,13 @@ class ProviderCaches:
 
 class StackCaches:
     def __init__(self, manager: ManagerContext, provider: ProviderCaches) -> None:
-        self.stacks: Informer[Stack] = _informer(manager, models.ClusterStack, indexing.of_stack)
-        self.releases: Informer[StackRelease] = _informer(
-            manager, models.ClusterStackRelease, indexing.of_release
+        self.stacks: Informer[CachedStack] = _informer(
+            manager, stack_models.ClusterStack, indexes.of_stack
         )
-        self.templates: Informer[ProviderTemplate] = _informer(
+        self.releases: Informer[CachedRelease] = _informer(
+            manager, stack_models.ClusterStackRelease, indexes.of_release
+        )
+        self.templates: Informer[CachedTemplate] = _informer(
             manager, provider_models.OpenStackClusterStackReleaseTemplate
         )
         self.provider_releases = provider.releases
@@ -122,18 +121,18 @@ class StackCaches:
 
         def of_stack(key: Key) -> list[Key]:
             """Of two stacks that share a release, the first has the say."""
-            return [key, *owners_of(_keys(self.releases, indexing.owned_by(STACKS, key)))]
+            return [key, *owners_of(_keys(self.releases, indexes.owned_by(STACKS, key)))]
 
         def of_family(key: Key) -> list[Key]:
-            release = Release.parse(key.name)
-            return _keys(own, indexing.of_family(key.namespace, release.family)) if release else []
+            release = ReleaseName.parse(key.name)
+            return _keys(own, indexes.of_family(key.namespace, release.family)) if release else []
 
         def of_class(key: Key) -> list[Key]:
             return [*of_family(key), *owners_of(self._releases_with(key))]
 
         return [
             _edits(own, of_stack),
-            _edits(self.templates, lambda key: _keys(own, indexing.referring_to(key))),
+            _edits(self.templates, lambda key: _keys(own, indexes.referring_to(key))),
             _edits(self.provider_releases, lambda key: owners_of([key])),
             _owners(self.releases, STACKS),
             # A stack that wants a release cannot own it while it is being deleted.
@@ -145,13 +144,13 @@ class StackCaches:
     def release_watches(self) -> list[Watch[Any]]:
         own = self.releases
 
-        def of_provider(*versions: ProviderRelease | None) -> list[Key]:
+        def of_provider(*versions: CachedProviderRelease | None) -> list[Key]:
             keys = {each.key for each in filter(None, versions)}
-            return [found for key in keys for found in _keys(own, indexing.referring_to(key))]
+            return [found for key in keys for found in _keys(own, indexes.referring_to(key))]
 
         return [
             edits(own),
-            _edits(self.stacks, lambda key: _keys(own, indexing.owned_by(STACKS, key))),
+            _edits(self.stacks, lambda key: _keys(own, indexes.owned_by(STACKS, key))),
             Watch(self.provider_releases, of_provider),
             _owners(self.provider_releases, own.resource),
             # One that is new was made by the pass that it would wake.
@@ -161,8 +160,8 @@ class StackCaches:
         ]
 
     def _releases_with(self, cluster_class: Key) -> list[Key]:
-        named = filter(None, [indexing.release_named_by(cluster_class)])
-        return [*named, *_keys(self.releases, indexing.with_class(cluster_class))]
+        named = filter(None, [indexes.release_named_by(cluster_class)])
+        return [*named, *_keys(self.releases, indexes.with_class(cluster_class))]
 
     def _users(self, of_class: Callable[[Key], list[Key]]) -> Watch[Cluster]:
         def concerned(old: Cluster | None, new: Cluster | None) -> list[Key]:
@@ -177,7 +176,9 @@ def _informer(
     model: type[CustomResource],
     index: Callable[[Any], Iterable[Hashable]] | None = None,
 ) -> Informer[Any]:
-    return manager.informer(model.resource, partial(StackObject.from_json, model), index=index)
+    return manager.informer(
+        model.resource, partial(ClusterStackObject.from_json, model), index=index
+    )
 
 
 def _keys(informer: Informer[Any], value: Hashable) -> list[Key]:
@@ -192,7 +193,7 @@ def _edits(informer: Informer[Any], concerned: Callable[[Key], list[Key]]) -> Wa
 
 
 def _owners(children: Informer[Any], owners: Resource) -> Watch[Any]:
-    def concerned(*versions: StackObject[Any, Any] | None) -> list[Key]:
+    def concerned(*versions: ClusterStackObject[Any, Any] | None) -> list[Key]:
         return [key for child in filter(None, versions) for key in child.owner_keys(owners)]
 
     return Watch(children, concerned)

@@ -14,14 +14,14 @@ from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.clients.web import Access, Web
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
-from ebbtide.reconcilers.clusterstacks.api.names import Release
-from ebbtide.reconcilers.clusterstacks.api.objects import NodeImageRelease, secret_of
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
+from ebbtide.reconcilers.clusterstacks.api.objects import CachedNodeImage, secret_of
 from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     PROVIDER_RELEASES,
     NodeImageSpec,
     NodeImageStatus,
 )
-from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
 from ebbtide.reconcilers.clusterstacks.images.glance import Glance
 from ebbtide.reconcilers.clusterstacks.images.importer import ISSUE, Importer, Visit
@@ -45,10 +45,10 @@ _NO_CLIENT = "OpenStackImageServiceClientNotSet"
 #: The installation in markers, without --cluster-name. No name can be the same.
 UNNAMED = "-"
 #: How long a new object gets to say which image it means.
-NEWCOMER_GRACE = timedelta(minutes=2)
+NEW_OBJECT_GRACE = timedelta(minutes=2)
 
 
-class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
+class NodeImageReconciler(ClusterStackBaseReconciler[NodeImageSpec, NodeImageStatus]):
     def __init__(
         self,
         manager: ManagerContext,
@@ -75,15 +75,15 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
             wanted_hash(ctx.spec.image.create_opts)
         except ValueError as error:
             raise Stalled("InvalidSpec", f"spec.image.createOpts.properties: {error}") from None
-        with ctx.judging(CLOUD), _translating(ctx, "CloudNotSet"):
+        with ctx.condition(CLOUD), _translating(ctx, "CloudNotSet"):
             login = await self._login(ctx)
         with self.per_host.slot(login.host, ctx.obj.key):
-            with ctx.judging(CLOUD), _translating(ctx, "CloudNotSet"):
+            with ctx.condition(CLOUD), _translating(ctx, "CloudNotSet"):
                 importer = await self._importer(ctx, login)
             async with self._lock(importer):
-                with ctx.judging(CLIENT), _translating(ctx, _NO_CLIENT):
+                with ctx.condition(CLIENT), _translating(ctx, _NO_CLIENT):
                     named = await importer.glance.named(ctx.spec.image.create_opts)
-                with ctx.judging(ACTIVE), _translating(ctx, ISSUE):
+                with ctx.condition(ACTIVE), _translating(ctx, ISSUE):
                     return await importer.converge(named)
 
     async def _login(self, ctx: Visit) -> Login:
@@ -111,7 +111,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         """With any URL, a tenant could copy into Glance whatever the operator can reach."""
         for key in ctx.obj.owner_keys(PROVIDER_RELEASES):
             with suppress(FetchError, BadRelease):
-                if (release := Release.parse(key.name)) and self.downloads.has(release):
+                if (release := ReleaseName.parse(key.name)) and self.downloads.has(release):
                     assets = await self.downloads.assets(release, None, with_chart=False)
                     if any(each.url == ctx.spec.image.url for each in assets.images.values()):
                         return Access()
@@ -134,14 +134,14 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
                     await self._delete_if_unused(await self._importer(ctx, await self._login(ctx)))
         except Transient:
             raise
-        except NotReady as verdict:
-            ctx.record_event("ImageKept", verdict.message, warning=True)
+        except NotReady as outcome:
+            ctx.record_event("ImageKept", outcome.message, warning=True)
         await ctx.remove_finalizer()
 
     def _has_undecided_namesake(self, ctx: Visit) -> bool:
         """It may be for another project, and an image that is kept for it would stay for ever."""
         return ctx.obj.spec is not None and any(
-            not other.status.image_id and ctx.now - other.created < NEWCOMER_GRACE
+            not other.status.image_id and ctx.now - other.created < NEW_OBJECT_GRACE
             for other in _naming(self.informer.store, ctx.spec.image.create_opts.name)
         )
 
@@ -150,7 +150,7 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         for key in ctx.obj.owner_keys(PROVIDER_RELEASES):
             try:  # Live, as the cache may still hold an owner whose going has deleted this.
                 owner = await self.manager.client.get(PROVIDER_RELEASES, key)
-                if (release := Release.parse(key.name)) and "deletionTimestamp" not in owner[
+                if (release := ReleaseName.parse(key.name)) and "deletionTimestamp" not in owner[
                     "metadata"
                 ]:
                     assets = await self.downloads.assets(release, None, with_chart=False)
@@ -183,10 +183,10 @@ class NodeImageReconciler(StackReconciler[NodeImageSpec, NodeImageStatus]):
         has_it = any(o.status.image_id == image["id"] and not o.is_deleting for o in others)
         if has_it or any(not other.status.image_id for other in _naming(others, image["name"])):
             return "another OpenStackNodeImageRelease names it"
-        return await importer.glance.other_use(image)
+        return await importer.glance.reason_to_keep(image)
 
 
-def _naming(objects: Iterable[NodeImageRelease], image: str) -> list[NodeImageRelease]:
+def _naming(objects: Iterable[CachedNodeImage], image: str) -> list[CachedNodeImage]:
     staying = (each for each in objects if not each.is_deleting)
     return [each for each in staying if each.spec and each.spec.image.create_opts.name == image]
 

@@ -3,19 +3,19 @@
 from functools import partial
 
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
-from ebbtide.reconcilers.clusterstacks.api.objects import NodeImageRelease, ProviderRelease
+from ebbtide.reconcilers.clusterstacks.api.objects import CachedNodeImage, CachedProviderRelease
 from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     PROVIDER_RELEASES,
     NodeImage,
     ProviderReleaseSpec,
 )
-from ebbtide.reconcilers.clusterstacks.api.status import ReadyStatus
-from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
+from ebbtide.reconcilers.clusterstacks.api.status import CapiReadyStatus
+from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
 from ebbtide.reconcilers.clusterstacks.reconcile import owners
 from ebbtide.reconcilers.clusterstacks.reconcile.context import (
-    StackContext,
-    behind,
+    ClusterStackContext,
+    waiting_for,
     worst_first,
 )
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
@@ -26,10 +26,10 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.resources import Key
 
-Visit = StackContext[ProviderReleaseSpec, ReadyStatus]
+Visit = ClusterStackContext[ProviderReleaseSpec, CapiReadyStatus]
 
 
-class ProviderReleaseReconciler(StackReconciler[ProviderReleaseSpec, ReadyStatus]):
+class ProviderReleaseReconciler(ClusterStackBaseReconciler[ProviderReleaseSpec, CapiReadyStatus]):
     def __init__(
         self,
         manager: ManagerContext,
@@ -42,19 +42,19 @@ class ProviderReleaseReconciler(StackReconciler[ProviderReleaseSpec, ReadyStatus
 
     async def work(self, ctx: Visit) -> str:
         assets = await self.assets(ctx, "ClusterStackReleaseAssetsReady", with_chart=False)
-        with ctx.judging("OpenStackNodeImageReleasesReady"):
+        with ctx.condition("OpenStackNodeImageReleasesReady"):
             with ctx.writing():
                 kept = [await self._keep(ctx, *each) for each in assets.images.items()]
                 for image in owners.owned_by(self._images, ctx.obj):
                     if image.key.name not in assets.images:
                         await owners.let_go(self.manager.client, self._images, ctx.obj, image)
-            if unready := worst_first([behind(image) for image in kept if not image.is_ready]):
+            if unready := worst_first([waiting_for(image) for image in kept if not image.is_ready]):
                 raise unready[0]
         if not kept:
             return "The release has no node images."
         return f"Glance has its {counted(len(kept), 'node image')}."
 
-    async def _keep(self, ctx: Visit, name: str, image: NodeImage) -> NodeImageRelease:
+    async def _keep(self, ctx: Visit, name: str, image: NodeImage) -> CachedNodeImage:
         identity = ctx.spec.identity_ref
         spec = {"identityRef": identity.model_dump(), "image": image.as_spec()}
         present = self._images.store.get(Key(ctx.obj.key.namespace, name))
@@ -95,6 +95,8 @@ class ProviderReleaseReconciler(StackReconciler[ProviderReleaseSpec, ReadyStatus
                 )
         return await keep(agreed)
 
-    def _other_owners(self, own: ProviderRelease, image: NodeImageRelease) -> list[ProviderRelease]:
+    def _other_owners(
+        self, own: CachedProviderRelease, image: CachedNodeImage
+    ) -> list[CachedProviderRelease]:
         found = map(self.informer.store.get, image.owner_keys(PROVIDER_RELEASES))
         return [other for other in found if other and other.key != own.key]

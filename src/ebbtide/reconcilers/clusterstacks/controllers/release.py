@@ -2,17 +2,21 @@
 
 from contextlib import suppress
 
-from ebbtide.reconcilers.clusterstacks.api.objects import Cluster, StackRelease
-from ebbtide.reconcilers.clusterstacks.api.stack_models import Applied, ReleaseSpec, ReleaseStatus
+from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, Cluster
+from ebbtide.reconcilers.clusterstacks.api.stack_models import (
+    AppliedObject,
+    ClusterStackReleaseSpec,
+    ClusterStackReleaseStatus,
+)
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.classes import applying as classes
-from ebbtide.reconcilers.clusterstacks.classes.applying import Classes, NotApplied
-from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
+from ebbtide.reconcilers.clusterstacks.classes.applying import ClassApplier, NotApplied
+from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.reconcile import owners
 from ebbtide.reconcilers.clusterstacks.reconcile.context import (
-    StackContext,
-    behind,
+    ClusterStackContext,
+    waiting_for,
 )
 from ebbtide.reconcilers.clusterstacks.reconcile.references import follow
 from ebbtide.reconcilers.clusterstacks.releases import retention
@@ -35,10 +39,12 @@ from ebbtide.watchers.errors import ApiError, Forbidden
 NOT_SYNCED = "not-synced"
 _FAILED = "FailedToApplyObjects"
 
-Visit = StackContext[ReleaseSpec, ReleaseStatus]
+Visit = ClusterStackContext[ClusterStackReleaseSpec, ClusterStackReleaseStatus]
 
 
-class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
+class ClusterStackReleaseReconciler(
+    ClusterStackBaseReconciler[ClusterStackReleaseSpec, ClusterStackReleaseStatus]
+):
     finalizer = "clusterstackrelease.clusterstack.x-k8s.io"
 
     def __init__(
@@ -51,7 +57,7 @@ class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
         super().__init__(manager, settings, caches.releases, caches.predecessor, downloads)
         self._caches = caches
         self._helm = Helm.of(manager, settings)
-        self._classes = Classes(manager.client)
+        self._classes = ClassApplier(manager.client)
 
     async def work(self, ctx: Visit) -> str:
         if not ctx.obj.is_deleting:
@@ -70,13 +76,13 @@ class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
         unready = await self._provider(ctx)
         assets = await self.assets(ctx, DOWNLOADED, with_chart=True)
         ctx.note(kubernetes_version=assets.kubernetes_version)
-        with ctx.continue_on_error(), ctx.judging(PROVIDER_READY):
+        with ctx.continue_on_error(), ctx.condition(PROVIDER_READY):
             if unready:
                 raise unready
         # A class that has been handed out is repaired, whatever has become of its image.
         if not ctx.status.resources:
             ctx.raise_deferred_error()
-        with ctx.judging(APPLIED):
+        with ctx.condition(APPLIED):
             name = await self._apply(ctx, assets)
         return f"Clusters can use the class {name} with Kubernetes {assets.kubernetes_version}."
 
@@ -94,11 +100,11 @@ class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
         if not provider.owners and not ctx.obj.is_deleting:
             with ctx.writing():
                 await owners.keep(informer, ctx.obj, provider.key.name, None, controller=True)
-        return None if provider.is_ready else behind(provider)
+        return None if provider.is_ready else waiting_for(provider)
 
     async def _apply(self, ctx: Visit, assets: Assets) -> str:
         """Returns the name of the ClusterClass."""
-        release = ctx.named_after
+        release = ctx.release_name
         try:
             objects = await classes.render(self._helm, assets.chart, release, ctx.obj.key.namespace)
         except BadRelease as error:
@@ -124,7 +130,7 @@ class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
         ctx.note(resources=results)
         return results[-1].name
 
-    async def _remove(self, ctx: Visit, resources: list[Applied]) -> None:
+    async def _remove(self, ctx: Visit, resources: list[AppliedObject]) -> None:
         """The ClusterClass first, so that it never names a template that is gone."""
         if not resources:
             return
@@ -142,7 +148,9 @@ class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
                 message = f"Cannot delete the {each.kind} {each.name}: {error}"
                 raise Transient("FailedToDeleteObjects", message) from None
 
-    async def _shared(self, release: StackRelease, resources: list[Applied]) -> list[Applied]:
+    async def _shared(
+        self, release: CachedRelease, resources: list[AppliedObject]
+    ) -> list[AppliedObject]:
         """Return those of the resources that another release still needs, by the API server."""
         ours = {each.identity for each in resources}
         sharing = [
@@ -158,7 +166,7 @@ class ReleaseReconciler(StackReconciler[ReleaseSpec, ReleaseStatus]):
         theirs = {each.identity for other in staying for each in other.status.resources}
         return [each for each in resources if each.identity in theirs]
 
-    async def _users(self, release: StackRelease) -> list[Cluster]:
+    async def _users(self, release: CachedRelease) -> list[Cluster]:
         informer = self._caches.clusters
         cached = informer.store.indexed(release.key.namespace)
         if informer.cache_state.is_known and (users := retention.users(release, cached)):

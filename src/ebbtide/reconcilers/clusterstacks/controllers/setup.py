@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ebbtide.reconcilers.clients.web import Web
-from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import (
     ProviderCaches,
     StackCaches,
 )
 from ebbtide.reconcilers.clusterstacks.controllers.node_image import NodeImageReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.provider_release import ProviderReleaseReconciler
-from ebbtide.reconcilers.clusterstacks.controllers.release import ReleaseReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.release import ClusterStackReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.stack import ClusterStackReconciler
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
@@ -24,7 +24,7 @@ from ebbtide.watchers.informer import Informer
 
 
 def _controller(
-    reconciler: StackReconciler[Any, Any],
+    reconciler: ClusterStackBaseReconciler[Any, Any],
     watches: Sequence[Watch[Any]],
     needs: Sequence[Informer[Any]],
     tasks: asyncio.TaskGroup | None = None,
@@ -58,7 +58,7 @@ def controllers(manager: ManagerContext, settings: ClusterStackSettings) -> list
     if not settings.provider_only:
         caches = StackCaches(manager, provider)
         of_stacks = ClusterStackReconciler(manager, settings, caches, downloads)
-        of_releases = ReleaseReconciler(manager, settings, caches, downloads)
+        of_releases = ClusterStackReleaseReconciler(manager, settings, caches, downloads)
         controllers += [
             _controller(of_stacks, caches.stack_watches(), manager.informers),
             _controller(of_releases, caches.release_watches(), manager.informers),

@@ -3,21 +3,21 @@
 from math import inf
 
 from ebbtide.reconcilers.clients.fetches import FetchError
-from ebbtide.reconcilers.clusterstacks.api.names import Release
-from ebbtide.reconcilers.clusterstacks.api.objects import ProviderTemplate, StackRelease
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
+from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, CachedTemplate
 from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
 from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     STACKS,
     ClusterStackSpec,
     ClusterStackStatus,
 )
-from ebbtide.reconcilers.clusterstacks.controllers.base import StackReconciler
+from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.reconcile import owners
 from ebbtide.reconcilers.clusterstacks.reconcile.context import (
     HAS_SOURCE,
-    StackContext,
-    behind,
+    ClusterStackContext,
+    waiting_for,
     worst_first,
 )
 from ebbtide.reconcilers.clusterstacks.reconcile.references import follow
@@ -39,10 +39,10 @@ AVAILABLE = "ClusterStackReleaseAvailable"
 
 _NO_ORDER = "Hash releases have no order, so they cannot be subscribed to: list them in versions."
 
-Visit = StackContext[ClusterStackSpec, ClusterStackStatus]
+Visit = ClusterStackContext[ClusterStackSpec, ClusterStackStatus]
 
 
-class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatus]):
+class ClusterStackReconciler(ClusterStackBaseReconciler[ClusterStackSpec, ClusterStackStatus]):
     def __init__(
         self,
         manager: ManagerContext,
@@ -59,7 +59,7 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
         releases = {
             name: release
             for release in owners.owned_by(self._caches.releases, stack)
-            if (name := Release.parse(release.key.name))
+            if (name := ReleaseName.parse(release.key.name))
         }
         kept = spec.listed | retention.needed(spec, stack.key.namespace, clusters)
         kept |= retention.worth_keeping(releases, clusters)
@@ -81,7 +81,7 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
         releases = {name: each for name, each in releases.items() if name in kept or not may_prune}
         return self._report(ctx, releases, remark)
 
-    async def _in_use(self, ctx: Visit, unwanted: retention.Releases) -> set[Release]:
+    async def _in_use(self, ctx: Visit, unwanted: retention.Releases) -> set[ReleaseName]:
         """Ask the API server which of these a Cluster uses, as a deletion cannot be called off."""
         at_stake = {name: each for name, each in unwanted.items() if not each.is_deleting}
         if not at_stake:
@@ -94,17 +94,17 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
             return set(at_stake)
         return {name for name, each in at_stake.items() if retention.users(each, clusters)}
 
-    async def _subscribe(self, ctx: Visit) -> tuple[set[Release], str]:
+    async def _subscribe(self, ctx: Visit) -> tuple[set[ReleaseName], str]:
         """Also returns why there may be none."""
         spec = ctx.spec
         if not spec.auto_subscribe:
             ctx.remove_condition(HAS_SOURCE)
             ctx.remove_condition(LISTED)
             return set(), "Name a release in spec.versions, or set spec.autoSubscribe."
-        with ctx.judging(HAS_SOURCE):
+        with ctx.condition(HAS_SOURCE):
             if self.downloads.problem:
                 raise Stalled("FailedCreateAssetsClient", self.downloads.problem)
-        with ctx.judging(LISTED):
+        with ctx.condition(LISTED):
             try:
                 published = await self.downloads.releases(ctx.obj.reconcile_at)
             except FetchError as error:
@@ -116,12 +116,12 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
             )
         return retention.subscribed(spec, published), remark
 
-    def _template(self, ctx: Visit) -> ProviderTemplate | None:
+    def _template(self, ctx: Visit) -> CachedTemplate | None:
         ref = ctx.spec.provider_ref
         if ctx.spec.no_provider or ref is None:
             ctx.remove_condition(PROVIDERS_SYNCED)
             return None
-        with ctx.judging(PROVIDERS_SYNCED):
+        with ctx.condition(PROVIDERS_SYNCED):
             template = follow(ref, ctx.obj.key.namespace, self._caches.templates)
             if template is None:
                 message = f"There is no {ref.kind} {ref.name} in this namespace."
@@ -131,8 +131,8 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
         return template
 
     async def _keep(
-        self, ctx: Visit, name: Release, template: ProviderTemplate | None
-    ) -> StackRelease:
+        self, ctx: Visit, name: ReleaseName, template: CachedTemplate | None
+    ) -> CachedRelease:
         stack, caches = ctx.obj, self._caches
         spec: Json = {}
         if template:
@@ -146,11 +146,11 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
         present = caches.releases.store.get(Key(stack.key.namespace, str(name)))
         claimants = filter(caches.stacks.store.get, present.owner_keys(STACKS) if present else ())
         leads = next(claimants, stack.key) == stack.key
-        with ctx.judging(RELEASES_SYNCED), ctx.writing():
+        with ctx.condition(RELEASES_SYNCED), ctx.writing():
             release = await owners.keep(caches.releases, stack, str(name), spec if leads else None)
         if template and template.spec and leads and not release.is_deleting:
             ours = {k: v for k, v in stack.annotations.items() if _is_passed_on(k)}
-            with ctx.judging(PROVIDERS_SYNCED), ctx.writing():
+            with ctx.condition(PROVIDERS_SYNCED), ctx.writing():
                 await owners.keep(
                     caches.provider_releases,
                     release,
@@ -162,18 +162,18 @@ class ClusterStackReconciler(StackReconciler[ClusterStackSpec, ClusterStackStatu
                 )
         return release
 
-    def _report(self, ctx: Visit, releases: dict[Release, StackRelease], remark: str) -> str:
+    def _report(self, ctx: Visit, releases: dict[ReleaseName, CachedRelease], remark: str) -> str:
         ctx.note(**retention.overview(releases))
         clusters = self._caches.clusters.store.indexed(ctx.obj.key.namespace)
         unready = []
         for name in (name for name in sorted(releases) if not releases[name].is_ready):
-            unready.append(verdict := behind(releases[name]))
+            unready.append(outcome := waiting_for(releases[name]))
             users = retention.users(releases[name], clusters)
             if users and name not in ctx.spec.listed:
-                verdict.message += f" The Cluster {users[0].key} names its class."
-        for verdict in worst_first(unready) if releases else [Stalled("NoRelease", remark)]:
-            ctx.defer_error(verdict)
-        with ctx.judging(AVAILABLE):
+                outcome.message += f" The Cluster {users[0].key} names its class."
+        for outcome in worst_first(unready) if releases else [Stalled("NoRelease", remark)]:
+            ctx.defer_error(outcome)
+        with ctx.condition(AVAILABLE):
             if not ctx.status.usable_versions:
                 ctx.raise_deferred_error()
         message = f"Clusters can use {ctx.status.usable_versions}."

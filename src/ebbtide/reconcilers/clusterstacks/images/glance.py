@@ -51,7 +51,7 @@ class Glance:
             return image
         return _checked(await self.cloud.request("image", "PATCH", f"/images/{image['id']}", patch))
 
-    async def note_failure(self, image: Json, reason: str) -> None:
+    async def record_failure(self, image: Json, reason: str) -> None:
         """Unless the request has landed all the same."""
         now = await self.get(image["id"])
         if now and now["status"] == "queued" and not now.get(IMPORT_LOCK):
@@ -78,7 +78,7 @@ class Glance:
             return max(tasks, key=lambda task: task.get("created_at") or "", default={})
         return {}
 
-    async def other_use(self, image: Json) -> str:
+    async def reason_to_keep(self, image: Json) -> str:
         """Why somebody may still need it, or nothing."""
         if image.get("protected"):
             return "it is protected"

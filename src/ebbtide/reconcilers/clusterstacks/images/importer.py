@@ -10,11 +10,11 @@ from ebbtide.reconcilers.clients.web import Access, shown
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.provider_models import NodeImageSpec, NodeImageStatus
 from ebbtide.reconcilers.clusterstacks.api.status import NOT_IMPORTED
-from ebbtide.reconcilers.clusterstacks.images import properties as imports
+from ebbtide.reconcilers.clusterstacks.images import properties
 from ebbtide.reconcilers.clusterstacks.images.glance import IMPORT_LOCK, WEB_DOWNLOAD, Glance
 from ebbtide.reconcilers.clusterstacks.images.properties import FAILURE, HASH, UNVERIFIED, Attempts
 from ebbtide.reconcilers.clusterstacks.images.transfers import Transfers
-from ebbtide.reconcilers.clusterstacks.reconcile.context import StackContext
+from ebbtide.reconcilers.clusterstacks.reconcile.context import ClusterStackContext
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
@@ -32,7 +32,7 @@ _NOT_STARTED = "OpenStackImageImportNotStartReason"
 _ANEW = f"set the annotation {RECONCILE_AT} to a new value"
 LONGEST_PAUSE = 3600.0
 
-Visit = StackContext[NodeImageSpec, NodeImageStatus]
+Visit = ClusterStackContext[NodeImageSpec, NodeImageStatus]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Importer:
 
     def choose(self, named: list[Json]) -> Json | None:
         options = self.ctx.spec.image.create_opts
-        found = imports.candidates(
+        found = properties.candidates(
             named,
             options,
             project=self.glance.project,
@@ -90,9 +90,11 @@ class Importer:
                 f"{', '.join(options.tags)}: {', '.join(sorted(twins))}. A second of that name "
                 "would break the machine templates. Add the tags to it, or rename it.",
             )
-        for id_ in imports.ids(options, self.glance.project):
+        for id_ in properties.ids(options, self.glance.project):
             try:
-                return await self.glance.create(imports.creation(wanted, self.marker) | {"id": id_})
+                return await self.glance.create(
+                    properties.creation(wanted, self.marker) | {"id": id_}
+                )
             except errors.Conflict:
                 twin = await self.glance.get(id_) or {}
                 if (twin.get("owner"), twin.get("name")) == (self.glance.project, options.name):
@@ -136,7 +138,7 @@ class Importer:
 
     async def _attempt(self, image: Json, count: int) -> NotReady:
         ctx, url = self.ctx, self.ctx.spec.image.url
-        with ctx.judging(STARTED):
+        with ctx.condition(STARTED):
             access = (
                 None if WEB_DOWNLOAD in await self.glance.import_methods() else await self.access()
             )
@@ -145,7 +147,7 @@ class Importer:
                 Attempts.property(ctx.obj.key): str(Attempts(count, ctx.now, self._request))
             }
             image = await self.glance.change(
-                image, attempts | imports.source(url) | {FAILURE: None}
+                image, attempts | properties.source(url) | {FAILURE: None}
             )
             if access:
                 self.transfers.upload(ctx.obj.key.namespace, self.glance, image, url, access)
@@ -161,7 +163,7 @@ class Importer:
             pass  # Another import is under way.
         except (errors.Refused, errors.Unavailable) as error:
             reason = str(error).replace(url, self._url).rstrip(". ")
-            await self.glance.note_failure(image, reason)
+            await self.glance.record_failure(image, reason)
             message = f"{_subject(image)} could not be imported from {self._url}: {reason}."
             raise self.ctx.waiting(_NOT_STARTED, message) from None
 
@@ -179,9 +181,9 @@ class Importer:
         ctx, wanted = self.ctx, self.ctx.spec.image
         is_held = UNVERIFIED in image and image.get("owner") == self.glance.project
         is_proven = await self._verify(image, is_held)
-        if imports.has_other_source(image, wanted.url) and not (is_proven or ctx.obj.adopts):
+        if properties.has_other_source(image, wanted.url) and not (is_proven or ctx.obj.adopts):
             message = (
-                f"{_subject(image)} came from {image.get(imports.SOURCE_URL)}, and not from "
+                f"{_subject(image)} came from {image.get(properties.SOURCE_URL)}, and not from "
                 f"{self._url}. Give the new one another name, or delete the old one, or accept "
                 f"it with the annotation {ADOPT}=true."
             )
@@ -214,7 +216,7 @@ class Importer:
         options = self.ctx.spec.image.create_opts
         if (wanted := wanted_hash(options)) is None:
             return False
-        if (actual := imports.known_hash(image, wanted.algorithm)) is None:
+        if (actual := properties.known_hash(image, wanted.algorithm)) is None:
             namespace = self.ctx.obj.key.namespace
             actual = self.transfers.hash(namespace, self.glance, image, wanted.algorithm)
             if actual is None:

@@ -28,7 +28,7 @@ FAILURE = "ebbtide.io/failure"
 _ATTEMPTS = "ebbtide.io/import-"
 
 #: An ID cannot be used again, even once its image is deleted.
-MOST_REBIRTHS = 50
+MOST_DERIVED_IDS = 50
 
 
 def known_hash(image: Json, algorithm: str) -> str | None:
@@ -57,7 +57,7 @@ def ids(options: CreateOpts, project: str) -> Iterator[str]:
     if options.id:
         yield options.id
         return
-    for turn in range(MOST_REBIRTHS):
+    for turn in range(MOST_DERIVED_IDS):
         seed = digest(project, options.name, sorted(options.tags), turn, length=32)
         yield str(uuid.UUID(seed, version=4))
     yield str(uuid.uuid4())

@@ -19,7 +19,7 @@ log = structlog.get_logger()
 LARGEST_IMAGE = 32 * 2**30
 LONGEST_TRANSFER = 6 * 3600.0
 #: An upload is first stored on the operator's disk.
-AT_ONCE = 2
+CONCURRENT_TRANSFERS = 2
 
 
 class Transfers:
@@ -28,7 +28,7 @@ class Transfers:
     def __init__(self, tasks: asyncio.TaskGroup, web: Web) -> None:
         self._tasks = tasks
         self._web = web
-        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._slots = asyncio.Semaphore(CONCURRENT_TRANSFERS)
         #: A transfer may last hours, so no namespace gets every slot.
         self._of_namespace: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._running: set[Hashable] = set()
@@ -54,7 +54,7 @@ class Transfers:
             except (DownloadError, OpenStackError, OSError) as error:
                 reason = str(error) or "it took too long"
                 log.warning("upload failed", image=image["id"], error=reason)
-                await glance.note_failure(image, reason)
+                await glance.record_failure(image, reason)
 
         self._start(namespace, (glance.project, image["id"]), work)
 

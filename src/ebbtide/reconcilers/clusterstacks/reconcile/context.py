@@ -6,8 +6,8 @@ from math import inf
 from typing import Any
 
 from ebbtide.reconcilers.clients.fetches import FetchError
-from ebbtide.reconcilers.clusterstacks.api.names import Release
-from ebbtide.reconcilers.clusterstacks.api.objects import S, Spec, StackObject
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
+from ebbtide.reconcilers.clusterstacks.api.objects import ClusterStackObject, S, Spec
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
 from ebbtide.reconcilers.framework.api.conditions import STALLED, ConditionUpdate, find_condition
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
@@ -22,7 +22,7 @@ from ebbtide.watchers.errors import ApiError, Conflict
 HAS_SOURCE = "AssetsClientAPIAvailable"
 
 
-class StackContext(Visit[StackObject[Spec, S], S]):
+class ClusterStackContext(Visit[ClusterStackObject[Spec, S], S]):
     # A ClusterClass is no use without its image, so an old `ready` must not outlive its proof.
     stays_ready = False
 
@@ -33,19 +33,19 @@ class StackContext(Visit[StackObject[Spec, S], S]):
         return self.obj.spec
 
     @property
-    def named_after(self) -> Release:
-        release = Release.parse(self.obj.key.name)
+    def release_name(self) -> ReleaseName:
+        release = ReleaseName.parse(self.obj.key.name)
         if release is None or str(release) != self.obj.key.name:
             raise Stalled("InvalidSpec", "metadata.name: must be like openstack-scs-1-30-v1")
         return release
 
     @contextmanager
-    def judging(self, type_: str) -> Iterator[None]:
+    def condition(self, type_: str) -> Iterator[None]:
         """The condition holds unless the block raises a verdict."""
         try:
             yield
-        except NotReady as verdict:
-            self.set_condition(ConditionUpdate(type_, False, verdict.reason, verdict.message))
+        except NotReady as outcome:
+            self.set_condition(ConditionUpdate(type_, False, outcome.reason, outcome.message))
             raise
         self.set_condition(ConditionUpdate(type_, True, "", ""))
 
@@ -64,7 +64,7 @@ class StackContext(Visit[StackObject[Spec, S], S]):
         return kind(reason, str(error), after=error.retry_after or self.poll(inf))
 
 
-def behind(child: StackObject[Any, Any]) -> NotReady:
+def waiting_for(child: ClusterStackObject[Any, Any]) -> NotReady:
     """The verdict on the parent of an object that is not ready."""
     name, ready = f"{child.resource.kind} {child.key.name}", child.readiness
     if ready is None or ready.status == "True":
@@ -77,5 +77,5 @@ def behind(child: StackObject[Any, Any]) -> NotReady:
     return kind(ONGOING, ready.message if is_passed_up else f"{name}: {ready.message}")
 
 
-def worst_first(verdicts: list[NotReady]) -> list[NotReady]:
-    return sorted(verdicts, key=lambda verdict: not isinstance(verdict, Stalled))
+def worst_first(outcomes: list[NotReady]) -> list[NotReady]:
+    return sorted(outcomes, key=lambda outcome: not isinstance(outcome, Stalled))

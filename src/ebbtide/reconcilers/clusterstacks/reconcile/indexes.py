@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import (
-    NodeImageRelease,
-    ProviderRelease,
-    Stack,
-    StackObject,
-    StackRelease,
+    CachedNodeImage,
+    CachedProviderRelease,
+    CachedRelease,
+    CachedStack,
+    ClusterStackObject,
     secret_of,
 )
 from ebbtide.watchers.resources import Key, Resource
@@ -38,13 +38,13 @@ def in_conflict(namespace: str) -> Hashable:
     return "in conflict", namespace
 
 
-def of_stack(stack: Stack) -> Iterator[Hashable]:
+def of_stack(stack: CachedStack) -> Iterator[Hashable]:
     yield from _reference(stack)
     if stack.spec:
         yield of_family(stack.key.namespace, stack.spec.family)
 
 
-def of_release(release: StackRelease) -> Iterator[Hashable]:
+def of_release(release: CachedRelease) -> Iterator[Hashable]:
     yield from _owners(release)
     yield from _reference(release)
     for each in release.status.resources:
@@ -52,28 +52,28 @@ def of_release(release: StackRelease) -> Iterator[Hashable]:
             yield with_class(Key(release.key.namespace, each.name))
 
 
-def of_provider_release(release: ProviderRelease) -> Iterator[Hashable]:
+def of_provider_release(release: CachedProviderRelease) -> Iterator[Hashable]:
     yield from _owners(release)
     if release.readiness and release.readiness.reason in ("ImageConflict", "IdentityConflict"):
         yield in_conflict(release.key.namespace)
 
 
-def of_image(image: NodeImageRelease) -> Iterator[Hashable]:
+def of_image(image: CachedNodeImage) -> Iterator[Hashable]:
     yield from _owners(image)
     yield secret_of(image)
 
 
 def release_named_by(cluster_class: Key) -> Key | None:
     """Return the key of the release after which a ClusterClass is named."""
-    release = Release.parse(cluster_class.name)
+    release = ReleaseName.parse(cluster_class.name)
     return Key(cluster_class.namespace, str(release)) if release else None
 
 
-def _owners(obj: StackObject[Any, Any]) -> Iterator[Hashable]:
+def _owners(obj: ClusterStackObject[Any, Any]) -> Iterator[Hashable]:
     for owner in obj.owners:
         yield "owned by", owner["kind"], Key(obj.key.namespace, owner["name"])
 
 
-def _reference(obj: Stack | StackRelease) -> Iterator[Hashable]:
+def _reference(obj: CachedStack | CachedRelease) -> Iterator[Hashable]:
     if obj.spec and (ref := obj.spec.provider_ref) and ref.name:
         yield referring_to(Key(obj.key.namespace, ref.name))

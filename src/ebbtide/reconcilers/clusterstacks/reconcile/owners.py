@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ebbtide.reconcilers.clusterstacks.api.objects import StackObject
-from ebbtide.reconcilers.clusterstacks.reconcile import indexes as indexing
+from ebbtide.reconcilers.clusterstacks.api.objects import ClusterStackObject
+from ebbtide.reconcilers.clusterstacks.reconcile import indexes
 from ebbtide.reconcilers.framework.api.metadata import SHARD
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.watchers.client import Client
@@ -13,7 +13,7 @@ from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key
 
-AnyObject = StackObject[Any, Any]
+AnyObject = ClusterStackObject[Any, Any]
 
 
 async def keep(
@@ -76,7 +76,7 @@ async def let_go(
 
 
 def owned_by(informer: Informer[Any], owner: AnyObject) -> list[Any]:
-    children = informer.store.indexed(indexing.owned_by(owner.resource, owner.key))
+    children = informer.store.indexed(indexes.owned_by(owner.resource, owner.key))
     return sorted(children, key=lambda child: child.key)
 
 

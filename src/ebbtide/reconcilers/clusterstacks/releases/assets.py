@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_validator
 
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
-from ebbtide.reconcilers.clusterstacks.api.names import Release, node_image_name
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName, node_image_name
 from ebbtide.reconcilers.clusterstacks.api.provider_models import NodeImage
 from ebbtide.reconcilers.framework.api.models import Model, mistakes
 from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode, parse
@@ -38,11 +38,11 @@ class _Versions(Model):
     components: _Components = _Components()
 
 
-class _Metadata(Model):
+class _MetadataFile(Model):
     versions: _Versions
 
 
-class _Images(Model):
+class _NodeImagesFile(Model):
     open_stack_node_images: list[NodeImage] = Field(default_factory=list, max_length=100)
 
     @model_validator(mode="wrap")
@@ -68,11 +68,13 @@ def is_needed(name: str) -> bool:
     return name in (METADATA, IMAGES) or bool(re.fullmatch(r".+-cluster-class-.+\.tgz", name))
 
 
-def read(folder: Path, release: Release, *, with_chart: bool) -> Assets:
+def read(folder: Path, release: ReleaseName, *, with_chart: bool) -> Assets:
     """Raises `BadRelease`. It blocks."""
-    versions = _document(folder / METADATA, _Metadata).versions
+    versions = _document(folder / METADATA, _MetadataFile).versions
     has_images = (folder / IMAGES).exists()
-    images = _document(folder / IMAGES, _Images).open_stack_node_images if has_images else []
+    images = (
+        _document(folder / IMAGES, _NodeImagesFile).open_stack_node_images if has_images else []
+    )
     chart = folder / f"{release.family}-cluster-class-{versions.cluster_stack}"
     if not chart.is_dir():
         chart = folder / f"{chart.name}.tgz"
@@ -97,7 +99,9 @@ def _check_chart(file: Path) -> None:
         raise BadRelease(f"{file.name} holds no folder with a Chart.yaml")
 
 
-def _named(images: list[NodeImage], release: Release, versions: _Versions) -> dict[str, NodeImage]:
+def _named(
+    images: list[NodeImage], release: ReleaseName, versions: _Versions
+) -> dict[str, NodeImage]:
     named = {}
     for image in images:
         if (version := versions.components.node_image) is None:

@@ -11,10 +11,10 @@ import structlog
 
 from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
 from ebbtide.reconcilers.clients.web import DownloadError, Missing, Web
-from ebbtide.reconcilers.clusterstacks.api.names import Release
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.releases import assets, sources
 from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
-from ebbtide.reconcilers.clusterstacks.releases.sources import NoSource, Source
+from ebbtide.reconcilers.clusterstacks.releases.sources import NoSource, ReleaseSource
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.backoff import Backoff
@@ -24,13 +24,13 @@ log = structlog.get_logger()
 #: Below the deadline of a pass.
 LONGEST_DOWNLOAD = 100.0
 MOST_FILES = 10
-_ASIDE = ".partial-"
+_PARTIAL = ".partial-"
 
 
 class Downloads:
     def __init__(self, settings: ClusterStackSettings, web: Web) -> None:
         self._root = settings.release_dir.absolute() / "cluster-stacks"
-        self._source: Source | None = None
+        self._source: ReleaseSource | None = None
         #: Why there is no source, unless none is wanted.
         self.problem = ""
         try:
@@ -41,33 +41,35 @@ class Downloads:
         poll, resync = settings.clusterstacks_poll_period, settings.clusterstacks_resync_period
         self._backoff = Backoff(5 * poll, 3 * resync)
         self._listing = CachedFetch[list[str]](self._backoff, resync)
-        self._fetches: dict[Release, CachedFetch[bool]] = {}
+        self._fetches: dict[ReleaseName, CachedFetch[bool]] = {}
 
     @property
     def where(self) -> str:
         return self._source.name if self._source else str(self._root)
 
-    async def releases(self, reconcile_at: str | None) -> set[Release]:
+    async def releases(self, reconcile_at: str | None) -> set[ReleaseName]:
         """Raises `FetchError`."""
         if self._source:
             tags = await self._listing.get(partial(self._list, self._source), reconcile_at)
         else:
             tags = await asyncio.to_thread(self._folders)
-        return {release for tag in tags if (release := Release.parse(tag)) and str(release) == tag}
+        return {
+            release for tag in tags if (release := ReleaseName.parse(tag)) and str(release) == tag
+        }
 
-    def has(self, release: Release) -> bool:
+    def has(self, release: ReleaseName) -> bool:
         return (self._root / str(release)).is_dir()
 
     async def assets(
-        self, release: Release, reconcile_at: str | None, *, with_chart: bool
+        self, release: ReleaseName, reconcile_at: str | None, *, with_chart: bool
     ) -> Assets:
         """Raises `FetchError` or `BadRelease`."""
         folder = self._root / str(release)
         if not self.has(release):
             if self._source is None:
                 raise FetchError(f"There is no folder {folder}.", is_transient=False)
-            question = self._fetches.setdefault(release, CachedFetch(self._backoff))
-            await question.get(partial(self._fetch, self._source, release), reconcile_at)
+            fetch = self._fetches.setdefault(release, CachedFetch(self._backoff))
+            await fetch.get(partial(self._fetch, self._source, release), reconcile_at)
         self._fetches.pop(release, None)
         return await asyncio.to_thread(assets.read, folder, release, with_chart=with_chart)
 
@@ -78,14 +80,14 @@ class Downloads:
             message = f"Cannot list {self._root}: {error.strerror}."
             raise FetchError(message, is_transient=False) from None
 
-    async def _list(self, source: Source) -> list[str]:
+    async def _list(self, source: ReleaseSource) -> list[str]:
         try:
             async with asyncio.timeout(LONGEST_DOWNLOAD):
                 return await source.tags()
         except (DownloadError, TimeoutError) as error:
             raise as_fetch_error(f"Cannot list the releases of {source.name}", error) from None
 
-    async def _fetch(self, source: Source, release: Release) -> bool:
+    async def _fetch(self, source: ReleaseSource, release: ReleaseName) -> bool:
         try:
             async with asyncio.timeout(LONGEST_DOWNLOAD):
                 if not self.has(release):
@@ -97,7 +99,7 @@ class Downloads:
             raise as_fetch_error(f"Cannot download {release} from {source.name}", error) from None
         return True
 
-    async def _download(self, source: Source, release: Release) -> None:
+    async def _download(self, source: ReleaseSource, release: ReleaseName) -> None:
         try:
             files = _needed(await source.files(str(release)))
         except Missing:
@@ -108,25 +110,25 @@ class Downloads:
             raise FetchError(message, is_transient=False) from None
         self._root.mkdir(parents=True, exist_ok=True)
         self._sweep()
-        with tempfile.TemporaryDirectory(prefix=_ASIDE, dir=self._root) as name:
-            (aside := Path(name, "release")).mkdir()
+        with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=self._root) as name:
+            (staging := Path(name, "release")).mkdir()
             for file in files:
-                await file.save(aside / file.name)
-                if (aside / file.name).stat().st_size != file.size:
+                await file.save(staging / file.name)
+                if (staging / file.name).stat().st_size != file.size:
                     raise BadRelease(f"{file.name} is truncated")
             # The provider needs no chart, but without one the release is only half published.
-            await asyncio.to_thread(assets.read, aside, release, with_chart=True)
-            await asyncio.to_thread(aside.rename, self._root / str(release))
+            await asyncio.to_thread(assets.read, staging, release, with_chart=True)
+            await asyncio.to_thread(staging.rename, self._root / str(release))
         log.info("release downloaded", release=str(release))
 
     def _sweep(self) -> None:
         """What a process that died has left behind."""
-        for folder in self._root.glob(f"{_ASIDE}*"):
+        for folder in self._root.glob(f"{_PARTIAL}*"):
             if time.time() - folder.stat().st_mtime > 2 * LONGEST_DOWNLOAD:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _needed(files: list[sources.File]) -> list[sources.File]:
+def _needed(files: list[sources.ReleaseFile]) -> list[sources.ReleaseFile]:
     for file in files:
         if file.name in (".", "..") or not file.name.isprintable() or set(file.name) & set("/\\"):
             raise BadRelease(f"the name {file.name[:200]!r} escapes its folder")

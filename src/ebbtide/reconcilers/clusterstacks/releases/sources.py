@@ -18,23 +18,23 @@ class NoSource(Exception):
     """The operator's settings do not describe one."""
 
 
-class File(NamedTuple):
+class ReleaseFile(NamedTuple):
     name: str
     size: int
     save: Callable[[Path], Awaitable[None]]
 
 
-class Source(Protocol):
+class ReleaseSource(Protocol):
     """Both methods raise `DownloadError`."""
 
     name: str
 
     async def tags(self) -> list[str]: ...
 
-    async def files(self, tag: str) -> list[File]: ...
+    async def files(self, tag: str) -> list[ReleaseFile]: ...
 
 
-def configured(settings: ClusterStackSettings, web: Web) -> Source:
+def configured(settings: ClusterStackSettings, web: Web) -> ReleaseSource:
     return (_GitHub if settings.source == "github" else _Registry)(settings, web, _tls(settings))
 
 
@@ -71,9 +71,9 @@ class _GitHub:
     async def tags(self) -> list[str]:
         return await self._github.tags()
 
-    async def files(self, tag: str) -> list[File]:
+    async def files(self, tag: str) -> list[ReleaseFile]:
         assets = await self._github.assets(tag)
-        return [File(a.name, a.size, partial(self._github.download, a)) for a in assets]
+        return [ReleaseFile(a.name, a.size, partial(self._github.download, a)) for a in assets]
 
 
 class _Registry:
@@ -101,6 +101,6 @@ class _Registry:
     async def tags(self) -> list[str]:
         return await self._repository.tags()
 
-    async def files(self, tag: str) -> list[File]:
+    async def files(self, tag: str) -> list[ReleaseFile]:
         layers = [layer for layer in await self._repository.layers(tag) if layer.name]
-        return [File(e.name, e.size, partial(self._repository.download, e)) for e in layers]
+        return [ReleaseFile(e.name, e.size, partial(self._repository.download, e)) for e in layers]
