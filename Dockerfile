@@ -1,4 +1,4 @@
-# Any image will do that has Python 3.11 or later, with pip and venv, on glibc and libstdc++.
+# The base image needs Python 3.11 or later with pip and venv, glibc and libstdc++.
 ARG BASE_IMAGE=python:3.11-slim
 
 
@@ -7,21 +7,22 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=igno
 WORKDIR /build
 
 
-# Only tools.py and what it imports come in, so that an edit elsewhere downloads nothing.
-FROM base AS installer
+# conda-forge builds Helm for amd64 and arm64, and py-rattler picks this stage's architecture.
+FROM base AS helm
+# The sandbox runs the same version. tests/release/test_dockerfile.py checks that.
+ARG HELM_VERSION=4.2.0
 COPY requirements/sandbox.txt ./
-RUN python -m venv --without-pip /opt/ebbtide \
-    && pip --python /opt/ebbtide/bin/python install --quiet --require-hashes -r sandbox.txt
-COPY src/ebbtide/watchers/errors.py src/ebbtide/watchers/resources.py ebbtide/watchers/
-COPY src/ebbtide/reconcilers/framework/commands/failure.py src/ebbtide/reconcilers/framework/commands/terminal.py ebbtide/reconcilers/framework/commands/
-COPY src/ebbtide/sandbox/tools.py ebbtide/sandbox/
-
-
-FROM installer AS helm
-RUN XDG_CACHE_HOME=/tmp/cache /opt/ebbtide/bin/python -c \
-        "from ebbtide.sandbox import tools; tools.install(print, [tools.HELM])" \
-    && cp /tmp/cache/ebbtide/tools-*/bin/helm /helm \
-    && rm -r /tmp/cache
+RUN sed -n '/^py-rattler==/,/[^\\]$/p' sandbox.txt >rattler.txt \
+    && python -m venv --without-pip /opt/rattler \
+    && pip --python /opt/rattler/bin/python install --quiet --require-hashes -r rattler.txt
+RUN XDG_CACHE_HOME=/tmp/conda/cache /opt/rattler/bin/python -c "import asyncio, rattler; \
+        host = rattler.VirtualPackage.detect(); \
+        specs = ['kubernetes-helm==${HELM_VERSION}']; \
+        records = asyncio.run(rattler.solve(['conda-forge'], specs, virtual_packages=host)); \
+        asyncio.run(rattler.install(records, '/tmp/conda/prefix', show_progress=False))" \
+    && cp /tmp/conda/prefix/bin/helm /helm \
+    && rm -r /tmp/conda \
+    && /helm version
 
 
 FROM base AS wheel
@@ -39,12 +40,22 @@ RUN python -m venv --without-pip /opt/ebbtide \
     && pip --python /opt/ebbtide/bin/python install --quiet --require-hashes -r runtime.txt
 COPY --from=wheel /wheel /wheel
 RUN pip --python /opt/ebbtide/bin/python install --quiet --no-index --no-deps /wheel/*.whl
-# This imports every area, so a library that the base lacks fails the build and not a Pod.
+# This command imports every area. If the base lacks a library, the build fails instead of a Pod.
 RUN /opt/ebbtide/bin/ebbtide crds >/dev/null
 
 
-# The control plane of docker-compose.yml. It is not part of the operator's image, and has no node.
-FROM installer AS sandbox
+# This stage is the control plane of docker-compose.yml. It has no node, and the operator's image
+# takes nothing from it.
+FROM base AS sandbox
+COPY requirements/sandbox.txt ./
+RUN python -m venv --without-pip /opt/ebbtide \
+    && pip --python /opt/ebbtide/bin/python install --quiet --require-hashes -r sandbox.txt
+# Only tools.py and what it imports come in first, so that an edit elsewhere downloads nothing.
+COPY src/ebbtide/watchers/errors.py src/ebbtide/watchers/resources.py ebbtide/watchers/
+COPY src/ebbtide/reconcilers/framework/commands/failure.py \
+    src/ebbtide/reconcilers/framework/commands/terminal.py \
+    ebbtide/reconcilers/framework/commands/
+COPY src/ebbtide/sandbox/tools.py ebbtide/sandbox/
 ENV XDG_CACHE_HOME=/opt/cache KUBECONFIG=/sandbox/kubeconfig HOME=/tmp PATH=/opt/ebbtide/bin:$PATH
 RUN python -c "from ebbtide.sandbox import tools; tools.install(print)" \
     && rm -r /opt/cache/rattler /opt/cache/ebbtide/tools-*/bin/kube-proxy \
@@ -67,7 +78,7 @@ COPY --from=helm /helm /usr/local/bin/helm
 COPY --from=environment /opt/ebbtide /opt/ebbtide
 # Helm keeps its caches under HOME, and /tmp is the one folder that may be writable.
 ENV HOME=/tmp PATH=/opt/ebbtide/bin:$PATH PYTHONUNBUFFERED=1
-# A number, or the kubelet cannot verify runAsNonRoot.
+# The user is a number, because the kubelet cannot verify runAsNonRoot for a name.
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["ebbtide"]

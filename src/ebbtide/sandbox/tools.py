@@ -1,4 +1,4 @@
-"""Installs the control plane's programs from conda-forge, once for each user."""
+"""This module installs the control plane's programs from conda-forge, once for each user."""
 
 import asyncio
 import hashlib
@@ -13,17 +13,18 @@ from platformdirs import user_cache_path
 from ebbtide.reconcilers.framework.commands.failure import Failure
 
 KUBERNETES_VERSION = "1.34.3"
-HELM = "kubernetes-helm==4.2.0"
+#: The Dockerfile has the same version, and a test compares the two.
+HELM_VERSION = "4.2.0"
 PACKAGES = (
     f"kubernetes-server=={KUBERNETES_VERSION}",
     f"kubernetes-client=={KUBERNETES_VERSION}",
     "etcd==3.4.16",
-    HELM,
+    f"kubernetes-helm=={HELM_VERSION}",
 )
 
 
 def install(progress: Callable[[str], None], packages: Sequence[str] = PACKAGES) -> Path:
-    """Returns the folder of the programs."""
+    """Install the packages unless they are cached, and return the folder of their programs."""
     digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
     prefix = user_cache_path("ebbtide", ensure_exists=True) / f"tools-{digest}"
     complete = prefix / "complete"
@@ -37,7 +38,7 @@ def install(progress: Callable[[str], None], packages: Sequence[str] = PACKAGES)
 
 
 async def _install(packages: Sequence[str], prefix: Path) -> None:
-    import rattler  # Large, and needed only the first time.
+    import rattler  # It is large, and only the first run needs it.
 
     try:
         platform = rattler.VirtualPackage.detect()
