@@ -1,7 +1,8 @@
-# What the scripts that use the kind cluster share. They source it from the clone's root.
+# shellcheck shell=bash
+# The scripts that use the kind cluster share this file. They source it from the clone's root.
 
 cluster=${KIND_CLUSTER_NAME:-ebbtide}
-# Never the caller's own, whose current context may be a cluster that matters.
+# The caller's own kubeconfig is never used, because it may point at a cluster that matters.
 export KUBECONFIG=$PWD/.kind/kubeconfig
 
 fail() {
