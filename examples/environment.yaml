@@ -1,11 +1,12 @@
-# A whole environment, for the namespace default of `ebbtide sandbox up --with aws,openstack`.
+# This is a whole environment. Apply it to the namespace "default" of a sandbox that was started
+# with `ebbtide sandbox up --with aws,openstack`.
 apiVersion: lightsout.techsupport.mk/v1alpha1
 kind: LightsOutNamespaceSchedule
 metadata:
   name: office-hours
   annotations:
     ebbtide.io/holidays: berlin
-    ebbtide.io/lead-time: 20m   # the database and the servers start at 06:40
+    ebbtide.io/lead-time: 20m   # The database and the servers start at 06:40.
 spec:
   upscale: "0 7 * * 1-5"
   downscale: "0 19 * * 1-5"
@@ -61,7 +62,7 @@ kind: Deployment
 metadata:
   name: web
   annotations:
-    ebbtide.io/wake-order: "1"   # after the api, whose order is 0
+    ebbtide.io/wake-order: "1"   # It wakes after the api, whose order is 0.
 spec:
   replicas: 3
   selector: {matchLabels: {app: web}}

@@ -1,4 +1,5 @@
-# Workloads for the sandbox, where Pods become Ready without running. The images do not exist.
+# These workloads are for the sandbox, where Pods become Ready without running.
+# Their images do not exist.
 apiVersion: v1
 kind: Namespace
 metadata:

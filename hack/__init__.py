@@ -1,1 +1,1 @@
-"""Tools for developing Ebbtide. None of this is installed."""
+"""This package holds tools for developing Ebbtide. None of them is installed."""

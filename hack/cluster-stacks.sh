@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The make targets around a ClusterStack and a workload cluster. The argument is the target.
+# This script runs the make targets for a ClusterStack and a workload cluster.
+# Its argument is the name of the target.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 chosen=${KUBECONFIG:-}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Deletes the kind cluster of `make tilt-up`.
+# This script deletes the kind cluster of `make tilt-up`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source hack/kind.sh

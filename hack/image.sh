@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds the operator's image with the first builder that works. Arguments go to that builder.
-# IMAGE names the result, and BASE_IMAGE replaces the Dockerfile's.
+# This script builds the operator's image with the first builder that works, and passes its
+# arguments to that builder. IMAGE names the result, and BASE_IMAGE replaces the base image.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

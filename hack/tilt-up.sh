@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Creates the kind cluster unless it exists, and runs Tilt on it. Arguments go to `tilt up`.
+# This script creates the kind cluster unless it exists, and runs Tilt on it.
+# It passes its arguments to `tilt up`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source hack/kind.sh

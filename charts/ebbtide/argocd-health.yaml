@@ -8,12 +8,12 @@ data:
     end
     local ready, stalled = conditions.Ready, conditions.Stalled
 
-    -- The other conditions are then the predecessor's, or stale.
+    -- While Ebbtide holds off, the other conditions are stale or come from the tool that it replaces.
     if conditions.HoldingOff ~= nil and conditions.HoldingOff.status == "True" then
       return { status = "Suspended", message = conditions.HoldingOff.message }
     end
-    -- The condition's own generation, as a paused object's status keeps that of its last real pass.
-    -- Under some other projects' CRDs there is none.
+    -- This reads the condition's own generation, because the status of a paused object keeps the
+    -- generation of its last full reconcile. Some other projects' CRDs drop that field.
     local generation = obj.metadata.generation
     if ready == nil or (ready.observedGeneration or generation) ~= generation then
       return { status = "Progressing", message = "Waiting for Ebbtide" }

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs the sandbox for as long as its container lives. The health check looks for /tmp/up.
+# This script runs the sandbox for as long as its container lives.
+# The container's health check looks for /tmp/up.
 set -eu
 
 rm -f /tmp/up

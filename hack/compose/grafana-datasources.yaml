@@ -6,5 +6,5 @@ datasources:
     access: proxy
     url: http://prometheus:9090
     isDefault: true
-    # The scrape interval, from which Grafana works out $__rate_interval.
+    # Grafana works out $__rate_interval from this scrape interval.
     jsonData: {timeInterval: 5s}

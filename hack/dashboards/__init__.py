@@ -1,1 +1,1 @@
-"""The Grafana dashboards: one module for the operator, and one for each area."""
+"""This package builds the Grafana dashboards: one for the operator, and one for each area."""

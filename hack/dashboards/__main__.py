@@ -1,4 +1,4 @@
-"""Writes each dashboard to NAME.json. The chart ships an area's by the area's name."""
+"""This command writes each dashboard to NAME.json, where the chart finds it by its area's name."""
 
 import argparse
 import json

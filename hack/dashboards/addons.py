@@ -1,4 +1,4 @@
-"""HelmOps, their releases on each cluster, and the runs of Helm that those take."""
+"""This dashboard shows HelmOps, their releases on each cluster, and the runs of Helm."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 

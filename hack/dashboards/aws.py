@@ -1,4 +1,4 @@
-"""The objects that become stacks, and the calls to AWS."""
+"""This dashboard shows the objects of the AWS area, and the calls to AWS."""
 
 from functools import partial
 
@@ -23,7 +23,7 @@ def _objects() -> list[Panel]:
         number("Drifted", f"sum({drifted})", is_fault=True),
         stack("Objects by kind", f"count by (kind) ({ready})", "{{kind}}"),
         table("Why not Ready", f"{ready} == 0"),
-        table("Held or drifted", f"{held} == 1 or {drifted} == 1"),
+        table("Update held back, or drifted", f"{held} == 1 or {drifted} == 1"),
     ]
 
 
@@ -37,7 +37,7 @@ def _calls() -> list[Panel]:
     return [
         stack("Calls", f"sum by (operation) ({rate()})", "{{operation}}", unit="reqps"),
         stack("Errors", f"sum by (code) ({failures})", "{{code}}", unit="reqps").description(
-            "ValidationError is also the answer for a stack that does not exist yet."
+            "AWS also answers with ValidationError when a stack does not exist yet."
         ),
         graph("Latency, 95th percentile", slowest, "{{service}}", unit="s"),
     ]

@@ -1,4 +1,4 @@
-"""The objects of the cluster stacks area, and what it takes to get and render their releases."""
+"""This dashboard shows the objects of the cluster stacks area, its downloads and runs of Helm."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 

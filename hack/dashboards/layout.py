@@ -1,4 +1,4 @@
-"""What every dashboard has: rows, links to the others, and the variables `datasource` and `job`."""
+"""This module gives every dashboard its rows, its links and its shared variables."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,13 @@ from grafana_foundation_sdk.models.dashboard import (
 
 from hack.dashboards.panels import DATASOURCE, Panel
 
-#: Belongs in every selector: other operators export metrics of the same names.
+#: Every selector needs this matcher, because other operators export metrics of the same names.
 JOB = 'job=~"$job"'
 TAG = "ebbtide"
 
 
 def label_variable(label: str, selector: str) -> dashboard.QueryVariable:
+    """Return a variable that offers the values which a label has in the selected series."""
     return (
         dashboard.QueryVariable(label)
         .label(label.capitalize())
@@ -35,6 +36,7 @@ def label_variable(label: str, selector: str) -> dashboard.QueryVariable:
 
 
 def number_variable(name: str, label: str) -> dashboard.TextBoxVariable:
+    """Return a text box for a number, which starts at zero."""
     zero = VariableOption(selected=True, text="0", value="0")
     return dashboard.TextBoxVariable(name).label(label).default_value("0").current(zero)
 
@@ -46,7 +48,7 @@ def lay_out(
     rows: Mapping[str, Sequence[Panel]],
     variables: Sequence[dashboard.QueryVariable | dashboard.TextBoxVariable] = (),
 ) -> Dashboard:
-    """Panels fill lines of 24 columns, in their order."""
+    """Return a dashboard in which the panels fill lines of 24 columns, in the order given."""
     others = dashboard.DashboardLink("Ebbtide").type(DashboardLinkType.DASHBOARDS).tags([TAG])
     board = (
         dashboard.Dashboard(f"Ebbtide / {name.capitalize()}")
@@ -73,6 +75,7 @@ def lay_out(
 
 
 def condition(area: str, type_: str) -> str:
-    """Around a failover, the old leader's last sample can stand beside the new one's."""
+    """Return a query with one series for each of the area's objects that has this condition."""
+    # Around a failover, the old leader's last sample can stand beside the new leader's.
     selector = f'{JOB}, controller=~"{area}-.+", kind!="NamespaceGrant", type="{type_}"'
     return f"max by (kind, namespace, name, reason) (ebbtide_object_condition{{{selector}}})"

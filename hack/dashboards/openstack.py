@@ -1,4 +1,4 @@
-"""The objects of the OpenStack area, and the requests to its clouds."""
+"""This dashboard shows the objects of the OpenStack area, and the requests to its clouds."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
@@ -18,7 +18,7 @@ def _objects() -> list[Panel]:
         number("Ready", f"sum({ready})"),
         number("Not Ready", f"sum(1 - {ready})", is_fault=True),
         number("Stalled", f"sum({stalled}) or sum(0 * {ready})", is_fault=True),
-        number("Sets asleep", f"sum({asleep})"),
+        number("InstanceSets asleep", f"sum({asleep})"),
         stack("Objects by kind", f"count by (kind) ({ready})", "{{kind}}").span(12),
         table("Why not Ready", f"{ready} == 0").span(12),
     ]

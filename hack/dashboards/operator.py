@@ -1,4 +1,4 @@
-"""The health of the process, whichever areas it runs."""
+"""This dashboard shows the health of the process, whichever areas it runs."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
@@ -7,11 +7,11 @@ from hack.dashboards.panels import Panel, graph, number, stack, table, timeline
 
 BUILD = f"ebbtide_build_info{{{JOB}}}"
 LEADING = f"leader_election_master_status{{{JOB}}}"
-# A kind that may not be read, such as Flux's, stays at zero.
+# The timestamp stays at zero for a kind that the operator may not read, such as one of Flux's.
 SILENCE = f"time() - (ebbtide_watch_last_contact_timestamp_seconds{{{JOB}}} > 0)"
 OBJECT = "kind, namespace, name"
 STALLED = f'ebbtide_object_condition{{{JOB}, type="Stalled", reason!="Paused"}}'
-#: Zero while a replica runs, and no data otherwise.
+#: This query gives zero while a replica runs, and no data otherwise.
 NONE = f"0 * count({BUILD})"
 
 
@@ -67,19 +67,19 @@ def _reconciling() -> list[Panel]:
     workers = f"controller_runtime_max_concurrent_reconciles{{{JOB}}}"
     return [
         graph(
-            "Passes",
+            "Reconciles",
             _rate("controller_runtime_reconcile_total", "controller, result"),
             "{{controller}} {{result}}",
             unit="ops",
         ),
         graph(
-            "Failed passes",
+            "Failed reconciles",
             _rate("controller_runtime_reconcile_errors_total", "controller"),
             controller,
             unit="ops",
         ),
         graph(
-            "Length of a pass, 99th percentile",
+            "Reconcile duration, 99th percentile",
             _slowest("controller_runtime_reconcile_time_seconds", "controller"),
             controller,
             unit="s",
@@ -96,7 +96,7 @@ def _reconciling() -> list[Panel]:
             f"max by (controller) ({busy} / {workers})",
             controller,
             unit="percentunit",
-        ).description("In the busiest replica."),
+        ).description("This is the share of workers that are busy, in the busiest replica."),
     ]
 
 
@@ -111,7 +111,7 @@ def _api_server() -> list[Panel]:
         ),
         graph(
             "Watch silence", f"max by (resource) ({SILENCE})", "{{resource}}", unit="s"
-        ).description("Time since the API server last answered. Up to 90 s is normal."),
+        ).description("This is the time since the API server last answered. Up to 90 s is normal."),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The kinds of panel that the dashboards share. Each shows one query."""
+"""This module builds the types of panel that the dashboards share. Each shows one query."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ Panel = stat.Panel | statetimeline.Panel | tables.Panel | timeseries.Panel
 
 
 def number(title: str, query: str, *, unit: str = "short", is_fault: bool = False) -> stat.Panel:
-    """The present value. A fault turns red above zero."""
+    """Return a panel that shows the present value. With `is_fault`, it is red above zero."""
     steps = (
         [Threshold(color="green"), Threshold(1, "red")] if is_fault else [Threshold(color="text")]
     )
@@ -41,6 +41,7 @@ def number(title: str, query: str, *, unit: str = "short", is_fault: bool = Fals
 
 
 def graph(title: str, query: str, legend: str, *, unit: str = "short") -> timeseries.Panel:
+    """Return a panel that draws each series as a line."""
     return (
         timeseries.Panel()
         .title(title)
@@ -56,6 +57,7 @@ def graph(title: str, query: str, legend: str, *, unit: str = "short") -> timese
 
 
 def stack(title: str, query: str, legend: str, *, unit: str = "short") -> timeseries.Panel:
+    """Return a panel that stacks the series on top of each other."""
     return (
         graph(title, query, legend, unit=unit)
         .stacking(common.StackingConfig().mode(options.StackingMode.NORMAL))
@@ -65,7 +67,7 @@ def stack(title: str, query: str, legend: str, *, unit: str = "short") -> timese
 
 
 def tally(title: str, counter: str, *, by: str) -> timeseries.Panel:
-    """Bars of how much a counter grew."""
+    """Return a panel whose bars show how much a counter grew in each interval."""
     # A series begins with its first count, which `increase` alone would miss.
     new = f"{counter} unless last_over_time({counter}[10m] offset $__interval)"
     query = f"sum by ({by}) (({new}) or increase({counter}[$__interval]))"
@@ -80,7 +82,7 @@ def tally(title: str, counter: str, *, by: str) -> timeseries.Panel:
 def timeline(
     title: str, query: str, legend: str, states: Mapping[int, tuple[str, str]]
 ) -> statetimeline.Panel:
-    """`states` gives each value's text and colour."""
+    """Return a panel of states over time. `states` gives each value's text and colour."""
     results = {str(value): ValueMappingResult(*looks) for value, looks in states.items()}
     return (
         statetimeline.Panel()
@@ -98,7 +100,10 @@ def timeline(
 
 
 def table(title: str, query: str, *, value: str = "", unit: str = "short") -> tables.Panel:
-    """A row for each series and a column for each label. `value` heads the column of values."""
+    """Return a table with a row for each series and a column for each label.
+
+    `value` is the heading of the column of values. Without it, that column is left out.
+    """
     columns = {
         "excludeByName": {"Time": True, "Value": not value},
         "renameByName": {"Value": value},

@@ -1,4 +1,4 @@
-"""What the schedules do, and what that saves."""
+"""This dashboard shows what the schedules do, and what that saves."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
@@ -10,7 +10,8 @@ STATE = f"lightsout_schedule_state{{{CHOSEN}}}"
 
 
 def _by_namespace(gauge: str) -> str:
-    """Around a failover, the old leader's last sample can stand beside the new one's."""
+    """Return a query with one series of the gauge for each schedule and namespace."""
+    # Around a failover, the old leader's last sample can stand beside the new leader's.
     return f"max by (schedule, namespace) (ebbtide_namespace_{gauge}{{{CHOSEN}}})"
 
 
@@ -22,7 +23,7 @@ WAKE_SECONDS = _by_namespace("wake_duration_seconds")
 CLOUD = f"max by (schedule, namespace, unit) (ebbtide_namespace_asleep_cloud_resources{{{CHOSEN}}})"
 STUCK = f"max by (schedule, namespace) (lightsout_stuck_terminating_pods{{{CHOSEN}}})"
 
-#: Each unit of the savings, with its name and the variable that holds its price.
+#: This maps each unit of the savings to its name and to the variable that holds its price.
 UNITS = {
     "cpu": ("CPU-hours", "cpu_hour_price"),
     "memory_gib": ("GiB-hours", "gib_hour_price"),
@@ -78,12 +79,12 @@ def _savings() -> list[Panel]:
         number("Saved at your prices", money)
         .span(8)
         .height(8)
-        .description("In the time range shown. Enter what one hour of each costs you, at the top."),
+        .description("This sum covers the time range shown. Enter your hourly prices at the top."),
         stack("Cloud resources asleep", f"sum by (unit) ({CLOUD})", "{{unit}}"),
         _ranking("How long the last waking took", WAKE_SECONDS, "took", unit="s"),
         stack("Workloads asleep by schedule", f"sum by (schedule) ({ASLEEP})", schedule),
         stack("CPU requests released", f"sum by (schedule) ({CORES})", schedule).description(
-            "In cores: what the sleeping workloads' Pods would request at their saved counts."
+            "These are the cores that the sleeping workloads would request at their saved counts."
         ),
         stack("Memory requests released", f"sum by (schedule) ({MEMORY})", schedule, unit="bytes"),
         _ranking("Workloads asleep by namespace", ASLEEP, "workloads"),

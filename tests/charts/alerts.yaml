@@ -25,7 +25,7 @@ tests:
           - exp_labels: {severity: critical, job: ebbtide, name: ebbtide-schedules-default}
             exp_annotations:
               summary: Ebbtide has no leader, so nothing sleeps or wakes.
-              description: No replica of ebbtide holds the Lease ebbtide-schedules-default. Read their /readyz and logs.
+              description: No replica of ebbtide holds the Lease ebbtide-schedules-default. Read each replica's /readyz and log.
 
   - name: every replica is down or gone, while another release runs
     interval: 1m
@@ -71,7 +71,7 @@ tests:
           - exp_labels: {severity: warning, job: ebbtide, instance: a, resource: deployments.apps}
             exp_annotations:
               summary: A replica of Ebbtide no longer sees changes.
-              description: The API server has not answered the watch of deployments.apps by a for 12m 0s. Read its /readyz and logs.
+              description: The API server has not answered the watch of deployments.apps by a for 12m 0s. Read that replica's /readyz and log.
       - {eval_time: 22m, alertname: EbbtideWatchBlind, exp_alerts: []}
 
   - name: a stalled object fires across a failover, and a paused or busy one never does
@@ -94,12 +94,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ebbtide, kind: LightsOutSchedule, name: typo, reason: InvalidSpec}
             exp_annotations:
-              summary: An object is stalled, and needs a person.
-              description: LightsOutSchedule typo is stalled (InvalidSpec). The message of its Stalled condition gives the cure.
+              summary: An object is stalled, and somebody has to act.
+              description: LightsOutSchedule typo is stalled (InvalidSpec). The message of its Stalled condition says what to do.
           - exp_labels: {severity: warning, job: ebbtide, kind: LightsOutNamespaceSchedule, namespace: shop, name: second, reason: Superseded}
             exp_annotations:
-              summary: An object is stalled, and needs a person.
-              description: LightsOutNamespaceSchedule shop/second is stalled (Superseded). The message of its Stalled condition gives the cure.
+              summary: An object is stalled, and somebody has to act.
+              description: LightsOutNamespaceSchedule shop/second is stalled (Superseded). The message of its Stalled condition says what to do.
       - {eval_time: 24m, alertname: EbbtideObjectStalled, exp_alerts: []}
 
   - name: a namespace that stays unready fires across a failover, and a slow start does not
@@ -118,8 +118,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ebbtide, schedule: office, namespace: shop}
             exp_annotations:
-              summary: A namespace is due awake but not Ready.
-              description: "Workloads and cloud resources not Ready in shop: 2. The WorkloadsReady condition of the schedule office says what blocks each."
+              summary: A namespace should be awake, but is not Ready.
+              description: "Workloads and cloud resources not Ready in shop: 2. The WorkloadsReady condition of the schedule office says what blocks each of them."
       - {eval_time: 24m, alertname: EbbtideNamespaceNotReady, exp_alerts: []}
 
   - name: the frozen count of a paused schedule, of either kind, is no alert
@@ -153,7 +153,7 @@ tests:
           - exp_labels: {severity: warning, job: ebbtide, service: rds}
             exp_annotations:
               summary: Most calls to an AWS service fail.
-              description: More than half of the calls of ebbtide to rds fail. The label code of ebbtide_aws_requests_total says how.
+              description: More than half of the calls of ebbtide to rds fail. The metric ebbtide_aws_requests_total has the errors in its label "code".
 
   - name: a slow creation is no alert, but an hour of waiting is, whatever its reasons
     interval: 1m
@@ -176,7 +176,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ebbtide, kind: S3Bucket, namespace: shop, name: uploads}
             exp_annotations:
-              summary: An AWS resource has been on its way for an hour.
+              summary: An AWS object has been reconciling for an hour.
               description: S3Bucket shop/uploads is not Ready. The message of its Reconciling condition says what it waits for.
       - eval_time: 65m
         alertname: EbbtideAwsDrifted
@@ -210,7 +210,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ebbtide, kind: InstanceSet, namespace: shop, name: db}
             exp_annotations:
-              summary: An OpenStack resource has been on its way for half an hour.
+              summary: An OpenStack object has been reconciling for half an hour.
               description: InstanceSet shop/db is not Ready. The message of its Reconciling condition says what it waits for.
 
   - name: one failed download is no alert, and neither is a registry's challenge
@@ -229,7 +229,7 @@ tests:
           - exp_labels: {severity: warning, job: ebbtide}
             exp_annotations:
               summary: Releases or images cannot be downloaded.
-              description: Downloads of ebbtide keep failing. The Ready condition of the objects that wait for them says how.
+              description: Downloads of ebbtide keep failing. The Ready condition of the objects that wait for them gives the cause.
 
   - name: an import of 40 minutes is no alert, and neither is a deleted release in use
     interval: 1m
@@ -247,7 +247,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ebbtide, kind: ClusterStack, namespace: shop, name: scs}
             exp_annotations:
-              summary: A part of a cluster stack has been on its way for an hour.
+              summary: An object of a cluster stack has been reconciling for an hour.
               description: ClusterStack shop/scs is not Ready. The message of its Reconciling condition says what it waits for.
 
   - name: a short drift is no alert, and neither is a cluster that is being built
@@ -267,4 +267,4 @@ tests:
           - exp_labels: {severity: warning, job: ebbtide, namespace: shop, name: cni}
             exp_annotations:
               summary: An add-on has not been ready on a cluster for half an hour.
-              description: AddonRelease shop/cni is unready, has drifted, or its cluster is out of reach. The message of its Ready condition says which.
+              description: AddonRelease shop/cni is not ready, or has drifted, or its cluster is out of reach. The message of its Ready condition says which.

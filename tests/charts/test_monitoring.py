@@ -183,7 +183,7 @@ async def aws_scenario(cluster, proxy, cloud):
         "Drifted": {"": 1},
         "Objects by kind": {"SQSQueue": 1, "Postgres": 1, "S3Bucket": 1},
         "Why not Ready": {f"S3Bucket uploads {shop} PRINCIPAL_NOT_FOUND": 0},
-        "Held or drifted": {
+        "Update held back, or drifted": {
             f"Postgres db {shop} DatabaseNotAvailable": 1,
             f"SQSQueue main {shop} Drifted": 1,
         },
@@ -217,7 +217,7 @@ async def openstack_scenario(cluster, proxy, project):
         "Ready": {"": 1},
         "Not Ready": {"": 2},
         "Stalled": {"": 1},
-        "Sets asleep": {"": 1},
+        "InstanceSets asleep": {"": 1},
         "Why not Ready": {
             f"Volume data {shop} CloudUnavailable": 0,
             f"SecurityGroup web {shop} WrongProject": 0,

@@ -3,7 +3,7 @@ groups:
   - name: ebbtide-aws
     rules:
       - alert: EbbtideAwsUnanswered
-        # An object that was Ready stays so while AWS does not answer, so nothing else would tell.
+        # An object that was Ready stays Ready while AWS does not answer, so no other alert would fire.
         expr: |
           sum by (job, service) (
             rate(ebbtide_aws_requests_total{job="ebbtide"}[10m])
@@ -16,10 +16,10 @@ groups:
           summary: Most calls to an AWS service fail.
           description: >-
             More than half of the calls of {{ $labels.job }} to {{ $labels.service }} fail.
-            The label code of ebbtide_aws_requests_total says how.
+            The metric ebbtide_aws_requests_total has the errors in its label "code".
 
       - alert: EbbtideAwsObjectNotReady
-        # A database takes a quarter of an hour. What is stalled has an alert of its own.
+        # Creating a database takes a quarter of an hour. Stalled objects have an alert of their own.
         expr: |
           max by (job, kind, namespace, name) (
             max_over_time(ebbtide_object_condition{job="ebbtide", controller=~"aws-.+", type="Reconciling"}[2m])
@@ -28,7 +28,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An AWS resource has been on its way for an hour.
+          summary: An AWS object has been reconciling for an hour.
           description: >-
             {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not Ready.
             The message of its Reconciling condition says what it waits for.

@@ -3,8 +3,8 @@ groups:
   - name: ebbtide-clusterstacks
     rules:
       - alert: EbbtideDownloadsFailing
-        # Retries come up to 15 minutes apart. Denied is left out, as a registry begins every
-        # login with a 401, and so is Missing, which stalls its object.
+        # Retries come up to 15 minutes apart. Denied is left out because a registry begins every
+        # login with a 401. Missing is left out because it stalls its object.
         expr: |
           sum by (job) (rate(ebbtide_downloads_total{job="ebbtide", result=~"DownloadError|Throttled"}[20m])) > 0
         for: 45m
@@ -14,10 +14,10 @@ groups:
           summary: Releases or images cannot be downloaded.
           description: >-
             Downloads of {{ $labels.job }} keep failing.
-            The Ready condition of the objects that wait for them says how.
+            The Ready condition of the objects that wait for them gives the cause.
 
       - alert: EbbtideClusterStackObjectNotReady
-        # What is stalled has an alert of its own. A deleted release may be InUse for months.
+        # Stalled objects have an alert of their own. A deleted release may be InUse for months.
         expr: |
           max by (job, kind, namespace, name) (
             max_over_time(ebbtide_object_condition{job="ebbtide", controller=~"clusterstacks-.+", type="Reconciling", reason!="InUse"}[2m])
@@ -26,7 +26,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A part of a cluster stack has been on its way for an hour.
+          summary: An object of a cluster stack has been reconciling for an hour.
           description: >-
             {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not Ready.
             The message of its Reconciling condition says what it waits for.

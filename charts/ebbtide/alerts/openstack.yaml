@@ -3,8 +3,8 @@ groups:
   - name: ebbtide-openstack
     rules:
       - alert: EbbtideOpenStackUnanswered
-        # An object that was Ready stays so while its cloud does not answer. One cloud of many may
-        # be down, so this goes by how steadily requests fail, and not by their share.
+        # An object that was Ready stays Ready while its cloud does not answer. Only one of many clouds
+        # may be down, so this alert looks at how steadily requests fail, and not at their share.
         expr: |
           sum by (job, service) (rate(ebbtide_openstack_requests_total{job="ebbtide", result="Unavailable"}[5m])) > 0
         for: 15m
@@ -17,7 +17,7 @@ groups:
             The log line "reconcile failed" names the objects.
 
       - alert: EbbtideOpenStackObjectNotReady
-        # What is stalled has an alert of its own.
+        # Stalled objects have an alert of their own.
         expr: |
           max by (job, kind, namespace, name) (
             max_over_time(ebbtide_object_condition{job="ebbtide", controller=~"openstack-.+", type="Reconciling"}[2m])
@@ -26,7 +26,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An OpenStack resource has been on its way for half an hour.
+          summary: An OpenStack object has been reconciling for half an hour.
           description: >-
             {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not Ready.
             The message of its Reconciling condition says what it waits for.

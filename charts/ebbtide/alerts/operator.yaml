@@ -14,11 +14,12 @@ groups:
           summary: Ebbtide has no leader, so nothing sleeps or wakes.
           description: >-
             {{ if $labels.name }}No replica of {{ $labels.job }} holds the Lease {{ $labels.name }}.
-            Read their /readyz and logs.{{ else }}No replica of {{ $labels.job }} can be scraped.
+            Read each replica's /readyz and log.{{ else }}No replica of {{ $labels.job }} can be scraped.
             Check that its Pods run.{{ end }}
 
       - alert: EbbtideWatchBlind
-        # Zero is a kind that could never be read. That is either optional, or leaves no leader.
+        # The timestamp is zero for a kind that could never be read. Such a kind is either optional,
+        # or it keeps the replica from leading, which raises EbbtideNoLeader.
         expr: |
           time() - (ebbtide_watch_last_contact_timestamp_seconds{job="ebbtide"} > 0) > 300
         for: 5m
@@ -28,10 +29,10 @@ groups:
           summary: A replica of Ebbtide no longer sees changes.
           description: >-
             The API server has not answered the watch of {{ $labels.resource }} by
-            {{ $labels.instance }} for {{ $value | humanizeDuration }}. Read its /readyz and logs.
+            {{ $labels.instance }} for {{ $value | humanizeDuration }}. Read that replica's /readyz and log.
 
       - alert: EbbtideObjectStalled
-        # Only the leader exports this. The two minutes bridge a failover.
+        # Only the leader exports this metric. The range of two minutes bridges a failover.
         expr: |
           max by (job, kind, namespace, name, reason) (
             max_over_time(ebbtide_object_condition{job="ebbtide", type="Stalled", reason!="Paused"}[2m])
@@ -40,7 +41,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An object is stalled, and needs a person.
+          summary: An object is stalled, and somebody has to act.
           description: >-
             {{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} is
-            stalled ({{ $labels.reason }}). The message of its Stalled condition gives the cure.
+            stalled ({{ $labels.reason }}). The message of its Stalled condition says what to do.

@@ -3,8 +3,9 @@ groups:
   - name: ebbtide-schedules
     rules:
       - alert: EbbtideNamespaceNotReady
-        # Only the leader exports these. The two minutes bridge a failover.
-        # A paused schedule's gauges are frozen. Its label is `name`, or `namespace/name`.
+        # Only the leader exports these metrics. The range of two minutes bridges a failover.
+        # A paused schedule is left out, because its gauges are frozen. The label `schedule` has
+        # the form `name` or `namespace/name`.
         expr: |
           max by (job, schedule, namespace) (
             max_over_time(ebbtide_namespace_unready_workloads{job="ebbtide"}[2m])
@@ -20,7 +21,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A namespace is due awake but not Ready.
+          summary: A namespace should be awake, but is not Ready.
           description: >-
             Workloads and cloud resources not Ready in {{ $labels.namespace }}: {{ $value }}. The WorkloadsReady
-            condition of the schedule {{ $labels.schedule }} says what blocks each.
+            condition of the schedule {{ $labels.schedule }} says what blocks each of them.
