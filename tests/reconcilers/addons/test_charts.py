@@ -5,9 +5,10 @@ import json
 import pytest
 from aiohttp import web
 
-from ebbtide.reconcilers.addons import engine, indexes, schemas
 from ebbtide.reconcilers.clients.oci import basic
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
+from ebbtide.reconcilers.helm.charts import indexes, schemas
+from ebbtide.reconcilers.helm.templating import engine
 from tests.support.addons import charts
 from tests.support.clusterstacks.releases import archive
 from tests.support.servers.proxy import answer

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from ebbtide.reconcilers.addons import targets
-from ebbtide.reconcilers.addons.caches import Caches
-from ebbtide.reconcilers.addons.history import Contents
-from ebbtide.reconcilers.addons.workload import LARGEST_CONTENTS, Memory
+from ebbtide.reconcilers.addons.cache.caches import Caches
+from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.helm.releases.cluster import LARGEST_CONTENTS, Memory
+from ebbtide.reconcilers.helm.releases.history import Contents
 from tests.support import unwatched
 from tests.support.addons.cached import stored
 from tests.support.unwatched import enqueued

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from ebbtide.reconcilers.addons.objects import HELM_LOCK
+from ebbtide.reconcilers.addons.api.objects import HELM_LOCK
 from tests.support.addons.team import RELEASE, deployment, locking
 from tests.support.operator import Program
 from tests.support.reaper import Reaper
@@ -13,7 +13,7 @@ FLAGS = "--controllers=addons", "--no-leader-elect", "--addons-poll-period=100ms
 
 @pytest.fixture
 def short_locks(monkeypatch):
-    monkeypatch.setattr("ebbtide.reconcilers.addons.helmlock.DURATION", 0.2)
+    monkeypatch.setattr("ebbtide.reconcilers.addons.addonrelease.lock.DURATION", 0.2)
 
 
 @pytest.mark.parametrize("during", ["install", "upgrade"])

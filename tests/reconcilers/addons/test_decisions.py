@@ -6,13 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.addons import history, readiness, rollout, targets
-from ebbtide.reconcilers.addons.assignments import release_name
-from ebbtide.reconcilers.addons.models import RolloutStrategy
-from ebbtide.reconcilers.addons.objects import CLASS_NAME
-from ebbtide.reconcilers.addons.release_models import as_json
-from ebbtide.reconcilers.addons.steps import Step, next_step
+from ebbtide.reconcilers.addons.api.addonrelease import as_json
+from ebbtide.reconcilers.addons.api.helmop import RolloutStrategy
+from ebbtide.reconcilers.addons.api.objects import CLASS_NAME
+from ebbtide.reconcilers.addons.helmop import rollout
+from ebbtide.reconcilers.addons.helmop.assignments import release_name
+from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.helm.health import readiness
+from ebbtide.reconcilers.helm.releases import history
+from ebbtide.reconcilers.helm.releases.actions import Step, next_step
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.selectors import is_label_value
 from tests.support.addons.cached import cluster, group, spec

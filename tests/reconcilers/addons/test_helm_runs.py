@@ -2,8 +2,8 @@
 
 import pytest
 
-from ebbtide.reconcilers.addons.helmops import RECONCILES_FOR_A_NAMESPACE
-from ebbtide.reconcilers.addons.objects import HELM_LOCK
+from ebbtide.reconcilers.addons.api.objects import HELM_LOCK
+from ebbtide.reconcilers.addons.helmop.reconciler import RECONCILES_FOR_A_NAMESPACE
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from tests.support.addons.team import deployment, kubeconfig, locking
 from tests.support.servers.proxy import answer, hang
@@ -19,7 +19,7 @@ async def count_pods(addons):
 
 @pytest.fixture
 def quick_locks(monkeypatch):
-    monkeypatch.setattr("ebbtide.reconcilers.addons.helmlock.RENEW_PERIOD", 0.2)
+    monkeypatch.setattr("ebbtide.reconcilers.addons.addonrelease.lock.RENEW_PERIOD", 0.2)
 
 
 async def test_a_cni_is_installed_while_four_add_ons_wait_for_it(addons, remote):
@@ -36,7 +36,7 @@ async def test_a_cni_is_installed_while_four_add_ons_wait_for_it(addons, remote)
 
 
 async def test_a_run_that_gave_up_its_worker_gets_its_turn(addons, monkeypatch):
-    monkeypatch.setattr("ebbtide.reconcilers.addons.helmqueue.MOST_QUEUED_WORKERS", 0)
+    monkeypatch.setattr("ebbtide.reconcilers.helm.releases.queue.MOST_QUEUED_WORKERS", 0)
     names = ["c1", "c2", "c3"]
     for name in names:
         await addons.add_cluster(name)
@@ -72,7 +72,7 @@ async def test_a_new_shard_waits_for_the_helm_of_the_old_one(addons, cluster, re
 
 @pytest.mark.usefixtures("quick_locks")
 async def test_a_helm_whose_lock_cannot_be_renewed_is_stopped(addons, proxy, monkeypatch):
-    monkeypatch.setattr("ebbtide.reconcilers.addons.helmlock.RENEW_DEADLINE", 2)
+    monkeypatch.setattr("ebbtide.reconcilers.addons.addonrelease.lock.RENEW_DEADLINE", 2)
     monkeypatch.setattr("ebbtide.reconcilers.helm.program.GRACE", 60)
     await addons.add_cluster()
     await addons.start()

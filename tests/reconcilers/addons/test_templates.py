@@ -9,12 +9,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.addons import engine, values
-from ebbtide.reconcilers.addons.options import HelmOptions
-from ebbtide.reconcilers.addons.renderings import Job, Renderings
-from ebbtide.reconcilers.addons.templates import WORDS, BadTemplate, define_check, translate
+from ebbtide.reconcilers.addons.api.options import HelmOptions
+from ebbtide.reconcilers.addons.values import rendering as values
+from ebbtide.reconcilers.addons.values.renderer import Job, Renderings
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
+from ebbtide.reconcilers.helm.templating import engine
+from ebbtide.reconcilers.helm.templating.delimiters import (
+    WORDS,
+    BadTemplate,
+    define_check,
+    translate,
+)
 from tests.support.addons.cached import cluster
 
 LABELS = {"env": "prod", "x.cattle.io/hidden": "1", "fleet.cattle.io/shown": "1"}

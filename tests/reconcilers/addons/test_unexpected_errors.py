@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.reconcilers.addons import inputs
+from ebbtide.reconcilers.addons.addonrelease import inputs
 from ebbtide.watchers.errors import from_status
 from tests.support.servers.proxy import answer
 

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from ebbtide.controlplane.crds import crd
-from ebbtide.reconcilers.addons import models
-from ebbtide.reconcilers.addons.release_models import AddonRelease
+from ebbtide.reconcilers.addons.api import helmop as models
+from ebbtide.reconcilers.addons.api.addonrelease import AddonRelease
 from tests.support import chart
 from tests.support import objects as o
 from tests.support.addons.team import GROUP

@@ -1,8 +1,8 @@
 import pytest
 
-from ebbtide.reconcilers.addons.workload import Memory, Workload
 from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 from ebbtide.reconcilers.framework.runtime import live
+from ebbtide.reconcilers.helm.releases.cluster import Memory, Workload
 from ebbtide.watchers.errors import NotServed
 from ebbtide.watchers.resources import Key
 from tests.support.servers.proxy import answer

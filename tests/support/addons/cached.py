@@ -1,7 +1,7 @@
 """Objects as the operator caches them, for the decisions that need no server."""
 
-from ebbtide.reconcilers.addons.models import GROUPS, HelmOpSpec
-from ebbtide.reconcilers.addons.objects import Cluster, Group
+from ebbtide.reconcilers.addons.api.helmop import GROUPS, HelmOpSpec
+from ebbtide.reconcilers.addons.api.objects import Cluster, Group
 from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 
 

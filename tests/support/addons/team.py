@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import yaml
 
-from ebbtide.reconcilers.addons.objects import HELM_LOCK
+from ebbtide.reconcilers.addons.api.objects import HELM_LOCK
 from tests.support import chart, objects, team
 from tests.support.cluster import Refused
 from tests.support.objects import manifest

@@ -1,16 +1,16 @@
 """This module creates the area's informers and controllers."""
 
-from ebbtide.reconcilers.addons.caches import Caches
-from ebbtide.reconcilers.addons.charts import Charts
-from ebbtide.reconcilers.addons.groups import GroupReconciler
-from ebbtide.reconcilers.addons.helmops import HelmOpReconciler
-from ebbtide.reconcilers.addons.operations import PHASES
-from ebbtide.reconcilers.addons.options import LONGEST_TIMEOUT
-from ebbtide.reconcilers.addons.releases import ReleaseReconciler
+from ebbtide.reconcilers.addons.addonrelease.reconciler import ReleaseReconciler
+from ebbtide.reconcilers.addons.api.options import LONGEST_TIMEOUT
+from ebbtide.reconcilers.addons.cache.caches import Caches
+from ebbtide.reconcilers.addons.clustergroup.reconciler import GroupReconciler
+from ebbtide.reconcilers.addons.helmop.reconciler import HelmOpReconciler
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.reconcilers.helm.charts.store import Charts
+from ebbtide.reconcilers.helm.releases.commands import PHASES
 from ebbtide.watchers.backoff import Backoff
 
 _BACKOFF = Backoff(0.1, 30)

@@ -1,9 +1,9 @@
 """This module lists what the area's operator and its users may do."""
 
-from ebbtide.reconcilers.addons.caches import FLEET_LEASE
-from ebbtide.reconcilers.addons.models import GROUPS, HELMOPS
-from ebbtide.reconcilers.addons.references import TO_READ
-from ebbtide.reconcilers.addons.release_models import RELEASES
+from ebbtide.reconcilers.addons.api.addonrelease import RELEASES
+from ebbtide.reconcilers.addons.api.helmop import GROUPS, HELMOPS
+from ebbtide.reconcilers.addons.cache.caches import FLEET_LEASE
+from ebbtide.reconcilers.addons.values.references import TO_READ
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS

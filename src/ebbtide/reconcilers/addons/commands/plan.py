@@ -7,12 +7,14 @@ from textwrap import indent
 
 import yaml
 
-from ebbtide.reconcilers.addons import models, targets, values
-from ebbtide.reconcilers.addons.objects import Cluster, Group, for_templates
-from ebbtide.reconcilers.addons.options import Options
-from ebbtide.reconcilers.addons.references import references
-from ebbtide.reconcilers.addons.release_models import as_json
-from ebbtide.reconcilers.addons.targets import Candidate
+from ebbtide.reconcilers.addons.api import helmop as models
+from ebbtide.reconcilers.addons.api.addonrelease import as_json
+from ebbtide.reconcilers.addons.api.objects import Cluster, Group, for_templates
+from ebbtide.reconcilers.addons.api.options import Options
+from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.targets import Candidate
+from ebbtide.reconcilers.addons.values import rendering as values
+from ebbtide.reconcilers.addons.values.references import references
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.manifests import Manifests

@@ -1,0 +1,30 @@
+"""Whether a cluster has what a HelmOp depends on."""
+
+from collections.abc import Sequence
+
+from ebbtide.reconcilers.addons.api.objects import HelmOp, Release
+
+
+def unmet(helm_op: HelmOp, neighbours: Sequence[tuple[HelmOp, Release]]) -> list[str]:
+    """`neighbours` are the other HelmOps that target the cluster. Returns names."""
+    names = []
+    for dependency in helm_op.spec.depends_on if helm_op.spec else ():
+        selector = dependency.selector.compile() if dependency.selector else None
+        matches = [
+            release
+            for other, release in neighbours
+            if other.key.name == dependency.name
+            or (not dependency.name and selector and selector.matches(_labels(other)))
+        ]
+        accepted = dependency.accepted_states or ["Ready"]
+        names += [each.spec.helm_op for each in matches if each.state[0] not in accepted]
+        if not matches:
+            names.append(f"{dependency.name or 'a selector'} (no match on this cluster)")
+    return sorted(set(names))
+
+
+def _labels(helm_op: HelmOp) -> dict[str, str]:
+    """Fleet adds these two."""
+    name, namespace = helm_op.key.name, helm_op.key.namespace
+    own = {"fleet.cattle.io/bundle-name": name, "fleet.cattle.io/bundle-namespace": namespace}
+    return (helm_op.raw_spec.get("labels") or {}) | own

@@ -1,0 +1,251 @@
+"""Brings one Helm release to what its AddonRelease says, in one pass."""
+
+import json
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ebbtide.reconcilers.addons.addonrelease import inputs
+from ebbtide.reconcilers.addons.addonrelease import prerequisites as surroundings
+from ebbtide.reconcilers.addons.addonrelease.inputs import Inputs
+from ebbtide.reconcilers.addons.api.addonrelease import AddonReleaseStatus, Deployment, Place
+from ebbtide.reconcilers.addons.api.objects import Release
+from ebbtide.reconcilers.clients.fetches import FetchError
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
+from ebbtide.reconcilers.framework.reconcile.legacy import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.helm.charts.store import Chart, Charts
+from ebbtide.reconcilers.helm.health import inspection as health
+from ebbtide.reconcilers.helm.health.inspection import Health
+from ebbtide.reconcilers.helm.program import HelmError
+from ebbtide.reconcilers.helm.releases import commands as operations
+from ebbtide.reconcilers.helm.releases import history
+from ebbtide.reconcilers.helm.releases.actions import Step, next_step
+from ebbtide.reconcilers.helm.releases.cluster import Workload
+from ebbtide.reconcilers.helm.releases.commands import Operation
+from ebbtide.reconcilers.helm.releases.history import Revision
+from ebbtide.reconcilers.helm.releases.redaction import spellings
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import Conflict
+from ebbtide.watchers.resources import Key
+
+ReleaseContext = Visit[Release, AddonReleaseStatus]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deployer:
+    ctx: ReleaseContext
+    workload: Workload
+    #: The management cluster.
+    home: Client
+    charts: Charts
+    #: Runs Helm for an aim, unless that has just failed. Its `HelmError` has none of the secrets.
+    run: Callable[[Operation, str, Collection[str]], Awaitable[None]]
+    #: Keeps every other operator's Helm off the release during a block.
+    locked: Callable[[], AbstractAsyncContextManager[None]]
+    #: Whether there is an AddonRelease with this key.
+    exists: Callable[[Key], Awaitable[bool]]
+    #: Why nothing may be installed or upgraded now.
+    hold: Progressing | None
+
+    @property
+    def _key(self) -> Key:
+        return self.ctx.obj.key
+
+    async def deploy(self, wanted: Deployment) -> tuple[Health, bool]:
+        """Returns how the release is, and whether a change is held back."""
+        given = await inputs.gather(self.home, self._key.namespace, self.workload, wanted)
+        latest = await self._claim(wanted)
+        step = next_step(latest, self._key, given.digest, self.ctx.now)
+        if self.hold:
+            is_applied = self.ctx.status.release == wanted.release
+            is_applied &= latest is not None and latest.status == "deployed"
+            if step is not Step.NONE and not is_applied:
+                raise self.hold
+        else:
+            await surroundings.keep_namespace(self.workload, self._key.name, wanted)
+            await self._move_to(given)
+            await surroundings.keep_copies(self.workload, self._key.name, given)
+            latest, step = await self._converge(given, latest, step), Step.NONE
+        if latest is None or latest.status != "deployed":
+            raise Conflict(f"the release {wanted.release} has changed")
+        self.ctx.note(release=wanted.release)
+        found = await self._examine(given, latest)
+        how = self.ctx.obj.spec.correct_drift
+        if how and how.enabled and found.modified and not self.hold:
+            found = await self._correct(given, latest, found)
+        return found, step is not Step.NONE
+
+    async def remove(self, place: Place, *, with_namespace: bool) -> None:
+        spec, latest = self.ctx.obj.spec, await self.workload.latest(place)
+        if latest and latest.owner != self._key:
+            return
+        if spec.keep_resources:
+            if latest:  # So that another HelmOp may have it.
+                await self.workload.label(latest, dict.fromkeys(history.marks(self._key, "", 0)))
+            return
+        if latest:
+            await self._uninstall(place, latest)
+        await surroundings.remove_copies(self.workload, self._key.name, place.namespace)
+        if with_namespace:
+            await surroundings.remove_namespace(self.workload, place.namespace)
+
+    async def _claim(self, wanted: Deployment) -> Revision | None:
+        place = wanted.release
+        latest = await self.workload.latest(place)
+        if latest is None or (owner := latest.owner) == self._key:
+            return latest
+        cure = "choose another helm.releaseName"
+        if owner and (owner.namespace != self._key.namespace or await self.exists(owner)):
+            message = f"the release {place} belongs to the AddonRelease {owner}: {cure}"
+            raise Stalled("ReleaseConflict", message)
+        if latest.status != "uninstalled" and not wanted.take_ownership:
+            name, _ = (await self.workload.contents(latest)).chart
+            if name != (await self._chart(wanted)).identity[0]:
+                message = f"the release {place} is of the chart {name}: {cure}"
+                raise Stalled(
+                    "ReleaseConflict", f"{message}, or replace it with helm.takeOwnership"
+                )
+        return latest
+
+    async def _move_to(self, given: Inputs) -> None:
+        """The record comes before the install, so that no crash leaves a release unknown."""
+        wanted, old = given.deployment, self.ctx.status.release
+        if old == wanted.release:
+            return
+        await self._chart(wanted)
+        if old:  # First, as both would claim the same cluster-scoped objects.
+            await self._archive(wanted)  # Or the cluster would be left with neither.
+            await self.remove(old, with_namespace=False)
+        self.ctx.note(release=wanted.release, revision=None, objects=[])
+        await self.ctx.patch_status()
+
+    async def _converge(
+        self, given: Inputs, latest: Revision | None, step: Step
+    ) -> Revision | None:
+        wanted = given.deployment
+        if latest and step is Step.DISCARD:
+            async with self.locked():  # With its version, as its Helm may have just finished.
+                await self.workload.remove(SECRETS, latest.key, latest.uid, latest.resource_version)
+            note = f"Revision {latest.number} was left {latest.status}, and is discarded."
+            self.ctx.record_event("Recovered", note, warning=True)
+            # Some of it may have been applied, so the revision before it proves nothing.
+            latest, step = await self._claim(wanted), Step.DEPLOY
+        if latest and step is Step.WAIT:
+            message = f"revision {latest.number} of {wanted.release} is {latest.status}"
+            raise Progressing("OperationPending", f"{message}, and is not of our making")
+        if step is Step.NONE:
+            return latest
+        if latest and step is Step.COMPARE and await self._is_as_wanted(given, latest):
+            await self.workload.label(latest, history.marks(self._key, given.digest, latest.number))
+            if latest.owner != self._key:
+                self.ctx.record_event(
+                    "Adopted", f"The release {wanted.release} is adopted as it is."
+                )
+            return latest
+        is_new = latest is None or latest.status == "uninstalled"
+        operation = operations.deploy(
+            given,
+            await self._archive(wanted),
+            history.marks(self._key, given.digest, latest.number + 1 if latest else 1),
+            # A failed install must not gain the right to adopt by being tried again.
+            is_new=is_new or self.ctx.status.revision is None,
+            cluster_scoped=await self.workload.cluster_scoped() if wanted.confined else (),
+        )
+        if not is_new:
+            await surroundings.remove_copies(
+                self.workload, self._key.name, wanted.release.namespace, but=given.copies
+            )
+        try:
+            await self.run(operation, given.digest, given.secrets)
+        except HelmError as error:
+            raise Stalled("HelmFailed", str(error)) from None
+        reason = "Installed" if is_new else "Upgraded"
+        self.ctx.record_event(reason, f"The release {wanted.release} is at {wanted.version}.")
+        return await self.workload.latest(wanted.release)
+
+    async def _is_as_wanted(self, given: Inputs, latest: Revision) -> bool:
+        wanted, actual = given.deployment, await self.workload.contents(latest)
+        homes = {each["metadata"].get("namespace") for each in actual.objects}
+        return (
+            actual.values == given.values
+            and (wanted.delete_crd_resources or actual.keeps_crds)
+            and (not wanted.confined or homes <= {None, wanted.release.namespace})
+            and actual.chart == (await self._chart(wanted)).identity
+        )
+
+    async def _chart(self, wanted: Deployment) -> Chart:
+        nudge = self.ctx.obj.reconcile_at
+        try:
+            return await self.charts.get(self._key.namespace, wanted.source, wanted.version, nudge)
+        except FetchError as error:
+            raise Stalled("ChartUnavailable", str(error), after=error.retry_after) from None
+
+    async def _archive(self, wanted: Deployment) -> Path:
+        """For Helm to install."""
+        chart = await self._chart(wanted)
+        if chart.objection and not wanted.skip_schema_validation:
+            message = f"the chart {chart.objection}, and --chart-hosts lets Helm load no schema"
+            raise Stalled(
+                "SchemaRefused", f"{message} from elsewhere: set helm.skipSchemaValidation"
+            )
+        return chart.file
+
+    async def _examine(self, given: Inputs, latest: Revision) -> Health:
+        objects, wanted = (await self.workload.contents(latest)).objects, given.deployment
+        secrets = given.secrets | await self._secrets(latest)
+        self.ctx.note(revision=latest.number)
+        care = self.ctx.obj.spec
+        return await health.examine(self.workload, wanted.release, objects, care, secrets)
+
+    async def _secrets(self, latest: Revision) -> set[str]:
+        """What the release has besides the HelmOp's own values. Its Secret may be gone by now."""
+        last = self.ctx.obj.spec.deployment
+        if not (last and any(each.secret_key_ref for each in last.values_from)):
+            return set()
+        recorded = (await self.workload.contents(latest)).values
+        return set(spellings(recorded)) - set(spellings(json.loads(last.values)))
+
+    async def _correct(self, given: Inputs, latest: Revision, found: Health) -> Health:
+        wanted, how = given.deployment, self.ctx.obj.spec.correct_drift
+        # A rollback would take an object away from the release that has it now.
+        if how is None or any(each.exist for each in found.modified):
+            return found
+        try:
+            await self.run(operations.roll_back(wanted, latest.number, how), "drift", given.secrets)
+        except HelmError as error:
+            await self._undo_failed_rollback(wanted, latest, keep=how.keep_fail_history)
+            message = f"drift cannot be corrected: {error}"
+            self.ctx.defer_error(Stalled("CorrectionFailed", message))
+            return found
+        self.ctx.record_event("DriftCorrected", "; ".join(map(str, found.modified[:4])))
+        if (repaired := await self.workload.latest(wanted.release)) is None:
+            return found
+        with suppress(Conflict):
+            marks = history.marks(self._key, given.digest, repaired.number)
+            await self.workload.label(repaired, marks)
+        return await self._examine(given, repaired)
+
+    async def _undo_failed_rollback(
+        self, wanted: Deployment, good: Revision, *, keep: bool
+    ) -> None:
+        failed = await self.workload.latest(wanted.release)
+        if failed and failed.number > good.number and not keep:
+            await self.workload.remove(SECRETS, failed.key, failed.uid)
+            # Helm has called the good one superseded, and its own record has to say otherwise.
+            await self.workload.reinstate(good)
+
+    async def _uninstall(self, place: Place, latest: Revision) -> None:
+        obj = self.ctx.obj
+        # A hook may be a backup, so going on without it takes consent.
+        hash_ = step_hash(obj.uid, "no-hooks", latest.uid)
+        hooks = hash_ not in obj.approvals
+        try:
+            operation = operations.uninstall(place, obj.spec.deployment, hooks=hooks)
+            await self.run(operation, f"uninstall {place} {hooks}", await self._secrets(latest))
+        except HelmError as error:
+            way_out = f"It can go without its hooks. {how_to_approve(hash_)} on {obj}"
+            raise Stalled("HelmFailed", f"{error}. {way_out}" if hooks else str(error)) from None
+        self.ctx.record_event("Uninstalled", f"The release {place} is uninstalled.")

@@ -1,0 +1,109 @@
+"""Reads the control plane and the infrastructure cluster that a Cluster refers to."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ebbtide.reconcilers.addons.api.objects import Cluster, for_templates
+from ebbtide.reconcilers.framework.api.permissions import Permission
+from ebbtide.reconcilers.framework.runtime import live
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import Forbidden, NotFound
+from ebbtide.watchers.resources import CRDS, Json, Key, Resource
+
+_FIELDS = {"ControlPlane": "controlPlaneRef", "InfrastructureCluster": "infrastructureRef"}
+#: RBAC has no rule for "whatever a Cluster refers to". Others need a role of the administrator's.
+_KNOWN = {
+    "controlplane.cluster.x-k8s.io": (
+        "KubeadmControlPlane RKE2ControlPlane KThreesControlPlane K0sControlPlane "
+        "KamajiControlPlane TalosControlPlane AWSManagedControlPlane AzureManagedControlPlane"
+    ),
+    "infrastructure.cluster.x-k8s.io": (
+        "DockerCluster DevCluster OpenStackCluster AWSCluster AWSManagedCluster AzureCluster "
+        "GCPCluster VSphereCluster HetznerCluster Metal3Cluster ProxmoxCluster KubevirtCluster"
+    ),
+}
+
+
+class Reference(NamedTuple):
+    #: In `.ClusterValues`.
+    field: str
+    #: Without a version.
+    resource: Resource
+    name: str
+
+
+class Referenced(NamedTuple):
+    documents: dict[str, Json]
+    #: Why one is absent, if the administrator can mend that.
+    hint: str
+
+
+def _resource(group: str, kind: str) -> Resource:
+    """Cluster API's contract has a CRD named after its kind."""
+    return Resource(group, "", kind.lower() + ("es" if kind.endswith("s") else "s"), kind)
+
+
+TO_READ = [
+    Permission(CRDS, ("get",)),
+    *(
+        Permission(_resource(group, kind), ("get",))
+        for group, kinds in _KNOWN.items()
+        for kind in kinds.split()
+    ),
+]
+
+
+def references(cluster: Cluster) -> Iterator[Reference]:
+    for field, path in _FIELDS.items():
+        match (cluster.document.get("spec") or {}).get(path):
+            case {"kind": str(kind), "name": str(name), "apiGroup": str(group)} | {
+                "kind": str(kind),
+                "name": str(name),
+                "apiVersion": str(group),
+            }:
+                yield Reference(field, _resource(group.partition("/")[0], kind), name)
+
+
+class References:
+    """Their kinds are not known in advance, so they are read now and then, and not watched."""
+
+    def __init__(self, client: Client, period: float) -> None:
+        self._client = client
+        self._period = period
+        self._expires = 0.0
+        self._versions: dict[Resource, str] = {}
+        self._read: dict[tuple[str, Reference], Json | None] = {}
+
+    async def of(self, cluster: Cluster) -> Referenced:
+        """Raises `ApiError` where it cannot tell whether one exists."""
+        if (now := asyncio.get_running_loop().time()) >= self._expires:
+            self._expires, self._versions, self._read = now + self._period, {}, {}
+        documents, hint = {}, ""
+        for ref in references(cluster):
+            key = cluster.uid, ref
+            if key not in self._read:
+                self._read[key] = await self._try(ref, cluster.key.namespace)
+            if document := self._read[key]:
+                documents[ref.field] = document
+            elif document is None:
+                hint = f" ({ref.field} is absent, as the operator may not get {ref.resource})"
+        return Referenced(documents, hint)
+
+    async def _try(self, ref: Reference, namespace: str) -> Json | None:
+        """Empty if there is none, and None if we may not know."""
+        try:
+            return await self._get(ref, namespace)
+        except NotFound:
+            return {}
+        except Forbidden:
+            return None
+
+    async def _get(self, ref: Reference, namespace: str) -> Json:
+        if not (version := self._versions.get(ref.resource)):
+            crd = await self._client.get(CRDS, Key("", str(ref.resource)))
+            version = next(each["name"] for each in crd["spec"]["versions"] if each["storage"])
+            self._versions[ref.resource] = version
+        resource = ref.resource._replace(version=version)
+        raw = await live.find(self._client, resource, Key(namespace, ref.name))
+        return for_templates(raw) if raw else {}

@@ -1,0 +1,209 @@
+"""Renders a HelmOp's values for each cluster, in Fleet's order and with Go's reading of YAML."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import yaml
+
+from ebbtide.reconcilers.addons.api.addonrelease import LARGEST_VALUES
+from ebbtide.reconcilers.addons.api.objects import Cluster
+from ebbtide.reconcilers.addons.api.options import HelmOptions
+from ebbtide.reconcilers.framework.formats.digests import digest
+from ebbtide.reconcilers.framework.formats.wording import size
+from ebbtide.reconcilers.helm.program import Helm, HelmError
+from ebbtide.reconcilers.helm.templating import engine
+from ebbtide.reconcilers.helm.templating.delimiters import BadTemplate, define_check, translate
+from ebbtide.watchers.resources import Json
+
+_LABEL = "global.fleet.clusterLabels."
+
+# fromYaml reads only mappings, so the first document is nested under a key.
+_PROGRAM = r"""
+{{- $results := list }}
+{{- range $context := .input.contexts }}
+  {{- $parsed := list }}
+  {{- range $.input.partials }}
+    {{- $text := include (print "run/templates/" .) $context }}
+    {{- $text = regexReplaceAll `\A(\s*(#.*)?\n)*---(\s|\z)` $text "" }}
+    {{- $text = regexSplit `(?m)^(---|\.\.\.)(\s|\z)` $text 2 | first }}
+    {{- $text = regexReplaceAll `(?m)^(.)` $text " $1" }}
+    {{- $parsed = append $parsed (print "value:\n" $text | fromYaml) }}
+  {{- end }}
+  {{- $results = append $results $parsed }}
+{{- end }}
+{{- $_ := set .output "results" $results }}
+"""
+
+
+class Rendered(NamedTuple):
+    #: As JSON.
+    values: str = ""
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Templates:
+    values: Json
+    template_values: Mapping[str, str]
+    #: Whether the context matters.
+    is_templated: bool
+
+    @classmethod
+    def of(cls, helm: HelmOptions, cluster: Cluster) -> Self:
+        values = _with_labels(helm.values, _visible(cluster.labels, labels=True))
+        if helm.disable_pre_process:
+            return cls(values, {}, False)
+        is_templated = "${" in json.dumps([values, list(helm.template_values.values())])
+        return cls(values, helm.template_values, is_templated)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.values, self.template_values, self.is_templated)
+
+    @cached_property
+    def parts(self) -> list[tuple[str | None, str]]:
+        """Each key of templateValues with its text, after None with all of values."""
+        keyed = sorted(self.template_values.items())
+        if not self.is_templated or "${" not in json.dumps(self.values):
+            return [*keyed]
+        text = yaml.dump(self.values, Dumper=_Dumper, width=2**30, allow_unicode=True)
+        return [(None, text), *keyed]
+
+    def where(self, index: int, line: int) -> str:
+        key, text = self.parts[index]
+        if key is not None:
+            return f"{_field(key)}, line {line}"
+        path, node = ["values"], yaml.compose(text)
+        while isinstance(node, yaml.MappingNode) and node.value:
+            above = [pair for pair in node.value if pair[0].start_mark.line < line]
+            name, node = (above or node.value)[-1]
+            path.append(name.value)
+        return ".".join(path)
+
+
+def context_of(cluster: Cluster, referenced: Mapping[str, Json]) -> Json:
+    annotations = cluster.document["metadata"].get("annotations") or {}
+    return {
+        "ClusterName": cluster.key.name,
+        "ClusterNamespace": cluster.key.namespace,
+        "ClusterLabels": _visible(cluster.labels, labels=True),
+        "ClusterAnnotations": _visible(annotations, labels=False),
+        "ClusterValues": {"Cluster": cluster.document, **referenced},
+    }
+
+
+async def render(
+    helm: Helm, templates: Templates, contexts: Sequence[Json]
+) -> list[Rendered] | None:
+    """One result for each context. None if one of several failed, as that ends the whole run."""
+    if not templates.parts:
+        return [_encoded(templates.values)] * len(contexts)
+    check = secrets.token_hex(16)  # So that no template can define it anew.
+    partials = {}
+    for index, (_, text) in enumerate(templates.parts):
+        try:
+            partials[f"_{index}"] = translate(text, name=f"/_{index}", check=check)
+        except BadTemplate as error:
+            message = f"{templates.where(index, error.line)}: {error}"
+            return [Rendered(error=message)] * len(contexts)
+    input_ = {"contexts": contexts, "partials": list(partials)}
+    try:
+        output = await engine.evaluate(
+            helm, _PROGRAM, input_, partials | {"_check": define_check(check)}
+        )
+    except HelmError as error:
+        if len(contexts) > 1 and not str(error).startswith("parse error"):
+            return None
+        return [Rendered(error=_explained(templates, str(error)))] * len(contexts)
+    return [_assembled(templates, parsed) for parsed in output["results"]]
+
+
+def _field(key: str | None) -> str:
+    return "values" if key is None else f"templateValues.{key}"
+
+
+def _assembled(templates: Templates, parsed: list[Json]) -> Rendered:
+    values = dict(templates.values)
+    for (key, _), result in zip(templates.parts, parsed, strict=True):
+        if "Error" in result:
+            # Less the line of the key that it was nested under.
+            said = re.sub(r"line (\d+)", lambda m: f"line {int(m[1]) - 1}", result["Error"])
+            reason = said.rpartition("yaml: ")[2]
+            return Rendered(error=f"{_field(key)}: the result is not YAML: {reason}")
+        if key is not None:
+            values[key] = result["value"]
+        elif isinstance(result["value"], dict | None):
+            values = result["value"] or {}
+        else:
+            return Rendered(error="values: the result is not a mapping")
+    return _encoded(values)
+
+
+def _encoded(values: Json) -> Rendered:
+    text = json.dumps(values, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    # Helm reads it as YAML, which has no surrogate pairs, and takes these only as escapes.
+    text = re.sub(
+        "[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda m: f"\\u{ord(m[0]):04x}", text
+    )
+    if len(text.encode(errors="replace")) > LARGEST_VALUES:
+        return Rendered(error=f"values: the result is larger than {size(LARGEST_VALUES)}")
+    return Rendered(text)
+
+
+def _explained(templates: Templates, said: str) -> str:
+    """Go's reason, under the user's name for the place and without our own machinery."""
+    if places := list(re.finditer(r"/_(\d+):(\d+)(:\d+)?\)?:? ", said)):
+        last = places[-1]
+        reason = re.sub(r'^executing "[^"]*" at <.*?>: ', "", said[last.end() :])
+        with suppress(IndexError):
+            return f"{templates.where(int(last[1]), int(last[2]))}: {reason}"
+    # Helm names no place for `fail`, or for a limit.
+    reason = re.sub(r"^execution error at \(.*?\): ", "", said)
+    keys = [key for key, text in templates.parts if reason == said or "fail" in text]
+    return f"{' or '.join(map(_field, keys or [None]))}: {reason}"
+
+
+def _visible(mapping: Mapping[str, str], *, labels: bool) -> dict[str, str]:
+    shown = ("fleet.cattle.io/", "management.cattle.io/") if labels else ()
+    return {
+        key: value
+        for key, value in mapping.items()
+        if key.startswith(shown)
+        or not (key.startswith("kubectl.kubernetes.io/") or "cattle.io/" in key)
+    }
+
+
+def _with_labels(value: Any, labels: Mapping[str, str]) -> Any:
+    """Fleet's older way to a label, which works only for the values of mappings."""
+    if isinstance(value, list):
+        return [_with_labels(item, labels) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: labels.get(inner.removeprefix(_LABEL), "")
+        if isinstance(inner, str) and inner.startswith(_LABEL)
+        else _with_labels(inner, labels)
+        for key, inner in value.items()
+    }
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """A template is left bare where it can be, so that it may give a number or a list.
+
+        All else is quoted, as Go would read `y` or `1e3` as something other than text.
+        """
+        style = '"' if "${" not in text else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

@@ -1,0 +1,234 @@
+"""The charts on disk. Each is downloaded once for all the clusters that get it."""
+
+import asyncio
+import base64
+import secrets
+import tempfile
+from collections import OrderedDict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import structlog
+import yaml
+
+from ebbtide.reconcilers.addons.api.addonrelease import Source
+from ebbtide.reconcilers.addons.settings import AddonSettings
+from ebbtide.reconcilers.clients import oci
+from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
+from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web, shown, trusting
+from ebbtide.reconcilers.framework.formats.documents import Loader, Unreadable, decode, parse
+from ebbtide.reconcilers.framework.formats.wording import listing, size
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.reconcilers.helm import archives
+from ebbtide.reconcilers.helm.charts import indexes, schemas
+from ebbtide.reconcilers.helm.program import Helm, HelmError
+from ebbtide.reconcilers.helm.templating import engine
+from ebbtide.watchers.backoff import Backoff
+from ebbtide.watchers.errors import NotFound
+from ebbtide.watchers.resources import Key
+
+log = structlog.get_logger()
+
+LARGEST_CHART = 32 * 2**20
+LARGEST_METADATA = 2**20
+LONGEST_DOWNLOAD = 100.0
+#: Seconds for which a chart that nobody asks for stays.
+KEPT_FOR = 6 * 3600.0
+
+_LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
+# Some servers would label a .tgz as compressed in transit, and it would arrive unpacked.
+_AS_IT_IS = {"Accept-Encoding": "identity"}
+
+
+class Chart(NamedTuple):
+    file: Path
+    #: As its source spells it.
+    version: str
+    #: Name and version in its Chart.yaml, which a release records.
+    identity: tuple[str, str]
+    #: Why Helm must not check values against its schema, or nothing.
+    objection: str
+
+
+class _Login(NamedTuple):
+    access: Access
+    plain_http: bool
+
+
+@dataclass
+class _Slot:
+    question: CachedFetch[Chart]
+    chart: Chart | None = None
+    asked_at: float = 0
+    downloading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Charts:
+    def __init__(self, manager: ManagerContext, settings: AddonSettings) -> None:
+        self._client = manager.client
+        self._web, self._helm = Web.of(manager), Helm.of(manager, settings)
+        self._hosts = settings.chart_hosts
+        self.backoff = Backoff(settings.addons_poll_period, settings.addons_resync_period)
+        folder = tempfile.TemporaryDirectory(prefix="ebbtide-charts-")
+        self._folder = Path(manager.exit_stack.enter_context(folder))
+        # By namespace too, so that nobody gets a chart with another's credentials.
+        self._slots: OrderedDict[tuple[str, Source], _Slot] = OrderedDict()
+
+    async def get(self, namespace: str, source: Source, version: str, nudge: str | None) -> Chart:
+        """Of a version that has been resolved before. Raises `FetchError`."""
+        slot = self._slot(namespace, source, version)
+        exact = source.model_copy(update={"version": version})
+        return slot.chart or await slot.question.get(partial(self.resolve, namespace, exact), nudge)
+
+    async def resolve(self, namespace: str, source: Source) -> Chart:
+        """Asks the source for its highest version that fits. Raises `FetchError`."""
+        what = " in ".join(
+            shown(text) if "://" in text else text for text in (source.chart, source.repo) if text
+        )
+        try:
+            async with asyncio.timeout(LONGEST_DOWNLOAD):
+                login = await self._login(namespace, source)
+                version, entry = await self._find(source, login)
+                slot = self._slot(namespace, source, version)
+                async with slot.downloading:
+                    slot.chart = slot.chart or await self._download(version, entry, login)
+                return slot.chart
+        except (Unreadable, HelmError) as error:
+            raise FetchError(f"Cannot use the chart {what}: {error}.", is_transient=False) from None
+        except (DownloadError, OSError) as error:
+            failure = as_fetch_error(f"Cannot download the chart {what}", error)
+            failure.is_transient = not isinstance(error, Missing)
+            raise failure from None
+
+    def _slot(self, namespace: str, source: Source, version: str) -> _Slot:
+        now = asyncio.get_running_loop().time()
+        while self._slots and now - next(iter(self._slots.values())).asked_at > KEPT_FOR:
+            if chart := self._slots.popitem(last=False)[1].chart:
+                chart.file.unlink(missing_ok=True)
+        key = namespace, source.model_copy(update={"version": version if source.repo else ""})
+        slot = self._slots.setdefault(key, _Slot(CachedFetch(self.backoff)))
+        slot.asked_at = now
+        self._slots.move_to_end(key)
+        return slot
+
+    async def _login(self, namespace: str, source: Source) -> _Login:
+        data, name = {}, source.secret_name
+        try:
+            if name:
+                data = (await self._client.get(SECRETS, Key(namespace, name))).get("data", {})
+        except NotFound:
+            raise Unreadable(f"there is no Secret {name} in this namespace") from None
+        user, password, authorities, plain = (
+            base64.b64decode(data.get(key, "")).decode(errors="replace").strip("\r\n")
+            for key in ("username", "password", "cacerts", "basicHTTP")
+        )
+        if bool(user) != bool(password):
+            raise Unreadable(f"the Secret {name} needs both username and password, or neither")
+        try:
+            tls = False if source.insecure else not authorities or trusting(authorities)
+        except ValueError as error:
+            raise Unreadable(f"cacerts of the Secret {name} {error}") from None
+        access = Access(
+            authorization=oci.basic(user, password) if user else "",
+            origin=source.repo or source.chart,
+            tls=tls,
+            hosts=self._hosts,
+        )
+        return _Login(access, plain.lower() in ("true", "t", "1"))
+
+    async def _find(self, source: Source, login: _Login) -> tuple[str, indexes.Entry]:
+        if not source.repo:
+            return "", indexes.Entry(source.chart, "")
+        if source.repo.startswith("oci://"):
+            version = source.version
+            if not engine.EXACT.fullmatch(version):
+                tags = await self._registry(source.repo, login).tags()
+                # A tag cannot hold a plus sign, so Helm writes an underscore.
+                version = await self._choose(version, (tag.replace("_", "+") for tag in tags))
+            return version, indexes.Entry(f"{source.repo}:{version.replace('+', '_')}", "")
+        base, mark, query = source.repo.partition("?")
+        url = f"{base.rstrip('/')}/index.yaml{mark}{query}"
+        with tempfile.NamedTemporaryFile(dir=self._folder) as file:
+            async with self._web.get(url, login.access) as reply:
+                await reply.save(Path(file.name), indexes.LARGEST_INDEX)
+            try:
+                entries = await asyncio.to_thread(indexes.versions, Path(file.name), source.chart)
+            except Unreadable as error:
+                raise Unreadable(f"index.yaml {error}") from None
+        if not entries:
+            raise Unreadable("the repository has no chart of that name")
+        version = await self._choose(source.version, entries)
+        with suppress(ValueError):
+            return version, entries[version].located(url, version)
+        raise Unreadable(f"index.yaml gives no valid URL for the version {version}")
+
+    async def _choose(self, constraint: str, offered: Iterable[str]) -> str:
+        versions = [version for version in offered if 0 < len(version) <= 128]
+        if constraint in versions:
+            return constraint
+        try:
+            if version := await engine.highest(self._helm, constraint, versions):
+                return version
+        except HelmError as error:
+            if "semverCompare" not in str(error):
+                raise
+            raise Unreadable(f"{constraint!r} is neither a version nor a constraint") from None
+        some = listing(versions, separator=", ")
+        raise Unreadable(f"no version matches {constraint or '*'!r}, of {some or 'none'}")
+
+    def _registry(self, url: str, login: _Login) -> oci.Repository:
+        name, access = url.removeprefix("oci://"), login.access
+        if url != access.origin:  # An index led here, and the login is for the index.
+            access = replace(access, authorization="")
+        return oci.Repository(self._web, name, access, plain_http=login.plain_http)
+
+    async def _download(self, version: str, entry: indexes.Entry, login: _Login) -> Chart:
+        file = self._folder / f"{secrets.token_hex(8)}.tgz"
+        try:
+            with tempfile.TemporaryDirectory(dir=self._folder) as aside:
+                await self._save(entry, login, download := Path(aside, "the archive"))
+                identity = await asyncio.to_thread(_identity, download)
+                objection = ""
+                if self._hosts:  # Helm heeds no such list, and one schema may lead to any other.
+                    objection = await asyncio.to_thread(schemas.objection, download)
+                await asyncio.to_thread(download.rename, file)
+        except Unreadable as error:
+            raise Unreadable(f"its archive {error}") from None
+        log.info("chart downloaded", chart=identity[0], version=identity[1])
+        return Chart(file, version or identity[1], identity, objection)
+
+    async def _save(self, entry: indexes.Entry, login: _Login, file: Path) -> None:
+        if not entry.url.startswith("oci://"):
+            async with self._web.get(entry.url, login.access, _AS_IT_IS) as reply:
+                await reply.save(file, LARGEST_CHART, sha256=entry.digest)
+            return
+        name, _, tag = entry.url.rpartition(":")
+        registry = self._registry(name, login)
+        layers = [layer for layer in await registry.layers(tag) if layer.media_type in _LAYERS]
+        if not layers or layers[0].size > LARGEST_CHART:
+            raise Unreadable(f"is no Helm chart of at most {size(LARGEST_CHART)}")
+        await registry.download(layers[0], file)
+
+
+class _Spelling(Loader):
+    """Reads the version 1.10 as it is written."""
+
+    allows_repeats = True  # As Helm does.
+
+
+for _tag in "int", "float":
+    _Spelling.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+
+
+def _identity(file: Path) -> tuple[str, str]:
+    for path in archives.check(file):
+        if path.parts[1:] == ("Chart.yaml",):
+            match parse(decode(archives.read(file, path, LARGEST_METADATA)), _Spelling):
+                case [{"name": str(name), "version": str(version)}, *_] if len(version) <= 128:
+                    return name, version
+    raise Unreadable("holds no folder with a Chart.yaml that gives a name and a version")

@@ -1,0 +1,88 @@
+"""How a live object differs from its manifest.
+
+The API server rewrites what it stores: 0.5 becomes 500m, defaults appear, webhooks have their say.
+So a comparison here only raises a suspicion, and a dry run of the manifest settles it.
+"""
+
+import base64
+import copy
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import re2
+from jsonpointer import JsonPointer, JsonPointerException
+
+from ebbtide.reconcilers.addons.api.options import ComparePatch
+from ebbtide.reconcilers.addons.api.status import Identity
+from ebbtide.reconcilers.framework.api.status import merge_patch
+from ebbtide.reconcilers.helm.releases.redaction import HIDDEN
+from ebbtide.watchers.resources import Json
+
+LONGEST_PATCH = 300
+
+
+def hidden_fields(obj: Identity, patches: Sequence[ComparePatch]) -> list[str] | None:
+    """JSON Pointers. None hides the whole object."""
+    pointers = []
+    for patch in patches:
+        pairs = [(patch.api_version, obj.api_version), (patch.kind, obj.kind)]
+        pairs.append((patch.namespace, obj.namespace))
+        if any(wanted not in ("", actual) for wanted, actual in pairs):
+            continue
+        if patch.ignores and re2.search(patch.name, obj.name):
+            return None
+        if patch.name in ("", obj.name):
+            pointers += [*patch.json_pointers, *(each.path for each in patch.operations)]
+    return list(filter(None, pointers))
+
+
+def comparable(obj: Json, hidden: Sequence[str]) -> Json:
+    metadata = {key: obj["metadata"].get(key) or {} for key in ("labels", "annotations")}
+    result = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
+    if obj["kind"] == "Secret" and isinstance(plain := result.pop("stringData", None), dict):
+        encoded = {k: base64.b64encode(str(v).encode()).decode() for k, v in plain.items()}
+        result["data"] = (result.get("data") or {}) | encoded
+    if obj.get("aggregationRule"):  # Its rules are a controller's to write.
+        result.pop("rules", None)
+    if hidden:
+        result = copy.deepcopy(result)
+    for pointer in hidden:
+        with suppress(JsonPointerException, LookupError, TypeError):
+            parent, last = JsonPointer(pointer).to_last(result)
+            parent[last] = None  # To delete from a list would shift what later pointers mean.
+    return result
+
+
+def has_all_of(live: Any, wanted: Any) -> bool:
+    if wanted is None or (live is None and not wanted):  # The server leaves out what is empty.
+        return True
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        # An empty caBundle is a chart's way to leave it to an injector.
+        pairs = (pair for pair in wanted.items() if pair != ("caBundle", ""))
+        return all(has_all_of(live.get(key), value) for key, value in pairs)
+    if isinstance(wanted, list) and isinstance(live, list):
+        return len(live) == len(wanted) and all(map(has_all_of, live, wanted))
+    return bool(live == wanted)
+
+
+def repair(live: Json, repaired: Json, *, is_secret: bool) -> str:
+    """The merge patch between them, or nothing."""
+    if not (patch := merge_patch(live, repaired)):
+        return ""
+    text = json.dumps(_masked(patch) if is_secret else patch, separators=(",", ":"), sort_keys=True)
+    return text if len(text) <= LONGEST_PATCH else f"{text[:LONGEST_PATCH]}..."
+
+
+def departures(live: Any, wanted: Any) -> Any:
+    """`live` with the manifest laid over it, for when the server refuses the dry run."""
+    if has_all_of(live, wanted):
+        return live
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        return live | {key: departures(live.get(key), value) for key, value in wanted.items()}
+    return wanted
+
+
+def _masked(value: Any) -> Any:
+    return {k: _masked(v) for k, v in value.items()} if isinstance(value, dict) else HIDDEN

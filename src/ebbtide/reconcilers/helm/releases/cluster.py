@@ -1,0 +1,131 @@
+"""One pass's view of a workload cluster."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from ebbtide.reconcilers.addons.api.addonrelease import Place
+from ebbtide.reconcilers.framework.formats.documents import Unreadable
+from ebbtide.reconcilers.framework.reconcile.children import SECRETS
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.framework.runtime import live
+from ebbtide.reconcilers.helm.releases import history
+from ebbtide.reconcilers.helm.releases.history import Contents, Revision
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import ApiError, NotFound, NotServed, Unreachable
+from ebbtide.watchers.resources import Json, Key, Resource
+
+T = TypeVar("T")
+
+#: The length as JSON of all the manifests that stay in memory.
+LARGEST_CONTENTS = 16 * 2**20
+#: What an entry costs besides its own length.
+_OVERHEAD = 2**12
+
+
+class _Recent(Generic[T]):
+    """Keeps the values that were used last, up to a total weight. The very last always stays."""
+
+    def __init__(self, limit: int, weight: Callable[[T], int] = lambda _: 1) -> None:
+        self._room, self._weight = limit, weight
+        self._items: OrderedDict[Hashable, T] = OrderedDict()
+
+    def get(self, key: Hashable) -> T | None:
+        return self.put(key, self._items[key]) if key in self._items else None
+
+    def put(self, key: Hashable, value: T) -> T:
+        if key in self._items:
+            self._room += self._weight(self._items.pop(key))
+        self._items[key] = value
+        self._room -= self._weight(value)
+        while self._room < 0 and len(self._items) > 1:
+            self._room += self._weight(self._items.popitem(last=False)[1])
+        return value
+
+
+class Memory:
+    """What is slow to learn and does not change, for all passes."""
+
+    def __init__(self) -> None:
+        self.kinds = _Recent[Resource](20_000)
+        self.contents = _Recent[Contents](LARGEST_CONTENTS, lambda each: each.size + _OVERHEAD)
+
+
+class Workload:
+    def __init__(self, client: Client, uid: str, memory: Memory) -> None:
+        self.client = client
+        self._uid = uid
+        self._memory = memory
+
+    async def find(self, resource: Resource, key: Key) -> Json | None:
+        return await live.find(self.client, resource, key)
+
+    async def remove(self, resource: Resource, key: Key, uid: str, version: str = "") -> None:
+        with suppress(NotFound):
+            await self.client.delete(resource, key, uid=uid, version=version)
+
+    async def resource(self, api_version: str, kind: str) -> Resource | None:
+        known = self._memory.kinds
+        if found := known.get((self._uid, api_version, kind)):
+            return found
+        try:
+            served = await self.client.resources(api_version)
+        except (NotFound, NotServed):
+            if api_version in await self.client.api_versions():  # A proxy has lost its way.
+                raise
+            return None
+        found = next((each for each in served if each.kind == kind), None)
+        return found and known.put((self._uid, api_version, kind), found)
+
+    async def cluster_scoped(self) -> list[str]:
+        """Each as GROUP/KIND."""
+        found = set()
+        for api_version in await self.client.api_versions():
+            try:
+                resources = await self.client.resources(api_version)
+            except Unreachable:
+                raise
+            except ApiError:  # An aggregated API may be waiting for this very add-on.
+                continue
+            found |= {f"{each.group}/{each.kind}" for each in resources if not each.namespaced}
+        return sorted(found)
+
+    async def latest(self, place: Place) -> Revision | None:
+        # Each revision holds the whole chart, so the old ones are read only if there is no other.
+        for selector in "status!=superseded", "status=superseded":
+            query = {"labelSelector": f"owner=helm,name={place.name},{selector}"}
+            items = self.client.items(SECRETS, namespace=place.namespace, query=query)
+            try:
+                revisions = [Revision.from_json(SECRETS, raw) async for raw in items]
+            except (LookupError, TypeError, ValueError):
+                raise _unreadable(place.name, "is not in Helm's format") from None
+            if revisions:
+                return max(revisions, key=lambda revision: revision.number)
+        return None
+
+    async def contents(self, revision: Revision) -> Contents:
+        key = self._uid, revision.uid
+        if found := self._memory.contents.get(key):
+            return found
+        try:
+            found = await asyncio.to_thread(history.contents, revision)
+        except Unreadable as error:
+            raise _unreadable(revision.labels["name"], str(error)) from None
+        return self._memory.contents.put(key, found)
+
+    async def reinstate(self, revision: Revision) -> None:
+        """Puts the record back as it was read."""
+        if stored := await self.find(SECRETS, revision.key):
+            patch = {"metadata": {"labels": revision.labels}, "data": {"release": revision.encoded}}
+            version = stored["metadata"]["resourceVersion"]
+            await self.client.patch(SECRETS, revision.key, patch, version=version)
+
+    async def label(self, revision: Revision, labels: Json) -> None:
+        patch = {"metadata": {"labels": labels}}
+        await self.client.patch(SECRETS, revision.key, patch, version=revision.resource_version)
+
+
+def _unreadable(name: str, problem: str) -> Stalled:
+    return Stalled("ReleaseUnreadable", f"Helm's record of the release {name} {problem}")
