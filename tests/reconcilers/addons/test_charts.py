@@ -59,7 +59,7 @@ def test_an_index_is_read_as_it_is_spelt(tmp_path):
 )
 def test_an_entry_leads_where_it_leads_helm(given, url):
     index = "https://repo.example/a/index.yaml?sig=1"
-    assert indexes.Entry(given, "").located(index, "1.0.0+b2").url == url
+    assert indexes.IndexEntry(given, "").located(index, "1.0.0+b2").url == url
 
 
 @pytest.mark.parametrize("is_subchart", [False, True])
@@ -81,8 +81,8 @@ def test_what_a_schema_would_have_helm_load(tmp_path, schema, words, is_subchart
     (file := tmp_path / "demo.tgz").write_bytes(
         charts.chart(**{"charts/sub.tgz": data}) if is_subchart else data
     )
-    objection = schemas.objection(file)
-    assert words in objection if words else not objection
+    schema_problem = schemas.schema_problem(file)
+    assert words in schema_problem if words else not schema_problem
 
 
 async def test_with_a_list_of_hosts_helm_fetches_no_schema(addons, files):

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from ebbtide.reconcilers.addons.cache.caches import Caches
+from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.targeting import targets
-from ebbtide.reconcilers.helm.releases.cluster import LARGEST_CONTENTS, Memory
-from ebbtide.reconcilers.helm.releases.history import Contents
+from ebbtide.reconcilers.helm.releases.cluster import LARGEST_CONTENTS, WorkloadCache
+from ebbtide.reconcilers.helm.releases.history import ReleaseContents
 from tests.support import unwatched
 from tests.support.addons.cached import stored
 from tests.support.unwatched import enqueued
@@ -17,7 +17,7 @@ HELM = {"repo": "https://charts.example.com", "chart": "demo"}
 
 @pytest.fixture
 def caches():
-    return Caches(unwatched.context(), 1)
+    return AddonCaches(unwatched.context(), 1)
 
 
 def put(informer, name, labels=None, **spec):
@@ -101,7 +101,7 @@ def test_the_indexes_miss_no_match(caches, seed):
 
 
 def test_manifests_are_kept_up_to_a_size():
-    kept = Memory().contents
+    kept = WorkloadCache().contents
     for key in range(100):
-        kept.put(key, Contents(("demo", "1"), {}, [], LARGEST_CONTENTS // 4))
+        kept.put(key, ReleaseContents(("demo", "1"), {}, [], LARGEST_CONTENTS // 4))
     assert [key for key in range(100) if kept.get(key)] == [97, 98, 99]

@@ -15,7 +15,7 @@ from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.helm.health import readiness
 from ebbtide.reconcilers.helm.releases import history
-from ebbtide.reconcilers.helm.releases.actions import Step, next_step
+from ebbtide.reconcilers.helm.releases.actions import ReleaseAction, next_action
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.selectors import is_label_value
 from tests.support.addons.cached import cluster, group, spec
@@ -25,7 +25,7 @@ def labelled(**labels):
     return {"matchLabels": labels}
 
 
-GROUPS = [
+CLUSTER_GROUPS = [
     group("prod", {"tier": "gold"}, selector=labelled(env="prod")),
     group("eu", {"tier": "silver"}, selector=labelled(region="eu")),
     group("nobody"),
@@ -61,7 +61,7 @@ CLUSTERS = [
     ],
 )
 def test_which_clusters_the_targets_match(entries, expected):
-    candidates = [targets.candidate(each, GROUPS, {"of": "class"}) for each in CLUSTERS]
+    candidates = [targets.candidate(each, CLUSTER_GROUPS, {"of": "class"}) for each in CLUSTERS]
     matched = [each for each in candidates if targets.options_for(spec(targets=entries), each)]
     assert "".join(each.cluster.key.name for each in matched) == expected
 
@@ -143,7 +143,10 @@ STATES = {
 def members(states):
     clusters = (cluster("abcdefghijklmnop"[index]) for index in range(len(states)))
     candidates = (targets.candidate(each, [], {}) for each in clusters)
-    return [rollout.Member(c, *STATES[state]) for c, state in zip(candidates, states, strict=True)]
+    return [
+        rollout.RolloutMember(c, *STATES[state])
+        for c, state in zip(candidates, states, strict=True)
+    ]
 
 
 CANARY = {"partitions": [{"clusterName": "c", "maxUnavailable": 0}]}
@@ -197,26 +200,26 @@ def test_a_rollout_keeps_to_its_limit_and_ends(states, limit, size, threshold):
 
 
 NOW, US = datetime(2026, 1, 1, tzinfo=UTC), Key("fleet", "ours")
-OURS, INHERITED = history.marks(US, "d", 2), history.marks(US, "d", 1)
+OURS, INHERITED = history.owner_labels(US, "d", 2), history.owner_labels(US, "d", 1)
 
 
 @pytest.mark.parametrize(
     ("status", "labels", "minutes", "step"),
     [
-        ("deployed", OURS, 0, Step.NONE),
-        ("deployed", history.marks(US, "old", 2), 0, Step.DEPLOY),
-        ("deployed", INHERITED, 0, Step.COMPARE),
-        ("deployed", {}, 0, Step.COMPARE),
-        ("failed", OURS, 0, Step.DEPLOY),
-        ("uninstalled", OURS, 0, Step.DEPLOY),
-        ("uninstalling", OURS, 0, Step.DISCARD),
-        ("pending-install", OURS, 0, Step.DISCARD),
-        ("pending-upgrade", INHERITED, 9, Step.WAIT),
-        ("pending-rollback", {}, 11, Step.DISCARD),
+        ("deployed", OURS, 0, ReleaseAction.NONE),
+        ("deployed", history.owner_labels(US, "old", 2), 0, ReleaseAction.DEPLOY),
+        ("deployed", INHERITED, 0, ReleaseAction.COMPARE),
+        ("deployed", {}, 0, ReleaseAction.COMPARE),
+        ("failed", OURS, 0, ReleaseAction.DEPLOY),
+        ("uninstalled", OURS, 0, ReleaseAction.DEPLOY),
+        ("uninstalling", OURS, 0, ReleaseAction.DISCARD),
+        ("pending-install", OURS, 0, ReleaseAction.DISCARD),
+        ("pending-upgrade", INHERITED, 9, ReleaseAction.WAIT),
+        ("pending-rollback", {}, 11, ReleaseAction.DISCARD),
     ],
 )
 def test_the_next_step(status, labels, minutes, step):
-    latest = history.Revision(
+    latest = history.HelmRevision(
         resource=SECRETS,
         key=US,
         uid="",
@@ -227,7 +230,7 @@ def test_the_next_step(status, labels, minutes, step):
         labels=labels,
         created=NOW,
     )
-    assert next_step(latest, US, "d", NOW + timedelta(minutes=minutes)) is step
+    assert next_action(latest, US, "d", NOW + timedelta(minutes=minutes)) is step
 
 
 def having(type_, status, **more):
@@ -271,5 +274,7 @@ TWO, CANARIES = (
 def test_readiness(kind, wanted, status, expected):
     version, _, kind = kind.rpartition("/")
     live = {"apiVersion": version, "kind": kind, "metadata": {"generation": 2}}
-    found = readiness.judge(live | {"spec": wanted, "status": status}, [{"reason": "Ignored"}])
+    found = readiness.unreadiness(
+        live | {"spec": wanted, "status": status}, [{"reason": "Ignored"}]
+    )
     assert ("ready" if not found else "error" if found.error else "progressing") == expected

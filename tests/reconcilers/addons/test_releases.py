@@ -9,7 +9,7 @@ from tests.support.addons import charts
 from tests.support.addons.team import RELEASE, deployment
 from tests.support.servers.proxy import writes
 
-NUDGE = "ebbtide.io/reconcile-at"
+RECONCILE_AT = "ebbtide.io/reconcile-at"
 
 
 def crd(addons):
@@ -56,7 +56,7 @@ async def test_a_restart_or_an_idle_edit_makes_no_revision(addons, cluster):
     await addons.operator.stop()
     await addons.start()
     await addons.edit(obj, correctDrift={"enabled": True}, namespaceLabels={"a": "b"})
-    await addons.annotate(obj, NUDGE, "1")
+    await addons.annotate(obj, RECONCILE_AT, "1")
     await addons.settles()
     assert await addons.history() == {1: "deployed"}
     assert await addons.operator.metric("ebbtide_helm_runs_total") is None
@@ -143,7 +143,7 @@ async def test_a_correction_that_fails_is_reported(addons, remote, keeps):
 
     await addons.eventually(has_failed, keeps)
     await remote.delete(addons.there())
-    await addons.annotate(obj, NUDGE, "1")
+    await addons.annotate(obj, RECONCILE_AT, "1")
     await addons.shows("red")
     await addons.becomes(obj)
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ebbtide.reconcilers.addons.api.options import HelmOptions
-from ebbtide.reconcilers.addons.values import rendering as values
-from ebbtide.reconcilers.addons.values.renderer import Job, Renderings
+from ebbtide.reconcilers.addons.values import rendering
+from ebbtide.reconcilers.addons.values.renderer import RenderRequest, ValuesRenderer
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
 from ebbtide.reconcilers.helm.templating import engine
@@ -29,13 +29,13 @@ SPEC = ".ClusterValues.Cluster.spec"
 
 
 def job(of=CLUSTER, **helm):
-    templates = values.Templates.of(HelmOptions.model_validate(helm), of)
-    return Job(templates, values.context_of(of, {}))
+    templates = rendering.ValueTemplates.of(HelmOptions.model_validate(helm), of)
+    return RenderRequest(templates, rendering.context_of(of, {}))
 
 
 async def rendered(go, **helm):
     templates, context = job(**helm)
-    [result] = await values.render(go, templates, [context])
+    [result] = await rendering.render(go, templates, [context])
     return result.error or json.loads(result.values)
 
 
@@ -140,10 +140,10 @@ async def test_one_clusters_error_is_its_own_and_results_are_kept(go):
     jobs = {
         each.digest: each for each in (job(c, templateValues=text) for c in (CLUSTER, cluster()))
     }
-    renderings = Renderings(go)
-    good, bad = map((first := dict(await renderings.render(jobs, {}))).get, jobs)
+    renderer = ValuesRenderer(go)
+    good, bad = map((first := dict(await renderer.render(jobs, {}))).get, jobs)
     assert (good.values[:11], good.error, '"env"' in bad.error) == ('{"a":"prod-', "", True)
-    assert await renderings.render(jobs, {}) == first
+    assert await renderer.render(jobs, {}) == first
 
 
 SCRAPS = [

@@ -2,7 +2,7 @@ import pytest
 
 from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 from ebbtide.reconcilers.framework.runtime import live
-from ebbtide.reconcilers.helm.releases.cluster import Memory, Workload
+from ebbtide.reconcilers.helm.releases.cluster import WorkloadCache, WorkloadCluster
 from ebbtide.watchers.errors import NotServed
 from ebbtide.watchers.resources import Key
 from tests.support.servers.proxy import answer
@@ -22,7 +22,7 @@ async def test_a_404_means_absence_only_if_discovery_agrees(client, proxy, ns):
 
 
 async def test_a_404_from_discovery_does_not_make_a_releases_objects_missing(client, proxy):
-    workload = Workload(client, "uid", Memory())
+    workload = WorkloadCluster(client, "uid", WorkloadCache())
     assert await workload.resource("absent.example.com/v1", "Widget") is None
     proxy.inject(answer(404, text="default backend"), when=lambda c: c.path == "/apis/apps/v1")
     with pytest.raises(NotServed):

@@ -1,7 +1,7 @@
 """Objects as the operator caches them, for the decisions that need no server."""
 
-from ebbtide.reconcilers.addons.api.helmop import GROUPS, HelmOpSpec
-from ebbtide.reconcilers.addons.api.objects import Cluster, Group
+from ebbtide.reconcilers.addons.api.helmop import CLUSTER_GROUPS, HelmOpSpec
+from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup, Cluster
 from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 
 
@@ -21,7 +21,7 @@ def cluster(name="c1", labels=None, **spec):
 
 
 def group(name, labels=None, **spec):
-    return Group.from_json(GROUPS, stored(GROUPS, name, labels, spec))
+    return CachedClusterGroup.from_json(CLUSTER_GROUPS, stored(CLUSTER_GROUPS, name, labels, spec))
 
 
 def spec(**fields):

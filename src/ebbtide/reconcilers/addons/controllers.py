@@ -1,15 +1,15 @@
 """This module creates the area's informers and controllers."""
 
-from ebbtide.reconcilers.addons.addonrelease.reconciler import ReleaseReconciler
+from ebbtide.reconcilers.addons.addonrelease.reconciler import AddonReleaseReconciler
 from ebbtide.reconcilers.addons.api.options import LONGEST_TIMEOUT
-from ebbtide.reconcilers.addons.cache.caches import Caches
-from ebbtide.reconcilers.addons.clustergroup.reconciler import GroupReconciler
+from ebbtide.reconcilers.addons.cache.caches import AddonCaches
+from ebbtide.reconcilers.addons.clustergroup.reconciler import ClusterGroupReconciler
 from ebbtide.reconcilers.addons.helmop.reconciler import HelmOpReconciler
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.helm.charts.store import Charts
+from ebbtide.reconcilers.helm.charts.store import ChartStore
 from ebbtide.reconcilers.helm.releases.commands import PHASES
 from ebbtide.watchers.backoff import Backoff
 
@@ -17,9 +17,12 @@ _BACKOFF = Backoff(0.1, 30)
 
 
 def controllers(manager: ManagerContext, settings: AddonSettings) -> list[Controller]:
-    caches, charts = Caches(manager, settings.addons_poll_period), Charts(manager, settings)
+    caches, charts = (
+        AddonCaches(manager, settings.addons_poll_period),
+        ChartStore(manager, settings),
+    )
     of_helm_ops = HelmOpReconciler(manager, settings, caches, charts)
-    of_releases = ReleaseReconciler(manager, settings, caches, charts)
+    of_releases = AddonReleaseReconciler(manager, settings, caches, charts)
     return [
         Controller(
             name="addons-helmops",
@@ -47,7 +50,7 @@ def controllers(manager: ManagerContext, settings: AddonSettings) -> list[Contro
         ),
         Controller(
             name="addons-clustergroups",
-            reconciler=GroupReconciler(manager, caches),
+            reconciler=ClusterGroupReconciler(manager, caches),
             primary=[caches.groups],
             needs=manager.informers,
             watches=caches.group_watches(),

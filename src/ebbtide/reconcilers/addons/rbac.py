@@ -1,7 +1,7 @@
 """This module lists what the area's operator and its users may do."""
 
-from ebbtide.reconcilers.addons.api.addonrelease import RELEASES
-from ebbtide.reconcilers.addons.api.helmop import GROUPS, HELMOPS
+from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES
+from ebbtide.reconcilers.addons.api.helmop import CLUSTER_GROUPS, HELM_OPS
 from ebbtide.reconcilers.addons.cache.caches import FLEET_LEASE
 from ebbtide.reconcilers.addons.values.references import TO_READ
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
@@ -13,7 +13,7 @@ from ebbtide.watchers.kinds import CONFIG_MAPS
 
 ROLES = Roles(
     operator=[
-        Permission(RELEASES, ("create", "delete")),
+        Permission(ADDON_RELEASES, ("create", "delete")),
         *(Permission(each, WATCH) for each in (CLUSTERS, CLASSES)),
         *(Permission(each, ("get",)) for each in (SECRETS, CONFIG_MAPS)),
         *TO_READ,
@@ -21,5 +21,5 @@ ROLES = Roles(
         to_notice(FLEET_LEASE),
     ],
     # Whoever writes these is the administrator of every Cluster in the namespace.
-    trusted_editors=[HELMOPS, GROUPS],
+    trusted_editors=[HELM_OPS, CLUSTER_GROUPS],
 )

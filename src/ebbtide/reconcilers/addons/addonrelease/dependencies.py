@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from ebbtide.reconcilers.addons.api.objects import HelmOp, Release
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
 
 
-def unmet(helm_op: HelmOp, neighbours: Sequence[tuple[HelmOp, Release]]) -> list[str]:
+def unmet(
+    helm_op: CachedHelmOp, neighbours: Sequence[tuple[CachedHelmOp, CachedAddonRelease]]
+) -> list[str]:
     """`neighbours` are the other HelmOps that target the cluster. Returns names."""
     names = []
     for dependency in helm_op.spec.depends_on if helm_op.spec else ():
@@ -23,7 +25,7 @@ def unmet(helm_op: HelmOp, neighbours: Sequence[tuple[HelmOp, Release]]) -> list
     return sorted(set(names))
 
 
-def _labels(helm_op: HelmOp) -> dict[str, str]:
+def _labels(helm_op: CachedHelmOp) -> dict[str, str]:
     """Fleet adds these two."""
     name, namespace = helm_op.key.name, helm_op.key.namespace
     own = {"fleet.cattle.io/bundle-name": name, "fleet.cattle.io/bundle-namespace": namespace}

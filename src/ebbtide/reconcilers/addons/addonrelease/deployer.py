@@ -6,93 +6,97 @@ from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ebbtide.reconcilers.addons.addonrelease import inputs
-from ebbtide.reconcilers.addons.addonrelease import prerequisites as surroundings
-from ebbtide.reconcilers.addons.addonrelease.inputs import Inputs
-from ebbtide.reconcilers.addons.api.addonrelease import AddonReleaseStatus, Deployment, Place
-from ebbtide.reconcilers.addons.api.objects import Release
+from ebbtide.reconcilers.addons.addonrelease import inputs, prerequisites
+from ebbtide.reconcilers.addons.addonrelease.inputs import ReleaseInputs
+from ebbtide.reconcilers.addons.api.addonrelease import (
+    AddonReleaseStatus,
+    HelmReleaseSpec,
+    ReleaseRef,
+)
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease
 from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.helm.charts.store import Chart, Charts
-from ebbtide.reconcilers.helm.health import inspection as health
-from ebbtide.reconcilers.helm.health.inspection import Health
+from ebbtide.reconcilers.helm.charts.store import Chart, ChartStore
+from ebbtide.reconcilers.helm.inspection import inspection
+from ebbtide.reconcilers.helm.inspection.inspection import ReleaseHealth
 from ebbtide.reconcilers.helm.program import HelmError
-from ebbtide.reconcilers.helm.releases import commands as operations
-from ebbtide.reconcilers.helm.releases import history
-from ebbtide.reconcilers.helm.releases.actions import Step, next_step
-from ebbtide.reconcilers.helm.releases.cluster import Workload
-from ebbtide.reconcilers.helm.releases.commands import Operation
-from ebbtide.reconcilers.helm.releases.history import Revision
+from ebbtide.reconcilers.helm.releases import commands, history
+from ebbtide.reconcilers.helm.releases.actions import ReleaseAction, next_action
+from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
+from ebbtide.reconcilers.helm.releases.commands import HelmCommand
+from ebbtide.reconcilers.helm.releases.history import HelmRevision
 from ebbtide.reconcilers.helm.releases.redaction import spellings
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.resources import Key
 
-ReleaseContext = Visit[Release, AddonReleaseStatus]
+AddonReleaseContext = Visit[CachedAddonRelease, AddonReleaseStatus]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Deployer:
-    ctx: ReleaseContext
-    workload: Workload
+    ctx: AddonReleaseContext
+    workload: WorkloadCluster
     #: The management cluster.
-    home: Client
-    charts: Charts
+    management: Client
+    charts: ChartStore
     #: Runs Helm for an aim, unless that has just failed. Its `HelmError` has none of the secrets.
-    run: Callable[[Operation, str, Collection[str]], Awaitable[None]]
+    run: Callable[[HelmCommand, str, Collection[str]], Awaitable[None]]
     #: Keeps every other operator's Helm off the release during a block.
     locked: Callable[[], AbstractAsyncContextManager[None]]
     #: Whether there is an AddonRelease with this key.
     exists: Callable[[Key], Awaitable[bool]]
     #: Why nothing may be installed or upgraded now.
-    hold: Progressing | None
+    blocker: Progressing | None
 
     @property
     def _key(self) -> Key:
         return self.ctx.obj.key
 
-    async def deploy(self, wanted: Deployment) -> tuple[Health, bool]:
+    async def deploy(self, wanted: HelmReleaseSpec) -> tuple[ReleaseHealth, bool]:
         """Returns how the release is, and whether a change is held back."""
-        given = await inputs.gather(self.home, self._key.namespace, self.workload, wanted)
+        resolved = await inputs.gather(self.management, self._key.namespace, self.workload, wanted)
         latest = await self._claim(wanted)
-        step = next_step(latest, self._key, given.digest, self.ctx.now)
-        if self.hold:
+        action = next_action(latest, self._key, resolved.digest, self.ctx.now)
+        if self.blocker:
             is_applied = self.ctx.status.release == wanted.release
             is_applied &= latest is not None and latest.status == "deployed"
-            if step is not Step.NONE and not is_applied:
-                raise self.hold
+            if action is not ReleaseAction.NONE and not is_applied:
+                raise self.blocker
         else:
-            await surroundings.keep_namespace(self.workload, self._key.name, wanted)
-            await self._move_to(given)
-            await surroundings.keep_copies(self.workload, self._key.name, given)
-            latest, step = await self._converge(given, latest, step), Step.NONE
+            await prerequisites.ensure_namespace(self.workload, self._key.name, wanted)
+            await self._move_to(resolved)
+            await prerequisites.ensure_copies(self.workload, self._key.name, resolved)
+            latest, action = await self._converge(resolved, latest, action), ReleaseAction.NONE
         if latest is None or latest.status != "deployed":
             raise Conflict(f"the release {wanted.release} has changed")
         self.ctx.note(release=wanted.release)
-        found = await self._examine(given, latest)
+        found = await self._examine(resolved, latest)
         how = self.ctx.obj.spec.correct_drift
-        if how and how.enabled and found.modified and not self.hold:
-            found = await self._correct(given, latest, found)
-        return found, step is not Step.NONE
+        if how and how.enabled and found.modified and not self.blocker:
+            found = await self._correct(resolved, latest, found)
+        return found, action is not ReleaseAction.NONE
 
-    async def remove(self, place: Place, *, with_namespace: bool) -> None:
+    async def remove(self, place: ReleaseRef, *, with_namespace: bool) -> None:
         spec, latest = self.ctx.obj.spec, await self.workload.latest(place)
         if latest and latest.owner != self._key:
             return
         if spec.keep_resources:
             if latest:  # So that another HelmOp may have it.
-                await self.workload.label(latest, dict.fromkeys(history.marks(self._key, "", 0)))
+                await self.workload.label(
+                    latest, dict.fromkeys(history.owner_labels(self._key, "", 0))
+                )
             return
         if latest:
             await self._uninstall(place, latest)
-        await surroundings.remove_copies(self.workload, self._key.name, place.namespace)
+        await prerequisites.remove_copies(self.workload, self._key.name, place.namespace)
         if with_namespace:
-            await surroundings.remove_namespace(self.workload, place.namespace)
+            await prerequisites.remove_namespace(self.workload, place.namespace)
 
-    async def _claim(self, wanted: Deployment) -> Revision | None:
+    async def _claim(self, wanted: HelmReleaseSpec) -> HelmRevision | None:
         place = wanted.release
         latest = await self.workload.latest(place)
         if latest is None or (owner := latest.owner) == self._key:
@@ -110,9 +114,9 @@ class Deployer:
                 )
         return latest
 
-    async def _move_to(self, given: Inputs) -> None:
+    async def _move_to(self, resolved: ReleaseInputs) -> None:
         """The record comes before the install, so that no crash leaves a release unknown."""
-        wanted, old = given.deployment, self.ctx.status.release
+        wanted, old = resolved.deployment, self.ctx.status.release
         if old == wanted.release:
             return
         await self._chart(wanted)
@@ -123,84 +127,94 @@ class Deployer:
         await self.ctx.patch_status()
 
     async def _converge(
-        self, given: Inputs, latest: Revision | None, step: Step
-    ) -> Revision | None:
-        wanted = given.deployment
-        if latest and step is Step.DISCARD:
+        self, resolved: ReleaseInputs, latest: HelmRevision | None, action: ReleaseAction
+    ) -> HelmRevision | None:
+        wanted = resolved.deployment
+        if latest and action is ReleaseAction.DISCARD:
             async with self.locked():  # With its version, as its Helm may have just finished.
                 await self.workload.remove(SECRETS, latest.key, latest.uid, latest.resource_version)
             note = f"Revision {latest.number} was left {latest.status}, and is discarded."
             self.ctx.record_event("Recovered", note, warning=True)
             # Some of it may have been applied, so the revision before it proves nothing.
-            latest, step = await self._claim(wanted), Step.DEPLOY
-        if latest and step is Step.WAIT:
+            latest, action = await self._claim(wanted), ReleaseAction.DEPLOY
+        if latest and action is ReleaseAction.WAIT:
             message = f"revision {latest.number} of {wanted.release} is {latest.status}"
             raise Progressing("OperationPending", f"{message}, and is not of our making")
-        if step is Step.NONE:
+        if action is ReleaseAction.NONE:
             return latest
-        if latest and step is Step.COMPARE and await self._is_as_wanted(given, latest):
-            await self.workload.label(latest, history.marks(self._key, given.digest, latest.number))
+        if (
+            latest
+            and action is ReleaseAction.COMPARE
+            and await self._is_as_wanted(resolved, latest)
+        ):
+            await self.workload.label(
+                latest, history.owner_labels(self._key, resolved.digest, latest.number)
+            )
             if latest.owner != self._key:
                 self.ctx.record_event(
                     "Adopted", f"The release {wanted.release} is adopted as it is."
                 )
             return latest
         is_new = latest is None or latest.status == "uninstalled"
-        operation = operations.deploy(
-            given,
+        command = commands.deploy(
+            resolved,
             await self._archive(wanted),
-            history.marks(self._key, given.digest, latest.number + 1 if latest else 1),
+            history.owner_labels(self._key, resolved.digest, latest.number + 1 if latest else 1),
             # A failed install must not gain the right to adopt by being tried again.
             is_new=is_new or self.ctx.status.revision is None,
             cluster_scoped=await self.workload.cluster_scoped() if wanted.confined else (),
         )
         if not is_new:
-            await surroundings.remove_copies(
-                self.workload, self._key.name, wanted.release.namespace, but=given.copies
+            await prerequisites.remove_copies(
+                self.workload, self._key.name, wanted.release.namespace, but=resolved.copies
             )
         try:
-            await self.run(operation, given.digest, given.secrets)
+            await self.run(command, resolved.digest, resolved.secrets)
         except HelmError as error:
             raise Stalled("HelmFailed", str(error)) from None
         reason = "Installed" if is_new else "Upgraded"
         self.ctx.record_event(reason, f"The release {wanted.release} is at {wanted.version}.")
         return await self.workload.latest(wanted.release)
 
-    async def _is_as_wanted(self, given: Inputs, latest: Revision) -> bool:
-        wanted, actual = given.deployment, await self.workload.contents(latest)
+    async def _is_as_wanted(self, resolved: ReleaseInputs, latest: HelmRevision) -> bool:
+        wanted, actual = resolved.deployment, await self.workload.contents(latest)
         homes = {each["metadata"].get("namespace") for each in actual.objects}
         return (
-            actual.values == given.values
+            actual.values == resolved.values
             and (wanted.delete_crd_resources or actual.keeps_crds)
             and (not wanted.confined or homes <= {None, wanted.release.namespace})
             and actual.chart == (await self._chart(wanted)).identity
         )
 
-    async def _chart(self, wanted: Deployment) -> Chart:
-        nudge = self.ctx.obj.reconcile_at
+    async def _chart(self, wanted: HelmReleaseSpec) -> Chart:
+        reconcile_at = self.ctx.obj.reconcile_at
         try:
-            return await self.charts.get(self._key.namespace, wanted.source, wanted.version, nudge)
+            return await self.charts.get(
+                self._key.namespace, wanted.source, wanted.version, reconcile_at
+            )
         except FetchError as error:
             raise Stalled("ChartUnavailable", str(error), after=error.retry_after) from None
 
-    async def _archive(self, wanted: Deployment) -> Path:
+    async def _archive(self, wanted: HelmReleaseSpec) -> Path:
         """For Helm to install."""
         chart = await self._chart(wanted)
-        if chart.objection and not wanted.skip_schema_validation:
-            message = f"the chart {chart.objection}, and --chart-hosts lets Helm load no schema"
+        if chart.schema_problem and not wanted.skip_schema_validation:
+            message = (
+                f"the chart {chart.schema_problem}, and --chart-hosts lets Helm load no schema"
+            )
             raise Stalled(
                 "SchemaRefused", f"{message} from elsewhere: set helm.skipSchemaValidation"
             )
         return chart.file
 
-    async def _examine(self, given: Inputs, latest: Revision) -> Health:
-        objects, wanted = (await self.workload.contents(latest)).objects, given.deployment
-        secrets = given.secrets | await self._secrets(latest)
+    async def _examine(self, resolved: ReleaseInputs, latest: HelmRevision) -> ReleaseHealth:
+        objects, wanted = (await self.workload.contents(latest)).objects, resolved.deployment
+        secrets = resolved.secrets | await self._secrets(latest)
         self.ctx.note(revision=latest.number)
-        care = self.ctx.obj.spec
-        return await health.examine(self.workload, wanted.release, objects, care, secrets)
+        lifecycle = self.ctx.obj.spec
+        return await inspection.examine(self.workload, wanted.release, objects, lifecycle, secrets)
 
-    async def _secrets(self, latest: Revision) -> set[str]:
+    async def _secrets(self, latest: HelmRevision) -> set[str]:
         """What the release has besides the HelmOp's own values. Its Secret may be gone by now."""
         last = self.ctx.obj.spec.deployment
         if not (last and any(each.secret_key_ref for each in last.values_from)):
@@ -208,13 +222,17 @@ class Deployer:
         recorded = (await self.workload.contents(latest)).values
         return set(spellings(recorded)) - set(spellings(json.loads(last.values)))
 
-    async def _correct(self, given: Inputs, latest: Revision, found: Health) -> Health:
-        wanted, how = given.deployment, self.ctx.obj.spec.correct_drift
+    async def _correct(
+        self, resolved: ReleaseInputs, latest: HelmRevision, found: ReleaseHealth
+    ) -> ReleaseHealth:
+        wanted, how = resolved.deployment, self.ctx.obj.spec.correct_drift
         # A rollback would take an object away from the release that has it now.
         if how is None or any(each.exist for each in found.modified):
             return found
         try:
-            await self.run(operations.roll_back(wanted, latest.number, how), "drift", given.secrets)
+            await self.run(
+                commands.roll_back(wanted, latest.number, how), "drift", resolved.secrets
+            )
         except HelmError as error:
             await self._undo_failed_rollback(wanted, latest, keep=how.keep_fail_history)
             message = f"drift cannot be corrected: {error}"
@@ -224,12 +242,12 @@ class Deployer:
         if (repaired := await self.workload.latest(wanted.release)) is None:
             return found
         with suppress(Conflict):
-            marks = history.marks(self._key, given.digest, repaired.number)
-            await self.workload.label(repaired, marks)
-        return await self._examine(given, repaired)
+            owner_labels = history.owner_labels(self._key, resolved.digest, repaired.number)
+            await self.workload.label(repaired, owner_labels)
+        return await self._examine(resolved, repaired)
 
     async def _undo_failed_rollback(
-        self, wanted: Deployment, good: Revision, *, keep: bool
+        self, wanted: HelmReleaseSpec, good: HelmRevision, *, keep: bool
     ) -> None:
         failed = await self.workload.latest(wanted.release)
         if failed and failed.number > good.number and not keep:
@@ -237,14 +255,14 @@ class Deployer:
             # Helm has called the good one superseded, and its own record has to say otherwise.
             await self.workload.reinstate(good)
 
-    async def _uninstall(self, place: Place, latest: Revision) -> None:
+    async def _uninstall(self, place: ReleaseRef, latest: HelmRevision) -> None:
         obj = self.ctx.obj
         # A hook may be a backup, so going on without it takes consent.
         hash_ = step_hash(obj.uid, "no-hooks", latest.uid)
         hooks = hash_ not in obj.approvals
         try:
-            operation = operations.uninstall(place, obj.spec.deployment, hooks=hooks)
-            await self.run(operation, f"uninstall {place} {hooks}", await self._secrets(latest))
+            command = commands.uninstall(place, obj.spec.deployment, hooks=hooks)
+            await self.run(command, f"uninstall {place} {hooks}", await self._secrets(latest))
         except HelmError as error:
             way_out = f"It can go without its hooks. {how_to_approve(hash_)} on {obj}"
             raise Stalled("HelmFailed", f"{error}. {way_out}" if hooks else str(error)) from None

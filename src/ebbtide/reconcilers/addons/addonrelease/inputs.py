@@ -5,14 +5,14 @@ import json
 from dataclasses import dataclass, field
 from functools import reduce
 
-from ebbtide.reconcilers.addons.api.addonrelease import Deployment, as_json
-from ebbtide.reconcilers.addons.api.options import KeyRef
+from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec, as_json
+from ebbtide.reconcilers.addons.api.options import ValuesKeyRef
 from ebbtide.reconcilers.addons.targeting.targets import merged
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.helm.releases.cluster import Workload
+from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
 from ebbtide.reconcilers.helm.releases.redaction import spellings
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound
@@ -28,8 +28,8 @@ _BESIDE_THE_RELEASE = (
 
 
 @dataclass(repr=False)
-class Inputs:
-    deployment: Deployment
+class ReleaseInputs:
+    deployment: HelmReleaseSpec
     #: The content of each downstream resource, by kind and name.
     copies: dict[tuple[Resource, str], Json] = field(default_factory=dict)
     #: In order, each as it was written and as we read it. Helm gets the text, as Go's YAML is
@@ -50,9 +50,11 @@ class Inputs:
         return reduce(merged, (values for _, values in self.layers), base)
 
 
-async def gather(home: Client, namespace: str, workload: Workload, wanted: Deployment) -> Inputs:
+async def gather(
+    home: Client, namespace: str, workload: WorkloadCluster, wanted: HelmReleaseSpec
+) -> ReleaseInputs:
     """`home` is the management cluster, and `namespace` the HelmOp's."""
-    inputs = Inputs(wanted)
+    inputs = ReleaseInputs(wanted)
     for each in wanted.downstream_resources:
         resource = SECRETS if each.kind.lower() == "secret" else CONFIG_MAPS
         try:
@@ -78,7 +80,7 @@ def content_of(raw: Json) -> Json:
 
 
 async def _layer(
-    workload: Workload, inputs: Inputs, resource: Resource, ref: KeyRef
+    workload: WorkloadCluster, inputs: ReleaseInputs, resource: Resource, ref: ValuesKeyRef
 ) -> tuple[str, Json]:
     key = Key(ref.namespace or inputs.deployment.release.namespace, ref.name)
     name, where = ref.key or "values.yaml", f"{resource.kind} {key}"

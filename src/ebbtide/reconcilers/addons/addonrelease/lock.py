@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import count
 
-from ebbtide.reconcilers.addons.api.objects import HELM_LOCK, Release
+from ebbtide.reconcilers.addons.api.objects import HELM_LOCK, CachedAddonRelease
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound
 from ebbtide.watchers.informer import Informer
@@ -27,7 +27,7 @@ UNLOCK_TIMEOUT = 2.0
 
 
 class HelmLock:
-    def __init__(self, releases: Informer[Release], shard: str) -> None:
+    def __init__(self, releases: Informer[CachedAddonRelease], shard: str) -> None:
         self._releases = releases
         self._shard = shard
         self._identity = f"{shard}/{secrets.token_hex(8)}"
@@ -38,7 +38,7 @@ class HelmLock:
     def forget(self, key: Key) -> None:
         self._seen.pop(key, None)
 
-    async def check_free(self, release: Release) -> None:
+    async def check_free(self, release: CachedAddonRelease) -> None:
         """Raise `Progressing` while another operator holds the lock. Remove an abandoned one."""
         if self._is_foreign(release):
             now, seen = asyncio.get_running_loop().time(), self._seen.get(release.key)
@@ -54,7 +54,7 @@ class HelmLock:
             await self._write(release, None)
         self.forget(release.key)
 
-    def check_shard(self, key: Key) -> Release:
+    def check_shard(self, key: Key) -> CachedAddonRelease:
         """Return the cached AddonRelease, or raise `Conflict` unless it is of our shard."""
         release = self._releases.store.get(key)
         if release is None or release.shard != self._shard:
@@ -117,11 +117,11 @@ class HelmLock:
                 break
         return True
 
-    async def _write(self, release: Release, value: str | None) -> None:
+    async def _write(self, release: CachedAddonRelease, value: str | None) -> None:
         await self._releases.patch(release, {"metadata": {"annotations": {HELM_LOCK: value}}})
 
     def _next_value(self) -> str:
         return f"{self._identity}/{next(self._renewals)}"
 
-    def _is_foreign(self, release: Release) -> bool:
+    def _is_foreign(self, release: CachedAddonRelease) -> bool:
         return bool(release.helm_lock) and not release.helm_lock.startswith(f"{self._identity}/")

@@ -2,18 +2,18 @@
 
 from collections.abc import Collection
 
-from ebbtide.reconcilers.addons.addonrelease.inputs import Inputs, content_of
-from ebbtide.reconcilers.addons.api.addonrelease import Deployment
+from ebbtide.reconcilers.addons.addonrelease.inputs import ReleaseInputs, content_of
+from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.helm.releases.cluster import Workload
+from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
 from ebbtide.reconcilers.helm.releases.history import OWNER
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.namespaces import NAMESPACES
 from ebbtide.watchers.resources import Json, Key, Resource
 
 
-async def keep_namespace(workload: Workload, owner: str, wanted: Deployment) -> None:
+async def ensure_namespace(workload: WorkloadCluster, owner: str, wanted: HelmReleaseSpec) -> None:
     name, selector = wanted.release.namespace, wanted.allowed_target_namespace_selector
     live = await workload.find(NAMESPACES, Key("", name))
     if live is None and (selector or wanted.create_namespace is False):
@@ -48,14 +48,14 @@ def _managed(metadata: Json, manager: str, part: str) -> set[str]:
     }
 
 
-async def remove_namespace(workload: Workload, name: str) -> None:
+async def remove_namespace(workload: WorkloadCluster, name: str) -> None:
     if name != "default" and not name.startswith("kube-"):
         live = await workload.find(NAMESPACES, key := Key("", name))
         if live and "deletionTimestamp" not in live["metadata"]:
             await workload.remove(NAMESPACES, key, live["metadata"]["uid"])
 
 
-async def keep_copies(workload: Workload, owner: str, inputs: Inputs) -> None:
+async def ensure_copies(workload: WorkloadCluster, owner: str, inputs: ReleaseInputs) -> None:
     namespace = inputs.deployment.release.namespace
     for (resource, name), content in inputs.copies.items():
         live = await workload.find(resource, key := Key(namespace, name))
@@ -72,7 +72,11 @@ async def keep_copies(workload: Workload, owner: str, inputs: Inputs) -> None:
 
 
 async def remove_copies(
-    workload: Workload, owner: str, namespace: str, *, but: Collection[tuple[Resource, str]] = ()
+    workload: WorkloadCluster,
+    owner: str,
+    namespace: str,
+    *,
+    but: Collection[tuple[Resource, str]] = (),
 ) -> None:
     query = {"labelSelector": f"{OWNER}={owner},owner!=helm"}
     for resource in SECRETS, CONFIG_MAPS:

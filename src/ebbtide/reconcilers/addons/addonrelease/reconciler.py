@@ -9,11 +9,11 @@ from functools import partial
 from math import inf
 
 from ebbtide.reconcilers.addons.addonrelease import dependencies
-from ebbtide.reconcilers.addons.addonrelease.deployer import Deployer, ReleaseContext
+from ebbtide.reconcilers.addons.addonrelease.deployer import AddonReleaseContext, Deployer
 from ebbtide.reconcilers.addons.addonrelease.lock import HelmLock
-from ebbtide.reconcilers.addons.api.addonrelease import RELEASES
-from ebbtide.reconcilers.addons.api.objects import Cluster, HelmOp, Release
-from ebbtide.reconcilers.addons.cache.caches import Caches
+from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp, Cluster
+from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.helmop import assignments
 from ebbtide.reconcilers.addons.reporting.summary import MOST_NAMED
 from ebbtide.reconcilers.addons.settings import AddonSettings
@@ -26,11 +26,11 @@ from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.helm.charts.store import Charts
-from ebbtide.reconcilers.helm.health.inspection import Health
+from ebbtide.reconcilers.helm.charts.store import ChartStore
+from ebbtide.reconcilers.helm.health.inspection import ReleaseHealth
 from ebbtide.reconcilers.helm.program import Helm, HelmError
-from ebbtide.reconcilers.helm.releases.cluster import Memory, Workload
-from ebbtide.reconcilers.helm.releases.commands import PHASES, Operation
+from ebbtide.reconcilers.helm.releases.cluster import WorkloadCache, WorkloadCluster
+from ebbtide.reconcilers.helm.releases.commands import PHASES, HelmCommand
 from ebbtide.reconcilers.helm.releases.queue import MOST_QUEUED_WORKERS, HelmQueue
 from ebbtide.reconcilers.helm.releases.redaction import redact
 from ebbtide.watchers.backoff import Backoff, jittered
@@ -65,9 +65,13 @@ class _Attempts:
     error: str = ""
 
 
-class ReleaseReconciler:
+class AddonReleaseReconciler:
     def __init__(
-        self, manager: ManagerContext, settings: AddonSettings, caches: Caches, charts: Charts
+        self,
+        manager: ManagerContext,
+        settings: AddonSettings,
+        caches: AddonCaches,
+        charts: ChartStore,
     ) -> None:
         self._manager, self._settings, self._caches, self._charts = (
             manager,
@@ -76,7 +80,7 @@ class ReleaseReconciler:
             charts,
         )
         self._helm = Helm.of(manager, settings)
-        self._memory = Memory()
+        self._memory = WorkloadCache()
         self._queue = HelmQueue(settings.helm_concurrency, settings.helm_waiting_limit)
         self._lock = HelmLock(caches.releases, manager.shard)
         self._probing = ConcurrencyLimit(PROBES_FOR_A_CLUSTER)
@@ -109,13 +113,13 @@ class ReleaseReconciler:
             return Requeue(after=lease.remaining())
         if cluster.is_paused and not release.spec.uninstall:
             return None
-        ctx = ReleaseContext(self._manager, caches.releases, release, release.status)
+        ctx = AddonReleaseContext(self._manager, caches.releases, release, release.status)
         ctx.poll_period = self._settings.addons_poll_period
         ctx.requeue_after(jittered(self._settings.addons_resync_period, 0.1))
         work = partial(self._work, ctx, helm_op, cluster)
         return await ctx.run(work, note=partial(_note_verdict, ctx))
 
-    async def _work(self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster) -> str:
+    async def _work(self, ctx: AddonReleaseContext, helm_op: CachedHelmOp, cluster: Cluster) -> str:
         spec = ctx.obj.spec
         try:
             await self._lock.check_free(ctx.obj)
@@ -124,7 +128,7 @@ class ReleaseReconciler:
             if spec.deployment and cluster.is_initialized:
                 async with self._deployer(ctx, helm_op, cluster) as deployer:
                     health, is_held = await deployer.deploy(spec.deployment)
-                self._note(ctx, health, deployer.hold if is_held else None)
+                self._note(ctx, health, deployer.blocker if is_held else None)
         except NotReady as verdict:
             _note_verdict(ctx, verdict)
             raise
@@ -141,7 +145,9 @@ class ReleaseReconciler:
         objects = counted(len(status.objects), "object")
         return f"Revision {status.revision} of {status.release} is ready, with {objects}."
 
-    def _note(self, ctx: ReleaseContext, health: Health, hold: Progressing | None) -> None:
+    def _note(
+        self, ctx: AddonReleaseContext, health: ReleaseHealth, hold: Progressing | None
+    ) -> None:
         states = {"NotReady": health.unready, "OutOfSync": hold, "Modified": health.modified}
         state = next((state for state, applies in states.items() if applies), "Ready")
         message = f"cluster {ctx.obj.cluster.name}: {hold.message}" if hold else ""
@@ -164,7 +170,9 @@ class ReleaseReconciler:
         if attempts and asyncio.get_running_loop().time() >= attempts.not_before:
             self.forget(key)
 
-    async def _remove(self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster) -> str:
+    async def _remove(
+        self, ctx: AddonReleaseContext, helm_op: CachedHelmOp, cluster: Cluster
+    ) -> str:
         spec = ctx.obj.spec
         if place := ctx.status.release:
             if cluster.is_paused:
@@ -179,7 +187,7 @@ class ReleaseReconciler:
 
     @asynccontextmanager
     async def _deployer(
-        self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster
+        self, ctx: AddonReleaseContext, helm_op: CachedHelmOp, cluster: Cluster
     ) -> AsyncIterator[Deployer]:
         kubeconfig = await self._kubeconfig(cluster)
         with self._alone(ctx, cluster), _in_plain_words(cluster, self._manager.client):
@@ -190,21 +198,21 @@ class ReleaseReconciler:
                         await client.version()
                 yield Deployer(
                     ctx=ctx,
-                    workload=Workload(client, cluster.uid, self._memory),
-                    home=self._manager.client,
+                    workload=WorkloadCluster(client, cluster.uid, self._memory),
+                    management=self._manager.client,
                     charts=self._charts,
                     run=partial(self._run, ctx, helm_op, cluster),
                     locked=partial(self._lock.held, ctx.obj.key),
                     exists=self._exists,
-                    hold=self._hold(helm_op, ctx.obj),
+                    blocker=self._hold(helm_op, ctx.obj),
                 )
 
     async def _exists(self, key: Key) -> bool:
         cached = self._caches.releases.store.get(key)
-        return bool(cached or await live.find(self._manager.client, RELEASES, key))
+        return bool(cached or await live.find(self._manager.client, ADDON_RELEASES, key))
 
     @contextmanager
-    def _alone(self, ctx: ReleaseContext, cluster: Cluster) -> Iterator[None]:
+    def _alone(self, ctx: AddonReleaseContext, cluster: Cluster) -> Iterator[None]:
         """Two HelmOps may name one release, and neither may have marked it yet."""
         deployment = ctx.obj.spec.deployment
         places = ctx.status.release, deployment.release if deployment else None
@@ -213,7 +221,7 @@ class ReleaseReconciler:
                 slots.enter_context(self._per_release.slot((cluster.uid, place), ctx.obj.key))
             yield
 
-    def _hold(self, helm_op: HelmOp, release: Release) -> Progressing | None:
+    def _hold(self, helm_op: CachedHelmOp, release: CachedAddonRelease) -> Progressing | None:
         if helm_op.is_frozen:
             return Progressing("Paused", "the HelmOp is paused, invalid or being deleted")
         neighbours = [
@@ -245,10 +253,10 @@ class ReleaseReconciler:
 
     async def _run(
         self,
-        ctx: ReleaseContext,
-        helm_op: HelmOp,
+        ctx: AddonReleaseContext,
+        helm_op: CachedHelmOp,
         cluster: Cluster,
-        operation: Operation,
+        operation: HelmCommand,
         aim: str,
         secrets: Collection[str],
     ) -> None:
@@ -286,7 +294,9 @@ class ReleaseReconciler:
             ctx.requeue_after(wait)
             raise HelmError(attempts.error)
 
-    def _check_unchanged(self, ctx: ReleaseContext, helm_op: HelmOp, cluster: Cluster) -> None:
+    def _check_unchanged(
+        self, ctx: AddonReleaseContext, helm_op: CachedHelmOp, cluster: Cluster
+    ) -> None:
         if self._manager.stopping.is_set():
             raise Conflict("the operator is stopping")
         ctx.check_unchanged()
@@ -298,7 +308,7 @@ class ReleaseReconciler:
             raise Conflict(f"{helm_op} has changed")
 
 
-def _note_verdict(ctx: ReleaseContext, verdict: NotReady) -> NotReady:
+def _note_verdict(ctx: AddonReleaseContext, verdict: NotReady) -> NotReady:
     has_failed = isinstance(verdict, Stalled) or verdict.reason in _FAILURES
     verdict.message = f"cluster {ctx.obj.cluster.name}: {verdict.message}"
     verdict.after = verdict.after or ctx.poll(inf if has_failed else _age(ctx))
@@ -308,7 +318,7 @@ def _note_verdict(ctx: ReleaseContext, verdict: NotReady) -> NotReady:
     return verdict
 
 
-def _age(ctx: ReleaseContext) -> float:
+def _age(ctx: AddonReleaseContext) -> float:
     """Of its unreadiness."""
     ready = find_condition(ctx.status.conditions, READY)
     is_old = ready and ready.status != "True"

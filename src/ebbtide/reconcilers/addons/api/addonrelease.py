@@ -4,8 +4,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.addons.api.options import Care, HelmSwitches, ReleaseName, Setup, Text
-from ebbtide.reconcilers.addons.api.status import Identity, Modified, State, Unready
+from ebbtide.reconcilers.addons.api.options import (
+    HelmFlags,
+    InstallOptions,
+    LifecycleOptions,
+    ReleaseName,
+    Text,
+)
+from ebbtide.reconcilers.addons.api.status import (
+    ModifiedObject,
+    ReleaseObject,
+    ReleaseState,
+    UnreadyObject,
+)
 from ebbtide.reconcilers.framework.api.metadata import APPROVE
 from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
@@ -20,7 +31,7 @@ from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.watchers.resources import Json, Resource
 
-RELEASES = Resource("ebbtide.io", "v1alpha1", "addonreleases", "AddonRelease")
+ADDON_RELEASES = Resource("ebbtide.io", "v1alpha1", "addonreleases", "AddonRelease")
 LARGEST_VALUES = 512 * 2**10
 
 
@@ -29,7 +40,7 @@ def as_json(model: Model) -> Json:
     return model.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
-class Source(Model):
+class ChartSource(Model):
     repo: Text = ""
     """As in the HelmOp."""
     chart: Text = ""
@@ -47,7 +58,7 @@ class Source(Model):
         return self.repo, self.chart, self.version
 
 
-class Place(Model):
+class ReleaseRef(Model):
     namespace: NamespaceName
     """On the workload cluster."""
     name: ReleaseName
@@ -57,12 +68,12 @@ class Place(Model):
         return f"{self.namespace}/{self.name}"
 
 
-class Deployment(Setup, HelmSwitches):
-    source: Source
+class HelmReleaseSpec(InstallOptions, HelmFlags):
+    source: ChartSource
     """Where the chart comes from."""
     version: Text
     """What the source's version was resolved to."""
-    release: Place
+    release: ReleaseRef
     """Where it goes."""
     confined: bool = False
     """Every object is moved into that namespace."""
@@ -88,12 +99,12 @@ class Withheld(Model):
     """Why."""
 
 
-class AddonReleaseSpec(Care):
+class AddonReleaseSpec(LifecycleOptions):
     helm_op: ObjectName
     """In this namespace."""
     cluster: ClusterRef
     """The workload cluster."""
-    deployment: Deployment | None = None
+    deployment: HelmReleaseSpec | None = None
     """What the rollout has given this cluster."""
     rendered_from: str = ""
     """A digest of the templates and the context that gave its values."""
@@ -104,28 +115,28 @@ class AddonReleaseSpec(Care):
 
 
 class AddonReleaseStatus(Status):
-    state: Literal[State, "Removed"] | None = None
+    state: Literal[ReleaseState, "Removed"] | None = None
     """In Fleet's words."""
     message: str = ""
     """What is in the way of an install, an upgrade or an uninstall."""
     assignment: str = ""
     """A digest of the cluster's UID and the deployment that the state is about."""
-    release: Place | None = None
+    release: ReleaseRef | None = None
     """What there is to uninstall. It is noted before the install."""
     revision: int | None = None
     """Helm's."""
-    objects: list[Identity] = Field(default_factory=list)
+    objects: list[ReleaseObject] = Field(default_factory=list)
     """The first 500 of the release."""
-    unready: list[Unready] = Field(default_factory=list)
+    unready: list[UnreadyObject] = Field(default_factory=list)
     """Those that are not ready."""
-    modified: list[Modified] = Field(default_factory=list)
+    modified: list[ModifiedObject] = Field(default_factory=list)
     """Those that have drifted."""
 
 
 class AddonRelease(CustomResource):
     """One HelmOp on one cluster. The operator writes it. Deleting it uninstalls nothing."""
 
-    resource = RELEASES
+    resource = ADDON_RELEASES
     annotations = (APPROVE,)
     columns = (
         Column("HelmOp", ".spec.helmOp"),

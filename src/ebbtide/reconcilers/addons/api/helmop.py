@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
-from ebbtide.reconcilers.addons.api.options import HelmOptions, Options, Text
-from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, HelmOpStatus, State
+from ebbtide.reconcilers.addons.api.options import AddonOptions, HelmOptions, Text
+from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, HelmOpStatus, ReleaseState
 from ebbtide.reconcilers.clients.oci import REPOSITORY
 from ebbtide.reconcilers.framework.api.metadata import APPROVE
 from ebbtide.reconcilers.framework.api.models import (
@@ -20,8 +20,8 @@ from ebbtide.reconcilers.framework.api.models import (
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.resources import Json, Resource
 
-HELMOPS = Resource("fleet.cattle.io", "v1alpha1", "helmops", "HelmOp")
-GROUPS = Resource("fleet.cattle.io", "v1alpha1", "clustergroups", "ClusterGroup")
+HELM_OPS = Resource("fleet.cattle.io", "v1alpha1", "helmops", "HelmOp")
+CLUSTER_GROUPS = Resource("fleet.cattle.io", "v1alpha1", "clustergroups", "ClusterGroup")
 
 _STATUS = Column("Status", '.status.conditions[?(@.type=="Ready")].message')
 _GIT, _INTERNAL = "it is for Git repositories", "it is internal to Fleet"
@@ -46,14 +46,14 @@ def _check_share(value: Any) -> Any:
 
 
 #: Of some clusters or partitions.
-Share = Annotated[
+IntOrPercent = Annotated[
     int | str,
     PlainValidator(_check_share),
     WithJsonSchema({"x-kubernetes-int-or-string": True, "pattern": _SHARE}),
 ]
 
 
-class Criteria(Model):
+class ClusterCriteria(Model):
     name: Text = ""
     """For people."""
     cluster_name: Text = ""
@@ -71,24 +71,24 @@ class Criteria(Model):
         return not (self.cluster_name or self.cluster_group) and selectors == (None, None)
 
 
-class Target(Options, Criteria):
+class HelmOpTarget(AddonOptions, ClusterCriteria):
     do_not_deploy: bool = False
     """Leave out the clusters that this entry is the first to match."""
 
 
-class Partition(Criteria):
-    max_unavailable: Share | None = None
+class Partition(ClusterCriteria):
+    max_unavailable: IntOrPercent | None = None
     """Of its clusters. By default the strategy's."""
 
 
 class RolloutStrategy(Model):
-    max_unavailable: Share | None = None
+    max_unavailable: IntOrPercent | None = None
     """No ready cluster is updated while this many are not ready. By default 100%."""
-    max_unavailable_partitions: Share | None = None
+    max_unavailable_partitions: IntOrPercent | None = None
     """Later partitions wait while more than this many exceed their limit. By default 0."""
     max_new: int = Field(default=50, ge=1)
     """First installs that are started in one pass."""
-    auto_partition_size: Share | None = None
+    auto_partition_size: IntOrPercent | None = None
     """Of each partition, where none are listed. By default 25%, and 0 makes one."""
     auto_partition_threshold: int = Field(default=200, ge=0)
     """Fewer clusters than this make one partition."""
@@ -101,7 +101,7 @@ class Dependency(Model):
     """A HelmOp in this namespace."""
     selector: LabelSelector | None = None
     """Without a name: on the `spec.labels` of HelmOps."""
-    accepted_states: list[State] = Field(default_factory=list, max_length=10)
+    accepted_states: list[ReleaseState] = Field(default_factory=list, max_length=10)
     """The states that it may have on the same cluster. By default Ready."""
 
     @model_validator(mode="after")
@@ -111,8 +111,8 @@ class Dependency(Model):
         return self
 
 
-class HelmOpSpec(Options):
-    targets: list[Target] = Field(default_factory=list, max_length=500)
+class HelmOpSpec(AddonOptions):
+    targets: list[HelmOpTarget] = Field(default_factory=list, max_length=500)
     """The first that matches a Cluster of this namespace decides. By default the group default."""
     helm_secret_name: Text = ""
     """A Secret for the chart's source, with username, password, cacerts and basicHTTP."""
@@ -166,14 +166,14 @@ def _refusals(path: str, options: Model, refused: dict[str, str]) -> Iterator[st
     for name, field in type(options).model_fields.items():
         if name in refused and getattr(options, name):
             yield f"{path}.{field.alias}: is not supported: {refused[name]}"
-    if isinstance(options, Options):
+    if isinstance(options, AddonOptions):
         yield from _refusals(f"{path}.helm", options.helm, refused)
 
 
 class HelmOp(CustomResource):
     """Installs a Helm chart on each Cluster API cluster that it targets."""
 
-    resource = HELMOPS
+    resource = HELM_OPS
     shares_group = True
     annotations = (APPROVE,)
     columns = (
@@ -220,7 +220,7 @@ class ClusterGroupSpec(Model):
 class ClusterGroup(CustomResource):
     """Names a set of Clusters, for the targets of HelmOps."""
 
-    resource = GROUPS
+    resource = CLUSTER_GROUPS
     shares_group = True
     columns = (
         Column("Clusters-Ready", ".status.display.readyClusters"),

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.addons.api.addonrelease import (
     AddonReleaseStatus,
 )
 from ebbtide.reconcilers.addons.api.helmop import ClusterGroupSpec, HelmOpSpec
-from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, HelmOpStatus, State
+from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, HelmOpStatus, ReleaseState
 from ebbtide.reconcilers.clients.clusterapi import class_of
 from ebbtide.reconcilers.framework.api.metadata import APPROVE
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model
@@ -52,7 +52,7 @@ def _fields(model: type[CustomResource], raw: Json) -> dict[str, Any]:
     }
 
 
-class HelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
+class CachedHelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
     @classmethod
     def from_json(cls, _: Resource, raw: Json) -> Self:
         return cls(**_fields(models.HelmOp, raw))
@@ -63,14 +63,14 @@ class HelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
         return self.spec is None or self.spec.paused or self.is_paused or self.is_deleting
 
 
-class Group(AddonObject[ClusterGroupSpec, ClusterGroupStatus]):
+class CachedClusterGroup(AddonObject[ClusterGroupSpec, ClusterGroupStatus]):
     @classmethod
     def from_json(cls, _: Resource, raw: Json) -> Self:
         return cls(**_fields(models.ClusterGroup, raw))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Release(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
+class CachedAddonRelease(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
     #: Only we write it, so one that cannot be read is not cached at all.
     spec: AddonReleaseSpec
     #: What `status.assignment` is once the status is about the present deployment.
@@ -101,7 +101,7 @@ class Release(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
         return self.spec.uninstall and is_current and self.status.state == "Removed"
 
     @property
-    def own_state(self) -> tuple[State, str]:
+    def own_state(self) -> tuple[ReleaseState, str]:
         """Of the deployment that it has been given, with a message."""
         state = self.status.state
         if self.spec.deployment is None:
@@ -111,7 +111,7 @@ class Release(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
         return state, self.status.message
 
     @property
-    def state(self) -> tuple[State, str]:
+    def state(self) -> tuple[ReleaseState, str]:
         """Measured against what the HelmOp says now."""
         state, withheld = self.own_state, self.spec.withheld
         is_hidden = state[0] in ("Pending", "Modified", "Ready")

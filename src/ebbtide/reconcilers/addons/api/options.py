@@ -25,7 +25,7 @@ def _check_keys(mapping: dict[str, str]) -> dict[str, str]:
     return mapping
 
 
-class KeyRef(Model):
+class ValuesKeyRef(Model):
     name: ObjectName
     """The object, on the workload cluster."""
     namespace: Namespace = ""
@@ -35,13 +35,13 @@ class KeyRef(Model):
 
 
 class ValuesFrom(Model):
-    config_map_key_ref: KeyRef | None = None
+    config_map_key_ref: ValuesKeyRef | None = None
     """Values in a ConfigMap."""
-    secret_key_ref: KeyRef | None = None
+    secret_key_ref: ValuesKeyRef | None = None
     """Values in a Secret. They win over the ConfigMap's."""
 
 
-class HelmSwitches(Model):
+class HelmFlags(Model):
     values_from: list[ValuesFrom] = Field(default_factory=list, max_length=50)
     """Merged in order over all other values. They are not templated."""
     timeout_seconds: int = Field(default=0, le=LONGEST_TIMEOUT)
@@ -60,7 +60,7 @@ class HelmSwitches(Model):
     """Do not check the values against the chart's schema."""
 
 
-class HelmOptions(HelmSwitches):
+class HelmOptions(HelmFlags):
     repo: Text = ""
     """The URL of a chart repository, or oci://HOST/PATH/NAME."""
     chart: Text = ""
@@ -92,7 +92,7 @@ class CorrectDrift(Model):
     """Keep the revision of a rollback that failed."""
 
 
-class Operation(Model):
+class DiffOperation(Model):
     op: Literal["remove", "ignore"]
     """remove hides the field at path, and ignore the whole object."""
     path: Pointer = ""
@@ -116,7 +116,7 @@ class ComparePatch(Model):
     """Of the object."""
     name: Text = ""
     """Of the object. With ignore, it may be a regular expression."""
-    operations: list[Operation] = Field(default_factory=list, max_length=100)
+    operations: list[DiffOperation] = Field(default_factory=list, max_length=100)
     """What to hide."""
     json_pointers: list[Pointer] = Field(default_factory=list, max_length=100)
     """Fields to hide."""
@@ -153,7 +153,7 @@ class DownstreamResource(Model):
     """In the HelmOp's namespace."""
 
 
-class Setup(Model):
+class InstallOptions(Model):
     """What is done around Helm."""
 
     create_namespace: bool | None = None
@@ -176,7 +176,7 @@ class Setup(Model):
     """Any change upgrades the release."""
 
 
-class Care(Model):
+class LifecycleOptions(Model):
     """What changes without an upgrade, and so on all clusters at once."""
 
     correct_drift: CorrectDrift | None = None
@@ -191,7 +191,7 @@ class Care(Model):
     """Delete `namespace` on the workload clusters when the HelmOp is deleted."""
 
 
-class Options(Care, Setup):
+class AddonOptions(LifecycleOptions, InstallOptions):
     helm: HelmOptions = Field(default_factory=HelmOptions)
     """The chart, its values, and how Helm runs."""
     default_namespace: Namespace = ""

@@ -12,12 +12,12 @@ from ebbtide.reconcilers.framework.api.models import StatusModel
 from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 
 #: Of one HelmOp on one cluster, the worst first.
-State = Literal[
+ReleaseState = Literal[
     "ErrApplied", "WaitApplied", "Modified", "OutOfSync", "Pending", "NotReady", "Ready"
 ]
 
 
-class Condition(conditions.Condition):
+class FleetCondition(conditions.Condition):
     last_update_time: Time | None = None
     """When its status, reason or message last changed."""
 
@@ -31,7 +31,7 @@ class Condition(conditions.Condition):
         return {"reason": "", "message": "", "lastTransitionTime": since} | data
 
 
-class Identity(StatusModel):
+class ReleaseObject(StatusModel):
     api_version: str = ""
     """Of an object of the release."""
     kind: str = ""
@@ -63,7 +63,7 @@ class Readiness(StatusModel):
     """What it says."""
 
 
-class Unready(Identity):
+class UnreadyObject(ReleaseObject):
     summary: Readiness = Field(default_factory=Readiness)
     """Why it is not ready."""
 
@@ -72,7 +72,7 @@ class Unready(Identity):
         return f"{self.title} [{state}] {', '.join(self.summary.message)}".rstrip()
 
 
-class Modified(Identity):
+class ModifiedObject(ReleaseObject):
     missing: bool = False
     """The release's object is not there."""
     exist: bool = False
@@ -85,20 +85,20 @@ class Modified(Identity):
         return f"{self.title} {'is not owned by us' if self.exist else how}"
 
 
-class NonReady(StatusModel):
+class NonReadyRelease(StatusModel):
     name: str = ""
     """The cluster, as NAMESPACE/NAME."""
     bundle_state: str = ""
     """Its state."""
     message: str = ""
     """What is in the way."""
-    non_ready_status: list[Unready] = Field(default_factory=list)
+    non_ready_status: list[UnreadyObject] = Field(default_factory=list)
     """The first objects that are not ready."""
-    modified_status: list[Modified] = Field(default_factory=list)
+    modified_status: list[ModifiedObject] = Field(default_factory=list)
     """The first objects that have drifted."""
 
 
-class Summary(StatusModel):
+class ReleaseSummary(StatusModel):
     desired_ready: int | None = None
     """Releases in all."""
     ready: int | None = None
@@ -115,11 +115,11 @@ class Summary(StatusModel):
     """Likewise."""
     err_applied: int = 0
     """Likewise."""
-    non_ready_resources: list[NonReady] = Field(default_factory=list)
+    non_ready_resources: list[NonReadyRelease] = Field(default_factory=list)
     """The first 10 that are not Ready."""
 
 
-class Counts(StatusModel):
+class ResourceCounts(StatusModel):
     desired_ready: int = 0
     """Objects in all."""
     ready: int = 0
@@ -136,7 +136,7 @@ class Counts(StatusModel):
     """Those of a release that failed, or is out of reach."""
 
 
-class ResourceState(Identity):
+class ResourceState(ReleaseObject):
     id: str = ""
     """NAMESPACE/NAME."""
     type: str = ""
@@ -152,11 +152,11 @@ class ResourceState(Identity):
 class FleetStatus(Status):
     prunable = frozenset([GENERATION])
 
-    conditions: Annotated[list[Condition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
+    conditions: Annotated[list[FleetCondition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
     """The latest observations."""
-    summary: Summary = Field(default_factory=Summary)
+    summary: ReleaseSummary = Field(default_factory=ReleaseSummary)
     """The releases, by state."""
-    resource_counts: Counts = Field(default_factory=Counts)
+    resource_counts: ResourceCounts = Field(default_factory=ResourceCounts)
     """The objects of all those releases."""
 
     def with_conditions(
@@ -165,7 +165,7 @@ class FleetStatus(Status):
         status = super().with_conditions(findings, generation=generation, now=now, **fields)
         times = {_said(old): old.last_update_time for old in self.conditions}
         dated = [
-            Condition(**dict(new) | {"last_update_time": times.get(_said(new)) or now})
+            FleetCondition(**dict(new) | {"last_update_time": times.get(_said(new)) or now})
             for new in status.conditions
         ]
         return status.model_copy(update={"conditions": dated})
@@ -197,7 +197,7 @@ class HelmOpStatus(FleetStatus):
     """Those that are targeted."""
     display: HelmOpDisplay = Field(default_factory=HelmOpDisplay)
     """For kubectl's columns."""
-    per_cluster_resource_counts: dict[str, Counts] = Field(default_factory=dict)
+    per_cluster_resource_counts: dict[str, ResourceCounts] = Field(default_factory=dict)
     """As resourceCounts, by NAMESPACE/NAME of the cluster."""
     resources: list[ResourceState] = Field(default_factory=list)
     """The first 200 objects, those that are not Ready first."""

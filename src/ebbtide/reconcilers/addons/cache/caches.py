@@ -3,9 +3,15 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from ebbtide.reconcilers.addons.api.addonrelease import RELEASES
-from ebbtide.reconcilers.addons.api.helmop import GROUPS, HELMOPS
-from ebbtide.reconcilers.addons.api.objects import Cluster, ClusterClass, Group, HelmOp, Release
+from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES
+from ebbtide.reconcilers.addons.api.helmop import CLUSTER_GROUPS, HELM_OPS
+from ebbtide.reconcilers.addons.api.objects import (
+    CachedAddonRelease,
+    CachedClusterGroup,
+    CachedHelmOp,
+    Cluster,
+    ClusterClass,
+)
 from ebbtide.reconcilers.addons.cache import indexing
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
@@ -22,13 +28,19 @@ from ebbtide.watchers.store import T
 FLEET_LEASE = "fleet-helmops-leader-election-shard"
 
 
-class Caches:
+class AddonCaches:
     def __init__(self, manager: ManagerContext, poll_period: float) -> None:
         # So that a wave of installs costs a few writes of their HelmOp's status, not one for each.
         self._burst = poll_period / 2
-        self.helm_ops = manager.informer(HELMOPS, HelmOp.from_json, index=indexing.of_helm_op)
-        self.groups = manager.informer(GROUPS, Group.from_json, index=indexing.of_group)
-        self.releases = manager.informer(RELEASES, Release.from_json, index=indexing.of_release)
+        self.helm_ops = manager.informer(
+            HELM_OPS, CachedHelmOp.from_json, index=indexing.of_helm_op
+        )
+        self.groups = manager.informer(
+            CLUSTER_GROUPS, CachedClusterGroup.from_json, index=indexing.of_group
+        )
+        self.releases = manager.informer(
+            ADDON_RELEASES, CachedAddonRelease.from_json, index=indexing.of_release
+        )
         self.clusters = manager.informer(
             clusterapi.CLUSTERS, Cluster.from_json, index=indexing.of_cluster, optional=True
         )
@@ -36,23 +48,23 @@ class Caches:
         self.predecessor = Predecessor(manager, name="Fleet", lease=FLEET_LEASE)
 
     @property
-    def blindness(self) -> str:
+    def cache_not_synced(self) -> str:
         """Why an empty cache does not mean that there are no clusters."""
         for each in self.clusters, self.classes:
             if not each.cache_state.is_known:
                 return each.describe()
         return ""
 
-    def releases_of(self, helm_op: Key) -> list[Release]:
+    def releases_of(self, helm_op: Key) -> list[CachedAddonRelease]:
         return sorted(self.releases.store.indexed(("of", helm_op)), key=lambda r: r.cluster)
 
-    def releases_on(self, cluster: Key) -> list[Release]:
+    def releases_on(self, cluster: Key) -> list[CachedAddonRelease]:
         return sorted(self.releases.store.indexed(("on", cluster)), key=lambda r: r.helm_op)
 
-    def invalid_groups(self, namespace: str) -> list[Group]:
+    def invalid_groups(self, namespace: str) -> list[CachedClusterGroup]:
         return _indexed(self.groups, [(namespace, indexing.INVALID)])
 
-    def members(self, group: Group) -> list[Cluster]:
+    def members(self, group: CachedClusterGroup) -> list[Cluster]:
         found = _indexed(self.clusters, indexing.of_group(group))
         return [each for each in found if not each.is_deleting and targets.is_member(each, group)]
 
@@ -60,7 +72,7 @@ class Caches:
         known = self.classes.store.get(key) if (key := cluster.cluster_class) else None
         return targets.candidate(cluster, self._groups_near(cluster), known.labels if known else {})
 
-    def candidates(self, helm_op: HelmOp) -> list[Candidate]:
+    def candidates(self, helm_op: CachedHelmOp) -> list[Candidate]:
         """Return every Cluster that one of the HelmOp's targets matches, and perhaps others."""
         terms = set(indexing.of_targets(helm_op))
         names = [Key(term[0], term[2]) for term in terms if term[1] == indexing.GROUP]
@@ -68,7 +80,7 @@ class Caches:
             terms.update(indexing.of_group(group))
         return [self.candidate(c) for c in _indexed(self.clusters, terms) if not c.is_deleting]
 
-    def dependencies(self, helm_op: HelmOp, cluster: Key) -> list[Release]:
+    def dependencies(self, helm_op: CachedHelmOp, cluster: Key) -> list[CachedAddonRelease]:
         """Return the AddonReleases on a cluster that the HelmOp's `dependsOn` may mean."""
         names = [each.name for each in helm_op.spec.depends_on] if helm_op.spec else []
         if not all(names):
@@ -79,7 +91,7 @@ class Caches:
     def helm_op_watches(self) -> list[Watch[Any]]:
         own = self.helm_ops
 
-        def of_group(old: Group | None, new: Group | None) -> list[Key]:
+        def of_group(old: CachedClusterGroup | None, new: CachedClusterGroup | None) -> list[Key]:
             namespace, name = _key(old, new)
             if not is_edit(old, new):
                 return []
@@ -89,7 +101,7 @@ class Caches:
             return _keys(_indexed(own, terms))
 
         def of_cluster(old: Cluster | None, new: Cluster | None) -> list[Key]:
-            key, terms = _key(old, new), set[indexing.Term]()
+            key, terms = _key(old, new), set[indexing.IndexKey]()
             for cluster in filter(None, (old, new)):
                 terms.update(indexing.of_cluster(cluster))
                 for group in self._groups_near(cluster):
@@ -113,7 +125,7 @@ class Caches:
         def of_cluster(*versions: Cluster | None) -> list[Key]:
             return [g.key for each in filter(None, versions) for g in self._groups_near(each)]
 
-        def of_release(*versions: Release | None) -> list[Key]:
+        def of_release(*versions: CachedAddonRelease | None) -> list[Key]:
             keys = {each.cluster for each in filter(None, versions)}
             return of_cluster(*map(self.clusters.store.get, keys))
 
@@ -125,13 +137,15 @@ class Caches:
         ]
 
     def release_watches(self) -> list[Watch[Any]]:
-        def of_helm_op(old: HelmOp | None, new: HelmOp | None) -> list[Key]:
+        def of_helm_op(old: CachedHelmOp | None, new: CachedHelmOp | None) -> list[Key]:
             return [r.key for r in self.releases_of(_key(old, new))] if is_edit(old, new) else []
 
         def of_cluster(old: Cluster | None, new: Cluster | None) -> list[Key]:
             return [release.key for release in self.releases_on(_key(old, new))]
 
-        def waiting_beside(old: Release | None, new: Release | None) -> list[Key]:
+        def waiting_beside(
+            old: CachedAddonRelease | None, new: CachedAddonRelease | None
+        ) -> list[Key]:
             """Return those that may wait for this dependency, or for its release's name."""
             if (changed := new or old) is None or (old and new and old.state == new.state):
                 return []
@@ -152,7 +166,7 @@ class Caches:
             self.predecessor.handover(self.releases),
         ]
 
-    def _groups_near(self, cluster: Cluster) -> list[Group]:
+    def _groups_near(self, cluster: Cluster) -> list[CachedClusterGroup]:
         """Return every ClusterGroup that has this member, and perhaps others."""
         return _indexed(self.groups, indexing.of_cluster(cluster))
 

@@ -6,13 +6,18 @@ thing that each Cluster which it selects must have. A look-up may find more, but
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.addons.api.objects import Cluster, Group, HelmOp, Release
+from ebbtide.reconcilers.addons.api.objects import (
+    CachedAddonRelease,
+    CachedClusterGroup,
+    CachedHelmOp,
+    Cluster,
+)
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.models import LabelSelector
 
 #: A namespace, one of the words below, and what that word needs.
-Term = tuple[str, ...]
+IndexKey = tuple[str, ...]
 
 ALL = "all Clusters"
 NAME = "the Cluster of this name"
@@ -26,7 +31,7 @@ DEPENDS_ON = "HelmOps that depend on this one"
 DEPENDS_ON_ANY = "HelmOps that depend on a selector"
 
 
-def of_cluster(cluster: Cluster) -> Iterator[Term]:
+def of_cluster(cluster: Cluster) -> Iterator[IndexKey]:
     namespace = cluster.key.namespace
     yield namespace, ALL
     yield namespace, NAME, cluster.key.name
@@ -36,14 +41,14 @@ def of_cluster(cluster: Cluster) -> Iterator[Term]:
         yield namespace, GROUP, membership.group
 
 
-def of_group(group: Group) -> Iterator[Term]:
+def of_group(group: CachedClusterGroup) -> Iterator[IndexKey]:
     if group.spec is None:
         yield group.key.namespace, INVALID
     elif group.spec.selector:
         yield _of_selector(group.key.namespace, group.spec.selector)
 
 
-def of_targets(helm_op: HelmOp) -> Iterator[Term]:
+def of_targets(helm_op: CachedHelmOp) -> Iterator[IndexKey]:
     namespace = helm_op.key.namespace
     for target in targets.listed(helm_op.spec) if helm_op.spec else ():
         if target.cluster_name:
@@ -54,7 +59,7 @@ def of_targets(helm_op: HelmOp) -> Iterator[Term]:
             yield _of_selector(namespace, target.cluster_selector)
 
 
-def of_helm_op(helm_op: HelmOp) -> Iterator[Term]:
+def of_helm_op(helm_op: CachedHelmOp) -> Iterator[IndexKey]:
     if (spec := helm_op.spec) is None:
         return
     namespace = helm_op.key.namespace
@@ -71,20 +76,20 @@ def of_helm_op(helm_op: HelmOp) -> Iterator[Term]:
         yield (namespace, DEPENDS_ON, each.name) if each.name else (namespace, DEPENDS_ON_ANY)
 
 
-def of_release(release: Release) -> Iterator[tuple[object, ...]]:
+def of_release(release: CachedAddonRelease) -> Iterator[tuple[object, ...]]:
     yield "of", release.helm_op
     yield "on", release.cluster
     yield "of and on", release.helm_op, release.cluster
     yield from places(release)
 
 
-def places(release: Release) -> Iterator[tuple[object, ...]]:
+def places(release: CachedAddonRelease) -> Iterator[tuple[object, ...]]:
     """Yield a value for the Helm release that it has, and for the one that it is to have."""
     wanted = release.spec.deployment
     for place in filter(None, (release.status.release, wanted and wanted.release)):
         yield "at", release.cluster, str(place)
 
 
-def _of_selector(namespace: str, selector: LabelSelector | None) -> Term:
+def _of_selector(namespace: str, selector: LabelSelector | None) -> IndexKey:
     label = next(iter(selector.match_labels.items()), None) if selector else None
     return (namespace, LABEL, *label) if label else (namespace, ALL)

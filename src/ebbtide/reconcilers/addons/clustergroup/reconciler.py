@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.addons.api.objects import Group
+from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup
 from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, GroupDisplay
-from ebbtide.reconcilers.addons.cache.caches import Caches
+from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.reporting import summary
 from ebbtide.reconcilers.addons.reporting.summary import MOST_LISTED
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
@@ -17,8 +17,8 @@ from ebbtide.watchers.resources import Key
 PROCESSED = "Processed"
 
 
-class GroupReconciler:
-    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+class ClusterGroupReconciler:
+    def __init__(self, manager: ManagerContext, caches: AddonCaches) -> None:
         self._manager, self._caches = manager, caches
 
     async def reconcile(self, key: Key) -> Requeue | None:
@@ -29,15 +29,17 @@ class GroupReconciler:
             return later
         return await ctx.run(partial(self._work, ctx))
 
-    async def _work(self, ctx: Visit[Group, ClusterGroupStatus]) -> str:
+    async def _work(self, ctx: Visit[CachedClusterGroup, ClusterGroupStatus]) -> str:
         group, caches = ctx.obj, self._caches
         reason = "InvalidSpec" if group.problem else PROCESSED
         ctx.set_condition(ConditionUpdate(PROCESSED, not group.problem, reason, group.problem))
         if group.problem:
             raise Stalled(reason, group.problem)
-        if blindness := caches.blindness:
+        if cache_not_synced := caches.cache_not_synced:
             raise Stalled(
-                "ClustersUnknown", f"Nothing is counted while {blindness}.", after=LONGEST_POLL
+                "ClustersUnknown",
+                f"Nothing is counted while {cache_not_synced}.",
+                after=LONGEST_POLL,
             )
         members = caches.members(group)
         releases = [r for c in members for r in caches.releases_on(c.key) if not r.spec.uninstall]

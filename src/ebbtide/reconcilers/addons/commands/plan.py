@@ -9,11 +9,11 @@ import yaml
 
 from ebbtide.reconcilers.addons.api import helmop as models
 from ebbtide.reconcilers.addons.api.addonrelease import as_json
-from ebbtide.reconcilers.addons.api.objects import Cluster, Group, for_templates
-from ebbtide.reconcilers.addons.api.options import Options
+from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup, Cluster, for_templates
+from ebbtide.reconcilers.addons.api.options import AddonOptions
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
-from ebbtide.reconcilers.addons.values import rendering as values
+from ebbtide.reconcilers.addons.values import rendering
 from ebbtide.reconcilers.addons.values.references import references
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.commands.failure import Failure
@@ -89,7 +89,7 @@ def _of_kind(others: list[Json], resource: Resource) -> dict[Key, Json]:
 
 def _candidates(manifests: Manifests, others: list[Json]) -> Iterator[Candidate]:
     groups = [
-        Group.from_json(models.GROUPS, _stored(as_json(obj)))
+        CachedClusterGroup.from_json(models.CLUSTER_GROUPS, _stored(as_json(obj)))
         for obj in manifests.objects
         if isinstance(obj, models.ClusterGroup)
     ]
@@ -113,15 +113,15 @@ async def _summary(helm_op: models.HelmOp, candidates: list[Candidate], others: 
     return {"kind": helm_op.kind, "namespace": namespace, "name": name, "clusters": clusters}
 
 
-async def _outcome(name: str, options: Options, cluster: Cluster, others: list[Json]) -> Json:
+async def _outcome(name: str, options: AddonOptions, cluster: Cluster, others: list[Json]) -> Json:
     referenced = {
         ref.field: for_templates(raw)
         for ref in references(cluster)
         if (raw := _of_kind(others, ref.resource).get(Key(cluster.key.namespace, ref.name)))
     }
-    templates = values.Templates.of(options.helm, cluster)
-    context = values.context_of(cluster, referenced)
-    [rendered] = await values.render(Helm(HelmSettings(), None), templates, [context]) or []
+    templates = rendering.ValueTemplates.of(options.helm, cluster)
+    context = rendering.context_of(cluster, referenced)
+    [rendered] = await rendering.render(Helm(HelmSettings(), None), templates, [context]) or []
     if error := models.source_problem(options.helm) or rendered.error:
         return {"error": error}
     return {

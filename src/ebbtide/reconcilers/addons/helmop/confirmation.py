@@ -5,10 +5,10 @@ Either may follow from a Cluster, ClusterGroup or ClusterClass that is only miss
 
 from collections.abc import Sequence
 
-from ebbtide.reconcilers.addons.api.helmop import HELMOPS
-from ebbtide.reconcilers.addons.api.objects import Cluster, HelmOp, Release
-from ebbtide.reconcilers.addons.api.options import Options
-from ebbtide.reconcilers.addons.cache.caches import Caches
+from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp, Cluster
+from ebbtide.reconcilers.addons.api.options import AddonOptions
+from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.helmop import assignments
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.framework.runtime import live
@@ -21,7 +21,7 @@ class Unconfirmed(Exception):
 
 
 async def confirm_clusters_gone(
-    client: Client, caches: Caches, releases: Sequence[Release]
+    client: Client, caches: AddonCaches, releases: Sequence[CachedAddonRelease]
 ) -> None:
     """Raise unless each release's Cluster is gone or going. They share a namespace."""
     if not releases:
@@ -34,14 +34,14 @@ async def confirm_clusters_gone(
 
 async def confirm_options(
     client: Client,
-    caches: Caches,
-    helm_op: HelmOp,
-    decided: Sequence[tuple[Release, Options | None]],
+    caches: AddonCaches,
+    helm_op: CachedHelmOp,
+    decided: Sequence[tuple[CachedAddonRelease, AddonOptions | None]],
 ) -> None:
     """Raise unless the HelmOp gives each release's cluster these options. None means no match."""
     if not decided or helm_op.spec is None:
         return
-    metadata = (await client.get(HELMOPS, helm_op.key))["metadata"]
+    metadata = (await client.get(HELM_OPS, helm_op.key))["metadata"]
     if (metadata["uid"], metadata["generation"]) != (helm_op.uid, helm_op.generation):
         raise Unconfirmed(_is_outdated("this HelmOp"))
     namespace = helm_op.key.namespace
@@ -58,7 +58,7 @@ async def confirm_options(
 
 
 async def _clusters_of(
-    client: Client, caches: Caches, releases: Sequence[Release]
+    client: Client, caches: AddonCaches, releases: Sequence[CachedAddonRelease]
 ) -> dict[Key, Cluster]:
     namespace, name = releases[0].cluster
     found = await live.objects(client, caches.clusters, namespace, "" if releases[1:] else name)

@@ -6,18 +6,18 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
-from ebbtide.reconcilers.addons.api.addonrelease import RELEASES, AddonReleaseSpec, as_json
-from ebbtide.reconcilers.addons.api.helmop import HELMOPS
-from ebbtide.reconcilers.addons.api.objects import HelmOp, Release
-from ebbtide.reconcilers.addons.api.options import Options
+from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES, AddonReleaseSpec, as_json
+from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
+from ebbtide.reconcilers.addons.api.options import AddonOptions
 from ebbtide.reconcilers.addons.api.status import HelmOpDisplay, HelmOpStatus
-from ebbtide.reconcilers.addons.cache.caches import Caches
+from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.helmop import assignments, confirmation, removals
-from ebbtide.reconcilers.addons.helmop.planner import ACCEPTED, Wishes
+from ebbtide.reconcilers.addons.helmop.planner import ACCEPTED, ReleasePlanner
 from ebbtide.reconcilers.addons.reporting import summary
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.addons.targeting import targets
-from ebbtide.reconcilers.addons.values.references import References
+from ebbtide.reconcilers.addons.values.references import ReferenceReader
 from ebbtide.reconcilers.framework.api.conditions import (
     LONGEST_MESSAGE,
     STALLED,
@@ -33,7 +33,7 @@ from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.live import UnreadableObject
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.helm.charts.store import Charts
+from ebbtide.reconcilers.helm.charts.store import ChartStore
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound, NotServed
@@ -44,18 +44,22 @@ TARGETED = "Targeted"
 RECONCILES_FOR_A_NAMESPACE = 8
 
 
-class HelmOpContext(Visit[HelmOp, HelmOpStatus]):
+class HelmOpContext(Visit[CachedHelmOp, HelmOpStatus]):
     finalizer = "fleet.cattle.io/helmop-finalizer"
 
 
 class HelmOpReconciler:
     def __init__(
-        self, manager: ManagerContext, settings: AddonSettings, caches: Caches, charts: Charts
+        self,
+        manager: ManagerContext,
+        settings: AddonSettings,
+        caches: AddonCaches,
+        charts: ChartStore,
     ) -> None:
         self._manager, self._settings, self._caches = manager, settings, caches
-        references = References(manager.client, settings.addons_resync_period)
-        self._new_wishes = partial(Wishes, charts, Helm.of(manager, settings), references)
-        self._wishes: dict[Key, tuple[str, Wishes]] = {}
+        references = ReferenceReader(manager.client, settings.addons_resync_period)
+        self._new_wishes = partial(ReleasePlanner, charts, Helm.of(manager, settings), references)
+        self._wishes: dict[Key, tuple[str, ReleasePlanner]] = {}
         self._rendering: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.per_namespace = ConcurrencyLimit(RECONCILES_FOR_A_NAMESPACE)
 
@@ -83,15 +87,15 @@ class HelmOpReconciler:
         self.forget(key)
         if releases := self._caches.releases_of(key):
             try:
-                await self._manager.client.get(HELMOPS, key)  # The cache may lag behind.
+                await self._manager.client.get(HELM_OPS, key)  # The cache may lag behind.
             except NotFound:
                 for release in releases:
                     await self._drop(release)
 
     async def _work(self, ctx: HelmOpContext) -> str:
         helm_op, caches = ctx.obj, self._caches
-        if blindness := caches.blindness:
-            raise ctx.lacking("ClustersUnknown", f"Nothing is changed while {blindness}.")
+        if cache_not_synced := caches.cache_not_synced:
+            raise ctx.lacking("ClustersUnknown", f"Nothing is changed while {cache_not_synced}.")
         releases = await self._current_releases(ctx)
         if helm_op.is_deleting:
             return await self._wind_up(ctx, releases)
@@ -109,21 +113,22 @@ class HelmOpReconciler:
             turn = self._rendering.setdefault(helm_op.key.namespace, asyncio.Lock())
             self._wishes[helm_op.key] = helm_op.uid, self._new_wishes(turn)
         candidates = caches.candidates(helm_op)
-        wishes, troubles = await self._wishes[helm_op.key][1].of(ctx, spec, candidates, releases)
+        plan, troubles = await self._wishes[helm_op.key][1].of(ctx, spec, candidates, releases)
         ctx.check_unchanged()
         limit = self._settings.addons_removal_limit
-        going, spared, holds = removals.judge(helm_op, wishes, releases, groups, limit)
-        wishes = [w._replace(is_spared=w.candidate.cluster.key.name in spared) for w in wishes]
-        assigned = assignments.assign(helm_op.key.name, spec, wishes, releases)
-        await self._confirm(ctx, removals.uninstalls(wishes, releases, assigned, going))
+        going, blocked, holds = removals.judge(helm_op, plan, releases, groups, limit)
+        plan = [w._replace(is_blocked=w.candidate.cluster.key.name in blocked) for w in plan]
+        assigned = assignments.assign(helm_op.key.name, spec, plan, releases)
+        await self._confirm(ctx, removals.uninstalls(plan, releases, assigned, going))
         present, refusals = await self._assign(ctx, assigned, releases)
         going = [
-            await self._write(helm_op, r, assignments.dismissed(helm_op, r, None)) for r in going
+            await self._write(helm_op, r, assignments.marked_for_uninstall(helm_op, r, None))
+            for r in going
         ]
         troubles += [*refusals, *holds, *_leaving(going)]
-        return self._report(ctx, present, len(wishes), troubles)
+        return self._report(ctx, present, len(plan), troubles)
 
-    async def _current_releases(self, ctx: HelmOpContext) -> dict[str, Release]:
+    async def _current_releases(self, ctx: HelmOpContext) -> dict[str, CachedAddonRelease]:
         """Delete the AddonReleases that have served, and return the others by cluster name."""
         caches = self._caches
         current, uninstalled, without_cluster = {}, [], []
@@ -141,7 +146,7 @@ class HelmOpReconciler:
         return current
 
     async def _confirm(
-        self, ctx: HelmOpContext, decided: Sequence[tuple[Release, Options | None]]
+        self, ctx: HelmOpContext, decided: Sequence[tuple[CachedAddonRelease, AddonOptions | None]]
     ) -> None:
         client = self._manager.client
         with self._confirming(ctx):
@@ -163,9 +168,9 @@ class HelmOpReconciler:
         self,
         ctx: HelmOpContext,
         assigned: Mapping[str, AddonReleaseSpec],
-        releases: Mapping[str, Release],
-    ) -> tuple[list[Release], list[NotReady]]:
-        present: list[Release] = []
+        releases: Mapping[str, CachedAddonRelease],
+    ) -> tuple[list[CachedAddonRelease], list[NotReady]]:
+        present: list[CachedAddonRelease] = []
         refusals: list[NotReady] = []
         for name, wanted in assigned.items():
             try:
@@ -177,7 +182,7 @@ class HelmOpReconciler:
                 refusals.append(ctx.lacking("WriteFailed", message))
         return present, refusals[:1]
 
-    async def _wind_up(self, ctx: HelmOpContext, releases: Mapping[str, Release]) -> str:
+    async def _wind_up(self, ctx: HelmOpContext, releases: Mapping[str, CachedAddonRelease]) -> str:
         helm_op, spec = ctx.obj, ctx.obj.spec
         decided = [
             (release, targets.options_for(spec, self._caches.candidate(cluster)) if spec else None)
@@ -185,22 +190,30 @@ class HelmOpReconciler:
             if (cluster := self._caches.clusters.store.get(release.cluster))
         ]
         # The target that matches says whether the resources are kept.
-        changes = [(r, o) for r, o in decided if r.spec != assignments.dismissed(helm_op, r, o)]
+        changes = [
+            (r, o) for r, o in decided if r.spec != assignments.marked_for_uninstall(helm_op, r, o)
+        ]
         await self._confirm(ctx, changes)
         going = [
-            await self._write(helm_op, release, assignments.dismissed(helm_op, release, options))
+            await self._write(
+                helm_op, release, assignments.marked_for_uninstall(helm_op, release, options)
+            )
             for release, options in decided
         ]
         if going:
             raise self._verdict(ctx, _leaving(going))
         # One that was made a moment ago may not be cached yet, and is about to be installed.
-        async for raw in self._manager.client.items(RELEASES, namespace=helm_op.key.namespace):
+        async for raw in self._manager.client.items(
+            ADDON_RELEASES, namespace=helm_op.key.namespace
+        ):
             if raw["spec"]["helmOp"] == helm_op.key.name:
                 raise ctx.waiting("Uninstalling", "Its AddonReleases are going.")
         await ctx.remove_finalizer()
         return ""
 
-    async def _write(self, helm_op: HelmOp, old: Release | None, spec: AddonReleaseSpec) -> Release:
+    async def _write(
+        self, helm_op: CachedHelmOp, old: CachedAddonRelease | None, spec: AddonReleaseSpec
+    ) -> CachedAddonRelease:
         """With no owner: a cascading deletion would remove it before it has uninstalled."""
         informer, shard = self._caches.releases, helm_op.labels.get(SHARD)
         metadata = {"labels": {SHARD: shard}, "annotations": {RECONCILE_AT: helm_op.reconcile_at}}
@@ -221,12 +234,16 @@ class HelmOpReconciler:
         await informer.patch(latest, {"metadata": metadata, "spec": patch})
         return informer.store.get(old.key) or old
 
-    async def _drop(self, release: Release) -> None:
+    async def _drop(self, release: CachedAddonRelease) -> None:
         with suppress(NotFound):
             await self._caches.releases.delete(release)
 
     def _report(
-        self, ctx: HelmOpContext, releases: list[Release], desired: int, troubles: list[NotReady]
+        self,
+        ctx: HelmOpContext,
+        releases: list[CachedAddonRelease],
+        desired: int,
+        troubles: list[NotReady],
     ) -> str:
         totals, state = summary.summary(releases), summary.worst(releases)
         remark = "" if desired else "No Cluster in this namespace matches the targets."
@@ -266,12 +283,12 @@ class HelmOpReconciler:
         return type(first)(first.reason, message)
 
 
-def _is_stalled(releases: Sequence[Release]) -> bool:
+def _is_stalled(releases: Sequence[CachedAddonRelease]) -> bool:
     current = (each for each in releases if each.status.observed_generation == each.generation)
     return any(find_condition(each.status.conditions, STALLED) for each in current)
 
 
-def _leaving(releases: Sequence[Release]) -> list[NotReady]:
+def _leaving(releases: Sequence[CachedAddonRelease]) -> list[NotReady]:
     if not releases:
         return []
     names = listing([each.cluster.name for each in releases], limit=10, separator=", ")

@@ -4,9 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ebbtide.reconcilers.addons.api.addonrelease import AddonReleaseSpec
-from ebbtide.reconcilers.addons.api.objects import Group, HelmOp, Release
-from ebbtide.reconcilers.addons.api.options import Options
-from ebbtide.reconcilers.addons.helmop.assignments import Wish, dismissed
+from ebbtide.reconcilers.addons.api.objects import (
+    CachedAddonRelease,
+    CachedClusterGroup,
+    CachedHelmOp,
+)
+from ebbtide.reconcilers.addons.api.options import AddonOptions
+from ebbtide.reconcilers.addons.helmop.assignments import DesiredRelease, marked_for_uninstall
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
@@ -14,26 +18,26 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressi
 
 class Removals(NamedTuple):
     #: The releases of clusters that no longer match, and that may go now.
-    going: list[Release]
+    going: list[CachedAddonRelease]
     #: The names of the clusters that keep the release which they have.
-    spared: set[str]
+    blocked: set[str]
     holds: list[NotReady]
 
 
-def judge(
-    helm_op: HelmOp,
-    wishes: Sequence[Wish],
-    releases: Mapping[str, Release],
-    groups: Sequence[Group],
+def decide(
+    helm_op: CachedHelmOp,
+    plan: Sequence[DesiredRelease],
+    releases: Mapping[str, CachedAddonRelease],
+    groups: Sequence[CachedClusterGroup],
     limit: int,
 ) -> Removals:
-    by_name = {wish.candidate.cluster.key.name: wish for wish in wishes}
+    by_name = {desired.candidate.cluster.key.name: desired for desired in plan}
     unwanted = [release for name, release in releases.items() if name not in by_name]
     leaving = [
         each
         for each in unwanted
         if each.spec.deployment and not each.spec.uninstall
-        if not dismissed(helm_op, each, None).keep_resources
+        if not marked_for_uninstall(helm_op, each, None).keep_resources
     ]
     moving = [each for name, each in releases.items() if _moves(each, by_name.get(name))]
     # An approval serves once: an AddonRelease's UID is new after an uninstall. A rollout moves
@@ -43,7 +47,7 @@ def judge(
         (leaving, "that no longer match", step_hash(helm_op.uid, [each.uid for each in leaving])),
         (moving, "for another namespace or release name", step_hash(helm_op.uid, edit)),
     ]
-    spared: set[str] = set()
+    blocked: set[str] = set()
     holds: list[NotReady] = []
     for at_stake, why, hash_ in (step for step in steps if step[0]):
         names = [each.cluster.name for each in at_stake]
@@ -55,28 +59,30 @@ def judge(
             holds.append(Stalled("ConsentRequired", f"This would {step}. {how_to_approve(hash_)}"))
         else:
             continue
-        spared.update(names)
-    return Removals([each for each in unwanted if each.cluster.name not in spared], spared, holds)
+        blocked.update(names)
+    return Removals([each for each in unwanted if each.cluster.name not in blocked], blocked, holds)
 
 
 def uninstalls(
-    wishes: Sequence[Wish],
-    releases: Mapping[str, Release],
+    plan: Sequence[DesiredRelease],
+    releases: Mapping[str, CachedAddonRelease],
     assigned: Mapping[str, AddonReleaseSpec],
-    going: Sequence[Release],
-) -> list[tuple[Release, Options | None]]:
+    going: Sequence[CachedAddonRelease],
+) -> list[tuple[CachedAddonRelease, AddonOptions | None]]:
     """Return the releases that are about to be told to go or to move, with their new options."""
-    found: list[tuple[Release, Options | None]] = [(r, None) for r in going if not r.spec.uninstall]
-    for wish in wishes:
-        if release := releases.get(name := wish.candidate.cluster.key.name):
+    found: list[tuple[CachedAddonRelease, AddonOptions | None]] = [
+        (r, None) for r in going if not r.spec.uninstall
+    ]
+    for desired in plan:
+        if release := releases.get(name := desired.candidate.cluster.key.name):
             old, new = release.spec.deployment, assigned[name].deployment
             if old and new and old.release != new.release:
-                found.append((release, wish.options))
+                found.append((release, desired.options))
     return found
 
 
-def _moves(release: Release, wish: Wish | None) -> bool:
+def _moves(release: CachedAddonRelease, desired: DesiredRelease | None) -> bool:
     old = release.spec.deployment
-    if not (old and wish and wish.deployment) or wish.options.keep_resources:
+    if not (old and desired and desired.deployment) or desired.options.keep_resources:
         return False
-    return wish.deployment.release not in (old.release, release.status.release)
+    return desired.deployment.release not in (old.release, release.status.release)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ebbtide.reconcilers.addons.api.helmop import RolloutStrategy, Share
+from ebbtide.reconcilers.addons.api.helmop import IntOrPercent, RolloutStrategy
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
 
 
-class Member(NamedTuple):
+class RolloutMember(NamedTuple):
     candidate: Candidate
     #: It has been given nothing so far.
     is_new: bool
@@ -23,7 +23,7 @@ class Member(NamedTuple):
         return self.candidate.cluster.key.name
 
 
-def admitted(strategy: RolloutStrategy, members: Sequence[Member]) -> set[str]:
+def admitted(strategy: RolloutStrategy, members: Sequence[RolloutMember]) -> set[str]:
     """The names of the stale clusters whose turn it is."""
     members = sorted(members, key=lambda member: member.name)
     room = _limit(strategy.max_unavailable, len(members)) - _unavailable(members)
@@ -50,8 +50,8 @@ def admitted(strategy: RolloutStrategy, members: Sequence[Member]) -> set[str]:
 
 
 def _partitions(
-    strategy: RolloutStrategy, members: list[Member]
-) -> list[tuple[Share | None, list[Member]]]:
+    strategy: RolloutStrategy, members: list[RolloutMember]
+) -> list[tuple[IntOrPercent | None, list[RolloutMember]]]:
     overall, found = strategy.max_unavailable, []
     for each in strategy.partitions:
         share = overall if each.max_unavailable is None else each.max_unavailable
@@ -64,15 +64,15 @@ def _partitions(
     return found + [(overall, members[i : i + size]) for i in range(0, len(members), size or 1)]
 
 
-def _unavailable(members: Sequence[Member]) -> int:
+def _unavailable(members: Sequence[RolloutMember]) -> int:
     return sum(member.is_unavailable for member in members)
 
 
-def _limit(share: Share | None, total: int) -> int:
+def _limit(share: IntOrPercent | None, total: int) -> int:
     return total if share is None else _count(share, total)
 
 
-def _count(share: Share, total: int) -> int:
+def _count(share: IntOrPercent, total: int) -> int:
     """A percentage rounds down, but not from something to nothing."""
     number = int(str(share).removesuffix("%"))
     return max(total * number // 100, 1) if str(share).endswith("%") and number else number

@@ -6,32 +6,32 @@ from typing import get_args
 
 from pydantic.alias_generators import to_snake
 
-from ebbtide.reconcilers.addons.api.objects import Release
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease
 from ebbtide.reconcilers.addons.api.status import (
-    Counts,
-    Identity,
-    NonReady,
+    NonReadyRelease,
+    ReleaseObject,
+    ReleaseState,
+    ReleaseSummary,
+    ResourceCounts,
     ResourceState,
-    State,
-    Summary,
 )
 
 MOST_LISTED = 10
 MOST_NAMED = 4
 MOST_RESOURCES = 200
 
-_STATES: tuple[State, ...] = get_args(State)
+_STATES: tuple[ReleaseState, ...] = get_args(ReleaseState)
 #: Of an object, the worst first.
 _OBJECT_STATES = ("Unknown", "WaitApplied", "Missing", "Modified", "NotReady", "Ready")
 
 
-def worst(releases: Sequence[Release]) -> str:
+def worst(releases: Sequence[CachedAddonRelease]) -> str:
     """Nothing if all are Ready."""
     states = {release.state[0] for release in releases}
     return next((state for state in _STATES[:-1] if state in states), "")
 
 
-def message(releases: Sequence[Release]) -> str:
+def message(releases: Sequence[CachedAddonRelease]) -> str:
     """Empty exactly if all are Ready. Each state is explained by its first release."""
     by_state = defaultdict(list)
     for release in releases:
@@ -48,11 +48,11 @@ def message(releases: Sequence[Release]) -> str:
     return "; ".join(sorted(parts))
 
 
-def summary(releases: Sequence[Release]) -> Summary:
+def summary(releases: Sequence[CachedAddonRelease]) -> ReleaseSummary:
     counts = Counter(to_snake(release.state[0]) for release in releases)
     behind = [release for release in releases if release.state[0] != "Ready"]
     listed = [
-        NonReady(
+        NonReadyRelease(
             name=str(release.cluster),
             bundle_state=release.state[0],
             message=release.state[1],
@@ -62,17 +62,17 @@ def summary(releases: Sequence[Release]) -> Summary:
         for release in behind[:MOST_LISTED]
     ]
     totals = {"desired_ready": len(releases), "ready": 0, "non_ready_resources": listed}
-    return Summary.model_validate(totals | counts)
+    return ReleaseSummary.model_validate(totals | counts)
 
 
-def counts(releases: Sequence[Release]) -> Counts:
+def counts(releases: Sequence[CachedAddonRelease]) -> ResourceCounts:
     states = Counter(state for release in releases for _, state in _objects(release))
     totals = {to_snake(state): count for state, count in states.items()}
-    return Counts.model_validate(totals | {"desired_ready": states.total()})
+    return ResourceCounts.model_validate(totals | {"desired_ready": states.total()})
 
 
-def resources(releases: Sequence[Release]) -> list[ResourceState]:
-    clusters: defaultdict[Identity, defaultdict[str, list[str]]]
+def resources(releases: Sequence[CachedAddonRelease]) -> list[ResourceState]:
+    clusters: defaultdict[ReleaseObject, defaultdict[str, list[str]]]
     clusters = defaultdict(lambda: defaultdict(list))
     for release in releases:
         for obj, state in _objects(release):
@@ -97,7 +97,7 @@ def resources(releases: Sequence[Release]) -> list[ResourceState]:
     ]
 
 
-def _objects(release: Release) -> Iterator[tuple[Identity, str]]:
+def _objects(release: CachedAddonRelease) -> Iterator[tuple[ReleaseObject, str]]:
     status = release.status
     unseen = {"ErrApplied": "Unknown", "WaitApplied": "WaitApplied"}.get(release.own_state[0])
     states = {each.title: "NotReady" for each in status.unready}

@@ -5,17 +5,22 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from ebbtide.reconcilers.addons.api.addonrelease import Place
-from ebbtide.reconcilers.addons.api.helmop import Criteria, HelmOpSpec, Target
-from ebbtide.reconcilers.addons.api.objects import CLASS_NAME, CLASS_NAMESPACE, Cluster, Group
-from ebbtide.reconcilers.addons.api.options import ComparePatch, Options
+from ebbtide.reconcilers.addons.api.addonrelease import ReleaseRef
+from ebbtide.reconcilers.addons.api.helmop import ClusterCriteria, HelmOpSpec, HelmOpTarget
+from ebbtide.reconcilers.addons.api.objects import (
+    CLASS_NAME,
+    CLASS_NAMESPACE,
+    CachedClusterGroup,
+    Cluster,
+)
+from ebbtide.reconcilers.addons.api.options import AddonOptions, ComparePatch
 from ebbtide.reconcilers.framework.api.models import Model
 from ebbtide.watchers.resources import Json
 
 DISPLAY_NAME = "management.cattle.io/cluster-display-name"
 LONGEST_RELEASE_NAME = 53
 
-_DEFAULT_TARGETS = [Target.model_validate({"clusterGroup": "default"})]
+_DEFAULT_TARGETS = [HelmOpTarget.model_validate({"clusterGroup": "default"})]
 
 M = TypeVar("M", bound=Model)
 
@@ -30,7 +35,7 @@ class Candidate(NamedTuple):
     cluster: Cluster
     memberships: Sequence[Membership]
 
-    def meets(self, criteria: Criteria) -> bool:
+    def meets(self, criteria: ClusterCriteria) -> bool:
         cluster, selector = self.cluster, criteria.cluster_selector
         names = "", cluster.key.name, cluster.labels.get(DISPLAY_NAME)
         if criteria.cluster_name not in names or criteria.is_blank:
@@ -45,13 +50,13 @@ class Candidate(NamedTuple):
         )
 
 
-def is_member(cluster: Cluster, group: Group) -> bool:
+def is_member(cluster: Cluster, group: CachedClusterGroup) -> bool:
     selector = group.spec.selector if group.spec else None
     return selector is not None and selector.compile().matches(cluster.labels)
 
 
 def candidate(
-    cluster: Cluster, groups: Iterable[Group], class_labels: Mapping[str, str]
+    cluster: Cluster, groups: Iterable[CachedClusterGroup], class_labels: Mapping[str, str]
 ) -> Candidate:
     """`groups` are those of its namespace. Its ClusterClass puts it into up to two more."""
     found = [Membership(each.key.name, each.labels) for each in groups if is_member(cluster, each)]
@@ -64,17 +69,17 @@ def candidate(
     return Candidate(cluster, found)
 
 
-def listed(spec: HelmOpSpec) -> Sequence[Target]:
+def listed(spec: HelmOpSpec) -> Sequence[HelmOpTarget]:
     """Return a HelmOp's targets, or the default ones if it has none."""
     return spec.targets or _DEFAULT_TARGETS
 
 
-def options_for(spec: HelmOpSpec, candidate: Candidate) -> Options | None:
+def options_for(spec: HelmOpSpec, candidate: Candidate) -> AddonOptions | None:
     """None if the cluster is not to have the add-on."""
     target = next(filter(candidate.meets, listed(spec)), None)
     if target is None or target.do_not_deploy:
         return None
-    return _overridden(spec, target, Options.model_fields)
+    return _overridden(spec, target, AddonOptions.model_fields)
 
 
 def _overridden(base: M, entry: Model, names: Iterable[str]) -> M:
@@ -108,9 +113,9 @@ def merged(base: Json, over: Json) -> Json:
     return result
 
 
-def place(helm_op: str, options: Options) -> Place:
+def place(helm_op: str, options: AddonOptions) -> ReleaseRef:
     namespace = options.namespace or options.default_namespace or "default"
-    return Place(namespace=namespace, name=options.helm.release_name or _release_name(helm_op))
+    return ReleaseRef(namespace=namespace, name=options.helm.release_name or _release_name(helm_op))
 
 
 def _release_name(name: str) -> str:

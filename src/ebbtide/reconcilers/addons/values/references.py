@@ -25,7 +25,7 @@ _KNOWN = {
 }
 
 
-class Reference(NamedTuple):
+class ClusterReference(NamedTuple):
     #: In `.ClusterValues`.
     field: str
     #: Without a version.
@@ -33,7 +33,7 @@ class Reference(NamedTuple):
     name: str
 
 
-class Referenced(NamedTuple):
+class ReferencedObjects(NamedTuple):
     documents: dict[str, Json]
     #: Why one is absent, if the administrator can mend that.
     hint: str
@@ -54,7 +54,7 @@ TO_READ = [
 ]
 
 
-def references(cluster: Cluster) -> Iterator[Reference]:
+def references(cluster: Cluster) -> Iterator[ClusterReference]:
     for field, path in _FIELDS.items():
         match (cluster.document.get("spec") or {}).get(path):
             case {"kind": str(kind), "name": str(name), "apiGroup": str(group)} | {
@@ -62,10 +62,10 @@ def references(cluster: Cluster) -> Iterator[Reference]:
                 "name": str(name),
                 "apiVersion": str(group),
             }:
-                yield Reference(field, _resource(group.partition("/")[0], kind), name)
+                yield ClusterReference(field, _resource(group.partition("/")[0], kind), name)
 
 
-class References:
+class ReferenceReader:
     """Their kinds are not known in advance, so they are read now and then, and not watched."""
 
     def __init__(self, client: Client, period: float) -> None:
@@ -73,9 +73,9 @@ class References:
         self._period = period
         self._expires = 0.0
         self._versions: dict[Resource, str] = {}
-        self._read: dict[tuple[str, Reference], Json | None] = {}
+        self._read: dict[tuple[str, ClusterReference], Json | None] = {}
 
-    async def of(self, cluster: Cluster) -> Referenced:
+    async def of(self, cluster: Cluster) -> ReferencedObjects:
         """Raises `ApiError` where it cannot tell whether one exists."""
         if (now := asyncio.get_running_loop().time()) >= self._expires:
             self._expires, self._versions, self._read = now + self._period, {}, {}
@@ -88,9 +88,9 @@ class References:
                 documents[ref.field] = document
             elif document is None:
                 hint = f" ({ref.field} is absent, as the operator may not get {ref.resource})"
-        return Referenced(documents, hint)
+        return ReferencedObjects(documents, hint)
 
-    async def _try(self, ref: Reference, namespace: str) -> Json | None:
+    async def _try(self, ref: ClusterReference, namespace: str) -> Json | None:
         """Empty if there is none, and None if we may not know."""
         try:
             return await self._get(ref, namespace)
@@ -99,7 +99,7 @@ class References:
         except Forbidden:
             return None
 
-    async def _get(self, ref: Reference, namespace: str) -> Json:
+    async def _get(self, ref: ClusterReference, namespace: str) -> Json:
         if not (version := self._versions.get(ref.resource)):
             crd = await self._client.get(CRDS, Key("", str(ref.resource)))
             version = next(each["name"] for each in crd["spec"]["versions"] if each["storage"])

@@ -41,14 +41,14 @@ _PROGRAM = r"""
 """
 
 
-class Rendered(NamedTuple):
+class RenderedValues(NamedTuple):
     #: As JSON.
     values: str = ""
     error: str = ""
 
 
 @dataclass(frozen=True)
-class Templates:
+class ValueTemplates:
     values: Json
     template_values: Mapping[str, str]
     #: Whether the context matters.
@@ -72,7 +72,7 @@ class Templates:
         keyed = sorted(self.template_values.items())
         if not self.is_templated or "${" not in json.dumps(self.values):
             return [*keyed]
-        text = yaml.dump(self.values, Dumper=_Dumper, width=2**30, allow_unicode=True)
+        text = yaml.dump(self.values, Dumper=_TemplateDumper, width=2**30, allow_unicode=True)
         return [(None, text), *keyed]
 
     def where(self, index: int, line: int) -> str:
@@ -99,8 +99,8 @@ def context_of(cluster: Cluster, referenced: Mapping[str, Json]) -> Json:
 
 
 async def render(
-    helm: Helm, templates: Templates, contexts: Sequence[Json]
-) -> list[Rendered] | None:
+    helm: Helm, templates: ValueTemplates, contexts: Sequence[Json]
+) -> list[RenderedValues] | None:
     """One result for each context. None if one of several failed, as that ends the whole run."""
     if not templates.parts:
         return [_encoded(templates.values)] * len(contexts)
@@ -111,7 +111,7 @@ async def render(
             partials[f"_{index}"] = translate(text, name=f"/_{index}", check=check)
         except BadTemplate as error:
             message = f"{templates.where(index, error.line)}: {error}"
-            return [Rendered(error=message)] * len(contexts)
+            return [RenderedValues(error=message)] * len(contexts)
     input_ = {"contexts": contexts, "partials": list(partials)}
     try:
         output = await engine.evaluate(
@@ -120,7 +120,7 @@ async def render(
     except HelmError as error:
         if len(contexts) > 1 and not str(error).startswith("parse error"):
             return None
-        return [Rendered(error=_explained(templates, str(error)))] * len(contexts)
+        return [RenderedValues(error=_explained(templates, str(error)))] * len(contexts)
     return [_assembled(templates, parsed) for parsed in output["results"]]
 
 
@@ -128,35 +128,35 @@ def _field(key: str | None) -> str:
     return "values" if key is None else f"templateValues.{key}"
 
 
-def _assembled(templates: Templates, parsed: list[Json]) -> Rendered:
+def _assembled(templates: ValueTemplates, parsed: list[Json]) -> RenderedValues:
     values = dict(templates.values)
     for (key, _), result in zip(templates.parts, parsed, strict=True):
         if "Error" in result:
             # Less the line of the key that it was nested under.
             said = re.sub(r"line (\d+)", lambda m: f"line {int(m[1]) - 1}", result["Error"])
             reason = said.rpartition("yaml: ")[2]
-            return Rendered(error=f"{_field(key)}: the result is not YAML: {reason}")
+            return RenderedValues(error=f"{_field(key)}: the result is not YAML: {reason}")
         if key is not None:
             values[key] = result["value"]
         elif isinstance(result["value"], dict | None):
             values = result["value"] or {}
         else:
-            return Rendered(error="values: the result is not a mapping")
+            return RenderedValues(error="values: the result is not a mapping")
     return _encoded(values)
 
 
-def _encoded(values: Json) -> Rendered:
+def _encoded(values: Json) -> RenderedValues:
     text = json.dumps(values, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     # Helm reads it as YAML, which has no surrogate pairs, and takes these only as escapes.
     text = re.sub(
         "[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda m: f"\\u{ord(m[0]):04x}", text
     )
     if len(text.encode(errors="replace")) > LARGEST_VALUES:
-        return Rendered(error=f"values: the result is larger than {size(LARGEST_VALUES)}")
-    return Rendered(text)
+        return RenderedValues(error=f"values: the result is larger than {size(LARGEST_VALUES)}")
+    return RenderedValues(text)
 
 
-def _explained(templates: Templates, said: str) -> str:
+def _explained(templates: ValueTemplates, said: str) -> str:
     """Go's reason, under the user's name for the place and without our own machinery."""
     if places := list(re.finditer(r"/_(\d+):(\d+)(:\d+)?\)?:? ", said)):
         last = places[-1]
@@ -193,7 +193,7 @@ def _with_labels(value: Any, labels: Mapping[str, str]) -> Any:
     }
 
 
-class _Dumper(yaml.SafeDumper):
+class _TemplateDumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
@@ -206,4 +206,4 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
-_Dumper.add_representer(str, _Dumper.represent_text)
+_TemplateDumper.add_representer(str, _TemplateDumper.represent_text)

@@ -15,7 +15,7 @@ LARGEST_INDEX = 64 * 2**20
 _Path = list[str | int]
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     url: str
     #: SHA-256, or nothing.
     digest: str
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
         return self._replace(url=url._replace(query=urlsplit(index).query or url.query).geturl())
 
 
-def versions(file: Path, chart: str) -> dict[str, Entry]:
+def versions(file: Path, chart: str) -> dict[str, IndexEntry]:
     """Raises `Unreadable`. It blocks. Nothing is built of the other charts."""
     found: defaultdict[int, dict[str, str]] = defaultdict(dict)
     is_index = False
@@ -50,7 +50,7 @@ def versions(file: Path, chart: str) -> dict[str, Entry]:
     if not is_index:
         raise Unreadable("is not the index of a chart repository")
     return {
-        each["version"]: Entry(each["urls"], each.get("digest", "").removeprefix("sha256:"))
+        each["version"]: IndexEntry(each["urls"], each.get("digest", "").removeprefix("sha256:"))
         for each in reversed(found.values())
         if "version" in each and "urls" in each
     }

@@ -19,7 +19,7 @@ _AT_HAND = re.compile(
 )
 
 
-def objection(chart: Path) -> str:
+def schema_problem(chart: Path) -> str:
     """Why Helm might look beyond the chart, or nothing. It goes on from "The chart", and blocks."""
     try:
         for schema in archives.find(chart, NAME, LARGEST_SCHEMA):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import structlog
 import yaml
 
-from ebbtide.reconcilers.addons.api.addonrelease import Source
+from ebbtide.reconcilers.addons.api.addonrelease import ChartSource
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients import oci
 from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
@@ -52,23 +52,23 @@ class Chart(NamedTuple):
     #: Name and version in its Chart.yaml, which a release records.
     identity: tuple[str, str]
     #: Why Helm must not check values against its schema, or nothing.
-    objection: str
+    schema_problem: str
 
 
-class _Login(NamedTuple):
+class _SourceAccess(NamedTuple):
     access: Access
     plain_http: bool
 
 
 @dataclass
-class _Slot:
-    question: CachedFetch[Chart]
+class _StoredChart:
+    fetch: CachedFetch[Chart]
     chart: Chart | None = None
     asked_at: float = 0
     downloading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Charts:
+class ChartStore:
     def __init__(self, manager: ManagerContext, settings: AddonSettings) -> None:
         self._client = manager.client
         self._web, self._helm = Web.of(manager), Helm.of(manager, settings)
@@ -77,15 +77,19 @@ class Charts:
         folder = tempfile.TemporaryDirectory(prefix="ebbtide-charts-")
         self._folder = Path(manager.exit_stack.enter_context(folder))
         # By namespace too, so that nobody gets a chart with another's credentials.
-        self._slots: OrderedDict[tuple[str, Source], _Slot] = OrderedDict()
+        self._charts: OrderedDict[tuple[str, ChartSource], _StoredChart] = OrderedDict()
 
-    async def get(self, namespace: str, source: Source, version: str, nudge: str | None) -> Chart:
+    async def get(
+        self, namespace: str, source: ChartSource, version: str, reconcile_at: str | None
+    ) -> Chart:
         """Of a version that has been resolved before. Raises `FetchError`."""
-        slot = self._slot(namespace, source, version)
+        stored = self._stored(namespace, source, version)
         exact = source.model_copy(update={"version": version})
-        return slot.chart or await slot.question.get(partial(self.resolve, namespace, exact), nudge)
+        return stored.chart or await stored.fetch.get(
+            partial(self.resolve, namespace, exact), reconcile_at
+        )
 
-    async def resolve(self, namespace: str, source: Source) -> Chart:
+    async def resolve(self, namespace: str, source: ChartSource) -> Chart:
         """Asks the source for its highest version that fits. Raises `FetchError`."""
         what = " in ".join(
             shown(text) if "://" in text else text for text in (source.chart, source.repo) if text
@@ -94,10 +98,10 @@ class Charts:
             async with asyncio.timeout(LONGEST_DOWNLOAD):
                 login = await self._login(namespace, source)
                 version, entry = await self._find(source, login)
-                slot = self._slot(namespace, source, version)
-                async with slot.downloading:
-                    slot.chart = slot.chart or await self._download(version, entry, login)
-                return slot.chart
+                stored = self._stored(namespace, source, version)
+                async with stored.downloading:
+                    stored.chart = stored.chart or await self._download(version, entry, login)
+                return stored.chart
         except (Unreadable, HelmError) as error:
             raise FetchError(f"Cannot use the chart {what}: {error}.", is_transient=False) from None
         except (DownloadError, OSError) as error:
@@ -105,18 +109,18 @@ class Charts:
             failure.is_transient = not isinstance(error, Missing)
             raise failure from None
 
-    def _slot(self, namespace: str, source: Source, version: str) -> _Slot:
+    def _stored(self, namespace: str, source: ChartSource, version: str) -> _StoredChart:
         now = asyncio.get_running_loop().time()
-        while self._slots and now - next(iter(self._slots.values())).asked_at > KEPT_FOR:
-            if chart := self._slots.popitem(last=False)[1].chart:
+        while self._charts and now - next(iter(self._charts.values())).asked_at > KEPT_FOR:
+            if chart := self._charts.popitem(last=False)[1].chart:
                 chart.file.unlink(missing_ok=True)
         key = namespace, source.model_copy(update={"version": version if source.repo else ""})
-        slot = self._slots.setdefault(key, _Slot(CachedFetch(self.backoff)))
-        slot.asked_at = now
-        self._slots.move_to_end(key)
-        return slot
+        stored = self._charts.setdefault(key, _StoredChart(CachedFetch(self.backoff)))
+        stored.asked_at = now
+        self._charts.move_to_end(key)
+        return stored
 
-    async def _login(self, namespace: str, source: Source) -> _Login:
+    async def _login(self, namespace: str, source: ChartSource) -> _SourceAccess:
         data, name = {}, source.secret_name
         try:
             if name:
@@ -139,18 +143,20 @@ class Charts:
             tls=tls,
             hosts=self._hosts,
         )
-        return _Login(access, plain.lower() in ("true", "t", "1"))
+        return _SourceAccess(access, plain.lower() in ("true", "t", "1"))
 
-    async def _find(self, source: Source, login: _Login) -> tuple[str, indexes.Entry]:
+    async def _find(
+        self, source: ChartSource, login: _SourceAccess
+    ) -> tuple[str, indexes.IndexEntry]:
         if not source.repo:
-            return "", indexes.Entry(source.chart, "")
+            return "", indexes.IndexEntry(source.chart, "")
         if source.repo.startswith("oci://"):
             version = source.version
             if not engine.EXACT.fullmatch(version):
                 tags = await self._registry(source.repo, login).tags()
                 # A tag cannot hold a plus sign, so Helm writes an underscore.
                 version = await self._choose(version, (tag.replace("_", "+") for tag in tags))
-            return version, indexes.Entry(f"{source.repo}:{version.replace('+', '_')}", "")
+            return version, indexes.IndexEntry(f"{source.repo}:{version.replace('+', '_')}", "")
         base, mark, query = source.repo.partition("?")
         url = f"{base.rstrip('/')}/index.yaml{mark}{query}"
         with tempfile.NamedTemporaryFile(dir=self._folder) as file:
@@ -181,28 +187,30 @@ class Charts:
         some = listing(versions, separator=", ")
         raise Unreadable(f"no version matches {constraint or '*'!r}, of {some or 'none'}")
 
-    def _registry(self, url: str, login: _Login) -> oci.Repository:
+    def _registry(self, url: str, login: _SourceAccess) -> oci.Repository:
         name, access = url.removeprefix("oci://"), login.access
         if url != access.origin:  # An index led here, and the login is for the index.
             access = replace(access, authorization="")
         return oci.Repository(self._web, name, access, plain_http=login.plain_http)
 
-    async def _download(self, version: str, entry: indexes.Entry, login: _Login) -> Chart:
+    async def _download(
+        self, version: str, entry: indexes.IndexEntry, login: _SourceAccess
+    ) -> Chart:
         file = self._folder / f"{secrets.token_hex(8)}.tgz"
         try:
             with tempfile.TemporaryDirectory(dir=self._folder) as aside:
                 await self._save(entry, login, download := Path(aside, "the archive"))
                 identity = await asyncio.to_thread(_identity, download)
-                objection = ""
+                schema_problem = ""
                 if self._hosts:  # Helm heeds no such list, and one schema may lead to any other.
-                    objection = await asyncio.to_thread(schemas.objection, download)
+                    schema_problem = await asyncio.to_thread(schemas.schema_problem, download)
                 await asyncio.to_thread(download.rename, file)
         except Unreadable as error:
             raise Unreadable(f"its archive {error}") from None
         log.info("chart downloaded", chart=identity[0], version=identity[1])
-        return Chart(file, version or identity[1], identity, objection)
+        return Chart(file, version or identity[1], identity, schema_problem)
 
-    async def _save(self, entry: indexes.Entry, login: _Login, file: Path) -> None:
+    async def _save(self, entry: indexes.IndexEntry, login: _SourceAccess, file: Path) -> None:
         if not entry.url.startswith("oci://"):
             async with self._web.get(entry.url, login.access, _AS_IT_IS) as reply:
                 await reply.save(file, LARGEST_CHART, sha256=entry.digest)
@@ -215,20 +223,20 @@ class Charts:
         await registry.download(layers[0], file)
 
 
-class _Spelling(Loader):
+class _VersionLoader(Loader):
     """Reads the version 1.10 as it is written."""
 
     allows_repeats = True  # As Helm does.
 
 
 for _tag in "int", "float":
-    _Spelling.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+    _VersionLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
 
 
 def _identity(file: Path) -> tuple[str, str]:
     for path in archives.check(file):
         if path.parts[1:] == ("Chart.yaml",):
-            match parse(decode(archives.read(file, path, LARGEST_METADATA)), _Spelling):
+            match parse(decode(archives.read(file, path, LARGEST_METADATA)), _VersionLoader):
                 case [{"name": str(name), "version": str(version)}, *_] if len(version) <= 128:
                     return name, version
     raise Unreadable("holds no folder with a Chart.yaml that gives a name and a version")

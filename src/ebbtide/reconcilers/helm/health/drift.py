@@ -15,7 +15,7 @@ import re2
 from jsonpointer import JsonPointer, JsonPointerException
 
 from ebbtide.reconcilers.addons.api.options import ComparePatch
-from ebbtide.reconcilers.addons.api.status import Identity
+from ebbtide.reconcilers.addons.api.status import ReleaseObject
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.helm.releases.redaction import HIDDEN
 from ebbtide.watchers.resources import Json
@@ -23,7 +23,7 @@ from ebbtide.watchers.resources import Json
 LONGEST_PATCH = 300
 
 
-def hidden_fields(obj: Identity, patches: Sequence[ComparePatch]) -> list[str] | None:
+def hidden_fields(obj: ReleaseObject, patches: Sequence[ComparePatch]) -> list[str] | None:
     """JSON Pointers. None hides the whole object."""
     pointers = []
     for patch in patches:
@@ -67,7 +67,7 @@ def has_all_of(live: Any, wanted: Any) -> bool:
     return bool(live == wanted)
 
 
-def repair(live: Json, repaired: Json, *, is_secret: bool) -> str:
+def repair_patch(live: Json, repaired: Json, *, is_secret: bool) -> str:
     """The merge patch between them, or nothing."""
     if not (patch := merge_patch(live, repaired)):
         return ""
@@ -75,12 +75,12 @@ def repair(live: Json, repaired: Json, *, is_secret: bool) -> str:
     return text if len(text) <= LONGEST_PATCH else f"{text[:LONGEST_PATCH]}..."
 
 
-def departures(live: Any, wanted: Any) -> Any:
+def overlay(live: Any, wanted: Any) -> Any:
     """`live` with the manifest laid over it, for when the server refuses the dry run."""
     if has_all_of(live, wanted):
         return live
     if isinstance(wanted, dict) and isinstance(live, dict):
-        return live | {key: departures(live.get(key), value) for key, value in wanted.items()}
+        return live | {key: overlay(live.get(key), value) for key, value in wanted.items()}
     return wanted
 
 

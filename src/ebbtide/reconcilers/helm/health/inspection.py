@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from ebbtide.reconcilers.addons.api.addonrelease import Place
-from ebbtide.reconcilers.addons.api.options import Care
-from ebbtide.reconcilers.addons.api.status import Identity, Modified, Unready
+from ebbtide.reconcilers.addons.api.addonrelease import ReleaseRef
+from ebbtide.reconcilers.addons.api.options import LifecycleOptions
+from ebbtide.reconcilers.addons.api.status import ModifiedObject, ReleaseObject, UnreadyObject
 from ebbtide.reconcilers.helm.health import drift, readiness
-from ebbtide.reconcilers.helm.releases.cluster import Workload
+from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
 from ebbtide.watchers.errors import ApiError, Throttled, Unauthorized, Unreachable
 from ebbtide.watchers.resources import Json, Key, Resource
 
@@ -16,16 +16,20 @@ _MANAGED = {"app.kubernetes.io/managed-by": "Helm"}
 
 
 @dataclass
-class Health:
-    objects: list[Identity] = field(default_factory=list)
-    unready: list[Unready] = field(default_factory=list)
-    modified: list[Modified] = field(default_factory=list)
+class ReleaseHealth:
+    objects: list[ReleaseObject] = field(default_factory=list)
+    unready: list[UnreadyObject] = field(default_factory=list)
+    modified: list[ModifiedObject] = field(default_factory=list)
 
 
 async def examine(
-    workload: Workload, place: Place, manifests: list[Json], care: Care, secrets: Collection[str]
-) -> Health:
-    health = Health()
+    workload: WorkloadCluster,
+    place: ReleaseRef,
+    manifests: list[Json],
+    lifecycle: LifecycleOptions,
+    secrets: Collection[str],
+) -> ReleaseHealth:
+    health = ReleaseHealth()
     for manifest in manifests:
         metadata = manifest["metadata"]
         resource = await workload.resource(manifest["apiVersion"], manifest["kind"])
@@ -33,22 +37,22 @@ async def examine(
         namespace = str(metadata.get("namespace") or place.namespace) if is_namespaced else ""
         key = Key(namespace, metadata["name"])
         names = {"api_version": manifest["apiVersion"], "kind": manifest["kind"], **key._asdict()}
-        health.objects.append(obj := Identity(**names))
-        hidden = drift.hidden_fields(obj, care.diff.compare_patches)
+        health.objects.append(obj := ReleaseObject(**names))
+        hidden = drift.hidden_fields(obj, lifecycle.diff.compare_patches)
         live = await workload.find(resource, key) if resource else None
         if resource is None or live is None:
             if hidden is not None:
-                health.modified.append(Modified(**names, missing=True))
+                health.modified.append(ModifiedObject(**names, missing=True))
             continue
-        if summary := readiness.judge(live, care.ignore.conditions, secrets):
-            health.unready.append(Unready(**names, summary=summary))
+        if summary := readiness.unreadiness(live, lifecycle.ignore.conditions, secrets):
+            health.unready.append(UnreadyObject(**names, summary=summary))
         if hidden is None:
             continue
         wanted = _as_helm_sends_it(manifest, key, place)
         if _owner(live) != _owner(wanted):
-            health.modified.append(Modified(**names, missing=True, exist=True))
-        elif patch := await _repair(workload, resource, live, wanted, hidden, bool(secrets)):
-            health.modified.append(Modified(**names, patch=patch))
+            health.modified.append(ModifiedObject(**names, missing=True, exist=True))
+        elif patch := await _drift_patch(workload, resource, live, wanted, hidden, bool(secrets)):
+            health.modified.append(ModifiedObject(**names, patch=patch))
     return health
 
 
@@ -56,7 +60,7 @@ def _owner(obj: Json) -> list[str | None]:
     return [(obj["metadata"].get("annotations") or {}).get(key) for key in (_NAME, _NAMESPACE)]
 
 
-def _as_helm_sends_it(manifest: Json, key: Key, place: Place) -> Json:
+def _as_helm_sends_it(manifest: Json, key: Key, place: ReleaseRef) -> Json:
     old, ownership = manifest["metadata"], {_NAME: place.name, _NAMESPACE: place.namespace}
     metadata = old | {
         "namespace": key.namespace,
@@ -66,8 +70,8 @@ def _as_helm_sends_it(manifest: Json, key: Key, place: Place) -> Json:
     return manifest | {"metadata": metadata}
 
 
-async def _repair(
-    workload: Workload,
+async def _drift_patch(
+    workload: WorkloadCluster,
     resource: Resource,
     live: Json,
     wanted: Json,
@@ -87,5 +91,5 @@ async def _repair(
     except (Unreachable, Unauthorized, Throttled):
         raise
     except ApiError:
-        repaired = drift.departures(actual, expected)
-    return drift.repair(actual, repaired, is_secret=has_secrets or resource.kind == "Secret")
+        repaired = drift.overlay(actual, expected)
+    return drift.repair_patch(actual, repaired, is_secret=has_secrets or resource.kind == "Secret")

@@ -26,7 +26,7 @@ class _Problem(NamedTuple):
     is_error: bool = False
 
 
-def judge(
+def unreadiness(
     live: Json, ignored: Sequence[Mapping[str, str]], secrets: Collection[str] = ()
 ) -> Readiness | None:
     """None if it is ready, as is any object without a status."""

@@ -3,14 +3,14 @@
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from ebbtide.reconcilers.helm.releases.history import Revision
+from ebbtide.reconcilers.helm.releases.history import HelmRevision
 from ebbtide.watchers.resources import Key
 
 #: Twice Helm's default timeout.
 ABANDONED_AFTER = timedelta(minutes=10)
 
 
-class Step(Enum):
+class ReleaseAction(Enum):
     NONE = auto()
     #: Install or upgrade.
     DEPLOY = auto()
@@ -23,16 +23,18 @@ class Step(Enum):
     DISCARD = auto()
 
 
-def next_step(latest: Revision | None, owner: Key, digest: str, now: datetime) -> Step:
+def next_action(
+    latest: HelmRevision | None, owner: Key, digest: str, now: datetime
+) -> ReleaseAction:
     """The caller has made sure, by the `HelmLock`, that no operator runs Helm on this release."""
     if latest is None:
-        return Step.DEPLOY
-    is_ours = latest.is_our_work and latest.owner == owner
+        return ReleaseAction.DEPLOY
+    is_ours = latest.is_made_by_operator and latest.owner == owner
     if latest.status.startswith("pending-"):
         is_dead = is_ours or now - latest.created > ABANDONED_AFTER
-        return Step.DISCARD if is_dead else Step.WAIT
+        return ReleaseAction.DISCARD if is_dead else ReleaseAction.WAIT
     if latest.status == "uninstalling":
-        return Step.DISCARD
+        return ReleaseAction.DISCARD
     if latest.status != "deployed" or (latest.owner == owner and latest.digest != digest):
-        return Step.DEPLOY
-    return Step.NONE if is_ours else Step.COMPARE
+        return ReleaseAction.DEPLOY
+    return ReleaseAction.NONE if is_ours else ReleaseAction.COMPARE

@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-from ebbtide.reconcilers.addons.api.addonrelease import Place
+from ebbtide.reconcilers.addons.api.addonrelease import ReleaseRef
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.helm.releases import history
-from ebbtide.reconcilers.helm.releases.history import Contents, Revision
+from ebbtide.reconcilers.helm.releases.history import HelmRevision, ReleaseContents
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed, Unreachable
 from ebbtide.watchers.resources import Json, Key, Resource
@@ -25,7 +25,7 @@ LARGEST_CONTENTS = 16 * 2**20
 _OVERHEAD = 2**12
 
 
-class _Recent(Generic[T]):
+class _LruCache(Generic[T]):
     """Keeps the values that were used last, up to a total weight. The very last always stays."""
 
     def __init__(self, limit: int, weight: Callable[[T], int] = lambda _: 1) -> None:
@@ -45,19 +45,21 @@ class _Recent(Generic[T]):
         return value
 
 
-class Memory:
+class WorkloadCache:
     """What is slow to learn and does not change, for all passes."""
 
     def __init__(self) -> None:
-        self.kinds = _Recent[Resource](20_000)
-        self.contents = _Recent[Contents](LARGEST_CONTENTS, lambda each: each.size + _OVERHEAD)
+        self.kinds = _LruCache[Resource](20_000)
+        self.contents = _LruCache[ReleaseContents](
+            LARGEST_CONTENTS, lambda each: each.size + _OVERHEAD
+        )
 
 
-class Workload:
-    def __init__(self, client: Client, uid: str, memory: Memory) -> None:
+class WorkloadCluster:
+    def __init__(self, client: Client, uid: str, cache: WorkloadCache) -> None:
         self.client = client
         self._uid = uid
-        self._memory = memory
+        self._cache = cache
 
     async def find(self, resource: Resource, key: Key) -> Json | None:
         return await live.find(self.client, resource, key)
@@ -67,7 +69,7 @@ class Workload:
             await self.client.delete(resource, key, uid=uid, version=version)
 
     async def resource(self, api_version: str, kind: str) -> Resource | None:
-        known = self._memory.kinds
+        known = self._cache.kinds
         if found := known.get((self._uid, api_version, kind)):
             return found
         try:
@@ -92,37 +94,37 @@ class Workload:
             found |= {f"{each.group}/{each.kind}" for each in resources if not each.namespaced}
         return sorted(found)
 
-    async def latest(self, place: Place) -> Revision | None:
+    async def latest(self, place: ReleaseRef) -> HelmRevision | None:
         # Each revision holds the whole chart, so the old ones are read only if there is no other.
         for selector in "status!=superseded", "status=superseded":
             query = {"labelSelector": f"owner=helm,name={place.name},{selector}"}
             items = self.client.items(SECRETS, namespace=place.namespace, query=query)
             try:
-                revisions = [Revision.from_json(SECRETS, raw) async for raw in items]
+                revisions = [HelmRevision.from_json(SECRETS, raw) async for raw in items]
             except (LookupError, TypeError, ValueError):
                 raise _unreadable(place.name, "is not in Helm's format") from None
             if revisions:
                 return max(revisions, key=lambda revision: revision.number)
         return None
 
-    async def contents(self, revision: Revision) -> Contents:
+    async def contents(self, revision: HelmRevision) -> ReleaseContents:
         key = self._uid, revision.uid
-        if found := self._memory.contents.get(key):
+        if found := self._cache.contents.get(key):
             return found
         try:
             found = await asyncio.to_thread(history.contents, revision)
         except Unreadable as error:
             raise _unreadable(revision.labels["name"], str(error)) from None
-        return self._memory.contents.put(key, found)
+        return self._cache.contents.put(key, found)
 
-    async def reinstate(self, revision: Revision) -> None:
+    async def reinstate(self, revision: HelmRevision) -> None:
         """Puts the record back as it was read."""
         if stored := await self.find(SECRETS, revision.key):
             patch = {"metadata": {"labels": revision.labels}, "data": {"release": revision.encoded}}
             version = stored["metadata"]["resourceVersion"]
             await self.client.patch(SECRETS, revision.key, patch, version=version)
 
-    async def label(self, revision: Revision, labels: Json) -> None:
+    async def label(self, revision: HelmRevision, labels: Json) -> None:
         patch = {"metadata": {"labels": labels}}
         await self.client.patch(SECRETS, revision.key, patch, version=revision.resource_version)
 

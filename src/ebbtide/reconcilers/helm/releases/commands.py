@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import yaml
 
-from ebbtide.reconcilers.addons.addonrelease.inputs import Inputs
-from ebbtide.reconcilers.addons.api.addonrelease import Deployment, Place
+from ebbtide.reconcilers.addons.addonrelease.inputs import ReleaseInputs
+from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec, ReleaseRef
 from ebbtide.reconcilers.addons.api.options import CorrectDrift
 from ebbtide.reconcilers.helm.program import REASON_FILE
 from ebbtide.reconcilers.helm.releases import postrender
@@ -22,7 +22,7 @@ PHASES = 6
 _PLUGIN = ".local/share/helm/plugins/ebbtide/plugin.yaml"
 
 
-class Operation(NamedTuple):
+class HelmCommand(NamedTuple):
     command: str
     arguments: list[str]
     #: Seconds for one phase.
@@ -36,13 +36,13 @@ class Operation(NamedTuple):
 
 
 def deploy(
-    inputs: Inputs,
+    inputs: ReleaseInputs,
     chart: Path,
     labels: Mapping[str, str],
     *,
     is_new: bool,
     cluster_scoped: Sequence[str],
-) -> Operation:
+) -> HelmCommand:
     wanted = inputs.deployment
     texts = [wanted.values, *(text for text, _ in inputs.layers)]
     files = {f"values-{index}.yaml": text for index, text in enumerate(texts)}
@@ -65,36 +65,36 @@ def deploy(
     return _operation("upgrade", wanted.release, wanted, arguments, files | plugin)
 
 
-def roll_back(wanted: Deployment, revision: int, how: CorrectDrift) -> Operation:
+def roll_back(wanted: HelmReleaseSpec, revision: int, how: CorrectDrift) -> HelmCommand:
     arguments = [wanted.release.name, str(revision), *_writing(wanted, replaces=how.force)]
     return _operation("rollback", wanted.release, wanted, arguments, {})
 
 
-def uninstall(place: Place, last: Deployment | None, *, hooks: bool) -> Operation:
+def uninstall(place: ReleaseRef, last: HelmReleaseSpec | None, *, hooks: bool) -> HelmCommand:
     arguments = [place.name, "--ignore-not-found", *([] if hooks else ["--no-hooks"])]
     return _operation("uninstall", place, last, arguments, {})
 
 
 def _operation(
     command: str,
-    place: Place,
-    wanted: Deployment | None,
+    place: ReleaseRef,
+    wanted: HelmReleaseSpec | None,
     arguments: list[str],
     files: Mapping[str, str],
-) -> Operation:
+) -> HelmCommand:
     timeout = (wanted and wanted.timeout_seconds) or DEFAULT_TIMEOUT
     settings = [f"--namespace={place.namespace}", f"--timeout={timeout}s"]
-    return Operation(command, arguments + settings, timeout, files)
+    return HelmCommand(command, arguments + settings, timeout, files)
 
 
-def _writing(wanted: Deployment, *, replaces: bool) -> list[str]:
+def _writing(wanted: HelmReleaseSpec, *, replaces: bool) -> list[str]:
     # Without --force-conflicts, one edit by hand would fail every later upgrade.
     how = "--force-replace" if replaces else "--force-conflicts"
     is_server_side = json.dumps(not replaces)
     return [how, f"--server-side={is_server_side}", f"--history-max={wanted.max_history or 2}"]
 
 
-def _plugin(wanted: Deployment, cluster_scoped: Sequence[str]) -> str:
+def _plugin(wanted: HelmReleaseSpec, cluster_scoped: Sequence[str]) -> str:
     arguments = [
         *("-I", "-S", postrender.__file__, str(Path(yaml.__file__).parents[1]), REASON_FILE),
         "delete" if wanted.delete_crd_resources else "keep",

@@ -25,7 +25,7 @@ LARGEST_RECORD = 64 * 2**20
 KEEP = "helm.sh/resource-policy", "keep"
 
 
-def marks(owner: Key, digest: str, revision: int) -> dict[str, str]:
+def owner_labels(owner: Key, digest: str, revision: int) -> dict[str, str]:
     return {
         OWNER_NAMESPACE: owner.namespace,
         OWNER: owner.name,
@@ -35,7 +35,7 @@ def marks(owner: Key, digest: str, revision: int) -> dict[str, str]:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Revision(Object):
+class HelmRevision(Object):
     number: int
     #: Helm's word: deployed, failed, pending-install, uninstalling and so on.
     status: str
@@ -65,11 +65,11 @@ class Revision(Object):
         return self.labels.get(DIGEST, "")
 
     @property
-    def is_our_work(self) -> bool:
+    def is_made_by_operator(self) -> bool:
         return self.labels.get(REVISION) == str(self.number)
 
 
-class Contents(NamedTuple):
+class ReleaseContents(NamedTuple):
     #: Name and version.
     chart: tuple[str, str]
     values: Json
@@ -83,11 +83,11 @@ class Contents(NamedTuple):
         return all(KEEP in (crd["metadata"].get("annotations") or {}).items() for crd in crds)
 
 
-class _Lenient(GoLoader):
+class _ManifestLoader(GoLoader):
     allows_repeats = True  # As Helm does.
 
 
-def contents(revision: Revision) -> Contents:
+def contents(revision: HelmRevision) -> ReleaseContents:
     """Raises `Unreadable`. It blocks."""
     try:
         packed = base64.b64decode(base64.b64decode(revision.encoded))
@@ -97,11 +97,11 @@ def contents(revision: Revision) -> Contents:
             raise Unreadable(f"unpacks to more than {size(LARGEST_RECORD)}")
         record = json.loads(text)
         chart = record["chart"]["metadata"]
-        documents = flatten(parse(record.get("manifest") or "", _Lenient))
+        documents = flatten(parse(record.get("manifest") or "", _ManifestLoader))
         # Through JSON, so that the aliases of a value are copies of it.
         kept = json.dumps([record.get("config") or {}, list(filter(_is_object, documents))])
         values, objects = json.loads(kept)
-        return Contents((chart["name"], chart["version"]), values, objects, len(kept))
+        return ReleaseContents((chart["name"], chart["version"]), values, objects, len(kept))
     except (LookupError, TypeError, ValueError, RecursionError, zlib.error):
         raise Unreadable("is not in Helm's format") from None
 
