@@ -7,8 +7,7 @@ from aiohttp import web
 
 from ebbtide.reconcilers.clients.oci import basic
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
-from ebbtide.reconcilers.helm.charts import indexes, schemas
-from ebbtide.reconcilers.helm.templating import engine
+from ebbtide.reconcilers.helm.charts import indexes, schemas, semver
 from tests.support.addons import charts
 from tests.support.clusterstacks.releases import archive
 from tests.support.servers.proxy import answer
@@ -29,7 +28,7 @@ OFFERED = ["v1.2.3", "1.10.0", "1.9", "2.0.0-rc.1", "latest", "1.0.0-01", "0.1.0
     ],
 )
 async def test_the_highest_version_that_fits_is_taken(go, constraint, version):
-    assert await engine.highest(go, constraint, OFFERED) == version
+    assert await semver.highest(go, constraint, OFFERED) == version
 
 
 def test_an_index_is_read_as_it_is_spelt(tmp_path):

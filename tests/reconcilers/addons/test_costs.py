@@ -6,6 +6,7 @@ import pytest
 
 from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.helm.releases.cluster import LARGEST_CONTENTS, WorkloadCache
 from ebbtide.reconcilers.helm.releases.history import ReleaseContents
 from tests.support import unwatched
@@ -93,7 +94,7 @@ def test_the_indexes_miss_no_match(caches, seed):
         helm_op = put(caches.helm_ops, f"h{i}", helm=HELM, targets=entries)
         for cluster in clusters if helm_op.spec else ():
             candidate = targets.candidate(cluster, sorted(groups, key=lambda g: g.key), {})
-            if targets.options_for(helm_op.spec, candidate):
+            if options_for(helm_op.spec, candidate):
                 matches += 1
                 assert candidate in caches.candidates(helm_op)
                 assert f"h{i}" in enqueued(caches.helm_op_watches(), caches.clusters, cluster, None)

@@ -12,6 +12,7 @@ from ebbtide.reconcilers.addons.api.objects import CLASS_NAME
 from ebbtide.reconcilers.addons.helmop import rollout
 from ebbtide.reconcilers.addons.helmop.assignments import release_name
 from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.options import options_for, release_ref
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.helm.health import readiness
 from ebbtide.reconcilers.helm.releases import history
@@ -62,13 +63,13 @@ CLUSTERS = [
 )
 def test_which_clusters_the_targets_match(entries, expected):
     candidates = [targets.candidate(each, CLUSTER_GROUPS, {"of": "class"}) for each in CLUSTERS]
-    matched = [each for each in candidates if targets.options_for(spec(targets=entries), each)]
+    matched = [each for each in candidates if options_for(spec(targets=entries), each)]
     assert "".join(each.cluster.key.name for each in matched) == expected
 
 
 def test_without_targets_it_is_for_the_group_default():
     candidate = targets.candidate(cluster(), [group("default", selector={})], {})
-    assert targets.options_for(spec(), candidate)
+    assert options_for(spec(), candidate)
 
 
 def test_a_target_overrides_as_in_fleet():
@@ -98,7 +99,7 @@ def test_a_target_overrides_as_in_fleet():
         "namespace": "own",
     }
     whole = spec(**base, targets=[entry | {"clusterName": "c1"}])
-    result = as_json(targets.options_for(whole, targets.candidate(cluster(), [], {})))
+    result = as_json(options_for(whole, targets.candidate(cluster(), [], {})))
     del result["targets"]
     assert result == {
         "helm": {
@@ -120,7 +121,7 @@ def test_a_target_overrides_as_in_fleet():
     [("calico", "calico"), ("a.b", "a-b-e32b629f"), ("x" * 60, "x" * 47 + "-11980")],
 )
 def test_the_default_release_name(name, expected):
-    assert str(targets.place(name, spec())) == f"default/{expected}"
+    assert str(release_ref(name, spec())) == f"default/{expected}"
 
 
 def test_addon_releases_have_names_that_are_distinct_and_fit_a_label():

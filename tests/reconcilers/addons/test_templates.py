@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from ebbtide.reconcilers.addons.api.options import HelmOptions
 from ebbtide.reconcilers.addons.values import rendering
+from ebbtide.reconcilers.addons.values.context import context_of
 from ebbtide.reconcilers.addons.values.renderer import RenderRequest, ValuesRenderer
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
@@ -30,7 +31,7 @@ SPEC = ".ClusterValues.Cluster.spec"
 
 def job(of=CLUSTER, **helm):
     templates = rendering.ValueTemplates.of(HelmOptions.model_validate(helm), of)
-    return RenderRequest(templates, rendering.context_of(of, {}))
+    return RenderRequest(templates, context_of(of, {}))
 
 
 async def rendered(go, **helm):

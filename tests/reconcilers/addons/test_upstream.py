@@ -4,8 +4,9 @@ import pytest
 import yaml
 
 from ebbtide.controlplane.crds import crd
-from ebbtide.reconcilers.addons.api import helmop as models
 from ebbtide.reconcilers.addons.api.addonrelease import AddonRelease
+from ebbtide.reconcilers.addons.api.clustergroup import ClusterGroup
+from ebbtide.reconcilers.addons.api.helmop import HelmOp
 from tests.support import chart
 from tests.support import objects as o
 from tests.support.addons.team import GROUP
@@ -48,7 +49,7 @@ def fields(node, path=""):
         yield from fields(child, f"{path}.{name}")
 
 
-@pytest.mark.parametrize("model", [models.HelmOp, models.ClusterGroup])
+@pytest.mark.parametrize("model", [HelmOp, ClusterGroup])
 def test_our_kinds_have_fleets_columns_and_fields(upstream, model):
     theirs = their_crd(upstream, f"fleet.cattle.io_{model.resource.plural}")
     versions = [each["spec"]["versions"][0] for each in (theirs, crd(model))]

@@ -1,6 +1,7 @@
 """Objects as the operator caches them, for the decisions that need no server."""
 
-from ebbtide.reconcilers.addons.api.helmop import CLUSTER_GROUPS, HelmOpSpec
+from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS
+from ebbtide.reconcilers.addons.api.helmop import HelmOpSpec
 from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup, Cluster
 from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 

@@ -1,15 +1,21 @@
-"""Add-ons: Helm charts on Cluster API's workload clusters, with no agent there.
+"""This area installs Helm charts on Cluster API's workload clusters, with no agent there.
 
     HelmOp --one for each cluster--> AddonRelease --helm--> a release on that cluster
 
-The HelmOp's controller decides what each cluster gets and when, and never contacts one. An
-AddonRelease's controller contacts one cluster, and finds the truth there on every pass.
+Each folder imports only folders of the groups below its own:
 
-declare   settings, options, models, release_models, status
-observe   caches, objects, references, charts, indexes, schemas, versions, workload, history,
-          inputs, health
-render    templates, engine, values, renderings, wishes, postrender
-decide    targets, assignments, rollout, removals, dependencies, steps, readiness, drift (no I/O)
-report    summary, redaction
-act       helmops, groups, releases, deployer, operations, surroundings
+    helmop/         decides what each cluster gets and when, and never contacts a cluster
+    addonrelease/   contacts one cluster, and installs, checks or uninstalls one release there
+    clustergroup/   reports on the members of a ClusterGroup
+    commands/       adds HelmOps to `ebbtide plan`
+
+    cache/          holds the informers, their indexes and the watches
+    values/         renders a HelmOp's values for a cluster
+    reporting/      sums up AddonReleases for a status
+
+    targeting/      matches clusters to targets, and applies a target's options
+
+    api/            defines the kinds and their cached objects
+
+Charts, Go templates, Helm's command lines, readiness and drift are in `reconcilers/helm`.
 """

@@ -10,6 +10,7 @@ from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.charts.store import ChartStore
+from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.releases.commands import PHASES
 from ebbtide.watchers.backoff import Backoff
 
@@ -19,7 +20,12 @@ _BACKOFF = Backoff(0.1, 30)
 def controllers(manager: ManagerContext, settings: AddonSettings) -> list[Controller]:
     caches, charts = (
         AddonCaches(manager, settings.addons_poll_period),
-        ChartStore(manager, settings),
+        ChartStore(
+            manager,
+            Helm.of(manager, settings),
+            hosts=settings.chart_hosts,
+            backoff=Backoff(settings.addons_poll_period, settings.addons_resync_period),
+        ),
     )
     of_helm_ops = HelmOpReconciler(manager, settings, caches, charts)
     of_releases = AddonReleaseReconciler(manager, settings, caches, charts)

@@ -1,7 +1,8 @@
 """This module lists what the area's operator and its users may do."""
 
 from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES
-from ebbtide.reconcilers.addons.api.helmop import CLUSTER_GROUPS, HELM_OPS
+from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS
+from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
 from ebbtide.reconcilers.addons.cache.caches import FLEET_LEASE
 from ebbtide.reconcilers.addons.values.references import TO_READ
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS

@@ -3,16 +3,14 @@
 import json
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ebbtide.reconcilers.addons.addonrelease import inputs, prerequisites
+from ebbtide.reconcilers.addons.addonrelease.comparison import hidden_fields
 from ebbtide.reconcilers.addons.addonrelease.inputs import ReleaseInputs
-from ebbtide.reconcilers.addons.api.addonrelease import (
-    AddonReleaseStatus,
-    HelmReleaseSpec,
-    ReleaseRef,
-)
+from ebbtide.reconcilers.addons.api.addonrelease import AddonReleaseStatus, HelmReleaseSpec
 from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease
 from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
@@ -20,14 +18,15 @@ from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.charts.store import Chart, ChartStore
-from ebbtide.reconcilers.helm.inspection import inspection
-from ebbtide.reconcilers.helm.inspection.inspection import ReleaseHealth
+from ebbtide.reconcilers.helm.health import inspection
+from ebbtide.reconcilers.helm.health.report import ReleaseHealth
 from ebbtide.reconcilers.helm.program import HelmError
 from ebbtide.reconcilers.helm.releases import commands, history
 from ebbtide.reconcilers.helm.releases.actions import ReleaseAction, next_action
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
-from ebbtide.reconcilers.helm.releases.commands import HelmCommand
+from ebbtide.reconcilers.helm.releases.commands import CommandOptions, HelmCommand
 from ebbtide.reconcilers.helm.releases.history import HelmRevision
+from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.reconcilers.helm.releases.redaction import spellings
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Conflict
@@ -156,12 +155,15 @@ class Deployer:
                 )
             return latest
         is_new = latest is None or latest.status == "uninstalled"
-        command = commands.deploy(
-            resolved,
-            await self._archive(wanted),
-            history.owner_labels(self._key, resolved.digest, latest.number + 1 if latest else 1),
-            # A failed install must not gain the right to adopt by being tried again.
-            is_new=is_new or self.ctx.status.revision is None,
+        # An upgrade adopts objects, but a failed install must not gain that right by a retry.
+        is_upgrade = not is_new and self.ctx.status.revision is not None
+        number = latest.number + 1 if latest else 1
+        command = commands.upgrade(
+            wanted.release,
+            replace(_command_options(wanted), take_ownership=wanted.take_ownership or is_upgrade),
+            chart=await self._archive(wanted),
+            values=[wanted.values, *(text for text, _ in resolved.layers)],
+            labels=history.owner_labels(self._key, resolved.digest, number),
             cluster_scoped=await self.workload.cluster_scoped() if wanted.confined else (),
         )
         if not is_new:
@@ -212,7 +214,14 @@ class Deployer:
         secrets = resolved.secrets | await self._secrets(latest)
         self.ctx.note(revision=latest.number)
         lifecycle = self.ctx.obj.spec
-        return await inspection.examine(self.workload, wanted.release, objects, lifecycle, secrets)
+        return await inspection.examine(
+            self.workload,
+            wanted.release,
+            objects,
+            hidden_fields=partial(hidden_fields, patches=lifecycle.diff.compare_patches),
+            ignored_conditions=lifecycle.ignore.conditions,
+            secrets=secrets,
+        )
 
     async def _secrets(self, latest: HelmRevision) -> set[str]:
         """What the release has besides the HelmOp's own values. Its Secret may be gone by now."""
@@ -229,10 +238,10 @@ class Deployer:
         # A rollback would take an object away from the release that has it now.
         if how is None or any(each.exist for each in found.modified):
             return found
+        options = replace(_command_options(wanted), force=how.force)
+        command = commands.roll_back(wanted.release, options, latest.number)
         try:
-            await self.run(
-                commands.roll_back(wanted, latest.number, how), "drift", resolved.secrets
-            )
+            await self.run(command, "drift", resolved.secrets)
         except HelmError as error:
             await self._undo_failed_rollback(wanted, latest, keep=how.keep_fail_history)
             message = f"drift cannot be corrected: {error}"
@@ -261,9 +270,25 @@ class Deployer:
         hash_ = step_hash(obj.uid, "no-hooks", latest.uid)
         hooks = hash_ not in obj.approvals
         try:
-            command = commands.uninstall(place, obj.spec.deployment, hooks=hooks)
+            command = commands.uninstall(place, _command_options(obj.spec.deployment), hooks=hooks)
             await self.run(command, f"uninstall {place} {hooks}", await self._secrets(latest))
         except HelmError as error:
             way_out = f"It can go without its hooks. {how_to_approve(hash_)} on {obj}"
             raise Stalled("HelmFailed", f"{error}. {way_out}" if hooks else str(error)) from None
         self.ctx.record_event("Uninstalled", f"The release {place} is uninstalled.")
+
+
+def _command_options(spec: HelmReleaseSpec | None) -> CommandOptions:
+    if spec is None:
+        return CommandOptions()
+    return CommandOptions(
+        timeout_seconds=spec.timeout_seconds,
+        wait_for_jobs=spec.wait_for_jobs,
+        atomic=spec.atomic,
+        force=spec.force,
+        take_ownership=spec.take_ownership,
+        max_history=spec.max_history,
+        skip_schema_validation=spec.skip_schema_validation,
+        deletes_crds=spec.delete_crd_resources,
+        confined=spec.confined,
+    )

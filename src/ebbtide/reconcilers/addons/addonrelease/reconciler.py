@@ -27,7 +27,7 @@ from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, Concurren
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.charts.store import ChartStore
-from ebbtide.reconcilers.helm.health.inspection import ReleaseHealth
+from ebbtide.reconcilers.helm.health.report import ReleaseHealth
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCache, WorkloadCluster
 from ebbtide.reconcilers.helm.releases.commands import PHASES, HelmCommand
@@ -277,7 +277,7 @@ class AddonReleaseReconciler:
                 self._check_unchanged(ctx, helm_op, cluster)
                 async with self._lock.held(obj.key):
                     await self._helm.run(
-                        operation.command,
+                        operation.name,
                         *operation.arguments,
                         files={**operation.files, "kubeconfig": kubeconfig.as_text()},
                         timeout=PHASES * operation.timeout + 60,

@@ -4,19 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.addons.api.options import (
-    HelmFlags,
-    InstallOptions,
-    LifecycleOptions,
-    ReleaseName,
-    Text,
-)
-from ebbtide.reconcilers.addons.api.status import (
-    ModifiedObject,
-    ReleaseObject,
-    ReleaseState,
-    UnreadyObject,
-)
+from ebbtide.reconcilers.addons.api.options import HelmFlags, InstallOptions, LifecycleOptions, Text
+from ebbtide.reconcilers.addons.api.status import ReleaseState
 from ebbtide.reconcilers.framework.api.metadata import APPROVE
 from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
@@ -24,11 +13,13 @@ from ebbtide.reconcilers.framework.api.models import (
     Column,
     CustomResource,
     Model,
-    NamespaceName,
     ObjectName,
 )
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.framework.formats.digests import digest
+from ebbtide.reconcilers.helm.charts.source import ChartSource
+from ebbtide.reconcilers.helm.health.report import ModifiedObject, ReleaseObject, UnreadyObject
+from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.watchers.resources import Json, Resource
 
 ADDON_RELEASES = Resource("ebbtide.io", "v1alpha1", "addonreleases", "AddonRelease")
@@ -38,34 +29,6 @@ LARGEST_VALUES = 512 * 2**10
 def as_json(model: Model) -> Json:
     """Without defaults, so that a field that a later version adds changes no digest."""
     return model.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-
-
-class ChartSource(Model):
-    repo: Text = ""
-    """As in the HelmOp."""
-    chart: Text = ""
-    """As in the HelmOp."""
-    version: Text = ""
-    """As in the HelmOp."""
-    secret_name: Text = ""
-    """Its helmSecretName."""
-    insecure: bool = False
-    """Its insecureSkipTLSVerify."""
-
-    @property
-    def request(self) -> tuple[str, str, str]:
-        """A version is resolved again when this changes."""
-        return self.repo, self.chart, self.version
-
-
-class ReleaseRef(Model):
-    namespace: NamespaceName
-    """On the workload cluster."""
-    name: ReleaseName
-    """Of Helm's release."""
-
-    def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}"
 
 
 class HelmReleaseSpec(InstallOptions, HelmFlags):

@@ -7,7 +7,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from ebbtide.reconcilers.addons.api.options import AddonOptions, HelmOptions, Text
-from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, HelmOpStatus, ReleaseState
+from ebbtide.reconcilers.addons.api.status import (
+    STATUS_COLUMN,
+    HelmOpStatus,
+    ReleaseState,
+)
 from ebbtide.reconcilers.clients.oci import REPOSITORY
 from ebbtide.reconcilers.framework.api.metadata import APPROVE
 from ebbtide.reconcilers.framework.api.models import (
@@ -21,9 +25,7 @@ from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.resources import Json, Resource
 
 HELM_OPS = Resource("fleet.cattle.io", "v1alpha1", "helmops", "HelmOp")
-CLUSTER_GROUPS = Resource("fleet.cattle.io", "v1alpha1", "clustergroups", "ClusterGroup")
 
-_STATUS = Column("Status", '.status.conditions[?(@.type=="Ready")].message')
 _GIT, _INTERNAL = "it is for Git repositories", "it is internal to Fleet"
 _REFUSED = {
     "service_account": "there is no agent to impersonate it, and Helm would run as admin",
@@ -181,7 +183,7 @@ class HelmOp(CustomResource):
         Column("Chart", ".spec.helm.chart"),
         Column("Version", ".status.version"),
         Column("BundleDeployments-Ready", ".status.display.readyBundleDeployments"),
-        _STATUS,
+        STATUS_COLUMN,
     )
 
     spec: HelmOpSpec
@@ -210,23 +212,3 @@ class HelmOp(CustomResource):
         if spec.helm.disable_pre_process and spec.helm.template_values:
             warnings.append("spec.helm.templateValues: has no effect with disablePreProcess")
         return warnings
-
-
-class ClusterGroupSpec(Model):
-    selector: LabelSelector | None = None
-    """On the labels of this namespace's Clusters. An empty one matches all, and none none."""
-
-
-class ClusterGroup(CustomResource):
-    """Names a set of Clusters, for the targets of HelmOps."""
-
-    resource = CLUSTER_GROUPS
-    shares_group = True
-    columns = (
-        Column("Clusters-Ready", ".status.display.readyClusters"),
-        Column("Bundles-Ready", ".status.display.readyBundles"),
-        _STATUS,
-    )
-
-    spec: ClusterGroupSpec = Field(default_factory=ClusterGroupSpec)
-    status: ClusterGroupStatus = Field(default_factory=ClusterGroupStatus)

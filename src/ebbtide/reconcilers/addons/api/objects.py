@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
-from ebbtide.reconcilers.addons.api import helmop as models
 from ebbtide.reconcilers.addons.api.addonrelease import (
     AddonRelease,
     AddonReleaseSpec,
     AddonReleaseStatus,
 )
-from ebbtide.reconcilers.addons.api.helmop import ClusterGroupSpec, HelmOpSpec
+from ebbtide.reconcilers.addons.api.clustergroup import ClusterGroup, ClusterGroupSpec
+from ebbtide.reconcilers.addons.api.helmop import HelmOp, HelmOpSpec
 from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, HelmOpStatus, ReleaseState
 from ebbtide.reconcilers.clients.clusterapi import class_of
 from ebbtide.reconcilers.framework.api.metadata import APPROVE
@@ -55,7 +55,7 @@ def _fields(model: type[CustomResource], raw: Json) -> dict[str, Any]:
 class CachedHelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
     @classmethod
     def from_json(cls, _: Resource, raw: Json) -> Self:
-        return cls(**_fields(models.HelmOp, raw))
+        return cls(**_fields(HelmOp, raw))
 
     @property
     def is_frozen(self) -> bool:
@@ -66,7 +66,7 @@ class CachedHelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
 class CachedClusterGroup(AddonObject[ClusterGroupSpec, ClusterGroupStatus]):
     @classmethod
     def from_json(cls, _: Resource, raw: Json) -> Self:
-        return cls(**_fields(models.ClusterGroup, raw))
+        return cls(**_fields(ClusterGroup, raw))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

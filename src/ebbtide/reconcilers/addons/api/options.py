@@ -6,6 +6,7 @@ import re2
 from pydantic import AfterValidator, Field, model_validator
 
 from ebbtide.reconcilers.framework.api.models import LabelSelector, LabelValue, Model, ObjectName
+from ebbtide.reconcilers.helm.releases.names import ReleaseName
 from ebbtide.watchers.resources import Json
 from ebbtide.watchers.selectors import DNS_LABEL, is_label_key
 
@@ -13,7 +14,6 @@ LONGEST_TIMEOUT = 3600
 
 # To Fleet an empty string is an absent one, and manifests have both.
 Namespace = Annotated[str, Field(max_length=63, pattern=f"^({DNS_LABEL})?$")]
-ReleaseName = Annotated[str, Field(max_length=53, pattern=rf"^({DNS_LABEL}(\.{DNS_LABEL})*)?$")]
 Text = Annotated[str, Field(max_length=2048)]
 Pointer = Annotated[str, Field(max_length=2048, pattern="^(/([^~]|~[01])*)?$")]
 

@@ -8,13 +8,16 @@ from pydantic import Field, model_validator
 
 from ebbtide.reconcilers.framework.api import conditions
 from ebbtide.reconcilers.framework.api.conditions import BY_TYPE, ConditionUpdate, Time
-from ebbtide.reconcilers.framework.api.models import StatusModel
+from ebbtide.reconcilers.framework.api.models import Column, StatusModel
 from ebbtide.reconcilers.framework.api.status import GENERATION, Status
+from ebbtide.reconcilers.helm.health.report import ModifiedObject, ReleaseObject, UnreadyObject
 
 #: Of one HelmOp on one cluster, the worst first.
 ReleaseState = Literal[
     "ErrApplied", "WaitApplied", "Modified", "OutOfSync", "Pending", "NotReady", "Ready"
 ]
+
+STATUS_COLUMN = Column("Status", '.status.conditions[?(@.type=="Ready")].message')
 
 
 class FleetCondition(conditions.Condition):
@@ -29,60 +32,6 @@ class FleetCondition(conditions.Condition):
             return data
         since = data.get("lastUpdateTime") or "1970-01-01T00:00:00Z"
         return {"reason": "", "message": "", "lastTransitionTime": since} | data
-
-
-class ReleaseObject(StatusModel):
-    api_version: str = ""
-    """Of an object of the release."""
-    kind: str = ""
-    """Of that object."""
-    namespace: str = ""
-    """Of that object."""
-    name: str = ""
-    """Of that object."""
-
-    @property
-    def dotted_kind(self) -> str:
-        return f"{self.kind.lower()}.{self.api_version.partition('/')[0]}"
-
-    @property
-    def path(self) -> str:
-        return f"{self.namespace}/{self.name}" if self.namespace else self.name
-
-    @property
-    def title(self) -> str:
-        return f"{self.dotted_kind} {self.path}"
-
-
-class Readiness(StatusModel):
-    transitioning: bool = False
-    """It may get there by itself."""
-    error: bool = False
-    """It has failed."""
-    message: list[str] = Field(default_factory=list)
-    """What it says."""
-
-
-class UnreadyObject(ReleaseObject):
-    summary: Readiness = Field(default_factory=Readiness)
-    """Why it is not ready."""
-
-    def __str__(self) -> str:
-        state = "error" if self.summary.error else "progressing"
-        return f"{self.title} [{state}] {', '.join(self.summary.message)}".rstrip()
-
-
-class ModifiedObject(ReleaseObject):
-    missing: bool = False
-    """The release's object is not there."""
-    exist: bool = False
-    """With missing: somebody else's is."""
-    patch: str = ""
-    """The merge patch that would repair it, without values that may be secret."""
-
-    def __str__(self) -> str:
-        how = "missing" if self.missing else f"modified {self.patch}"
-        return f"{self.title} {'is not owned by us' if self.exist else how}"
 
 
 class NonReadyRelease(StatusModel):

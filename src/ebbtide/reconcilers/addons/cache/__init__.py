@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package holds the area's informers, their indexes, and the watches of its controllers."""

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES
-from ebbtide.reconcilers.addons.api.helmop import CLUSTER_GROUPS, HELM_OPS
+from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS
+from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
 from ebbtide.reconcilers.addons.api.objects import (
     CachedAddonRelease,
     CachedClusterGroup,

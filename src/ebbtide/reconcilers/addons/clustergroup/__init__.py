@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package reconciles ClusterGroups, which only report on their members."""

@@ -7,13 +7,16 @@ from textwrap import indent
 
 import yaml
 
-from ebbtide.reconcilers.addons.api import helmop as models
 from ebbtide.reconcilers.addons.api.addonrelease import as_json
+from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS, ClusterGroup
+from ebbtide.reconcilers.addons.api.helmop import HelmOp, source_problem
 from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup, Cluster, for_templates
 from ebbtide.reconcilers.addons.api.options import AddonOptions
 from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.options import options_for, release_ref
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
 from ebbtide.reconcilers.addons.values import rendering
+from ebbtide.reconcilers.addons.values.context import context_of
 from ebbtide.reconcilers.addons.values.references import references
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.commands.failure import Failure
@@ -43,7 +46,7 @@ def section(manifests: Manifests) -> PlanSection | None:
 
 
 def summaries(manifests: Manifests) -> list[Json]:
-    helm_ops = [obj for obj in manifests.objects if isinstance(obj, models.HelmOp)]
+    helm_ops = [obj for obj in manifests.objects if isinstance(obj, HelmOp)]
     if not helm_ops:
         return []
     try:
@@ -89,9 +92,9 @@ def _of_kind(others: list[Json], resource: Resource) -> dict[Key, Json]:
 
 def _candidates(manifests: Manifests, others: list[Json]) -> Iterator[Candidate]:
     groups = [
-        CachedClusterGroup.from_json(models.CLUSTER_GROUPS, _stored(as_json(obj)))
+        CachedClusterGroup.from_json(CLUSTER_GROUPS, _stored(as_json(obj)))
         for obj in manifests.objects
-        if isinstance(obj, models.ClusterGroup)
+        if isinstance(obj, ClusterGroup)
     ]
     classes = _of_kind(others, CLASSES)
     for key, raw in sorted(_of_kind(others, CLUSTERS).items()):
@@ -103,11 +106,11 @@ def _candidates(manifests: Manifests, others: list[Json]) -> Iterator[Candidate]
         )
 
 
-async def _summary(helm_op: models.HelmOp, candidates: list[Candidate], others: list[Json]) -> Json:
+async def _summary(helm_op: HelmOp, candidates: list[Candidate], others: list[Json]) -> Json:
     name, namespace = helm_op.metadata.name, helm_op.metadata.namespace or "default"
     clusters = []
     for each in (each for each in candidates if each.cluster.key.namespace == namespace):
-        options = targets.options_for(helm_op.spec, each)
+        options = options_for(helm_op.spec, each)
         outcome = await _outcome(name, options, each.cluster, others) if options else {}
         clusters.append({"name": each.cluster.key.name, "targeted": bool(options)} | outcome)
     return {"kind": helm_op.kind, "namespace": namespace, "name": name, "clusters": clusters}
@@ -120,12 +123,12 @@ async def _outcome(name: str, options: AddonOptions, cluster: Cluster, others: l
         if (raw := _of_kind(others, ref.resource).get(Key(cluster.key.namespace, ref.name)))
     }
     templates = rendering.ValueTemplates.of(options.helm, cluster)
-    context = rendering.context_of(cluster, referenced)
+    context = context_of(cluster, referenced)
     [rendered] = await rendering.render(Helm(HelmSettings(), None), templates, [context]) or []
-    if error := models.source_problem(options.helm) or rendered.error:
+    if error := source_problem(options.helm) or rendered.error:
         return {"error": error}
     return {
-        "release": str(targets.place(name, options)),
+        "release": str(release_ref(name, options)),
         "values": json.loads(rendered.values),
         "valuesFrom": bool(options.helm.values_from),
     }

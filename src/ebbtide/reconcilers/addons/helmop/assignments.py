@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ebbtide.reconcilers.addons.api.addonrelease import (
     AddonReleaseSpec,
-    ChartSource,
     ClusterRef,
     HelmReleaseSpec,
     Withheld,
@@ -19,10 +18,11 @@ from ebbtide.reconcilers.addons.api.options import (
     LifecycleOptions,
 )
 from ebbtide.reconcilers.addons.helmop import rollout
-from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.options import release_ref
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
 from ebbtide.reconcilers.framework.api.models import Model
 from ebbtide.reconcilers.framework.formats.digests import digest
+from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.watchers.resources import Json
 
 
@@ -66,7 +66,7 @@ def deployment_of(
             "timeoutSeconds": max(options.helm.timeout_seconds, 0),
             "source": source,
             "version": version,
-            "release": targets.place(helm_op, options),
+            "release": release_ref(helm_op, options),
             "confined": bool(options.namespace),
             "values": values,
         }

@@ -11,6 +11,7 @@ from ebbtide.reconcilers.addons.api.options import AddonOptions
 from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.helmop import assignments
 from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.resources import Key
@@ -53,7 +54,7 @@ async def confirm_options(
         if cluster is None or not assignments.is_for(release, cluster):
             raise Unconfirmed(_is_outdated(f"the Cluster {name}"))
         labels = classes.get(cluster.cluster_class, {}) if cluster.cluster_class else {}
-        if targets.options_for(helm_op.spec, targets.candidate(cluster, groups, labels)) != options:
+        if options_for(helm_op.spec, targets.candidate(cluster, groups, labels)) != options:
             raise Unconfirmed(_is_outdated(f"the Cluster {name}, its groups or its class"))
 
 

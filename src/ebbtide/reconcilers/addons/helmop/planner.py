@@ -3,21 +3,22 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
-from ebbtide.reconcilers.addons.api.addonrelease import ChartSource
 from ebbtide.reconcilers.addons.api.helmop import HelmOpSpec, source_problem
 from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
 from ebbtide.reconcilers.addons.api.status import HelmOpStatus
 from ebbtide.reconcilers.addons.helmop import assignments
 from ebbtide.reconcilers.addons.helmop.assignments import DesiredRelease
 from ebbtide.reconcilers.addons.helmop.versions import Resolution, VersionResolver
-from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
+from ebbtide.reconcilers.addons.values.context import context_of
 from ebbtide.reconcilers.addons.values.references import ReferencedObjects, ReferenceReader
 from ebbtide.reconcilers.addons.values.renderer import RenderRequest, ValuesRenderer
-from ebbtide.reconcilers.addons.values.rendering import ValueTemplates, context_of
+from ebbtide.reconcilers.addons.values.rendering import ValueTemplates
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
+from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.reconcilers.helm.charts.store import ChartStore
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError
@@ -47,7 +48,7 @@ class ReleasePlanner:
         plan = [
             DesiredRelease(each, options, error=source_problem(options.helm))
             for each in candidates
-            if (options := targets.options_for(spec, each))
+            if (options := options_for(spec, each))
         ]
         own = assignments.source_of(spec, spec)
         others = (

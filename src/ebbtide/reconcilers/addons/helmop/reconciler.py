@@ -16,7 +16,7 @@ from ebbtide.reconcilers.addons.helmop import assignments, confirmation, removal
 from ebbtide.reconcilers.addons.helmop.planner import ACCEPTED, ReleasePlanner
 from ebbtide.reconcilers.addons.reporting import summary
 from ebbtide.reconcilers.addons.settings import AddonSettings
-from ebbtide.reconcilers.addons.targeting import targets
+from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.addons.values.references import ReferenceReader
 from ebbtide.reconcilers.framework.api.conditions import (
     LONGEST_MESSAGE,
@@ -116,7 +116,7 @@ class HelmOpReconciler:
         plan, troubles = await self._wishes[helm_op.key][1].of(ctx, spec, candidates, releases)
         ctx.check_unchanged()
         limit = self._settings.addons_removal_limit
-        going, blocked, holds = removals.judge(helm_op, plan, releases, groups, limit)
+        going, blocked, holds = removals.decide(helm_op, plan, releases, groups, limit)
         plan = [w._replace(is_blocked=w.candidate.cluster.key.name in blocked) for w in plan]
         assigned = assignments.assign(helm_op.key.name, spec, plan, releases)
         await self._confirm(ctx, removals.uninstalls(plan, releases, assigned, going))
@@ -185,7 +185,7 @@ class HelmOpReconciler:
     async def _wind_up(self, ctx: HelmOpContext, releases: Mapping[str, CachedAddonRelease]) -> str:
         helm_op, spec = ctx.obj, ctx.obj.spec
         decided = [
-            (release, targets.options_for(spec, self._caches.candidate(cluster)) if spec else None)
+            (release, options_for(spec, self._caches.candidate(cluster)) if spec else None)
             for release in releases.values()
             if (cluster := self._caches.clusters.store.get(release.cluster))
         ]

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from ebbtide.reconcilers.addons.api.addonrelease import ChartSource
 from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
 from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError
 from ebbtide.reconcilers.framework.formats.times import parse_duration
+from ebbtide.reconcilers.helm.charts.semver import EXACT
+from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.reconcilers.helm.charts.store import Chart, ChartStore
-from ebbtide.reconcilers.helm.templating.engine import EXACT
 
 SHORTEST_POLL = timedelta(seconds=1)
 

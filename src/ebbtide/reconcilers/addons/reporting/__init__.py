@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package sums up AddonReleases for the status of a HelmOp or a ClusterGroup."""

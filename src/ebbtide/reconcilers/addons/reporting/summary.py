@@ -9,12 +9,12 @@ from pydantic.alias_generators import to_snake
 from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease
 from ebbtide.reconcilers.addons.api.status import (
     NonReadyRelease,
-    ReleaseObject,
     ReleaseState,
     ReleaseSummary,
     ResourceCounts,
     ResourceState,
 )
+from ebbtide.reconcilers.helm.health.report import ReleaseObject
 
 MOST_LISTED = 10
 MOST_NAMED = 4

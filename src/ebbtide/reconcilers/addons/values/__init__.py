@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package renders a HelmOp's values for each cluster, as Fleet does."""

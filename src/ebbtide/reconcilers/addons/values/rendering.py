@@ -14,6 +14,7 @@ import yaml
 from ebbtide.reconcilers.addons.api.addonrelease import LARGEST_VALUES
 from ebbtide.reconcilers.addons.api.objects import Cluster
 from ebbtide.reconcilers.addons.api.options import HelmOptions
+from ebbtide.reconcilers.addons.values.context import visible
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.reconcilers.helm.program import Helm, HelmError
@@ -56,7 +57,7 @@ class ValueTemplates:
 
     @classmethod
     def of(cls, helm: HelmOptions, cluster: Cluster) -> Self:
-        values = _with_labels(helm.values, _visible(cluster.labels, labels=True))
+        values = _with_labels(helm.values, visible(cluster.labels, labels=True))
         if helm.disable_pre_process:
             return cls(values, {}, False)
         is_templated = "${" in json.dumps([values, list(helm.template_values.values())])
@@ -85,17 +86,6 @@ class ValueTemplates:
             name, node = (above or node.value)[-1]
             path.append(name.value)
         return ".".join(path)
-
-
-def context_of(cluster: Cluster, referenced: Mapping[str, Json]) -> Json:
-    annotations = cluster.document["metadata"].get("annotations") or {}
-    return {
-        "ClusterName": cluster.key.name,
-        "ClusterNamespace": cluster.key.namespace,
-        "ClusterLabels": _visible(cluster.labels, labels=True),
-        "ClusterAnnotations": _visible(annotations, labels=False),
-        "ClusterValues": {"Cluster": cluster.document, **referenced},
-    }
 
 
 async def render(
@@ -167,16 +157,6 @@ def _explained(templates: ValueTemplates, said: str) -> str:
     reason = re.sub(r"^execution error at \(.*?\): ", "", said)
     keys = [key for key, text in templates.parts if reason == said or "fail" in text]
     return f"{' or '.join(map(_field, keys or [None]))}: {reason}"
-
-
-def _visible(mapping: Mapping[str, str], *, labels: bool) -> dict[str, str]:
-    shown = ("fleet.cattle.io/", "management.cattle.io/") if labels else ()
-    return {
-        key: value
-        for key, value in mapping.items()
-        if key.startswith(shown)
-        or not (key.startswith("kubectl.kubernetes.io/") or "cattle.io/" in key)
-    }
 
 
 def _with_labels(value: Any, labels: Mapping[str, str]) -> Any:

@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package resolves a chart's version, and downloads the chart."""

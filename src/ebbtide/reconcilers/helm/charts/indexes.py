@@ -20,7 +20,7 @@ class IndexEntry(NamedTuple):
     #: SHA-256, or nothing.
     digest: str
 
-    def located(self, index: str, version: str) -> "Entry":
+    def located(self, index: str, version: str) -> "IndexEntry":
         """With the URL that Helm would ask for. Raises `ValueError`."""
         given = urlsplit(self.url)
         if given.scheme == "oci" and ":" not in given.path:

@@ -5,7 +5,7 @@ import base64
 import secrets
 import tempfile
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,8 +15,6 @@ from typing import NamedTuple
 import structlog
 import yaml
 
-from ebbtide.reconcilers.addons.api.addonrelease import ChartSource
-from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients import oci
 from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
 from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web, shown, trusting
@@ -25,9 +23,9 @@ from ebbtide.reconcilers.framework.formats.wording import listing, size
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm import archives
-from ebbtide.reconcilers.helm.charts import indexes, schemas
+from ebbtide.reconcilers.helm.charts import indexes, schemas, semver
+from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.reconcilers.helm.program import Helm, HelmError
-from ebbtide.reconcilers.helm.templating import engine
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.resources import Key
@@ -69,11 +67,13 @@ class _StoredChart:
 
 
 class ChartStore:
-    def __init__(self, manager: ManagerContext, settings: AddonSettings) -> None:
+    def __init__(
+        self, manager: ManagerContext, helm: Helm, *, hosts: Collection[str], backoff: Backoff
+    ) -> None:
         self._client = manager.client
-        self._web, self._helm = Web.of(manager), Helm.of(manager, settings)
-        self._hosts = settings.chart_hosts
-        self.backoff = Backoff(settings.addons_poll_period, settings.addons_resync_period)
+        self._web, self._helm = Web.of(manager), helm
+        self._hosts = hosts
+        self.backoff = backoff
         folder = tempfile.TemporaryDirectory(prefix="ebbtide-charts-")
         self._folder = Path(manager.exit_stack.enter_context(folder))
         # By namespace too, so that nobody gets a chart with another's credentials.
@@ -152,7 +152,7 @@ class ChartStore:
             return "", indexes.IndexEntry(source.chart, "")
         if source.repo.startswith("oci://"):
             version = source.version
-            if not engine.EXACT.fullmatch(version):
+            if not semver.EXACT.fullmatch(version):
                 tags = await self._registry(source.repo, login).tags()
                 # A tag cannot hold a plus sign, so Helm writes an underscore.
                 version = await self._choose(version, (tag.replace("_", "+") for tag in tags))
@@ -178,7 +178,7 @@ class ChartStore:
         if constraint in versions:
             return constraint
         try:
-            if version := await engine.highest(self._helm, constraint, versions):
+            if version := await semver.highest(self._helm, constraint, versions):
                 return version
         except HelmError as error:
             if "semverCompare" not in str(error):

@@ -11,31 +11,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import re2
 from jsonpointer import JsonPointer, JsonPointerException
 
-from ebbtide.reconcilers.addons.api.options import ComparePatch
-from ebbtide.reconcilers.addons.api.status import ReleaseObject
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.helm.releases.redaction import HIDDEN
 from ebbtide.watchers.resources import Json
 
 LONGEST_PATCH = 300
-
-
-def hidden_fields(obj: ReleaseObject, patches: Sequence[ComparePatch]) -> list[str] | None:
-    """JSON Pointers. None hides the whole object."""
-    pointers = []
-    for patch in patches:
-        pairs = [(patch.api_version, obj.api_version), (patch.kind, obj.kind)]
-        pairs.append((patch.namespace, obj.namespace))
-        if any(wanted not in ("", actual) for wanted, actual in pairs):
-            continue
-        if patch.ignores and re2.search(patch.name, obj.name):
-            return None
-        if patch.name in ("", obj.name):
-            pointers += [*patch.json_pointers, *(each.path for each in patch.operations)]
-    return list(filter(None, pointers))
 
 
 def comparable(obj: Json, hidden: Sequence[str]) -> Json:

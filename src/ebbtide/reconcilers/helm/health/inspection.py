@@ -1,13 +1,16 @@
 """Looks at each object of a release on its cluster."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from ebbtide.reconcilers.addons.api.addonrelease import ReleaseRef
-from ebbtide.reconcilers.addons.api.options import LifecycleOptions
-from ebbtide.reconcilers.addons.api.status import ModifiedObject, ReleaseObject, UnreadyObject
 from ebbtide.reconcilers.helm.health import drift, readiness
+from ebbtide.reconcilers.helm.health.report import (
+    ModifiedObject,
+    ReleaseHealth,
+    ReleaseObject,
+    UnreadyObject,
+)
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
+from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.watchers.errors import ApiError, Throttled, Unauthorized, Unreachable
 from ebbtide.watchers.resources import Json, Key, Resource
 
@@ -15,40 +18,40 @@ _NAME, _NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace
 _MANAGED = {"app.kubernetes.io/managed-by": "Helm"}
 
 
-@dataclass
-class ReleaseHealth:
-    objects: list[ReleaseObject] = field(default_factory=list)
-    unready: list[UnreadyObject] = field(default_factory=list)
-    modified: list[ModifiedObject] = field(default_factory=list)
-
-
 async def examine(
     workload: WorkloadCluster,
-    place: ReleaseRef,
+    release: ReleaseRef,
     manifests: list[Json],
-    lifecycle: LifecycleOptions,
-    secrets: Collection[str],
+    *,
+    hidden_fields: Callable[[ReleaseObject], list[str] | None] = lambda _: [],
+    ignored_conditions: Sequence[Mapping[str, str]] = (),
+    secrets: Collection[str] = (),
 ) -> ReleaseHealth:
+    """Read each object of a release, and report those that are not ready or have drifted.
+
+    `hidden_fields` returns the JSON Pointers of an object's fields that do not count as drift, or
+    None to hide the whole object. None of the `secrets` appears in the report.
+    """
     health = ReleaseHealth()
     for manifest in manifests:
         metadata = manifest["metadata"]
         resource = await workload.resource(manifest["apiVersion"], manifest["kind"])
         is_namespaced = resource is None or resource.namespaced
-        namespace = str(metadata.get("namespace") or place.namespace) if is_namespaced else ""
+        namespace = str(metadata.get("namespace") or release.namespace) if is_namespaced else ""
         key = Key(namespace, metadata["name"])
         names = {"api_version": manifest["apiVersion"], "kind": manifest["kind"], **key._asdict()}
         health.objects.append(obj := ReleaseObject(**names))
-        hidden = drift.hidden_fields(obj, lifecycle.diff.compare_patches)
+        hidden = hidden_fields(obj)
         live = await workload.find(resource, key) if resource else None
         if resource is None or live is None:
             if hidden is not None:
                 health.modified.append(ModifiedObject(**names, missing=True))
             continue
-        if summary := readiness.unreadiness(live, lifecycle.ignore.conditions, secrets):
+        if summary := readiness.unreadiness(live, ignored_conditions, secrets):
             health.unready.append(UnreadyObject(**names, summary=summary))
         if hidden is None:
             continue
-        wanted = _as_helm_sends_it(manifest, key, place)
+        wanted = _as_helm_sends_it(manifest, key, release)
         if _owner(live) != _owner(wanted):
             health.modified.append(ModifiedObject(**names, missing=True, exist=True))
         elif patch := await _drift_patch(workload, resource, live, wanted, hidden, bool(secrets)):
@@ -60,8 +63,8 @@ def _owner(obj: Json) -> list[str | None]:
     return [(obj["metadata"].get("annotations") or {}).get(key) for key in (_NAME, _NAMESPACE)]
 
 
-def _as_helm_sends_it(manifest: Json, key: Key, place: ReleaseRef) -> Json:
-    old, ownership = manifest["metadata"], {_NAME: place.name, _NAMESPACE: place.namespace}
+def _as_helm_sends_it(manifest: Json, key: Key, release: ReleaseRef) -> Json:
+    old, ownership = manifest["metadata"], {_NAME: release.name, _NAMESPACE: release.namespace}
     metadata = old | {
         "namespace": key.namespace,
         "labels": (old.get("labels") or {}) | _MANAGED,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ebbtide.reconcilers.addons.api.status import Readiness
+from ebbtide.reconcilers.helm.health.report import Readiness
 from ebbtide.reconcilers.helm.releases.redaction import redact
 from ebbtide.watchers.resources import Json
 

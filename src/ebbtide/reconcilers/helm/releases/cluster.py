@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-from ebbtide.reconcilers.addons.api.addonrelease import ReleaseRef
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.helm.releases import history
 from ebbtide.reconcilers.helm.releases.history import HelmRevision, ReleaseContents
+from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed, Unreachable
 from ebbtide.watchers.resources import Json, Key, Resource

@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package runs Go templates, with `helm template` as the engine."""

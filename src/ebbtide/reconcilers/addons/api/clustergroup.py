@@ -1,0 +1,29 @@
+"""This module defines ClusterGroup, whose API is Fleet's."""
+
+from pydantic import Field
+
+from ebbtide.reconcilers.addons.api.status import STATUS_COLUMN, ClusterGroupStatus
+from ebbtide.reconcilers.framework.api.models import Column, CustomResource, LabelSelector, Model
+from ebbtide.watchers.resources import Resource
+
+CLUSTER_GROUPS = Resource("fleet.cattle.io", "v1alpha1", "clustergroups", "ClusterGroup")
+
+
+class ClusterGroupSpec(Model):
+    selector: LabelSelector | None = None
+    """On the labels of this namespace's Clusters. An empty one matches all, and none none."""
+
+
+class ClusterGroup(CustomResource):
+    """Names a set of Clusters, for the targets of HelmOps."""
+
+    resource = CLUSTER_GROUPS
+    shares_group = True
+    columns = (
+        Column("Clusters-Ready", ".status.display.readyClusters"),
+        Column("Bundles-Ready", ".status.display.readyBundles"),
+        STATUS_COLUMN,
+    )
+
+    spec: ClusterGroupSpec = Field(default_factory=ClusterGroupSpec)
+    status: ClusterGroupStatus = Field(default_factory=ClusterGroupStatus)

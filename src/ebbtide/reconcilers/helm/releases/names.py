@@ -1,0 +1,25 @@
+"""This module names a Helm release on a cluster."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ebbtide.reconcilers.framework.api.models import Model, NamespaceName
+from ebbtide.watchers.selectors import DNS_LABEL
+
+LONGEST_RELEASE_NAME = 53
+
+#: A release's name may be empty, which Fleet reads as absent.
+ReleaseName = Annotated[
+    str, Field(max_length=LONGEST_RELEASE_NAME, pattern=rf"^({DNS_LABEL}(\.{DNS_LABEL})*)?$")
+]
+
+
+class ReleaseRef(Model):
+    namespace: NamespaceName
+    """The release is in this namespace of the workload cluster."""
+    name: ReleaseName
+    """Helm knows the release by this name."""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
