@@ -1,1 +1,4 @@
-"""The ways out: credentials, timeouts and kinds of error, with no knowledge of our kinds."""
+"""This package holds the clients for AWS, OpenStack, downloads and workload clusters.
+
+Each client deals with credentials, limits and kinds of error, and knows none of Ebbtide's kinds.
+"""

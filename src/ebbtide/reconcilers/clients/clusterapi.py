@@ -1,4 +1,4 @@
-"""Cluster API's kinds, which are read alike in v1beta2 and v1beta1."""
+"""This module names Cluster API's kinds, and reads them alike in v1beta2 and v1beta1."""
 
 from ebbtide.watchers.resources import Json, Key, Resource
 

@@ -1,4 +1,4 @@
-"""Reads artifacts from one repository of an OCI registry."""
+"""This module reads artifacts from one repository of an OCI registry."""
 
 import base64
 import hashlib
@@ -17,11 +17,13 @@ from ebbtide.reconcilers.clients.web import MOST_PAGES, Access, Denied, Download
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 LARGEST_MANIFEST = 4 * 2**20
 _PART = r"[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*"
-#: A host and a path, with no tag.
+#: A repository's name is a host and a path, with no tag.
 REPOSITORY = rf"[A-Za-z0-9.-]+(:[0-9]+)?(/{_PART})+"
 
 
 class Layer(BaseModel):
+    """This is one file of an artifact."""
+
     media_type: str = Field(alias="mediaType")
     digest: str = Field(pattern="^sha256:[0-9a-f]{64}$")
     size: int
@@ -29,6 +31,7 @@ class Layer(BaseModel):
 
     @property
     def name(self) -> str:
+        """Return the file's name, or an empty string if the layer has none."""
         return self.annotations.get("org.opencontainers.image.title", "")
 
 
@@ -37,12 +40,15 @@ class _Manifest(BaseModel):
 
 
 def basic(username: str, password: str) -> str:
+    """Return the value of the header Authorization for a login with a password."""
     return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
 
 
 class Repository:
+    """This reads one repository, and sends credentials only once the registry asks for them."""
+
     def __init__(self, web: Web, name: str, access: Access, *, plain_http: bool = False) -> None:
-        """`name` matches `REPOSITORY`. The authorization is only sent once it is asked for."""
+        """Prepare to read the repository `name`, which must match `REPOSITORY`."""
         host, _, path = name.partition("/")
         host = "registry-1.docker.io" if host == "docker.io" else host
         origin = f"{'http' if plain_http else 'https'}://{host}"
@@ -68,6 +74,7 @@ class Repository:
         raise DownloadError(f"{self._root} has more than {MOST_PAGES} pages of tags")
 
     async def layers(self, tag: str) -> list[Layer]:
+        """Return the layers of a tag, after checking its manifest against its digest."""
         url = f"{self._root}/manifests/{quote(tag, '')}"
         async with self._get(url, {"Accept": MANIFEST}) as reply:
             body = await reply.read(LARGEST_MANIFEST)
@@ -80,6 +87,7 @@ class Repository:
             raise DownloadError(f"{url} is not an OCI manifest with SHA-256 digests") from None
 
     async def download(self, layer: Layer, file: Path) -> None:
+        """Save the layer in the file, and check its digest."""
         async with self._get(f"{self._root}/blobs/{layer.digest}") as reply:
             await reply.save(file, layer.size, sha256=layer.digest.removeprefix("sha256:"))
 
@@ -93,11 +101,13 @@ class Repository:
             except Denied as error:
                 if not error.challenge:
                     raise
-                self._access = replace(self._login, authorization=await self._meet(error.challenge))
+                authorization = await self._authorization_for(error.challenge)
+                self._access = replace(self._login, authorization=authorization)
                 reply = await stack.enter_async_context(self._web.get(url, self._access, headers))
             yield reply
 
-    async def _meet(self, challenge: str) -> str:
+    async def _authorization_for(self, challenge: str) -> str:
+        """Return the header that answers a challenge, with a new token if that is asked for."""
         scheme, _, rest = challenge.partition(" ")
         if scheme.lower() != "bearer" or self._login.authorization.startswith("Bearer "):
             return self._login.authorization

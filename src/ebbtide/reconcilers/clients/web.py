@@ -1,9 +1,11 @@
-"""Downloads over HTTP, within limits. No error of aiohttp gets past here, and no reply's text.
+"""This module downloads over HTTP, within limits on size, time, redirects and hosts.
 
-DownloadError    try again later
-├── Missing      404
-├── Denied       401 or 403
-└── Throttled    wait for `retry_after`
+It raises only the errors below, and their text never quotes the body of a reply:
+
+    DownloadError    The download failed, and may succeed later.
+    ├── Missing      The server answered 404.
+    ├── Denied       The server answered 401 or 403.
+    └── Throttled    The server asked for a wait of `retry_after` seconds.
 """
 
 import asyncio
@@ -33,30 +35,34 @@ MOST_REDIRECTS = 5
 MOST_PAGES = 100
 LARGEST_JSON = 32 * 2**20
 LONGEST_RETRY_AFTER = 3600.0
-#: For connecting, and for each read.
+#: Connecting, and each read, may take this many seconds.
 TIMEOUT = 30.0
 
 
 class DownloadError(Exception):
-    pass
+    """A download failed. The text is safe to show in a condition."""
 
 
 class Missing(DownloadError):
-    pass
+    """The server has nothing at the URL, or hides it from this client."""
 
 
 class Denied(DownloadError):
+    """The server refused the credentials, or the lack of them."""
+
     def __init__(self, message: str, status: int, challenge: str) -> None:
         super().__init__(message)
         self.status = status
-        #: The header WWW-Authenticate, unless a redirect has led to another origin.
+        #: This is the header WWW-Authenticate. It is empty after a redirect to another origin.
         self.challenge = challenge
 
 
 class Throttled(DownloadError):
+    """The server's rate limit is used up."""
+
     def __init__(self, message: str, retry_after: float | None) -> None:
         super().__init__(message)
-        #: The server has not said for how long.
+        #: This is true if the server did not say how long to wait.
         self.is_guess = retry_after is None
         seconds = 60 if retry_after is None else retry_after
         self.retry_after = min(max(seconds, 1), LONGEST_RETRY_AFTER)
@@ -64,18 +70,19 @@ class Throttled(DownloadError):
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
-    """How far a download is trusted."""
+    """This says which credentials, CAs and hosts a download may use."""
 
-    #: The value of the header Authorization, and the only origin that ever gets it.
+    #: This is the value of the header Authorization.
     authorization: str = field(default="", repr=False)
+    #: The authorization is sent to this origin, and never to another.
     origin: str = ""
     tls: ssl.SSLContext | bool = True
-    #: Empty allows any. It holds for redirects too.
+    #: The URL and every redirect must lead to one of these hosts. If it is empty, any will do.
     hosts: Collection[str] = ()
 
 
 def trusting(certificates: str) -> ssl.SSLContext:
-    """The system's CAs, and these. Raises `ValueError`."""
+    """Return a TLS context that trusts these CAs and the system's, or raise `ValueError`."""
     context = ssl.create_default_context()
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As for Helm, a CA need not be a root.
     try:
@@ -86,7 +93,7 @@ def trusting(certificates: str) -> ssl.SSLContext:
 
 
 def shown(url: str) -> str:
-    """Without a password, or the signature in a query."""
+    """Return the URL without its login and its query, either of which may hold a secret."""
     with suppress(ValueError):
         parts = urlsplit(url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
@@ -94,6 +101,8 @@ def shown(url: str) -> str:
 
 
 class Reply:
+    """This is a successful reply, whose body can be read up to a limit."""
+
     def __init__(self, response: aiohttp.ClientResponse, url: str) -> None:
         self.status = response.status
         self.headers = response.headers
@@ -102,6 +111,7 @@ class Reply:
 
     @property
     def next_page(self) -> str | None:
+        """Return the URL that the header Link gives for the next page, if there is one."""
         link = self._response.links.get("next")
         return str(link["url"]) if link else None
 
@@ -115,6 +125,7 @@ class Reply:
             raise DownloadError(f"{self._url} did not answer with JSON") from None
 
     async def save(self, file: Path, limit: int, *, sha256: str = "") -> None:
+        """Write a body of at most `limit` bytes to the file, and check its digest if given."""
         hash_ = hashlib.sha256()
         try:
             with file.open("wb") as stream:
@@ -122,7 +133,7 @@ class Reply:
                     hash_.update(chunk)
                     await asyncio.to_thread(stream.write, chunk)
         except (aiohttp.ClientError, TimeoutError):
-            raise  # These are OSErrors too.
+            raise  # These are OSErrors too, but say nothing about the file.
         except OSError as error:
             raise DownloadError(f"{file.name} cannot be stored: {error.strerror}") from None
         if sha256 not in ("", hash_.hexdigest()):
@@ -139,6 +150,8 @@ class Reply:
 
 
 class Web:
+    """This sends the requests of all downloads, and counts their results."""
+
     def __init__(self, registry: CollectorRegistry | None) -> None:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(socket_factory=guarded_socket),
@@ -148,19 +161,21 @@ class Web:
         )
         self._requests = Counter(
             "ebbtide_downloads_total",
-            "Requests for releases, charts and images, by OK or the kind of error.",
+            "This counts requests for releases, charts and images. The result is OK or an error.",
             ["result"],
             registry=registry,
         )
 
     @classmethod
-    def of(cls, context: ManagerContext) -> "Web":
+    def of(cls, manager: ManagerContext) -> "Web":
+        """Return the one instance that all areas of the process share."""
+
         def make() -> Web:
-            web = cls(context.registry)
-            context.exit_stack.push_async_callback(web.close)
+            web = cls(manager.registry)
+            manager.exit_stack.push_async_callback(web.close)
             return web
 
-        return context.shared(cls, make)
+        return manager.shared(cls, make)
 
     async def close(self) -> None:
         await self._session.close()
@@ -169,6 +184,7 @@ class Web:
     async def get(
         self, url: str, access: Access, headers: Mapping[str, str] | None = None
     ) -> AsyncIterator[Reply]:
+        """Send a GET, follow its redirects and yield the reply, or raise `DownloadError`."""
         result = "OK"
         try:
             async with await self._follow(url, access, headers or {}) as response:
@@ -203,11 +219,12 @@ class Web:
 
 
 def _origin(url: URL) -> tuple[str, str, int | None]:
-    """yarl's own tells https://host from https://host:443."""
+    # The origin that yarl gives would tell https://host from https://host:443.
     return url.scheme, (url.host or "").lower(), url.port
 
 
 def _allowed(base: URL, text: str, access: Access) -> URL:
+    """Return `text` as a URL relative to `base`, or raise `DownloadError` if it is forbidden."""
     try:
         # A signed address must reach its server byte for byte.
         url = base.join(URL(text, encoded=text.isascii() and " " not in text))
@@ -218,7 +235,7 @@ def _allowed(base: URL, text: str, access: Access) -> URL:
         raise DownloadError(f"{shown(text)} is not an http or https URL")
     if access.hosts and not is_among(host, access.hosts):
         raise DownloadError(f"the host {host} is not among those that the administrator allows")
-    with suppress(ValueError):  # Behind a proxy, we open no socket to it ourselves.
+    with suppress(ValueError):  # Behind a proxy, `guarded_socket` never sees this host.
         if is_metadata(host):
             raise DownloadError(f"the host {host} is a link-local or metadata address")
     return url
@@ -242,6 +259,7 @@ def _error_from(response: aiohttp.ClientResponse, url: str) -> DownloadError:
 
 
 def _failure(error: Exception) -> str:
+    """Return what went wrong, in words that follow the URL in a sentence."""
     match error:
         case TimeoutError():
             return "did not answer in time"

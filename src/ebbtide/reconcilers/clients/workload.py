@@ -1,6 +1,7 @@
-"""Reaches a workload cluster with a kubeconfig that somebody else wrote.
+"""This module connects to a workload cluster with a kubeconfig that a tenant wrote.
 
-A kubeconfig can run a program or read a file, so a new one is built from the few keys that cannot.
+Some keys of a kubeconfig run a program or read a file. A kubeconfig with such a key is refused,
+and any other is rebuilt from the few keys that are known to be safe.
 """
 
 import base64
@@ -33,11 +34,13 @@ _HARMLESS = ("extensions", "disable-compression")
 
 
 class BadKubeconfig(Exception):
-    """Its message goes on from "The kubeconfig", and quotes no secret."""
+    """A kubeconfig is refused. The text follows the words "The kubeconfig", and has no secret."""
 
 
 @dataclass(frozen=True)
 class Kubeconfig:
+    """This holds the safe keys of the cluster and the user of a kubeconfig's current context."""
+
     cluster: Json = field(repr=False)
     user: Json = field(repr=False)
 
@@ -45,6 +48,11 @@ class Kubeconfig:
     def read(
         cls, data: bytes, *, also_allowed: Collection[str] = (), hosts: Collection[str] = ()
     ) -> Self:
+        """Parse and check a kubeconfig, or raise `BadKubeconfig`.
+
+        `also_allowed` names further keys that the cluster may have. If `hosts` is not empty, the
+        server and the kubeconfig's proxy must be on one of those hosts.
+        """
         if len(data) > LARGEST_KUBECONFIG:
             raise BadKubeconfig(f"is larger than {size(LARGEST_KUBECONFIG)}")
         try:
@@ -61,12 +69,13 @@ class Kubeconfig:
         if _PROXY in cluster:
             _check_url(_PROXY, cluster[_PROXY], ["http", "https"], hosts)
         elif proxy := proxy_for(cluster["server"]):
-            cluster[_PROXY] = proxy  # Helm gets none of our variables.
+            cluster[_PROXY] = proxy  # Helm does not inherit the operator's variables.
         if not re.fullmatch("[ -~]*", user.get("token", "")):
             raise BadKubeconfig("has a token that no header can hold")
         return cls(cluster, user)
 
     def as_text(self) -> str:
+        """Return a kubeconfig file that has only this cluster and this user."""
         return json.dumps(
             {
                 "apiVersion": "v1",
@@ -80,6 +89,7 @@ class Kubeconfig:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Client]:
+        """Yield a client of the cluster, whose connections are closed after the block."""
         connector = aiohttp.TCPConnector(ssl=self._tls(), socket_factory=guarded_socket)
         jar = aiohttp.DummyCookieJar()
         async with aiohttp.ClientSession(connector=connector, cookie_jar=jar) as session:
@@ -98,20 +108,23 @@ class Kubeconfig:
                 tls.load_default_certs()
             if "client-certificate-data" in self.user:
                 pair = (self.user.get(f"client-{part}-data", "") for part in ("certificate", "key"))
-                with tempfile.NamedTemporaryFile(buffering=0) as file:  # It loads only files.
+                # OpenSSL loads a key only from a file, and prompts if it is given no password.
+                with tempfile.NamedTemporaryFile(buffering=0) as file:
                     file.write(b"\n".join(map(base64.b64decode, pair)))
-                    tls.load_cert_chain(file.name, password="")  # Or OpenSSL would prompt.
+                    tls.load_cert_chain(file.name, password="")
         except (ssl.SSLError, TypeError, ValueError):
             raise BadKubeconfig("has a certificate or a key that is not PEM in base64") from None
         return tls
 
 
 def _entry(config: Json, kind: str, name: str | None) -> Json:
+    """Return the context, cluster or user of this name, or the only one if there is no name."""
     [entry] = (each[kind] for each in config[f"{kind}s"] if not name or each["name"] == name)
     return dict(entry)
 
 
 def _only(entry: Json, allowed: Collection[str]) -> Json:
+    """Return the entry's allowed keys, or raise `BadKubeconfig` if it has an unsafe one."""
     kept = {key: value for key, value in entry.items() if value and key not in _HARMLESS}
     for key, value in kept.items():
         if key in (_INSECURE, _PROXY) and key not in allowed:
@@ -139,6 +152,8 @@ def _check_url(key: str, text: str, schemes: Collection[str], hosts: Collection[
 
 
 class _Connection:
+    """This sends the requests of a `Client` to a workload cluster, and follows no redirect."""
+
     def __init__(self, kubeconfig: Kubeconfig, session: aiohttp.ClientSession) -> None:
         self.server: str = kubeconfig.cluster["server"].rstrip("/")
         self._kubeconfig = kubeconfig
