@@ -50,7 +50,7 @@ class ProviderCaches:
             key="clouds.yaml",
             users=[self.images],
             secret_of=secret_of,
-            hold=holds_secrets,
+            needs_finalizer=holds_secrets,
         )
         self.predecessor = Predecessor(
             manager, name="cluster-stack-provider-openstack", lease=PROVIDER_LEASE

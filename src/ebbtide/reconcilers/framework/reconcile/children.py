@@ -1,4 +1,7 @@
-"""Keeps the Kubernetes objects that one of ours owns, and never touches anybody else's."""
+"""This module creates, updates and deletes the Kubernetes objects that an object controls.
+
+An object of the same name that has another controller, or none, is never changed.
+"""
 
 import base64
 from collections.abc import Iterable, Mapping
@@ -18,32 +21,49 @@ from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 SECRETS = Resource("", "v1", "secrets", "Secret")
-#: Only what has this label is watched, so no other Secret is ever cached.
+#: Only objects with this label are watched, so no other Secret is ever cached.
 MANAGED_BY = "app.kubernetes.io/managed-by"
-#: All that we set of a child, besides its metadata.
+#: These are the only fields of a child that are set, besides its metadata.
 _CONTENT = ("type", "data", "spec")
 
 
 def to_keep(resource: Resource) -> Permission:
+    """Return the permission that `Children` needs for one kind of child."""
     return Permission(resource, (*WATCH_AND_PATCH, "create", "delete"))
+
+
+def owner_reference(owner: Object, *, controller: bool = True) -> Json:
+    """Return the entry of `ownerReferences` that names the owner. A child has one controller."""
+    return {
+        "apiVersion": owner.resource.api_version,
+        "kind": owner.resource.kind,
+        "name": owner.key.name,
+        "uid": owner.uid,
+        **({"controller": True} if controller else {}),
+    }
 
 
 @dataclass(frozen=True)
 class Wanted:
+    """This describes a child as its owner wants it."""
+
     resource: Resource
     name: str
-    #: None keeps the child as it is.
+    #: These are the child's fields besides its metadata. None keeps the child as it is.
     content: Json | None = field(repr=False)
-    #: None removes one. Others that the child has are left alone.
+    #: A value of None removes the annotation. The child's other annotations are left alone.
     annotations: Mapping[str, str | None] = field(default_factory=dict)
 
 
 def secret(name: str, values: Mapping[str, str], *, type_: str = "Opaque") -> Wanted:
+    """Return a child Secret that holds these values."""
     data = {key: base64.b64encode(value.encode()).decode() for key, value in values.items()}
     return Wanted(SECRETS, name, {"type": type_, "data": data})
 
 
 class Taken(Exception):
+    """An object has the name of a wanted child, and the owner is not its controller."""
+
     def __init__(self, child: "Child") -> None:
         whose = " ".join(child.owner[1:]) if child.owner else "somebody else"
         super().__init__(f"{child} belongs to {whose}, and is left alone.")
@@ -52,12 +72,14 @@ class Taken(Exception):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Child(Object):
-    #: The apiVersion, kind and name of its controller.
+    """This is a child as an informer keeps it."""
+
+    #: These are the apiVersion, kind and name of the child's controller.
     owner: tuple[str, str, str] | None
     owner_uid: str
     shard: str | None
     annotations: Mapping[str, str]
-    #: A digest, so that no secret stays in memory.
+    #: The content is kept as a digest, so that no secret stays in memory.
     content: str
 
     @classmethod
@@ -79,6 +101,8 @@ class Child(Object):
 
 
 class Children:
+    """This watches some kinds of children, and makes them match what their owners want."""
+
     def __init__(self, manager: ManagerContext, resources: Iterable[Resource]) -> None:
         self._client = manager.client
         self._informers: dict[Resource, Informer[Child]] = {
@@ -93,27 +117,30 @@ class Children:
         }
 
     def watches(self, owners: Resource) -> list[Watch[Child]]:
-        def concerned(old: Child | None, new: Child | None) -> list[Key]:
-            # One that is new was made by the pass that it would wake.
+        """Return the watches that enqueue an owner when its child is changed or deleted."""
+
+        def map_to_owner(old: Child | None, new: Child | None) -> list[Key]:
+            # A new child enqueues nothing, because its owner's reconcile has just created it.
             if old and old.owner and old.owner[:2] == (owners.api_version, owners.kind):
                 return [Key(old.key.namespace, old.owner[2])]
             return []
 
-        return [Watch(informer, concerned) for informer in self._informers.values()]
+        return [Watch(informer, map_to_owner) for informer in self._informers.values()]
 
     def is_served(self, resource: Resource) -> bool:
+        """Return whether the kind may be installed, which it is unless known to be absent."""
         return self._informers[resource].cache_state is not CacheState.ABSENT
 
     async def find(self, owner: Reconciled, resource: Resource, name: str) -> Child | None:
-        """One that was just created may not have reached the cache."""
+        """Return the owner's child of this kind and name, or None if it has none."""
         key = Key(owner.key.namespace, name)
         child = self._informers[resource].store.get(key)
-        with suppress(NotFound):
+        with suppress(NotFound):  # A child that was just created may not be in the cache yet.
             child = child or Child.from_json(resource, await self._client.get(resource, key))
         return child if child and child.owner_uid == owner.uid else None
 
     async def keep(self, owner: Reconciled, wanted: Wanted) -> None:
-        """Raises `Taken` if the name is somebody else's."""
+        """Create or update a child. Raise `Taken` if somebody else's object has its name."""
         key, metadata = Key(owner.key.namespace, wanted.name), _metadata(owner, wanted)
         cached = self._informers[wanted.resource].store.get(key)
         if wanted.content is None or (cached and _matches(cached, owner, wanted)):
@@ -131,7 +158,7 @@ class Children:
             await self._client.create(wanted.resource, body)
             return
         live = Child.from_json(wanted.resource, raw)
-        # By name and not by UID, as a backup restores a child with its owner's old UID.
+        # The UID is not compared, because a backup restores a child with its owner's old UID.
         if live.owner != (owner.resource.api_version, owner.resource.kind, owner.key.name):
             raise Taken(live)
         is_watched = raw["metadata"].get("labels", {}).get(MANAGED_BY) == "ebbtide"
@@ -140,7 +167,7 @@ class Children:
             await self._client.patch(wanted.resource, key, patch, version=live.resource_version)
 
     async def prune(self, owner: Reconciled, wanted: Iterable[Wanted]) -> None:
-        """Delete the owner's other children. Raises `Conflict` if one is not as it is cached."""
+        """Delete the owner's unwanted children. Raise `Conflict` if one has changed unseen."""
         names = {(each.resource, each.name) for each in wanted}
         for resource, informer in self._informers.items():
             for child in informer.store.indexed(owner.uid):
@@ -163,15 +190,8 @@ def _matches(child: Child, owner: Reconciled, wanted: Wanted) -> bool:
 
 
 def _metadata(owner: Reconciled, wanted: Wanted) -> Json:
-    reference = {
-        "apiVersion": owner.resource.api_version,
-        "kind": owner.resource.kind,
-        "name": owner.key.name,
-        "uid": owner.uid,
-        "controller": True,
-    }
     return {
         "labels": {MANAGED_BY: "ebbtide", SHARD: owner.shard},
         "annotations": dict(wanted.annotations),
-        "ownerReferences": [reference],
+        "ownerReferences": [owner_reference(owner)],
     }

@@ -1,4 +1,8 @@
-"""Reads a tenant's Secret of credentials, notices its rotation, and keeps it while it is needed."""
+"""This module reads a tenant's Secret of credentials, and protects it while objects need it.
+
+A Secret that is in use gets a label, so that it can be watched for a rotation. It also gets a
+finalizer, so that its users can still clean up when their namespace is deleted.
+"""
 
 import base64
 from collections.abc import Callable, Sequence
@@ -12,20 +16,23 @@ from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.controller import Controller, Requeue, Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
+#: `CredentialSecrets` needs this permission.
 TO_HOLD = Permission(SECRETS, WATCH_AND_PATCH)
-#: Seconds until a Secret is checked again whose user is not cached, and so may go unnoticed.
+#: A Secret whose user is not cached is checked again after this many seconds, because no watch
+#: may report that user's deletion.
 RECHECK_PERIOD = 30.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Secret(Object):
+    """This is a Secret of credentials as the informer keeps it."""
+
     finalizers: tuple[str, ...]
-    #: A digest, so that no secret stays in the cache.
+    #: The data is kept as a digest, so that no secret stays in the cache.
     content: str
 
     @classmethod
@@ -37,6 +44,8 @@ class Secret(Object):
 
 
 class CredentialSecrets:
+    """This marks the Secrets that one area's objects use, and unmarks those that none uses."""
+
     def __init__(
         self,
         manager: ManagerContext,
@@ -45,54 +54,65 @@ class CredentialSecrets:
         key: str,
         users: Sequence[Informer[Any]],
         secret_of: Callable[[Any], Key],
-        hold: bool = True,
+        needs_finalizer: bool = True,
     ) -> None:
-        """The `users` are indexed by `secret_of`. Without `hold`, they need none to clean up."""
+        """Watch the Secrets that `users` name, which must be indexed by `secret_of`.
+
+        Only a Secret with the data key `key` is marked. It gets no finalizer if `needs_finalizer`
+        is false, which suits users that clean up without credentials.
+        """
         self._client = manager.client
         self._area = area
-        #: Both a finalizer and a label. Only Secrets with the label are watched.
+        #: This names both the finalizer and the label. Only Secrets with the label are watched.
         self._in_use = f"{area}.ebbtide.io/credentials"
         self._key = key
         self._users = users
         self._secret_of = secret_of
-        self._hold = hold
+        self._needs_finalizer = needs_finalizer
         self._secrets = manager.informer(
             SECRETS, Secret.from_json, query={"labelSelector": self._in_use}
         )
 
     async def read(self, key: Key, *, to_clean_up: bool) -> dict[str, bytes] | None:
-        """Live, so that a rotation counts at once."""
+        """Return the Secret's data and mark it as in use, or return None if it does not exist.
+
+        The API server is asked each time, so that a rotation takes effect at once. A Secret that
+        is being deleted and lacks the area's finalizer is returned only with `to_clean_up`.
+        """
         try:
             raw = await self._client.get(SECRETS, key)
         except NotFound:
             return None
         metadata = raw["metadata"]
         finalizers = metadata.get("finalizers", [])
-        is_going = "deletionTimestamp" in metadata and self._in_use not in finalizers
-        if is_going and not to_clean_up:
+        is_deleting = "deletionTimestamp" in metadata and self._in_use not in finalizers
+        if is_deleting and not to_clean_up:
             return None
         data = {name: base64.b64decode(value) for name, value in raw.get("data", {}).items()}
         is_marked = self._in_use in metadata.get("labels", {})
-        is_marked &= (self._in_use in finalizers) == self._hold
-        # A Secret that is not meant for us is not ours to hold.
-        if self._key in data and not (is_marked or is_going):
+        is_marked &= (self._in_use in finalizers) == self._needs_finalizer
+        # A Secret without the expected key has another purpose, and must not get a finalizer.
+        if self._key in data and not (is_marked or is_deleting):
             others = [name for name in finalizers if name != self._in_use]
-            marks = {
+            patch = {
                 "labels": {self._in_use: "true"},
-                "finalizers": [*others, self._in_use] if self._hold else others,
+                "finalizers": [*others, self._in_use] if self._needs_finalizer else others,
             }
             version = metadata["resourceVersion"]
-            await self._client.patch(SECRETS, key, {"metadata": marks}, version=version)
+            await self._client.patch(SECRETS, key, {"metadata": patch}, version=version)
         return data
 
     def rotations(self, users: Informer[Any]) -> Watch[Secret]:
-        def concerned(old: Secret | None, new: Secret | None) -> list[Key]:
+        """Return a watch that enqueues a Secret's users when its data changes or it is gone."""
+
+        def map_to_users(old: Secret | None, new: Secret | None) -> list[Key]:
             is_rotated = old and not (new and new.content == old.content)
             return [obj.key for obj in users.store.indexed(old.key)] if old and is_rotated else []
 
-        return Watch(self._secrets, concerned)
+        return Watch(self._secrets, map_to_users)
 
     def controller(self) -> Controller:
+        """Return the controller that unmarks a Secret once its last user has gone."""
         return Controller(
             name=f"{self._area}-credentials",
             reconciler=self,
@@ -105,7 +125,6 @@ class CredentialSecrets:
                 ),
             ],
             workers=1,
-            backoff=Backoff(0.05, 30),
         )
 
     async def reconcile(self, key: Key) -> Requeue | None:
@@ -118,7 +137,7 @@ class CredentialSecrets:
             if key in map(self._secret_of, users):
                 return Requeue(after=RECHECK_PERIOD)
         others = [name for name in secret.finalizers if name != self._in_use]
-        marks = {"finalizers": others, "labels": {self._in_use: None}}
+        patch = {"finalizers": others, "labels": {self._in_use: None}}
         with suppress(NotFound):
-            await self._secrets.patch(secret, {"metadata": marks})
+            await self._secrets.patch(secret, {"metadata": patch})
         return None
