@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import yaml
+from tests.support.files import Files
 
 from tests.support import objects, sandboxes
-from tests.support.files import Files
 from tests.support.release import checkout, golden, interfaces
 
 EXAMPLES = (

@@ -36,7 +36,7 @@ async def test_a_missing_permission_shows_and_heals(cluster, ns, start, proxy, t
     await operator.ready()
 
 
-async def test_no_pass_runs_before_the_caches_have_synced(cluster, ns, start, proxy):
+async def test_no_reconcile_runs_before_the_caches_have_synced(cluster, ns, start, proxy):
     await cluster.create(schedule := o.schedule(namespaces=[ns]))
     proxy.inject(answer(429, retry_after=1), when=lambda call: call.plural == "statefulsets")
     operator = await start(wait=False)

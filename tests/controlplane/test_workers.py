@@ -9,6 +9,7 @@ import pytest
 import structlog
 from prometheus_client import CollectorRegistry
 
+from ebbtide.controlplane.timers import Timers
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import (
@@ -37,7 +38,7 @@ async def running(reconcile, *names, **fields):
         **{"workers": 2, "needs": []} | fields,
     )
     registry, stopping = CollectorRegistry(), asyncio.Event()
-    workers = Workers(controller, WorkerMetrics(registry))
+    workers = Workers(controller, WorkerMetrics(registry), Timers())
 
     def metric(name, **labels):
         return registry.get_sample_value(
@@ -83,32 +84,32 @@ async def test_each_outcome_has_its_requeue_and_its_metric():
     assert run.metric("terminal_reconcile_errors_total") == 1
 
 
-async def test_a_pass_that_hangs_is_cancelled_and_holds_up_no_other_key():
-    started, passes = now(), []
+async def test_a_reconcile_that_hangs_is_cancelled_and_holds_up_no_other_key():
+    started, reconciles = now(), []
 
     async def reconcile(key):
-        passes.append((key.name, now() - started))
-        if passes == [("a", 0)]:
+        reconciles.append((key.name, now() - started))
+        if reconciles == [("a", 0)]:
             await asyncio.Event().wait()
 
     async with running(reconcile, "a", "b", "c") as run:
         await asyncio.sleep(100)
         assert not run.workers.is_stuck
-    assert passes == [("a", 0), ("b", 0), ("c", 0), ("a", 61)]
+    assert reconciles == [("a", 0), ("b", 0), ("c", 0), ("a", 61)]
     assert run.metric("reconcile_timeouts_total") == 1
 
 
-async def test_passes_that_never_wait_let_other_tasks_run():
-    passes = []
+async def test_reconciles_that_never_wait_let_other_tasks_run():
+    reconciles = []
 
     async def reconcile(key):
-        passes.append(key)
+        reconciles.append(key)
 
     async with running(reconcile, *map(str, range(100))):
         seen = [0]
         while seen[-1] < 100:
             await asyncio.sleep(0)
-            seen.append(len(passes))
+            seen.append(len(reconciles))
     assert max(later - earlier for earlier, later in pairwise(seen)) == 2
 
 
@@ -129,7 +130,7 @@ async def test_a_dead_worker_shows(reconcile):
         assert run.workers.is_stuck
 
 
-async def test_at_shutdown_a_short_pass_finishes_and_a_long_one_is_cancelled():
+async def test_at_shutdown_a_short_reconcile_finishes_and_a_long_one_is_cancelled():
     started, finished = now(), []
 
     async def reconcile(key):
@@ -141,11 +142,11 @@ async def test_at_shutdown_a_short_pass_finishes_and_a_long_one_is_cancelled():
     assert (finished, now() - started) == (["5"], 11)
 
 
-async def test_no_worker_outlives_a_cancellation_that_its_pass_turned_into_an_error():
-    passes = []
+async def test_no_worker_outlives_a_cancellation_that_its_reconcile_turned_into_an_error():
+    reconciles = []
 
     async def reconcile(key):
-        passes.append(key.name)
+        reconciles.append(key.name)
         try:
             await asyncio.Event().wait()
         finally:
@@ -156,7 +157,7 @@ async def test_no_worker_outlives_a_cancellation_that_its_pass_turned_into_an_er
         run.task.cancel()
         await asyncio.sleep(1)
         assert run.task.cancelled()
-    assert passes == ["a", "b"]
+    assert reconciles == ["a", "b"]
 
 
 async def test_log_lines_carry_controller_and_object():

@@ -67,7 +67,7 @@ async def inform(client, ns, changes):
         yield inform
 
 
-async def test_only_changes_to_the_trimmed_fields_are_announced(cluster, ns, inform, changes):
+async def test_only_changes_to_the_cached_fields_reach_the_handlers(cluster, ns, inform, changes):
     await cluster.create(a := note(ns, "a"))
     await inform()
     await cluster.patch(a, data={"other": "x"})

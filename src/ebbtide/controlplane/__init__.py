@@ -1,1 +1,1 @@
-"""The process that runs the areas, and its command line."""
+"""This package holds the process that runs the areas, its command line and the generators."""

@@ -1,4 +1,4 @@
-"""Keeps a controller's workers waiting until the caches that it needs can be read."""
+"""This module keeps a controller's workers waiting until the caches that it needs can be read."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -8,7 +8,10 @@ from ebbtide.watchers.informer import Informer
 
 
 class CacheGate:
-    """It is open while every informer is usable. A new CRD closes it until that kind is listed."""
+    """This gate is open while every informer is usable.
+
+    A new CRD closes it until that kind is listed.
+    """
 
     def __init__(self, informers: Sequence[Informer[Any]], on_change: Callable[[], None]) -> None:
         """`on_change` is called when any of the informers changes its `cache_state`."""

@@ -1,4 +1,4 @@
-"""Turns a pydantic model into a CustomResourceDefinition with a structural schema."""
+"""This module turns a pydantic model into a CustomResourceDefinition with a structural schema."""
 
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.watchers.resources import CRDS, Json
@@ -48,7 +48,7 @@ def schema(kind: type[CustomResource]) -> Json:
     root = _structural(source, source.get("$defs", {}))
     fields = root["properties"]
     if "spec" not in root["required"]:
-        # Spelt out, as the server tries its CEL rules on this default without filling it in.
+        # The server tries its CEL rules on this default without first filling in its fields.
         inner = fields["spec"]["properties"].items()
         fields["spec"]["default"] = {name: f["default"] for name, f in inner if "default" in f}
     root["required"] = ["spec"]
@@ -101,7 +101,7 @@ def _inlined(node: Json, definitions: Json) -> Json:
 
 
 def _without_defaults(node: Json) -> Json:
-    """A status omits its zeros, and the server must not put them back."""
+    """Return a schema without defaults, or the server would put back what a status leaves out."""
     result = {name: value for name, value in node.items() if name != "default"}
     if "properties" in node:
         result["properties"] = {n: _without_defaults(f) for n, f in node["properties"].items()}

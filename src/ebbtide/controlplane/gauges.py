@@ -1,4 +1,4 @@
-"""The gauges that every area gets from the process. Each is read when it is scraped."""
+"""This module defines the gauges that all areas share. Each is read when it is scraped."""
 
 import sys
 from collections.abc import Iterator
@@ -20,22 +20,22 @@ class Gauges(Collector):
         self._workers: list[tuple[Workers, Election | None]] = []
         self._leading = Gauge(
             "leader_election_master_status",
-            "1 while this process holds the Lease.",
+            "This is 1 while this process holds the Lease.",
             ["name"],
             registry=registry,
         )
         self._contact = Gauge(
             "ebbtide_watch_last_contact_timestamp_seconds",
-            "When the API server last answered a watch.",
+            "The API server last answered a watch at this time.",
             ["controller", "resource"],
             registry=registry,
         )
         Gauge(
             "ebbtide_python_allocated_blocks",
-            "Blocks of Python's heap that are in use. Unlike resident memory, it falls again.",
+            "This many blocks of Python's heap are in use. Unlike resident memory, it falls again.",
             registry=registry,
         ).set_function(sys.getallocatedblocks)
-        build = Info("ebbtide_build", "What this process is.", registry=registry)
+        build = Info("ebbtide_build", "This names the version and the shard.", registry=registry)
         build.info({"version": __version__, "shard": shard})
         registry.register(self)
 
@@ -56,7 +56,7 @@ class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         family = GaugeMetricFamily(
             "ebbtide_object_condition",
-            "1 while the condition is True.",
+            "This is 1 while the condition is True.",
             labels=["controller", "kind", "namespace", "name", "type", "reason"],
         )
         for workers, election in self._workers:

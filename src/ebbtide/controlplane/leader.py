@@ -1,4 +1,4 @@
-"""Leader election on a Lease, by client-go's rules.
+"""This module elects a leader on a Lease, by client-go's rules.
 
 The leader stops acting `RENEW_DEADLINE` after it *sent* its last good renewal. A candidate waits
 `LEASE_DURATION` after it *saw* that renewal. No clocks are compared, and the gap between the two
@@ -29,14 +29,14 @@ REQUEST_TIMEOUT = RENEW_DEADLINE / 2
 
 
 class LeadershipLost(Exception):
-    """Exit: another replica may already be acting."""
+    """The Lease is lost, so the process must exit: another replica may already be acting."""
 
 
 class Election:
     def __init__(self, client: Client, key: Key, identity: str) -> None:
         self.key = key
         self.is_leader = False
-        #: Why the Lease cannot be read or written. Empty while all is well.
+        #: This says why the Lease cannot be read or written, and is otherwise empty.
         self.error = ""
         self._client = client
         self._identity = identity
@@ -46,7 +46,7 @@ class Election:
 
     async def lead(self, work: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
         """Run `work` while we hold the Lease, and give the Lease up once it has ended."""
-        while not await self._try_to_hold():
+        while not await self._try_acquire_or_renew():
             with suppress(TimeoutError):
                 async with asyncio.timeout(jittered(CANDIDATE_PERIOD, 0.2)):
                     await stopping.wait()
@@ -68,7 +68,7 @@ class Election:
             async with asyncio.timeout_at(self._deadline) as deadline:
                 while self._holder == self._identity:
                     await asyncio.sleep(RENEW_PERIOD)
-                    if await self._try_to_hold():
+                    if await self._try_acquire_or_renew():
                         deadline.reschedule(self._deadline)
         if self._holder != self._identity:
             raise LeadershipLost(f"The Lease {self.key} was taken by {self._holder}.")
@@ -78,12 +78,13 @@ class Election:
     def _holder(self) -> str:
         return self._seen.holder if self._seen else ""
 
-    async def _try_to_hold(self) -> bool:
+    async def _try_acquire_or_renew(self) -> bool:
         sent = asyncio.get_running_loop().time()
         try:
-            if not await self._renew_unread():
+            if not await self._renew_without_reading():
                 lease = await self._read()
-                # Even if the Lease was deleted: its holder learns of that only when it next renews.
+                # A deleted Lease still counts, as its holder learns of that only when it next
+                # renews.
                 if self._seen and self._holder != self._identity and self._seen.remaining():
                     self.error = ""
                     return False
@@ -98,8 +99,8 @@ class Election:
         self.error, self._deadline = "", sent + RENEW_DEADLINE
         return True
 
-    async def _renew_unread(self) -> bool:
-        """One request and not two, as on a busy API server each takes seconds of the deadline."""
+    async def _renew_without_reading(self) -> bool:
+        """Try to renew in one request, because on a busy API server each one takes seconds."""
         if self._holder == self._identity:
             with suppress(Conflict, NotFound):
                 await self._write(self._seen)

@@ -1,4 +1,4 @@
-"""One line for each log entry, on standard error: JSON, or readable on a terminal."""
+"""This module writes each log entry as one line on standard error, in JSON or for a terminal."""
 
 import logging
 import sys
@@ -39,7 +39,7 @@ def configure(level: str, format_: str) -> None:
         )
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    # It logs what it then raises, and may quote a kubeconfig's secrets in doing so.
+    # This library logs what it then raises, and may quote a kubeconfig's secrets in doing so.
     logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
 
 

@@ -1,4 +1,4 @@
-"""The operator process. It owns every task, and a task that dies takes it down."""
+"""This module runs the operator. It owns every task, and a task that dies ends the process."""
 
 import asyncio
 import secrets
@@ -16,6 +16,7 @@ from ebbtide.controlplane.gauges import Gauges
 from ebbtide.controlplane.leader import Election
 from ebbtide.controlplane.server import serving
 from ebbtide.controlplane.settings import ManagerSettings
+from ebbtide.controlplane.timers import Timers
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.api.metadata import lease_name
@@ -40,19 +41,19 @@ EVENT_FLUSH_SECONDS = 1.0
 
 async def run(
     settings: ManagerSettings,
-    of_areas: Mapping[str, Settings],
+    area_settings: Mapping[str, Settings],
     stopping: asyncio.Event,
     *,
     clock: Clock = wall_clock,
 ) -> None:
-    """Return once `stopping` is set and the work has wound up."""
+    """Run the areas until `stopping` is set and their reconciles have ended."""
     credentials = await Credentials.load(settings.kubeconfig)
     namespace = settings.operator_namespace or credentials.pod_namespace
     identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     client_metrics, worker_metrics = ClientMetrics(registry), WorkerMetrics(registry)
-    gauges = Gauges(registry, settings.shard)
+    gauges, timers = Gauges(registry, settings.shard), Timers()
 
     # Leases get a pool of their own, so that no burst of writes can delay a renewal.
     async with (
@@ -81,8 +82,8 @@ async def run(
                 exit_stack=exit_stack,
                 clients=clients,
             )
-            controllers = areas.load(name).controllers(context, of_areas[name])
-            workers = [Workers(c, worker_metrics, settings.shard) for c in controllers]
+            controllers = areas.load(name).controllers(context, area_settings[name])
+            workers = [Workers(c, worker_metrics, timers, settings.shard) for c in controllers]
             election = None
             if settings.leader_elect and not settings.dry_run:
                 lease = Key(namespace or "default", lease_name(name, settings.shard))
@@ -103,7 +104,7 @@ async def run(
                 advice="If Ebbtide also runs inside this cluster, pass its --operator-namespace. "
                 "Otherwise both will act, and this one may put the other to sleep.",
             )
-        await _make_contact(lease_client)
+        await _check_connection(lease_client)
         async with (
             serving(
                 settings.http_address,
@@ -115,15 +116,15 @@ async def run(
         ):
             informers = [informer for area in running for informer in area.informers]
             services = [tasks.create_task(informer.run()) for informer in informers]
-            services += [tasks.create_task(events.run()), tasks.create_task(credentials.run())]
+            services += [tasks.create_task(each.run()) for each in (events, credentials, timers)]
             await asyncio.wait([tasks.create_task(area.run()) for area in running])
             for service in services:
                 service.cancel()
     log.info("stopped")
 
 
-async def _make_contact(client: Client) -> None:
-    """A wrong address or token is worth an exit at start-up. Later, the informers just retry."""
+async def _check_connection(client: Client) -> None:
+    """Raise an error at start-up if the address or the token is wrong. Later, informers retry."""
     for tries_left in reversed(range(CONTACT_TRIES)):
         try:
             await client.version()
@@ -147,7 +148,7 @@ class _RunningArea:
         self._election = election
 
     async def run(self) -> None:
-        # A replica that cannot see must not hold the Lease against one that can.
+        # A replica whose caches do not fill must not keep the Lease from one whose caches do.
         if not await self._wait_for_caches():
             return
         if self._election:
@@ -185,7 +186,10 @@ class _RunningArea:
         ]
 
     def unready(self) -> list[str]:
-        """A standby is ready like the leader, or a rolling update would wait for it for ever."""
+        """Return why the area is not ready.
+
+        A standby is ready too, or a rolling update would wait for it for ever.
+        """
         problems = [_describe(informer) for informer in self.informers if not _is_ready(informer)]
         if self._election and self._election.error:
             problems.append(

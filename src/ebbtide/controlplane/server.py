@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and `/metrics`."""
+"""This module serves `/healthz`, `/readyz` and `/metrics`."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -14,7 +14,7 @@ from ebbtide.reconcilers.framework.commands.failure import Failure
 
 log = structlog.get_logger()
 
-#: Returns one line for each thing that is wrong.
+#: A check returns one line for each thing that is wrong.
 Check = Callable[[], list[str]]
 
 

@@ -1,4 +1,4 @@
-"""The settings of `ebbtide run`, and the reading of every area's."""
+"""This module defines the settings of the process, and reads those of the areas."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -80,9 +80,9 @@ class ManagerSettings(Settings):
 
 def read_all(flags: Mapping[str, Any]) -> tuple[ManagerSettings, dict[str, Settings]]:
     """Return the settings of the process, and those of each area that it is to run."""
-    settings, of_areas = read_settings(ManagerSettings, flags), {}
+    settings, area_settings = read_settings(ManagerSettings, flags), {}
     for area in map(areas.load, settings.controllers):
         if settings.dry_run and not area.can_dry_run:
             raise Failure(f"--dry-run: the area {area.name} has no dry run. Use `ebbtide plan`.")
-        of_areas[area.name] = read_settings(area.settings, flags)
-    return settings, of_areas
+        area_settings[area.name] = read_settings(area.settings, flags)
+    return settings, area_settings

@@ -1,4 +1,4 @@
-"""Runs one controller. Only here do outcomes turn into requeues, metrics and log lines."""
+"""This module runs one controller, and turns each result into a requeue, metrics and logs."""
 
 import asyncio
 from typing import Any
@@ -24,9 +24,9 @@ from ebbtide.watchers.workqueue import QueueMetrics, WorkQueue
 
 log = structlog.get_logger()
 
-#: How long passes get to finish when the process stops.
+#: Reconciles get this many seconds to finish when the process stops.
 SHUTDOWN_GRACE = 10.0
-#: A pass that is still there this long after its deadline has ignored its cancellation.
+#: A reconcile that still runs this long after its deadline has ignored its cancellation.
 STUCK_AFTER = 30.0
 
 
@@ -41,15 +41,17 @@ class WorkerMetrics:
             return Gauge(prefix + name, text, labels, registry=registry)
 
         self.queue = QueueMetrics(registry)
-        self.total = counter("reconcile_total", "Passes, by result.", "result")
-        self.errors = counter("reconcile_errors_total", "Passes that failed.")
-        self.terminal = counter("terminal_reconcile_errors_total", "Failures that are not retried.")
-        self.timeouts = counter("reconcile_timeouts_total", "Passes that met their deadline.")
-        self.active = gauge("active_workers", "Workers that are in a pass.")
-        self.limit = gauge("max_concurrent_reconciles", "Workers.")
+        self.total = counter("reconcile_total", "This counts reconciles, by result.", "result")
+        self.errors = counter("reconcile_errors_total", "This counts reconciles that failed.")
+        self.terminal = counter("terminal_reconcile_errors_total", "This counts final failures.")
+        self.timeouts = counter(
+            "reconcile_timeouts_total", "This counts reconciles that timed out."
+        )
+        self.active = gauge("active_workers", "This many workers are in a reconcile.")
+        self.limit = gauge("max_concurrent_reconciles", "The controller has this many workers.")
         self.seconds = Histogram(
             prefix + "reconcile_time_seconds",
-            "Length of a pass.",
+            "A reconcile took this long.",
             labels,
             buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60),
             registry=registry,
@@ -58,7 +60,11 @@ class WorkerMetrics:
 
 class Workers:
     def __init__(
-        self, controller: Controller, metrics: WorkerMetrics, shard: str = DEFAULT_SHARD
+        self,
+        controller: Controller,
+        metrics: WorkerMetrics,
+        timers: Timers,
+        shard: str = DEFAULT_SHARD,
     ) -> None:
         name = self.name = controller.name
         self._controller = controller
@@ -67,7 +73,7 @@ class Workers:
         self._gate = CacheGate(controller.needs, self._enqueue_all)
         for limit in controller.limits:
             limit.on_admitted = self._queue.add_urgent
-        self._timers = Timers(self._queue.add_first)
+        self._timers = timers
         self._dead = 0
         self._is_running = False
 
@@ -86,33 +92,32 @@ class Workers:
         return self._dead > 0 or longest > self._controller.deadline + STUCK_AFTER
 
     def objects(self) -> list[Reconciled]:
-        """Those of our shard."""
+        """Return the controller's primary objects that are in this shard."""
         informers = self._controller.primary
         return [obj for informer in informers for obj in informer.store if obj.shard == self._shard]
 
     async def run(self, stopping: asyncio.Event) -> None:
-        """Return once `stopping` is set and every pass has ended."""
+        """Run the workers until `stopping` is set and every reconcile has ended."""
         for watch in self._controller.watches:
             self._subscribe(watch)
         self._is_running = True
         log.info("workers started", controller=self.name, workers=self._controller.workers)
         try:
             async with asyncio.timeout(None) as grace, self._controller.tasks as tasks:
-                timers = tasks.create_task(self._timers.run())
                 for _ in range(self._controller.workers):
                     tasks.create_task(self._work())
                 try:
                     await stopping.wait()
                 finally:
-                    # Also when we are cancelled. An error that a pass raises as it unwinds takes
-                    # the place of its cancellation, and the worker would go on to the next key.
+                    # This also runs on cancellation. An error that a reconcile raises as it unwinds
+                    # takes the place of its cancellation, and the worker would go on to the next
+                    # key.
                     stopping.set()
                     self._queue.close()
                     self._gate.release()
-                timers.cancel()
                 grace.reschedule(asyncio.get_running_loop().time() + SHUTDOWN_GRACE)
         except TimeoutError:
-            log.warning("passes cancelled at shutdown", controller=self.name)
+            log.warning("reconciles cancelled at shutdown", controller=self.name)
 
     def _subscribe(self, watch: Watch[Any]) -> None:
         def enqueue(old: Object | None, new: Object | None) -> None:
@@ -140,12 +145,12 @@ class Workers:
         try:
             while (key := await self._queue.get()) is not None:
                 if self._gate.is_open:
-                    await self._serve(key)
+                    await self._process(key)
                 else:
                     self._queue.add(key)
                 self._queue.done(key)
                 await self._gate.wait()
-                # A pass with nothing to write never waits. A thousand in a row would starve
+                # A reconcile with nothing to write never waits. A thousand in a row would starve
                 # the probes and the Lease.
                 await asyncio.sleep(0)
         except asyncio.CancelledError:
@@ -153,9 +158,9 @@ class Workers:
             self._dead += 1
             raise
 
-    async def _serve(self, key: Key) -> None:
-        # Asked now and not when the key was queued, as a label may change while it waits. What is
-        # gone has no shard, so each one looks for what it left behind.
+    async def _process(self, key: Key) -> None:
+        # The shard is read now, as the label may change while the key waits. An object that is gone
+        # has no shard, so every shard looks for what it left behind.
         if (obj := self._controller.find(key)) and obj.shard != self._shard:
             self._controller.on_shard_change(key)
             self._schedule(key, Requeue())
@@ -167,7 +172,7 @@ class Workers:
             self._seconds.time(),
         ):
             try:
-                self._results[await self._pass(key)].inc()
+                self._results[await self._reconcile(key)].inc()
             except Busy as busy:
                 self._results["requeue"].inc()
                 self._update_limits(key, busy)
@@ -182,7 +187,7 @@ class Workers:
             else:
                 limit.withdraw(key)
 
-    async def _pass(self, key: Key) -> str:
+    async def _reconcile(self, key: Key) -> str:
         deadline = asyncio.timeout(self._controller.deadline)
         try:
             async with deadline:
@@ -219,6 +224,6 @@ class Workers:
 
     def _schedule(self, key: Key, requeue: Requeue) -> None:
         self._queue.forget(key)
-        self._timers.set(key, requeue.at)
+        self._timers.set(self.name, key, requeue.at, self._queue.add_first)
         if requeue.after is not None:
             self._queue.add_after(key, requeue.after)

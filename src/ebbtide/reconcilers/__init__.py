@@ -1,1 +1,1 @@
-"""What the operator does: a package per area, over a shared core."""
+"""This package holds what the operator does: one package for each area, and what they share."""

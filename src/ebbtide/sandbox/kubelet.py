@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from ebbtide.controlplane import logs
+from ebbtide.controlplane.timers import Timers
 from ebbtide.controlplane.workers import WorkerMetrics, Workers
 from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
 from ebbtide.reconcilers.framework.runtime.controller import Controller, Watch
@@ -86,7 +87,9 @@ async def run(kubeconfig: Path) -> None:
         )
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(pods.run())
-            tasks.create_task(Workers(controller, WorkerMetrics(None)).run(asyncio.Event()))
+            tasks.create_task(
+                Workers(controller, WorkerMetrics(None), Timers()).run(asyncio.Event())
+            )
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Access to Kubernetes, with no knowledge of our kinds."""
+"""This package talks to the Kubernetes API. It knows nothing about Ebbtide's own kinds."""

@@ -1,4 +1,4 @@
-"""How long to wait after a failure."""
+"""This module works out how long to wait after a failure."""
 
 import random
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Backoff:
-    """Doubles from `first` seconds up to `limit`."""
+    """This delay starts at `first` seconds, and doubles with each failure up to `limit`."""
 
     first: float
     limit: float
@@ -18,11 +18,11 @@ class Backoff:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a reply asks for. None of our servers uses the form that gives a date."""
+    """Return the seconds in a reply's Retry-After. No server that Ebbtide calls sends a date."""
     header = headers.get("Retry-After", "")
     return float(header) if header.isdecimal() else None
 
 
 def jittered(seconds: float, spread: float = 0.5) -> float:
-    """A little longer, so that processes which started together do not stay in step."""
+    """Return a slightly longer time, so that processes which started together drift apart."""
     return seconds * random.uniform(1, 1 + spread)

@@ -1,4 +1,4 @@
-"""The Kubernetes API as plain JSON, with a timeout on every request."""
+"""This module calls the Kubernetes API with plain JSON, and with a timeout on every request."""
 
 import asyncio
 import json
@@ -19,19 +19,20 @@ from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.errors import ApiError, TooLarge, Unreachable, from_status
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
-#: The server takes it from our User-Agent.
+#: The server takes the name of the field manager from the User-Agent header.
 FIELD_MANAGER = "ebbtide"
 
 PAGE_SIZE = 500
 #: A page with more bytes is dropped unread and asked for in smaller parts, which bounds the memory
 #: that a list needs, however large its objects are.
 LARGEST_PAGE = 8 * 2**20
-# Longer than an admission webhook's default of 10 s, so that the server gets to name a dead one.
+# This is longer than an admission webhook's default of 10 s, so that the server's error names a
+# webhook that is down.
 REQUEST_TIMEOUT = 25.0
 CONNECT_TIMEOUT = 5.0
 WATCH_MARGIN = 5.0
-#: How long one call may spend obeying Retry-After, before it hands the error to its caller.
-THROTTLE_PATIENCE = 10.0
+#: One call spends at most this many seconds obeying Retry-After, and then raises the error.
+LONGEST_THROTTLED_WAIT = 10.0
 
 _NOT_KUBERNETES = "the answer was not that of a Kubernetes API server"
 _ALTERED_BY_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -43,7 +44,7 @@ class Transport(Protocol):
     async def send(
         self, method: str, path: str, *, query: Mapping[str, str], body: Json | None, timeout: float
     ) -> aiohttp.ClientResponse:
-        """Any status is returned."""
+        """Send a request, and return the response whatever its status."""
 
 
 def is_apply(method: str, query: Mapping[str, str]) -> bool:
@@ -59,7 +60,7 @@ def headers_for(method: str, query: Mapping[str, str]) -> dict[str, str]:
 
 
 def encode(body: Json | None) -> bytes | None:
-    """JSON that means the same as YAML, which is how an apply is read.
+    """Encode a body as JSON that means the same in YAML, which is how the server reads an apply.
 
     YAML refuses the pair of escapes that JSON has for an emoji, and some characters unescaped.
     """
@@ -78,13 +79,13 @@ class ClientMetrics:
     def __init__(self, registry: CollectorRegistry | None) -> None:
         self.requests = Counter(
             "rest_client_requests_total",
-            "Requests to the API server, by status code.",
+            "This counts the requests to the API server, by status code.",
             ["code", "method", "host"],
             registry=registry,
         )
         self.duration = Histogram(
             "rest_client_request_duration_seconds",
-            "Time until the API server began to answer.",
+            "This measures the time until the API server began to answer.",
             ["verb", "host"],
             buckets=(0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60),
             registry=registry,
@@ -92,7 +93,7 @@ class ClientMetrics:
 
 
 class Client:
-    """Every method raises `ApiError` and nothing else."""
+    """This client reads and writes Kubernetes objects. Its methods raise only `ApiError`."""
 
     def __init__(
         self,
@@ -161,13 +162,13 @@ class Client:
     async def apply(
         self, resource: Resource, body: Json, *, manager: str = FIELD_MANAGER, dry_run: bool = False
     ) -> Json:
-        """On the server's side, taking over the fields that others have changed."""
+        """Apply an object on the server's side, and take over the fields that others have changed."""
         query = {"fieldManager": manager, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         path = resource.path(*key_of(body))
         return _object(await self._call("PATCH", path, query=query, body=body))
 
     async def delete(self, resource: Resource, key: Key, *, uid: str, version: str = "") -> None:
-        """Raises `Conflict` if another object has taken the name, or it is past `version`."""
+        """Delete an object, or raise `Conflict` if it has another UID or is past `version`."""
         preconditions = {"uid": uid} | ({"resourceVersion": version} if version else {})
         await self._call("DELETE", resource.path(*key), body={"preconditions": preconditions})
 
@@ -263,7 +264,7 @@ class Client:
     ) -> bytes:
         if self._read_only and method != "GET":
             raise AssertionError(f"a read-only client was asked to {method} {path}")
-        patience = THROTTLE_PATIENCE
+        seconds_left = LONGEST_THROTTLED_WAIT
         while True:
             try:
                 with self._translating_errors():
@@ -272,9 +273,9 @@ class Client:
                         return await self._read(response, largest)
             except ApiError as error:
                 error.client = self
-                if error.retry_after is None or (wait := max(error.retry_after, 1)) > patience:
+                if error.retry_after is None or (wait := max(error.retry_after, 1)) > seconds_left:
                     raise
-                patience -= wait
+                seconds_left -= wait
                 await asyncio.sleep(wait)
 
     async def _send(
@@ -316,7 +317,7 @@ class Client:
 
 
 async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
-    """Split by hand: aiohttp's `readline` refuses long lines. A partial last line is dropped."""
+    """Yield each whole line of a stream. aiohttp's own `readline` refuses long lines."""
     unfinished: list[bytes] = []
     async for chunk in stream.iter_any():
         *ends, rest = chunk.split(b"\n")

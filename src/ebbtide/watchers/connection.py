@@ -1,4 +1,4 @@
-"""One pool of authenticated connections to the API server."""
+"""This module keeps a pool of authenticated connections to the API server."""
 
 import ssl
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ class Connection:
         body: Json | None,
         timeout: float,
     ) -> aiohttp.ClientResponse:
-        """Send a request, twice if the token turns out to be stale. Any status is returned."""
+        """Send a request, twice if the token is stale. Return the response whatever its status."""
         headers = headers_for(method, query)
 
         async def send_as(login: Login) -> aiohttp.ClientResponse:
@@ -67,7 +67,7 @@ class Connection:
         return response
 
     async def _pool_for(self, login: Login) -> RESTClientObject:
-        """A pool is tied to its certificates, so new ones need a new pool."""
+        """Return the connection pool, which is replaced when the certificates change."""
         if login is not self._login:
             try:
                 certificates = _certificates(login)

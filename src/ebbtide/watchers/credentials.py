@@ -1,4 +1,4 @@
-"""Finds the cluster and its credentials, and keeps them fresh."""
+"""This module finds the cluster and its credentials, and reloads them before they expire."""
 
 import asyncio
 import os
@@ -26,7 +26,7 @@ PLUGIN_TIMEOUT = 60.0
 
 @dataclass(frozen=True)
 class Login:
-    """One reading of the credentials. Its times are on the monotonic clock."""
+    """This holds the credentials as they were last read. Its times are on the monotonic clock."""
 
     configuration: Configuration
     context: str | None
@@ -41,7 +41,7 @@ class Login:
 
 
 class Credentials:
-    """Reads tokens again every minute, before they expire, and after a 401."""
+    """This reads the token again every minute, before it expires, and after a 401."""
 
     def __init__(self, kubeconfig: str | None, login: Login) -> None:
         self._kubeconfig = kubeconfig
@@ -50,7 +50,9 @@ class Credentials:
 
     @classmethod
     async def load(cls, kubeconfig: Path | None = None) -> Self:
-        """Look in `kubeconfig`, then `KUBECONFIG`, then the Pod, then `~/.kube/config`."""
+        """Load credentials from `kubeconfig`, then `KUBECONFIG`, then the Pod, then
+        `~/.kube/config`.
+        """
         paths = str(kubeconfig or os.environ.get("KUBECONFIG", "")) or None
         if paths is None and "KUBERNETES_SERVICE_HOST" not in os.environ:
             paths = str(Path.home() / ".kube" / "config")
@@ -62,7 +64,7 @@ class Credentials:
 
     @property
     def pod_namespace(self) -> str | None:
-        """The namespace that we run in, if that is in this cluster."""
+        """Return the namespace of this process's Pod, or None if it runs outside the cluster."""
         file = SERVICE_ACCOUNT / "namespace"
         return file.read_text().strip() if self._kubeconfig is None and file.exists() else None
 
@@ -130,7 +132,7 @@ def _any_exists(paths: str) -> bool:
 
 
 def _without_secrets(error: Exception) -> str:
-    """Both the YAML parser and the loader quote the entry at fault, token and all."""
+    """Describe an error in a kubeconfig without quoting the entry, which may hold a token."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"line {error.problem_mark.line + 1} is not valid YAML."
     if isinstance(error, TimeoutError):

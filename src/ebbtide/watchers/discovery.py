@@ -1,4 +1,4 @@
-"""Asks the API server's discovery whether a kind is installed.
+"""This module asks the API server's discovery whether a kind is installed.
 
 A 404 does not prove that it is not, as a proxy that has lost its way answers the same. Nor does a
 403 prove that it is, as RBAC refuses a request before the server looks for the kind.

@@ -1,4 +1,4 @@
-"""What can go wrong with a request. No error of aiohttp or kubernetes-asyncio gets past here.
+"""This module defines the errors of a request. They replace those of the HTTP libraries.
 
 ApiError                try again later
 ├── Unreachable         no answer; a write may have landed all the same
@@ -15,7 +15,7 @@ ApiError                try again later
 
 from typing import Any
 
-#: Whatever we are told, a wake-up must be retried within half a minute.
+#: A wake-up must be retried within half a minute, however long the server asks to wait.
 LONGEST_RETRY_AFTER = 20.0
 
 
@@ -23,7 +23,7 @@ class ApiError(Exception):
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
-        #: The `Client` that asked, for callers that talk to two clusters.
+        #: This is the `Client` that sent the request, for callers that talk to two clusters.
         self.client: object = None
 
 
@@ -81,7 +81,7 @@ _BY_CODE: dict[int, type[ApiError]] = {
 
 
 def from_status(status: dict[str, Any], *, retry_after: float | None = None) -> ApiError:
-    """The error that a Status stands for. A gateway's JSON may have any other shape."""
+    """Return the error that a Status stands for. A gateway's JSON may have any other shape."""
     code = status["code"] if isinstance(status.get("code"), int) else 500
     kind = _BY_CODE.get(code, ApiError)
     match status.get("details"):

@@ -1,4 +1,4 @@
-"""The order in which waiting keys are served, so that no namespace can starve another."""
+"""This module orders the keys that wait, so that no namespace can starve another."""
 
 from collections import OrderedDict
 
@@ -11,7 +11,7 @@ _Namespaces = OrderedDict[str, OrderedDict[Key, None]]
 
 
 class FairQueue:
-    """Serves urgent keys first. Namespaces take turns, and each is first in, first out."""
+    """This queue serves urgent keys first. Namespaces take turns, each first in, first out."""
 
     def __init__(self) -> None:
         self._by_urgency: dict[bool, _Namespaces] = {True: OrderedDict(), False: OrderedDict()}

@@ -1,4 +1,4 @@
-"""Keeps a trimmed copy of every object of one kind: list, then watch, for ever.
+"""This module caches the fields that Ebbtide needs of every object of one kind.
 
     list ──> watch ──> ended, reset or silent: watch again from the last version seen
      ^         ├─────> any other error: back off, then watch again
@@ -43,7 +43,7 @@ RELIST_PERIOD = 3600.0
 STUCK_AFTER = 300.0
 # The server answers 429 while it fills its cache of a kind, as it does for every new CRD.
 THROTTLES_TOLERATED = 3
-#: Seconds for which controllers wait for an optional kind that cannot be listed. Without a limit,
+#: Controllers wait this many seconds for an optional kind that cannot be listed. Without a limit,
 #: another project's broken conversion webhook would cancel every wake-up.
 OPTIONAL_PATIENCE = 30.0
 
@@ -51,7 +51,7 @@ Handler = Callable[[T | None, T | None], None]
 
 
 class CacheState(Enum):
-    """What the store says about the cluster."""
+    """This says how far an informer's store can be trusted."""
 
     #: A whole list has been read, so the store has what the cluster had a moment ago.
     FILLED = auto()
@@ -68,7 +68,7 @@ class CacheState(Enum):
 
 
 class State(Enum):
-    """How the watch is doing. Each value completes a sentence that begins with the kind."""
+    """This says how a watch is doing. Each value completes a sentence that begins with the kind."""
 
     STARTING = "has not synced yet"
     SYNCED = "is synced"
@@ -90,7 +90,7 @@ class Informer(Generic[T]):
         fails_readiness: bool = False,
         watch_seconds: float = 60,
     ) -> None:
-        #: At the newest of its versions that the last list found served.
+        #: This has the newest version of the kind that the last list found served.
         self.resource = resource
         self.transform = transform
         #: Controllers also run while this kind cannot be read, and must check `cache_state`.
@@ -102,7 +102,7 @@ class Informer(Generic[T]):
         self.error = ""
         self.last_contact = 0.0
         self.cache_state = CacheState.UNKNOWN
-        #: Whether a list has ever succeeded.
+        #: This is true once a list has succeeded.
         self.has_listed = False
 
         self._client = client
@@ -112,12 +112,12 @@ class Informer(Generic[T]):
         self._log = log.bind(resource=str(resource))
         self._handlers: list[Handler[T]] = []
         self._state_handlers: list[Callable[[], None]] = []
-        self._patience: asyncio.Handle | None = None
-        self._is_out_of_patience = False
+        self._wait_timer: asyncio.Handle | None = None
+        self._has_waited_enough = False
         self._version: str | None = None
         self._relist_at = 0.0
         self._stuck_at = float("inf")
-        #: Versions that we stored from a reply, and that the watch has yet to reach.
+        #: These versions were stored from a reply, and the watch has yet to reach them.
         self._ahead: dict[Key, str] = {}
 
     def subscribe(self, handler: Handler[T]) -> None:
@@ -136,9 +136,9 @@ class Informer(Generic[T]):
 
     @property
     def is_usable(self) -> bool:
-        """Whether the controllers that need this cache may run."""
+        """Return whether the controllers that need this cache may run."""
         if self.optional:
-            return self.cache_state is not CacheState.UNKNOWN or self._is_out_of_patience
+            return self.cache_state is not CacheState.UNKNOWN or self._has_waited_enough
         return self.has_listed and self.cache_state is not CacheState.UNKNOWN
 
     def describe(self) -> str:
@@ -149,11 +149,11 @@ class Informer(Generic[T]):
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         failures = 0
-        self._restart_patience()
+        self._restart_wait_timer()
         try:
             while True:
                 started = loop.time()
-                self._show_life()
+                self._postpone_stuck()
                 try:
                     if self._version is None or started >= self._relist_at:
                         self._version = await self._list()
@@ -169,11 +169,15 @@ class Informer(Generic[T]):
                 await asyncio.sleep(max(wait, jittered(backoff.delay(failures)) if failures else 0))
         finally:
             self._stuck_at = 0.0
-            if self._patience:
-                self._patience.cancel()
+            if self._wait_timer:
+                self._wait_timer.cancel()
 
     async def create(self, body: Json) -> T:
-        """It is not cached before the watch brings it: by now that may have seen it go again."""
+        """Create an object and return it.
+
+        It is not cached until the watch delivers it, as the watch may already have seen its
+        deletion.
+        """
         head = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
         return self.transform(self.resource, await self._client.create(self.resource, head | body))
 
@@ -188,7 +192,7 @@ class Informer(Generic[T]):
                 subresource=subresource,
                 manager=manager,
             )
-        if written := self._trim_or_skip(raw):
+        if written := self._transform_or_skip(raw):
             self._advance(obj, written)
         return raw
 
@@ -202,7 +206,7 @@ class Informer(Generic[T]):
 
     @asynccontextmanager
     async def _writing(self, obj: T) -> AsyncIterator[None]:
-        """After these errors the cache may be wrong, and the retry would decide the same."""
+        """Read the object again if a write shows that the cache may be wrong about it."""
         try:
             yield
         except (Conflict, NotFound, Unreachable):
@@ -211,25 +215,25 @@ class Informer(Generic[T]):
             raise
 
     async def _refresh(self, obj: T) -> None:
-        if not self._holds(obj):
+        if not self._has_version_of(obj):
             return
         try:
-            live = self._trim_or_skip(await self._client.get(self.resource, obj.key))
+            live = self._transform_or_skip(await self._client.get(self.resource, obj.key))
         except NotFound:
             live = None
         if live is not None:
             self._advance(obj, live)
-        elif self._holds(obj):
+        elif self._has_version_of(obj):
             self._replace(obj.key, None)
 
-    def _holds(self, obj: T) -> bool:
+    def _has_version_of(self, obj: T) -> bool:
         cached = self.store.get(obj.key)
         return cached is not None and cached.resource_version == obj.resource_version
 
     def _advance(self, old: T, new: T) -> None:
         # Versions cannot be ordered. But while the cache still holds `old`, the watch has not
         # delivered anything later, so it is certain to deliver `new`.
-        if self._holds(old) and new.resource_version != old.resource_version:
+        if self._has_version_of(old) and new.resource_version != old.resource_version:
             self._ahead[new.key] = new.resource_version
             self._replace(new.key, new)
 
@@ -243,10 +247,10 @@ class Informer(Generic[T]):
     async def _list_as(self, resource: Resource) -> str:
         listed: dict[Key, T] = {}
         async for page in self._client.pages(resource, query=self._query):
-            self._show_life()
+            self._postpone_stuck()
             self.resource = resource
             version = page.resource_version
-            listed.update((obj.key, obj) for obj in map(self._trim_or_skip, page.items) if obj)
+            listed.update((obj.key, obj) for obj in map(self._transform_or_skip, page.items) if obj)
         self._swap_in(listed)
         self._relist_at = asyncio.get_running_loop().time() + jittered(RELIST_PERIOD)
         self.last_contact = time.time()
@@ -255,13 +259,13 @@ class Informer(Generic[T]):
         return version
 
     def _swap_in(self, listed: Mapping[Key, T]) -> None:
-        """Nothing here awaits, so no reconcile sees half of a list."""
+        """Replace the store's contents without awaiting, so that no reconcile sees half a list."""
         self._ahead.clear()
         for obj in self.store:
             if obj.key not in listed:
                 self._replace(obj.key, None)
         for key, obj in listed.items():
-            if not self._holds(obj):
+            if not self._has_version_of(obj):
                 self._replace(key, obj)
 
     async def _watch(self, since: str) -> None:
@@ -283,11 +287,11 @@ class Informer(Generic[T]):
                     self._ahead.pop(key, None)
                     self._replace(key, None)
                 elif key not in self._ahead:
-                    self._replace(key, self._trim_or_skip(raw))
+                    self._replace(key, self._transform_or_skip(raw))
                 elif self._ahead[key] == version:
                     del self._ahead[key]
 
-    def _trim_or_skip(self, raw: Json) -> T | None:
+    def _transform_or_skip(self, raw: Json) -> T | None:
         try:
             return self.transform(self.resource, raw)
         except Exception:  # Whatever one object holds, the others must be cached.
@@ -303,7 +307,7 @@ class Informer(Generic[T]):
             for handler in self._handlers:
                 handler(*change)
 
-    def _show_life(self) -> None:
+    def _postpone_stuck(self) -> None:
         self._stuck_at = asyncio.get_running_loop().time() + STUCK_AFTER + 2 * self._watch_seconds
 
     def _note_contact(self) -> None:
@@ -316,21 +320,21 @@ class Informer(Generic[T]):
     def _set_cache_state(self, state: CacheState) -> None:
         if state is not self.cache_state:
             self.cache_state = state
-            self._restart_patience()
+            self._restart_wait_timer()
             for handler in self._state_handlers:
                 handler()
 
-    def _restart_patience(self) -> None:
+    def _restart_wait_timer(self) -> None:
         def run_out() -> None:
-            self._is_out_of_patience = True
+            self._has_waited_enough = True
             for handler in self._state_handlers:
                 handler()
 
-        self._is_out_of_patience = False
-        if self._patience:
-            self._patience.cancel()
+        self._has_waited_enough = False
+        if self._wait_timer:
+            self._wait_timer.cancel()
         if self.optional and self.cache_state is CacheState.UNKNOWN:
-            self._patience = asyncio.get_running_loop().call_later(OPTIONAL_PATIENCE, run_out)
+            self._wait_timer = asyncio.get_running_loop().call_later(OPTIONAL_PATIENCE, run_out)
 
     async def _note_failure(self, error: ApiError, failures: int) -> None:
         before = self.state, self.error
@@ -363,7 +367,7 @@ class Informer(Generic[T]):
             self._log.warning("watch failed", error=self.error)
 
     async def _is_installed(self, error: ApiError) -> bool | None:
-        """Ask discovery if the error casts doubt on what we know. None means no news."""
+        """Return whether discovery lists the kind, or None if it was not asked or did not say."""
         if not self.resource.is_custom or isinstance(error, Unreachable):
             return None
         if isinstance(error, NotServed) and self.cache_state is CacheState.ABSENT:

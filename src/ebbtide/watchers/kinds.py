@@ -1,4 +1,4 @@
-"""Kubernetes' own kinds, where several parts need the same."""
+"""This module names those of Kubernetes' own kinds that several areas use."""
 
 from ebbtide.watchers.resources import Resource
 

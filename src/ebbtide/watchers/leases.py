@@ -1,4 +1,4 @@
-"""A Lease as one observer sees it."""
+"""This module defines the cached form of a Lease."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -15,8 +15,8 @@ class Lease(Object):
     duration: float
     transitions: int
     renew_time: str = field(compare=False)
-    #: When we first saw this record, on the event loop's clock. The holder's clock may be
-    #: wrong, so `renew_time` is never compared with ours.
+    #: This process first saw the record at this time on the event loop's clock. The holder's clock
+    #: may be wrong, so `renew_time` is never compared with this one.
     observed_at: float = field(compare=False)
 
     @classmethod
@@ -32,7 +32,7 @@ class Lease(Object):
         )
 
     def remaining(self) -> float:
-        """Seconds for which the holder may still act, if it never renews."""
+        """Return the seconds for which the holder may still act, if it never renews."""
         if not self.holder:
             return 0
         return max(0, self.observed_at + self.duration - asyncio.get_running_loop().time())

@@ -1,7 +1,7 @@
-"""What Ebbtide uses of kubernetes-asyncio, imported without the rest.
+"""This module imports the parts of kubernetes-asyncio that Ebbtide uses, without the rest.
 
 Its packages import a class for every API and model, which is a third of the operator's memory.
-Here each `__init__` is put off until a name is missed, so the whole library still works.
+Here each `__init__` runs only when a name is not found, so the whole library still works.
 """
 
 import sys
@@ -12,7 +12,7 @@ from typing import Any
 __all__ = ["Configuration", "RESTClientObject", "load_incluster_config", "load_kube_config"]
 
 
-def _put_off(name: str) -> None:
+def _defer_import(name: str) -> None:
     if name in sys.modules or not (spec := find_spec(name)) or not (loader := spec.loader):
         return
     package = sys.modules[name] = module_from_spec(spec)
@@ -28,9 +28,9 @@ def _put_off(name: str) -> None:
         setattr(sys.modules[parent], child, package)
 
 
-_put_off("kubernetes_asyncio")
-_put_off("kubernetes_asyncio.client")
-_put_off("kubernetes_asyncio.client.models")
+_defer_import("kubernetes_asyncio")
+_defer_import("kubernetes_asyncio.client")
+_defer_import("kubernetes_asyncio.client.models")
 
 from kubernetes_asyncio.client.configuration import Configuration  # noqa: E402
 from kubernetes_asyncio.client.rest import RESTClientObject  # noqa: E402

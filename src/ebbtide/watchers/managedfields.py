@@ -1,18 +1,18 @@
-"""Reads and writes `metadata.managedFields`, as a set of pairs of a field manager and a field."""
+"""This module reads and writes `metadata.managedFields` as pairs of a manager and a field."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 from ebbtide.watchers.resources import Json
 
-#: The keys that lead to a field in `fieldsV1`, such as `("f:spec", "f:replicas")`.
+#: These keys lead to a field in `fieldsV1`, such as `("f:spec", "f:replicas")`.
 FieldPath = tuple[str, ...]
 
 APPLY, UPDATE = "Apply", "Update"
 
 
 class Manager(NamedTuple):
-    """Identifies one entry of `managedFields`."""
+    """This identifies one entry of `managedFields`."""
 
     name: str
     operation: str
@@ -29,7 +29,7 @@ class Manager(NamedTuple):
         )
 
     def is_same_as(self, other: "Manager") -> bool:
-        """The server keeps one entry for a manager that applies, whichever version it uses."""
+        """Return whether both name one entry. For an apply, the API version does not count."""
         if self.operation == APPLY:
             return self == other._replace(api_version=self.api_version)
         return self == other

@@ -1,4 +1,4 @@
-"""A Namespace as it is cached."""
+"""This module defines the cached form of a Namespace."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

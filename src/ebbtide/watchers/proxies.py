@@ -1,4 +1,4 @@
-"""Which proxy the environment names for an address."""
+"""This module finds the proxy that the environment names for an address."""
 
 import ipaddress
 import urllib.request

@@ -1,11 +1,11 @@
-"""Kubernetes' resource quantities, such as `250m` and `1.5Gi`."""
+"""This module reads Kubernetes' resource quantities, such as `250m` and `1.5Gi`."""
 
 import math
 import re
 from decimal import ROUND_UP, Context, Decimal
 from functools import lru_cache
 
-#: What each suffix stands for, in billionths.
+#: Each suffix stands for this many billionths.
 _FACTORS = {
     **{suffix: 1000**power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"])},
     **{f"{prefix}i": 10**9 * 1024**power for power, prefix in enumerate("KMGTPE", start=1)},
@@ -19,7 +19,10 @@ _ARITHMETIC = Context(prec=60, rounding=ROUND_UP, traps=[])
 
 @lru_cache(maxsize=1024)
 def thousandths(quantity: str) -> int:
-    """Rounds away from zero as Kubernetes does, and stops at 2**63 - 1 whole units."""
+    """Return a quantity in thousandths.
+
+    It is rounded away from zero as Kubernetes rounds it, and is at most 2**63 - 1 whole units.
+    """
     if not (match := _QUANTITY.fullmatch(quantity)):
         raise ValueError(f"{quantity!r} is not a quantity, such as 250m or 1Gi")
     number = _ARITHMETIC.create_decimal(match[1] or match[2])

@@ -1,4 +1,4 @@
-"""Names for kinds and objects."""
+"""This module defines how kinds and objects are named, and what every cached object has."""
 
 import sys
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ _BUILT_IN_GROUPS = frozenset(
 
 
 class Key(NamedTuple):
-    """Names one object of a known kind. A cluster-scoped object has an empty namespace."""
+    """This names one object of a known kind. A cluster-scoped object has an empty namespace."""
 
     namespace: str
     name: str
@@ -46,7 +46,7 @@ class Key(NamedTuple):
 
 
 class Resource(NamedTuple):
-    """A kind, and where the API serves it."""
+    """This names a kind, and says where the API serves it."""
 
     group: str
     version: str
@@ -65,7 +65,7 @@ class Resource(NamedTuple):
 
     @property
     def is_custom(self) -> bool:
-        """Whether the kind is outside Kubernetes' own groups, so that a cluster may lack it."""
+        """Return whether the kind is outside Kubernetes' own groups, so a cluster may lack it."""
         return self.group not in _BUILT_IN_GROUPS
 
     def versions(self) -> list["Resource"]:
@@ -95,9 +95,9 @@ CRDS = Resource(
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Object:
-    """The base of everything that is cached: the few fields that we need, and no more.
+    """This is the base of every cached object. A subclass keeps only the fields that are needed.
 
-    Two objects are equal when those fields are, so a change to anything else wakes nobody.
+    Two objects are equal when those fields are, so a change to anything else starts no reconcile.
     """
 
     resource: Resource
@@ -122,7 +122,7 @@ def key_of(raw: Json) -> Key:
 
 
 def identity(resource: Resource, raw: Json) -> Identity:
-    """The fields of `Object`, for a subclass's constructor."""
+    """Return the fields of `Object`, for a subclass's constructor."""
     metadata = raw["metadata"]
     return {
         "resource": resource,

@@ -1,4 +1,4 @@
-"""Label selectors, evaluated as the API server evaluates them."""
+"""This module evaluates label selectors as the API server does."""
 
 import re
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ class Requirement:
 
 @dataclass(frozen=True, slots=True)
 class Selector:
-    """Matches when every requirement does, so an empty selector matches everything."""
+    """This matches when every requirement does, so an empty selector matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
 

@@ -1,4 +1,4 @@
-"""The objects of one kind, by key, by namespace and by an index of the caller's choosing."""
+"""This module holds the cached objects of one kind."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
@@ -11,7 +11,10 @@ Index = Callable[[T], Iterable[Hashable]]
 
 
 class Store(Generic[T]):
-    """Look-ups return lists, which stay as they are when the store changes."""
+    """This finds objects by key, by namespace, and by an index of the caller's choosing.
+
+    Look-ups return lists, which stay as they are when the store changes.
+    """
 
     def __init__(self, index: Index[T] | None = None) -> None:
         self._index: Index[T] = index or (lambda _: ())
@@ -39,7 +42,7 @@ class Store(Generic[T]):
         return [self._by_namespace[namespace][name] for namespace, name in keys]
 
     def put(self, obj: T) -> T | None:
-        """Returns the object that was replaced."""
+        """Store an object, and return the one that it replaces."""
         names = self._by_namespace.setdefault(obj.key.namespace, {})
         if (old := names.get(obj.key.name)) is not None:
             self._unindex(old)

@@ -1,4 +1,4 @@
-"""A queue of keys, as in client-go: a key waits at most once and is never with two workers."""
+"""This module queues keys as client-go does: a key waits once, and never has two workers."""
 
 import asyncio
 from collections.abc import Callable
@@ -24,17 +24,21 @@ class QueueMetrics:
         def histogram(name: str, text: str) -> Histogram:
             return Histogram(f"workqueue_{name}", text, labels, buckets=buckets, registry=registry)
 
-        self.depth = gauge("depth", "Keys that wait for a worker.")
-        self.adds = counter("adds_total", "Keys added.")
-        self.retries = counter("retries_total", "Keys put back after a failure.")
-        self.waited = histogram("queue_duration_seconds", "Time that a key waited.")
-        self.worked = histogram("work_duration_seconds", "Time that a key was with a worker.")
-        self.unfinished = gauge("unfinished_work_seconds", "Summed age of the work in progress.")
-        self.longest = gauge("longest_running_processor_seconds", "Age of the oldest such work.")
+        self.depth = gauge("depth", "This many keys wait for a worker.")
+        self.adds = counter("adds_total", "This counts the keys that were added.")
+        self.retries = counter("retries_total", "This counts the keys put back after a failure.")
+        self.waited = histogram("queue_duration_seconds", "A key waited this long for a worker.")
+        self.worked = histogram("work_duration_seconds", "A key was with a worker this long.")
+        self.unfinished = gauge(
+            "unfinished_work_seconds", "The running reconciles sum to this age."
+        )
+        self.longest = gauge(
+            "longest_running_processor_seconds", "The oldest reconcile is this old."
+        )
 
 
 class WorkQueue:
-    """Hands out keys in the order of a `FairQueue`."""
+    """This queue hands out keys in the order of a `FairQueue`."""
 
     def __init__(
         self,
@@ -47,9 +51,9 @@ class WorkQueue:
         self._backoff = backoff
         self._loop = asyncio.get_running_loop()
         self._ready = FairQueue()
-        #: Those of the keys that need a pass that were added as urgent.
+        #: These keys were added as urgent, and have not been handed out since.
         self._urgent: set[Key] = set()
-        #: Keys that need a pass, and since when. One that is also running gets it afterwards.
+        #: These keys have needed a reconcile since this time. A running key gets it afterwards.
         self._dirty: dict[Key, float] = {}
         self._running: dict[Key, float] = {}
         self._delayed: dict[Key, tuple[float, asyncio.Handle]] = {}
@@ -85,7 +89,7 @@ class WorkQueue:
         self._ready.move_to_front(key)
 
     def add_after(self, key: Key, seconds: float) -> None:
-        """Of several delays for one key, the one that ends first counts."""
+        """Add a key after a delay. Of several delays for one key, the first to end counts."""
         if seconds <= 0 or self._closed:
             self.add(key)
             return
@@ -113,7 +117,7 @@ class WorkQueue:
             return None
         key = self._ready.pop()
         self._urgent.discard(key)
-        # The pass that starts now says for itself when the next one is due.
+        # The reconcile that starts now says for itself when the next one is due.
         self._cancel_delay(key)
         self._running[key] = self._loop.time()
         self._waited.observe(self._running[key] - self._dirty.pop(key))

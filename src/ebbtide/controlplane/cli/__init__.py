@@ -1,1 +1,1 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` stays quick."""
+"""This package holds the commands. Each imports its code late, so that `--help` stays quick."""

@@ -1,4 +1,4 @@
-"""The command line: every command, and the one place where errors become sentences."""
+"""This module declares the commands, and turns their errors into sentences."""
 
 import io
 import sys
@@ -30,13 +30,13 @@ Files = Annotated[
     list[Path],
     option(
         "filename",
-        "A manifest file, a folder of them, or - for standard input.",
+        "Read this manifest file, this folder of them, or standard input for -.",
         "-f",
         metavar="PATH",
     ),
 ]
-Output = Annotated[Literal["text", "json"], option("output", "For people or programs.", "-o")]
-Directory = Annotated[Path, option("dir", "Where the sandbox keeps its data.")]
+Output = Annotated[Literal["text", "json"], option("output", "Print text or JSON.", "-o")]
+Directory = Annotated[Path, option("dir", "Keep the sandbox's data in this folder.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -65,7 +65,7 @@ app.command(cls=flags.RunCommand)(flags.run)
 @app.command()
 def crds(
     controllers: Annotated[
-        str | None, option("controllers", "Only these controllers' CRDs, with commas.")
+        str | None, option("controllers", "Print only these areas' CRDs, separated by commas.")
     ] = None,
 ) -> None:
     """Print the CustomResourceDefinitions."""
@@ -76,7 +76,7 @@ def crds(
 
 @app.command()
 def validate(files: Files) -> None:
-    """Check manifests, or the folder of a cluster stack's release, without a cluster."""
+    """Check manifests or release folders for mistakes, without a cluster."""
     from ebbtide.controlplane.cli import offline
 
     offline.validate(files)
@@ -90,7 +90,7 @@ def plan(
     ] = None,
     output: Output = "text",
 ) -> None:
-    """Print each schedule's week, cloud object's resources and HelmOp's values, offline."""
+    """Show what Ebbtide would do with these manifests, without a cluster."""
     from ebbtide.controlplane.cli import plan as command
 
     command.plan(files, at, as_json=output == "json")
@@ -99,7 +99,7 @@ def plan(
 @app.command()
 def status(
     namespace: Annotated[
-        str | None, option("namespace", "Only the schedules that cover this namespace.", "-n")
+        str | None, option("namespace", "Show only what concerns this namespace.", "-n")
     ] = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
@@ -119,11 +119,12 @@ def up(
     extras: Annotated[
         str,
         option(
-            "with", "What else to run, with commas: aws, openstack, cluster-api, workload-cluster."
+            "with",
+            "Also run these, separated by commas: aws, openstack, cluster-api, workload-cluster.",
         ),
     ] = "",
 ) -> None:
-    """Start it, install the CRDs and write DIR/env. The operator is yours to start."""
+    """Start the sandbox, install the CRDs and write DIR/env. This does not start the operator."""
     from ebbtide.controlplane.cli import sandbox as command
 
     command.up(directory, extras)
@@ -131,7 +132,7 @@ def up(
 
 @sandbox.command()
 def down(directory: Directory = Path(".sandbox")) -> None:
-    """Stop it. Its data stays in DIR, for the next `up`."""
+    """Stop the sandbox. Its data stays in DIR, for the next `up`."""
     from ebbtide.controlplane.cli import sandbox as command
 
     command.down(directory)

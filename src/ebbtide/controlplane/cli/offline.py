@@ -1,4 +1,4 @@
-"""`ebbtide crds` and `ebbtide validate`."""
+"""This module runs `ebbtide crds` and `ebbtide validate`."""
 
 from collections.abc import Sequence
 from pathlib import Path

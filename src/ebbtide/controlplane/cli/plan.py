@@ -1,4 +1,4 @@
-"""`ebbtide plan`."""
+"""This module runs `ebbtide plan`, to which each area contributes a section."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`ebbtide run`."""
+"""This module runs the operator until a signal stops it."""
 
 import asyncio
 import gc
@@ -20,15 +20,16 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run(flags: dict[str, Any]) -> None:
-    settings, of_areas = read_all(flags)
+    settings, area_settings = read_all(flags)
     logs.configure(settings.log_level, settings.log_format)
-    # They would be a fifth of all series, and the loop stands still while a scrape is written.
+    # The `_created` series would be a fifth of all, and the loop stands still while a scrape is
+    # written.
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     # What was imported lives for ever, and decoded JSON has no cycles: collecting either is waste.
     gc.freeze()
     gc.set_threshold(20_000)
     try:
-        uvloop.run(_until_signalled(settings, of_areas))
+        uvloop.run(_until_signalled(settings, area_settings))
     except ExceptionGroup as group:
         lost, crashed = group.split(LeadershipLost)
         if crashed:
@@ -38,7 +39,7 @@ def run(flags: dict[str, Any]) -> None:
         raise SystemExit(1) from None
 
 
-async def _until_signalled(settings: ManagerSettings, of_areas: dict[str, Settings]) -> None:
+async def _until_signalled(settings: ManagerSettings, area_settings: dict[str, Settings]) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
 
     def stop() -> None:
@@ -49,7 +50,7 @@ async def _until_signalled(settings: ManagerSettings, of_areas: dict[str, Settin
 
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, stop)
-    await manager.run(settings, of_areas, stopping)
+    await manager.run(settings, area_settings, stopping)
 
 
 def _first_message(error: Exception) -> str:

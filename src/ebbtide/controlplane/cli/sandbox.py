@@ -1,4 +1,4 @@
-"""`ebbtide sandbox up` and `down`."""
+"""This module runs `ebbtide sandbox up` and `down`."""
 
 import shlex
 import signal

@@ -63,7 +63,8 @@ spec:
               namespaceSelector:
                 properties:
                   matchLabels:
-                    description: Labels that must all be present with these values.
+                    description: The selector matches only an object that has all of these labels with
+                      these values.
                     maxProperties: 100
                     type: object
                     additionalProperties:
@@ -71,16 +72,16 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                   matchExpressions:
-                    description: Tests that must all hold.
+                    description: The selector matches only an object whose labels meet all of these requirements.
                     items:
                       properties:
                         key:
-                          description: The label to test.
+                          description: The requirement tests the label with this key.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         operator:
-                          description: How to test it.
+                          description: The operator says how the label is tested.
                           enum:
                           - In
                           - NotIn
@@ -88,7 +89,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The operators In and NotIn compare the label with these values.
                           items:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
@@ -230,35 +231,36 @@ spec:
           status:
             properties:
               observedGeneration:
-                description: The generation of the spec that this status describes.
+                description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: The conditions say whether the object is ready, and if not, why.
                 items:
                   properties:
                     type:
-                      description: What the condition is about.
+                      description: The type names what the condition is about, such as Ready.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: The status says whether the condition is true.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     reason:
-                      description: Why, as one CamelCase word for programs.
+                      description: The reason gives the cause of the condition's status as one CamelCase
+                        word, for programs.
                       type: string
                     message:
-                      description: Why, for people.
+                      description: The message explains the condition's status to people.
                       type: string
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The condition's status last changed at this time.
                       format: date-time
                       type: string
                     observedGeneration:
                       type: integer
-                      description: The generation of the object that this was judged from.
+                      description: The condition was worked out from this generation of the object.
                   required:
                   - type
                   - status

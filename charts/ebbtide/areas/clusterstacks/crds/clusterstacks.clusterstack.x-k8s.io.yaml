@@ -152,17 +152,17 @@ spec:
           status:
             properties:
               observedGeneration:
-                description: The generation of the spec that this status describes.
+                description: The status describes this generation of the spec.
                 type: integer
               conditions:
                 description: The latest observations.
                 items:
                   properties:
                     type:
-                      description: What the condition is about.
+                      description: The type names what the condition is about, such as Ready.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: The status says whether the condition is true.
                       enum:
                       - 'True'
                       - 'False'
@@ -175,12 +175,12 @@ spec:
                       description: Why, for people.
                       type: string
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The condition's status last changed at this time.
                       format: date-time
                       type: string
                     observedGeneration:
                       type: integer
-                      description: The generation of the object that this was judged from.
+                      description: The condition was worked out from this generation of the object.
                     severity:
                       description: 'Of one that is False: Info while it gets there by itself, and otherwise
                         Error.'

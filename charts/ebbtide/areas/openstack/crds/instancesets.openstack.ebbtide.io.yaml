@@ -2793,35 +2793,36 @@ spec:
           status:
             properties:
               observedGeneration:
-                description: The generation of the spec that this status describes.
+                description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: The conditions say whether the object is ready, and if not, why.
                 items:
                   properties:
                     type:
-                      description: What the condition is about.
+                      description: The type names what the condition is about, such as Ready.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: The status says whether the condition is true.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     reason:
-                      description: Why, as one CamelCase word for programs.
+                      description: The reason gives the cause of the condition's status as one CamelCase
+                        word, for programs.
                       type: string
                     message:
-                      description: Why, for people.
+                      description: The message explains the condition's status to people.
                       type: string
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The condition's status last changed at this time.
                       format: date-time
                       type: string
                     observedGeneration:
                       type: integer
-                      description: The generation of the object that this was judged from.
+                      description: The condition was worked out from this generation of the object.
                   required:
                   - type
                   - status

@@ -1,4 +1,7 @@
-"""Conditions, following kstatus: `Ready` always; `Reconciling` and `Stalled` only while true."""
+"""This module defines conditions as kstatus reads them.
+
+`Ready` is always present. `Reconciling` and `Stalled` are present only while they are true.
+"""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -29,17 +32,17 @@ Time = Annotated[AwareDatetime, AfterValidator(_in_utc), PlainSerializer(format_
 
 class Condition(StatusModel):
     type: str
-    """What the condition is about."""
+    """The type names what the condition is about, such as Ready."""
     status: Literal["True", "False", "Unknown"]
-    """Whether it holds."""
+    """The status says whether the condition is true."""
     reason: str
-    """Why, as one CamelCase word for programs."""
+    """The reason gives the cause of the condition's status as one CamelCase word, for programs."""
     message: str
-    """Why, for people."""
+    """The message explains the condition's status to people."""
     last_transition_time: Time
-    """When `status` last changed."""
+    """The condition's status last changed at this time."""
     observed_generation: int | None = None
-    """The generation of the object that this was judged from."""
+    """The condition was worked out from this generation of the object."""
 
 
 BY_TYPE = Field(
@@ -49,7 +52,7 @@ Conditions = Annotated[list[Condition], BY_TYPE]
 
 
 class ConditionUpdate(NamedTuple):
-    """A condition as a reconciler states it, without the bookkeeping."""
+    """This is a condition as a reconciler sets it, without its time and its generation."""
 
     type: str
     is_true: bool
@@ -62,24 +65,24 @@ def find_condition(conditions: Iterable[Condition], type_: str) -> Condition | N
 
 
 def conditions_from(
-    findings: Iterable[ConditionUpdate],
+    updates: Iterable[ConditionUpdate],
     *,
     previous: Sequence[Condition],
     generation: int,
     now: datetime,
 ) -> list[Condition]:
-    """The conditions to store. A transition time moves only when the status does."""
+    """Return the conditions to store. A transition time moves only when the status does."""
     conditions = []
-    for finding in findings:
-        status: Literal["True", "False"] = "True" if finding.is_true else "False"
-        old = find_condition(previous, finding.type)
+    for update in updates:
+        status: Literal["True", "False"] = "True" if update.is_true else "False"
+        old = find_condition(previous, update.type)
         since = old.last_transition_time if old and old.status == status else now
         conditions.append(
             Condition(
-                type=finding.type,
+                type=update.type,
                 status=status,
-                reason=finding.reason,
-                message=finding.message[:LONGEST_MESSAGE],
+                reason=update.reason,
+                message=update.message[:LONGEST_MESSAGE],
                 last_transition_time=since,
                 observed_generation=generation,
             )

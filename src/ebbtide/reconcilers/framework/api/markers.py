@@ -1,4 +1,7 @@
-"""The marker that says whose a cloud resource is. It is a stored format: only add to it."""
+"""This module defines the marker that says who owns a cloud resource.
+
+Clouds store the marker, so its format may only be added to.
+"""
 
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -10,7 +13,8 @@ _VERSION = {_PREFIX + "marker": "1"}
 
 class Ownership(Enum):
     OURS = auto()
-    #: Of an object with our name and another UID: we are a restored backup, or it was retained.
+    #: The marker has this object's name and another UID, as after a restore from a backup, or when
+    #: the resource was retained.
     PREVIOUS_OWNER = auto()
     FOREIGN = auto()
 
@@ -27,7 +31,7 @@ class Marker(NamedTuple):
 
     @classmethod
     def read(cls, tags: Mapping[str, str]) -> "Marker | None":
-        """None also for a version that we do not know: what we cannot read is not ours."""
+        """Return the marker in these tags, or None if there is none or its version is unknown."""
         values = [tags.get(_PREFIX + field, "") for field in cls._fields]
         return cls(*values) if _VERSION.items() <= tags.items() and all(values) else None
 

@@ -1,4 +1,4 @@
-"""The labels and annotations that mean the same on every kind."""
+"""This module names the labels and annotations that mean the same on every kind."""
 
 PAUSED = "ebbtide.io/paused"
 RECONCILE_AT = "ebbtide.io/reconcile-at"
@@ -6,12 +6,12 @@ APPROVE = "ebbtide.io/approve"
 ADOPT = "ebbtide.io/adopt"
 
 SHARD = "ebbtide.io/shard"
-#: Of an object without that label.
+#: An object without that label is in this shard.
 DEFAULT_SHARD = "default"
 
 
 def is_true(value: str | None) -> bool:
-    """In any case, as `paused: True` must not go unheeded."""
+    """Return whether an annotation says "true" in any case, so that `paused: True` counts."""
     return value is not None and value.lower() == "true"
 
 

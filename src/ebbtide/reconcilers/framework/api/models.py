@@ -1,4 +1,4 @@
-"""The base of every API model. CRDs and the field reference are generated from these.
+"""This module defines the base of the API models, from which CRDs and docs are generated.
 
 A field's docstring becomes its description in `kubectl explain`. A mistake is caught twice: by
 the schema and CEL at `kubectl apply`, and by the validators here, which also see objects stored
@@ -38,19 +38,19 @@ from ebbtide.watchers.selectors import (
 
 
 def cel(*rules: tuple[str, str]) -> Json:
-    """Schema keywords that make the API server check each (rule, message)."""
+    """Return the schema keywords that make the API server check each (rule, message)."""
     return {"x-kubernetes-validations": [{"rule": r, "message": m} for r, m in rules]}
 
 
 def unchanged(field: str) -> tuple[str, str]:
-    """A (rule, message) for the object that holds `field`, so that it cannot come or go either."""
+    """Return a CEL rule for the parent of `field`, which forbids adding, changing or removing it."""
     new, old = f"self.{field}", f"oldSelf.{field}"
     rule = f"has({new}) == has({old}) && (!has({new}) || {new} == {old})"
     return rule, f"{field} cannot be changed: create another object instead"
 
 
 def keyed_by(field: str) -> tuple[Any, AfterValidator]:
-    """Annotations for a list in which no two items have the same `field`."""
+    """Return the annotations for a list in which no two items have the same `field`."""
 
     def check(items: list[BaseModel]) -> list[BaseModel]:
         if len({getattr(item, field) for item in items}) < len(items):
@@ -62,7 +62,7 @@ def keyed_by(field: str) -> tuple[Any, AfterValidator]:
 
 
 def matches(pattern: str) -> str:
-    """A CEL rule that the whole string matches `pattern`, which must be valid for RE2."""
+    """Return a CEL rule that the whole string matches `pattern`, which must be valid for RE2."""
     return f"self.matches(r'^(?:{pattern})$')"
 
 
@@ -74,7 +74,8 @@ class Model(BaseModel):
         use_attribute_docstrings=True,
     )
 
-    #: Groups of fields, each checked by CEL and here.
+    #: Of each of these groups of fields, at most one or exactly one may be given. Both CEL and the
+    #: model check that.
     at_most_one: ClassVar[tuple[tuple[str, ...], ...]] = ()
     exactly_one: ClassVar[tuple[tuple[str, ...], ...]] = ()
 
@@ -112,7 +113,7 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, data: Any) -> Any:
-        """The API server treats a null field as an absent one."""
+        """Treat a null field as an absent one, as the API server does."""
         if isinstance(data, dict):
             return {k: v for k, v in data.items() if v is not None or cls._keeps_null(k)}
         return data
@@ -123,7 +124,7 @@ class Model(BaseModel):
 
 
 class StatusModel(Model):
-    """A part of a status. Our code builds it, and other versions may have added to it."""
+    """This is a part of a status. It ignores unknown fields, which a later version may write."""
 
     model_config = ConfigDict(extra="ignore", validate_by_name=True)
 
@@ -217,11 +218,11 @@ class LabelRequirement(Model):
     )
 
     key: LabelKey
-    """The label to test."""
+    """The requirement tests the label with this key."""
     operator: Operator
-    """How to test it."""
+    """The operator says how the label is tested."""
     values: list[LabelValue] = Field(default_factory=list, max_length=1000)
-    """The values for In and NotIn."""
+    """The operators In and NotIn compare the label with these values."""
 
     @model_validator(mode="after")
     def _values_fit_operator(self) -> Self:
@@ -234,9 +235,9 @@ class LabelSelector(Model):
     model_config = ConfigDict(json_schema_extra={"x-kubernetes-map-type": "atomic"})
 
     match_labels: dict[str, LabelValue] = Field(default_factory=dict, max_length=100)
-    """Labels that must all be present with these values."""
+    """The selector matches only an object that has all of these labels with these values."""
     match_expressions: list[LabelRequirement] = Field(default_factory=list, max_length=100)
-    """Tests that must all hold."""
+    """The selector matches only an object whose labels meet all of these requirements."""
 
     @field_validator("match_labels")
     @classmethod
@@ -268,7 +269,7 @@ class Metadata(Model):
 
 
 class Column(NamedTuple):
-    """A column of `kubectl get`. One with a priority shows only with `-o wide`."""
+    """This is a column of `kubectl get`. One with a priority shows only with `-o wide`."""
 
     name: str
     path: str
@@ -287,14 +288,14 @@ LAST_COLUMNS = (
 
 
 class CustomResource(Model):
-    """A kind that we serve. A subclass declares `spec`, and `status` if it is reconciled."""
+    """This is a kind that Ebbtide serves. A subclass declares `spec`, and `status` if it has one."""
 
     resource: ClassVar[Resource]
     columns: ClassVar[tuple[Column, ...]]
     short_names: ClassVar[tuple[str, ...]] = ()
-    #: Those of ours that it reads, besides the ones that every kind does.
+    #: The kind reads these annotations of Ebbtide's, besides the ones that every kind reads.
     annotations: ClassVar[tuple[str, ...]] = ()
-    #: Its API group has kinds that we do not serve.
+    #: This is true if its API group also has kinds that Ebbtide does not serve.
     shares_group: ClassVar[bool] = False
 
     api_version: str
@@ -306,7 +307,7 @@ class CustomResource(Model):
         return "status" in cls.model_fields
 
     def warnings(self) -> list[str]:
-        """What is allowed, but probably not meant."""
+        """Return a line for each thing in the object that is allowed but probably not meant."""
         warnings = []
         for key, value in self.metadata.annotations.items():
             if key.startswith("ebbtide.io/") and key not in {
@@ -333,7 +334,7 @@ _PLAIN_WORDS = {
 
 
 def mistakes(error: ValidationError) -> list[str]:
-    """One line for each mistake, beginning with the field's path."""
+    """Return one line for each mistake, beginning with the field's path."""
     lines = []
     for detail in error.errors(include_input=False):
         path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in detail["loc"])
@@ -346,7 +347,7 @@ M = TypeVar("M", bound=CustomResource)
 
 
 def parse(model: type[M], raw: Json) -> tuple[M | None, str]:
-    """A stored object without its status, or what is wrong with it."""
+    """Validate a stored object without its status. Return the model, or what is wrong with it."""
     try:
         return model.model_validate(raw | {"status": None}), ""
     except ValidationError as error:

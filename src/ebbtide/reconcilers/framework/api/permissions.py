@@ -1,4 +1,4 @@
-"""What an area needs from the API server. The chart's roles are generated from this."""
+"""This module defines the permissions from which the chart's roles are generated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from ebbtide.watchers.resources import Resource
 
 WATCH = ("list", "watch")
 READ = ("get", *WATCH)
-#: With `get`, as an informer reads an object anew after a conflict.
+#: This includes `get`, because an informer reads an object again after a conflict.
 WATCH_AND_PATCH = (*READ, "patch")
 CHANGE = ("create", "update", "patch", "delete", "deletecollection")
 
@@ -17,7 +17,7 @@ class Permission(NamedTuple):
     resource: Resource
     verbs: tuple[str, ...]
     subresource: str = ""
-    #: Only the objects with these names. Empty means all.
+    #: The permission covers only the objects with these names. Empty means all.
     names: tuple[str, ...] = ()
 
 

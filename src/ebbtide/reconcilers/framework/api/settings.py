@@ -1,4 +1,4 @@
-"""The base of all settings. A flag wins over its `EBBTIDE_*` variable."""
+"""This module defines the base of all settings. A flag wins over its `EBBTIDE_*` variable."""
 
 import re
 from typing import Annotated, NamedTuple
@@ -60,7 +60,7 @@ ResyncPeriod = Annotated[Seconds, Field(default="5m"), within("100ms", "1h")]
 _Host = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9*.-]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*$")
 ]
-#: With * as a wildcard.
+#: A host may have * as a wildcard.
 Hosts = Annotated[
     frozenset[_Host], NoDecode, BeforeValidator(words), Field(default=""), Metavar("HOSTS")
 ]

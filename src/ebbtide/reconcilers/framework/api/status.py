@@ -1,4 +1,4 @@
-"""Writes a status, and only when it changed: every write triggers another pass."""
+"""This module reads a status, and writes it only when it has changed."""
 
 from collections.abc import Iterable, Set
 from contextlib import suppress
@@ -27,14 +27,14 @@ _Path = tuple[str | int, ...]
 
 
 class Status(EditableStatusModel):
-    #: Fields that we added to a borrowed kind, and that its upstream CRD drops.
+    #: Ebbtide has added these fields to a borrowed kind, and that kind's upstream CRD drops them.
     prunable: ClassVar[frozenset[str]] = frozenset()
 
     # With no observedGeneration at all, kstatus would call a brand-new object healthy.
     observed_generation: int = -1
-    """The generation of the spec that this status describes."""
+    """The status describes this generation of the spec."""
     conditions: Conditions = Field(default_factory=list)
-    """The latest observations."""
+    """The conditions say whether the object is ready, and if not, why."""
 
     _unreadable: Json | None = PrivateAttr(None)
 
@@ -61,7 +61,7 @@ class Status(EditableStatusModel):
 
     @property
     def unreadable(self) -> Json:
-        """The stored value of each field that `read` could not read whole."""
+        """Return the stored value of each field that `read` could not read whole."""
         return self._unreadable or {}
 
     def editable_copy(self) -> Self:
@@ -111,7 +111,7 @@ def _without(node: Any, paths: Set[_Path], here: _Path = ()) -> Any:
 
 
 def merge_patch(old: Json, new: Json) -> Json:
-    """The merge patch that turns `old` into `new`."""
+    """Return the merge patch that turns `old` into `new`."""
     patch: Json = dict.fromkeys(old.keys() - new.keys())
     for name, value in new.items():
         if value != old.get(name):
@@ -131,7 +131,7 @@ async def write_status(informer: Informer[T], obj: T, *, old: Status, new: Statu
 
 
 def _as_pruned(new: Status, stored: Json) -> Json:
-    """A pruned field looks missing on every pass, so its absence alone is no reason to write."""
+    """Return a status as the server would store it, so that a pruned field causes no write."""
     pruned = new.prunable - stored.keys()
     kept = {name: value for name, value in new.to_json().items() if name not in pruned}
     if GENERATION in pruned and not any(GENERATION in c for c in stored.get("conditions", ())):

@@ -1,4 +1,4 @@
-"""What the commands that talk to a cluster share."""
+"""This module holds what the commands that talk to a cluster share."""
 
 import re
 from collections.abc import AsyncIterator
@@ -26,7 +26,10 @@ async def connect(kubeconfig: Path | None) -> AsyncIterator[Client]:
 
 
 def check_namespace(name: str | None, given_as: str = "--namespace") -> str:
-    """An empty name is refused: from an unset shell variable it must not mean "everywhere"."""
+    """Return a valid namespace name, or an empty string for None.
+
+    An empty name is refused, so that an unset shell variable does not mean "everywhere".
+    """
     if name is not None and not re.fullmatch(DNS_LABEL, name):
         raise Failure(f"{given_as}: {name!r} is not a namespace name.")
     return name or ""
@@ -40,7 +43,10 @@ def duration(flag: str, text: str) -> timedelta:
 
 
 async def operator_leases(client: Client, area: str) -> dict[str, list[Lease]]:
-    """By shard. Empty if there are none, as with --no-leader-elect, or if we may not look."""
+    """Return an area's Leases by shard.
+
+    There are none with --no-leader-elect, or if the user may not list them.
+    """
     prefix, found = lease_name(area, ""), dict[str, list[Lease]]()
     # A cluster has a Lease for each node.
     query = {"fieldSelector": "metadata.namespace!=kube-node-lease"}
@@ -52,6 +58,9 @@ async def operator_leases(client: Client, area: str) -> dict[str, list[Lease]]:
 
 
 def looks_held(lease: Lease) -> bool:
-    """Good enough for advice. An election must never compare two clocks like this."""
+    """Return whether a Lease was renewed lately.
+
+    This compares two clocks, so it is good enough for advice but not for an election.
+    """
     renewed = parse_time(lease.renew_time)
     return bool(lease.holder and renewed and wall_clock() - renewed < timedelta(minutes=2))

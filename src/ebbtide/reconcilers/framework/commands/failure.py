@@ -1,4 +1,4 @@
-"""The error that ends a command with a sentence, and the sentences that several commands share."""
+"""This module defines the error that ends a command, and messages that commands share."""
 
 from ebbtide.reconcilers.framework.commands.terminal import escaped
 from ebbtide.watchers.errors import ApiError, Forbidden, Unauthorized, Unreachable
@@ -6,7 +6,7 @@ from ebbtide.watchers.resources import Resource
 
 
 class Failure(Exception):
-    """Says what went wrong and what to do about it. Each argument is one line of the message."""
+    """This says what went wrong and what to do about it. Each argument is one line."""
 
     def __str__(self) -> str:
         return "\n".join(escaped(line) for line in self.args)

@@ -1,4 +1,4 @@
-"""Reads manifest files as people save them, and checks our kinds against their models."""
+"""This module reads manifest files as people save them, and validates Ebbtide's kinds."""
 
 import sys
 import unicodedata
@@ -27,7 +27,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 @dataclass
 class Manifests:
     objects: list[CustomResource] = field(default_factory=list)
-    #: The objects of other projects' kinds.
+    #: These objects are of other projects' kinds.
     others: list[Json] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -41,13 +41,13 @@ class _Metadata(Model):
 
 
 class _Other(Model):
-    """What `plan` relies on in an object of any kind, and what kubectl would refuse too."""
+    """This checks the parts of any object that `plan` relies on. kubectl checks them too."""
 
     metadata: _Metadata = _Metadata()
 
 
 def read(paths: Sequence[Path], kinds: Sequence[type[CustomResource]]) -> Manifests:
-    """A path is a file, a folder of files, or `-` for standard input."""
+    """Read and validate manifests. A path is a file, a folder, or `-` for standard input."""
     manifests = Manifests()
     for path in paths:
         for file in files(path):

@@ -1,9 +1,10 @@
-"""Prints text that other people wrote, without letting it control the terminal or forge a line."""
+"""This module prints other people's text so that it cannot control the terminal or add a line."""
 
 import re
 import sys
 
-# Control characters, line separators, and the marks that reverse the direction of text.
+# This matches control characters, line separators, and the marks that reverse the direction of
+# text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 

@@ -1,4 +1,4 @@
-"""Parses YAML or JSON that somebody else wrote, within limits."""
+"""This module parses YAML or JSON that somebody else wrote, within limits, and writes YAML."""
 
 import codecs
 import json
@@ -10,27 +10,23 @@ from typing import Any, ClassVar, NamedTuple
 
 import yaml
 
-#: Of one text, with its aliases expanded.
+#: One text may hold this many values, once its aliases are expanded.
 MOST_VALUES = 500_000
 DEEPEST_NESTING = 100
-#: The characters that aliases may add to it.
+#: Aliases may add this many characters to one text.
 LARGEST_EXPANSION = 16 * 2**20
 
 
 class Unreadable(Exception):
-    """Its message goes on from the name of the text: "line 3 is not valid YAML"."""
+    """A text cannot be parsed. The message follows the text's name: "line 3 is not valid YAML"."""
 
     def __init__(self, message: str, *, discreet: str = "") -> None:
         super().__init__(message)
-        #: The same without the parser's own words, which may quote a password.
+        #: This is the message without the parser's own words, which may quote a password.
         self.discreet = discreet or message
 
 
-# libyaml is ten times as fast, and not every build of PyYAML has it.
-_BASE: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-
-class Loader(_BASE):  # type: ignore[misc]
+class Loader(yaml.CSafeLoader):
     allows_repeats = False
 
     def __init__(self, text: Any) -> None:
@@ -39,7 +35,8 @@ class Loader(_BASE):  # type: ignore[misc]
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         """Refuse a repeated key, as kubectl does. PyYAML would keep the last in silence."""
-        # Only once: afterwards a mapping also holds the merged keys that it overrides.
+        # This is checked only once, as afterwards a mapping also holds the merged keys that it
+        # overrides.
         if not self.allows_repeats and node not in self._flattened:
             self._flattened.add(node)
             seen = set()
@@ -52,14 +49,14 @@ class Loader(_BASE):  # type: ignore[misc]
 
 
 class GoLoader(Loader):
-    """Gives the JSON that kubectl and Helm make of YAML: 22:30 is text, and 1e3 and `y` are not."""
+    """This reads YAML as kubectl and Helm do: 22:30 is text, and 1e3 and `y` are not."""
 
     yaml_implicit_resolvers: ClassVar[dict[str, Any]] = {}
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         if isinstance(node, yaml.MappingNode):
             self.flatten_mapping(node)
-            # Before any is stored, as to Python the keys 1 and true are one.
+            # Keys become text before any is stored, as to Python the keys 1 and true are equal.
             node.value = [(self._as_text(key), value) for key, value in node.value]
         return super().construct_mapping(node, deep)
 
@@ -139,12 +136,12 @@ def parse(text: str, loader: type[Loader] = Loader) -> list[Any]:
             return [_json(text, loader)]
         if isinstance(error, yaml.MarkedYAMLError):
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            verdict, problem = f"line {line} is not valid YAML", error.problem
+            summary, problem = f"line {line} is not valid YAML", error.problem
             hint = _hint(text, line)
         else:
-            verdict, problem = "is not valid YAML", str(error).splitlines()[0]
+            summary, problem = "is not valid YAML", str(error).splitlines()[0]
             hint = " (save the file as UTF-8)" if "\0" in text else ""
-        raise Unreadable(f"{verdict}: {problem}{hint}", discreet=verdict + hint) from error
+        raise Unreadable(f"{summary}: {problem}{hint}", discreet=summary + hint) from error
     except (LookupError, ValueError) as error:  # PyYAML's answer to `!!bool maybe`.
         raise Unreadable("is not valid YAML: a value does not fit its type") from error
 
@@ -172,7 +169,7 @@ def _json(text: str, loader: type[Loader]) -> Any:
 
 
 def _hint(text: str, line: int) -> str:
-    """For the mistakes that cannot be seen, or that the parser describes badly."""
+    """Return advice for a mistake that cannot be seen, or that the parser describes badly."""
     nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
     hints = {
         "\t": "indent with spaces, not tabs",
@@ -190,12 +187,12 @@ class _Size(NamedTuple):
 
 
 def _check_size(text: str) -> None:
-    """A few lines of aliases can expand to billions of values. Count them before building any."""
+    """Count a text's values before building any, as a few aliases can expand to billions."""
     values = characters = 0
     anchored: dict[str | None, _Size] = {}
-    #: Each with the counts before it began.
+    # Each open collection has its anchor, and the two counts from before it began.
     open_collections: list[tuple[str | None, int, int]] = []
-    #: The deepest level reached in the text, and in each open collection.
+    # This has the deepest level reached in the text, and then in each open collection.
     deepest = [0]
     for event in yaml.parse(text, Loader):
         size = _Size()
@@ -229,7 +226,7 @@ def _check_limits(values: int, depth: int) -> None:
 
 
 def flatten(documents: list[Any]) -> Iterator[Any]:
-    """Without the empty ones, and with the items of each List in its place."""
+    """Yield the documents that are not empty, with the items of each List in its place."""
     for document in documents:
         kind = str(document.get("kind")) if isinstance(document, dict) else ""
         # A kind such as IPAllowList has no items, and is an object.

@@ -1,4 +1,4 @@
-"""Instants and durations, written as Kubernetes writes them."""
+"""This module reads and writes instants and durations as Kubernetes does."""
 
 import re
 from collections.abc import Callable
@@ -21,7 +21,7 @@ def format_time(instant: datetime) -> str:
 
 
 def parse_time(text: str | None) -> datetime | None:
-    """None for anything but an instant with its offset: people edit annotations."""
+    """Return the instant in a text, or None unless it is a valid time with an offset."""
     if not text:
         return None
     try:
@@ -32,7 +32,7 @@ def parse_time(text: str | None) -> datetime | None:
 
 
 def parse_duration(text: str) -> timedelta:
-    """Read Go's syntax, less its negative durations."""
+    """Read a duration in Go's syntax, or raise `ValueError`. Negative durations are refused."""
     if len(text) > 64 or not re.fullmatch(DURATION, text):
         raise ValueError(
             f"{text[:64]!r} is not a duration: write it like 30s, 15m or 1h30m "

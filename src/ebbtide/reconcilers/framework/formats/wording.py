@@ -1,10 +1,10 @@
-"""Parts of messages."""
+"""This module builds parts of messages."""
 
 from collections.abc import Sequence
 
 
 def listing(items: Sequence[str], *, limit: int = 5, separator: str = "; ") -> str:
-    """The first few items, for a message that has to stay readable."""
+    """Join the first few items, and count the rest, so that a message stays readable."""
     more = [f"and {len(items) - limit} more"] if len(items) > limit else []
     return separator.join([*items[:limit], *more])
 
@@ -14,7 +14,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def size(limit: int) -> str:
-    """Of a limit in bytes."""
+    """Return a number of bytes in the largest unit that fits, such as "4 MiB"."""
     for unit, power in ("GiB", 30), ("MiB", 20), ("KiB", 10):
         if limit >= 2**power:
             return f"{limit / 2**power:.4g} {unit}"

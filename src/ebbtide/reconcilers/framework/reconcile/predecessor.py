@@ -1,4 +1,4 @@
-"""Notices that the tool which an area replaces is still running."""
+"""This module notices when the operator that an area replaces is still running."""
 
 from dataclasses import replace
 from typing import Any
@@ -37,7 +37,10 @@ class Predecessor:
         )
 
     def live_lease(self) -> Lease | None:
-        """One that was left behind counts as live until we have watched it run out."""
+        """Return the other operator's Lease, if it is live.
+
+        One that was left behind counts as live until this process has watched it run out.
+        """
         leases = filter(self._counts, self.leases.store)
         lease = next((lease for lease in leases if lease.remaining()), None)
         if self._was_running != (lease is not None):

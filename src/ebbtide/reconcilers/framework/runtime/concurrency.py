@@ -1,4 +1,4 @@
-"""Limits how many reconciles use one thing at once, so that a slow cloud cannot take every worker.
+"""This module limits how many reconciles use one thing, so a slow cloud cannot take all workers.
 
 A reconcile that finds no free slot raises `Busy` and gives up its worker. Its key then waits in
 line, and is enqueued again when a slot has been reserved for it.
@@ -26,28 +26,28 @@ class Busy(Exception):
 
 @dataclass
 class _Group:
-    #: The keys that use a slot, or for which one is reserved.
+    #: These keys use a slot, or have one reserved.
     admitted: set[Key] = field(default_factory=set)
     waiting: FairQueue = field(default_factory=FairQueue)
 
 
 class ConcurrencyLimit:
-    """Gives each group, such as a cloud's host, a number of slots.
+    """This gives each group, such as a cloud's host, a number of slots.
 
     It serves one controller, which lists it in `Controller.limits`.
     """
 
     def __init__(self, slots: int = RECONCILES_FOR_A_HOST) -> None:
-        #: Called with a key when a slot has been reserved for it.
+        #: This is called with a key when a slot has been reserved for it.
         self.on_admitted: Callable[[Key], None] = lambda _: None
         self._slots = slots
         self._groups: dict[Hashable, _Group] = {}
-        #: The group in which each key waits or has a reservation.
+        #: Each of these keys waits or has a reservation in this group.
         self._queued_in: dict[Key, Hashable] = {}
 
     @contextmanager
     def slot(self, group: Hashable, key: Key) -> Iterator[None]:
-        """Hold one of the group's slots during the block, or raise `Busy`."""
+        """Use one of the group's slots during the block, or raise `Busy`."""
         admitted = self._groups.setdefault(group, _Group()).admitted
         if key not in admitted and len(admitted) >= self._slots:
             raise Busy(self, group)

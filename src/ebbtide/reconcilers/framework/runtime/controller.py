@@ -21,9 +21,9 @@ DEADLINE = 120.0
 class Requeue:
     """This says when to reconcile again, if no event asks first. The earlier time counts."""
 
-    #: This many seconds from now, whatever the wall clock does meanwhile.
+    #: The reconcile is due this many seconds from now, whatever the wall clock does meanwhile.
     after: float | None = None
-    #: At this instant on the wall clock.
+    #: The reconcile is due at this instant on the wall clock.
     at: datetime | None = None
 
 

@@ -1,4 +1,4 @@
-"""Kubernetes Events. They are best effort: they never fail a pass, and they give way to work."""
+"""This module records Events in the background. They never fail or delay a reconcile."""
 
 import asyncio
 import secrets
@@ -21,11 +21,11 @@ log = structlog.get_logger()
 EVENTS = Resource("events.k8s.io", "v1", "events", "Event")
 TO_RECORD = Permission(EVENTS, ("create",))
 
-# Room for 10,000 workloads to sleep and wake before a single Event is sent.
+# The buffer has room for 10,000 workloads to sleep and wake before a single Event is sent.
 BUFFER = 25_000
 SENDERS = 4
 LONGEST_NOTE = 1024
-# The gap between two passes of one transition is shorter than this.
+# The gap between two reconciles of one transition is shorter than this.
 QUIET_PERIOD = 0.5
 LONGEST_DEFERRAL = 2.0
 
@@ -62,7 +62,7 @@ class EventRecorder:
         self._last_error = ""
         self._dropped = Counter(
             "ebbtide_events_dropped_total",
-            "Events that were refused, or did not fit the buffer.",
+            "This counts the Events that were refused, or did not fit the buffer.",
             registry=registry,
         )
 

@@ -1,4 +1,4 @@
-"""Adds and removes a finalizer.
+"""This module adds and removes a finalizer.
 
 A merge patch replaces the whole list. Each write is tied to the version that was read, so a
 finalizer that another controller has just removed gives a `Conflict` and is never put back.

@@ -1,4 +1,4 @@
-"""Reads from the API server what a cache must not be trusted for: that something is absent.
+"""This module reads from the API server, because a cache cannot prove that an object is absent.
 
 A cache lacks an object that its watch has yet to deliver, and one that it could not read.
 """
