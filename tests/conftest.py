@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import os
+import ssl
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -27,6 +28,7 @@ pytest_plugins = [
     "tests.support.openstack.fixtures",
     "tests.support.clusterstacks.fixtures",
     "tests.support.addons.fixtures",
+    "tests.support.delays",
     "tests.support.make",
 ]
 
@@ -91,6 +93,14 @@ def outside():
         for name in found.keys() - {"EBBTIDE_UPSTREAM"}:
             patch.delenv(name)
         yield found
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_public_certificates():
+    """No test talks to a public server, and loading the system's CAs costs each client 40 ms."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda _: None)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -182,7 +182,7 @@ async def test_a_broken_answer_is_retried_after_a_pause(inform, proxy, fault):
     await inform(wait=False)
     await eventually(lambda: len(proxy.seen(watches())) >= 3)
     first, _, third, *_ = proxy.seen(watches())
-    assert third.time - first.time >= 0.8
+    assert third.time - first.time >= informer_module.BACKOFF.first
 
 
 async def test_a_six_megabyte_event_arrives_whole(cluster, ns, inform):
