@@ -162,7 +162,7 @@ class Client:
     async def apply(
         self, resource: Resource, body: Json, *, manager: str = FIELD_MANAGER, dry_run: bool = False
     ) -> Json:
-        """Apply an object on the server's side, and take over the fields that others have changed."""
+        """Apply an object on the server's side, taking over fields that others have changed."""
         query = {"fieldManager": manager, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         path = resource.path(*key_of(body))
         return _object(await self._call("PATCH", path, query=query, body=body))

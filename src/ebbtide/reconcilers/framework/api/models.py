@@ -43,7 +43,7 @@ def cel(*rules: tuple[str, str]) -> Json:
 
 
 def unchanged(field: str) -> tuple[str, str]:
-    """Return a CEL rule for the parent of `field`, which forbids adding, changing or removing it."""
+    """Return a CEL rule for the parent of `field`, so that it cannot come, go or change."""
     new, old = f"self.{field}", f"oldSelf.{field}"
     rule = f"has({new}) == has({old}) && (!has({new}) || {new} == {old})"
     return rule, f"{field} cannot be changed: create another object instead"
@@ -288,7 +288,7 @@ LAST_COLUMNS = (
 
 
 class CustomResource(Model):
-    """This is a kind that Ebbtide serves. A subclass declares `spec`, and `status` if it has one."""
+    """This is a kind that Ebbtide serves. A subclass declares `spec`, and perhaps `status`."""
 
     resource: ClassVar[Resource]
     columns: ClassVar[tuple[Column, ...]]
