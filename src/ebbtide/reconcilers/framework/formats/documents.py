@@ -26,7 +26,11 @@ class Unreadable(Exception):
         self.discreet = discreet or message
 
 
-class Loader(yaml.CSafeLoader):
+# The type stubs of PyYAML do not let a subclass of its C loader add constructors.
+_LIBYAML: Any = yaml.CSafeLoader
+
+
+class Loader(_LIBYAML):  # type: ignore[misc]
     allows_repeats = False
 
     def __init__(self, text: Any) -> None:
