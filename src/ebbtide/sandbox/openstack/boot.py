@@ -107,7 +107,11 @@ class _Boot:
 
     def _obtain_databases(self) -> None:
         """Empty ones take long to make, so a copy stays beside the programs."""
-        sources = Path(__file__), Path(configuration.__file__), *configuration.SOURCE.glob("*.py")
+        sources = (
+            Path(__file__),
+            Path(configuration.__file__),
+            configuration.SOURCE / "databases.py",
+        )
         digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
         cached = self._cloud.python.parents[1] / f"first-boot-{digest.hexdigest()[:12]}"
         shutil.rmtree(self._cloud.data, ignore_errors=True)

@@ -39,7 +39,7 @@ def main(program: str, data: str, configuration: str, descriptor: str = "") -> N
         return
     listener = socket.socket(fileno=int(descriptor))
     listener.set_inheritable(False)
-    sqlite.allow_threads(program)
+    sqlite.configure(program)
     # What they import lives for ever, and is so much that looking through it takes seconds.
     gc.disable()
     application = applications.load(program)

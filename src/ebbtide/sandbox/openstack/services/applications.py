@@ -9,9 +9,12 @@ from importlib import import_module
 
 from oslo_config import cfg
 
+from . import memoization
+
 
 def load(program: str) -> object:
     special = {"nova": _nova, "neutron": _neutron, "cinder": _cinder, "octavia": _octavia}
+    memoization.remember_policies()
     return special[program]() if program in special else _api(program)
 
 
@@ -26,12 +29,14 @@ def _nova() -> object:
     from nova.objects import host_mapping
     from nova.virt import fake
 
+    from . import messaging
     from .hypervisor import Hypervisor
 
     def start(binary: str, **options: str) -> None:
         # The periodic audits have no hardware to audit, and grow slower with every server.
         service.Service.create(binary=binary, periodic_enable=False, **options).start()
 
+    messaging.deliver_at_once()
     # Nova looks for drivers under nova.virt alone.
     fake.SandboxHypervisor = Hypervisor
     start("nova-conductor")
@@ -47,6 +52,7 @@ def _neutron() -> object:
     application = _api("neutron")
     # Otherwise the first request loads the policy, and a second one meanwhile gets 403.
     import_module("neutron.policy").init()
+    memoization.remember_routes()
     return application
 
 
@@ -55,6 +61,9 @@ def _cinder() -> object:
     application = _api("cinder")
     from cinder import context, service
 
+    from . import messaging
+
+    messaging.deliver_at_once()
     cfg.CONF.register_opt(cfg.StrOpt("backend_host"), group="void")
     scheduler = service.Service.create(binary="cinder-scheduler")
     scheduler.start()
@@ -76,8 +85,13 @@ def _octavia() -> object:
     application = _api("octavia")
     from octavia.controller.queue.v2.consumer import ConsumerService
 
+    from . import messaging
     from .amphora import allow_failures
 
+    messaging.deliver_at_once()
+    memoization.remember_routes()
+    memoization.remember_network_driver()
+    memoization.remember_sdk_fields()
     allow_failures()
     ConsumerService(0, cfg.CONF).run()
     return application
