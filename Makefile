@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: help install demo demo-aws demo-openstack demo-addons test test-slow test-crashes test-installs test-monitoring test-registry test-cluster chaos bench \
+.PHONY: help install demo demo-aws demo-openstack demo-addons test-unit test test-slow test-all coverage \
+	test-crashes test-installs test-monitoring test-registry test-cluster chaos bench \
 	bench-load bench-aws bench-openstack bench-addons bench-failover image tilt-up delete-bootstrap-cluster lint format generate check-generated lock
 .PHONY: apply-clusterstack delete-clusterstack apply-workload-cluster delete-workload-cluster \
 	get-kubeconfig-workload-cluster
@@ -34,31 +35,51 @@ demo-openstack: $(INSTALLED) ## Watch servers and a load balancer grow and sleep
 demo-addons: $(INSTALLED) ## Watch a workload cluster get its CNI, on a second local control plane
 	@$(BIN)/python examples/demo_addons.py
 
-test: $(INSTALLED) ## Run the tests, with a sample of the crash points and of OpenStack's cases
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+# A test on real servers waits for part of its time, so three workers keep two cores busy.
+WORKERS := 3
+# Every worker and every command would otherwise compile the tests and the source again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest
+IN_PARALLEL = --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
+EVERY_MARKER := server or slow or installs or prometheus or registry or node or chaos
+# The node of make test-cluster needs root and cgroup v1.
+HAS_NO_NODE = $(shell [ $$(id -u) != 0 ] || [ -e /sys/fs/cgroup/cgroup.controllers ] && echo yes)
 
-test-slow: $(INSTALLED) ## Run the rest of OpenStack's cases, and the demos
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
+test-unit: WORKERS := 2
+test-unit: $(INSTALLED) ## Run the tests that need no server
+	$(PYTEST) $(IN_PARALLEL) -m "not ($(EVERY_MARKER))" $(ARGS)
 
-test-crashes: $(INSTALLED) ## Stop the operator after every single write of a night, and of a stack's life
-	$(BIN)/pytest --numprocesses 2 -m "" tests/reconcilers/*/test_crashes.py --every-crash-point $(ARGS)
+test: $(INSTALLED) ## Run those, and each area's stories on real servers
+	$(PYTEST) $(IN_PARALLEL) $(ARGS)
+
+test-slow: $(INSTALLED) ## Run each area's faults and rare cases, the upgrade and the demos
+	$(PYTEST) $(IN_PARALLEL) -m slow $(ARGS)
+
+test-all: $(INSTALLED) ## Run every test, with a sample of the crash points and 20 faults of chaos
+	$(if $(HAS_NO_NODE),@echo "Leaving out make test-cluster: its node needs root and cgroup v1." >&2)
+	$(PYTEST) $(IN_PARALLEL) -m "$(if $(HAS_NO_NODE),not node)" --faults 20 $(ARGS)
+
+coverage: $(INSTALLED) ## Run make test-all, and report which lines of the source it ran
+	@$(MAKE) -s test-all ARGS="--cov --cov-report=term:skip-covered $(ARGS)"
+
+test-crashes: $(INSTALLED) ## Stop the operator after every single write, in every area
+	$(PYTEST) --numprocesses $(WORKERS) -m "" tests/reconcilers/*/test_crashes.py --every-crash-point $(ARGS)
 
 test-installs: $(INSTALLED) ## Install from a wheel and from git (the last commit), and run each
-	$(BIN)/pytest -m installs
+	$(PYTEST) -m installs
 
 test-monitoring: $(INSTALLED) ## Try the dashboards and alerts on a real Prometheus; needs Debian's
-	$(BIN)/pytest -m prometheus tests/charts $(ARGS)
+	$(PYTEST) -m prometheus tests/charts $(ARGS)
 
 test-registry: $(INSTALLED) ## Download releases and charts from a real OCI registry; needs Debian's
-	$(BIN)/pytest -m registry tests/reconcilers $(ARGS)
+	$(PYTEST) -m registry tests/reconcilers $(ARGS)
 
 test-cluster: $(INSTALLED) ## Build the image and run the chart on a real node; needs root
-	$(BIN)/pytest -m node tests/cluster $(ARGS)
+	$(PYTEST) -m node tests/cluster $(ARGS)
 
 CHAOS := --seeds 1 2 3 4 --faults 125
 
 chaos: $(INSTALLED) ## Put all areas through random edits and 500 faults
-	$(BIN)/pytest --exitfirst -m chaos tests/chaos $(CHAOS) $(ARGS)
+	$(PYTEST) --exitfirst -m chaos tests/chaos $(CHAOS) $(ARGS)
 
 bench: $(INSTALLED) ## Time 1,000 and 10,000 Deployments beside a bare client
 	$(BIN)/python -m benchmarks.sleep_and_wake $(ARGS)

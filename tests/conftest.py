@@ -14,7 +14,7 @@ from ebbtide.reconcilers.clients.web import Web
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.connection import Connection
 from ebbtide.watchers.credentials import Credentials
-from tests.support import chart, objects
+from tests.support import chart
 from tests.support.clock import at
 from tests.support.cluster import Cluster
 from tests.support.operator import Operator, write_kubeconfig
@@ -30,6 +30,7 @@ pytest_plugins = [
     "tests.support.addons.fixtures",
     "tests.support.delays",
     "tests.support.make",
+    "tests.support.scheduling",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -46,19 +47,6 @@ def pytest_addoption(parser):
         action="store_true",
         help="use the real account of the AWS_* and EBBTIDE_* variables, and not the emulator",
     )
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """For `--dist loadgroup`. The files that need a costly server share a worker, and go first."""
-    needs = {}
-    for server in "workload_sandbox", "openstack":
-        users = (item for item in items if not item.get_closest_marker("slow"))
-        needs |= {item.path: server for item in users if server in item.fixturenames}
-    for item in items:
-        file = f"{item.path.parent.name}.{item.path.stem}"
-        item.add_marker(pytest.mark.xdist_group(needs.get(item.path, file)))
-    items.sort(key=lambda item: item.path not in needs)
 
 
 def pytest_collection_finish():
@@ -113,8 +101,7 @@ def upstream():
 
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
-    with sandboxes.running(tmp_path_factory.mktemp("sandbox"), extras=["cluster-api"]) as sandbox:
-        sandbox.install([objects.open_crd(example) for example in objects.GITOPS_EXAMPLES])
+    with sandboxes.with_other_projects_crds(tmp_path_factory.mktemp("sandbox")) as sandbox:
         yield sandbox
 
 

@@ -17,6 +17,7 @@ from tests.support.chaos.survey import survey
 from tests.support.chaos.team import PATIENCE
 from tests.support.openstack import wire as openstack
 from tests.support.servers import proxy as kube
+from tests.support.servers import sandboxes
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.chaos
@@ -33,6 +34,13 @@ RESYNCING = (
 
 def pytest_generate_tests(metafunc):
     metafunc.parametrize("seed", metafunc.config.getoption("--seeds"))
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    """Chaos restarts its API server, so it does not use the one that other tests share."""
+    with sandboxes.with_other_projects_crds(tmp_path_factory.mktemp("chaos")) as sandbox:
+        yield sandbox
 
 
 @pytest.fixture

@@ -18,9 +18,12 @@ from tests.support.release.survey import Survey
 from tests.support.servers import sandboxes
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.skipif(
-    not checkout.has_history(), reason="the released commit is not in this tree's git history"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not checkout.has_history(), reason="the released commit is not in this tree's git history"
+    ),
+]
 
 PATIENCE = 180
 SIZES = {

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from ebbtide.sandbox.control_plane import Sandbox
+from tests.support import objects
 
 # Several share two cores, so they trade memory and durability for CPU.
 _THRIFT = {"GOGC": "300", "GOMAXPROCS": "1", "ETCD_UNSAFE_NO_FSYNC": "true"}
@@ -17,4 +18,12 @@ def running(directory, *, extras=(), crds=None):
             for name, value in _THRIFT.items():
                 patch.setenv(name, value)
             sandbox = stack.enter_context(Sandbox(directory, extras=extras).running(crds=crds))
+        yield sandbox
+
+
+@contextmanager
+def with_other_projects_crds(directory):
+    """Run a control plane that also has stand-ins for Cluster API's and the GitOps tools' kinds."""
+    with running(directory, extras=["cluster-api"]) as sandbox:
+        sandbox.install([objects.open_crd(example) for example in objects.GITOPS_EXAMPLES])
         yield sandbox
