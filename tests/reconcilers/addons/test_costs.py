@@ -4,9 +4,13 @@ import random
 
 import pytest
 
+from ebbtide.reconcilers.addons.api.objects import HELM_LOCK
+from ebbtide.reconcilers.addons.cache import watches
 from ebbtide.reconcilers.addons.cache.caches import AddonCaches
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.options import options_for
+from ebbtide.reconcilers.framework.api.objects import is_edit
+from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.helm.releases.cluster import LARGEST_CONTENTS, WorkloadCache
 from ebbtide.reconcilers.helm.releases.history import ReleaseContents
 from tests.support import unwatched
@@ -18,7 +22,7 @@ HELM = {"repo": "https://charts.example.com", "chart": "demo"}
 
 @pytest.fixture
 def caches():
-    return AddonCaches(unwatched.context(), 1)
+    return AddonCaches(unwatched.context())
 
 
 def put(informer, name, labels=None, **spec):
@@ -41,7 +45,10 @@ def test_a_change_among_a_hundred_of_each_concerns_one_of_each(caches, by):
         target = {by: selector if by == "clusterSelector" else name}
         helm_op = put(caches.helm_ops, name, helm=HELM, targets=[target])
         last = release(caches, name, name)
-    helm_ops, groups = caches.helm_op_watches(), caches.group_watches()
+    helm_ops, groups = (
+        watches.for_helm_ops(caches, delay=0),
+        watches.for_cluster_groups(caches, delay=0),
+    )
     assert enqueued(helm_ops, caches.clusters, None, cluster) == {"n99"}
     assert enqueued(helm_ops, caches.groups, None, group) == ({"n99"} if "Group" in by else set())
     assert enqueued(groups, caches.clusters, None, cluster) == {"n99"}
@@ -56,7 +63,8 @@ def test_a_release_concerns_only_its_dependants_and_its_rivals(caches):
         put(caches.helm_ops, name, helm=HELM, dependsOn=needs.get(name, []))
         release(caches, name, "c", "cni" if name == "rival" else None)
     cni = release(caches, "cni", "c")
-    found = enqueued(caches.release_watches(), caches.releases, None, cni)
+    own = handlers.for_self(caches.releases)
+    found = enqueued([own, *watches.for_addon_releases(caches)], caches.releases, None, cni)
     assert found == {"cni-c", "rival-c", "named-c", "selecting-c"}
     named = put(caches.helm_ops, "named", helm=HELM, dependsOn=needs["named"])
     assert caches.dependencies(named, cni.cluster) == [cni]
@@ -97,7 +105,9 @@ def test_the_indexes_miss_no_match(caches, seed):
             if options_for(helm_op.spec, candidate):
                 matches += 1
                 assert candidate in caches.candidates(helm_op)
-                assert f"h{i}" in enqueued(caches.helm_op_watches(), caches.clusters, cluster, None)
+                assert f"h{i}" in enqueued(
+                    watches.for_helm_ops(caches, delay=0), caches.clusters, cluster, None
+                )
     assert matches > 20
 
 
@@ -106,3 +116,20 @@ def test_manifests_are_kept_up_to_a_size():
     for key in range(100):
         kept.put(key, ReleaseContents(("demo", "1"), {}, [], LARGEST_CONTENTS // 4))
     assert [key for key in range(100) if kept.get(key)] == [97, 98, 99]
+
+
+def test_a_renewal_of_the_helm_lock_is_no_edit(caches):
+    def annotated(key, value):
+        spec = {"helmOp": "cni", "cluster": {"name": "c", "uid": "c"}}
+        raw = stored(caches.releases.resource, "cni-c", None, spec)
+        raw["metadata"]["annotations"] = {key: value}
+        return unwatched.put(caches.releases, raw)
+
+    old, new = annotated(HELM_LOCK, "a/1"), annotated(HELM_LOCK, "a/2")
+    assert (new.helm_lock, is_edit(old, new)) == ("a/2", False)
+    assert is_edit(old, annotated("ebbtide.io/approve", "c123"))
+
+
+def test_an_invalid_addon_release_is_not_cached(caches):
+    with pytest.raises(ValueError, match=r"spec\.cluster"):
+        put(caches.releases, "cni-c", helmOp="cni")

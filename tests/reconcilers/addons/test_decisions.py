@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ebbtide.reconcilers.addons.api.addonrelease import as_json
+from ebbtide.reconcilers.addons.api.clusters import CLASS_NAME
 from ebbtide.reconcilers.addons.api.helmop import RolloutStrategy
-from ebbtide.reconcilers.addons.api.objects import CLASS_NAME
 from ebbtide.reconcilers.addons.helmop import rollout
-from ebbtide.reconcilers.addons.helmop.assignments import release_name
+from ebbtide.reconcilers.addons.helmop.writer import addon_release_name
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.options import options_for, release_ref
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
@@ -125,7 +125,11 @@ def test_the_default_release_name(name, expected):
 
 
 def test_addon_releases_have_names_that_are_distinct_and_fit_a_label():
-    names = [release_name("a-b", "c"), release_name("a", "b-c"), release_name("x." * 99 + "y", "c")]
+    names = [
+        addon_release_name("a-b", "c"),
+        addon_release_name("a", "b-c"),
+        addon_release_name("x." * 99 + "y", "c"),
+    ]
     assert len(set(names)) == 3
     assert all(map(is_label_value, names))
 

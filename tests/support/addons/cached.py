@@ -1,8 +1,9 @@
 """Objects as the operator caches them, for the decisions that need no server."""
 
-from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS
+from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS, ClusterGroup
+from ebbtide.reconcilers.addons.api.clusters import Cluster
 from ebbtide.reconcilers.addons.api.helmop import HelmOpSpec
-from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup, Cluster
+from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup
 from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
 
 
@@ -22,7 +23,7 @@ def cluster(name="c1", labels=None, **spec):
 
 
 def group(name, labels=None, **spec):
-    return CachedClusterGroup.from_json(CLUSTER_GROUPS, stored(CLUSTER_GROUPS, name, labels, spec))
+    return CachedClusterGroup.from_json(ClusterGroup, stored(CLUSTER_GROUPS, name, labels, spec))
 
 
 def spec(**fields):

@@ -4,6 +4,8 @@
 
 Each folder imports only folders of the groups below its own:
 
+    wiring/         builds the three controllers
+
     helmop/         decides what each cluster gets and when, and never contacts a cluster
     addonrelease/   contacts one cluster, and installs, checks or uninstalls one release there
     clustergroup/   reports on the members of a ClusterGroup

@@ -25,9 +25,11 @@ class AddonsArea(Area[AddonSettings]):
     settings = AddonSettings
 
     def kinds(self) -> Sequence[type[CustomResource]]:
-        from ebbtide.reconcilers.addons.models_list import MODELS
+        from ebbtide.reconcilers.addons.api.addonrelease import AddonRelease
+        from ebbtide.reconcilers.addons.api.clustergroup import ClusterGroup
+        from ebbtide.reconcilers.addons.api.helmop import HelmOp
 
-        return MODELS
+        return [HelmOp, ClusterGroup, AddonRelease]
 
     def roles(self) -> Roles:
         from ebbtide.reconcilers.addons.rbac import ROLES
@@ -35,7 +37,7 @@ class AddonsArea(Area[AddonSettings]):
         return ROLES
 
     def controllers(self, manager: ManagerContext, settings: AddonSettings) -> Sequence[Controller]:
-        from ebbtide.reconcilers.addons.controllers import controllers
+        from ebbtide.reconcilers.addons.wiring.controllers import controllers
 
         return controllers(manager, settings)
 

@@ -1,21 +1,21 @@
 """Brings one Helm release to what its AddonRelease says, in one pass."""
 
 import json
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ebbtide.reconcilers.addons.addonrelease import inputs, prerequisites
 from ebbtide.reconcilers.addons.addonrelease.comparison import hidden_fields
+from ebbtide.reconcilers.addons.addonrelease.context import AddonReleaseContext
 from ebbtide.reconcilers.addons.addonrelease.inputs import ReleaseInputs
-from ebbtide.reconcilers.addons.api.addonrelease import AddonReleaseStatus, HelmReleaseSpec
-from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease
+from ebbtide.reconcilers.addons.addonrelease.runner import HelmRunner
+from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec
 from ebbtide.reconcilers.clients.fetches import FetchError
+from ebbtide.reconcilers.framework.reconcile import consent
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
-from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.charts.store import Chart, ChartStore
 from ebbtide.reconcilers.helm.health import inspection
@@ -24,15 +24,13 @@ from ebbtide.reconcilers.helm.program import HelmError
 from ebbtide.reconcilers.helm.releases import commands, history
 from ebbtide.reconcilers.helm.releases.actions import ReleaseAction, next_action
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
-from ebbtide.reconcilers.helm.releases.commands import CommandOptions, HelmCommand
+from ebbtide.reconcilers.helm.releases.commands import CommandOptions
 from ebbtide.reconcilers.helm.releases.history import HelmRevision
 from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.reconcilers.helm.releases.redaction import spellings
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.resources import Key
-
-AddonReleaseContext = Visit[CachedAddonRelease, AddonReleaseStatus]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +40,7 @@ class Deployer:
     #: The management cluster.
     management: Client
     charts: ChartStore
-    #: Runs Helm for an aim, unless that has just failed. Its `HelmError` has none of the secrets.
-    run: Callable[[HelmCommand, str, Collection[str]], Awaitable[None]]
-    #: Keeps every other operator's Helm off the release during a block.
-    locked: Callable[[], AbstractAsyncContextManager[None]]
+    runner: HelmRunner
     #: Whether there is an AddonRelease with this key.
     exists: Callable[[Key], Awaitable[bool]]
     #: Why nothing may be installed or upgraded now.
@@ -72,15 +67,15 @@ class Deployer:
             latest, action = await self._converge(resolved, latest, action), ReleaseAction.NONE
         if latest is None or latest.status != "deployed":
             raise Conflict(f"the release {wanted.release} has changed")
-        self.ctx.note(release=wanted.release)
+        self.ctx.status.release = wanted.release
         found = await self._examine(resolved, latest)
         how = self.ctx.obj.spec.correct_drift
         if how and how.enabled and found.modified and not self.blocker:
             found = await self._correct(resolved, latest, found)
         return found, action is not ReleaseAction.NONE
 
-    async def remove(self, place: ReleaseRef, *, with_namespace: bool) -> None:
-        spec, latest = self.ctx.obj.spec, await self.workload.latest(place)
+    async def remove(self, release: ReleaseRef, *, with_namespace: bool) -> None:
+        spec, latest = self.ctx.obj.spec, await self.workload.latest(release)
         if latest and latest.owner != self._key:
             return
         if spec.keep_resources:
@@ -90,24 +85,24 @@ class Deployer:
                 )
             return
         if latest:
-            await self._uninstall(place, latest)
-        await prerequisites.remove_copies(self.workload, self._key.name, place.namespace)
+            await self._uninstall(release, latest)
+        await prerequisites.remove_copies(self.workload, self._key.name, release.namespace)
         if with_namespace:
-            await prerequisites.remove_namespace(self.workload, place.namespace)
+            await prerequisites.remove_namespace(self.workload, release.namespace)
 
     async def _claim(self, wanted: HelmReleaseSpec) -> HelmRevision | None:
-        place = wanted.release
-        latest = await self.workload.latest(place)
+        release = wanted.release
+        latest = await self.workload.latest(release)
         if latest is None or (owner := latest.owner) == self._key:
             return latest
-        cure = "choose another helm.releaseName"
+        advice = "choose another helm.releaseName"
         if owner and (owner.namespace != self._key.namespace or await self.exists(owner)):
-            message = f"the release {place} belongs to the AddonRelease {owner}: {cure}"
+            message = f"the release {release} belongs to the AddonRelease {owner}: {advice}"
             raise Stalled("ReleaseConflict", message)
         if latest.status != "uninstalled" and not wanted.take_ownership:
             name, _ = (await self.workload.contents(latest)).chart
             if name != (await self._chart(wanted)).identity[0]:
-                message = f"the release {place} is of the chart {name}: {cure}"
+                message = f"the release {release} is of the chart {name}: {advice}"
                 raise Stalled(
                     "ReleaseConflict", f"{message}, or replace it with helm.takeOwnership"
                 )
@@ -122,7 +117,8 @@ class Deployer:
         if old:  # First, as both would claim the same cluster-scoped objects.
             await self._archive(wanted)  # Or the cluster would be left with neither.
             await self.remove(old, with_namespace=False)
-        self.ctx.note(release=wanted.release, revision=None, objects=[])
+        status = self.ctx.status
+        status.release, status.revision, status.objects = wanted.release, None, []
         await self.ctx.patch_status()
 
     async def _converge(
@@ -130,7 +126,8 @@ class Deployer:
     ) -> HelmRevision | None:
         wanted = resolved.deployment
         if latest and action is ReleaseAction.DISCARD:
-            async with self.locked():  # With its version, as its Helm may have just finished.
+            # The deletion names the version that was read, as its Helm may have just finished.
+            async with self.runner.lock.held(self._key):
                 await self.workload.remove(SECRETS, latest.key, latest.uid, latest.resource_version)
             note = f"Revision {latest.number} was left {latest.status}, and is discarded."
             self.ctx.record_event("Recovered", note, warning=True)
@@ -138,7 +135,7 @@ class Deployer:
             latest, action = await self._claim(wanted), ReleaseAction.DEPLOY
         if latest and action is ReleaseAction.WAIT:
             message = f"revision {latest.number} of {wanted.release} is {latest.status}"
-            raise Progressing("OperationPending", f"{message}, and is not of our making")
+            raise Progressing("OperationPending", f"{message}, and another program made it")
         if action is ReleaseAction.NONE:
             return latest
         if (
@@ -146,9 +143,7 @@ class Deployer:
             and action is ReleaseAction.COMPARE
             and await self._is_as_wanted(resolved, latest)
         ):
-            await self.workload.label(
-                latest, history.owner_labels(self._key, resolved.digest, latest.number)
-            )
+            await self._label(latest, resolved)
             if latest.owner != self._key:
                 self.ctx.record_event(
                     "Adopted", f"The release {wanted.release} is adopted as it is."
@@ -171,7 +166,7 @@ class Deployer:
                 self.workload, self._key.name, wanted.release.namespace, but=resolved.copies
             )
         try:
-            await self.run(command, resolved.digest, resolved.secrets)
+            await self.runner.run(self.ctx, command, resolved.digest, resolved.secrets)
         except HelmError as error:
             raise Stalled("HelmFailed", str(error)) from None
         reason = "Installed" if is_new else "Upgraded"
@@ -180,13 +175,18 @@ class Deployer:
 
     async def _is_as_wanted(self, resolved: ReleaseInputs, latest: HelmRevision) -> bool:
         wanted, actual = resolved.deployment, await self.workload.contents(latest)
-        homes = {each["metadata"].get("namespace") for each in actual.objects}
+        namespaces = {each["metadata"].get("namespace") for each in actual.objects}
         return (
             actual.values == resolved.values
             and (wanted.delete_crd_resources or actual.keeps_crds)
-            and (not wanted.confined or homes <= {None, wanted.release.namespace})
+            and (not wanted.confined or namespaces <= {None, wanted.release.namespace})
             and actual.chart == (await self._chart(wanted)).identity
         )
+
+    async def _label(self, revision: HelmRevision, resolved: ReleaseInputs) -> None:
+        """Label a revision as this object's own work with these inputs."""
+        labels = history.owner_labels(self._key, resolved.digest, revision.number)
+        await self.workload.label(revision, labels)
 
     async def _chart(self, wanted: HelmReleaseSpec) -> Chart:
         reconcile_at = self.ctx.obj.reconcile_at
@@ -212,7 +212,7 @@ class Deployer:
     async def _examine(self, resolved: ReleaseInputs, latest: HelmRevision) -> ReleaseHealth:
         objects, wanted = (await self.workload.contents(latest)).objects, resolved.deployment
         secrets = resolved.secrets | await self._secrets(latest)
-        self.ctx.note(revision=latest.number)
+        self.ctx.status.revision = latest.number
         lifecycle = self.ctx.obj.spec
         return await inspection.examine(
             self.workload,
@@ -241,7 +241,7 @@ class Deployer:
         options = replace(_command_options(wanted), force=how.force)
         command = commands.roll_back(wanted.release, options, latest.number)
         try:
-            await self.run(command, "drift", resolved.secrets)
+            await self.runner.run(self.ctx, command, "drift", resolved.secrets)
         except HelmError as error:
             await self._undo_failed_rollback(wanted, latest, keep=how.keep_fail_history)
             message = f"drift cannot be corrected: {error}"
@@ -251,8 +251,7 @@ class Deployer:
         if (repaired := await self.workload.latest(wanted.release)) is None:
             return found
         with suppress(Conflict):
-            owner_labels = history.owner_labels(self._key, resolved.digest, repaired.number)
-            await self.workload.label(repaired, owner_labels)
+            await self._label(repaired, resolved)
         return await self._examine(resolved, repaired)
 
     async def _undo_failed_rollback(
@@ -264,18 +263,23 @@ class Deployer:
             # Helm has called the good one superseded, and its own record has to say otherwise.
             await self.workload.reinstate(good)
 
-    async def _uninstall(self, place: ReleaseRef, latest: HelmRevision) -> None:
+    async def _uninstall(self, release: ReleaseRef, latest: HelmRevision) -> None:
         obj = self.ctx.obj
         # A hook may be a backup, so going on without it takes consent.
-        hash_ = step_hash(obj.uid, "no-hooks", latest.uid)
-        hooks = hash_ not in obj.approvals
+        step = "no-hooks", latest.uid
+        hooks = not consent.is_approved(obj, step)
         try:
-            command = commands.uninstall(place, _command_options(obj.spec.deployment), hooks=hooks)
-            await self.run(command, f"uninstall {place} {hooks}", await self._secrets(latest))
+            command = commands.uninstall(
+                release, _command_options(obj.spec.deployment), hooks=hooks
+            )
+            await self.runner.run(
+                self.ctx, command, f"uninstall {release} {hooks}", await self._secrets(latest)
+            )
         except HelmError as error:
-            way_out = f"It can go without its hooks. {how_to_approve(hash_)} on {obj}"
-            raise Stalled("HelmFailed", f"{error}. {way_out}" if hooks else str(error)) from None
-        self.ctx.record_event("Uninstalled", f"The release {place} is uninstalled.")
+            message = f"{error}. It can go without its hooks, by an annotation on {obj}."
+            consent.require_approval(obj, step, message, reason="HelmFailed")
+            raise Stalled("HelmFailed", str(error)) from None
+        self.ctx.record_event("Uninstalled", f"The release {release} is uninstalled.")
 
 
 def _command_options(spec: HelmReleaseSpec | None) -> CommandOptions:

@@ -7,11 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from ebbtide.reconcilers.addons.api.options import AddonOptions, HelmOptions, Text
-from ebbtide.reconcilers.addons.api.status import (
-    STATUS_COLUMN,
-    HelmOpStatus,
-    ReleaseState,
-)
+from ebbtide.reconcilers.addons.api.status import STATUS_COLUMN, HelmOpStatus, ReleaseState
 from ebbtide.reconcilers.clients.oci import REPOSITORY
 from ebbtide.reconcilers.framework.api.metadata import APPROVE
 from ebbtide.reconcilers.framework.api.models import (

@@ -1,91 +1,55 @@
-"""The area's objects as they are cached."""
+"""This module defines the area's objects as its informers keep them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
-from ebbtide.reconcilers.addons.api.addonrelease import (
-    AddonRelease,
-    AddonReleaseSpec,
-    AddonReleaseStatus,
-)
-from ebbtide.reconcilers.addons.api.clustergroup import ClusterGroup, ClusterGroupSpec
-from ebbtide.reconcilers.addons.api.helmop import HelmOp, HelmOpSpec
+from ebbtide.reconcilers.addons.api.addonrelease import AddonReleaseSpec, AddonReleaseStatus
+from ebbtide.reconcilers.addons.api.clustergroup import ClusterGroupSpec
+from ebbtide.reconcilers.addons.api.clusters import Cluster
+from ebbtide.reconcilers.addons.api.helmop import HelmOpSpec
 from ebbtide.reconcilers.addons.api.status import ClusterGroupStatus, HelmOpStatus, ReleaseState
-from ebbtide.reconcilers.clients.clusterapi import class_of
-from ebbtide.reconcilers.framework.api.metadata import APPROVE
-from ebbtide.reconcilers.framework.api.models import CustomResource, Model
-from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
-from ebbtide.reconcilers.framework.api.settings import words
-from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.framework.api.models import CustomResource
+from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.formats.digests import digest
-from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
+from ebbtide.watchers.resources import Json, Key
 
-CLASS_NAME = "clusterclass-name.fleet.addons.cluster.x-k8s.io"
-CLASS_NAMESPACE = "clusterclass-namespace.fleet.addons.cluster.x-k8s.io"
-#: On an AddonRelease while an operator runs Helm for it.
+#: An AddonRelease has this annotation while an operator runs Helm for it.
 HELM_LOCK = "ebbtide.io/helm-lock"
-_PAUSED = "cluster.x-k8s.io/paused"
-
-Spec = TypeVar("Spec", bound=Model)
-S = TypeVar("S", bound=Status)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AddonObject(Reconciled, Generic[Spec, S]):
-    #: None when it is invalid.
-    spec: Spec | None
-    problem: str
-    raw_spec: Json
-    labels: Mapping[str, str]
-    approvals: frozenset[str]
-    status: S
-
-
-def _fields(model: type[CustomResource], raw: Json) -> dict[str, Any]:
-    return {
-        **lifecycle(model.resource, raw),
-        **contents(model, raw),
-        "raw_spec": raw.get("spec") or {},
-        "labels": raw["metadata"].get("labels", {}),
-        "approvals": frozenset(words(raw["metadata"].get("annotations", {}).get(APPROVE, ""))),
-    }
-
-
-class CachedHelmOp(AddonObject[HelmOpSpec, HelmOpStatus]):
-    @classmethod
-    def from_json(cls, _: Resource, raw: Json) -> Self:
-        return cls(**_fields(HelmOp, raw))
-
+class CachedHelmOp(CachedObject[HelmOpSpec, HelmOpStatus]):
     @property
     def is_frozen(self) -> bool:
-        """Nothing is to be installed or upgraded."""
+        """Return whether the HelmOp may install or upgrade nothing at present."""
         return self.spec is None or self.spec.paused or self.is_paused or self.is_deleting
 
 
-class CachedClusterGroup(AddonObject[ClusterGroupSpec, ClusterGroupStatus]):
-    @classmethod
-    def from_json(cls, _: Resource, raw: Json) -> Self:
-        return cls(**_fields(ClusterGroup, raw))
+class CachedClusterGroup(CachedObject[ClusterGroupSpec, ClusterGroupStatus]):
+    def selects(self, cluster: Cluster) -> bool:
+        selector = self.spec.selector if self.spec else None
+        return selector is not None and selector.compile().matches(cluster.labels)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CachedAddonRelease(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
-    #: Only we write it, so one that cannot be read is not cached at all.
+@dataclass(frozen=True, kw_only=True)
+class CachedAddonRelease(CachedObject[AddonReleaseSpec, AddonReleaseStatus]):
+    #: Only the operator writes an AddonRelease, so one with an invalid spec is not cached at all.
     spec: AddonReleaseSpec
-    #: What `status.assignment` is once the status is about the present deployment.
-    assignment: str
-    #: The value of that annotation. It is not compared, so a renewal enqueues nothing.
-    helm_lock: str = field(compare=False)
+    #: This is the value of `HELM_LOCK`. It is kept apart from the other annotations and is not
+    #: compared, so that a renewal of the lock does not count as an edit.
+    helm_lock: str = field(default="", compare=False)
 
     @classmethod
-    def from_json(cls, _: Resource, raw: Json) -> Self:
-        fields = _fields(AddonRelease, raw)
-        if (spec := fields["spec"]) is None:
-            raise ValueError(fields["problem"])
-        assignment = digest(spec.cluster.uid, spec.deployment and spec.deployment.digest)
-        lock = raw["metadata"].get("annotations", {}).get(HELM_LOCK, "")
-        return cls(**fields, assignment=assignment, helm_lock=lock)
+    def from_json(cls, model: type[CustomResource], raw: Json) -> Self:
+        release = super().from_json(model, raw)
+        if release.problem:
+            raise ValueError(release.problem)
+        lock = (raw["metadata"].get("annotations") or {}).get(HELM_LOCK, "")
+        return replace(release, helm_lock=lock)
+
+    @staticmethod
+    def keeps_annotation(key: str) -> bool:
+        return key != HELM_LOCK and CachedObject.keeps_annotation(key)
 
     @property
     def helm_op(self) -> Key:
@@ -95,14 +59,28 @@ class CachedAddonRelease(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
     def cluster(self) -> Key:
         return Key(self.key.namespace, self.spec.cluster.name)
 
+    def is_for(self, cluster: Cluster | None) -> bool:
+        """Return False if the Cluster is gone, is being deleted, or has been created anew."""
+        return bool(cluster and cluster.uid == self.spec.cluster.uid and not cluster.is_deleting)
+
+    @cached_property
+    def assignment(self) -> str:
+        """Return what `status.assignment` is once the status describes `spec.deployment`."""
+        return digest(self.spec.cluster.uid, self.spec.deployment and self.spec.deployment.digest)
+
+    @property
+    def is_observed(self) -> bool:
+        """Return whether the status describes the present spec."""
+        return self.status.observed_generation == self.generation
+
     @property
     def is_removed(self) -> bool:
-        is_current = self.status.observed_generation == self.generation
-        return self.spec.uninstall and is_current and self.status.state == "Removed"
+        """Return whether the release was to be uninstalled, and has been."""
+        return self.spec.uninstall and self.is_observed and self.status.state == "Removed"
 
     @property
     def own_state(self) -> tuple[ReleaseState, str]:
-        """Of the deployment that it has been given, with a message."""
+        """Return the state and the message of what the cluster has been given so far."""
         state = self.status.state
         if self.spec.deployment is None:
             return "Pending", ""
@@ -112,60 +90,9 @@ class CachedAddonRelease(AddonObject[AddonReleaseSpec, AddonReleaseStatus]):
 
     @property
     def state(self) -> tuple[ReleaseState, str]:
-        """Measured against what the HelmOp says now."""
+        """Return the state and the message, measured against what the HelmOp asks for now."""
         state, withheld = self.own_state, self.spec.withheld
         is_hidden = state[0] in ("Pending", "Modified", "Ready")
         if withheld and (withheld.state == "ErrApplied" or is_hidden):
             return withheld.state, withheld.message
         return state
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Cluster(Object):
-    #: With the two that name its ClusterClass.
-    labels: Mapping[str, str]
-    cluster_class: Key | None
-    names_class_namespace: bool
-    is_initialized: bool
-    is_paused: bool
-    is_deleting: bool
-    #: As templates see it.
-    document: Json
-
-    @classmethod
-    def from_json(cls, resource: Resource, raw: Json) -> Self:
-        metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
-        labels, topology = metadata.get("labels") or {}, spec.get("topology") or {}
-        if key := class_of(raw):
-            labels = labels | {CLASS_NAME: key.name, CLASS_NAMESPACE: key.namespace}
-        conditions = status.get("conditions") or ()
-        holding = {each.get("type") for each in conditions if each.get("status") == "True"}
-        return cls(
-            **identity(resource, raw),
-            labels=labels,
-            cluster_class=key,
-            names_class_namespace=bool(
-                (topology.get("classRef") or {}).get("namespace") or topology.get("classNamespace")
-            ),
-            # Not Available or Ready: nodes stay unready until an add-on has brought their CNI.
-            is_initialized="ControlPlaneInitialized" in holding
-            or bool((status.get("initialization") or {}).get("controlPlaneInitialized")),
-            is_paused=bool(spec.get("paused")) or _PAUSED in (metadata.get("annotations") or {}),
-            is_deleting="deletionTimestamp" in metadata,
-            document=for_templates(raw),
-        )
-
-
-def for_templates(raw: Json) -> Json:
-    volatile = "managedFields", "resourceVersion"
-    metadata = {name: value for name, value in raw["metadata"].items() if name not in volatile}
-    return {name: value for name, value in raw.items() if name != "status"} | {"metadata": metadata}
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ClusterClass(Object):
-    labels: Mapping[str, str]
-
-    @classmethod
-    def from_json(cls, resource: Resource, raw: Json) -> Self:
-        return cls(**identity(resource, raw), labels=raw["metadata"].get("labels") or {})

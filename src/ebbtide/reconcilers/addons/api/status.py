@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from ebbtide.reconcilers.framework.api import conditions
-from ebbtide.reconcilers.framework.api.conditions import BY_TYPE, ConditionUpdate, Time
-from ebbtide.reconcilers.framework.api.models import Column, StatusModel
+from ebbtide.reconcilers.framework.api.conditions import (
+    BY_TYPE,
+    ConditionUpdate,
+    Time,
+    conditions_from,
+)
+from ebbtide.reconcilers.framework.api.models import Column, EditableStatusModel, StatusModel
 from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 from ebbtide.reconcilers.helm.health.report import ModifiedObject, ReleaseObject, UnreadyObject
 
@@ -108,23 +113,23 @@ class FleetStatus(Status):
     resource_counts: ResourceCounts = Field(default_factory=ResourceCounts)
     """The objects of all those releases."""
 
-    def with_conditions(
-        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
-    ) -> Self:
-        status = super().with_conditions(findings, generation=generation, now=now, **fields)
-        times = {_said(old): old.last_update_time for old in self.conditions}
-        dated = [
-            FleetCondition(**dict(new) | {"last_update_time": times.get(_said(new)) or now})
-            for new in status.conditions
+    def set_conditions(
+        self, updates: Iterable[ConditionUpdate], *, generation: int, now: datetime
+    ) -> None:
+        """Replace all conditions, and give each the `lastUpdateTime` that Fleet's have."""
+        times = {_content(old): old.last_update_time for old in self.conditions}
+        plain = conditions_from(updates, previous=self.conditions, generation=generation, now=now)
+        self.conditions = [
+            FleetCondition(**dict(new), last_update_time=times.get(_content(new)) or now)
+            for new in plain
         ]
-        return status.model_copy(update={"conditions": dated})
 
 
-def _said(condition: conditions.Condition) -> tuple[str, ...]:
+def _content(condition: conditions.Condition) -> tuple[str, ...]:
     return condition.type, condition.status, condition.reason, condition.message
 
 
-class HelmOpDisplay(StatusModel):
+class HelmOpDisplay(EditableStatusModel):
     ready_bundle_deployments: str = ""
     """Such as 1/2."""
     state: str = ""

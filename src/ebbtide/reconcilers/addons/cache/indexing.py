@@ -6,18 +6,19 @@ thing that each Cluster which it selects must have. A look-up may find more, but
 
 from collections.abc import Iterator
 
+from ebbtide.reconcilers.addons.api.clusters import Cluster
 from ebbtide.reconcilers.addons.api.objects import (
     CachedAddonRelease,
     CachedClusterGroup,
     CachedHelmOp,
-    Cluster,
 )
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.models import LabelSelector
+from ebbtide.reconcilers.framework.reconcile.consent import CONSENT_REQUIRED
 
 #: A namespace, one of the words below, and what that word needs.
-IndexKey = tuple[str, ...]
+IndexValue = tuple[str, ...]
 
 ALL = "all Clusters"
 NAME = "the Cluster of this name"
@@ -30,8 +31,13 @@ READS_ANY_GROUP = "HelmOps that any group may concern"
 DEPENDS_ON = "HelmOps that depend on this one"
 DEPENDS_ON_ANY = "HelmOps that depend on a selector"
 
+OF_HELM_OP = "AddonReleases of this HelmOp"
+ON_CLUSTER = "AddonReleases on this Cluster"
+OF_AND_ON = "the AddonRelease of this HelmOp on this Cluster"
+RELEASE_NAME = "AddonReleases that name this Helm release on this Cluster"
 
-def of_cluster(cluster: Cluster) -> Iterator[IndexKey]:
+
+def of_cluster(cluster: Cluster) -> Iterator[IndexValue]:
     namespace = cluster.key.namespace
     yield namespace, ALL
     yield namespace, NAME, cluster.key.name
@@ -41,14 +47,14 @@ def of_cluster(cluster: Cluster) -> Iterator[IndexKey]:
         yield namespace, GROUP, membership.group
 
 
-def of_group(group: CachedClusterGroup) -> Iterator[IndexKey]:
+def of_group(group: CachedClusterGroup) -> Iterator[IndexValue]:
     if group.spec is None:
         yield group.key.namespace, INVALID
     elif group.spec.selector:
         yield _of_selector(group.key.namespace, group.spec.selector)
 
 
-def of_targets(helm_op: CachedHelmOp) -> Iterator[IndexKey]:
+def of_targets(helm_op: CachedHelmOp) -> Iterator[IndexValue]:
     namespace = helm_op.key.namespace
     for target in targets.listed(helm_op.spec) if helm_op.spec else ():
         if target.cluster_name:
@@ -59,7 +65,7 @@ def of_targets(helm_op: CachedHelmOp) -> Iterator[IndexKey]:
             yield _of_selector(namespace, target.cluster_selector)
 
 
-def of_helm_op(helm_op: CachedHelmOp) -> Iterator[IndexKey]:
+def of_helm_op(helm_op: CachedHelmOp) -> Iterator[IndexValue]:
     if (spec := helm_op.spec) is None:
         return
     namespace = helm_op.key.namespace
@@ -70,26 +76,26 @@ def of_helm_op(helm_op: CachedHelmOp) -> Iterator[IndexKey]:
         if criteria.cluster_group_selector:
             yield namespace, READS_ANY_GROUP
     ready = find_condition(helm_op.status.conditions, READY)
-    if ready and ready.reason == "ConsentRequired":  # The hash to approve covers every group.
+    if ready and ready.reason == CONSENT_REQUIRED:  # The hash to approve covers every group.
         yield namespace, READS_ANY_GROUP
     for each in spec.depends_on:
         yield (namespace, DEPENDS_ON, each.name) if each.name else (namespace, DEPENDS_ON_ANY)
 
 
 def of_release(release: CachedAddonRelease) -> Iterator[tuple[object, ...]]:
-    yield "of", release.helm_op
-    yield "on", release.cluster
-    yield "of and on", release.helm_op, release.cluster
-    yield from places(release)
+    yield OF_HELM_OP, release.helm_op
+    yield ON_CLUSTER, release.cluster
+    yield OF_AND_ON, release.helm_op, release.cluster
+    yield from of_release_names(release)
 
 
-def places(release: CachedAddonRelease) -> Iterator[tuple[object, ...]]:
+def of_release_names(release: CachedAddonRelease) -> Iterator[tuple[object, ...]]:
     """Yield a value for the Helm release that it has, and for the one that it is to have."""
     wanted = release.spec.deployment
     for place in filter(None, (release.status.release, wanted and wanted.release)):
-        yield "at", release.cluster, str(place)
+        yield RELEASE_NAME, release.cluster, str(place)
 
 
-def _of_selector(namespace: str, selector: LabelSelector | None) -> IndexKey:
+def _of_selector(namespace: str, selector: LabelSelector | None) -> IndexValue:
     label = next(iter(selector.match_labels.items()), None) if selector else None
     return (namespace, LABEL, *label) if label else (namespace, ALL)

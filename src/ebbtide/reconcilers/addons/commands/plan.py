@@ -8,9 +8,10 @@ from textwrap import indent
 import yaml
 
 from ebbtide.reconcilers.addons.api.addonrelease import as_json
-from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS, ClusterGroup
+from ebbtide.reconcilers.addons.api.clustergroup import ClusterGroup
+from ebbtide.reconcilers.addons.api.clusters import Cluster, for_templates
 from ebbtide.reconcilers.addons.api.helmop import HelmOp, source_problem
-from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup, Cluster, for_templates
+from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup
 from ebbtide.reconcilers.addons.api.options import AddonOptions
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.options import options_for, release_ref
@@ -92,7 +93,7 @@ def _of_kind(others: list[Json], resource: Resource) -> dict[Key, Json]:
 
 def _candidates(manifests: Manifests, others: list[Json]) -> Iterator[Candidate]:
     groups = [
-        CachedClusterGroup.from_json(CLUSTER_GROUPS, _stored(as_json(obj)))
+        CachedClusterGroup.from_json(ClusterGroup, _stored(as_json(obj)))
         for obj in manifests.objects
         if isinstance(obj, ClusterGroup)
     ]

@@ -10,7 +10,7 @@ from ebbtide.reconcilers.addons.api.addonrelease import (
     Withheld,
 )
 from ebbtide.reconcilers.addons.api.helmop import HelmOpSpec
-from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp, Cluster
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
 from ebbtide.reconcilers.addons.api.options import (
     AddonOptions,
     HelmFlags,
@@ -21,7 +21,6 @@ from ebbtide.reconcilers.addons.helmop import rollout
 from ebbtide.reconcilers.addons.targeting.options import release_ref
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
 from ebbtide.reconcilers.framework.api.models import Model
-from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.watchers.resources import Json
 
@@ -38,11 +37,9 @@ class DesiredRelease(NamedTuple):
     #: Its release would move, and that is held.
     is_blocked: bool = False
 
-
-def release_name(helm_op: str, cluster: str) -> str:
-    """It is a label's value too. The digest tells a-b on c from a on b-c."""
-    readable = f"{helm_op}-{cluster}".replace(".", "-")[:54].rstrip("-")
-    return f"{readable}-{digest(helm_op, cluster, length=8)}"
+    @property
+    def cluster_name(self) -> str:
+        return self.candidate.cluster.key.name
 
 
 def source_of(spec: HelmOpSpec, options: AddonOptions) -> ChartSource:
@@ -56,7 +53,7 @@ def source_of(spec: HelmOpSpec, options: AddonOptions) -> ChartSource:
     )
 
 
-def deployment_of(
+def release_spec(
     helm_op: str, options: AddonOptions, source: ChartSource, version: str, values: str
 ) -> HelmReleaseSpec:
     return HelmReleaseSpec.model_validate(
@@ -75,11 +72,6 @@ def deployment_of(
 
 def _part(whole: Model, part: type[Model]) -> Json:
     return {field.alias or name: getattr(whole, name) for name, field in part.model_fields.items()}
-
-
-def is_for(release: CachedAddonRelease, cluster: Cluster | None) -> bool:
-    """False once its cluster is going, gone, or made anew. Then nothing is to be contacted."""
-    return bool(cluster and cluster.uid == release.spec.cluster.uid and not cluster.is_deleting)
 
 
 def assign(
@@ -136,7 +128,7 @@ def _withheld(spec: HelmOpSpec, desired: DesiredRelease, *, is_new: bool) -> Wit
     elif spec.paused:
         message = "the HelmOp is paused"
     else:
-        message = "held for consent" if desired.is_blocked else "held back by rolloutStrategy"
+        message = "waiting for consent" if desired.is_blocked else "held back by rolloutStrategy"
     return Withheld(state="Pending" if is_new else "OutOfSync", message=message)
 
 

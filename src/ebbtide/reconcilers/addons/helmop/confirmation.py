@@ -5,11 +5,11 @@ Either may follow from a Cluster, ClusterGroup or ClusterClass that is only miss
 
 from collections.abc import Sequence
 
+from ebbtide.reconcilers.addons.api.clusters import Cluster
 from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
-from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp, Cluster
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
 from ebbtide.reconcilers.addons.api.options import AddonOptions
 from ebbtide.reconcilers.addons.cache.caches import AddonCaches
-from ebbtide.reconcilers.addons.helmop import assignments
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.framework.runtime import live
@@ -29,7 +29,7 @@ async def confirm_clusters_gone(
         return
     clusters = await _clusters_of(client, caches, releases)
     for release in releases:
-        if assignments.is_for(release, clusters.get(release.cluster)):
+        if release.is_for(clusters.get(release.cluster)):
             raise Unconfirmed(_is_outdated(f"the Cluster {release.cluster.name}"))
 
 
@@ -51,7 +51,7 @@ async def confirm_options(
     clusters = await _clusters_of(client, caches, [release for release, _ in decided])
     for release, options in decided:
         name, cluster = release.cluster.name, clusters.get(release.cluster)
-        if cluster is None or not assignments.is_for(release, cluster):
+        if cluster is None or not release.is_for(cluster):
             raise Unconfirmed(_is_outdated(f"the Cluster {name}"))
         labels = classes.get(cluster.cluster_class, {}) if cluster.cluster_class else {}
         if options_for(helm_op.spec, targets.candidate(cluster, groups, labels)) != options:

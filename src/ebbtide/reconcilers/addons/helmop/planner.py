@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from ebbtide.reconcilers.addons.api.helmop import HelmOpSpec, source_problem
 from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
-from ebbtide.reconcilers.addons.api.status import HelmOpStatus
 from ebbtide.reconcilers.addons.helmop import assignments
 from ebbtide.reconcilers.addons.helmop.assignments import DesiredRelease
+from ebbtide.reconcilers.addons.helmop.status import ACCEPTED, POLLED, HelmOpContext
 from ebbtide.reconcilers.addons.helmop.versions import Resolution, VersionResolver
 from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.addons.targeting.targets import Candidate
@@ -16,30 +16,26 @@ from ebbtide.reconcilers.addons.values.references import ReferencedObjects, Refe
 from ebbtide.reconcilers.addons.values.renderer import RenderRequest, ValuesRenderer
 from ebbtide.reconcilers.addons.values.rendering import ValueTemplates
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
-from ebbtide.reconcilers.framework.reconcile.legacy import Visit
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.reconcilers.helm.charts.store import ChartStore
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError
 
-ACCEPTED = "Accepted"
-POLLED = "Polled"
-
 
 class ReleasePlanner:
     """Of one HelmOp."""
 
     def __init__(
-        self, charts: ChartStore, helm: Helm, references: ReferenceReader, turn: asyncio.Lock
+        self, charts: ChartStore, helm: Helm, references: ReferenceReader, lock: asyncio.Lock
     ) -> None:
         self._versions = VersionResolver(charts)
-        self._renderer = ValuesRenderer(helm, turn)
+        self._renderer = ValuesRenderer(helm, lock)
         self._references = references
 
-    async def of(
+    async def plan(
         self,
-        ctx: Visit[CachedHelmOp, HelmOpStatus],
+        ctx: HelmOpContext,
         spec: HelmOpSpec,
         candidates: Sequence[Candidate],
         releases: Mapping[str, CachedAddonRelease],
@@ -51,19 +47,17 @@ class ReleasePlanner:
             if (options := options_for(spec, each))
         ]
         own = assignments.source_of(spec, spec)
-        others = (
-            assignments.source_of(spec, desired.options) for desired in plan if not desired.error
-        )
+        others = (assignments.source_of(spec, each.options) for each in plan if not each.error)
         self._versions.keep_only(sources := dict.fromkeys([own, *others]))
         resolutions = {
             source: await self._versions.resolve(ctx.obj, source, releases.values(), ctx.now)
             for source in sources
         }
-        ctx.note(version=resolutions[own].version)
-        troubles = _report_sources(ctx, list(resolutions.values()), plan)
-        return await self._rendered(ctx.obj, spec, plan, resolutions, releases), troubles
+        ctx.status.version = resolutions[own].version
+        problems = _report_sources(ctx, list(resolutions.values()), plan)
+        return await self._with_values(ctx.obj, spec, plan, resolutions, releases), problems
 
-    async def _rendered(
+    async def _with_values(
         self,
         helm_op: CachedHelmOp,
         spec: HelmOpSpec,
@@ -71,15 +65,12 @@ class ReleasePlanner:
         resolutions: Mapping[ChartSource, Resolution],
         releases: Mapping[str, CachedAddonRelease],
     ) -> list[DesiredRelease]:
-        jobs, due = {}, {}
+        requests, due = {}, {}
         for index, desired in enumerate(plan):
-            # Until then its spec is incomplete, and a template would fail for no lasting reason.
+            # A new Cluster's spec is incomplete, so a template would fail for no lasting reason.
             if (cluster := desired.candidate.cluster).is_initialized and not desired.error:
-                templates, referenced = (
-                    ValueTemplates.of(desired.options.helm, cluster),
-                    ReferencedObjects({}, ""),
-                )
-                context = {}
+                templates = ValueTemplates.of(desired.options.helm, cluster)
+                referenced, context = ReferencedObjects({}, ""), {}
                 if templates.is_templated:
                     try:
                         referenced = await self._references.of(cluster)
@@ -88,12 +79,12 @@ class ReleasePlanner:
                         plan[index] = desired._replace(error=f"{problem}: {error}")
                         continue
                     context = context_of(cluster, referenced.documents)
-                job = RenderRequest(templates, context)
-                key = job.digest
-                jobs[key], due[index] = job, (key, referenced.hint)
+                request = RenderRequest(templates, context)
+                key = request.digest
+                requests[key], due[index] = request, (key, referenced.hint)
         specs = (release.spec for release in releases.values())
         stored = {each.rendered_from: each.deployment.values for each in specs if each.deployment}
-        results = await self._renderer.render(jobs, stored, helm_op.reconcile_at)
+        results = await self._renderer.render(requests, stored, helm_op.reconcile_at)
 
         for index, (key, hint) in due.items():
             desired, result = plan[index], results[key]
@@ -101,10 +92,10 @@ class ReleasePlanner:
             if not (version := resolutions[source].version):
                 plan[index] = desired._replace(error=str(resolutions[source].error))
             elif result.error:
-                name = desired.candidate.cluster.key.name
+                name = desired.cluster_name
                 plan[index] = desired._replace(error=f"cluster {name}: {result.error}{hint}")
             else:
-                deployment = assignments.deployment_of(
+                deployment = assignments.release_spec(
                     helm_op.key.name, desired.options, source, version, result.values
                 )
                 plan[index] = desired._replace(deployment=deployment, rendered_from=key)
@@ -112,7 +103,7 @@ class ReleasePlanner:
 
 
 def _report_sources(
-    ctx: Visit[CachedHelmOp, HelmOpStatus],
+    ctx: HelmOpContext,
     resolutions: list[Resolution],
     plan: list[DesiredRelease],
 ) -> list[NotReady]:
@@ -126,7 +117,7 @@ def _report_sources(
         ctx.set_condition(
             _condition(POLLED, [("ChartUnavailable", str(error)) for error in failed])
         )
-        ctx.note(last_polling_triggered=max(times).replace(microsecond=0))
+        ctx.status.last_polling_triggered = max(times).replace(microsecond=0)
     else:
         ctx.remove_condition(POLLED)
     return [

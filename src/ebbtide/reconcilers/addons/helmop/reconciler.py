@@ -1,54 +1,42 @@
-"""Gives each cluster that a HelmOp targets its AddonRelease, and reports on them all."""
+"""This module gives an AddonRelease to each cluster that a HelmOp targets."""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from weakref import WeakValueDictionary
 
-from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES, AddonReleaseSpec, as_json
-from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
+from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES, AddonReleaseSpec
+from ebbtide.reconcilers.addons.api.helmop import HELM_OPS, HelmOpSpec
 from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
 from ebbtide.reconcilers.addons.api.options import AddonOptions
-from ebbtide.reconcilers.addons.api.status import HelmOpDisplay, HelmOpStatus
 from ebbtide.reconcilers.addons.cache.caches import AddonCaches
-from ebbtide.reconcilers.addons.helmop import assignments, confirmation, removals
-from ebbtide.reconcilers.addons.helmop.planner import ACCEPTED, ReleasePlanner
-from ebbtide.reconcilers.addons.reporting import summary
+from ebbtide.reconcilers.addons.helmop import assignments, confirmation, removals, status, writer
+from ebbtide.reconcilers.addons.helmop.assignments import marked_for_uninstall
+from ebbtide.reconcilers.addons.helmop.planner import ReleasePlanner
+from ebbtide.reconcilers.addons.helmop.status import ACCEPTED, HelmOpContext
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.addons.values.references import ReferenceReader
-from ebbtide.reconcilers.framework.api.conditions import (
-    LONGEST_MESSAGE,
-    STALLED,
-    ConditionUpdate,
-    find_condition,
-)
-from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT, SHARD
-from ebbtide.reconcilers.framework.api.status import merge_patch
-from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.legacy import Visit
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
+from ebbtide.reconcilers.framework.reconcile.reconciler import ObjectReconciler
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.live import UnreadableObject
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.charts.store import ChartStore
 from ebbtide.reconcilers.helm.program import Helm
-from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound, NotServed
 from ebbtide.watchers.resources import Key
 
-TARGETED = "Targeted"
 #: A reconcile may wait for a chart or for a template, so no namespace gets every worker.
 RECONCILES_FOR_A_NAMESPACE = 8
 
 
-class HelmOpContext(Visit[CachedHelmOp, HelmOpStatus]):
+class HelmOpReconciler(ObjectReconciler[HelmOpContext]):
     finalizer = "fleet.cattle.io/helmop-finalizer"
 
-
-class HelmOpReconciler:
     def __init__(
         self,
         manager: ManagerContext,
@@ -56,243 +44,170 @@ class HelmOpReconciler:
         caches: AddonCaches,
         charts: ChartStore,
     ) -> None:
-        self._manager, self._settings, self._caches = manager, settings, caches
-        references = ReferenceReader(manager.client, settings.addons_resync_period)
-        self._new_wishes = partial(ReleasePlanner, charts, Helm.of(manager, settings), references)
-        self._wishes: dict[Key, tuple[str, ReleasePlanner]] = {}
-        self._rendering: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        super().__init__(
+            manager,
+            caches.helm_ops,
+            poll_period=settings.addons_poll_period,
+            resync_period=settings.addons_resync_period,
+            predecessor=caches.predecessor,
+        )
         self.per_namespace = ConcurrencyLimit(RECONCILES_FOR_A_NAMESPACE)
+        self._caches = caches
+        self._removal_limit = settings.addons_removal_limit
+        self._write = partial(writer.write_release, caches.releases)
+        self._delete = partial(writer.delete_release, caches.releases)
+        references = ReferenceReader(manager.client, settings.addons_resync_period)
+        self._new_planner = partial(ReleasePlanner, charts, Helm.of(manager, settings), references)
+        #: Each HelmOp's planner is kept with the HelmOp's UID.
+        self._planners: dict[Key, tuple[str, ReleasePlanner]] = {}
+        self._rendering_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def forget(self, key: Key) -> None:
-        self._wishes.pop(key, None)
+    async def reconcile_object(self, obj: CachedHelmOp) -> Requeue | None:
+        with self.per_namespace.slot(obj.key.namespace, obj.key):
+            return await super().reconcile_object(obj)
 
-    async def reconcile(self, key: Key) -> Requeue | None:
-        helm_op = self._caches.helm_ops.store.get(key)
-        if helm_op is None:
-            await self._drop_orphans(key)
-            return None
-        if helm_op.is_deleting and HelmOpContext.finalizer not in helm_op.finalizers:
-            return None
-        ctx = HelmOpContext(self._manager, self._caches.helm_ops, helm_op, helm_op.status)
-        ctx.poll_period = self._settings.addons_poll_period
-        if later := await ctx.hold_off(self._caches.predecessor):
-            return later
-        ctx.requeue_after(jittered(self._settings.addons_resync_period, 0.1))
-        work = partial(self._work, ctx)
-        with self.per_namespace.slot(key.namespace, key):
-            return await ctx.run(work, note=lambda verdict: self._verdict(ctx, [verdict]))
+    async def apply(self, ctx: HelmOpContext) -> str:
+        helm_op, caches = ctx.obj, self._caches
+        releases = await self._prune_releases(ctx)
+        await ctx.add_finalizer()
+        spec = self._valid_spec(ctx)
+        groups = caches.groups.store.in_namespace(helm_op.key.namespace)
+        candidates = caches.candidates(helm_op)
+        plan, problems = await self._planner(helm_op).plan(ctx, spec, candidates, releases)
+        ctx.check_unchanged()
 
-    async def _drop_orphans(self, key: Key) -> None:
-        """Somebody removed the finalizer, which leaves the releases running."""
+        removal = removals.decide(helm_op, plan, releases, groups, self._removal_limit)
+        plan = [each._replace(is_blocked=each.cluster_name in removal.blocked) for each in plan]
+        assigned = assignments.assign(helm_op.key.name, spec, plan, releases)
+        await self._confirm(ctx, removals.uninstalls(plan, releases, assigned, removal.allowed))
+
+        present, refusals = await self._write_assignments(ctx, assigned, releases)
+        leaving = [
+            await self._write(helm_op, release, marked_for_uninstall(helm_op, release, None))
+            for release in removal.allowed
+        ]
+        problems += [*refusals, *removal.outcomes, *status.uninstalling(leaving)]
+        status.report(ctx, present, len(plan), problems)
+        return ""
+
+    async def cleanup(self, ctx: HelmOpContext) -> None:
+        """Have every release uninstalled, and wait until all AddonReleases are gone."""
+        helm_op, spec = ctx.obj, ctx.obj.spec
+        # The target that matches a cluster says whether its resources are kept.
+        decided = [
+            (release, options_for(spec, self._caches.candidate(cluster)) if spec else None)
+            for release in (await self._prune_releases(ctx)).values()
+            if (cluster := self._caches.clusters.store.get(release.cluster))
+        ]
+        changes = [(r, o) for r, o in decided if r.spec != marked_for_uninstall(helm_op, r, o)]
+        await self._confirm(ctx, changes)
+        leaving = [
+            await self._write(helm_op, release, marked_for_uninstall(helm_op, release, options))
+            for release, options in decided
+        ]
+        if leaving:
+            raise status.combine(ctx, status.uninstalling(leaving))
+        # One that was made a moment ago may not be cached yet, and is about to be installed.
+        async for raw in self.manager.client.items(ADDON_RELEASES, namespace=helm_op.key.namespace):
+            if raw["spec"]["helmOp"] == helm_op.key.name:
+                message = "Its AddonReleases are being deleted."
+                raise Progressing("Uninstalling", message, after=ctx.poll())
+
+    async def reconcile_missing(self, key: Key) -> None:
+        """Delete the AddonReleases of a HelmOp that lost its finalizer. The releases stay."""
         self.forget(key)
         if releases := self._caches.releases_of(key):
             try:
-                await self._manager.client.get(HELM_OPS, key)  # The cache may lag behind.
+                await self.manager.client.get(HELM_OPS, key)  # The cache may lag behind.
             except NotFound:
                 for release in releases:
-                    await self._drop(release)
+                    await self._delete(release)
 
-    async def _work(self, ctx: HelmOpContext) -> str:
-        helm_op, caches = ctx.obj, self._caches
-        if cache_not_synced := caches.cache_not_synced:
-            raise ctx.lacking("ClustersUnknown", f"Nothing is changed while {cache_not_synced}.")
-        releases = await self._current_releases(ctx)
-        if helm_op.is_deleting:
-            return await self._wind_up(ctx, releases)
-        await ctx.add_finalizer()
-        if (spec := helm_op.spec) is None:
+    def forget(self, key: Key) -> None:
+        self._planners.pop(key, None)
+
+    def on_unexpected_error(self, ctx: HelmOpContext, outcome: Stalled) -> NotReady:
+        return status.combine(ctx, [outcome])
+
+    def _valid_spec(self, ctx: HelmOpContext) -> HelmOpSpec:
+        """Return the spec, or raise `Stalled` if it or a group of its namespace is invalid."""
+        helm_op = ctx.obj
+        if helm_op.spec is None:
             ctx.set_condition(ConditionUpdate(ACCEPTED, False, "InvalidSpec", helm_op.problem))
-            raise self._verdict(ctx, [Stalled("InvalidSpec", helm_op.problem)])
-        # Such a group would look empty, and its clusters unwanted.
-        if invalid := caches.invalid_groups(helm_op.key.namespace):
-            problem = Stalled("InvalidGroup", f"{invalid[0]}: {invalid[0].problem}")
-            raise self._verdict(ctx, [problem])
-        groups = caches.groups.store.in_namespace(helm_op.key.namespace)
+            raise status.combine(ctx, [Stalled("InvalidSpec", helm_op.problem)])
+        # An invalid group would look empty, and its clusters would lose their add-ons.
+        if invalid := self._caches.invalid_groups(helm_op.key.namespace):
+            message = f"{invalid[0]}: {invalid[0].problem}"
+            raise status.combine(ctx, [Stalled("InvalidGroup", message)])
+        return helm_op.spec
 
-        if self._wishes.get(helm_op.key, ("",))[0] != helm_op.uid:
-            turn = self._rendering.setdefault(helm_op.key.namespace, asyncio.Lock())
-            self._wishes[helm_op.key] = helm_op.uid, self._new_wishes(turn)
-        candidates = caches.candidates(helm_op)
-        plan, troubles = await self._wishes[helm_op.key][1].of(ctx, spec, candidates, releases)
-        ctx.check_unchanged()
-        limit = self._settings.addons_removal_limit
-        going, blocked, holds = removals.decide(helm_op, plan, releases, groups, limit)
-        plan = [w._replace(is_blocked=w.candidate.cluster.key.name in blocked) for w in plan]
-        assigned = assignments.assign(helm_op.key.name, spec, plan, releases)
-        await self._confirm(ctx, removals.uninstalls(plan, releases, assigned, going))
-        present, refusals = await self._assign(ctx, assigned, releases)
-        going = [
-            await self._write(helm_op, r, assignments.marked_for_uninstall(helm_op, r, None))
-            for r in going
-        ]
-        troubles += [*refusals, *holds, *_leaving(going)]
-        return self._report(ctx, present, len(plan), troubles)
+    def _planner(self, helm_op: CachedHelmOp) -> ReleasePlanner:
+        if self._planners.get(helm_op.key, ("",))[0] != helm_op.uid:
+            lock = self._rendering_locks.setdefault(helm_op.key.namespace, asyncio.Lock())
+            self._planners[helm_op.key] = helm_op.uid, self._new_planner(lock)
+        return self._planners[helm_op.key][1]
 
-    async def _current_releases(self, ctx: HelmOpContext) -> dict[str, CachedAddonRelease]:
-        """Delete the AddonReleases that have served, and return the others by cluster name."""
+    async def _prune_releases(self, ctx: HelmOpContext) -> dict[str, CachedAddonRelease]:
+        """Delete the AddonReleases that are uninstalled or have no Cluster.
+
+        The others are returned by the name of their cluster.
+        """
         caches = self._caches
+        if cause := caches.cache_not_synced:
+            raise _clusters_unknown(Stalled, cause, after=ctx.slow_poll)
         current, uninstalled, without_cluster = {}, [], []
         for release in caches.releases_of(ctx.obj.key):
             if release.is_removed:
                 uninstalled.append(release)
-            elif assignments.is_for(release, caches.clusters.store.get(release.cluster)):
+            elif release.is_for(caches.clusters.store.get(release.cluster)):
                 current[release.cluster.name] = release
             else:
                 without_cluster.append(release)
-        with self._confirming(ctx):
-            await confirmation.confirm_clusters_gone(self._manager.client, caches, without_cluster)
+        with _confirming(ctx):
+            await confirmation.confirm_clusters_gone(self.manager.client, caches, without_cluster)
         for release in *uninstalled, *without_cluster:
-            await self._drop(release)
+            await self._delete(release)
         return current
 
     async def _confirm(
         self, ctx: HelmOpContext, decided: Sequence[tuple[CachedAddonRelease, AddonOptions | None]]
     ) -> None:
-        client = self._manager.client
-        with self._confirming(ctx):
-            await confirmation.confirm_options(client, self._caches, ctx.obj, decided)
+        with _confirming(ctx):
+            await confirmation.confirm_options(self.manager.client, self._caches, ctx.obj, decided)
 
-    @contextmanager
-    def _confirming(self, ctx: HelmOpContext) -> Iterator[None]:
-        try:
-            yield
-        except UnreadableObject as error:
-            verdict = ctx.lacking("ClustersUnknown", f"Nothing is changed while {error}.")
-            raise self._verdict(ctx, [verdict]) from None
-        except (confirmation.Unconfirmed, NotServed) as error:
-            cause = f"the API server answers: {error}" if isinstance(error, NotServed) else error
-            wait = ctx.waiting("ClustersUnknown", f"Nothing is changed while {cause}.")
-            raise self._verdict(ctx, [wait]) from None
-
-    async def _assign(
+    async def _write_assignments(
         self,
         ctx: HelmOpContext,
         assigned: Mapping[str, AddonReleaseSpec],
         releases: Mapping[str, CachedAddonRelease],
     ) -> tuple[list[CachedAddonRelease], list[NotReady]]:
-        present: list[CachedAddonRelease] = []
-        refusals: list[NotReady] = []
-        for name, wanted in assigned.items():
+        """Write each cluster's AddonRelease. Return those written, and the first failure."""
+        written: list[CachedAddonRelease] = []
+        failures: list[NotReady] = []
+        for name, spec in assigned.items():
             try:
-                present.append(await self._write(ctx.obj, releases.get(name), wanted))
+                written.append(await self._write(ctx.obj, releases.get(name), spec))
             except Conflict:
                 raise
             except ApiError as error:
                 message = f"The AddonRelease for the Cluster {name} cannot be written: {error}"
-                refusals.append(ctx.lacking("WriteFailed", message))
-        return present, refusals[:1]
-
-    async def _wind_up(self, ctx: HelmOpContext, releases: Mapping[str, CachedAddonRelease]) -> str:
-        helm_op, spec = ctx.obj, ctx.obj.spec
-        decided = [
-            (release, options_for(spec, self._caches.candidate(cluster)) if spec else None)
-            for release in releases.values()
-            if (cluster := self._caches.clusters.store.get(release.cluster))
-        ]
-        # The target that matches says whether the resources are kept.
-        changes = [
-            (r, o) for r, o in decided if r.spec != assignments.marked_for_uninstall(helm_op, r, o)
-        ]
-        await self._confirm(ctx, changes)
-        going = [
-            await self._write(
-                helm_op, release, assignments.marked_for_uninstall(helm_op, release, options)
-            )
-            for release, options in decided
-        ]
-        if going:
-            raise self._verdict(ctx, _leaving(going))
-        # One that was made a moment ago may not be cached yet, and is about to be installed.
-        async for raw in self._manager.client.items(
-            ADDON_RELEASES, namespace=helm_op.key.namespace
-        ):
-            if raw["spec"]["helmOp"] == helm_op.key.name:
-                raise ctx.waiting("Uninstalling", "Its AddonReleases are going.")
-        await ctx.remove_finalizer()
-        return ""
-
-    async def _write(
-        self, helm_op: CachedHelmOp, old: CachedAddonRelease | None, spec: AddonReleaseSpec
-    ) -> CachedAddonRelease:
-        """With no owner: a cascading deletion would remove it before it has uninstalled."""
-        informer, shard = self._caches.releases, helm_op.labels.get(SHARD)
-        metadata = {"labels": {SHARD: shard}, "annotations": {RECONCILE_AT: helm_op.reconcile_at}}
-        if old is None:
-            name = assignments.release_name(spec.helm_op, spec.cluster.name)
-            own = {key: inner for key, inner in metadata.items() if None not in inner.values()}
-            identity = {"name": name, "namespace": helm_op.key.namespace}
-            return await informer.create({"metadata": identity | own, "spec": as_json(spec)})
-        if helm_op.reconcile_at in (None, old.reconcile_at):
-            del metadata["annotations"]
-        if old.spec == spec and old.labels.get(SHARD) == shard and "annotations" not in metadata:
-            return old
-        # Its own controller may have written a status while this pass waited for a chart.
-        latest = informer.store.get(old.key)
-        if latest is None or (latest.uid, latest.generation) != (old.uid, old.generation):
-            raise Conflict(f"{old} has changed")
-        patch = merge_patch(latest.raw_spec, as_json(spec))
-        await informer.patch(latest, {"metadata": metadata, "spec": patch})
-        return informer.store.get(old.key) or old
-
-    async def _drop(self, release: CachedAddonRelease) -> None:
-        with suppress(NotFound):
-            await self._caches.releases.delete(release)
-
-    def _report(
-        self,
-        ctx: HelmOpContext,
-        releases: list[CachedAddonRelease],
-        desired: int,
-        troubles: list[NotReady],
-    ) -> str:
-        totals, state = summary.summary(releases), summary.worst(releases)
-        remark = "" if desired else "No Cluster in this namespace matches the targets."
-        if remark and ctx.status.desired_ready_clusters != 0:
-            ctx.record_event("NoMatch", remark, warning=True)
-        ctx.set_condition(
-            ConditionUpdate(TARGETED, not remark, "NoMatch" if remark else "Matched", remark)
-        )
-        ctx.note(
-            summary=totals,
-            ready_clusters=totals.ready,
-            desired_ready_clusters=desired,
-            resource_counts=summary.counts(releases),
-            per_cluster_resource_counts={str(r.cluster): summary.counts([r]) for r in releases},
-            resources=summary.resources(releases),
-            display=HelmOpDisplay(
-                ready_bundle_deployments=f"{totals.ready}/{desired}", state=state, message=remark
-            ),
-        )
-        if state:
-            said = summary.message(releases)
-            troubles = [each for each in troubles if each.message not in said]
-            troubles.append((Stalled if _is_stalled(releases) else Progressing)(state, said))
-        if troubles:
-            raise self._verdict(ctx, troubles)
-        return ""
-
-    def _verdict(self, ctx: HelmOpContext, troubles: Sequence[NotReady]) -> NotReady:
-        """Every failure reaches Ready."""
-        for after in filter(None, (each.after for each in troubles)):
-            ctx.requeue_after(after)
-        blocking = [each for each in troubles if isinstance(each, Stalled)]
-        message = "; ".join(each.message for each in troubles)[:LONGEST_MESSAGE]
-        shown = {"message": message, "error": bool(blocking)}
-        ctx.note(display=ctx.status.display.model_copy(update=shown))
-        first = (blocking or troubles)[0]
-        return type(first)(first.reason, message)
+                failures.append(Stalled("WriteFailed", message, after=ctx.slow_poll))
+        return written, failures[:1]
 
 
-def _is_stalled(releases: Sequence[CachedAddonRelease]) -> bool:
-    current = (each for each in releases if each.status.observed_generation == each.generation)
-    return any(find_condition(each.status.conditions, STALLED) for each in current)
+@contextmanager
+def _confirming(ctx: HelmOpContext) -> Iterator[None]:
+    """Report ClustersUnknown if the API server does not confirm what the caches say."""
+    try:
+        yield
+    except UnreadableObject as error:
+        outcome = _clusters_unknown(Stalled, str(error), after=ctx.slow_poll)
+        raise status.combine(ctx, [outcome]) from None
+    except (confirmation.Unconfirmed, NotServed) as error:
+        cause = f"the API server answers: {error}" if isinstance(error, NotServed) else str(error)
+        outcome = _clusters_unknown(Progressing, cause, after=ctx.poll())
+        raise status.combine(ctx, [outcome]) from None
 
 
-def _leaving(releases: Sequence[CachedAddonRelease]) -> list[NotReady]:
-    if not releases:
-        return []
-    names = listing([each.cluster.name for each in releases], limit=10, separator=", ")
-    current = (each for each in releases if each.status.observed_generation == each.generation)
-    reasons = [each.status.message for each in current if each.status.message]
-    message = ": ".join([f"Uninstalling from {names}", *reasons[:1]])
-    return [(Stalled if _is_stalled(releases) else Progressing)("Uninstalling", message)]
+def _clusters_unknown(type_: type[NotReady], cause: str, *, after: float) -> NotReady:
+    return type_("ClustersUnknown", f"Nothing is changed while {cause}.", after=after)

@@ -12,16 +12,16 @@ from ebbtide.reconcilers.addons.api.objects import (
 from ebbtide.reconcilers.addons.api.options import AddonOptions
 from ebbtide.reconcilers.addons.helmop.assignments import DesiredRelease, marked_for_uninstall
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.framework.reconcile.consent import how_to_approve, step_hash
-from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
+from ebbtide.reconcilers.framework.reconcile import consent
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing
 
 
 class Removals(NamedTuple):
     #: The releases of clusters that no longer match, and that may go now.
-    going: list[CachedAddonRelease]
+    allowed: list[CachedAddonRelease]
     #: The names of the clusters that keep the release which they have.
     blocked: set[str]
-    holds: list[NotReady]
+    outcomes: list[NotReady]
 
 
 def decide(
@@ -31,7 +31,7 @@ def decide(
     groups: Sequence[CachedClusterGroup],
     limit: int,
 ) -> Removals:
-    by_name = {desired.candidate.cluster.key.name: desired for desired in plan}
+    by_name = {desired.cluster_name: desired for desired in plan}
     unwanted = [release for name, release in releases.items() if name not in by_name]
     leaving = [
         each
@@ -44,37 +44,39 @@ def decide(
     # a few clusters at a time, so that approval is for the edit and not for the clusters.
     edit = helm_op.generation, sorted((g.uid, g.generation) for g in groups) if moving else []
     steps = [
-        (leaving, "that no longer match", step_hash(helm_op.uid, [each.uid for each in leaving])),
-        (moving, "for another namespace or release name", step_hash(helm_op.uid, edit)),
+        (leaving, "that no longer match", [each.uid for each in leaving]),
+        (moving, "for another namespace or release name", edit),
     ]
     blocked: set[str] = set()
-    holds: list[NotReady] = []
-    for at_stake, why, hash_ in (step for step in steps if step[0]):
-        names = [each.cluster.name for each in at_stake]
-        step = f"uninstall from {counted(len(names), 'cluster')} {why}"
-        step += f": {listing(names, limit=10, separator=', ')}"
-        if helm_op.is_frozen:
-            holds.append(Progressing("RemovalPaused", f"Once it is not paused, it will {step}."))
-        elif len(leaving) + len(moving) > limit and hash_ not in helm_op.approvals:
-            holds.append(Stalled("ConsentRequired", f"This would {step}. {how_to_approve(hash_)}"))
-        else:
-            continue
-        blocked.update(names)
-    return Removals([each for each in unwanted if each.cluster.name not in blocked], blocked, holds)
+    outcomes: list[NotReady] = []
+    for affected, why, step in (each for each in steps if each[0]):
+        names = [each.cluster.name for each in affected]
+        effect = f"uninstall from {counted(len(names), 'cluster')} {why}"
+        effect += f": {listing(names, limit=10, separator=', ')}"
+        try:
+            if helm_op.is_frozen:
+                raise Progressing("RemovalPaused", f"Once it is not paused, it will {effect}.")
+            if len(leaving) + len(moving) > limit:
+                consent.require_approval(helm_op, [step], f"This would {effect}.")
+        except NotReady as outcome:
+            outcomes.append(outcome)
+            blocked.update(names)
+    allowed = [each for each in unwanted if each.cluster.name not in blocked]
+    return Removals(allowed, blocked, outcomes)
 
 
 def uninstalls(
     plan: Sequence[DesiredRelease],
     releases: Mapping[str, CachedAddonRelease],
     assigned: Mapping[str, AddonReleaseSpec],
-    going: Sequence[CachedAddonRelease],
+    allowed: Sequence[CachedAddonRelease],
 ) -> list[tuple[CachedAddonRelease, AddonOptions | None]]:
     """Return the releases that are about to be told to go or to move, with their new options."""
     found: list[tuple[CachedAddonRelease, AddonOptions | None]] = [
-        (r, None) for r in going if not r.spec.uninstall
+        (r, None) for r in allowed if not r.spec.uninstall
     ]
     for desired in plan:
-        if release := releases.get(name := desired.candidate.cluster.key.name):
+        if release := releases.get(name := desired.cluster_name):
             old, new = release.spec.deployment, assigned[name].deployment
             if old and new and old.release != new.release:
                 found.append((release, desired.options))

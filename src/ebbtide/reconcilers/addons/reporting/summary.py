@@ -25,7 +25,7 @@ _STATES: tuple[ReleaseState, ...] = get_args(ReleaseState)
 _OBJECT_STATES = ("Unknown", "WaitApplied", "Missing", "Modified", "NotReady", "Ready")
 
 
-def worst(releases: Sequence[CachedAddonRelease]) -> str:
+def worst_state(releases: Sequence[CachedAddonRelease]) -> str:
     """Nothing if all are Ready."""
     states = {release.state[0] for release in releases}
     return next((state for state in _STATES[:-1] if state in states), "")

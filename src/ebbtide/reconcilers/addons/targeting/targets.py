@@ -3,13 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ebbtide.reconcilers.addons.api.clusters import CLASS_NAME, CLASS_NAMESPACE, Cluster
 from ebbtide.reconcilers.addons.api.helmop import ClusterCriteria, HelmOpSpec, HelmOpTarget
-from ebbtide.reconcilers.addons.api.objects import (
-    CLASS_NAME,
-    CLASS_NAMESPACE,
-    CachedClusterGroup,
-    Cluster,
-)
+from ebbtide.reconcilers.addons.api.objects import CachedClusterGroup
 
 DISPLAY_NAME = "management.cattle.io/cluster-display-name"
 
@@ -41,16 +37,11 @@ class Candidate(NamedTuple):
         )
 
 
-def is_member(cluster: Cluster, group: CachedClusterGroup) -> bool:
-    selector = group.spec.selector if group.spec else None
-    return selector is not None and selector.compile().matches(cluster.labels)
-
-
 def candidate(
     cluster: Cluster, groups: Iterable[CachedClusterGroup], class_labels: Mapping[str, str]
 ) -> Candidate:
     """`groups` are those of its namespace. Its ClusterClass puts it into up to two more."""
-    found = [Membership(each.key.name, each.labels) for each in groups if is_member(cluster, each)]
+    found = [Membership(each.key.name, each.labels) for each in groups if each.selects(cluster)]
     if key := cluster.cluster_class:
         labels = {CLASS_NAME: key.name, CLASS_NAMESPACE: key.namespace}
         if key.namespace == cluster.key.namespace:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ebbtide.reconcilers.addons.api.objects import Cluster
+from ebbtide.reconcilers.addons.api.clusters import Cluster
 from ebbtide.watchers.resources import Json
 
 

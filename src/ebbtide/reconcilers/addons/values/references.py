@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ebbtide.reconcilers.addons.api.objects import Cluster, for_templates
+from ebbtide.reconcilers.addons.api.clusters import Cluster, for_templates
 from ebbtide.reconcilers.framework.api.permissions import Permission
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.client import Client

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import yaml
 
 from ebbtide.reconcilers.addons.api.addonrelease import LARGEST_VALUES
-from ebbtide.reconcilers.addons.api.objects import Cluster
+from ebbtide.reconcilers.addons.api.clusters import Cluster
 from ebbtide.reconcilers.addons.api.options import HelmOptions
 from ebbtide.reconcilers.addons.values.context import visible
 from ebbtide.reconcilers.framework.formats.digests import digest

@@ -1,0 +1,63 @@
+"""This module defines what the area caches of Cluster API's objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from ebbtide.reconcilers.clients.clusterapi import class_of
+from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
+
+CLASS_NAME = "clusterclass-name.fleet.addons.cluster.x-k8s.io"
+CLASS_NAMESPACE = "clusterclass-namespace.fleet.addons.cluster.x-k8s.io"
+_PAUSED = "cluster.x-k8s.io/paused"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cluster(Object):
+    #: With the two that name its ClusterClass.
+    labels: Mapping[str, str]
+    cluster_class: Key | None
+    names_class_namespace: bool
+    is_initialized: bool
+    is_paused: bool
+    is_deleting: bool
+    #: As templates see it.
+    document: Json
+
+    @classmethod
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
+        metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
+        labels, topology = metadata.get("labels") or {}, spec.get("topology") or {}
+        if key := class_of(raw):
+            labels = labels | {CLASS_NAME: key.name, CLASS_NAMESPACE: key.namespace}
+        conditions = status.get("conditions") or ()
+        holding = {each.get("type") for each in conditions if each.get("status") == "True"}
+        return cls(
+            **identity(resource, raw),
+            labels=labels,
+            cluster_class=key,
+            names_class_namespace=bool(
+                (topology.get("classRef") or {}).get("namespace") or topology.get("classNamespace")
+            ),
+            # Not Available or Ready: nodes stay unready until an add-on has brought their CNI.
+            is_initialized="ControlPlaneInitialized" in holding
+            or bool((status.get("initialization") or {}).get("controlPlaneInitialized")),
+            is_paused=bool(spec.get("paused")) or _PAUSED in (metadata.get("annotations") or {}),
+            is_deleting="deletionTimestamp" in metadata,
+            document=for_templates(raw),
+        )
+
+
+def for_templates(raw: Json) -> Json:
+    volatile = "managedFields", "resourceVersion"
+    metadata = {name: value for name, value in raw["metadata"].items() if name not in volatile}
+    return {name: value for name, value in raw.items() if name != "status"} | {"metadata": metadata}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClusterClass(Object):
+    labels: Mapping[str, str]
+
+    @classmethod
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
+        return cls(**identity(resource, raw), labels=raw["metadata"].get("labels") or {})

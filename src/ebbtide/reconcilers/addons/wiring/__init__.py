@@ -1,0 +1,1 @@
+"""This package connects the area's reconcilers to its caches."""
