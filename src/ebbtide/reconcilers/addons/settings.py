@@ -1,4 +1,4 @@
-"""The area's settings."""
+"""This module defines the area's settings, each of which is a flag of `ebbtide run`."""
 
 from typing import Annotated, Literal
 
@@ -24,10 +24,11 @@ class AddonSettings(HelmSettings):
     """Accept kubeconfigs that set insecure-skip-tls-verify or proxy-url, if that key is listed
     here."""
     helm_waiting_limit: Annotated[int, Field(ge=0, le=256)] = 16
-    """Let this many more runs of Helm wait for readiness or for a hook."""
+    """Let this many runs of Helm wait for readiness or for a hook, in addition to those that
+    work."""
     addons_removal_limit: Annotated[int, Field(ge=0)] = 3
     """Ask for consent before an edit uninstalls an add-on from more clusters than this."""
     addons_poll_period: PollPeriod
-    """Wait at least this long before looking at an unready release again."""
+    """Wait at least this long before checking a release that is not ready again."""
     addons_resync_period: Annotated[Seconds, Field(default="1m"), within("100ms", "1h")]
-    """Look at a ready release again after this long."""
+    """Check a ready release, and reconcile a HelmOp, again after this long."""

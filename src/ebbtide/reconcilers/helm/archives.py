@@ -1,4 +1,4 @@
-"""Checks a chart's archive before another program opens it. Nothing is ever put on disk."""
+"""This module checks a chart's archive before another program opens it. It unpacks no file."""
 
 import gzip
 import io
@@ -11,13 +11,13 @@ from pathlib import Path, PurePosixPath
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import size
 
-#: Helm's own limit.
+#: This is Helm's own limit.
 LARGEST_UNPACKED = 100 * 2**20
 MOST_MEMBERS = 10_000
 
 
 class _Limited(gzip.GzipFile):
-    """Counts what tarfile reads, as it would load a header of any length."""
+    """This stream limits what tarfile reads, which would load a header of any length."""
 
     def read(self, count: int | None = -1) -> bytes:
         data = super().read(count)
@@ -27,7 +27,7 @@ class _Limited(gzip.GzipFile):
 
 
 def check(file: Path) -> list[PurePosixPath]:
-    """Returns the paths in it, or raises `Unreadable`. It blocks."""
+    """Return the paths in an archive, or raise `Unreadable` if it is unsafe. This blocks."""
     paths = []
     with _opened(file) as (stream, archive):
         for member in archive:
@@ -40,7 +40,7 @@ def check(file: Path) -> list[PurePosixPath]:
 
 
 def find(file: Path, name: str, limit: int) -> Iterator[bytes]:
-    """Each file of that name, in packed subcharts too. Raises `Unreadable`. It blocks."""
+    """Yield each file of that name, in packed subcharts too, or raise `Unreadable`. This blocks."""
     charts: list[Path | bytes] = [file]
     unpacked = 0
     while charts:
@@ -75,8 +75,8 @@ def _opened(source: Path | bytes) -> Iterator[tuple[_Limited, tarfile.TarFile]]:
 
 
 def read(file: Path, path: PurePosixPath, limit: int) -> bytes:
-    """One file of an archive that has been checked. It blocks."""
-    # Not as a stream: in some versions of Python that trips over the extra field that Helm adds.
+    """Return one file of an archive that has been checked. This blocks."""
+    # In stream mode, some versions of Python trip over the extra field that Helm adds.
     with tarfile.open(file, "r:gz") as archive:
         member = next(member for member in archive if _inside(member) == path)
         if member.size > limit or (stream := archive.extractfile(member)) is None:
@@ -85,6 +85,7 @@ def read(file: Path, path: PurePosixPath, limit: int) -> bytes:
 
 
 def _inside(member: tarfile.TarInfo) -> PurePosixPath:
+    """Return a member's path, or raise `Unreadable` if it is a link or leaves its folder."""
     path, name = PurePosixPath(member.name.replace("\\", "/")), repr(member.name[:200])
     if path.is_absolute() or ".." in path.parts:
         raise Unreadable(f"holds {name}, which escapes its folder")

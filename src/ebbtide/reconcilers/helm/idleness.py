@@ -1,4 +1,4 @@
-"""Notices that a child process has stopped computing, and only waits."""
+"""This module notices that a child process has stopped computing, and only waits."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-#: Seconds between two readings of the process's CPU time.
+#: The process's CPU time is read once in this many seconds.
 PERIOD = 1.0
 #: A process that used less than this share of a core in one period is idle.
 IDLE_SHARE = 0.05
@@ -36,7 +36,7 @@ def noticing_idleness(pid: int, on_idle: Callable[[], None]) -> Iterator[None]:
 
 
 def _cpu_seconds(pid: int) -> float:
-    """Return 0 where there is no /proc, so that a process is idle after its first period."""
+    """Return a process's CPU time. It is 0 without /proc, so one period makes a process idle."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -1,4 +1,4 @@
-"""Runs the `helm` program within limits of time and memory, and with none of our variables."""
+"""This module runs `helm` with limits on time and memory, and none of the operator's variables."""
 
 import asyncio
 import os
@@ -22,7 +22,8 @@ LARGEST_OUTPUT = 32 * 2**20
 LARGEST_MEMORY = 1024 * 2**20
 LONGEST_MESSAGE = 1000
 RENDERERS = 2
-#: On SIGTERM it marks its release as failed. SIGKILL would leave that pending.
+#: Helm gets this many seconds after SIGTERM to mark its release as failed. SIGKILL would leave the
+#: release pending.
 GRACE = 5.0
 #: Helm drops what a plugin says of its failure, so one may leave that in this file.
 REASON_FILE = "reason"
@@ -31,7 +32,7 @@ Files = Mapping[str, str]
 
 
 class HelmError(Exception):
-    pass
+    """Helm could not be run, or it failed. The text is safe to show in a condition."""
 
 
 class Helm:
@@ -40,13 +41,14 @@ class Helm:
         self._rendering_slots = asyncio.Semaphore(min(settings.helm_concurrency, RENDERERS))
         self._runs = Counter(
             "ebbtide_helm_runs_total",
-            "Runs of helm, by OK or Failed.",
+            "This counts the runs of Helm, by command and by result, which is OK or Failed.",
             ["command", "result"],
             registry=registry,
         )
 
     @classmethod
     def of(cls, manager: ManagerContext, settings: HelmSettings) -> Self:
+        """Return the process's one instance, so that all areas share its limits and metrics."""
         return manager.shared(cls, lambda: cls(settings, manager.registry))
 
     @property
@@ -103,7 +105,7 @@ async def _start(
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
     )
-    # From outside, as code between fork and exec is not safe beside threads.
+    # The limit is set from outside, as code between fork and exec is not safe beside threads.
     if sys.platform == "linux":
         with suppress(ProcessLookupError, PermissionError, ValueError):
             resource.prlimit(process.pid, resource.RLIMIT_DATA, (memory, memory))
@@ -119,7 +121,7 @@ async def _finish(
 ) -> str:
     try:
         async with asyncio.timeout(timeout):
-            output, said = await asyncio.gather(
+            output, stderr = await asyncio.gather(
                 _read(process, process.stdout), _read(process, process.stderr)
             )
             await process.wait()
@@ -131,8 +133,10 @@ async def _finish(
         raise HelmError(f"helm printed more than {size(LARGEST_OUTPUT)}")
     if process.returncode:
         with suppress(FileNotFoundError):
-            said = b"Error: " + (home / REASON_FILE).read_bytes()
-        raise HelmError(_reason(redact(said.decode(errors="replace")), process.returncode, memory))
+            stderr = b"Error: " + (home / REASON_FILE).read_bytes()
+        raise HelmError(
+            _reason(redact(stderr.decode(errors="replace")), process.returncode, memory)
+        )
     return output.decode(errors="replace")
 
 
@@ -160,10 +164,13 @@ async def _stop(process: asyncio.subprocess.Process) -> None:
     await process.wait()
 
 
-def _reason(said: str, code: int, memory: int) -> str:
-    if "Error: " not in said and ("out of memory" in said or "cannot allocate memory" in said):
+def _reason(stderr: str, code: int, memory: int) -> str:
+    """Return the error in what Helm printed, on one line."""
+    if "Error: " not in stderr and (
+        "out of memory" in stderr or "cannot allocate memory" in stderr
+    ):
         return f"helm needed more than {size(memory)} of memory"
-    error = said.partition("Error: ")[2].partition("Use --debug flag")[0]
+    error = stderr.partition("Error: ")[2].partition("Use --debug flag")[0]
     if error.startswith("unknown flag"):
         error += "(Ebbtide needs Helm 4)"
     return " ".join(error.split())[:LONGEST_MESSAGE] or f"helm ended with the status {code}"

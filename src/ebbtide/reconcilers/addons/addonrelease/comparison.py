@@ -9,7 +9,7 @@ from ebbtide.reconcilers.helm.health.report import ReleaseObject
 
 
 def hidden_fields(obj: ReleaseObject, patches: Sequence[ComparePatch]) -> list[str] | None:
-    """JSON Pointers. None hides the whole object."""
+    """Return the JSON Pointers of an object's hidden fields, or None if all of it is hidden."""
     pointers = []
     for patch in patches:
         pairs = [(patch.api_version, obj.api_version), (patch.kind, obj.kind)]

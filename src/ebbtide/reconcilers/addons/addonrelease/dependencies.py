@@ -1,4 +1,4 @@
-"""Whether a cluster has what a HelmOp depends on."""
+"""This module checks whether a cluster has the add-ons that a HelmOp depends on."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,10 @@ from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHel
 def unmet(
     helm_op: CachedHelmOp, neighbours: Sequence[tuple[CachedHelmOp, CachedAddonRelease]]
 ) -> list[str]:
-    """`neighbours` are the other HelmOps that target the cluster. Returns names."""
+    """Return the names of the dependencies that a cluster lacks.
+
+    `neighbours` are the other HelmOps that target the cluster, each with its AddonRelease there.
+    """
     names = []
     for dependency in helm_op.spec.depends_on if helm_op.spec else ():
         selector = dependency.selector.compile() if dependency.selector else None
@@ -26,7 +29,7 @@ def unmet(
 
 
 def _labels(helm_op: CachedHelmOp) -> dict[str, str]:
-    """Fleet adds these two."""
+    """Return a HelmOp's `spec.labels`, with the two that Fleet adds."""
     name, namespace = helm_op.key.name, helm_op.key.namespace
     own = {"fleet.cattle.io/bundle-name": name, "fleet.cattle.io/bundle-namespace": namespace}
     return (helm_op.raw_spec.get("labels") or {}) | own

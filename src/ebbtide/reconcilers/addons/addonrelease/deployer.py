@@ -1,4 +1,4 @@
-"""Brings one Helm release to what its AddonRelease says, in one pass."""
+"""This module brings one Helm release to what its AddonRelease asks for."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -35,15 +35,17 @@ from ebbtide.watchers.resources import Key
 
 @dataclass(frozen=True, kw_only=True)
 class Deployer:
+    """This installs, upgrades, checks or uninstalls one release, during one reconcile."""
+
     ctx: AddonReleaseContext
     workload: WorkloadCluster
-    #: The management cluster.
+    #: This is the client of the management cluster.
     management: Client
     charts: ChartStore
     runner: HelmRunner
-    #: Whether there is an AddonRelease with this key.
+    #: This returns whether there is an AddonRelease with a key.
     exists: Callable[[Key], Awaitable[bool]]
-    #: Why nothing may be installed or upgraded now.
+    #: This says why nothing may be installed or upgraded now, or is None if it may.
     blocker: Progressing | None
 
     @property
@@ -51,7 +53,7 @@ class Deployer:
         return self.ctx.obj.key
 
     async def deploy(self, wanted: HelmReleaseSpec) -> tuple[ReleaseHealth, bool]:
-        """Returns how the release is, and whether a change is held back."""
+        """Install or upgrade if needed. Return the health, and whether `blocker` stops a change."""
         resolved = await inputs.gather(self.management, self._key.namespace, self.workload, wanted)
         latest = await self._claim(wanted)
         action = next_action(latest, self._key, resolved.digest, self.ctx.now)
@@ -75,11 +77,12 @@ class Deployer:
         return found, action is not ReleaseAction.NONE
 
     async def remove(self, release: ReleaseRef, *, with_namespace: bool) -> None:
+        """Uninstall a release that is this object's, or only give it up under `keepResources`."""
         spec, latest = self.ctx.obj.spec, await self.workload.latest(release)
         if latest and latest.owner != self._key:
             return
         if spec.keep_resources:
-            if latest:  # So that another HelmOp may have it.
+            if latest:  # Without the labels, another HelmOp may take it over.
                 await self.workload.label(
                     latest, dict.fromkeys(history.owner_labels(self._key, "", 0))
                 )
@@ -91,6 +94,7 @@ class Deployer:
             await prerequisites.remove_namespace(self.workload, release.namespace)
 
     async def _claim(self, wanted: HelmReleaseSpec) -> HelmRevision | None:
+        """Return the release's latest revision, or raise `Stalled` if it may not be taken over."""
         release = wanted.release
         latest = await self.workload.latest(release)
         if latest is None or (owner := latest.owner) == self._key:
@@ -109,13 +113,16 @@ class Deployer:
         return latest
 
     async def _move_to(self, resolved: ReleaseInputs) -> None:
-        """The record comes before the install, so that no crash leaves a release unknown."""
+        """Uninstall any release with another name, and record the new name in the status.
+
+        The record comes before the install, so that no crash leaves an unknown release behind.
+        """
         wanted, old = resolved.deployment, self.ctx.status.release
         if old == wanted.release:
             return
         await self._chart(wanted)
-        if old:  # First, as both would claim the same cluster-scoped objects.
-            await self._archive(wanted)  # Or the cluster would be left with neither.
+        if old:  # The old one goes first, as both would claim the same cluster-scoped objects.
+            await self._archive(wanted)  # If this failed later, the cluster would have neither.
             await self.remove(old, with_namespace=False)
         status = self.ctx.status
         status.release, status.revision, status.objects = wanted.release, None, []
@@ -124,6 +131,7 @@ class Deployer:
     async def _converge(
         self, resolved: ReleaseInputs, latest: HelmRevision | None, action: ReleaseAction
     ) -> HelmRevision | None:
+        """Carry out the action, and return the release's latest revision afterwards."""
         wanted = resolved.deployment
         if latest and action is ReleaseAction.DISCARD:
             # The deletion names the version that was read, as its Helm may have just finished.
@@ -174,6 +182,7 @@ class Deployer:
         return await self.workload.latest(wanted.release)
 
     async def _is_as_wanted(self, resolved: ReleaseInputs, latest: HelmRevision) -> bool:
+        """Return whether a revision that somebody else made is what an upgrade would make."""
         wanted, actual = resolved.deployment, await self.workload.contents(latest)
         namespaces = {each["metadata"].get("namespace") for each in actual.objects}
         return (
@@ -198,7 +207,7 @@ class Deployer:
             raise Stalled("ChartUnavailable", str(error), after=error.retry_after) from None
 
     async def _archive(self, wanted: HelmReleaseSpec) -> Path:
-        """For Helm to install."""
+        """Return the chart's file, or raise `Stalled` if Helm must not load its schema."""
         chart = await self._chart(wanted)
         if chart.schema_problem and not wanted.skip_schema_validation:
             message = (
@@ -224,7 +233,10 @@ class Deployer:
         )
 
     async def _secrets(self, latest: HelmRevision) -> set[str]:
-        """What the release has besides the HelmOp's own values. Its Secret may be gone by now."""
+        """Return the texts in a revision's values that may come from a Secret.
+
+        They are all that the HelmOp's own values lack, because the Secret may be gone by now.
+        """
         last = self.ctx.obj.spec.deployment
         if not (last and any(each.secret_key_ref for each in last.values_from)):
             return set()
@@ -234,6 +246,7 @@ class Deployer:
     async def _correct(
         self, resolved: ReleaseInputs, latest: HelmRevision, found: ReleaseHealth
     ) -> ReleaseHealth:
+        """Repair drift with a rollback to the present revision, and return the health after it."""
         wanted, how = resolved.deployment, self.ctx.obj.spec.correct_drift
         # A rollback would take an object away from the release that has it now.
         if how is None or any(each.exist for each in found.modified):

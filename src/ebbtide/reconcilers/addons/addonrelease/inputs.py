@@ -1,4 +1,4 @@
-"""What goes into a release besides its deployment: valuesFrom, and downstreamResources."""
+"""This module reads the objects that `valuesFrom` and `downstreamResources` name."""
 
 import base64
 import json
@@ -20,8 +20,8 @@ from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.resources import Json, Key, Resource
 
 _CONTENT = ("type", "data", "binaryData")
-#: A change of these needs no upgrade.
-_BESIDE_THE_RELEASE = (
+#: A change of these fields needs no upgrade.
+_NOT_IN_DIGEST = (
     *("createNamespace", "namespaceLabels", "namespaceAnnotations"),
     *("allowedTargetNamespaceSelector", "source"),
 )
@@ -29,18 +29,22 @@ _BESIDE_THE_RELEASE = (
 
 @dataclass(repr=False)
 class ReleaseInputs:
+    """This holds everything that goes into a release, with the referenced objects read."""
+
     deployment: HelmReleaseSpec
-    #: The content of each downstream resource, by kind and name.
+    #: This holds the content of each downstream resource, by kind and name.
     copies: dict[tuple[Resource, str], Json] = field(default_factory=dict)
-    #: In order, each as it was written and as we read it. Helm gets the text, as Go's YAML is
-    #: not quite ours.
+    #: These are the entries of `valuesFrom` in order, each as text and parsed. Helm gets the text,
+    #: because Go reads YAML slightly differently.
     layers: list[tuple[str, Json]] = field(default_factory=list)
+    #: These texts come from Secrets, and must appear in no message.
     secrets: set[str] = field(default_factory=set)
 
     @property
     def digest(self) -> str:
+        """Return a digest that changes exactly when the release needs an upgrade."""
         own, source = as_json(self.deployment), self.deployment.source
-        options = {name: value for name, value in own.items() if name not in _BESIDE_THE_RELEASE}
+        options = {name: value for name, value in own.items() if name not in _NOT_IN_DIGEST}
         texts = [text for text, _ in self.layers]
         return digest(source.repo, source.chart, options, texts, list(self.copies.values()))
 
@@ -51,14 +55,14 @@ class ReleaseInputs:
 
 
 async def gather(
-    home: Client, namespace: str, workload: WorkloadCluster, wanted: HelmReleaseSpec
+    management: Client, namespace: str, workload: WorkloadCluster, wanted: HelmReleaseSpec
 ) -> ReleaseInputs:
-    """`home` is the management cluster, and `namespace` the HelmOp's."""
+    """Read what a release refers to, on both clusters. `namespace` is the HelmOp's."""
     inputs = ReleaseInputs(wanted)
     for each in wanted.downstream_resources:
         resource = SECRETS if each.kind.lower() == "secret" else CONFIG_MAPS
         try:
-            raw = await home.get(resource, Key(namespace, each.name))
+            raw = await management.get(resource, Key(namespace, each.name))
         except NotFound:
             message = f"downstreamResources: there is no {resource.kind} {namespace}/{each.name}"
             raise Progressing("ReferenceNotFound", message) from None

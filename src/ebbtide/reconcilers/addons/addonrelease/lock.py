@@ -1,4 +1,4 @@
-"""Keeps two operators from running Helm for one AddonRelease at the same time.
+"""This module keeps two operators from running Helm for one AddonRelease at the same time.
 
 A Lease covers a shard, but an AddonRelease can move to another shard while its Helm runs. So the
 operator that runs Helm sets an annotation on the AddonRelease, and renews it like a Lease. It stops
@@ -20,7 +20,7 @@ from ebbtide.watchers.resources import Key
 
 RENEW_PERIOD = 5.0
 RENEW_DEADLINE = 15.0
-#: It exceeds the deadline by more than the time that Helm gets to end.
+#: This exceeds `RENEW_DEADLINE` by more than the time that Helm is given to end.
 DURATION = 25.0
 RETRY_PERIOD = 0.5
 UNLOCK_TIMEOUT = 2.0
@@ -32,7 +32,7 @@ class HelmLock:
         self._shard = shard
         self._identity = f"{shard}/{secrets.token_hex(8)}"
         self._renewals = count()
-        #: Other operators' annotations, and when each was first seen.
+        #: This holds other operators' annotations, and when each was first seen.
         self._seen: dict[Key, tuple[str, float]] = {}
 
     def forget(self, key: Key) -> None:
@@ -101,7 +101,10 @@ class HelmLock:
                 pause = RENEW_PERIOD
 
     async def _rewrite(self, key: Key, value: str | None) -> bool:
-        """Return False if another operator has the lock. A deleted AddonRelease stops no Helm."""
+        """Renew or remove the lock, and return False if another operator has it.
+
+        An AddonRelease that has been deleted counts as success, so its Helm is not stopped.
+        """
         while release := self._releases.store.get(key):
             if self._is_foreign(release):
                 return False

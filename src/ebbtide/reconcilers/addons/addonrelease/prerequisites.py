@@ -1,4 +1,4 @@
-"""What a release needs around it on its cluster: its namespace, and copies of our objects."""
+"""This module keeps a release's namespace and its downstream resources on the workload cluster."""
 
 from collections.abc import Collection
 
@@ -14,6 +14,7 @@ from ebbtide.watchers.resources import Json, Key, Resource
 
 
 async def ensure_namespace(workload: WorkloadCluster, owner: str, wanted: HelmReleaseSpec) -> None:
+    """Check or create the release's namespace, and set its labels and annotations."""
     name, selector = wanted.release.namespace, wanted.allowed_target_namespace_selector
     live = await workload.find(NAMESPACES, Key("", name))
     if live is None and (selector or wanted.create_namespace is False):
@@ -24,7 +25,7 @@ async def ensure_namespace(workload: WorkloadCluster, owner: str, wanted: HelmRe
         raise Stalled("NamespaceRefused", message)
     if "deletionTimestamp" in metadata:
         raise Progressing("NamespaceTerminating", f"the namespace {name} is being deleted")
-    # With a field manager for each release, the server removes our old keys and no others.
+    # With a field manager for each release, the server removes only that release's old keys.
     manager = f"ebbtide-{owner}"
     ours = {"labels": wanted.namespace_labels, "annotations": wanted.namespace_annotations}
     is_settled = all(
@@ -39,6 +40,7 @@ async def ensure_namespace(workload: WorkloadCluster, owner: str, wanted: HelmRe
 
 
 def _managed(metadata: Json, manager: str, part: str) -> set[str]:
+    """Return the keys of the labels or annotations that a field manager has set."""
     return {
         key.removeprefix("f:")
         for entry in metadata.get("managedFields", ())
@@ -49,6 +51,7 @@ def _managed(metadata: Json, manager: str, part: str) -> set[str]:
 
 
 async def remove_namespace(workload: WorkloadCluster, name: str) -> None:
+    """Delete a namespace, unless it is one of Kubernetes' own."""
     if name != "default" and not name.startswith("kube-"):
         live = await workload.find(NAMESPACES, key := Key("", name))
         if live and "deletionTimestamp" not in live["metadata"]:
@@ -56,6 +59,7 @@ async def remove_namespace(workload: WorkloadCluster, name: str) -> None:
 
 
 async def ensure_copies(workload: WorkloadCluster, owner: str, inputs: ReleaseInputs) -> None:
+    """Copy the downstream resources into the release's namespace."""
     namespace = inputs.deployment.release.namespace
     for (resource, name), content in inputs.copies.items():
         live = await workload.find(resource, key := Key(namespace, name))
@@ -64,7 +68,7 @@ async def ensure_copies(workload: WorkloadCluster, owner: str, inputs: ReleaseIn
         if is_same and holder:
             continue
         if live and holder != owner and not (is_same or inputs.deployment.take_ownership):
-            message = f"downstreamResources: the {resource.kind} {key} is not ours to overwrite"
+            message = f"downstreamResources: the {resource.kind} {key} belongs to somebody else"
             raise Stalled("NotOwned", f"{message}: delete it, or set helm.takeOwnership")
         metadata = {"name": name, "namespace": namespace, "labels": {OWNER: owner}}
         head = {"apiVersion": "v1", "kind": resource.kind, "metadata": metadata}
@@ -78,6 +82,7 @@ async def remove_copies(
     *,
     but: Collection[tuple[Resource, str]] = (),
 ) -> None:
+    """Delete an AddonRelease's copies in a namespace, except those in `but`."""
     query = {"labelSelector": f"{OWNER}={owner},owner!=helm"}
     for resource in SECRETS, CONFIG_MAPS:
         async for raw in workload.client.items(resource, namespace=namespace, query=query):

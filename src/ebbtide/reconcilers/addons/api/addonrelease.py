@@ -1,4 +1,4 @@
-"""AddonRelease: what one HelmOp wants of one cluster, and how that went."""
+"""This module defines AddonRelease, which records what one HelmOp asks of one cluster."""
 
 from typing import Literal
 
@@ -27,21 +27,21 @@ LARGEST_VALUES = 512 * 2**10
 
 
 def as_json(model: Model) -> Json:
-    """Without defaults, so that a field that a later version adds changes no digest."""
+    """Return a model as JSON without its defaults, so that a new field changes no digest."""
     return model.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 class HelmReleaseSpec(InstallOptions, HelmFlags):
     source: ChartSource
-    """Where the chart comes from."""
+    """The chart comes from this source, which is copied from the HelmOp."""
     version: Text
-    """What the source's version was resolved to."""
+    """The source's version or constraint was resolved to this version."""
     release: ReleaseRef
-    """Where it goes."""
+    """The chart is installed as this Helm release."""
     confined: bool = False
-    """Every object is moved into that namespace."""
+    """If this is true, every object is moved into the release's namespace."""
     values: str = Field(max_length=LARGEST_VALUES)
-    """The rendered values, as JSON."""
+    """These are the rendered values, as JSON."""
 
     @property
     def digest(self) -> str:
@@ -50,54 +50,60 @@ class HelmReleaseSpec(InstallOptions, HelmFlags):
 
 class ClusterRef(Model):
     name: ObjectName
-    """In this namespace."""
+    """This is the name of the Cluster, in the same namespace."""
     uid: Text
-    """Another Cluster of that name is another cluster."""
+    """This is the UID of the Cluster. A new Cluster with the same name counts as another
+    cluster."""
 
 
 class Withheld(Model):
     state: Literal["ErrApplied", "OutOfSync", "Pending"]
-    """How that shows."""
+    """The HelmOp shows this state for the cluster meanwhile."""
     message: str
-    """Why."""
+    """This message says why the cluster has not been given the change."""
 
 
 class AddonReleaseSpec(LifecycleOptions):
     helm_op: ObjectName
-    """In this namespace."""
+    """This is the name of the HelmOp, in the same namespace."""
     cluster: ClusterRef
-    """The workload cluster."""
+    """The release is on this workload cluster."""
     deployment: HelmReleaseSpec | None = None
-    """What the rollout has given this cluster."""
+    """This is the chart, the values and the options that the rollout has given to the cluster."""
     rendered_from: str = ""
-    """A digest of the templates and the context that gave its values."""
+    """This is a digest of the templates and the context from which the values were rendered."""
     withheld: Withheld | None = None
-    """Set while the cluster has not been given what the HelmOp says."""
+    """This field is set while the cluster has not been given what the HelmOp asks for."""
     uninstall: bool = False
-    """The cluster no longer matches, or the HelmOp is going."""
+    """The release is uninstalled if this is true. It is set when the cluster no longer matches, or
+    the HelmOp is being deleted."""
 
 
 class AddonReleaseStatus(Status):
     state: Literal[ReleaseState, "Removed"] | None = None
-    """In Fleet's words."""
+    """This is the state of the release in Fleet's words, or Removed after an uninstall."""
     message: str = ""
-    """What is in the way of an install, an upgrade or an uninstall."""
+    """This message says what prevents an install, an upgrade or an uninstall."""
     assignment: str = ""
-    """A digest of the cluster's UID and the deployment that the state is about."""
+    """This is a digest of the cluster's UID and of the `spec.deployment` that the state
+    describes."""
     release: ReleaseRef | None = None
-    """What there is to uninstall. It is noted before the install."""
+    """This Helm release is the one to uninstall. It is recorded before the install."""
     revision: int | None = None
-    """Helm's."""
+    """This is the number of the release's present revision in Helm."""
     objects: list[ReleaseObject] = Field(default_factory=list)
-    """The first 500 of the release."""
+    """These are the first 500 objects of the release."""
     unready: list[UnreadyObject] = Field(default_factory=list)
-    """Those that are not ready."""
+    """These are the first 50 objects of the release that are not ready."""
     modified: list[ModifiedObject] = Field(default_factory=list)
-    """Those that have drifted."""
+    """These are the first 50 objects of the release that have drifted."""
 
 
 class AddonRelease(CustomResource):
-    """One HelmOp on one cluster. The operator writes it. Deleting it uninstalls nothing."""
+    """An AddonRelease is one HelmOp's release on one cluster.
+
+    The operator writes it. Deleting it uninstalls nothing.
+    """
 
     resource = ADDON_RELEASES
     annotations = (APPROVE,)

@@ -11,11 +11,12 @@ CLUSTER_GROUPS = Resource("fleet.cattle.io", "v1alpha1", "clustergroups", "Clust
 
 class ClusterGroupSpec(Model):
     selector: LabelSelector | None = None
-    """On the labels of this namespace's Clusters. An empty one matches all, and none none."""
+    """The members are the Clusters of this namespace whose labels this selects. An empty selector
+    matches every Cluster, and without a selector the group has no members."""
 
 
 class ClusterGroup(CustomResource):
-    """Names a set of Clusters, for the targets of HelmOps."""
+    """A ClusterGroup names a set of Clusters, so that HelmOps can target them."""
 
     resource = CLUSTER_GROUPS
     shares_group = True

@@ -14,14 +14,15 @@ _PAUSED = "cluster.x-k8s.io/paused"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cluster(Object):
-    #: With the two that name its ClusterClass.
+    #: These include the two labels that Fleet adds to name the ClusterClass.
     labels: Mapping[str, str]
     cluster_class: Key | None
+    #: This is True if the spec gives the namespace of the ClusterClass.
     names_class_namespace: bool
     is_initialized: bool
     is_paused: bool
     is_deleting: bool
-    #: As templates see it.
+    #: This is the object as templates see it.
     document: Json
 
     @classmethod
@@ -31,7 +32,7 @@ class Cluster(Object):
         if key := class_of(raw):
             labels = labels | {CLASS_NAME: key.name, CLASS_NAMESPACE: key.namespace}
         conditions = status.get("conditions") or ()
-        holding = {each.get("type") for each in conditions if each.get("status") == "True"}
+        true_types = {each.get("type") for each in conditions if each.get("status") == "True"}
         return cls(
             **identity(resource, raw),
             labels=labels,
@@ -39,8 +40,8 @@ class Cluster(Object):
             names_class_namespace=bool(
                 (topology.get("classRef") or {}).get("namespace") or topology.get("classNamespace")
             ),
-            # Not Available or Ready: nodes stay unready until an add-on has brought their CNI.
-            is_initialized="ControlPlaneInitialized" in holding
+            # Available or Ready would not do: nodes stay unready until an add-on brings their CNI.
+            is_initialized="ControlPlaneInitialized" in true_types
             or bool((status.get("initialization") or {}).get("controlPlaneInitialized")),
             is_paused=bool(spec.get("paused")) or _PAUSED in (metadata.get("annotations") or {}),
             is_deleting="deletionTimestamp" in metadata,
@@ -49,6 +50,7 @@ class Cluster(Object):
 
 
 def for_templates(raw: Json) -> Json:
+    """Return an object without its status and the metadata that changes with every write."""
     volatile = "managedFields", "resourceVersion"
     metadata = {name: value for name, value in raw["metadata"].items() if name not in volatile}
     return {name: value for name, value in raw.items() if name != "status"} | {"metadata": metadata}

@@ -1,4 +1,4 @@
-"""HelmOp and ClusterGroup, as Fleet defines them."""
+"""This module defines HelmOp, whose API is Fleet's."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ _REFUSED = {
     **dict.fromkeys(["resources", "contents_id", "helm_op_options"], _INTERNAL),
     **dict.fromkeys(["values_hash", "overwrites"], _INTERNAL),
 }
-# Fleet ignores these in a target. To heed them there would destroy what it leaves alone.
+# Fleet ignores these in a target, so obeying them there would delete what Fleet leaves alone.
 _REFUSED_IN_TARGETS = dict.fromkeys(
     ["delete_namespace", "delete_crd_resources"], "set it for the whole HelmOp"
 )
@@ -43,7 +43,7 @@ def _check_share(value: Any) -> Any:
     return value
 
 
-#: Of some clusters or partitions.
+#: This is a number of clusters or partitions, or a percentage of them.
 IntOrPercent = Annotated[
     int | str,
     PlainValidator(_check_share),
@@ -53,54 +53,65 @@ IntOrPercent = Annotated[
 
 class ClusterCriteria(Model):
     name: Text = ""
-    """For people."""
+    """This name describes the entry to people, and has no effect."""
     cluster_name: Text = ""
-    """A Cluster's name, or its label management.cattle.io/cluster-display-name."""
+    """A Cluster matches if this is its name, or the value of its label
+    management.cattle.io/cluster-display-name."""
     cluster_selector: LabelSelector | None = None
-    """On a Cluster's labels. An empty one matches all."""
+    """A Cluster matches if this selects its labels. An empty selector matches every Cluster."""
     cluster_group: Text = ""
-    """A ClusterGroup, or the group of a ClusterClass: CLASS, or CLASS.NAMESPACE."""
+    """A Cluster matches if it is in this group. The group is a ClusterGroup, or the group of a
+    ClusterClass, which is called CLASS or CLASS.NAMESPACE."""
     cluster_group_selector: LabelSelector | None = None
-    """On the labels of that same group."""
+    """A Cluster matches if this selects the labels of one of its groups. If `clusterGroup` is set,
+    it must be that group."""
 
     @property
     def is_blank(self) -> bool:
+        """Return whether there are no criteria, in which case no Cluster matches."""
         selectors = self.cluster_selector, self.cluster_group_selector
         return not (self.cluster_name or self.cluster_group) and selectors == (None, None)
 
 
 class HelmOpTarget(AddonOptions, ClusterCriteria):
     do_not_deploy: bool = False
-    """Leave out the clusters that this entry is the first to match."""
+    """If this is true, a Cluster that matches this entry and no earlier one does not get the
+    add-on."""
 
 
 class Partition(ClusterCriteria):
     max_unavailable: IntOrPercent | None = None
-    """Of its clusters. By default the strategy's."""
+    """This is the limit of clusters in the partition that may be not ready, as a number or a
+    percentage. The default is the strategy's `maxUnavailable`."""
 
 
 class RolloutStrategy(Model):
     max_unavailable: IntOrPercent | None = None
-    """No ready cluster is updated while this many are not ready. By default 100%."""
+    """No ready cluster is updated while this many clusters are not ready. The limit is a number or
+    a percentage, and the default is 100%."""
     max_unavailable_partitions: IntOrPercent | None = None
-    """Later partitions wait while more than this many exceed their limit. By default 0."""
+    """Later partitions wait while more than this many partitions exceed their limit. It is a number
+    or a percentage, and the default is 0."""
     max_new: int = Field(default=50, ge=1)
-    """First installs that are started in one pass."""
+    """One reconcile starts at most this many first installs."""
     auto_partition_size: IntOrPercent | None = None
-    """Of each partition, where none are listed. By default 25%, and 0 makes one."""
+    """If `partitions` is empty, each partition has this number or percentage of the clusters. The
+    default is 25%, and 0 makes a single partition."""
     auto_partition_threshold: int = Field(default=200, ge=0)
-    """Fewer clusters than this make one partition."""
+    """If `partitions` is empty and there are fewer clusters than this, they form a single
+    partition."""
     partitions: list[Partition] = Field(default_factory=list, max_length=100)
-    """Updated in order. Clusters that are in none come last."""
+    """These partitions are updated in order. Clusters that are in none of them come last."""
 
 
 class Dependency(Model):
     name: Text = ""
-    """A HelmOp in this namespace."""
+    """This is the name of the required HelmOp, in the same namespace."""
     selector: LabelSelector | None = None
-    """Without a name: on the `spec.labels` of HelmOps."""
+    """If `name` is empty, the required HelmOps are those whose `spec.labels` this selects."""
     accepted_states: list[ReleaseState] = Field(default_factory=list, max_length=10)
-    """The states that it may have on the same cluster. By default Ready."""
+    """The required HelmOp must have one of these states on the same cluster. The default is
+    Ready."""
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
@@ -111,36 +122,42 @@ class Dependency(Model):
 
 class HelmOpSpec(AddonOptions):
     targets: list[HelmOpTarget] = Field(default_factory=list, max_length=500)
-    """The first that matches a Cluster of this namespace decides. By default the group default."""
+    """These entries choose among the Clusters of this namespace, and the first one that matches a
+    Cluster gives its options. With no entries, the target is the group `default`."""
     helm_secret_name: Text = ""
-    """A Secret for the chart's source, with username, password, cacerts and basicHTTP."""
+    """This Secret holds the credentials for the chart's source. Its keys are `username`,
+    `password`, `cacerts` and `basicHTTP`."""
     insecure_skip_tls_verify: bool = Field(default=False, alias="insecureSkipTLSVerify")
-    """For the chart's source, and never for a cluster."""
+    """The certificate of the chart's source is not verified if this is true. It has no effect on
+    the connection to a cluster."""
     polling_interval: Duration = "0s"
-    """How often a version that is not exactly X.Y.Z is resolved again. 0s is never."""
+    """A version that is not exactly X.Y.Z is resolved again at this interval. With 0s it never
+    is."""
     paused: bool = False
-    """Change no cluster, unless the HelmOp is deleted."""
+    """No cluster is changed while this is true, unless the HelmOp is deleted."""
     rollout_strategy: RolloutStrategy = Field(default_factory=RolloutStrategy)
-    """How many clusters get a change at a time."""
+    """This strategy limits how many clusters get a change at a time."""
     depends_on: list[Dependency] = Field(default_factory=list, max_length=50)
-    """What each cluster must have before an install or an upgrade."""
+    """A cluster must have these other add-ons before this one is installed or upgraded there."""
     labels: dict[str, str] = Field(default_factory=dict, max_length=100)
-    """What the `dependsOn` selectors of other HelmOps match."""
+    """The `dependsOn` selectors of other HelmOps are matched against these labels."""
     target_customization_mode: Literal["FirstMatch", "AllMatches"] = "FirstMatch"
-    """AllMatches is refused."""
+    """Only FirstMatch is supported, so the first target that matches a Cluster decides. AllMatches
+    is refused."""
     target_restrictions: list[Json] = Field(default_factory=list)
-    """Refused."""
+    """A HelmOp that sets `targetRestrictions` is refused. Use `targets` instead."""
     resources: list[Json] = Field(default_factory=list)
-    """Refused."""
+    """A HelmOp that sets `resources` is refused, because the field is internal to Fleet."""
     contents_id: str = ""
-    """Refused."""
+    """A HelmOp that sets `contentsId` is refused, because the field is internal to Fleet."""
     helm_op_options: Json = Field(default_factory=dict)
-    """Refused."""
+    """A HelmOp that sets `helmOpOptions` is refused, because the field is internal to Fleet."""
     values_hash: str = ""
-    """Refused."""
+    """A HelmOp that sets `valuesHash` is refused, because the field is internal to Fleet."""
 
 
 def source_problem(helm: HelmOptions) -> str:
+    """Return why `repo`, `chart` and `version` name no chart, or nothing if they do."""
     problem = _source_problem(helm)
     return problem and f"helm options invalid: {problem}"
 
@@ -169,7 +186,7 @@ def _refusals(path: str, options: Model, refused: dict[str, str]) -> Iterator[st
 
 
 class HelmOp(CustomResource):
-    """Installs a Helm chart on each Cluster API cluster that it targets."""
+    """A HelmOp installs a Helm chart on each Cluster API cluster that it targets."""
 
     resource = HELM_OPS
     shares_group = True
@@ -186,7 +203,7 @@ class HelmOp(CustomResource):
     status: HelmOpStatus = Field(default_factory=HelmOpStatus)
 
     @model_validator(mode="after")
-    def _can_be_done(self) -> Self:
+    def _is_supported(self) -> Self:
         spec = self.spec
         found = [problem] if (problem := source_problem(spec.helm)) else []
         found += _refusals("spec", spec, _REFUSED)

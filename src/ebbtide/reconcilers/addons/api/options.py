@@ -1,4 +1,4 @@
-"""The options that a HelmOp gives for all clusters, and a target for some. The API is Fleet's."""
+"""This module defines Fleet's options, which a HelmOp sets and each target may override."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,7 +12,7 @@ from ebbtide.watchers.selectors import DNS_LABEL, is_label_key
 
 LONGEST_TIMEOUT = 3600
 
-# To Fleet an empty string is an absent one, and manifests have both.
+# Fleet reads an empty string as an absent one, and existing manifests have both.
 Namespace = Annotated[str, Field(max_length=63, pattern=f"^({DNS_LABEL})?$")]
 Text = Annotated[str, Field(max_length=2048)]
 Pointer = Annotated[str, Field(max_length=2048, pattern="^(/([^~]|~[01])*)?$")]
@@ -27,78 +27,88 @@ def _check_keys(mapping: dict[str, str]) -> dict[str, str]:
 
 class ValuesKeyRef(Model):
     name: ObjectName
-    """The object, on the workload cluster."""
+    """This is the name of the ConfigMap or Secret on the workload cluster."""
     namespace: Namespace = ""
-    """By default the release's."""
+    """The ConfigMap or Secret is in this namespace. The default is the release's namespace."""
     key: Text = ""
-    """By default values.yaml."""
+    """The values are under this key. The default is `values.yaml`."""
 
 
 class ValuesFrom(Model):
     config_map_key_ref: ValuesKeyRef | None = None
-    """Values in a ConfigMap."""
+    """Values are read from this ConfigMap on the workload cluster."""
     secret_key_ref: ValuesKeyRef | None = None
-    """Values in a Secret. They win over the ConfigMap's."""
+    """Values are read from this Secret on the workload cluster. They override those of the same
+    entry's ConfigMap."""
 
 
 class HelmFlags(Model):
     values_from: list[ValuesFrom] = Field(default_factory=list, max_length=50)
-    """Merged in order over all other values. They are not templated."""
+    """These values are merged in order over all other values. They are not rendered as
+    templates."""
     timeout_seconds: int = Field(default=0, le=LONGEST_TIMEOUT)
-    """Above 0, Helm waits this long for readiness. In a target, a negative one means 0."""
+    """If this is above 0, Helm waits this many seconds for the release to become ready. In a
+    target, a negative number sets it back to 0."""
     wait_for_jobs: bool = False
-    """That wait includes Jobs."""
+    """If this is true, Helm's wait for readiness includes the completion of Jobs."""
     atomic: bool = False
-    """Wait, and undo an install or upgrade that fails."""
+    """If this is true, Helm waits for readiness, and undoes an install or upgrade that fails."""
     force: bool = False
-    """Replace objects, and do not patch them."""
+    """If this is true, Helm replaces objects instead of patching them."""
     take_ownership: bool = False
-    """Let an install adopt objects that exist. An upgrade always does."""
+    """If this is true, an install adopts objects that already exist. An upgrade always does."""
     max_history: int = Field(default=0, ge=0, le=100)
-    """Revisions to keep. 0 means 2."""
+    """Helm keeps this many revisions of the release. With 0 it keeps 2."""
     skip_schema_validation: bool = False
-    """Do not check the values against the chart's schema."""
+    """If this is true, Helm does not check the values against the chart's schema."""
 
 
 class HelmOptions(HelmFlags):
     repo: Text = ""
-    """The URL of a chart repository, or oci://HOST/PATH/NAME."""
+    """This is the URL of a chart repository, or oci://HOST/PATH/NAME for a chart in a registry."""
     chart: Text = ""
-    """A name in that repository, empty for OCI, or without a repo the URL of a .tgz."""
+    """This is the chart's name in the repository. It is empty for an OCI chart, and the URL of a
+    .tgz if `repo` is empty."""
     version: Text = ""
-    """Exact, or a constraint such as 3.x. Empty is the highest that is no pre-release."""
+    """This is the chart's exact version, or a constraint such as 3.x. If it is empty, the highest
+    version that is not a pre-release is used."""
     release_name: ReleaseName = ""
-    """By default the HelmOp's name. A new one uninstalls the old release."""
+    """This is the name of the Helm release. The default is the HelmOp's name, and a change
+    uninstalls the old release."""
     values: Json = Field(default_factory=dict)
-    """The chart's values. Strings and keys may hold ${ } templates."""
+    """These are the chart's values. Strings and keys may hold ${ } templates."""
     template_values: dict[str, str] = Field(default_factory=dict, max_length=200)
-    """Templates that each give the YAML of one top-level key, in place of what values has."""
+    """Each of these templates gives the YAML of one top-level key of the values, and replaces what
+    `values` has under that key."""
     disable_pre_process: bool = False
-    """No templating: values are taken as they are, and templateValues are dropped."""
+    """If this is true, no template is rendered: `values` is used as it is, and `templateValues` is
+    ignored."""
     disable_dns: bool = Field(default=False, alias="disableDNS")
-    """A chart's DNS lookups are off either way."""
+    """This field has no effect, because a chart's DNS lookups are always off."""
     values_files: list[str] = Field(default_factory=list)
-    """Refused."""
+    """A HelmOp that sets `valuesFiles` is refused, because the field is for Git repositories."""
     disable_dependency_update: bool = False
-    """Refused."""
+    """A HelmOp that sets `disableDependencyUpdate` is refused, because the field is for Git
+    repositories."""
 
 
 class CorrectDrift(Model):
     enabled: bool = False
-    """Undo changes to the release's objects, with a rollback to its present revision."""
+    """If this is true, changes to the release's objects are undone by a rollback to its present
+    revision."""
     force: bool = False
-    """Replace objects, and do not patch them."""
+    """If this is true, the rollback replaces objects instead of patching them."""
     keep_fail_history: bool = False
-    """Keep the revision of a rollback that failed."""
+    """If this is true, the revision of a failed rollback stays in the release's history."""
 
 
 class DiffOperation(Model):
     op: Literal["remove", "ignore"]
-    """remove hides the field at path, and ignore the whole object."""
+    """The operation `remove` hides the field at `path`, and `ignore` hides the whole object."""
     path: Pointer = ""
-    """A JSON Pointer."""
+    """This JSON Pointer names the field that `remove` hides."""
     value: str = ""
-    """Neither operation has one."""
+    """This field has no effect, because neither operation takes a value."""
 
     @model_validator(mode="after")
     def _removes_something(self) -> Self:
@@ -109,20 +119,22 @@ class DiffOperation(Model):
 
 class ComparePatch(Model):
     api_version: Text = ""
-    """Of the object. This and the next three match any if they are empty."""
+    """The entry applies to objects with this apiVersion, or with any if this is empty."""
     kind: Text = ""
-    """Of the object."""
+    """The entry applies to objects of this kind, or of any if this is empty."""
     namespace: Text = ""
-    """Of the object."""
+    """The entry applies to objects in this namespace, or in any if this is empty."""
     name: Text = ""
-    """Of the object. With ignore, it may be a regular expression."""
+    """The entry applies to objects with this name, or with any if this is empty. With the operation
+    `ignore`, the name may be a regular expression."""
     operations: list[DiffOperation] = Field(default_factory=list, max_length=100)
-    """What to hide."""
+    """These operations hide fields, or the whole object, from the check for drift."""
     json_pointers: list[Pointer] = Field(default_factory=list, max_length=100)
-    """Fields to hide."""
+    """The fields at these JSON Pointers are hidden from the check for drift."""
 
     @property
     def ignores(self) -> bool:
+        """Return whether the entry hides whole objects."""
         return any(operation.op == "ignore" for operation in self.operations)
 
     @model_validator(mode="after")
@@ -138,71 +150,79 @@ class ComparePatch(Model):
 
 class Diff(Model):
     compare_patches: list[ComparePatch] = Field(default_factory=list, max_length=200)
-    """Differences that do not count as drift."""
+    """These entries list the differences that do not count as drift."""
 
 
 class Ignore(Model):
     conditions: list[dict[str, str]] = Field(default_factory=list, max_length=100)
-    """A condition that has all the fields of one of these does not count against readiness."""
+    """An object's condition does not count against its readiness if it has all the fields of one of
+    these entries."""
 
 
 class DownstreamResource(Model):
     kind: Annotated[str, Field(pattern="^([Ss]ecret|[Cc]onfig[Mm]ap)$")]
-    """Secret or ConfigMap."""
+    """The kind of the object to copy is Secret or ConfigMap."""
     name: ObjectName
-    """In the HelmOp's namespace."""
+    """This is the name of the object to copy, in the HelmOp's namespace."""
 
 
 class InstallOptions(Model):
-    """What is done around Helm."""
+    """These options are rolled out with the release, but are not flags of Helm."""
 
     create_namespace: bool | None = None
-    """Create the release's namespace if it is missing. Unset means true."""
+    """The release's namespace is created if it is missing, unless this is false."""
     namespace_labels: Annotated[dict[str, LabelValue], AfterValidator(_check_keys)] = Field(
         default_factory=dict, max_length=100
     )
-    """For the release's namespace. Other keys there are left alone."""
+    """These labels are set on the release's namespace. Its other labels are left alone."""
     namespace_annotations: Annotated[dict[str, str], AfterValidator(_check_keys)] = Field(
         default_factory=dict, max_length=100
     )
-    """Likewise."""
+    """These annotations are set on the release's namespace. Its other annotations are left
+    alone."""
     allowed_target_namespace_selector: LabelSelector | None = None
-    """The release's namespace must exist, and match."""
+    """If this is set, the release's namespace must already exist, and its labels must match."""
     downstream_resources: list[DownstreamResource] = Field(default_factory=list, max_length=50)
-    """Copied into the release's namespace. A change upgrades the release."""
+    """These Secrets and ConfigMaps are copied into the release's namespace. A change of their
+    content upgrades the release."""
     delete_crd_resources: bool = Field(default=False, alias="deleteCRDResources")
-    """Let Helm delete the CRDs among the chart's templates, and so all their objects."""
+    """If this is true, Helm may delete the CRDs among the chart's templates, which deletes all
+    objects of those kinds."""
     force_sync_generation: int = 0
-    """Any change upgrades the release."""
+    """Any change of this number upgrades the release."""
 
 
 class LifecycleOptions(Model):
-    """What changes without an upgrade, and so on all clusters at once."""
+    """These options change without an upgrade, and therefore on all clusters at once."""
 
     correct_drift: CorrectDrift | None = None
-    """Drift is always reported. This repairs it."""
+    """These settings make the operator repair drift. Drift is reported with or without them."""
     diff: Diff = Field(default_factory=Diff)
-    """What is not drift."""
+    """These settings say which differences from the manifest do not count as drift."""
     ignore: Ignore = Field(default_factory=Ignore)
-    """What is not unreadiness."""
+    """These settings say which conditions do not count against readiness."""
     keep_resources: bool = False
-    """In place of an uninstall, leave the release running."""
+    """If this is true, the release is left running when it would otherwise be uninstalled."""
     delete_namespace: bool = False
-    """Delete `namespace` on the workload clusters when the HelmOp is deleted."""
+    """If this is true, the namespace that `namespace` names is deleted on the workload clusters
+    when the HelmOp is deleted."""
 
 
 class AddonOptions(LifecycleOptions, InstallOptions):
     helm: HelmOptions = Field(default_factory=HelmOptions)
-    """The chart, its values, and how Helm runs."""
+    """These settings give the chart, its values, and how Helm runs."""
     default_namespace: Namespace = ""
-    """Of the release, and of its objects that name none. By default `default`."""
+    """The release, and those of its objects that name no namespace, go into this namespace. The
+    default is `default`."""
     namespace: Namespace = ""
-    """Likewise, but it moves every object there and refuses cluster-scoped ones."""
+    """The release and every one of its objects go into this namespace, and cluster-scoped objects
+    are refused. It overrides `defaultNamespace`."""
     service_account: str = ""
-    """Refused."""
+    """A HelmOp that sets `serviceAccount` is refused, because there is no agent to impersonate the
+    account."""
     kustomize: Json = Field(default_factory=dict)
-    """Refused."""
+    """A HelmOp that sets `kustomize` is refused, because the field is for Git repositories."""
     yaml: Json = Field(default_factory=dict)
-    """Refused."""
+    """A HelmOp that sets `yaml` is refused, because the field is for Git repositories."""
     overwrites: list[Json] = Field(default_factory=list)
-    """Refused."""
+    """A HelmOp that sets `overwrites` is refused, because the field is internal to Fleet."""

@@ -1,4 +1,4 @@
-"""The statuses of HelmOp and ClusterGroup, in Fleet's shape."""
+"""This module defines the statuses of HelmOp and ClusterGroup, in Fleet's shape."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,7 +17,7 @@ from ebbtide.reconcilers.framework.api.models import Column, EditableStatusModel
 from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 from ebbtide.reconcilers.helm.health.report import ModifiedObject, ReleaseObject, UnreadyObject
 
-#: Of one HelmOp on one cluster, the worst first.
+#: These are the states of one HelmOp on one cluster, the worst first.
 ReleaseState = Literal[
     "ErrApplied", "WaitApplied", "Modified", "OutOfSync", "Pending", "NotReady", "Ready"
 ]
@@ -27,12 +27,12 @@ STATUS_COLUMN = Column("Status", '.status.conditions[?(@.type=="Ready")].message
 
 class FleetCondition(conditions.Condition):
     last_update_time: Time | None = None
-    """When its status, reason or message last changed."""
+    """The condition's status, reason or message last changed at this time."""
 
     @model_validator(mode="before")
     @classmethod
     def _filled_in(cls, data: Any) -> Any:
-        """Fleet leaves out what is empty."""
+        """Add the fields that Fleet leaves out of its conditions when they are empty."""
         if not isinstance(data, dict) or "last_transition_time" in data:
             return data
         since = data.get("lastUpdateTime") or "1970-01-01T00:00:00Z"
@@ -41,77 +41,77 @@ class FleetCondition(conditions.Condition):
 
 class NonReadyRelease(StatusModel):
     name: str = ""
-    """The cluster, as NAMESPACE/NAME."""
+    """The release is on this cluster, which is given as NAMESPACE/NAME."""
     bundle_state: str = ""
-    """Its state."""
+    """The release is in this state."""
     message: str = ""
-    """What is in the way."""
+    """This message says what keeps the release from being ready."""
     non_ready_status: list[UnreadyObject] = Field(default_factory=list)
-    """The first objects that are not ready."""
+    """These are the first 10 objects of the release that are not ready."""
     modified_status: list[ModifiedObject] = Field(default_factory=list)
-    """The first objects that have drifted."""
+    """These are the first 10 objects of the release that have drifted."""
 
 
 class ReleaseSummary(StatusModel):
     desired_ready: int | None = None
-    """Releases in all."""
+    """There are this many releases in all."""
     ready: int | None = None
-    """Those in this state."""
+    """This many releases are ready."""
     not_ready: int = 0
-    """Likewise."""
+    """This many releases have an object that is progressing or has failed."""
     pending: int = 0
-    """Likewise."""
+    """This many releases are for a cluster that has been given nothing yet."""
     out_of_sync: int = 0
-    """Likewise."""
+    """This many releases have a change that a pause or the rollout is delaying."""
     modified: int = 0
-    """Likewise."""
+    """This many releases have drifted."""
     wait_applied: int = 0
-    """Likewise."""
+    """This many releases are being installed or upgraded, or wait for a dependency."""
     err_applied: int = 0
-    """Likewise."""
+    """This many releases have failed in a template, the chart, Helm or the connection."""
     non_ready_resources: list[NonReadyRelease] = Field(default_factory=list)
-    """The first 10 that are not Ready."""
+    """These are the first 10 releases that are not ready."""
 
 
 class ResourceCounts(StatusModel):
     desired_ready: int = 0
-    """Objects in all."""
+    """There are this many objects in all."""
     ready: int = 0
-    """Those in this state."""
+    """This many objects are ready."""
     not_ready: int = 0
-    """Likewise."""
+    """This many objects are progressing or have failed."""
     modified: int = 0
-    """Likewise."""
+    """This many objects differ from their manifests."""
     missing: int = 0
-    """Likewise."""
+    """This many objects are missing, or belong to somebody else."""
     wait_applied: int = 0
-    """Those of a release that is about to change."""
+    """This many objects belong to a release that is about to change."""
     unknown: int = 0
-    """Those of a release that failed, or is out of reach."""
+    """This many objects belong to a release that has failed or cannot be reached."""
 
 
 class ResourceState(ReleaseObject):
     id: str = ""
-    """NAMESPACE/NAME."""
+    """This identifies the object as NAMESPACE/NAME, or as NAME if it is cluster-scoped."""
     type: str = ""
-    """GROUP.KIND, in lower case."""
+    """This is the object's type as GROUP.KIND, in lower case."""
     state: str = ""
-    """Its worst on any cluster."""
+    """This is the worst state that the object has on any cluster."""
     per_cluster_state: dict[str, list[str]]
-    """For each state, the first 10 clusters."""
+    """For each state, this lists the first 10 clusters on which the object has it."""
     incomplete_state: bool = False
-    """There are more."""
+    """This is true if a list in `perClusterState` leaves out some clusters."""
 
 
 class FleetStatus(Status):
     prunable = frozenset([GENERATION])
 
     conditions: Annotated[list[FleetCondition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
-    """The latest observations."""
+    """These conditions are the operator's latest observations of the object."""
     summary: ReleaseSummary = Field(default_factory=ReleaseSummary)
-    """The releases, by state."""
+    """This summary counts the releases by their state."""
     resource_counts: ResourceCounts = Field(default_factory=ResourceCounts)
-    """The objects of all those releases."""
+    """This summary counts the objects of all the releases by their state."""
 
     def set_conditions(
         self, updates: Iterable[ConditionUpdate], *, generation: int, now: datetime
@@ -131,47 +131,48 @@ def _content(condition: conditions.Condition) -> tuple[str, ...]:
 
 class HelmOpDisplay(EditableStatusModel):
     ready_bundle_deployments: str = ""
-    """Such as 1/2."""
+    """This shows how many of the targeted clusters are ready, such as 1/2."""
     state: str = ""
-    """The worst of any cluster, or nothing if all are Ready."""
+    """This is the worst state of any cluster. It is empty if all are ready."""
     message: str = ""
-    """Why it is not Ready, or that no cluster matches."""
+    """This message says why the HelmOp is not ready, or that no cluster matches."""
     error: bool = False
-    """Somebody has to act."""
+    """This is true if somebody has to act."""
 
 
 class HelmOpStatus(FleetStatus):
     version: str = ""
-    """What `spec.helm.version` has been resolved to."""
+    """`spec.helm.version` has been resolved to this version."""
     last_polling_triggered: Time | None = None
-    """When it was last resolved again."""
+    """The chart's source was last polled for a new version at this time."""
     ready_clusters: int | None = None
-    """Those that are Ready."""
+    """This many of the targeted clusters are ready."""
     desired_ready_clusters: int | None = None
-    """Those that are targeted."""
+    """This many clusters are targeted."""
     display: HelmOpDisplay = Field(default_factory=HelmOpDisplay)
-    """For kubectl's columns."""
+    """These fields sum up the status for the columns of `kubectl get`."""
     per_cluster_resource_counts: dict[str, ResourceCounts] = Field(default_factory=dict)
-    """As resourceCounts, by NAMESPACE/NAME of the cluster."""
+    """This counts each cluster's objects by their state. Its keys are the clusters, as
+    NAMESPACE/NAME."""
     resources: list[ResourceState] = Field(default_factory=list)
-    """The first 200 objects, those that are not Ready first."""
+    """These are the first 200 objects of the releases, beginning with those that are not ready."""
 
 
 class GroupDisplay(StatusModel):
     ready_clusters: str = ""
-    """Such as 1/3 (b,c)."""
+    """This shows how many members are ready, and names those that are not, such as 1/3 (b,c)."""
     ready_bundles: str = ""
-    """Of the releases on those clusters."""
+    """This shows how many of the releases on the members are ready, such as 4/6."""
     state: str = ""
-    """The worst of any release, or nothing if all are Ready."""
+    """This is the worst state of any release on the members. It is empty if all are ready."""
 
 
 class ClusterGroupStatus(FleetStatus):
     cluster_count: int | None = None
-    """Its members."""
+    """The group has this many members."""
     non_ready_cluster_count: int | None = None
-    """Those with a release that is not Ready."""
+    """This many members have a release that is not ready."""
     non_ready_clusters: list[str] = Field(default_factory=list)
-    """The first 10 of them."""
+    """These are the first 10 members that have a release that is not ready."""
     display: GroupDisplay = Field(default_factory=GroupDisplay)
-    """For kubectl's columns."""
+    """These fields sum up the status for the columns of `kubectl get`."""

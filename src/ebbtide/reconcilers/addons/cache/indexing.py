@@ -1,7 +1,7 @@
-"""The index values by which the caches find the few objects that a change may concern.
+"""This module defines the index values by which a cache finds what a change may concern.
 
 A Cluster is indexed by everything that can select it. A HelmOp or a ClusterGroup is indexed by one
-thing that each Cluster which it selects must have. A look-up may find more, but misses nothing.
+thing that each Cluster which it selects must have. A lookup may find too much, but misses nothing.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.models import LabelSelector
 from ebbtide.reconcilers.framework.reconcile.consent import CONSENT_REQUIRED
 
-#: A namespace, one of the words below, and what that word needs.
+#: An index value is a namespace, one of the constants below, and that constant's arguments.
 IndexValue = tuple[str, ...]
 
 ALL = "all Clusters"
@@ -90,7 +90,7 @@ def of_release(release: CachedAddonRelease) -> Iterator[tuple[object, ...]]:
 
 
 def of_release_names(release: CachedAddonRelease) -> Iterator[tuple[object, ...]]:
-    """Yield a value for the Helm release that it has, and for the one that it is to have."""
+    """Yield values for the Helm release that an AddonRelease has, and for the one it wants."""
     wanted = release.spec.deployment
     for place in filter(None, (release.status.release, wanted and wanted.release)):
         yield RELEASE_NAME, release.cluster, str(place)

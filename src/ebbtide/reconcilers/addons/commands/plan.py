@@ -1,4 +1,4 @@
-"""`ebbtide plan` for HelmOps: the values that each of the given Clusters would get."""
+"""This module shows, for `ebbtide plan`, the values that each given Cluster would get."""
 
 import asyncio
 import json
@@ -28,7 +28,7 @@ from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
-#: What the API server would add.
+#: The API server would add this metadata to a manifest.
 _AS_STORED = {
     "namespace": "default",
     "uid": "",
@@ -47,11 +47,12 @@ def section(manifests: Manifests) -> PlanSection | None:
 
 
 def summaries(manifests: Manifests) -> list[Json]:
+    """Return an entry for each HelmOp, with its outcome on each Cluster of its namespace."""
     helm_ops = [obj for obj in manifests.objects if isinstance(obj, HelmOp)]
     if not helm_ops:
         return []
     try:
-        # Through JSON, as the API server has only strings for keys.
+        # They go through JSON, as the API server has only strings for keys.
         others = [_stored(json.loads(json.dumps(raw))) for raw in manifests.others]
         candidates = list(_candidates(manifests, others))
     except (AttributeError, LookupError, TypeError, ValueError):
@@ -118,6 +119,7 @@ async def _summary(helm_op: HelmOp, candidates: list[Candidate], others: list[Js
 
 
 async def _outcome(name: str, options: AddonOptions, cluster: Cluster, others: list[Json]) -> Json:
+    """Return the release and the values that one cluster would get, or the error."""
     referenced = {
         ref.field: for_templates(raw)
         for ref in references(cluster)

@@ -1,4 +1,4 @@
-"""What each cluster's AddonRelease should say."""
+"""This module decides what each cluster's AddonRelease should say."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -26,15 +26,15 @@ from ebbtide.watchers.resources import Json
 
 
 class DesiredRelease(NamedTuple):
-    """What the HelmOp says about one cluster, before the rollout has its say."""
+    """This is what a HelmOp asks of one cluster, before the rollout decides whose turn it is."""
 
     candidate: Candidate
     options: AddonOptions
-    #: None if it cannot be worked out, or not yet.
+    #: This is None if there is an error, or if the cluster is not initialized yet.
     deployment: HelmReleaseSpec | None = None
     rendered_from: str = ""
     error: str = ""
-    #: Its release would move, and that is held.
+    #: This is True if the cluster's release would move, and that waits for consent or a pause.
     is_blocked: bool = False
 
     @property
@@ -56,6 +56,7 @@ def source_of(spec: HelmOpSpec, options: AddonOptions) -> ChartSource:
 def release_spec(
     helm_op: str, options: AddonOptions, source: ChartSource, version: str, values: str
 ) -> HelmReleaseSpec:
+    """Put the options, the chart and the values together into an AddonRelease's `deployment`."""
     return HelmReleaseSpec.model_validate(
         _part(options, InstallOptions)
         | _part(options.helm, HelmFlags)
@@ -71,6 +72,7 @@ def release_spec(
 
 
 def _part(whole: Model, part: type[Model]) -> Json:
+    """Return those fields of a model that it inherits from `part`."""
     return {field.alias or name: getattr(whole, name) for name, field in part.model_fields.items()}
 
 
@@ -80,14 +82,18 @@ def assign(
     plan: Sequence[DesiredRelease],
     releases: Mapping[str, CachedAddonRelease],
 ) -> dict[str, AddonReleaseSpec]:
-    """Both mappings are by the cluster's name. The `releases` are for the present clusters."""
+    """Return the spec of each cluster's AddonRelease, with the changes that the rollout admits.
+
+    `releases` holds the AddonReleases of the Clusters that exist. It and the result are keyed by
+    the cluster's name.
+    """
     members = []
     for desired in plan:
         cluster = desired.candidate.cluster
         release = releases.get(cluster.key.name)
         given = release and release.spec.deployment
         state = release.own_state[0] if release else "Pending"
-        if cluster.is_initialized:  # Or one that is being built would hold up all others.
+        if cluster.is_initialized:  # A cluster that is being built must not delay all others.
             member = rollout.RolloutMember(
                 desired.candidate,
                 is_new=given is None,
@@ -118,6 +124,7 @@ def assign(
 
 
 def _withheld(spec: HelmOpSpec, desired: DesiredRelease, *, is_new: bool) -> Withheld:
+    """Return why a cluster is not given what the HelmOp asks for."""
     cluster = desired.candidate.cluster
     if desired.error:
         return Withheld(state="ErrApplied", message=desired.error)
@@ -135,7 +142,10 @@ def _withheld(spec: HelmOpSpec, desired: DesiredRelease, *, is_new: bool) -> Wit
 def marked_for_uninstall(
     helm_op: CachedHelmOp, release: CachedAddonRelease, options: AddonOptions | None
 ) -> AddonReleaseSpec:
-    """An edit may have come together with the deletion, so the HelmOp's last word counts."""
+    """Return an AddonRelease's spec, changed so that it uninstalls.
+
+    An edit may have come together with the deletion, so the HelmOp's latest spec says what is kept.
+    """
     old, raw = release.spec, helm_op.raw_spec
     keeps = options.keep_resources if options else old.keep_resources or raw.get("keepResources")
     return old.model_copy(

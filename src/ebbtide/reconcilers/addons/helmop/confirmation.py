@@ -1,6 +1,7 @@
-"""Asks the API server before an AddonRelease is deleted or a release is uninstalled.
+"""This module asks the API server before an AddonRelease is deleted or a release is uninstalled.
 
-Either may follow from a Cluster, ClusterGroup or ClusterClass that is only missing from a cache.
+Either decision may follow from a Cluster, ClusterGroup or ClusterClass that is only missing from a
+cache.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,10 @@ class Unconfirmed(Exception):
 async def confirm_clusters_gone(
     client: Client, caches: AddonCaches, releases: Sequence[CachedAddonRelease]
 ) -> None:
-    """Raise unless each release's Cluster is gone or going. They share a namespace."""
+    """Raise `Unconfirmed` unless each release's Cluster is gone or being deleted.
+
+    All the releases must be of one namespace.
+    """
     if not releases:
         return
     clusters = await _clusters_of(client, caches, releases)
@@ -39,7 +43,10 @@ async def confirm_options(
     helm_op: CachedHelmOp,
     decided: Sequence[tuple[CachedAddonRelease, AddonOptions | None]],
 ) -> None:
-    """Raise unless the HelmOp gives each release's cluster these options. None means no match."""
+    """Raise `Unconfirmed` unless the HelmOp gives each release's cluster these options.
+
+    None in place of the options means that the cluster does not match.
+    """
     if not decided or helm_op.spec is None:
         return
     metadata = (await client.get(HELM_OPS, helm_op.key))["metadata"]

@@ -1,4 +1,4 @@
-"""Works out a HelmOp's chart and values for each of its clusters."""
+"""This module works out a HelmOp's chart and values for each of its clusters."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ from ebbtide.watchers.errors import ApiError
 
 
 class ReleasePlanner:
-    """Of one HelmOp."""
+    """This resolves the chart's version and renders the values for the clusters of one HelmOp."""
 
     def __init__(
         self, charts: ChartStore, helm: Helm, references: ReferenceReader, lock: asyncio.Lock
@@ -40,7 +40,7 @@ class ReleasePlanner:
         candidates: Sequence[Candidate],
         releases: Mapping[str, CachedAddonRelease],
     ) -> tuple[list[DesiredRelease], list[NotReady]]:
-        """Also returns what is wrong with the chart's sources."""
+        """Return what each targeted cluster should have, and the problems with chart sources."""
         plan = [
             DesiredRelease(each, options, error=source_problem(options.helm))
             for each in candidates
@@ -65,6 +65,7 @@ class ReleasePlanner:
         resolutions: Mapping[ChartSource, Resolution],
         releases: Mapping[str, CachedAddonRelease],
     ) -> list[DesiredRelease]:
+        """Give each initialized cluster of the plan its deployment, or else an error."""
         requests, due = {}, {}
         for index, desired in enumerate(plan):
             # A new Cluster's spec is incomplete, so a template would fail for no lasting reason.
@@ -107,6 +108,7 @@ def _report_sources(
     resolutions: list[Resolution],
     plan: list[DesiredRelease],
 ) -> list[NotReady]:
+    """Set the conditions Accepted and Polled, and return an outcome for each source that failed."""
     for after in filter(None, (each.after for each in resolutions)):
         ctx.requeue_after(after)
     invalid = [("InvalidSpec", desired.error) for desired in plan if desired.error]

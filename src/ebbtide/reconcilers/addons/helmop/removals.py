@@ -1,4 +1,4 @@
-"""Holds an edit that would uninstall from many clusters, as a typo in a selector would."""
+"""This module asks for consent before an edit, such as a typo, uninstalls from many clusters."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,10 +17,11 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressi
 
 
 class Removals(NamedTuple):
-    #: The releases of clusters that no longer match, and that may go now.
+    #: These releases are on clusters that no longer match, and may be uninstalled now.
     allowed: list[CachedAddonRelease]
-    #: The names of the clusters that keep the release which they have.
+    #: The clusters with these names keep their present release for now.
     blocked: set[str]
+    #: These outcomes say why.
     outcomes: list[NotReady]
 
 
@@ -31,6 +32,7 @@ def decide(
     groups: Sequence[CachedClusterGroup],
     limit: int,
 ) -> Removals:
+    """Decide which uninstalls and moves may go ahead. More than `limit` of them need consent."""
     by_name = {desired.cluster_name: desired for desired in plan}
     unwanted = [release for name, release in releases.items() if name not in by_name]
     leaving = [
@@ -71,7 +73,7 @@ def uninstalls(
     assigned: Mapping[str, AddonReleaseSpec],
     allowed: Sequence[CachedAddonRelease],
 ) -> list[tuple[CachedAddonRelease, AddonOptions | None]]:
-    """Return the releases that are about to be told to go or to move, with their new options."""
+    """Return the releases that are about to be uninstalled or moved, with their new options."""
     found: list[tuple[CachedAddonRelease, AddonOptions | None]] = [
         (r, None) for r in allowed if not r.spec.uninstall
     ]
@@ -84,6 +86,7 @@ def uninstalls(
 
 
 def _moves(release: CachedAddonRelease, desired: DesiredRelease | None) -> bool:
+    """Return whether a release would be uninstalled in favour of another name or namespace."""
     old = release.spec.deployment
     if not (old and desired and desired.deployment) or desired.options.keep_resources:
         return False

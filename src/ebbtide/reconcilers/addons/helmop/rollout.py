@@ -1,4 +1,4 @@
-"""Which clusters may be given a change now."""
+"""This module decides which clusters may be given a change now."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,13 +9,13 @@ from ebbtide.reconcilers.addons.targeting.targets import Candidate
 
 class RolloutMember(NamedTuple):
     candidate: Candidate
-    #: It has been given nothing so far.
+    #: The cluster has been given nothing so far.
     is_new: bool
-    #: What it has is not what the HelmOp says.
+    #: What the cluster has been given is not what the HelmOp asks for.
     is_stale: bool
-    #: What it has is not applied, or not ready.
+    #: What the cluster has been given is not applied, or not ready.
     is_unavailable: bool
-    #: False while it is paused, or its values cannot be rendered.
+    #: This is False while the cluster is paused or blocked, or its values cannot be rendered.
     can_change: bool
 
     @property
@@ -24,7 +24,7 @@ class RolloutMember(NamedTuple):
 
 
 def admitted(strategy: RolloutStrategy, members: Sequence[RolloutMember]) -> set[str]:
-    """The names of the stale clusters whose turn it is."""
+    """Return the names of the stale clusters whose turn it is."""
     members = sorted(members, key=lambda member: member.name)
     room = _limit(strategy.max_unavailable, len(members)) - _unavailable(members)
     partitions = _partitions(strategy, members)
@@ -38,7 +38,7 @@ def admitted(strategy: RolloutStrategy, members: Sequence[RolloutMember]) -> set
             if member.is_new:
                 if (first_installs := first_installs + 1) > strategy.max_new:
                     continue
-            elif not member.is_unavailable:  # One that is can only gain.
+            elif not member.is_unavailable:  # An unavailable cluster has nothing to lose.
                 if min(room, own_room) <= 0:
                     continue
                 room, own_room = room - 1, own_room - 1
@@ -52,6 +52,7 @@ def admitted(strategy: RolloutStrategy, members: Sequence[RolloutMember]) -> set
 def _partitions(
     strategy: RolloutStrategy, members: list[RolloutMember]
 ) -> list[tuple[IntOrPercent | None, list[RolloutMember]]]:
+    """Split the members into partitions, each with its `maxUnavailable`."""
     overall, found = strategy.max_unavailable, []
     for each in strategy.partitions:
         share = overall if each.max_unavailable is None else each.max_unavailable
@@ -73,6 +74,6 @@ def _limit(share: IntOrPercent | None, total: int) -> int:
 
 
 def _count(share: IntOrPercent, total: int) -> int:
-    """A percentage rounds down, but not from something to nothing."""
+    """Turn a number or a percentage into a count. A percentage rounds down, but only 0% gives 0."""
     number = int(str(share).removesuffix("%"))
     return max(total * number // 100, 1) if str(share).endswith("%") and number else number

@@ -1,4 +1,4 @@
-"""Remembers what each HelmOp's versions were resolved to, so that nothing upgrades unasked."""
+"""This module remembers what each version was resolved to, so that nothing upgrades unasked."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ SHORTEST_POLL = timedelta(seconds=1)
 
 
 class Resolution(NamedTuple):
-    #: Empty if there is none so far. A poll that fails leaves the last one.
+    #: This is empty until a version has been found. A poll that fails leaves the last one.
     version: str
     error: FetchError | None
-    #: Seconds until the source is to be asked again.
+    #: The source is to be asked again after this many seconds.
     after: float | None
-    #: None if it is not polled.
+    #: This is None if the source is not polled.
     polled_at: datetime | None
 
 
@@ -34,7 +34,7 @@ class _Resolved:
 
 
 class VersionResolver:
-    """Of one HelmOp."""
+    """This resolves the versions of one HelmOp's chart sources, and polls them if asked to."""
 
     def __init__(self, charts: ChartStore) -> None:
         self._charts = charts
@@ -77,7 +77,10 @@ class VersionResolver:
 def _resolved_before(
     helm_op: CachedHelmOp, source: ChartSource, releases: Iterable[CachedAddonRelease]
 ) -> str:
-    """By an earlier process. In the middle of a rollout there are two."""
+    """Return the version that an earlier process chose.
+
+    In the middle of a rollout there are two.
+    """
     deployments = filter(None, (release.spec.deployment for release in releases))
     found = {each.version for each in deployments if each.source.request == source.request}
     return helm_op.status.version if helm_op.status.version in found else max(found, default="")

@@ -50,6 +50,6 @@ async def delete_release(
 
 
 def addon_release_name(helm_op: str, cluster: str) -> str:
-    """It is a label's value too. The digest tells a-b on c from a on b-c."""
+    """Return a name that also fits a label's value. The digest tells a-b on c from a on b-c."""
     readable = f"{helm_op}-{cluster}".replace(".", "-")[:54].rstrip("-")
     return f"{readable}-{digest(helm_op, cluster, length=8)}"

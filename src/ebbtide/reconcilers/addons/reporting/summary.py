@@ -1,4 +1,4 @@
-"""Sums AddonReleases up in Fleet's words."""
+"""This module sums up AddonReleases in Fleet's words."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,26 +21,26 @@ MOST_NAMED = 4
 MOST_RESOURCES = 200
 
 _STATES: tuple[ReleaseState, ...] = get_args(ReleaseState)
-#: Of an object, the worst first.
+#: These are the states of one object, the worst first.
 _OBJECT_STATES = ("Unknown", "WaitApplied", "Missing", "Modified", "NotReady", "Ready")
 
 
 def worst_state(releases: Sequence[CachedAddonRelease]) -> str:
-    """Nothing if all are Ready."""
+    """Return the worst state of any release, or nothing if all are Ready."""
     states = {release.state[0] for release in releases}
     return next((state for state in _STATES[:-1] if state in states), "")
 
 
 def message(releases: Sequence[CachedAddonRelease]) -> str:
-    """Empty exactly if all are Ready. Each state is explained by its first release."""
+    """Describe each state but Ready by its first release. Return nothing if all are Ready."""
     by_state = defaultdict(list)
     for release in releases:
         by_state[release.state[0]].append(release)
     by_state.pop("Ready", None)
     parts = set()
     for state, (first, *others) in by_state.items():
-        said = first.state[1]
-        bundle = f"{first.spec.helm_op}: {said}" if said else first.spec.helm_op
+        detail = first.state[1]
+        bundle = f"{first.spec.helm_op}: {detail}" if detail else first.spec.helm_op
         parts.add(f"{state}({1 + len(others)}) [Bundle {bundle}]")
         if first.status.assignment == first.assignment:
             parts |= set(map(str, first.status.unready[:MOST_NAMED]))
@@ -49,6 +49,7 @@ def message(releases: Sequence[CachedAddonRelease]) -> str:
 
 
 def summary(releases: Sequence[CachedAddonRelease]) -> ReleaseSummary:
+    """Count the releases by their state, and list the first that are not Ready."""
     counts = Counter(to_snake(release.state[0]) for release in releases)
     behind = [release for release in releases if release.state[0] != "Ready"]
     listed = [
@@ -66,12 +67,14 @@ def summary(releases: Sequence[CachedAddonRelease]) -> ReleaseSummary:
 
 
 def counts(releases: Sequence[CachedAddonRelease]) -> ResourceCounts:
+    """Count the objects of the releases by their state."""
     states = Counter(state for release in releases for _, state in _objects(release))
     totals = {to_snake(state): count for state, count in states.items()}
     return ResourceCounts.model_validate(totals | {"desired_ready": states.total()})
 
 
 def resources(releases: Sequence[CachedAddonRelease]) -> list[ResourceState]:
+    """List the objects with their state on each cluster, the worst first."""
     clusters: defaultdict[ReleaseObject, defaultdict[str, list[str]]]
     clusters = defaultdict(lambda: defaultdict(list))
     for release in releases:
@@ -98,6 +101,7 @@ def resources(releases: Sequence[CachedAddonRelease]) -> list[ResourceState]:
 
 
 def _objects(release: CachedAddonRelease) -> Iterator[tuple[ReleaseObject, str]]:
+    """Yield each object of a release with its state."""
     status = release.status
     unseen = {"ErrApplied": "Unknown", "WaitApplied": "WaitApplied"}.get(release.own_state[0])
     states = {each.title: "NotReady" for each in status.unready}

@@ -17,7 +17,7 @@ M = TypeVar("M", bound=Model)
 
 
 def options_for(spec: HelmOpSpec, candidate: Candidate) -> AddonOptions | None:
-    """None if the cluster is not to have the add-on."""
+    """Return the options for a cluster, or None if it is not to have the add-on."""
     target = next(filter(candidate.meets, listed(spec)), None)
     if target is None or target.do_not_deploy:
         return None
@@ -25,6 +25,7 @@ def options_for(spec: HelmOpSpec, candidate: Candidate) -> AddonOptions | None:
 
 
 def _overridden(base: M, entry: Model, names: Iterable[str]) -> M:
+    """Return `base` with the fields that a target sets, merged by Fleet's rules."""
     changes: Json = {}
     for name in entry.model_fields_set.intersection(names):
         old, new = getattr(base, name), getattr(entry, name)
@@ -47,12 +48,13 @@ def _identity(item: Any) -> object:
 
 
 def release_ref(helm_op: str, options: AddonOptions) -> ReleaseRef:
+    """Return the namespace and the name of the Helm release that these options ask for."""
     namespace = options.namespace or options.default_namespace or "default"
     return ReleaseRef(namespace=namespace, name=options.helm.release_name or _release_name(helm_op))
 
 
 def _release_name(name: str) -> str:
-    """The very name that Fleet derives, so that its releases are found."""
+    """Derive a release's name exactly as Fleet does, so that Fleet's releases are found."""
 
     def md5(text: str) -> str:
         return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()

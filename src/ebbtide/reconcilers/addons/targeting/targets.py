@@ -1,4 +1,4 @@
-"""Which clusters a HelmOp is for, and the options that each of them gets."""
+"""This module matches Clusters, with their groups, against the criteria of a HelmOp's targets."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,11 +14,13 @@ _DEFAULT_TARGETS = [HelmOpTarget.model_validate({"clusterGroup": "default"})]
 
 class Membership(NamedTuple):
     group: str
-    #: The group's.
+    #: These are the labels of the group.
     labels: Mapping[str, str]
 
 
 class Candidate(NamedTuple):
+    """This is a Cluster together with the groups that it is in."""
+
     cluster: Cluster
     memberships: Sequence[Membership]
 
@@ -40,7 +42,10 @@ class Candidate(NamedTuple):
 def candidate(
     cluster: Cluster, groups: Iterable[CachedClusterGroup], class_labels: Mapping[str, str]
 ) -> Candidate:
-    """`groups` are those of its namespace. Its ClusterClass puts it into up to two more."""
+    """Find a Cluster's groups among the ClusterGroups of its namespace.
+
+    Its ClusterClass puts it into up to two more groups.
+    """
     found = [Membership(each.key.name, each.labels) for each in groups if each.selects(cluster)]
     if key := cluster.cluster_class:
         labels = {CLASS_NAME: key.name, CLASS_NAMESPACE: key.namespace}

@@ -7,6 +7,7 @@ from ebbtide.watchers.resources import Json
 
 
 def context_of(cluster: Cluster, referenced: Mapping[str, Json]) -> Json:
+    """Return the value of `.` in a template. `referenced` holds what the Cluster refers to."""
     annotations = cluster.document["metadata"].get("annotations") or {}
     return {
         "ClusterName": cluster.key.name,
@@ -18,6 +19,7 @@ def context_of(cluster: Cluster, referenced: Mapping[str, Json]) -> Json:
 
 
 def visible(mapping: Mapping[str, str], *, labels: bool) -> dict[str, str]:
+    """Return the labels or annotations that Fleet shows to templates."""
     shown = ("fleet.cattle.io/", "management.cattle.io/") if labels else ()
     return {
         key: value

@@ -1,4 +1,4 @@
-"""Reads the control plane and the infrastructure cluster that a Cluster refers to."""
+"""This module reads the control plane and the infrastructure cluster that a Cluster refers to."""
 
 import asyncio
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ from ebbtide.watchers.errors import Forbidden, NotFound
 from ebbtide.watchers.resources import CRDS, Json, Key, Resource
 
 _FIELDS = {"ControlPlane": "controlPlaneRef", "InfrastructureCluster": "infrastructureRef"}
-#: RBAC has no rule for "whatever a Cluster refers to". Others need a role of the administrator's.
+#: RBAC has no rule for "whatever a Cluster refers to", so the chart's role lists these kinds. For
+#: any other, the administrator has to add a role.
 _KNOWN = {
     "controlplane.cluster.x-k8s.io": (
         "KubeadmControlPlane RKE2ControlPlane KThreesControlPlane K0sControlPlane "
@@ -26,21 +27,21 @@ _KNOWN = {
 
 
 class ClusterReference(NamedTuple):
-    #: In `.ClusterValues`.
+    #: Templates find the object under this key of `.ClusterValues`.
     field: str
-    #: Without a version.
+    #: The resource has no version, which is read from its CRD.
     resource: Resource
     name: str
 
 
 class ReferencedObjects(NamedTuple):
     documents: dict[str, Json]
-    #: Why one is absent, if the administrator can mend that.
+    #: This says why an object is absent, if the administrator can fix that.
     hint: str
 
 
 def _resource(group: str, kind: str) -> Resource:
-    """Cluster API's contract has a CRD named after its kind."""
+    """Return the resource of a kind. Cluster API's contract has a CRD named after its kind."""
     return Resource(group, "", kind.lower() + ("es" if kind.endswith("s") else "s"), kind)
 
 
@@ -66,7 +67,7 @@ def references(cluster: Cluster) -> Iterator[ClusterReference]:
 
 
 class ReferenceReader:
-    """Their kinds are not known in advance, so they are read now and then, and not watched."""
+    """This reads referenced objects once a period. Their kinds are unknown, so none is watched."""
 
     def __init__(self, client: Client, period: float) -> None:
         self._client = client
@@ -76,7 +77,7 @@ class ReferenceReader:
         self._read: dict[tuple[str, ClusterReference], Json | None] = {}
 
     async def of(self, cluster: Cluster) -> ReferencedObjects:
-        """Raises `ApiError` where it cannot tell whether one exists."""
+        """Return what a Cluster refers to. Raise `ApiError` if it is unknown whether one exists."""
         if (now := asyncio.get_running_loop().time()) >= self._expires:
             self._expires, self._versions, self._read = now + self._period, {}, {}
         documents, hint = {}, ""
@@ -91,7 +92,7 @@ class ReferenceReader:
         return ReferencedObjects(documents, hint)
 
     async def _try(self, ref: ClusterReference, namespace: str) -> Json | None:
-        """Empty if there is none, and None if we may not know."""
+        """Return the object, an empty one if there is none, or None if reading it is forbidden."""
         try:
             return await self._get(ref, namespace)
         except NotFound:

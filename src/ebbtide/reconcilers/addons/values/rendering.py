@@ -1,4 +1,4 @@
-"""Renders a HelmOp's values for each cluster, in Fleet's order and with Go's reading of YAML."""
+"""This module renders a HelmOp's values, in Fleet's order and with Go's reading of YAML."""
 
 import json
 import re
@@ -43,16 +43,18 @@ _PROGRAM = r"""
 
 
 class RenderedValues(NamedTuple):
-    #: As JSON.
+    #: These are the values as JSON, unless there is an error.
     values: str = ""
     error: str = ""
 
 
 @dataclass(frozen=True)
 class ValueTemplates:
+    """This holds the `values` and `templateValues` for one cluster, before they are rendered."""
+
     values: Json
     template_values: Mapping[str, str]
-    #: Whether the context matters.
+    #: This is True if the result depends on the context.
     is_templated: bool
 
     @classmethod
@@ -69,7 +71,7 @@ class ValueTemplates:
 
     @cached_property
     def parts(self) -> list[tuple[str | None, str]]:
-        """Each key of templateValues with its text, after None with all of values."""
+        """Return each template with its key in `templateValues`, or with None for `values`."""
         keyed = sorted(self.template_values.items())
         if not self.is_templated or "${" not in json.dumps(self.values):
             return [*keyed]
@@ -77,6 +79,7 @@ class ValueTemplates:
         return [(None, text), *keyed]
 
     def where(self, index: int, line: int) -> str:
+        """Return the user's name for a line of one of the `parts`."""
         key, text = self.parts[index]
         if key is not None:
             return f"{_field(key)}, line {line}"
@@ -91,10 +94,14 @@ class ValueTemplates:
 async def render(
     helm: Helm, templates: ValueTemplates, contexts: Sequence[Json]
 ) -> list[RenderedValues] | None:
-    """One result for each context. None if one of several failed, as that ends the whole run."""
+    """Return one result for each context.
+
+    An error ends the whole run of Helm. So None is returned if one of several contexts failed, and
+    the caller has to render them one by one.
+    """
     if not templates.parts:
         return [_encoded(templates.values)] * len(contexts)
-    check = secrets.token_hex(16)  # So that no template can define it anew.
+    check = secrets.token_hex(16)  # It is random, so that no template can redefine it.
     partials = {}
     for index, (_, text) in enumerate(templates.parts):
         try:
@@ -119,12 +126,13 @@ def _field(key: str | None) -> str:
 
 
 def _assembled(templates: ValueTemplates, parsed: list[Json]) -> RenderedValues:
+    """Put the rendered parts of one context together into its values."""
     values = dict(templates.values)
     for (key, _), result in zip(templates.parts, parsed, strict=True):
         if "Error" in result:
-            # Less the line of the key that it was nested under.
-            said = re.sub(r"line (\d+)", lambda m: f"line {int(m[1]) - 1}", result["Error"])
-            reason = said.rpartition("yaml: ")[2]
+            # The line of the key that it was nested under does not count.
+            message = re.sub(r"line (\d+)", lambda m: f"line {int(m[1]) - 1}", result["Error"])
+            reason = message.rpartition("yaml: ")[2]
             return RenderedValues(error=f"{_field(key)}: the result is not YAML: {reason}")
         if key is not None:
             values[key] = result["value"]
@@ -146,21 +154,24 @@ def _encoded(values: Json) -> RenderedValues:
     return RenderedValues(text)
 
 
-def _explained(templates: ValueTemplates, said: str) -> str:
-    """Go's reason, under the user's name for the place and without our own machinery."""
-    if places := list(re.finditer(r"/_(\d+):(\d+)(:\d+)?\)?:? ", said)):
+def _explained(templates: ValueTemplates, message: str) -> str:
+    """Return Go's error with the user's name for its place, and without Ebbtide's own template."""
+    if places := list(re.finditer(r"/_(\d+):(\d+)(:\d+)?\)?:? ", message)):
         last = places[-1]
-        reason = re.sub(r'^executing "[^"]*" at <.*?>: ', "", said[last.end() :])
+        reason = re.sub(r'^executing "[^"]*" at <.*?>: ', "", message[last.end() :])
         with suppress(IndexError):
             return f"{templates.where(int(last[1]), int(last[2]))}: {reason}"
     # Helm names no place for `fail`, or for a limit.
-    reason = re.sub(r"^execution error at \(.*?\): ", "", said)
-    keys = [key for key, text in templates.parts if reason == said or "fail" in text]
+    reason = re.sub(r"^execution error at \(.*?\): ", "", message)
+    keys = [key for key, text in templates.parts if reason == message or "fail" in text]
     return f"{' or '.join(map(_field, keys or [None]))}: {reason}"
 
 
 def _with_labels(value: Any, labels: Mapping[str, str]) -> Any:
-    """Fleet's older way to a label, which works only for the values of mappings."""
+    """Replace each `global.fleet.clusterLabels.KEY` with that label.
+
+    This is Fleet's older syntax, which works only for the values of mappings.
+    """
     if isinstance(value, list):
         return [_with_labels(item, labels) for item in value]
     if not isinstance(value, dict):
@@ -178,9 +189,9 @@ class _TemplateDumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        """A template is left bare where it can be, so that it may give a number or a list.
+        """Leave a template unquoted where possible, so that it may give a number or a list.
 
-        All else is quoted, as Go would read `y` or `1e3` as something other than text.
+        All other text is quoted, as Go would read `y` or `1e3` as something other than text.
         """
         style = '"' if "${" not in text else "|" if "\n" in text else None
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)

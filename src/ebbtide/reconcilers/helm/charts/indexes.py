@@ -1,4 +1,4 @@
-"""Finds one chart's versions in a repository's index.yaml, which may list tens of thousands."""
+"""This module finds one chart's versions in an index.yaml, which may list tens of thousands."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,11 +17,11 @@ _Path = list[str | int]
 
 class IndexEntry(NamedTuple):
     url: str
-    #: SHA-256, or nothing.
+    #: This is the archive's SHA-256, or is empty.
     digest: str
 
     def located(self, index: str, version: str) -> "IndexEntry":
-        """With the URL that Helm would ask for. Raises `ValueError`."""
+        """Return the entry with the URL that Helm would ask for, or raise `ValueError`."""
         given = urlsplit(self.url)
         if given.scheme == "oci" and ":" not in given.path:
             return self._replace(url=f"{self.url}:{version.replace('+', '_')}")
@@ -33,7 +33,10 @@ class IndexEntry(NamedTuple):
 
 
 def versions(file: Path, chart: str) -> dict[str, IndexEntry]:
-    """Raises `Unreadable`. It blocks. Nothing is built of the other charts."""
+    """Return a chart's entries by version, or raise `Unreadable`.
+
+    This blocks. The file is read as a stream, so the other charts take no memory.
+    """
     found: defaultdict[int, dict[str, str]] = defaultdict(dict)
     is_index = False
     try:
@@ -57,7 +60,7 @@ def versions(file: Path, chart: str) -> dict[str, IndexEntry]:
 
 
 def _scalars(stream: BinaryIO) -> Iterator[tuple[_Path, str]]:
-    """Each value as it is spelt, so that the version 1.10 is not the number 1.1."""
+    """Yield each value with its path, as text, so that the version 1.10 is not the number 1.1."""
     path: _Path = []
     wants_key = False
     for event in yaml.parse(stream, Loader):

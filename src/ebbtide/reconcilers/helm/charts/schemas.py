@@ -1,4 +1,4 @@
-"""Finds what Helm would load to check a chart's values. It takes any URL, and any local file."""
+"""This module finds what Helm would load for a chart's schema: any URL, or any local file."""
 
 import json
 import re
@@ -13,14 +13,18 @@ NAME = "values.schema.json"
 LARGEST_SCHEMA = 5 * 2**20
 
 _KEYWORDS = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
-#: A place in the same file, a draft that Helm has built in, or a URN, which it never resolves.
+#: Helm loads nothing for these references: a place in the same file, a draft that it has built in,
+#: and a URN, which it never resolves.
 _AT_HAND = re.compile(
     r"(https?://json-schema\.org/(draft-0[467]/|draft/(2019-09|2020-12)/)?schema)?(#.*)?|urn:.*"
 )
 
 
 def schema_problem(chart: Path) -> str:
-    """Why Helm might look beyond the chart, or nothing. It goes on from "The chart", and blocks."""
+    """Return why Helm might load a file from outside the chart, or nothing.
+
+    The text continues a sentence that begins with "The chart". This blocks.
+    """
     try:
         for schema in archives.find(chart, NAME, LARGEST_SCHEMA):
             for reference in _references(json.loads(schema)):
@@ -35,7 +39,7 @@ def schema_problem(chart: Path) -> str:
 
 
 def _references(node: object) -> Iterator[str]:
-    """Also under keys such as `default`, as a pointer can make a schema of anything."""
+    """Yield every reference, even under a key such as `default`, where a pointer may lead."""
     if isinstance(node, dict):
         yield from (node[key] for key in _KEYWORDS if isinstance(node.get(key), str))
         node = list(node.values())

@@ -22,7 +22,10 @@ EXACT = re.compile(rf"[0-9]+\.[0-9]+\.[0-9]+{_SUFFIXES}")
 
 
 async def highest(helm: Helm, constraint: str, versions: Iterable[str]) -> str:
-    """In the source's own spelling, or nothing. Raises `HelmError` for a bad constraint."""
+    """Return the highest version that fits, as the source spells it, or nothing if none does.
+
+    A constraint that is not valid raises `HelmError`.
+    """
     valid = [version for version in versions if len(version) <= 128 and _LOOSE.fullmatch(version)]
     input_ = {"constraint": constraint or "*", "versions": valid}
     return str((await evaluate(helm, _HIGHEST, input_))["version"])

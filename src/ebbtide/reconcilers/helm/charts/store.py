@@ -1,4 +1,4 @@
-"""The charts on disk. Each is downloaded once for all the clusters that get it."""
+"""This module keeps charts on disk. Each is downloaded once for all the clusters that get it."""
 
 import asyncio
 import base64
@@ -35,7 +35,7 @@ log = structlog.get_logger()
 LARGEST_CHART = 32 * 2**20
 LARGEST_METADATA = 2**20
 LONGEST_DOWNLOAD = 100.0
-#: Seconds for which a chart that nobody asks for stays.
+#: A chart is deleted once nobody has asked for it for this many seconds.
 KEPT_FOR = 6 * 3600.0
 
 _LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
@@ -45,11 +45,11 @@ _AS_IT_IS = {"Accept-Encoding": "identity"}
 
 class Chart(NamedTuple):
     file: Path
-    #: As its source spells it.
+    #: This is the version as the chart's source spells it.
     version: str
-    #: Name and version in its Chart.yaml, which a release records.
+    #: These are the name and the version in Chart.yaml, which a release records.
     identity: tuple[str, str]
-    #: Why Helm must not check values against its schema, or nothing.
+    #: This says why Helm must not check values against the chart's schema, or is empty.
     schema_problem: str
 
 
@@ -70,19 +70,20 @@ class ChartStore:
     def __init__(
         self, manager: ManagerContext, helm: Helm, *, hosts: Collection[str], backoff: Backoff
     ) -> None:
+        """Charts may come only from `hosts`, if any are given. `backoff` spaces out failures."""
         self._client = manager.client
         self._web, self._helm = Web.of(manager), helm
         self._hosts = hosts
         self.backoff = backoff
         folder = tempfile.TemporaryDirectory(prefix="ebbtide-charts-")
         self._folder = Path(manager.exit_stack.enter_context(folder))
-        # By namespace too, so that nobody gets a chart with another's credentials.
+        # The key has the namespace, so that nobody gets a chart with another's credentials.
         self._charts: OrderedDict[tuple[str, ChartSource], _StoredChart] = OrderedDict()
 
     async def get(
         self, namespace: str, source: ChartSource, version: str, reconcile_at: str | None
     ) -> Chart:
-        """Of a version that has been resolved before. Raises `FetchError`."""
+        """Return a chart whose version has been resolved before, or raise `FetchError`."""
         stored = self._stored(namespace, source, version)
         exact = source.model_copy(update={"version": version})
         return stored.chart or await stored.fetch.get(
@@ -90,7 +91,7 @@ class ChartStore:
         )
 
     async def resolve(self, namespace: str, source: ChartSource) -> Chart:
-        """Asks the source for its highest version that fits. Raises `FetchError`."""
+        """Ask the source for its highest version that fits, and download it. Raise `FetchError`."""
         what = " in ".join(
             shown(text) if "://" in text else text for text in (source.chart, source.repo) if text
         )
@@ -110,6 +111,7 @@ class ChartStore:
             raise failure from None
 
     def _stored(self, namespace: str, source: ChartSource, version: str) -> _StoredChart:
+        """Return the entry for a chart, and delete the charts that have not been used for long."""
         now = asyncio.get_running_loop().time()
         while self._charts and now - next(iter(self._charts.values())).asked_at > KEPT_FOR:
             if chart := self._charts.popitem(last=False)[1].chart:
@@ -121,6 +123,7 @@ class ChartStore:
         return stored
 
     async def _login(self, namespace: str, source: ChartSource) -> _SourceAccess:
+        """Read the source's Secret, and return how to reach the source."""
         data, name = {}, source.secret_name
         try:
             if name:
@@ -148,6 +151,7 @@ class ChartStore:
     async def _find(
         self, source: ChartSource, login: _SourceAccess
     ) -> tuple[str, indexes.IndexEntry]:
+        """Return the version that fits the source's constraint, and where its archive is."""
         if not source.repo:
             return "", indexes.IndexEntry(source.chart, "")
         if source.repo.startswith("oci://"):
@@ -224,9 +228,9 @@ class ChartStore:
 
 
 class _VersionLoader(Loader):
-    """Reads the version 1.10 as it is written."""
+    """This loader reads numbers as text, so that the version 1.10 stays as it is written."""
 
-    allows_repeats = True  # As Helm does.
+    allows_repeats = True  # Helm allows them too.
 
 
 for _tag in "int", "float":
@@ -234,6 +238,7 @@ for _tag in "int", "float":
 
 
 def _identity(file: Path) -> tuple[str, str]:
+    """Check an archive, and return the name and the version in its Chart.yaml."""
     for path in archives.check(file):
         if path.parts[1:] == ("Chart.yaml",):
             match parse(decode(archives.read(file, path, LARGEST_METADATA)), _VersionLoader):

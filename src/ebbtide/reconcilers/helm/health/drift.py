@@ -1,7 +1,7 @@
-"""How a live object differs from its manifest.
+"""This module finds how a live object differs from its manifest.
 
-The API server rewrites what it stores: 0.5 becomes 500m, defaults appear, webhooks have their say.
-So a comparison here only raises a suspicion, and a dry run of the manifest settles it.
+The API server rewrites what it stores: 0.5 becomes 500m, defaults appear, and webhooks change
+fields. So a comparison here only raises a suspicion, and a dry run of the manifest settles it.
 """
 
 import base64
@@ -21,6 +21,7 @@ LONGEST_PATCH = 300
 
 
 def comparable(obj: Json, hidden: Sequence[str]) -> Json:
+    """Return the part of an object that counts for drift, without the hidden fields."""
     metadata = {key: obj["metadata"].get(key) or {} for key in ("labels", "annotations")}
     result = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
     if obj["kind"] == "Secret" and isinstance(plain := result.pop("stringData", None), dict):
@@ -38,6 +39,7 @@ def comparable(obj: Json, hidden: Sequence[str]) -> Json:
 
 
 def has_all_of(live: Any, wanted: Any) -> bool:
+    """Return whether `live` has every value that `wanted` gives. Lists must match in order."""
     if wanted is None or (live is None and not wanted):  # The server leaves out what is empty.
         return True
     if isinstance(wanted, dict) and isinstance(live, dict):
@@ -50,7 +52,7 @@ def has_all_of(live: Any, wanted: Any) -> bool:
 
 
 def repair_patch(live: Json, repaired: Json, *, is_secret: bool) -> str:
-    """The merge patch between them, or nothing."""
+    """Return the merge patch from `live` to `repaired` as a short text, which may be empty."""
     if not (patch := merge_patch(live, repaired)):
         return ""
     text = json.dumps(_masked(patch) if is_secret else patch, separators=(",", ":"), sort_keys=True)
@@ -58,7 +60,7 @@ def repair_patch(live: Json, repaired: Json, *, is_secret: bool) -> str:
 
 
 def overlay(live: Any, wanted: Any) -> Any:
-    """`live` with the manifest laid over it, for when the server refuses the dry run."""
+    """Return `live` with the manifest laid over it, in place of a dry run that was refused."""
     if has_all_of(live, wanted):
         return live
     if isinstance(wanted, dict) and isinstance(live, dict):

@@ -1,4 +1,4 @@
-"""Looks at each object of a release on its cluster."""
+"""This module checks each object of a release on its cluster."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
@@ -64,6 +64,7 @@ def _owner(obj: Json) -> list[str | None]:
 
 
 def _as_helm_sends_it(manifest: Json, key: Key, release: ReleaseRef) -> Json:
+    """Return a manifest with the namespace, the label and the annotations that Helm adds."""
     old, ownership = manifest["metadata"], {_NAME: release.name, _NAMESPACE: release.namespace}
     metadata = old | {
         "namespace": key.namespace,
@@ -81,6 +82,7 @@ async def _drift_patch(
     hidden: list[str],
     has_secrets: bool,
 ) -> str:
+    """Return the patch that would repair an object, or nothing if it has not drifted."""
     actual, expected = drift.comparable(live, hidden), drift.comparable(wanted, hidden)
     if drift.has_all_of(actual, expected):
         return ""

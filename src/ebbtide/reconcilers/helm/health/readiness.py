@@ -1,4 +1,4 @@
-"""Whether a live object has become what it should: kstatus, and what Fleet adds to it."""
+"""This module decides whether a live object is ready, by kstatus's rules and Fleet's additions."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -9,7 +9,8 @@ from ebbtide.watchers.resources import Json
 
 LONGEST_MESSAGE = 300
 
-#: By type and status. True is an error, and False is progress.
+#: These conditions, by type and status, mean that an object is not ready. True stands for a
+#: failure, and False for progress.
 _CONDITIONS = {
     ("Stalled", "True"): True,
     ("Failed", "True"): True,
@@ -29,7 +30,7 @@ class _Problem(NamedTuple):
 def unreadiness(
     live: Json, ignored: Sequence[Mapping[str, str]], secrets: Collection[str] = ()
 ) -> Readiness | None:
-    """None if it is ready, as is any object without a status."""
+    """Return why an object is not ready, or None if it is. An object without a status is ready."""
     status = live["status"] if isinstance(live.get("status"), dict) else {}
     listed = status["conditions"] if isinstance(status.get("conditions"), list) else []
     conditions = [
@@ -102,7 +103,7 @@ def _has_address(status: Json) -> bool:
 
 
 def _replicas(kind: str, spec: Json, status: Json) -> Iterator[tuple[str, str, int]]:
-    """A word, the field of the status, and the count that it must reach."""
+    """Yield each count of a workload: its word, its field in the status, and its target."""
     strategy = spec.get("updateStrategy", {})
     rolls = kind != "apps/ReplicaSet" and strategy.get("type") != "OnDelete"
     if kind == "apps/DaemonSet":

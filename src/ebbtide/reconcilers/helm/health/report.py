@@ -9,13 +9,13 @@ from ebbtide.reconcilers.framework.api.models import StatusModel
 
 class ReleaseObject(StatusModel):
     api_version: str = ""
-    """Of an object of the release."""
+    """This is the apiVersion of an object of the release."""
     kind: str = ""
-    """Of that object."""
+    """This is the object's kind."""
     namespace: str = ""
-    """Of that object."""
+    """This is the object's namespace. It is empty for a cluster-scoped object."""
     name: str = ""
-    """Of that object."""
+    """This is the object's name."""
 
     @property
     def dotted_kind(self) -> str:
@@ -27,21 +27,22 @@ class ReleaseObject(StatusModel):
 
     @property
     def title(self) -> str:
+        """Return the object as Fleet's messages name it, such as `deployment.apps ns/web`."""
         return f"{self.dotted_kind} {self.path}"
 
 
 class Readiness(StatusModel):
     transitioning: bool = False
-    """It may get there by itself."""
+    """This is true if the object may still become ready by itself."""
     error: bool = False
-    """It has failed."""
+    """This is true if the object has failed."""
     message: list[str] = Field(default_factory=list)
-    """What it says."""
+    """These messages say why the object is not ready."""
 
 
 class UnreadyObject(ReleaseObject):
     summary: Readiness = Field(default_factory=Readiness)
-    """Why it is not ready."""
+    """This summary says why the object is not ready."""
 
     def __str__(self) -> str:
         state = "error" if self.summary.error else "progressing"
@@ -50,11 +51,11 @@ class UnreadyObject(ReleaseObject):
 
 class ModifiedObject(ReleaseObject):
     missing: bool = False
-    """The release's object is not there."""
+    """This is true if the release's object does not exist on the cluster."""
     exist: bool = False
-    """With missing: somebody else's is."""
+    """This is true, together with `missing`, if somebody else's object has the name."""
     patch: str = ""
-    """The merge patch that would repair it, without values that may be secret."""
+    """This merge patch would repair the object. Values that may be secret are hidden."""
 
     def __str__(self) -> str:
         how = "missing" if self.missing else f"modified {self.patch}"

@@ -1,4 +1,4 @@
-"""What a release needs next, judged from its latest revision."""
+"""This module decides from a release's latest revision what the release needs next."""
 
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -6,27 +6,27 @@ from enum import Enum, auto
 from ebbtide.reconcilers.helm.releases.history import HelmRevision
 from ebbtide.watchers.resources import Key
 
-#: Twice Helm's default timeout.
+#: Another program's pending revision is abandoned after twice Helm's default timeout.
 ABANDONED_AFTER = timedelta(minutes=10)
 
 
 class ReleaseAction(Enum):
     NONE = auto()
-    #: Install or upgrade.
+    #: The release is to be installed or upgraded.
     DEPLOY = auto()
-    #: Somebody else made it. If it is what we would have made, marking it is enough.
+    #: Somebody else made the revision. If it is what the operator would make, a label is enough.
     COMPARE = auto()
     #: Somebody else's Helm may be at work.
     WAIT = auto()
-    #: Its Helm died, and the record blocks every other. Without the record, the next run takes
-    #: the objects over as they are, so nothing that works is removed.
+    #: The revision's Helm died, and its record blocks every other run. Without the record, the next
+    #: run takes over the objects as they are, so nothing that works is removed.
     DISCARD = auto()
 
 
 def next_action(
     latest: HelmRevision | None, owner: Key, digest: str, now: datetime
 ) -> ReleaseAction:
-    """The caller has made sure, by the `HelmLock`, that no operator runs Helm on this release."""
+    """Return what a release needs. The caller has made sure that no operator runs Helm on it."""
     if latest is None:
         return ReleaseAction.DEPLOY
     is_ours = latest.is_made_by_operator and latest.owner == owner

@@ -1,4 +1,4 @@
-"""One pass's view of a workload cluster."""
+"""This module reads and changes releases and their objects on a workload cluster."""
 
 import asyncio
 from collections import OrderedDict
@@ -19,14 +19,14 @@ from ebbtide.watchers.resources import Json, Key, Resource
 
 T = TypeVar("T")
 
-#: The length as JSON of all the manifests that stay in memory.
+#: The manifests that stay in memory have at most this length as JSON, all together.
 LARGEST_CONTENTS = 16 * 2**20
-#: What an entry costs besides its own length.
+#: An entry is counted with this many bytes besides its own length.
 _OVERHEAD = 2**12
 
 
 class _LruCache(Generic[T]):
-    """Keeps the values that were used last, up to a total weight. The very last always stays."""
+    """This keeps the values that were used last, up to a total weight, and always at least one."""
 
     def __init__(self, limit: int, weight: Callable[[T], int] = lambda _: 1) -> None:
         self._room, self._weight = limit, weight
@@ -46,7 +46,7 @@ class _LruCache(Generic[T]):
 
 
 class WorkloadCache:
-    """What is slow to learn and does not change, for all passes."""
+    """This keeps, between reconciles, what is slow to learn about clusters and does not change."""
 
     def __init__(self) -> None:
         self.kinds = _LruCache[Resource](20_000)
@@ -56,6 +56,8 @@ class WorkloadCache:
 
 
 class WorkloadCluster:
+    """This is one reconcile's connection to the workload cluster with a given UID."""
+
     def __init__(self, client: Client, uid: str, cache: WorkloadCache) -> None:
         self.client = client
         self._uid = uid
@@ -69,20 +71,21 @@ class WorkloadCluster:
             await self.client.delete(resource, key, uid=uid, version=version)
 
     async def resource(self, api_version: str, kind: str) -> Resource | None:
+        """Return the resource of a kind, or None if the cluster certainly does not serve it."""
         known = self._cache.kinds
         if found := known.get((self._uid, api_version, kind)):
             return found
         try:
             served = await self.client.resources(api_version)
         except (NotFound, NotServed):
-            if api_version in await self.client.api_versions():  # A proxy has lost its way.
+            if api_version in await self.client.api_versions():  # The 404 came from a proxy.
                 raise
             return None
         found = next((each for each in served if each.kind == kind), None)
         return found and known.put((self._uid, api_version, kind), found)
 
     async def cluster_scoped(self) -> list[str]:
-        """Each as GROUP/KIND."""
+        """Return the kinds that have no namespace, each as GROUP/KIND."""
         found = set()
         for api_version in await self.client.api_versions():
             try:
@@ -95,6 +98,7 @@ class WorkloadCluster:
         return sorted(found)
 
     async def latest(self, place: ReleaseRef) -> HelmRevision | None:
+        """Return a release's latest revision, or None if there is no such release."""
         # Each revision holds the whole chart, so the old ones are read only if there is no other.
         for selector in "status!=superseded", "status=superseded":
             query = {"labelSelector": f"owner=helm,name={place.name},{selector}"}
@@ -108,6 +112,7 @@ class WorkloadCluster:
         return None
 
     async def contents(self, revision: HelmRevision) -> ReleaseContents:
+        """Return a revision's chart, values and objects."""
         key = self._uid, revision.uid
         if found := self._cache.contents.get(key):
             return found
@@ -118,7 +123,7 @@ class WorkloadCluster:
         return self._cache.contents.put(key, found)
 
     async def reinstate(self, revision: HelmRevision) -> None:
-        """Puts the record back as it was read."""
+        """Put a revision's record back as it was when it was read."""
         if stored := await self.find(SECRETS, revision.key):
             patch = {"metadata": {"labels": revision.labels}, "data": {"release": revision.encoded}}
             version = stored["metadata"]["resourceVersion"]

@@ -1,4 +1,8 @@
-"""Helm's record of a release, which is a Secret for each revision, and our marks on it."""
+"""This module reads Helm's record of a release, which is a Secret for each revision.
+
+It also defines the labels that the operator puts on a revision. Helm carries labels from one
+revision to the next, whoever makes that one.
+"""
 
 import base64
 import json
@@ -12,13 +16,13 @@ from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
-# Helm carries labels from one revision to the next, whoever makes that.
-#: The AddonRelease, by namespace and name, as `clusterctl move` changes every UID.
+#: These labels name the owner. They hold no UID, because `clusterctl move` changes every UID.
 OWNER = "ebbtide.io/addon-release"
 OWNER_NAMESPACE = "ebbtide.io/addon-release-namespace"
-#: Of the chart, the values and the options.
+#: This label holds a digest of the chart, the values and the options.
 DIGEST = "ebbtide.io/digest"
-#: The revision that we made. On any other, the labels were only inherited.
+#: This label holds the number of the revision that the operator made. Any other revision has only
+#: inherited the labels.
 REVISION = "ebbtide.io/revision"
 
 LARGEST_RECORD = 64 * 2**20
@@ -26,6 +30,7 @@ KEEP = "helm.sh/resource-policy", "keep"
 
 
 def owner_labels(owner: Key, digest: str, revision: int) -> dict[str, str]:
+    """Return the labels that say who made a revision, and from which inputs."""
     return {
         OWNER_NAMESPACE: owner.namespace,
         OWNER: owner.name,
@@ -37,7 +42,7 @@ def owner_labels(owner: Key, digest: str, revision: int) -> dict[str, str]:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HelmRevision(Object):
     number: int
-    #: Helm's word: deployed, failed, pending-install, uninstalling and so on.
+    #: This is Helm's word, such as deployed, failed, pending-install or uninstalling.
     status: str
     created: datetime
     labels: Mapping[str, str]
@@ -70,25 +75,26 @@ class HelmRevision(Object):
 
 
 class ReleaseContents(NamedTuple):
-    #: Name and version.
+    #: These are the chart's name and version.
     chart: tuple[str, str]
     values: Json
     objects: list[Json]
-    #: The length of the values and the objects as JSON.
+    #: This is the length of the values and the objects as JSON.
     size: int
 
     @property
     def keeps_crds(self) -> bool:
+        """Return whether an uninstall would leave every CRD of the release in place."""
         crds = (each for each in self.objects if each["kind"] == "CustomResourceDefinition")
         return all(KEEP in (crd["metadata"].get("annotations") or {}).items() for crd in crds)
 
 
 class _ManifestLoader(GoLoader):
-    allows_repeats = True  # As Helm does.
+    allows_repeats = True  # Helm allows them too.
 
 
 def contents(revision: HelmRevision) -> ReleaseContents:
-    """Raises `Unreadable`. It blocks."""
+    """Unpack a revision's record, or raise `Unreadable`. This blocks."""
     try:
         packed = base64.b64decode(base64.b64decode(revision.encoded))
         stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
@@ -98,7 +104,7 @@ def contents(revision: HelmRevision) -> ReleaseContents:
         record = json.loads(text)
         chart = record["chart"]["metadata"]
         documents = flatten(parse(record.get("manifest") or "", _ManifestLoader))
-        # Through JSON, so that the aliases of a value are copies of it.
+        # They go through JSON, so that the aliases of a value become copies of it.
         kept = json.dumps([record.get("config") or {}, list(filter(_is_object, documents))])
         values, objects = json.loads(kept)
         return ReleaseContents((chart["name"], chart["version"]), values, objects, len(kept))

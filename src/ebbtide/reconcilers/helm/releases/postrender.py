@@ -1,4 +1,4 @@
-"""Helm's post-renderer: keeps CRDs through an uninstall, and confines objects to a namespace.
+"""This post-renderer keeps CRDs through an uninstall, and confines objects to a namespace.
 
 Helm runs this file as a script on every install, so it imports nothing until there is work to do.
 """
@@ -14,7 +14,10 @@ _MAP, _TEXT = "tag:yaml.org,2002:map", "tag:yaml.org,2002:str"
 
 
 def rewrite(text: str, keeps_crds: bool, namespace: str, cluster_scoped: list[str]) -> str:
-    """On YAML's nodes, so that each scalar keeps its spelling. Raises `ValueError`."""
+    """Return the changed manifests, or raise `ValueError` for an object that cannot be confined.
+
+    It works on YAML's nodes, so that each scalar keeps its spelling.
+    """
     import yaml
 
     def child(node: "Any", key: str) -> "Any":
@@ -27,7 +30,7 @@ def rewrite(text: str, keeps_crds: bool, namespace: str, cluster_scoped: list[st
         return str(node.value) if isinstance(node, yaml.ScalarNode) else ""
 
     def put(node: "Any", key: str, *rest: str) -> "Any":
-        """A changed copy, as an alias may share the node. The last of `rest` is the value."""
+        """Return a copy with a value set, as an alias may share the node. `rest` ends with it."""
         if rest[1:]:
             inner = put(child(node, key), *rest)
         else:
@@ -60,10 +63,10 @@ def rewrite(text: str, keeps_crds: bool, namespace: str, cluster_scoped: list[st
 def main(
     packages: str, reason_file: str, crds: str, namespace: str = "", *cluster_scoped: str
 ) -> None:
-    """`crds` is keep or delete. Each cluster-scoped kind is given as GROUP/KIND."""
+    """Filter stdin to stdout. `crds` is keep or delete, and each kind is given as GROUP/KIND."""
     text = sys.stdin.buffer.read().decode()
     if namespace or (crds == "keep" and CRD in text):
-        sys.path.append(packages)  # Where PyYAML is. Python starts faster without `site`.
+        sys.path.append(packages)  # PyYAML is there. Python starts faster without `site`.
         try:
             text = rewrite(text, crds == "keep", namespace, list(cluster_scoped))
         except ValueError as error:
@@ -71,7 +74,7 @@ def main(
 
             Path(reason_file).write_text(str(error), encoding="utf-8")
             sys.exit(1)
-    # Helm takes no output for a failure, though a chart may well be empty.
+    # Helm treats empty output as a failure, although a chart may well be empty.
     sys.stdout.buffer.write((text if text.strip() else "# Empty\n").encode())
 
 

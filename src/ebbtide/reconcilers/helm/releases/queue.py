@@ -1,4 +1,4 @@
-"""Decides which install, upgrade or uninstall gets the next Helm process.
+"""This module decides which install, upgrade or uninstall gets the next Helm process.
 
 A Helm that waits for readiness or for a hook gives up its slot, as what it waits for may be the
 next in line: a CNI, for example. Its process still needs memory, so only so many may wait, and no
@@ -17,16 +17,16 @@ from typing import NamedTuple
 from ebbtide.reconcilers.framework.runtime.concurrency import Busy, ConcurrencyLimit
 from ebbtide.watchers.resources import Key
 
-#: So many reconciles wait for their turn in their worker. Any further one raises `Busy` and keeps
+#: This many reconciles wait for their turn in their worker. Any further one raises `Busy` and keeps
 #: its place, which costs it a second reconcile.
 MOST_QUEUED_WORKERS = 48
-#: Processes in each share that are kept for runs whose options do not make them wait.
+#: This many processes of each share are kept for runs whose options do not make them wait.
 RESERVED = 2
 
 
 class _Line(NamedTuple):
     namespace: str
-    #: Whether the options of its runs tell Helm to wait for readiness.
+    #: This is True if the options of the line's runs tell Helm to wait for readiness.
     will_wait: bool
 
 
@@ -40,16 +40,16 @@ class _Run:
 
 
 class HelmQueue(ConcurrencyLimit):
-    """Allows `slots` working processes and `most_idle` waiting ones. Namespaces take turns."""
+    """This allows `slots` working processes and `most_idle` waiting ones. Namespaces take turns."""
 
     def __init__(self, slots: int, most_idle: int) -> None:
         super().__init__(slots)
         self._most_idle = most_idle
         self.most_processes = slots + most_idle
         self._runs: dict[Key, _Run] = {}
-        #: The runs that have a process, or for which one is reserved, the oldest first.
+        #: These runs have a process, or one is reserved for them. The oldest comes first.
         self._admitted: dict[Key, _Run] = {}
-        #: The others, by line, then by cluster, then by key.
+        #: The other runs wait here, by line, then by cluster, then by key.
         self._lines: OrderedDict[_Line, OrderedDict[Key, OrderedDict[Key, _Run]]] = OrderedDict()
         self._in_workers: set[Key] = set()
 
@@ -57,7 +57,7 @@ class HelmQueue(ConcurrencyLimit):
     async def turn(
         self, key: Key, cluster: Key, *, will_wait: bool
     ) -> AsyncIterator[Callable[[], None]]:
-        """Wait for a turn, or raise `Busy`. Yields a function to call once the process is idle."""
+        """Wait for a turn, or raise `Busy`. The block gets a function to call once Helm is idle."""
         if (run := self._runs.get(key)) is None:
             run = self._runs[key] = _Run(key, cluster, _Line(key.namespace, will_wait))
             clusters = self._lines.setdefault(run.line, OrderedDict())
@@ -103,6 +103,7 @@ class HelmQueue(ConcurrencyLimit):
         return len(self._admitted) - min(idle, self._most_idle) < self._slots
 
     def _next(self) -> _Run | None:
+        """Return the waiting run whose turn it is, if its namespace and its cluster have room."""
         for line, clusters in self._lines.items():
             own = [run for run in self._admitted.values() if run.line.namespace == line.namespace]
             left_by_others = self.most_processes - (len(self._admitted) - len(own))
@@ -118,7 +119,7 @@ class HelmQueue(ConcurrencyLimit):
         return None
 
     def _share(self, processes: int, line: _Line) -> int:
-        """No share is smaller than the number of slots."""
+        """Return how many of a share's processes a line may use, which is at least `slots`."""
         return max(processes - RESERVED, self._slots) + (0 if line.will_wait else RESERVED)
 
     def _leave_line(self, run: _Run) -> None:

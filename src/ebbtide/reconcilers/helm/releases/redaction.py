@@ -1,4 +1,7 @@
-"""Keeps the values of Secrets out of messages. Helm and the API server quote what they refuse."""
+"""This module keeps the values of Secrets out of messages.
+
+Helm and the API server quote what they refuse.
+"""
 
 import base64
 import json
@@ -10,7 +13,7 @@ HIDDEN = "***"
 
 
 def spellings(value: Any) -> Iterator[str]:
-    """Of each scalar in it."""
+    """Yield the ways in which a message may spell each scalar of a value."""
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from spellings(inner)
@@ -20,10 +23,10 @@ def spellings(value: Any) -> Iterator[str]:
 
 
 def redact(secrets: Iterable[str], text: str) -> str:
-    """Before the text is cut short, or the half of a secret would stay."""
+    """Hide the secrets in a text. Call this before cutting a text short, or half a secret stays."""
     for secret in sorted((each for each in secrets if each in text), key=len, reverse=True):
         if len(secret) >= 6:
             text = text.replace(secret, HIDDEN)
-        else:  # Only as a whole word, or it would garble every message.
+        else:  # A short one is hidden only as a whole word, or it would garble every message.
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
     return text

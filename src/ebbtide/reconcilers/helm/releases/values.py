@@ -4,7 +4,7 @@ from ebbtide.watchers.resources import Json
 
 
 def merged(base: Json, over: Json) -> Json:
-    """As Helm merges values: mappings deeply, and anything else as a whole."""
+    """Merge values as Helm does: mappings are merged deeply, and anything else is replaced."""
     result = dict(base)
     for key, value in over.items():
         is_deep = isinstance(value, dict) and isinstance(base.get(key), dict)

@@ -1,8 +1,8 @@
-"""Translates a Go template with ${ } delimiters into one that Helm renders to the same text.
+"""This module translates a Go template with ${ } delimiters into one that Helm renders alike.
 
-Helm has fixed delimiters, more functions, and lets a missing key pass. So each `{` of the text
-becomes an action, functions are checked against a list, and each chain of fields is preceded by a
-check. Lines keep their numbers. Whatever else is wrong is left for Go to find.
+Helm has fixed delimiters and more functions, and it lets a missing key pass. So each `{` of the
+text becomes an action, functions are checked against a list, and each chain of fields is preceded
+by a check. Lines keep their numbers. Whatever else is wrong is left for Go to find.
 """
 
 import re
@@ -14,7 +14,7 @@ _KEYWORDS = "if else end range with break continue define template block nil tru
 _BUILT_IN = (
     "and call eq ge gt html index js le len lt ne not or print printf println slice urlquery"
 )
-#: Sprig 3.3, less env, expandenv and getHostByName.
+#: These are the functions of Sprig 3.3, without env, expandenv and getHostByName.
 _SPRIG = """
     abbrev abbrevboth add add1 add1f addf adler32sum ago all any append atoi b32dec b32enc b64dec
     b64enc base bcrypt biggest buildCustomCert camelcase cat ceil chunk clean coalesce compact
@@ -39,7 +39,7 @@ _SPRIG = """
 _HELMS = ("toYaml", "fromYaml", "tpl", "include", "required", "lookup")
 WORDS = frozenset(f"{_KEYWORDS} {_BUILT_IN} {_SPRIG}".split())
 
-# Not a possessive repeat, which Debian 12's Python 3.11.2 matches wrongly around a lookahead.
+# This avoids a possessive repeat, which Debian 12's Python 3.11.2 gets wrong around a lookahead.
 _COMMENT = re.compile(r"(-[ \t\r\n])?/\*(?>.*?\*/)([ \t\r\n]-)?(?=\})", re.DOTALL)
 _FIELDS = r"(?:\.[^\W\d]\w*)+"
 _TOKEN = re.compile(
@@ -55,7 +55,7 @@ _TOKEN = re.compile(
 _END_OF_COMMAND = re.compile(r"\s*[|)}]|\s+-\}")
 _BEFORE_A_COMMAND = ("", "-", "(", "=", "if", "range", "with")
 
-#: It is given the place, the value and the keys.
+#: This template fails on a missing key. It is given a list of the place, the value and the keys.
 _CHECK = """
 {{- $value := index . 1 }}
 {{- range $key := slice . 2 }}
@@ -72,24 +72,31 @@ _CHECK = """
 
 
 class BadTemplate(Exception):
+    """A template is refused before Go sees it."""
+
     def __init__(self, message: str, line: int) -> None:
         super().__init__(message)
         self.line = line
 
 
 def define_check(name: str) -> str:
+    """Return the definition of the partial that translated templates call for each field."""
     return '{{ define "' + name + '" }}' + _CHECK + "{{ end }}"
 
 
 def translate(text: str, *, name: str, check: str) -> str:
-    """A missing key fails with `name:line`, as Go's own errors do. Raises `BadTemplate`."""
+    """Return the template with Helm's delimiters, or raise `BadTemplate`.
+
+    A missing key fails with `name:line`, as Go's own errors do. `check` is the name that was given
+    to `define_check`.
+    """
     return _Translation(text, name, check).run()
 
 
 class _Opening(NamedTuple):
-    #: Of the parenthesis, in the output.
+    #: The parenthesis is at this position of the output.
     position: int
-    #: The token before it.
+    #: This token comes before the parenthesis.
     after: str
 
 
@@ -153,13 +160,14 @@ class _Translation:
         return "mustFromJson" if word == "fromJson" else word  # Helm's own reads only mappings.
 
     def _chain(self, token: re.Match[str], opening: _Opening | None, after: str) -> str:
+        """Return a chain of fields such as `.a.b`, preceded by a check that its keys exist."""
         has_arguments = not _END_OF_COMMAND.match(self._text, self._position)
         if after == "|" or (after in _BEFORE_A_COMMAND and has_arguments):
             return token[0]  # It calls a method, so it is no key of a mapping.
         base = token["base"] or ""
         value = base or "."
         if opening:
-            # Bound to a variable, as it must not be evaluated twice.
+            # It is bound to a variable, as it must not be evaluated twice.
             base = f"$_{self._position}"
             value = f"({base} := {''.join(self._output[opening.position :])}))"
             del self._output[opening.position :]

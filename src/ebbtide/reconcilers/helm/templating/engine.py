@@ -1,4 +1,4 @@
-"""Borrows Go's template engine, Sprig and Masterminds' semver from `helm template`."""
+"""This module borrows Go's template engine, Sprig and Masterminds' semver from `helm template`."""
 
 import base64
 import json
@@ -11,7 +11,7 @@ from ebbtide.reconcilers.helm.program import Helm, HelmError
 LONGEST_RUN = 10.0
 LARGEST_MEMORY = 512 * 2**20
 
-# As base64, or Helm would erase "<no value>" and parse the text.
+# The output is in base64, because Helm would erase "<no value>" and parse the text.
 _MAIN = """
 {{- $output := dict }}
 {{- $_ := include "run" (dict "input" (.Files.Get "input.json" | mustFromJson) "output" $output) }}
@@ -22,7 +22,10 @@ output: {{ mustToJson $output | b64enc | quote }}
 async def evaluate(
     helm: Helm, program: str, input_: object, partials: Mapping[str, str] | None = None
 ) -> Any:
-    """`program` reads `.input` and fills `.output`. It includes a partial as run/templates/NAME."""
+    """Run a Go template that reads `.input` and fills `.output`, and return that output.
+
+    The template can include each of the `partials` as run/templates/NAME.
+    """
     files = {
         "Chart.yaml": "{apiVersion: v2, name: run, version: 0.0.0}",
         "input.json": json.dumps(input_),
