@@ -14,6 +14,7 @@ from typing import Any
 from jsonpointer import JsonPointer, JsonPointerException
 
 from ebbtide.reconcilers.framework.api.status import merge_patch
+from ebbtide.reconcilers.framework.formats.subsets import is_subset
 from ebbtide.reconcilers.helm.releases.redaction import HIDDEN
 from ebbtide.watchers.resources import Json
 
@@ -38,17 +39,10 @@ def comparable(obj: Json, hidden: Sequence[str]) -> Json:
     return result
 
 
-def has_all_of(live: Any, wanted: Any) -> bool:
-    """Return whether `live` has every value that `wanted` gives. Lists must match in order."""
-    if wanted is None or (live is None and not wanted):  # The server leaves out what is empty.
-        return True
-    if isinstance(wanted, dict) and isinstance(live, dict):
-        # An empty caBundle is a chart's way to leave it to an injector.
-        pairs = (pair for pair in wanted.items() if pair != ("caBundle", ""))
-        return all(has_all_of(live.get(key), value) for key, value in pairs)
-    if isinstance(wanted, list) and isinstance(live, list):
-        return len(live) == len(wanted) and all(map(has_all_of, live, wanted))
-    return bool(live == wanted)
+def is_in_sync(live: Any, wanted: Any) -> bool:
+    """Return whether `live` has every value that the manifest gives."""
+    # An empty caBundle is a chart's way to leave the value to an injector.
+    return is_subset(wanted, live, ignoring=[("caBundle", "")])
 
 
 def repair_patch(live: Json, repaired: Json, *, is_secret: bool) -> str:
@@ -61,7 +55,7 @@ def repair_patch(live: Json, repaired: Json, *, is_secret: bool) -> str:
 
 def overlay(live: Any, wanted: Any) -> Any:
     """Return `live` with the manifest laid over it, in place of a dry run that was refused."""
-    if has_all_of(live, wanted):
+    if is_in_sync(live, wanted):
         return live
     if isinstance(wanted, dict) and isinstance(live, dict):
         return live | {key: overlay(live.get(key), value) for key, value in wanted.items()}

@@ -84,7 +84,7 @@ async def _drift_patch(
 ) -> str:
     """Return the patch that would repair an object, or nothing if it has not drifted."""
     actual, expected = drift.comparable(live, hidden), drift.comparable(wanted, hidden)
-    if drift.has_all_of(actual, expected):
+    if drift.is_in_sync(actual, expected):
         return ""
     try:
         tried = await workload.client.apply(resource, wanted, manager="helm", dry_run=True)
