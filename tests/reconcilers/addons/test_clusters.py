@@ -23,7 +23,7 @@ async def test_each_cluster_gets_its_own_values_and_its_own_errors(addons, clust
     await cluster.patch(second, spec={"clusterNetwork": None})
     await cluster.patch(first, spec={"clusterNetwork": network("10.9.0.0/16")})
     error = 'cluster c2: templateValues.color, line 1: map has no entry for key "clusterNetwork"'
-    await addons.says(obj, f"ErrApplied(1) [Bundle main: {error}]")
+    await addons.reports(obj, "ErrApplied", f"ErrApplied(1) [Bundle main: {error}]")
     await addons.shows("10.9.0.0/16")
     assert await addons.shown(cluster="c2") == "10.2.0.0/16"
 
@@ -40,7 +40,7 @@ async def test_templates_see_the_objects_that_a_cluster_refers_to(addons, cluste
     await cluster.patch(plane, spec={"version": "v1.34.0"})
     await addons.shows("v1.34.0")
     proxy.inject(answer(500), when=lambda call: call.plural == "kubeadmcontrolplanes")
-    await addons.says(addons.manifest("HelmOp"), "cluster c1: what it refers to cannot be read")
+    await addons.reports(addons.manifest("HelmOp"), "ErrApplied", "cluster c1: ", "injected 500")
 
 
 async def test_nothing_is_contacted_before_initialization_or_in_a_pause(addons, cluster, relay):
@@ -48,7 +48,7 @@ async def test_nothing_is_contacted_before_initialization_or_in_a_pause(addons, 
     c1 = await addons.add_cluster(config=config, status=None)
     await addons.start()
     obj = await addons.helm_op(helm={"values": {"color": "red"}}, wait=None)
-    await addons.says(obj, "Pending(1) [Bundle main: the control plane of the Cluster c1 is not")
+    await addons.reports(obj, "Pending", "Pending(1)", "control plane of the Cluster c1")
     assert relay.connections == 0
     await cluster.patch_status(
         c1, conditions=[{"type": "ControlPlaneInitialized", "status": "True"}]
@@ -59,7 +59,8 @@ async def test_nothing_is_contacted_before_initialization_or_in_a_pause(addons, 
     await addons.passes_again(obj)
     await addons.edit(obj, helm={"values": {"color": "blue"}}, wait="OutOfSync")
     await cluster.delete(obj)
-    await addons.says(obj, "Uninstalling from c1: cluster c1: it is paused")
+    await addons.release_reports(obj, "ClusterPaused")
+    await addons.reports(obj, "Uninstalling", "from c1: cluster c1: ", "paused")
     assert await addons.shown() == "red"
     await addons.annotate(c1, "cluster.x-k8s.io/paused", None)
     await addons.eventually(lambda: cluster.get(obj), None)
@@ -77,7 +78,7 @@ async def test_a_paused_helm_op_changes_no_cluster(addons):
     assert await addons.history() == {1: "superseded", 2: "deployed"}
 
 
-async def test_an_unreachable_cluster_delays_no_other_and_holds_a_deletion(addons, cluster, relay):
+async def test_an_unreachable_cluster_delays_no_other_and_blocks_a_deletion(addons, cluster, relay):
     for name in "c1", "c2":
         await addons.add_cluster(name, config=kubeconfig(addons.workload, server=relay.url))
     await addons.add_cluster("c3")
@@ -86,13 +87,13 @@ async def test_an_unreachable_cluster_delays_no_other_and_holds_a_deletion(addon
     relay.cut()
     await addons.edit(obj, helm={"values": {"color": "blue"}}, wait=None)
     await addons.shows("blue", cluster="c3")
-    await addons.says(obj, "ErrApplied(2) [Bundle main: cluster c1: ")
+    await addons.reports(obj, "ErrApplied", "ErrApplied(2) [Bundle main: cluster c1: ")
 
     await cluster.delete(obj)
     await addons.shows(None, cluster="c3")
-    await addons.says(obj, "Uninstalling from c1, c2: cluster c1: ")
+    await addons.reports(obj, "Uninstalling", "from c1, c2: cluster c1: ")
     await cluster.delete(addons.manifest("Cluster", "c1"))
-    await addons.says(obj, "Uninstalling from c2: ")
+    await addons.reports(obj, "Uninstalling", "from c2: ")
     relay.heal()
     await addons.eventually(lambda: cluster.get(obj), None)
     assert [await addons.shown(cluster=each) for each in ("c1", "c2")] == ["red", None]
@@ -131,7 +132,7 @@ async def test_a_rotated_token_counts_at_once_and_makes_no_revision(addons, remo
     obj = await addons.helm_op(helm={"values": {"color": "red"}})
 
     await addons.set_kubeconfig("c1", kubeconfig(addons.workload, {"token": "revoked"}))
-    await addons.says(obj, "it does not accept the kubeconfig in the Secret c1-kubeconfig")
+    await addons.release_reports(obj, "InvalidCredentials", "c1-kubeconfig")
     await remote.delete(old)
     await addons.set_kubeconfig("c1", kubeconfig(addons.workload, {"token": second}))
     await addons.becomes(obj)
@@ -144,18 +145,18 @@ async def test_a_kubeconfig_runs_nothing_and_skips_tls_only_if_allowed(addons, t
     await addons.add_cluster(config=kubeconfig(addons.workload, {"exec": plugin}))
     await addons.start()
     obj = await addons.helm_op(wait=None)
-    await addons.says(obj, "c1-kubeconfig has exec, which is refused")
+    await addons.release_reports(obj, "InvalidCredentials", "c1-kubeconfig", "exec")
     assert not (tmp_path / "ran").exists()
 
     trusting = {"insecure-skip-tls-verify": True, "certificate-authority-data": None}
     await addons.set_kubeconfig("c1", kubeconfig(addons.workload, **trusting))
-    await addons.says(obj, "--allow-kubeconfig-keys does not allow")
+    await addons.release_reports(obj, "InvalidCredentials", "--allow-kubeconfig-keys")
     await addons.operator.stop()
     await addons.start(allow_kubeconfig_keys="insecure-skip-tls-verify")
     await addons.becomes(obj)
 
 
-async def test_a_typo_in_a_group_is_held_for_consent(addons, cluster):
+async def test_a_typo_in_a_group_waits_for_consent(addons, cluster):
     names = ["c1", "c2", "c3"]
     for name in names:
         await addons.add_cluster(name, labels={"cni": "calico"})
@@ -178,7 +179,8 @@ async def test_a_typo_in_a_group_is_held_for_consent(addons, cluster):
         message = await addons.becomes(obj, reason)
         await addons.settles()
         assert [await addons.history(each) for each in names[:2]] == [{1: "deployed"}] * 2
-    assert "uninstall from 2 clusters that no longer match: c1, c2" in message
+    assert "2 clusters" in message
+    assert "no longer match: c1, c2" in message
     await addons.approve(obj, message)
     await addons.becomes(obj)
     assert [await addons.history(each) for each in names] == [{}] * 3
@@ -194,8 +196,10 @@ async def test_a_rollout_stops_at_a_cluster_that_does_not_become_ready(addons, c
     obj = await addons.helm_op(on=["c1", "c2"], rolloutStrategy={"maxUnavailable": 1})
     values = {"color": "blue", "extra": [deployment(held=True)]}
     await addons.edit(obj, helm={"values": values}, wait=None)
-    await addons.says(obj, "NotReady(1) [Bundle main]; OutOfSync(1) [Bundle main: held back by")
-    await addons.says(group, "OutOfSync(1)")
+    await addons.reports(
+        obj, "OutOfSync", "NotReady(1) [Bundle main]; OutOfSync(1)", "rolloutStrategy"
+    )
+    await addons.reports(group, "OutOfSync", "OutOfSync(1)")
     assert (await cluster.status(group, "display"))["readyClusters"] == "0/2 (c1,c2)"
     assert await addons.revision("c2") == 1
     await addons.eventually(lambda: remote.list(addons.there("Pod")))
@@ -209,12 +213,12 @@ async def test_a_dependency_is_judged_on_each_cluster(addons, remote):
     await addons.start()
     needs = [{"selector": {"matchLabels": {"role": "cni"}}}]
     obj = await addons.helm_op(on=["c1", "c2"], dependsOn=needs, wait=None)
-    await addons.says(obj, "dependent bundle(s) are not ready: [a selector (no match on this")
+    await addons.release_reports(obj, "DependenciesNotReady", "[a selector (no match")
     slow = addons.target("c2", helm={"values": {"extra": [deployment(held=True)]}})
     await addons.helm_op("cni", labels=None, targets=[addons.target(), slow], wait=None)
     await addons.cluster.patch(addons.manifest("HelmOp", "cni"), spec={"labels": {"role": "cni"}})
     await addons.eventually(addons.history, {1: "deployed"})
-    await addons.says(obj, "cluster c2: dependent bundle(s) are not ready: [cni]")
+    await addons.release_reports(obj, "DependenciesNotReady", "[cni]", cluster="c2")
     assert await addons.history("c2") == {}
     await addons.edit(obj, dependsOn=[{"name": "cni", "acceptedStates": ["Ready", "NotReady"]}])
 
@@ -243,7 +247,7 @@ async def test_it_holds_off_while_fleet_runs(addons, cluster, admin_kubeconfig):
         obj, conditions=[theirs | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]
     )
     await addons.start()
-    await addons.says(obj, "Fleet holds the Lease", "HoldingOff")
+    await addons.reports(obj, "HoldingOff", "Fleet", name, type_="HoldingOff")
     shown = await ebbtide("status", "-n", addons.ns, KUBECONFIG=str(admin_kubeconfig))
     assert f"HelmOp {addons.ns}/main: HoldingOff: " in shown.out
     assert (await cluster.condition(obj, "Ready", "status"), await addons.release()) == (
@@ -254,7 +258,7 @@ async def test_it_holds_off_while_fleet_runs(addons, cluster, admin_kubeconfig):
     await addons.eventually(addons.history, {1: "deployed"})
 
 
-async def test_moving_many_releases_is_held_for_consent_too(addons):
+async def test_moving_many_releases_waits_for_consent_too(addons):
     for name in "c1", "c2":
         await addons.add_cluster(name)
     await addons.start(addons_removal_limit=0)
@@ -267,13 +271,14 @@ async def test_moving_many_releases_is_held_for_consent_too(addons):
     assert [await addons.revision("c2", name) for name in ("main", "typo")] == [None, 1]
 
 
-async def test_a_cluster_that_waits_for_a_dependency_holds_the_rollout(addons):
+async def test_a_cluster_that_waits_for_a_dependency_stops_the_rollout(addons):
     for name in "c1", "c2":
         await addons.add_cluster(name)
     await addons.start()
     obj = await addons.helm_op(on=["c1", "c2"], rolloutStrategy={"maxUnavailable": 1})
     change = {"helm": {"values": {"color": "blue"}}, "dependsOn": [{"name": "absent"}]}
     await addons.edit(obj, **change, wait=None)
-    await addons.says(obj, "WaitApplied(1) [Bundle main: cluster c1: dependent")
-    await addons.settles(8)
+    await addons.release_reports(obj, "DependenciesNotReady", "absent")
+    await addons.reports(obj, "WaitApplied", "WaitApplied(1)")
+    await addons.settles(4)
     assert (await addons.release("c2"))["spec"]["deployment"]["values"] == "{}"

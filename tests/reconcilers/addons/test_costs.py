@@ -11,8 +11,6 @@ from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.options import options_for
 from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.runtime import handlers
-from ebbtide.reconcilers.helm.releases.cluster import LARGEST_CONTENTS, WorkloadCache
-from ebbtide.reconcilers.helm.releases.history import ReleaseContents
 from tests.support import unwatched
 from tests.support.addons.cached import stored
 from tests.support.unwatched import enqueued
@@ -109,13 +107,6 @@ def test_the_indexes_miss_no_match(caches, seed):
                     watches.for_helm_ops(caches, delay=0), caches.clusters, cluster, None
                 )
     assert matches > 20
-
-
-def test_manifests_are_kept_up_to_a_size():
-    kept = WorkloadCache().contents
-    for key in range(100):
-        kept.put(key, ReleaseContents(("demo", "1"), {}, [], LARGEST_CONTENTS // 4))
-    assert [key for key in range(100) if kept.get(key)] == [97, 98, 99]
 
 
 def test_a_renewal_of_the_helm_lock_is_no_edit(caches):

@@ -16,7 +16,7 @@ def short_locks(monkeypatch):
     monkeypatch.setattr("ebbtide.reconcilers.addons.addonrelease.lock.DURATION", 0.2)
 
 
-@pytest.mark.parametrize("during", ["install", "upgrade"])
+@pytest.mark.parametrize("during", ["install", pytest.param("upgrade", marks=pytest.mark.slow)])
 @pytest.mark.usefixtures("short_locks")
 async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tmp_path, during):
     await addons.add_cluster()
@@ -63,6 +63,7 @@ async def test_a_shutdown_lets_helm_close_its_record(addons, remote, monkeypatch
     await addons.becomes(obj)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("short_locks")
 async def test_dying_after_every_write_makes_no_revision_and_leaves_nothing(
     addons, cluster, proxy, files

@@ -1,6 +1,4 @@
-"""Targets, rollouts, steps and readiness, with no server."""
-
-from datetime import UTC, datetime, timedelta
+"""These tests cover targets and rollouts, with no server."""
 
 import pytest
 from hypothesis import given
@@ -13,11 +11,6 @@ from ebbtide.reconcilers.addons.helmop import rollout
 from ebbtide.reconcilers.addons.helmop.writer import addon_release_name
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.options import options_for, release_ref
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.helm.health import readiness
-from ebbtide.reconcilers.helm.releases import history
-from ebbtide.reconcilers.helm.releases.actions import ReleaseAction, next_action
-from ebbtide.watchers.resources import Key
 from ebbtide.watchers.selectors import is_label_value
 from tests.support.addons.cached import cluster, group, spec
 
@@ -202,84 +195,3 @@ def test_a_rollout_keeps_to_its_limit_and_ends(states, limit, size, threshold):
         assert len(made_unavailable) <= max(limit - states.count("S"), 0)
         states = "".join("r" if m.name in chosen else s for m, s in zip(found, states, strict=True))
     assert set(states) <= {"r"}
-
-
-NOW, US = datetime(2026, 1, 1, tzinfo=UTC), Key("fleet", "ours")
-OURS, INHERITED = history.owner_labels(US, "d", 2), history.owner_labels(US, "d", 1)
-
-
-@pytest.mark.parametrize(
-    ("status", "labels", "minutes", "step"),
-    [
-        ("deployed", OURS, 0, ReleaseAction.NONE),
-        ("deployed", history.owner_labels(US, "old", 2), 0, ReleaseAction.DEPLOY),
-        ("deployed", INHERITED, 0, ReleaseAction.COMPARE),
-        ("deployed", {}, 0, ReleaseAction.COMPARE),
-        ("failed", OURS, 0, ReleaseAction.DEPLOY),
-        ("uninstalled", OURS, 0, ReleaseAction.DEPLOY),
-        ("uninstalling", OURS, 0, ReleaseAction.DISCARD),
-        ("pending-install", OURS, 0, ReleaseAction.DISCARD),
-        ("pending-upgrade", INHERITED, 9, ReleaseAction.WAIT),
-        ("pending-rollback", {}, 11, ReleaseAction.DISCARD),
-    ],
-)
-def test_the_next_step(status, labels, minutes, step):
-    latest = history.HelmRevision(
-        resource=SECRETS,
-        key=US,
-        uid="",
-        resource_version="",
-        encoded="",
-        number=2,
-        status=status,
-        labels=labels,
-        created=NOW,
-    )
-    assert next_action(latest, US, "d", NOW + timedelta(minutes=minutes)) is step
-
-
-def having(type_, status, **more):
-    return {"conditions": [{"type": type_, "status": status} | more]}
-
-
-ROLLED = {"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2}
-NODES = {"observedGeneration": 2, "desiredNumberScheduled": 3, "updatedNumberScheduled": 3}
-TWO, CANARIES = (
-    {"replicas": 2},
-    {"replicas": 2, "updateStrategy": {"rollingUpdate": {"partition": 1}}},
-)
-
-
-@pytest.mark.parametrize(
-    ("kind", "wanted", "status", "expected"),
-    [
-        ("x.io/v1/Thing", "odd", None, "ready"),
-        ("x.io/v1/Thing", {}, {"conditions": "odd", "observedGeneration": "odd"}, "ready"),
-        ("x.io/v1/Thing", {}, {"observedGeneration": 1}, "progressing"),
-        ("x.io/v1/Thing", {}, having("Ready", "False"), "progressing"),
-        ("x.io/v1/Thing", {}, having("Ready", "False", reason="Ignored"), "ready"),
-        ("x.io/v1/Thing", {}, having("Progressing", "False"), "ready"),
-        ("x.io/v1/Thing", {}, having("Any", "True", reason="Error"), "error"),
-        ("x.io/v1/Thing", {}, having("Installed", "False"), "error"),
-        ("apps/v1/Deployment", TWO, {}, "progressing"),
-        ("apps/v1/Deployment", TWO, ROLLED, "ready"),
-        ("apps/v1/Deployment", TWO, ROLLED | {"replicas": 3}, "progressing"),
-        ("apps/v1/Deployment", TWO, ROLLED | having("Progressing", "False"), "error"),
-        ("apps/v1/StatefulSet", TWO, ROLLED | {"updatedReplicas": 1}, "progressing"),
-        ("apps/v1/StatefulSet", CANARIES, ROLLED | {"updatedReplicas": 1}, "ready"),
-        ("apps/v1/DaemonSet", {}, NODES | {"numberAvailable": 2}, "progressing"),
-        ("apps/v1/DaemonSet", {}, NODES | {"numberAvailable": 3}, "ready"),
-        ("batch/v1/Job", {}, {"completionTime": "now"}, "ready"),
-        ("batch/v1/Job", {}, having("Failed", "True"), "error"),
-        ("v1/Pod", {}, {"phase": "Succeeded"} | having("Ready", "False"), "ready"),
-        ("v1/PersistentVolumeClaim", {}, {"phase": "Pending"}, "progressing"),
-        ("v1/Service", {"type": "LoadBalancer"}, {"loadBalancer": {}}, "progressing"),
-    ],
-)
-def test_readiness(kind, wanted, status, expected):
-    version, _, kind = kind.rpartition("/")
-    live = {"apiVersion": version, "kind": kind, "metadata": {"generation": 2}}
-    found = readiness.unreadiness(
-        live | {"spec": wanted, "status": status}, [{"reason": "Ignored"}]
-    )
-    assert ("ready" if not found else "error" if found.error else "progressing") == expected

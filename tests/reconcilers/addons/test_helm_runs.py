@@ -22,7 +22,8 @@ def quick_locks(monkeypatch):
     monkeypatch.setattr("ebbtide.reconcilers.addons.addonrelease.lock.RENEW_PERIOD", 0.2)
 
 
-async def test_a_cni_is_installed_while_four_add_ons_wait_for_it(addons, remote):
+async def test_a_cni_is_installed_while_four_add_ons_wait_for_it(addons, remote, monkeypatch):
+    monkeypatch.setattr("ebbtide.reconcilers.helm.idleness.PERIOD", 0.25)
     await addons.add_cluster()
     await addons.start()
     waiting = [await addons.helm_op(name, helm=waiting_for(name), wait=None) for name in "abcd"]
@@ -56,7 +57,7 @@ async def test_a_new_shard_waits_for_the_helm_of_the_old_one(addons, cluster, re
     uid = (await remote.get(record))["metadata"]["uid"]
 
     await cluster.patch(obj, metadata={"labels": {"ebbtide.io/shard": "blue"}})
-    await addons.says(obj, "an operator of the shard default is running Helm")
+    await addons.release_reports(obj, "OperationPending", "shard default")
     proxy.calls.clear()
     await addons.eventually(lambda: len(proxy.seen(locking)) >= 3)
     await remote.release_pods(addons.home())
@@ -79,7 +80,7 @@ async def test_a_helm_whose_lock_cannot_be_renewed_is_stopped(addons, proxy, mon
     await addons.helm_op(helm=waiting_for("web"), wait=None)
     await addons.eventually(lambda: count_pods(addons), 1)
     proxy.inject(answer(500), when=locking)
-    await addons.says(await addons.release(), "could not be renewed")
+    await addons.reports(await addons.release(), "OperationPending", HELM_LOCK)
     assert "pending-install" not in (await addons.history()).values()
 
 
@@ -91,7 +92,7 @@ async def test_a_silent_cluster_takes_only_two_workers(addons, relay):
     for name in "abcd":
         await addons.helm_op(name, on=["dead"], wait=None)
     for name in "abcd":
-        await addons.says(addons.manifest("HelmOp", name), "ErrApplied(1)")
+        await addons.reports(addons.manifest("HelmOp", name), "ErrApplied", "ErrApplied(1)")
     relay.stall()
     await addons.eventually(lambda: relay.stalled >= 2)
     await addons.helm_op()

@@ -8,6 +8,7 @@ from tests.support import objects as o
 from tests.support.addons import charts
 from tests.support.addons.team import RELEASE, deployment
 from tests.support.servers.proxy import writes
+from tests.support.team import APPROVE
 
 RECONCILE_AT = "ebbtide.io/reconcile-at"
 
@@ -22,7 +23,9 @@ async def test_it_installs_waits_upgrades_and_uninstalls(addons, cluster, remote
     await addons.start()
     values = {"color": "red", "extra": [deployment(held=True)]}
     obj = await addons.helm_op(helm={"values": values}, wait=None)
-    await addons.says(obj, f"NotReady(1) [Bundle main]; deployment.apps {addons.home()}/web [progr")
+    await addons.reports(
+        obj, "NotReady", f"NotReady(1) [Bundle main]; deployment.apps {addons.home()}/web [progr"
+    )
     status = await cluster.status(obj)
     assert (status["display"]["readyBundleDeployments"], status["version"]) == ("0/1", "1.0.0")
     assert status["resourceCounts"] == {"desiredReady": 2, "ready": 1, "notReady": 1}
@@ -69,7 +72,7 @@ async def test_values_from_is_merged_last_and_followed(addons, cluster, remote, 
     sources = [{"secretKeyRef": {"name": "s"}, "configMapKeyRef": {"name": "m", "key": "k"}}]
     own = {"color": "green", "nested": {"a": 1, "b": 1}}
     obj = await addons.helm_op(helm={"values": own, "valuesFrom": sources}, wait=None)
-    await addons.says(obj, f"there is no ConfigMap {addons.home()}/m")
+    await addons.release_reports(obj, "ReferenceNotFound", f"ConfigMap {addons.home()}/m")
     await remote.create(
         o.namespace(addons.home()),
         addons.there("ConfigMap", "m", data={"k": "\ufeffcolor: grey\r\nnested: {b: y}\r\n"}),
@@ -86,10 +89,10 @@ async def test_values_from_is_merged_last_and_followed(addons, cluster, remote, 
     assert await addons.revision() == 2
 
     await remote.patch(addons.there(), data={"color": "by hand"})
-    await addons.says(obj, 'modified {"data":{"color":"***"}}')
+    await addons.reports(obj, "Modified", 'modified {"data":{"color":"***"}}')
     refused = json.dumps({"extra": [o.manifest("v1", "ConfigMap", "", "Hunter_Two" * 150)]})
     await remote.patch(secret, stringData={"values.yaml": refused})
-    await addons.says(obj, '***" is invalid')
+    await addons.release_reports(obj, "HelmFailed", '***" is invalid')
     release = await addons.release()
     said = [await cluster.get(obj), release, await cluster.events(release), capsys.readouterr()]
     assert not [word for word in ("crimson", "cerulean", "Hunter_Two") if word in str(said)]
@@ -111,7 +114,7 @@ async def test_drift_is_reported_can_be_hidden_and_is_corrected(addons, remote):
         f'configmap.v1 {home}/main modified {{"data":{{"color":"red"}}}}; '
         f"secret.v1 {home}/s missing"
     )
-    await addons.says(obj, expected)
+    await addons.reports(obj, "Modified", expected)
     patches = [
         {"kind": "ConfigMap", "operations": [{"op": "remove", "path": "/data/color"}]},
         {"kind": "Secret", "name": "^s.*", "operations": [{"op": "ignore"}]},
@@ -136,7 +139,7 @@ async def test_a_correction_that_fails_is_reported(addons, remote, keeps):
     obj = await addons.helm_op(helm={"values": {"color": "red"}})
     await remote.patch(addons.there(), data={"color": "blue"}, immutable=True)
     await addons.edit(obj, correctDrift=how, wait=None)
-    await addons.says(await addons.release(), "immutable")
+    await addons.reports(await addons.release(), "CorrectionFailed", "immutable")
 
     async def has_failed():
         return "failed" in (await addons.history()).values()
@@ -192,7 +195,7 @@ async def test_a_release_has_one_owner_and_the_other_takes_over(addons):
     helm = {"releaseName": "main", "values": {"color": "blue"}}
     second, third = [await addons.helm_op(name, helm=helm, wait=None) for name in ("b", "c")]
     for each in second, third:
-        await addons.says(each, f"belongs to the AddonRelease {addons.ns}/main-c1-")
+        await addons.release_reports(each, "ReleaseConflict", f"{addons.ns}/main-c1-")
     await addons.delete(third)
     assert await addons.shown() == "red"
     await addons.delete(first)
@@ -213,7 +216,7 @@ async def test_an_install_adopts_objects_only_if_asked(addons, remote):
     await addons.add_cluster()
     await addons.start()
     obj = await addons.helm_op(helm={"values": {"color": "red"}}, wait=None)
-    await addons.says(obj, "cannot be imported into the current release")
+    await addons.release_reports(obj, "HelmFailed", "cannot be imported into the current release")
     await addons.edit(obj, helm={"takeOwnership": True})
     assert await addons.shown() == "red"
 
@@ -246,7 +249,7 @@ async def test_namespace_confines_and_is_deleted_only_over_there(addons, cluster
     assert await remote.get(stray) is None
 
     await addons.edit(obj, helm={"values": {"extra": [crd(addons)]}}, wait=None)
-    await addons.says(obj, "is cluster-scoped, which spec.namespace forbids")
+    await addons.release_reports(obj, "HelmFailed", "CustomResourceDefinition", "spec.namespace")
     await addons.delete(obj)
     there = await remote.get(namespace)
     assert (there is not None and there["status"]["phase"] == "Active") is keeps
@@ -260,10 +263,10 @@ async def test_only_our_own_keys_of_the_namespace_are_touched(addons, remote):
     await addons.start()
     level = {"pod-security.kubernetes.io/enforce": "privileged"}
     obj = await addons.helm_op(createNamespace=False, namespaceLabels=level | {"a": "1"}, wait=None)
-    await addons.says(obj, "there is no namespace")
+    await addons.release_reports(obj, "NamespaceRefused", f"no namespace {addons.home()}")
     await remote.create(namespace)
     await addons.edit(obj, allowedTargetNamespaceSelector={"matchLabels": {"b": "1"}}, wait=None)
-    await addons.says(obj, "does not match allowedTargetNamespaceSelector")
+    await addons.release_reports(obj, "NamespaceRefused", "allowedTargetNamespaceSelector")
     await remote.patch(namespace, metadata={"labels": {"b": "1"}})
     await addons.becomes(obj)
     await addons.edit(obj, namespaceLabels={"a": None}, namespaceAnnotations={"note": "hi"})
@@ -295,20 +298,23 @@ async def test_atomic_undoes_an_upgrade_that_does_not_become_ready(addons):
     await addons.start(addons_poll_period="30s")
     obj = await addons.helm_op(helm={"values": {"color": "red"}})
     values = {"color": "blue", "extra": [deployment(held=True)]}
-    await addons.edit(obj, helm={"values": values, "atomic": True, "timeoutSeconds": 3}, wait=None)
-    await addons.says(obj, "ErrApplied(1) [Bundle main: cluster c1: UPGRADE FAILED")
+    await addons.edit(obj, helm={"values": values, "atomic": True, "timeoutSeconds": 1}, wait=None)
+    await addons.release_reports(obj, "HelmFailed")
+    await addons.reports(
+        obj, "ErrApplied", "ErrApplied(1) [Bundle main: cluster c1: UPGRADE FAILED"
+    )
     assert await addons.shown() == "red"
     await addons.settles()
     assert await addons.runs() == 2
 
 
-async def test_a_hook_that_fails_holds_the_uninstall_until_consent(addons, cluster):
+async def test_a_hook_that_fails_blocks_the_uninstall_until_consent(addons, cluster):
     hook = o.manifest("v1", "ConfigMap", "absent", "h", annotations={"helm.sh/hook": "pre-delete"})
     await addons.add_cluster()
     await addons.start()
     obj = await addons.helm_op(helm={"values": {"color": "red", "extra": [hook]}})
     await cluster.delete(obj)
-    await addons.says(obj, "It can go without its hooks")
+    await addons.release_reports(obj, "HelmFailed", APPROVE)
     assert await addons.shown() == "red"
     await addons.approve(await addons.release(), await cluster.condition(obj, "Ready", "message"))
     await addons.eventually(lambda: cluster.get(obj), None)
@@ -329,7 +335,7 @@ async def test_a_release_of_another_chart_is_left_alone(addons, tmp_path):
     await addons.add_cluster()
     await addons.start()
     obj = await addons.helm_op(wait=None)
-    await addons.says(obj, "is of the chart other")
+    await addons.release_reports(obj, "ReleaseConflict", "chart other")
     assert await addons.revision() == 1
     await addons.edit(obj, helm={"takeOwnership": True})
 

@@ -6,11 +6,18 @@ from math import inf
 import pytest
 from aiohttp import web
 
+from ebbtide.watchers.backoff import Backoff
 from tests.support import objects as o
 from tests.support.addons.team import GROUP, RELEASE
 from tests.support.servers.proxy import answer, lists, watches, writes
 
 STRAY = answer(404, text="default backend - 404")
+
+
+@pytest.fixture(autouse=True)
+def quick_relists(monkeypatch):
+    for name in "BACKOFF", "ABSENT_BACKOFF":
+        monkeypatch.setattr(f"ebbtide.watchers.informer.{name}", Backoff(0.1, 0.2))
 
 
 def deletions(proxy):
@@ -30,11 +37,11 @@ async def test_an_addon_release_goes_only_once_its_cluster_is_certainly_gone(
     await addons.passes_again(obj, 2)
 
     await cluster.patch(c1, spec={"topology": "not a mapping"})
-    assert await addons.says(obj, f"the Cluster {addons.ns}/c1 cannot be read") == "ClustersUnknown"
+    await addons.reports(obj, "ClustersUnknown", f"Cluster {addons.ns}/c1")
 
     rule = proxy.inject(STRAY, when=lists("clusters"))
     await cluster.delete(c1)
-    await addons.says(obj, "default backend")
+    await addons.reports(obj, "ClustersUnknown", "default backend")
     assert deletions(proxy) == []
     rule.end()
     await addons.eventually(addons.release, None)
@@ -51,7 +58,7 @@ async def test_a_group_that_the_cache_has_not_seen_keeps_its_release(
     await addons.create(GROUP, "new", selector={}, wait=None)
     others = [addons.target(helm={"releaseName": "other"})] if otherwise == "moved" else []
     await addons.edit(obj, targets=[addons.target(clusterGroup="new"), *others], wait=None)
-    assert await addons.says(obj, "its groups or its class is out of date") == "ClustersUnknown"
+    await addons.reports(obj, "ClustersUnknown", "Cluster c1, its groups")
     assert (await addons.release())["metadata"]["generation"] == 1
     proxy.heal()
     await addons.becomes(obj)
@@ -65,7 +72,7 @@ async def test_a_stray_404_takes_nothing_out_of_the_values(addons, cluster, prox
     await addons.start()
     obj = await addons.helm_op(helm={"values": {"has": "${ keys .ClusterValues | len }"}})
     proxy.inject(STRAY, when=lambda call: call.plural == "kubeadmcontrolplanes")
-    await addons.says(obj, "cluster c1: what it refers to cannot be read")
+    await addons.reports(obj, "ErrApplied", "cluster c1: ", "default backend")
     assert await addons.shown("values") == {"has": 2}
 
 
@@ -83,7 +90,7 @@ async def test_a_release_is_not_taken_from_an_owner_that_is_not_cached(addons, c
     proxy.inject(without_the_owner, when=lists("addonreleases"), times=1)
     await addons.start()
     second = await addons.helm_op("second", helm={"releaseName": "main"}, wait=None)
-    await addons.says(second, f"belongs to the AddonRelease {addons.ns}/{owner}")
+    await addons.release_reports(second, "ReleaseConflict", f"{addons.ns}/{owner}")
     assert await addons.shown() == "red"
     assert len(await cluster.list(addons.manifest(RELEASE))) == 2
 

@@ -22,8 +22,7 @@ async def test_a_workload_clusters_errors_say_who_has_to_act(addons, monkeypatch
     monkeypatch.setattr(inputs, "gather", refuse)
     await addons.add_cluster()
     await addons.start()
-    await addons.says(await addons.helm_op(wait=None), f"cluster c1: HTTP {code}")
-    await addons.becomes(await addons.release(), reason)
+    await addons.release_reports(await addons.helm_op(wait=None), reason, f"c1: HTTP {code}")
 
 
 async def test_an_error_at_home_is_not_blamed_on_the_workload_cluster(addons, proxy):
@@ -33,7 +32,7 @@ async def test_an_error_at_home_is_not_blamed_on_the_workload_cluster(addons, pr
     obj = await addons.helm_op(
         downstreamResources=[{"kind": "Secret", "name": "copied"}], wait=None
     )
-    await addons.says(obj, "Kubernetes refuses the operator: injected 403")
+    await addons.release_reports(obj, "RequestRefused", "refuses the operator: injected 403")
 
 
 async def test_an_unexpected_error_reaches_the_helm_op_without_its_text(addons, monkeypatch):
@@ -42,8 +41,7 @@ async def test_an_unexpected_error_reaches_the_helm_op_without_its_text(addons, 
     with monkeypatch.context() as patch:
         patch.setattr(inputs, "gather", broken)
         obj = await addons.helm_op(wait=None)
-        words = "cluster c1: The operator met an unexpected KeyError"
-        assert await addons.says(obj, words) == "ErrApplied"
+        await addons.reports(obj, "ErrApplied", "cluster c1: ", "KeyError")
         assert "hush" not in await addons.becomes(await addons.release(), "InternalError")
         errors = "controller_runtime_reconcile_errors_total"
         await addons.eventually(lambda: operator.metric(errors, controller="addons-addonreleases"))

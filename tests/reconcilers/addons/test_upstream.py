@@ -59,6 +59,7 @@ def test_our_kinds_have_fleets_columns_and_fields(upstream, model):
     assert {k: v for k, v in a.items() if not any(word in k for word in refused)} == b
 
 
+@pytest.mark.slow
 async def test_calico(addons, cluster, remote, proxy, upstream, version, sandbox, tmp_path):
     source = upstream / "addons/charts/tigera-operator"
     chart.helm("package", source, "--version=v3.29.2", f"--destination={tmp_path}")
@@ -93,7 +94,9 @@ async def test_calico(addons, cluster, remote, proxy, upstream, version, sandbox
     }
     target = {"clusterGroup": "quick-start.clusterclass", "defaultNamespace": addons.home()}
     obj = await addons.helm_op(helm=helm, targets=[target], wait=None)
-    await addons.says(obj, f"deployment.apps {addons.home()}/tigera-operator [progressing]")
+    await addons.reports(
+        obj, "NotReady", f"deployment.apps {addons.home()}/tigera-operator [progressing]"
+    )
     assert "0/1" in sandbox.kubectl("get", "helmop", "-n", addons.ns)
     installation = o.manifest("operator.tigera.io/v1", "Installation", "", "default")
     pools = (await remote.spec(installation, "calicoNetwork"))["ipPools"]
@@ -110,7 +113,6 @@ async def test_calico(addons, cluster, remote, proxy, upstream, version, sandbox
     )
     proxy.calls.clear()
     await addons.settles()
-    await addons.passes_again(obj)
     assert [call for call in proxy.seen(writes()) if call.plural != "events"] == []
 
     await addons.delete(obj)

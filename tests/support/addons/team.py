@@ -6,6 +6,9 @@ The Clusters share one API server. Each has a namespace there, which its target 
 import asyncio
 import json
 from contextlib import suppress
+from functools import partial
+from itertools import count
+from operator import gt
 
 import yaml
 
@@ -42,9 +45,10 @@ class Team(team.Team):
     def __init__(self, cluster, namespace, start, workload, remote, repository):
         super().__init__(cluster, namespace, start, patience=90)
         self.workload, self.remote, self.repository = workload, remote, repository
+        self._edits = count()
         self.flags = {
             "helm": str(workload.bin / "helm"),
-            "addons_poll_period": "100ms",
+            "addons_poll_period": "50ms",
             "addons_resync_period": "500ms",
         }
 
@@ -117,8 +121,39 @@ class Team(team.Team):
     async def runs(self, command="upgrade"):
         return await self.operator.metric("ebbtide_helm_runs_total", command=command) or 0
 
-    async def settles(self, count=4):
-        await self.passes_again(self.manifest(RELEASE), count)
+    async def reports(self, obj, reason, *named, type_="Ready"):
+        """Wait until a condition has this reason, and its message names all of these."""
+
+        async def current():
+            conditions = await self.cluster.status(obj, "conditions") or []
+            found = next((each for each in conditions if each["type"] == type_), {})
+            is_named = all(each in found.get("message", "") for each in named)
+            return (found.get("reason") == reason and is_named) or found
+
+        await self.eventually(current, True)
+
+    async def release_reports(self, obj, reason, *named, cluster="c1"):
+        """Wait until a HelmOp's AddonRelease has this reason, and both messages name these."""
+        release = await self.eventually(lambda: self.release(cluster, obj["metadata"]["name"]))
+        await self.reports(release, reason, *named)
+        for each in f"cluster {cluster}: ", *named:
+            await self.says(obj, each)
+
+    async def settles(self, rounds=3):
+        """Have the HelmOps and their AddonReleases reconciled this many more times."""
+        helm_ops = await self.cluster.list(self.manifest(HELM_OP))
+
+        async def counts():
+            return [await self.passes(self.manifest(kind)) or 0 for kind in (HELM_OP, RELEASE)]
+
+        async def have_grown(before):
+            return all(map(gt, await counts(), before))
+
+        for _ in range(rounds):
+            before = await counts()
+            for obj in helm_ops:  # This edit means nothing, and saves the wait for a resync.
+                await self.annotate(obj, "test.ebbtide.io/edit", str(next(self._edits)))
+            await self.eventually(partial(have_grown, before))
 
     async def clean_up(self):
         """Or the next test's operator would find them."""
