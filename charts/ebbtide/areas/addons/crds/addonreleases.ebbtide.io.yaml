@@ -48,7 +48,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: One HelmOp on one cluster. The operator writes it. Deleting it uninstalls nothing.
+        description: An AddonRelease is one HelmOp's release on one cluster. The operator writes it. Deleting
+          it uninstalls nothing.
         properties:
           apiVersion:
             type: string
@@ -62,64 +63,73 @@ spec:
                 properties:
                   enabled:
                     default: false
-                    description: Undo changes to the release's objects, with a rollback to its present
-                      revision.
+                    description: If this is true, changes to the release's objects are undone by a rollback
+                      to its present revision.
                     type: boolean
                   force:
                     default: false
-                    description: Replace objects, and do not patch them.
+                    description: If this is true, the rollback replaces objects instead of patching them.
                     type: boolean
                   keepFailHistory:
                     default: false
-                    description: Keep the revision of a rollback that failed.
+                    description: If this is true, the revision of a failed rollback stays in the release's
+                      history.
                     type: boolean
                 type: object
-                description: Drift is always reported. This repairs it.
+                description: These settings make the operator repair drift. Drift is reported with or
+                  without them.
               diff:
                 properties:
                   comparePatches:
-                    description: Differences that do not count as drift.
+                    description: These entries list the differences that do not count as drift.
                     items:
                       properties:
                         apiVersion:
                           default: ''
-                          description: Of the object. This and the next three match any if they are empty.
+                          description: The entry applies to objects with this apiVersion, or with any
+                            if this is empty.
                           maxLength: 2048
                           type: string
                         kind:
                           default: ''
-                          description: Of the object.
+                          description: The entry applies to objects of this kind, or of any if this is
+                            empty.
                           maxLength: 2048
                           type: string
                         namespace:
                           default: ''
-                          description: Of the object.
+                          description: The entry applies to objects in this namespace, or in any if this
+                            is empty.
                           maxLength: 2048
                           type: string
                         name:
                           default: ''
-                          description: Of the object. With ignore, it may be a regular expression.
+                          description: The entry applies to objects with this name, or with any if this
+                            is empty. With the operation `ignore`, the name may be a regular expression.
                           maxLength: 2048
                           type: string
                         operations:
-                          description: What to hide.
+                          description: These operations hide fields, or the whole object, from the check
+                            for drift.
                           items:
                             properties:
                               op:
-                                description: remove hides the field at path, and ignore the whole object.
+                                description: The operation `remove` hides the field at `path`, and `ignore`
+                                  hides the whole object.
                                 enum:
                                 - remove
                                 - ignore
                                 type: string
                               path:
                                 default: ''
-                                description: A JSON Pointer.
+                                description: This JSON Pointer names the field that `remove` hides.
                                 maxLength: 2048
                                 pattern: ^(/([^~]|~[01])*)?$
                                 type: string
                               value:
                                 default: ''
-                                description: Neither operation has one.
+                                description: This field has no effect, because neither operation takes
+                                  a value.
                                 type: string
                             required:
                             - op
@@ -127,7 +137,8 @@ spec:
                           maxItems: 100
                           type: array
                         jsonPointers:
-                          description: Fields to hide.
+                          description: The fields at these JSON Pointers are hidden from the check for
+                            drift.
                           items:
                             maxLength: 2048
                             pattern: ^(/([^~]|~[01])*)?$
@@ -138,12 +149,12 @@ spec:
                     maxItems: 200
                     type: array
                 type: object
-                description: What is not drift.
+                description: These settings say which differences from the manifest do not count as drift.
               ignore:
                 properties:
                   conditions:
-                    description: A condition that has all the fields of one of these does not count against
-                      readiness.
+                    description: An object's condition does not count against its readiness if it has
+                      all the fields of one of these entries.
                     items:
                       type: object
                       additionalProperties:
@@ -151,126 +162,138 @@ spec:
                     maxItems: 100
                     type: array
                 type: object
-                description: What is not unreadiness.
+                description: These settings say which conditions do not count against readiness.
               keepResources:
                 default: false
-                description: In place of an uninstall, leave the release running.
+                description: If this is true, the release is left running when it would otherwise be uninstalled.
                 type: boolean
               deleteNamespace:
                 default: false
-                description: Delete `namespace` on the workload clusters when the HelmOp is deleted.
+                description: If this is true, the namespace that `namespace` names is deleted on the workload
+                  clusters when the HelmOp is deleted.
                 type: boolean
               helmOp:
-                description: In this namespace.
+                description: This is the name of the HelmOp, in the same namespace.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
               cluster:
                 properties:
                   name:
-                    description: In this namespace.
+                    description: This is the name of the Cluster, in the same namespace.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   uid:
-                    description: Another Cluster of that name is another cluster.
+                    description: This is the UID of the Cluster. A new Cluster with the same name counts
+                      as another cluster.
                     maxLength: 2048
                     type: string
                 required:
                 - name
                 - uid
                 type: object
-                description: The workload cluster.
+                description: The release is on this workload cluster.
               deployment:
                 properties:
                   valuesFrom:
-                    description: Merged in order over all other values. They are not templated.
+                    description: These values are merged in order over all other values. They are not
+                      rendered as templates.
                     items:
                       properties:
                         configMapKeyRef:
                           properties:
                             name:
-                              description: The object, on the workload cluster.
+                              description: This is the name of the ConfigMap or Secret on the workload
+                                cluster.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             namespace:
                               default: ''
-                              description: By default the release's.
+                              description: The ConfigMap or Secret is in this namespace. The default is
+                                the release's namespace.
                               maxLength: 63
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
                             key:
                               default: ''
-                              description: By default values.yaml.
+                              description: The values are under this key. The default is `values.yaml`.
                               maxLength: 2048
                               type: string
                           required:
                           - name
                           type: object
-                          description: Values in a ConfigMap.
+                          description: Values are read from this ConfigMap on the workload cluster.
                         secretKeyRef:
                           properties:
                             name:
-                              description: The object, on the workload cluster.
+                              description: This is the name of the ConfigMap or Secret on the workload
+                                cluster.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             namespace:
                               default: ''
-                              description: By default the release's.
+                              description: The ConfigMap or Secret is in this namespace. The default is
+                                the release's namespace.
                               maxLength: 63
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
                             key:
                               default: ''
-                              description: By default values.yaml.
+                              description: The values are under this key. The default is `values.yaml`.
                               maxLength: 2048
                               type: string
                           required:
                           - name
                           type: object
-                          description: Values in a Secret. They win over the ConfigMap's.
+                          description: Values are read from this Secret on the workload cluster. They
+                            override those of the same entry's ConfigMap.
                       type: object
                     maxItems: 50
                     type: array
                   timeoutSeconds:
                     default: 0
-                    description: Above 0, Helm waits this long for readiness. In a target, a negative
-                      one means 0.
+                    description: If this is above 0, Helm waits this many seconds for the release to become
+                      ready. In a target, a negative number sets it back to 0.
                     maximum: 3600
                     type: integer
                   waitForJobs:
                     default: false
-                    description: That wait includes Jobs.
+                    description: If this is true, Helm's wait for readiness includes the completion of
+                      Jobs.
                     type: boolean
                   atomic:
                     default: false
-                    description: Wait, and undo an install or upgrade that fails.
+                    description: If this is true, Helm waits for readiness, and undoes an install or upgrade
+                      that fails.
                     type: boolean
                   force:
                     default: false
-                    description: Replace objects, and do not patch them.
+                    description: If this is true, Helm replaces objects instead of patching them.
                     type: boolean
                   takeOwnership:
                     default: false
-                    description: Let an install adopt objects that exist. An upgrade always does.
+                    description: If this is true, an install adopts objects that already exist. An upgrade
+                      always does.
                     type: boolean
                   maxHistory:
                     default: 0
-                    description: Revisions to keep. 0 means 2.
+                    description: Helm keeps this many revisions of the release. With 0 it keeps 2.
                     maximum: 100
                     minimum: 0
                     type: integer
                   skipSchemaValidation:
                     default: false
-                    description: Do not check the values against the chart's schema.
+                    description: If this is true, Helm does not check the values against the chart's schema.
                     type: boolean
                   createNamespace:
                     type: boolean
-                    description: Create the release's namespace if it is missing. Unset means true.
+                    description: The release's namespace is created if it is missing, unless this is false.
                   namespaceLabels:
-                    description: For the release's namespace. Other keys there are left alone.
+                    description: These labels are set on the release's namespace. Its other labels are
+                      left alone.
                     maxProperties: 100
                     type: object
                     additionalProperties:
@@ -278,7 +301,8 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                   namespaceAnnotations:
-                    description: Likewise.
+                    description: These annotations are set on the release's namespace. Its other annotations
+                      are left alone.
                     maxProperties: 100
                     type: object
                     additionalProperties:
@@ -332,17 +356,19 @@ spec:
                         type: array
                     type: object
                     x-kubernetes-map-type: atomic
-                    description: The release's namespace must exist, and match.
+                    description: If this is set, the release's namespace must already exist, and its labels
+                      must match.
                   downstreamResources:
-                    description: Copied into the release's namespace. A change upgrades the release.
+                    description: These Secrets and ConfigMaps are copied into the release's namespace.
+                      A change of their content upgrades the release.
                     items:
                       properties:
                         kind:
-                          description: Secret or ConfigMap.
+                          description: The kind of the object to copy is Secret or ConfigMap.
                           pattern: ^([Ss]ecret|[Cc]onfig[Mm]ap)$
                           type: string
                         name:
-                          description: In the HelmOp's namespace.
+                          description: This is the name of the object to copy, in the HelmOp's namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -354,54 +380,57 @@ spec:
                     type: array
                   deleteCRDResources:
                     default: false
-                    description: Let Helm delete the CRDs among the chart's templates, and so all their
-                      objects.
+                    description: If this is true, Helm may delete the CRDs among the chart's templates,
+                      which deletes all objects of those kinds.
                     type: boolean
                   forceSyncGeneration:
                     default: 0
-                    description: Any change upgrades the release.
+                    description: Any change of this number upgrades the release.
                     type: integer
                   source:
                     properties:
                       repo:
                         default: ''
-                        description: As in the HelmOp.
+                        description: This is the URL of a chart repository, or oci://HOST/PATH/NAME.
                         maxLength: 2048
                         type: string
                       chart:
                         default: ''
-                        description: As in the HelmOp.
+                        description: This is the chart's name in the repository, or the URL of a .tgz
+                          if `repo` is empty.
                         maxLength: 2048
                         type: string
                       version:
                         default: ''
-                        description: As in the HelmOp.
+                        description: This is the version or the constraint that was asked for.
                         maxLength: 2048
                         type: string
                       secretName:
                         default: ''
-                        description: Its helmSecretName.
+                        description: This Secret, in the same namespace, holds the credentials for the
+                          chart's source.
                         maxLength: 2048
                         type: string
                       insecure:
                         default: false
-                        description: Its insecureSkipTLSVerify.
+                        description: The certificate of the chart's source is not verified if this is
+                          true.
                         type: boolean
                     type: object
-                    description: Where the chart comes from.
+                    description: The chart comes from this source, which is copied from the HelmOp.
                   version:
-                    description: What the source's version was resolved to.
+                    description: The source's version or constraint was resolved to this version.
                     maxLength: 2048
                     type: string
                   release:
                     properties:
                       namespace:
-                        description: On the workload cluster.
+                        description: The release is in this namespace of the workload cluster.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
                       name:
-                        description: Of Helm's release.
+                        description: Helm knows the release by this name.
                         maxLength: 53
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                         type: string
@@ -409,13 +438,13 @@ spec:
                     - namespace
                     - name
                     type: object
-                    description: Where it goes.
+                    description: The chart is installed as this Helm release.
                   confined:
                     default: false
-                    description: Every object is moved into that namespace.
+                    description: If this is true, every object is moved into the release's namespace.
                     type: boolean
                   values:
-                    description: The rendered values, as JSON.
+                    description: These are the rendered values, as JSON.
                     maxLength: 524288
                     type: string
                 required:
@@ -424,31 +453,35 @@ spec:
                 - release
                 - values
                 type: object
-                description: What the rollout has given this cluster.
+                description: This is the chart, the values and the options that the rollout has given
+                  to the cluster.
               renderedFrom:
                 default: ''
-                description: A digest of the templates and the context that gave its values.
+                description: This is a digest of the templates and the context from which the values were
+                  rendered.
                 type: string
               withheld:
                 properties:
                   state:
-                    description: How that shows.
+                    description: The HelmOp shows this state for the cluster meanwhile.
                     enum:
                     - ErrApplied
                     - OutOfSync
                     - Pending
                     type: string
                   message:
-                    description: Why.
+                    description: This message says why the cluster has not been given the change.
                     type: string
                 required:
                 - state
                 - message
                 type: object
-                description: Set while the cluster has not been given what the HelmOp says.
+                description: This field is set while the cluster has not been given what the HelmOp asks
+                  for.
               uninstall:
                 default: false
-                description: The cluster no longer matches, or the HelmOp is going.
+                description: The release is uninstalled if this is true. It is set when the cluster no
+                  longer matches, or the HelmOp is being deleted.
                 type: boolean
             required:
             - helmOp
@@ -509,22 +542,23 @@ spec:
                 - Ready
                 - Removed
                 type: string
-                description: In Fleet's words.
+                description: This is the state of the release in Fleet's words, or Removed after an uninstall.
               message:
-                description: What is in the way of an install, an upgrade or an uninstall.
+                description: This message says what prevents an install, an upgrade or an uninstall.
                 type: string
               assignment:
-                description: A digest of the cluster's UID and the deployment that the state is about.
+                description: This is a digest of the cluster's UID and of the `spec.deployment` that the
+                  state describes.
                 type: string
               release:
                 properties:
                   namespace:
-                    description: On the workload cluster.
+                    description: The release is in this namespace of the workload cluster.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   name:
-                    description: Of Helm's release.
+                    description: Helm knows the release by this name.
                     maxLength: 53
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     type: string
@@ -532,85 +566,87 @@ spec:
                 - namespace
                 - name
                 type: object
-                description: What there is to uninstall. It is noted before the install.
+                description: This Helm release is the one to uninstall. It is recorded before the install.
               revision:
                 type: integer
-                description: Helm's.
+                description: This is the number of the release's present revision in Helm.
               objects:
-                description: The first 500 of the release.
+                description: These are the first 500 objects of the release.
                 items:
                   properties:
                     apiVersion:
-                      description: Of an object of the release.
+                      description: This is the apiVersion of an object of the release.
                       type: string
                     kind:
-                      description: Of that object.
+                      description: This is the object's kind.
                       type: string
                     namespace:
-                      description: Of that object.
+                      description: This is the object's namespace. It is empty for a cluster-scoped object.
                       type: string
                     name:
-                      description: Of that object.
+                      description: This is the object's name.
                       type: string
                   type: object
                 type: array
               unready:
-                description: Those that are not ready.
+                description: These are the first 50 objects of the release that are not ready.
                 items:
                   properties:
                     apiVersion:
-                      description: Of an object of the release.
+                      description: This is the apiVersion of an object of the release.
                       type: string
                     kind:
-                      description: Of that object.
+                      description: This is the object's kind.
                       type: string
                     namespace:
-                      description: Of that object.
+                      description: This is the object's namespace. It is empty for a cluster-scoped object.
                       type: string
                     name:
-                      description: Of that object.
+                      description: This is the object's name.
                       type: string
                     summary:
                       properties:
                         transitioning:
-                          description: It may get there by itself.
+                          description: This is true if the object may still become ready by itself.
                           type: boolean
                         error:
-                          description: It has failed.
+                          description: This is true if the object has failed.
                           type: boolean
                         message:
-                          description: What it says.
+                          description: These messages say why the object is not ready.
                           items:
                             type: string
                           type: array
                       type: object
-                      description: Why it is not ready.
+                      description: This summary says why the object is not ready.
                   type: object
                 type: array
               modified:
-                description: Those that have drifted.
+                description: These are the first 50 objects of the release that have drifted.
                 items:
                   properties:
                     apiVersion:
-                      description: Of an object of the release.
+                      description: This is the apiVersion of an object of the release.
                       type: string
                     kind:
-                      description: Of that object.
+                      description: This is the object's kind.
                       type: string
                     namespace:
-                      description: Of that object.
+                      description: This is the object's namespace. It is empty for a cluster-scoped object.
                       type: string
                     name:
-                      description: Of that object.
+                      description: This is the object's name.
                       type: string
                     missing:
-                      description: The release's object is not there.
+                      description: This is true if the release's object does not exist on the cluster.
                       type: boolean
                     exist:
-                      description: 'With missing: somebody else''s is.'
+                      description: This is true, together with `missing`, if somebody else's object has
+                        the name.
                       type: boolean
                     patch:
-                      description: The merge patch that would repair it, without values that may be secret.
+                      description: This merge patch would repair the object. Values that may be secret
+                        are hidden.
                       type: string
                   type: object
                 type: array

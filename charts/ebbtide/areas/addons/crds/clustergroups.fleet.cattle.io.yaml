@@ -32,7 +32,7 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Ready")].message
     schema:
       openAPIV3Schema:
-        description: Names a set of Clusters, for the targets of HelmOps.
+        description: A ClusterGroup names a set of Clusters, so that HelmOps can target them.
         properties:
           apiVersion:
             type: string
@@ -90,8 +90,8 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-map-type: atomic
-                description: On the labels of this namespace's Clusters. An empty one matches all, and
-                  none none.
+                description: The members are the Clusters of this namespace whose labels this selects.
+                  An empty selector matches every Cluster, and without a selector the group has no members.
             type: object
             default: {}
           status:
@@ -100,7 +100,7 @@ spec:
                 description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: These conditions are the operator's latest observations of the object.
                 items:
                   properties:
                     type:
@@ -130,7 +130,7 @@ spec:
                     lastUpdateTime:
                       format: date-time
                       type: string
-                      description: When its status, reason or message last changed.
+                      description: The condition's status, reason or message last changed at this time.
                   required:
                   - type
                   - status
@@ -146,155 +146,164 @@ spec:
                 properties:
                   desiredReady:
                     type: integer
-                    description: Releases in all.
+                    description: There are this many releases in all.
                   ready:
                     type: integer
-                    description: Those in this state.
+                    description: This many releases are ready.
                   notReady:
-                    description: Likewise.
+                    description: This many releases have an object that is progressing or has failed.
                     type: integer
                   pending:
-                    description: Likewise.
+                    description: This many releases are for a cluster that has been given nothing yet.
                     type: integer
                   outOfSync:
-                    description: Likewise.
+                    description: This many releases have a change that a pause or the rollout is delaying.
                     type: integer
                   modified:
-                    description: Likewise.
+                    description: This many releases have drifted.
                     type: integer
                   waitApplied:
-                    description: Likewise.
+                    description: This many releases are being installed or upgraded, or wait for a dependency.
                     type: integer
                   errApplied:
-                    description: Likewise.
+                    description: This many releases have failed in a template, the chart, Helm or the
+                      connection.
                     type: integer
                   nonReadyResources:
-                    description: The first 10 that are not Ready.
+                    description: These are the first 10 releases that are not ready.
                     items:
                       properties:
                         name:
-                          description: The cluster, as NAMESPACE/NAME.
+                          description: The release is on this cluster, which is given as NAMESPACE/NAME.
                           type: string
                         bundleState:
-                          description: Its state.
+                          description: The release is in this state.
                           type: string
                         message:
-                          description: What is in the way.
+                          description: This message says what keeps the release from being ready.
                           type: string
                         nonReadyStatus:
-                          description: The first objects that are not ready.
+                          description: These are the first 10 objects of the release that are not ready.
                           items:
                             properties:
                               apiVersion:
-                                description: Of an object of the release.
+                                description: This is the apiVersion of an object of the release.
                                 type: string
                               kind:
-                                description: Of that object.
+                                description: This is the object's kind.
                                 type: string
                               namespace:
-                                description: Of that object.
+                                description: This is the object's namespace. It is empty for a cluster-scoped
+                                  object.
                                 type: string
                               name:
-                                description: Of that object.
+                                description: This is the object's name.
                                 type: string
                               summary:
                                 properties:
                                   transitioning:
-                                    description: It may get there by itself.
+                                    description: This is true if the object may still become ready by
+                                      itself.
                                     type: boolean
                                   error:
-                                    description: It has failed.
+                                    description: This is true if the object has failed.
                                     type: boolean
                                   message:
-                                    description: What it says.
+                                    description: These messages say why the object is not ready.
                                     items:
                                       type: string
                                     type: array
                                 type: object
-                                description: Why it is not ready.
+                                description: This summary says why the object is not ready.
                             type: object
                           type: array
                         modifiedStatus:
-                          description: The first objects that have drifted.
+                          description: These are the first 10 objects of the release that have drifted.
                           items:
                             properties:
                               apiVersion:
-                                description: Of an object of the release.
+                                description: This is the apiVersion of an object of the release.
                                 type: string
                               kind:
-                                description: Of that object.
+                                description: This is the object's kind.
                                 type: string
                               namespace:
-                                description: Of that object.
+                                description: This is the object's namespace. It is empty for a cluster-scoped
+                                  object.
                                 type: string
                               name:
-                                description: Of that object.
+                                description: This is the object's name.
                                 type: string
                               missing:
-                                description: The release's object is not there.
+                                description: This is true if the release's object does not exist on the
+                                  cluster.
                                 type: boolean
                               exist:
-                                description: 'With missing: somebody else''s is.'
+                                description: This is true, together with `missing`, if somebody else's
+                                  object has the name.
                                 type: boolean
                               patch:
-                                description: The merge patch that would repair it, without values that
-                                  may be secret.
+                                description: This merge patch would repair the object. Values that may
+                                  be secret are hidden.
                                 type: string
                             type: object
                           type: array
                       type: object
                     type: array
                 type: object
-                description: The releases, by state.
+                description: This summary counts the releases by their state.
               resourceCounts:
                 properties:
                   desiredReady:
-                    description: Objects in all.
+                    description: There are this many objects in all.
                     type: integer
                   ready:
-                    description: Those in this state.
+                    description: This many objects are ready.
                     type: integer
                   notReady:
-                    description: Likewise.
+                    description: This many objects are progressing or have failed.
                     type: integer
                   modified:
-                    description: Likewise.
+                    description: This many objects differ from their manifests.
                     type: integer
                   missing:
-                    description: Likewise.
+                    description: This many objects are missing, or belong to somebody else.
                     type: integer
                   waitApplied:
-                    description: Those of a release that is about to change.
+                    description: This many objects belong to a release that is about to change.
                     type: integer
                   unknown:
-                    description: Those of a release that failed, or is out of reach.
+                    description: This many objects belong to a release that has failed or cannot be reached.
                     type: integer
                 type: object
-                description: The objects of all those releases.
+                description: This summary counts the objects of all the releases by their state.
               clusterCount:
                 type: integer
-                description: Its members.
+                description: The group has this many members.
               nonReadyClusterCount:
                 type: integer
-                description: Those with a release that is not Ready.
+                description: This many members have a release that is not ready.
               nonReadyClusters:
-                description: The first 10 of them.
+                description: These are the first 10 members that have a release that is not ready.
                 items:
                   type: string
                 type: array
               display:
                 properties:
                   readyClusters:
-                    description: Such as 1/3 (b,c).
+                    description: This shows how many members are ready, and names those that are not,
+                      such as 1/3 (b,c).
                     type: string
                   readyBundles:
-                    description: Of the releases on those clusters.
+                    description: This shows how many of the releases on the members are ready, such as
+                      4/6.
                     type: string
                   state:
-                    description: The worst of any release, or nothing if all are Ready.
+                    description: This is the worst state of any release on the members. It is empty if
+                      all are ready.
                     type: string
                 type: object
-                description: For kubectl's columns.
+                description: These fields sum up the status for the columns of `kubectl get`.
             type: object
             default:
               observedGeneration: -1

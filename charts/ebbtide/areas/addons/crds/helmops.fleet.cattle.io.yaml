@@ -38,7 +38,7 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Ready")].message
     schema:
       openAPIV3Schema:
-        description: Installs a Helm chart on each Cluster API cluster that it targets.
+        description: A HelmOp installs a Helm chart on each Cluster API cluster that it targets.
         properties:
           apiVersion:
             type: string
@@ -50,9 +50,10 @@ spec:
             properties:
               createNamespace:
                 type: boolean
-                description: Create the release's namespace if it is missing. Unset means true.
+                description: The release's namespace is created if it is missing, unless this is false.
               namespaceLabels:
-                description: For the release's namespace. Other keys there are left alone.
+                description: These labels are set on the release's namespace. Its other labels are left
+                  alone.
                 maxProperties: 100
                 type: object
                 additionalProperties:
@@ -60,7 +61,8 @@ spec:
                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                   type: string
               namespaceAnnotations:
-                description: Likewise.
+                description: These annotations are set on the release's namespace. Its other annotations
+                  are left alone.
                 maxProperties: 100
                 type: object
                 additionalProperties:
@@ -113,17 +115,19 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-map-type: atomic
-                description: The release's namespace must exist, and match.
+                description: If this is set, the release's namespace must already exist, and its labels
+                  must match.
               downstreamResources:
-                description: Copied into the release's namespace. A change upgrades the release.
+                description: These Secrets and ConfigMaps are copied into the release's namespace. A change
+                  of their content upgrades the release.
                 items:
                   properties:
                     kind:
-                      description: Secret or ConfigMap.
+                      description: The kind of the object to copy is Secret or ConfigMap.
                       pattern: ^([Ss]ecret|[Cc]onfig[Mm]ap)$
                       type: string
                     name:
-                      description: In the HelmOp's namespace.
+                      description: This is the name of the object to copy, in the HelmOp's namespace.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -135,74 +139,84 @@ spec:
                 type: array
               deleteCRDResources:
                 default: false
-                description: Let Helm delete the CRDs among the chart's templates, and so all their objects.
+                description: If this is true, Helm may delete the CRDs among the chart's templates, which
+                  deletes all objects of those kinds.
                 type: boolean
               forceSyncGeneration:
                 default: 0
-                description: Any change upgrades the release.
+                description: Any change of this number upgrades the release.
                 type: integer
               correctDrift:
                 properties:
                   enabled:
                     default: false
-                    description: Undo changes to the release's objects, with a rollback to its present
-                      revision.
+                    description: If this is true, changes to the release's objects are undone by a rollback
+                      to its present revision.
                     type: boolean
                   force:
                     default: false
-                    description: Replace objects, and do not patch them.
+                    description: If this is true, the rollback replaces objects instead of patching them.
                     type: boolean
                   keepFailHistory:
                     default: false
-                    description: Keep the revision of a rollback that failed.
+                    description: If this is true, the revision of a failed rollback stays in the release's
+                      history.
                     type: boolean
                 type: object
-                description: Drift is always reported. This repairs it.
+                description: These settings make the operator repair drift. Drift is reported with or
+                  without them.
               diff:
                 properties:
                   comparePatches:
-                    description: Differences that do not count as drift.
+                    description: These entries list the differences that do not count as drift.
                     items:
                       properties:
                         apiVersion:
                           default: ''
-                          description: Of the object. This and the next three match any if they are empty.
+                          description: The entry applies to objects with this apiVersion, or with any
+                            if this is empty.
                           maxLength: 2048
                           type: string
                         kind:
                           default: ''
-                          description: Of the object.
+                          description: The entry applies to objects of this kind, or of any if this is
+                            empty.
                           maxLength: 2048
                           type: string
                         namespace:
                           default: ''
-                          description: Of the object.
+                          description: The entry applies to objects in this namespace, or in any if this
+                            is empty.
                           maxLength: 2048
                           type: string
                         name:
                           default: ''
-                          description: Of the object. With ignore, it may be a regular expression.
+                          description: The entry applies to objects with this name, or with any if this
+                            is empty. With the operation `ignore`, the name may be a regular expression.
                           maxLength: 2048
                           type: string
                         operations:
-                          description: What to hide.
+                          description: These operations hide fields, or the whole object, from the check
+                            for drift.
                           items:
                             properties:
                               op:
-                                description: remove hides the field at path, and ignore the whole object.
+                                description: The operation `remove` hides the field at `path`, and `ignore`
+                                  hides the whole object.
                                 enum:
                                 - remove
                                 - ignore
                                 type: string
                               path:
                                 default: ''
-                                description: A JSON Pointer.
+                                description: This JSON Pointer names the field that `remove` hides.
                                 maxLength: 2048
                                 pattern: ^(/([^~]|~[01])*)?$
                                 type: string
                               value:
                                 default: ''
-                                description: Neither operation has one.
+                                description: This field has no effect, because neither operation takes
+                                  a value.
                                 type: string
                             required:
                             - op
@@ -210,7 +224,8 @@ spec:
                           maxItems: 100
                           type: array
                         jsonPointers:
-                          description: Fields to hide.
+                          description: The fields at these JSON Pointers are hidden from the check for
+                            drift.
                           items:
                             maxLength: 2048
                             pattern: ^(/([^~]|~[01])*)?$
@@ -221,12 +236,12 @@ spec:
                     maxItems: 200
                     type: array
                 type: object
-                description: What is not drift.
+                description: These settings say which differences from the manifest do not count as drift.
               ignore:
                 properties:
                   conditions:
-                    description: A condition that has all the fields of one of these does not count against
-                      readiness.
+                    description: An object's condition does not count against its readiness if it has
+                      all the fields of one of these entries.
                     items:
                       type: object
                       additionalProperties:
@@ -234,196 +249,216 @@ spec:
                     maxItems: 100
                     type: array
                 type: object
-                description: What is not unreadiness.
+                description: These settings say which conditions do not count against readiness.
               keepResources:
                 default: false
-                description: In place of an uninstall, leave the release running.
+                description: If this is true, the release is left running when it would otherwise be uninstalled.
                 type: boolean
               deleteNamespace:
                 default: false
-                description: Delete `namespace` on the workload clusters when the HelmOp is deleted.
+                description: If this is true, the namespace that `namespace` names is deleted on the workload
+                  clusters when the HelmOp is deleted.
                 type: boolean
               helm:
                 properties:
                   valuesFrom:
-                    description: Merged in order over all other values. They are not templated.
+                    description: These values are merged in order over all other values. They are not
+                      rendered as templates.
                     items:
                       properties:
                         configMapKeyRef:
                           properties:
                             name:
-                              description: The object, on the workload cluster.
+                              description: This is the name of the ConfigMap or Secret on the workload
+                                cluster.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             namespace:
                               default: ''
-                              description: By default the release's.
+                              description: The ConfigMap or Secret is in this namespace. The default is
+                                the release's namespace.
                               maxLength: 63
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
                             key:
                               default: ''
-                              description: By default values.yaml.
+                              description: The values are under this key. The default is `values.yaml`.
                               maxLength: 2048
                               type: string
                           required:
                           - name
                           type: object
-                          description: Values in a ConfigMap.
+                          description: Values are read from this ConfigMap on the workload cluster.
                         secretKeyRef:
                           properties:
                             name:
-                              description: The object, on the workload cluster.
+                              description: This is the name of the ConfigMap or Secret on the workload
+                                cluster.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             namespace:
                               default: ''
-                              description: By default the release's.
+                              description: The ConfigMap or Secret is in this namespace. The default is
+                                the release's namespace.
                               maxLength: 63
                               pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
                             key:
                               default: ''
-                              description: By default values.yaml.
+                              description: The values are under this key. The default is `values.yaml`.
                               maxLength: 2048
                               type: string
                           required:
                           - name
                           type: object
-                          description: Values in a Secret. They win over the ConfigMap's.
+                          description: Values are read from this Secret on the workload cluster. They
+                            override those of the same entry's ConfigMap.
                       type: object
                     maxItems: 50
                     type: array
                   timeoutSeconds:
                     default: 0
-                    description: Above 0, Helm waits this long for readiness. In a target, a negative
-                      one means 0.
+                    description: If this is above 0, Helm waits this many seconds for the release to become
+                      ready. In a target, a negative number sets it back to 0.
                     maximum: 3600
                     type: integer
                   waitForJobs:
                     default: false
-                    description: That wait includes Jobs.
+                    description: If this is true, Helm's wait for readiness includes the completion of
+                      Jobs.
                     type: boolean
                   atomic:
                     default: false
-                    description: Wait, and undo an install or upgrade that fails.
+                    description: If this is true, Helm waits for readiness, and undoes an install or upgrade
+                      that fails.
                     type: boolean
                   force:
                     default: false
-                    description: Replace objects, and do not patch them.
+                    description: If this is true, Helm replaces objects instead of patching them.
                     type: boolean
                   takeOwnership:
                     default: false
-                    description: Let an install adopt objects that exist. An upgrade always does.
+                    description: If this is true, an install adopts objects that already exist. An upgrade
+                      always does.
                     type: boolean
                   maxHistory:
                     default: 0
-                    description: Revisions to keep. 0 means 2.
+                    description: Helm keeps this many revisions of the release. With 0 it keeps 2.
                     maximum: 100
                     minimum: 0
                     type: integer
                   skipSchemaValidation:
                     default: false
-                    description: Do not check the values against the chart's schema.
+                    description: If this is true, Helm does not check the values against the chart's schema.
                     type: boolean
                   repo:
                     default: ''
-                    description: The URL of a chart repository, or oci://HOST/PATH/NAME.
+                    description: This is the URL of a chart repository, or oci://HOST/PATH/NAME for a
+                      chart in a registry.
                     maxLength: 2048
                     type: string
                   chart:
                     default: ''
-                    description: A name in that repository, empty for OCI, or without a repo the URL of
-                      a .tgz.
+                    description: This is the chart's name in the repository. It is empty for an OCI chart,
+                      and the URL of a .tgz if `repo` is empty.
                     maxLength: 2048
                     type: string
                   version:
                     default: ''
-                    description: Exact, or a constraint such as 3.x. Empty is the highest that is no pre-release.
+                    description: This is the chart's exact version, or a constraint such as 3.x. If it
+                      is empty, the highest version that is not a pre-release is used.
                     maxLength: 2048
                     type: string
                   releaseName:
                     default: ''
-                    description: By default the HelmOp's name. A new one uninstalls the old release.
+                    description: This is the name of the Helm release. The default is the HelmOp's name,
+                      and a change uninstalls the old release.
                     maxLength: 53
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     type: string
                   values:
-                    description: The chart's values. Strings and keys may hold ${ } templates.
+                    description: These are the chart's values. Strings and keys may hold ${ } templates.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   templateValues:
-                    description: Templates that each give the YAML of one top-level key, in place of what
-                      values has.
+                    description: Each of these templates gives the YAML of one top-level key of the values,
+                      and replaces what `values` has under that key.
                     maxProperties: 200
                     type: object
                     additionalProperties:
                       type: string
                   disablePreProcess:
                     default: false
-                    description: 'No templating: values are taken as they are, and templateValues are
-                      dropped.'
+                    description: 'If this is true, no template is rendered: `values` is used as it is,
+                      and `templateValues` is ignored.'
                     type: boolean
                   disableDNS:
                     default: false
-                    description: A chart's DNS lookups are off either way.
+                    description: This field has no effect, because a chart's DNS lookups are always off.
                     type: boolean
                   valuesFiles:
-                    description: Refused.
+                    description: A HelmOp that sets `valuesFiles` is refused, because the field is for
+                      Git repositories.
                     items:
                       type: string
                     type: array
                   disableDependencyUpdate:
                     default: false
-                    description: Refused.
+                    description: A HelmOp that sets `disableDependencyUpdate` is refused, because the
+                      field is for Git repositories.
                     type: boolean
                 type: object
-                description: The chart, its values, and how Helm runs.
+                description: These settings give the chart, its values, and how Helm runs.
               defaultNamespace:
                 default: ''
-                description: Of the release, and of its objects that name none. By default `default`.
+                description: The release, and those of its objects that name no namespace, go into this
+                  namespace. The default is `default`.
                 maxLength: 63
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                 type: string
               namespace:
                 default: ''
-                description: Likewise, but it moves every object there and refuses cluster-scoped ones.
+                description: The release and every one of its objects go into this namespace, and cluster-scoped
+                  objects are refused. It overrides `defaultNamespace`.
                 maxLength: 63
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                 type: string
               serviceAccount:
                 default: ''
-                description: Refused.
+                description: A HelmOp that sets `serviceAccount` is refused, because there is no agent
+                  to impersonate the account.
                 type: string
               kustomize:
-                description: Refused.
+                description: A HelmOp that sets `kustomize` is refused, because the field is for Git repositories.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               yaml:
-                description: Refused.
+                description: A HelmOp that sets `yaml` is refused, because the field is for Git repositories.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               overwrites:
-                description: Refused.
+                description: A HelmOp that sets `overwrites` is refused, because the field is internal
+                  to Fleet.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               targets:
-                description: The first that matches a Cluster of this namespace decides. By default the
-                  group default.
+                description: These entries choose among the Clusters of this namespace, and the first
+                  one that matches a Cluster gives its options. With no entries, the target is the group
+                  `default`.
                 items:
                   properties:
                     name:
                       default: ''
-                      description: For people.
+                      description: This name describes the entry to people, and has no effect.
                       maxLength: 2048
                       type: string
                     clusterName:
                       default: ''
-                      description: A Cluster's name, or its label management.cattle.io/cluster-display-name.
+                      description: A Cluster matches if this is its name, or the value of its label management.cattle.io/cluster-display-name.
                       maxLength: 2048
                       type: string
                     clusterSelector:
@@ -475,10 +510,12 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-map-type: atomic
-                      description: On a Cluster's labels. An empty one matches all.
+                      description: A Cluster matches if this selects its labels. An empty selector matches
+                        every Cluster.
                     clusterGroup:
                       default: ''
-                      description: 'A ClusterGroup, or the group of a ClusterClass: CLASS, or CLASS.NAMESPACE.'
+                      description: A Cluster matches if it is in this group. The group is a ClusterGroup,
+                        or the group of a ClusterClass, which is called CLASS or CLASS.NAMESPACE.
                       maxLength: 2048
                       type: string
                     clusterGroupSelector:
@@ -530,12 +567,15 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-map-type: atomic
-                      description: On the labels of that same group.
+                      description: A Cluster matches if this selects the labels of one of its groups.
+                        If `clusterGroup` is set, it must be that group.
                     createNamespace:
                       type: boolean
-                      description: Create the release's namespace if it is missing. Unset means true.
+                      description: The release's namespace is created if it is missing, unless this is
+                        false.
                     namespaceLabels:
-                      description: For the release's namespace. Other keys there are left alone.
+                      description: These labels are set on the release's namespace. Its other labels are
+                        left alone.
                       maxProperties: 100
                       type: object
                       additionalProperties:
@@ -543,7 +583,8 @@ spec:
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         type: string
                     namespaceAnnotations:
-                      description: Likewise.
+                      description: These annotations are set on the release's namespace. Its other annotations
+                        are left alone.
                       maxProperties: 100
                       type: object
                       additionalProperties:
@@ -597,17 +638,19 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-map-type: atomic
-                      description: The release's namespace must exist, and match.
+                      description: If this is set, the release's namespace must already exist, and its
+                        labels must match.
                     downstreamResources:
-                      description: Copied into the release's namespace. A change upgrades the release.
+                      description: These Secrets and ConfigMaps are copied into the release's namespace.
+                        A change of their content upgrades the release.
                       items:
                         properties:
                           kind:
-                            description: Secret or ConfigMap.
+                            description: The kind of the object to copy is Secret or ConfigMap.
                             pattern: ^([Ss]ecret|[Cc]onfig[Mm]ap)$
                             type: string
                           name:
-                            description: In the HelmOp's namespace.
+                            description: This is the name of the object to copy, in the HelmOp's namespace.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
@@ -619,77 +662,86 @@ spec:
                       type: array
                     deleteCRDResources:
                       default: false
-                      description: Let Helm delete the CRDs among the chart's templates, and so all their
-                        objects.
+                      description: If this is true, Helm may delete the CRDs among the chart's templates,
+                        which deletes all objects of those kinds.
                       type: boolean
                     forceSyncGeneration:
                       default: 0
-                      description: Any change upgrades the release.
+                      description: Any change of this number upgrades the release.
                       type: integer
                     correctDrift:
                       properties:
                         enabled:
                           default: false
-                          description: Undo changes to the release's objects, with a rollback to its present
-                            revision.
+                          description: If this is true, changes to the release's objects are undone by
+                            a rollback to its present revision.
                           type: boolean
                         force:
                           default: false
-                          description: Replace objects, and do not patch them.
+                          description: If this is true, the rollback replaces objects instead of patching
+                            them.
                           type: boolean
                         keepFailHistory:
                           default: false
-                          description: Keep the revision of a rollback that failed.
+                          description: If this is true, the revision of a failed rollback stays in the
+                            release's history.
                           type: boolean
                       type: object
-                      description: Drift is always reported. This repairs it.
+                      description: These settings make the operator repair drift. Drift is reported with
+                        or without them.
                     diff:
                       properties:
                         comparePatches:
-                          description: Differences that do not count as drift.
+                          description: These entries list the differences that do not count as drift.
                           items:
                             properties:
                               apiVersion:
                                 default: ''
-                                description: Of the object. This and the next three match any if they
-                                  are empty.
+                                description: The entry applies to objects with this apiVersion, or with
+                                  any if this is empty.
                                 maxLength: 2048
                                 type: string
                               kind:
                                 default: ''
-                                description: Of the object.
+                                description: The entry applies to objects of this kind, or of any if this
+                                  is empty.
                                 maxLength: 2048
                                 type: string
                               namespace:
                                 default: ''
-                                description: Of the object.
+                                description: The entry applies to objects in this namespace, or in any
+                                  if this is empty.
                                 maxLength: 2048
                                 type: string
                               name:
                                 default: ''
-                                description: Of the object. With ignore, it may be a regular expression.
+                                description: The entry applies to objects with this name, or with any
+                                  if this is empty. With the operation `ignore`, the name may be a regular
+                                  expression.
                                 maxLength: 2048
                                 type: string
                               operations:
-                                description: What to hide.
+                                description: These operations hide fields, or the whole object, from the
+                                  check for drift.
                                 items:
                                   properties:
                                     op:
-                                      description: remove hides the field at path, and ignore the whole
-                                        object.
+                                      description: The operation `remove` hides the field at `path`, and
+                                        `ignore` hides the whole object.
                                       enum:
                                       - remove
                                       - ignore
                                       type: string
                                     path:
                                       default: ''
-                                      description: A JSON Pointer.
+                                      description: This JSON Pointer names the field that `remove` hides.
                                       maxLength: 2048
                                       pattern: ^(/([^~]|~[01])*)?$
                                       type: string
                                     value:
                                       default: ''
-                                      description: Neither operation has one.
+                                      description: This field has no effect, because neither operation
+                                        takes a value.
                                       type: string
                                   required:
                                   - op
@@ -697,7 +749,8 @@ spec:
                                 maxItems: 100
                                 type: array
                               jsonPointers:
-                                description: Fields to hide.
+                                description: The fields at these JSON Pointers are hidden from the check
+                                  for drift.
                                 items:
                                   maxLength: 2048
                                   pattern: ^(/([^~]|~[01])*)?$
@@ -708,12 +761,13 @@ spec:
                           maxItems: 200
                           type: array
                       type: object
-                      description: What is not drift.
+                      description: These settings say which differences from the manifest do not count
+                        as drift.
                     ignore:
                       properties:
                         conditions:
-                          description: A condition that has all the fields of one of these does not count
-                            against readiness.
+                          description: An object's condition does not count against its readiness if it
+                            has all the fields of one of these entries.
                           items:
                             type: object
                             additionalProperties:
@@ -721,204 +775,231 @@ spec:
                           maxItems: 100
                           type: array
                       type: object
-                      description: What is not unreadiness.
+                      description: These settings say which conditions do not count against readiness.
                     keepResources:
                       default: false
-                      description: In place of an uninstall, leave the release running.
+                      description: If this is true, the release is left running when it would otherwise
+                        be uninstalled.
                       type: boolean
                     deleteNamespace:
                       default: false
-                      description: Delete `namespace` on the workload clusters when the HelmOp is deleted.
+                      description: If this is true, the namespace that `namespace` names is deleted on
+                        the workload clusters when the HelmOp is deleted.
                       type: boolean
                     helm:
                       properties:
                         valuesFrom:
-                          description: Merged in order over all other values. They are not templated.
+                          description: These values are merged in order over all other values. They are
+                            not rendered as templates.
                           items:
                             properties:
                               configMapKeyRef:
                                 properties:
                                   name:
-                                    description: The object, on the workload cluster.
+                                    description: This is the name of the ConfigMap or Secret on the workload
+                                      cluster.
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                     type: string
                                   namespace:
                                     default: ''
-                                    description: By default the release's.
+                                    description: The ConfigMap or Secret is in this namespace. The default
+                                      is the release's namespace.
                                     maxLength: 63
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                                     type: string
                                   key:
                                     default: ''
-                                    description: By default values.yaml.
+                                    description: The values are under this key. The default is `values.yaml`.
                                     maxLength: 2048
                                     type: string
                                 required:
                                 - name
                                 type: object
-                                description: Values in a ConfigMap.
+                                description: Values are read from this ConfigMap on the workload cluster.
                               secretKeyRef:
                                 properties:
                                   name:
-                                    description: The object, on the workload cluster.
+                                    description: This is the name of the ConfigMap or Secret on the workload
+                                      cluster.
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                     type: string
                                   namespace:
                                     default: ''
-                                    description: By default the release's.
+                                    description: The ConfigMap or Secret is in this namespace. The default
+                                      is the release's namespace.
                                     maxLength: 63
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                                     type: string
                                   key:
                                     default: ''
-                                    description: By default values.yaml.
+                                    description: The values are under this key. The default is `values.yaml`.
                                     maxLength: 2048
                                     type: string
                                 required:
                                 - name
                                 type: object
-                                description: Values in a Secret. They win over the ConfigMap's.
+                                description: Values are read from this Secret on the workload cluster.
+                                  They override those of the same entry's ConfigMap.
                             type: object
                           maxItems: 50
                           type: array
                         timeoutSeconds:
                           default: 0
-                          description: Above 0, Helm waits this long for readiness. In a target, a negative
-                            one means 0.
+                          description: If this is above 0, Helm waits this many seconds for the release
+                            to become ready. In a target, a negative number sets it back to 0.
                           maximum: 3600
                           type: integer
                         waitForJobs:
                           default: false
-                          description: That wait includes Jobs.
+                          description: If this is true, Helm's wait for readiness includes the completion
+                            of Jobs.
                           type: boolean
                         atomic:
                           default: false
-                          description: Wait, and undo an install or upgrade that fails.
+                          description: If this is true, Helm waits for readiness, and undoes an install
+                            or upgrade that fails.
                           type: boolean
                         force:
                           default: false
-                          description: Replace objects, and do not patch them.
+                          description: If this is true, Helm replaces objects instead of patching them.
                           type: boolean
                         takeOwnership:
                           default: false
-                          description: Let an install adopt objects that exist. An upgrade always does.
+                          description: If this is true, an install adopts objects that already exist.
+                            An upgrade always does.
                           type: boolean
                         maxHistory:
                           default: 0
-                          description: Revisions to keep. 0 means 2.
+                          description: Helm keeps this many revisions of the release. With 0 it keeps
+                            2.
                           maximum: 100
                           minimum: 0
                           type: integer
                         skipSchemaValidation:
                           default: false
-                          description: Do not check the values against the chart's schema.
+                          description: If this is true, Helm does not check the values against the chart's
+                            schema.
                           type: boolean
                         repo:
                           default: ''
-                          description: The URL of a chart repository, or oci://HOST/PATH/NAME.
+                          description: This is the URL of a chart repository, or oci://HOST/PATH/NAME
+                            for a chart in a registry.
                           maxLength: 2048
                           type: string
                         chart:
                           default: ''
-                          description: A name in that repository, empty for OCI, or without a repo the
-                            URL of a .tgz.
+                          description: This is the chart's name in the repository. It is empty for an
+                            OCI chart, and the URL of a .tgz if `repo` is empty.
                           maxLength: 2048
                           type: string
                         version:
                           default: ''
-                          description: Exact, or a constraint such as 3.x. Empty is the highest that is
-                            no pre-release.
+                          description: This is the chart's exact version, or a constraint such as 3.x.
+                            If it is empty, the highest version that is not a pre-release is used.
                           maxLength: 2048
                           type: string
                         releaseName:
                           default: ''
-                          description: By default the HelmOp's name. A new one uninstalls the old release.
+                          description: This is the name of the Helm release. The default is the HelmOp's
+                            name, and a change uninstalls the old release.
                           maxLength: 53
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                           type: string
                         values:
-                          description: The chart's values. Strings and keys may hold ${ } templates.
+                          description: These are the chart's values. Strings and keys may hold ${ } templates.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         templateValues:
-                          description: Templates that each give the YAML of one top-level key, in place
-                            of what values has.
+                          description: Each of these templates gives the YAML of one top-level key of
+                            the values, and replaces what `values` has under that key.
                           maxProperties: 200
                           type: object
                           additionalProperties:
                             type: string
                         disablePreProcess:
                           default: false
-                          description: 'No templating: values are taken as they are, and templateValues
-                            are dropped.'
+                          description: 'If this is true, no template is rendered: `values` is used as
+                            it is, and `templateValues` is ignored.'
                           type: boolean
                         disableDNS:
                           default: false
-                          description: A chart's DNS lookups are off either way.
+                          description: This field has no effect, because a chart's DNS lookups are always
+                            off.
                           type: boolean
                         valuesFiles:
-                          description: Refused.
+                          description: A HelmOp that sets `valuesFiles` is refused, because the field
+                            is for Git repositories.
                           items:
                             type: string
                           type: array
                         disableDependencyUpdate:
                           default: false
-                          description: Refused.
+                          description: A HelmOp that sets `disableDependencyUpdate` is refused, because
+                            the field is for Git repositories.
                           type: boolean
                       type: object
-                      description: The chart, its values, and how Helm runs.
+                      description: These settings give the chart, its values, and how Helm runs.
                     defaultNamespace:
                       default: ''
-                      description: Of the release, and of its objects that name none. By default `default`.
+                      description: The release, and those of its objects that name no namespace, go into
+                        this namespace. The default is `default`.
                       maxLength: 63
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                       type: string
                     namespace:
                       default: ''
-                      description: Likewise, but it moves every object there and refuses cluster-scoped
-                        ones.
+                      description: The release and every one of its objects go into this namespace, and
+                        cluster-scoped objects are refused. It overrides `defaultNamespace`.
                       maxLength: 63
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                       type: string
                     serviceAccount:
                       default: ''
-                      description: Refused.
+                      description: A HelmOp that sets `serviceAccount` is refused, because there is no
+                        agent to impersonate the account.
                       type: string
                     kustomize:
-                      description: Refused.
+                      description: A HelmOp that sets `kustomize` is refused, because the field is for
+                        Git repositories.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     yaml:
-                      description: Refused.
+                      description: A HelmOp that sets `yaml` is refused, because the field is for Git
+                        repositories.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     overwrites:
-                      description: Refused.
+                      description: A HelmOp that sets `overwrites` is refused, because the field is internal
+                        to Fleet.
                       items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     doNotDeploy:
                       default: false
-                      description: Leave out the clusters that this entry is the first to match.
+                      description: If this is true, a Cluster that matches this entry and no earlier one
+                        does not get the add-on.
                       type: boolean
                   type: object
                 maxItems: 500
                 type: array
               helmSecretName:
                 default: ''
-                description: A Secret for the chart's source, with username, password, cacerts and basicHTTP.
+                description: This Secret holds the credentials for the chart's source. Its keys are `username`,
+                  `password`, `cacerts` and `basicHTTP`.
                 maxLength: 2048
                 type: string
               insecureSkipTLSVerify:
                 default: false
-                description: For the chart's source, and never for a cluster.
+                description: The certificate of the chart's source is not verified if this is true. It
+                  has no effect on the connection to a cluster.
                 type: boolean
               pollingInterval:
                 default: 0s
-                description: How often a version that is not exactly X.Y.Z is resolved again. 0s is never.
+                description: A version that is not exactly X.Y.Z is resolved again at this interval. With
+                  0s it never is.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -927,47 +1008,50 @@ spec:
                     s|ms|s|m|h))+))$')"
               paused:
                 default: false
-                description: Change no cluster, unless the HelmOp is deleted.
+                description: No cluster is changed while this is true, unless the HelmOp is deleted.
                 type: boolean
               rolloutStrategy:
                 properties:
                   maxUnavailable:
                     pattern: ^[0-9]{1,9}%?$
                     x-kubernetes-int-or-string: true
-                    description: No ready cluster is updated while this many are not ready. By default
-                      100%.
+                    description: No ready cluster is updated while this many clusters are not ready. The
+                      limit is a number or a percentage, and the default is 100%.
                   maxUnavailablePartitions:
                     pattern: ^[0-9]{1,9}%?$
                     x-kubernetes-int-or-string: true
-                    description: Later partitions wait while more than this many exceed their limit. By
-                      default 0.
+                    description: Later partitions wait while more than this many partitions exceed their
+                      limit. It is a number or a percentage, and the default is 0.
                   maxNew:
                     default: 50
-                    description: First installs that are started in one pass.
+                    description: One reconcile starts at most this many first installs.
                     minimum: 1
                     type: integer
                   autoPartitionSize:
                     pattern: ^[0-9]{1,9}%?$
                     x-kubernetes-int-or-string: true
-                    description: Of each partition, where none are listed. By default 25%, and 0 makes
-                      one.
+                    description: If `partitions` is empty, each partition has this number or percentage
+                      of the clusters. The default is 25%, and 0 makes a single partition.
                   autoPartitionThreshold:
                     default: 200
-                    description: Fewer clusters than this make one partition.
+                    description: If `partitions` is empty and there are fewer clusters than this, they
+                      form a single partition.
                     minimum: 0
                     type: integer
                   partitions:
-                    description: Updated in order. Clusters that are in none come last.
+                    description: These partitions are updated in order. Clusters that are in none of them
+                      come last.
                     items:
                       properties:
                         name:
                           default: ''
-                          description: For people.
+                          description: This name describes the entry to people, and has no effect.
                           maxLength: 2048
                           type: string
                         clusterName:
                           default: ''
-                          description: A Cluster's name, or its label management.cattle.io/cluster-display-name.
+                          description: A Cluster matches if this is its name, or the value of its label
+                            management.cattle.io/cluster-display-name.
                           maxLength: 2048
                           type: string
                         clusterSelector:
@@ -1020,10 +1104,12 @@ spec:
                               type: array
                           type: object
                           x-kubernetes-map-type: atomic
-                          description: On a Cluster's labels. An empty one matches all.
+                          description: A Cluster matches if this selects its labels. An empty selector
+                            matches every Cluster.
                         clusterGroup:
                           default: ''
-                          description: 'A ClusterGroup, or the group of a ClusterClass: CLASS, or CLASS.NAMESPACE.'
+                          description: A Cluster matches if it is in this group. The group is a ClusterGroup,
+                            or the group of a ClusterClass, which is called CLASS or CLASS.NAMESPACE.
                           maxLength: 2048
                           type: string
                         clusterGroupSelector:
@@ -1076,23 +1162,26 @@ spec:
                               type: array
                           type: object
                           x-kubernetes-map-type: atomic
-                          description: On the labels of that same group.
+                          description: A Cluster matches if this selects the labels of one of its groups.
+                            If `clusterGroup` is set, it must be that group.
                         maxUnavailable:
                           pattern: ^[0-9]{1,9}%?$
                           x-kubernetes-int-or-string: true
-                          description: Of its clusters. By default the strategy's.
+                          description: This is the limit of clusters in the partition that may be not
+                            ready, as a number or a percentage. The default is the strategy's `maxUnavailable`.
                       type: object
                     maxItems: 100
                     type: array
                 type: object
-                description: How many clusters get a change at a time.
+                description: This strategy limits how many clusters get a change at a time.
               dependsOn:
-                description: What each cluster must have before an install or an upgrade.
+                description: A cluster must have these other add-ons before this one is installed or upgraded
+                  there.
                 items:
                   properties:
                     name:
                       default: ''
-                      description: A HelmOp in this namespace.
+                      description: This is the name of the required HelmOp, in the same namespace.
                       maxLength: 2048
                       type: string
                     selector:
@@ -1144,9 +1233,11 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-map-type: atomic
-                      description: 'Without a name: on the `spec.labels` of HelmOps.'
+                      description: If `name` is empty, the required HelmOps are those whose `spec.labels`
+                        this selects.
                     acceptedStates:
-                      description: The states that it may have on the same cluster. By default Ready.
+                      description: The required HelmOp must have one of these states on the same cluster.
+                        The default is Ready.
                       items:
                         enum:
                         - ErrApplied
@@ -1163,41 +1254,46 @@ spec:
                 maxItems: 50
                 type: array
               labels:
-                description: What the `dependsOn` selectors of other HelmOps match.
+                description: The `dependsOn` selectors of other HelmOps are matched against these labels.
                 maxProperties: 100
                 type: object
                 additionalProperties:
                   type: string
               targetCustomizationMode:
                 default: FirstMatch
-                description: AllMatches is refused.
+                description: Only FirstMatch is supported, so the first target that matches a Cluster
+                  decides. AllMatches is refused.
                 enum:
                 - FirstMatch
                 - AllMatches
                 type: string
               targetRestrictions:
-                description: Refused.
+                description: A HelmOp that sets `targetRestrictions` is refused. Use `targets` instead.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               resources:
-                description: Refused.
+                description: A HelmOp that sets `resources` is refused, because the field is internal
+                  to Fleet.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               contentsId:
                 default: ''
-                description: Refused.
+                description: A HelmOp that sets `contentsId` is refused, because the field is internal
+                  to Fleet.
                 type: string
               helmOpOptions:
-                description: Refused.
+                description: A HelmOp that sets `helmOpOptions` is refused, because the field is internal
+                  to Fleet.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesHash:
                 default: ''
-                description: Refused.
+                description: A HelmOp that sets `valuesHash` is refused, because the field is internal
+                  to Fleet.
                 type: string
             type: object
           status:
@@ -1206,7 +1302,7 @@ spec:
                 description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: These conditions are the operator's latest observations of the object.
                 items:
                   properties:
                     type:
@@ -1236,7 +1332,7 @@ spec:
                     lastUpdateTime:
                       format: date-time
                       type: string
-                      description: When its status, reason or message last changed.
+                      description: The condition's status, reason or message last changed at this time.
                   required:
                   - type
                   - status
@@ -1252,221 +1348,231 @@ spec:
                 properties:
                   desiredReady:
                     type: integer
-                    description: Releases in all.
+                    description: There are this many releases in all.
                   ready:
                     type: integer
-                    description: Those in this state.
+                    description: This many releases are ready.
                   notReady:
-                    description: Likewise.
+                    description: This many releases have an object that is progressing or has failed.
                     type: integer
                   pending:
-                    description: Likewise.
+                    description: This many releases are for a cluster that has been given nothing yet.
                     type: integer
                   outOfSync:
-                    description: Likewise.
+                    description: This many releases have a change that a pause or the rollout is delaying.
                     type: integer
                   modified:
-                    description: Likewise.
+                    description: This many releases have drifted.
                     type: integer
                   waitApplied:
-                    description: Likewise.
+                    description: This many releases are being installed or upgraded, or wait for a dependency.
                     type: integer
                   errApplied:
-                    description: Likewise.
+                    description: This many releases have failed in a template, the chart, Helm or the
+                      connection.
                     type: integer
                   nonReadyResources:
-                    description: The first 10 that are not Ready.
+                    description: These are the first 10 releases that are not ready.
                     items:
                       properties:
                         name:
-                          description: The cluster, as NAMESPACE/NAME.
+                          description: The release is on this cluster, which is given as NAMESPACE/NAME.
                           type: string
                         bundleState:
-                          description: Its state.
+                          description: The release is in this state.
                           type: string
                         message:
-                          description: What is in the way.
+                          description: This message says what keeps the release from being ready.
                           type: string
                         nonReadyStatus:
-                          description: The first objects that are not ready.
+                          description: These are the first 10 objects of the release that are not ready.
                           items:
                             properties:
                               apiVersion:
-                                description: Of an object of the release.
+                                description: This is the apiVersion of an object of the release.
                                 type: string
                               kind:
-                                description: Of that object.
+                                description: This is the object's kind.
                                 type: string
                               namespace:
-                                description: Of that object.
+                                description: This is the object's namespace. It is empty for a cluster-scoped
+                                  object.
                                 type: string
                               name:
-                                description: Of that object.
+                                description: This is the object's name.
                                 type: string
                               summary:
                                 properties:
                                   transitioning:
-                                    description: It may get there by itself.
+                                    description: This is true if the object may still become ready by
+                                      itself.
                                     type: boolean
                                   error:
-                                    description: It has failed.
+                                    description: This is true if the object has failed.
                                     type: boolean
                                   message:
-                                    description: What it says.
+                                    description: These messages say why the object is not ready.
                                     items:
                                       type: string
                                     type: array
                                 type: object
-                                description: Why it is not ready.
+                                description: This summary says why the object is not ready.
                             type: object
                           type: array
                         modifiedStatus:
-                          description: The first objects that have drifted.
+                          description: These are the first 10 objects of the release that have drifted.
                           items:
                             properties:
                               apiVersion:
-                                description: Of an object of the release.
+                                description: This is the apiVersion of an object of the release.
                                 type: string
                               kind:
-                                description: Of that object.
+                                description: This is the object's kind.
                                 type: string
                               namespace:
-                                description: Of that object.
+                                description: This is the object's namespace. It is empty for a cluster-scoped
+                                  object.
                                 type: string
                               name:
-                                description: Of that object.
+                                description: This is the object's name.
                                 type: string
                               missing:
-                                description: The release's object is not there.
+                                description: This is true if the release's object does not exist on the
+                                  cluster.
                                 type: boolean
                               exist:
-                                description: 'With missing: somebody else''s is.'
+                                description: This is true, together with `missing`, if somebody else's
+                                  object has the name.
                                 type: boolean
                               patch:
-                                description: The merge patch that would repair it, without values that
-                                  may be secret.
+                                description: This merge patch would repair the object. Values that may
+                                  be secret are hidden.
                                 type: string
                             type: object
                           type: array
                       type: object
                     type: array
                 type: object
-                description: The releases, by state.
+                description: This summary counts the releases by their state.
               resourceCounts:
                 properties:
                   desiredReady:
-                    description: Objects in all.
+                    description: There are this many objects in all.
                     type: integer
                   ready:
-                    description: Those in this state.
+                    description: This many objects are ready.
                     type: integer
                   notReady:
-                    description: Likewise.
+                    description: This many objects are progressing or have failed.
                     type: integer
                   modified:
-                    description: Likewise.
+                    description: This many objects differ from their manifests.
                     type: integer
                   missing:
-                    description: Likewise.
+                    description: This many objects are missing, or belong to somebody else.
                     type: integer
                   waitApplied:
-                    description: Those of a release that is about to change.
+                    description: This many objects belong to a release that is about to change.
                     type: integer
                   unknown:
-                    description: Those of a release that failed, or is out of reach.
+                    description: This many objects belong to a release that has failed or cannot be reached.
                     type: integer
                 type: object
-                description: The objects of all those releases.
+                description: This summary counts the objects of all the releases by their state.
               version:
-                description: What `spec.helm.version` has been resolved to.
+                description: '`spec.helm.version` has been resolved to this version.'
                 type: string
               lastPollingTriggered:
                 format: date-time
                 type: string
-                description: When it was last resolved again.
+                description: The chart's source was last polled for a new version at this time.
               readyClusters:
                 type: integer
-                description: Those that are Ready.
+                description: This many of the targeted clusters are ready.
               desiredReadyClusters:
                 type: integer
-                description: Those that are targeted.
+                description: This many clusters are targeted.
               display:
                 properties:
                   readyBundleDeployments:
-                    description: Such as 1/2.
+                    description: This shows how many of the targeted clusters are ready, such as 1/2.
                     type: string
                   state:
-                    description: The worst of any cluster, or nothing if all are Ready.
+                    description: This is the worst state of any cluster. It is empty if all are ready.
                     type: string
                   message:
-                    description: Why it is not Ready, or that no cluster matches.
+                    description: This message says why the HelmOp is not ready, or that no cluster matches.
                     type: string
                   error:
-                    description: Somebody has to act.
+                    description: This is true if somebody has to act.
                     type: boolean
                 type: object
-                description: For kubectl's columns.
+                description: These fields sum up the status for the columns of `kubectl get`.
               perClusterResourceCounts:
-                description: As resourceCounts, by NAMESPACE/NAME of the cluster.
+                description: This counts each cluster's objects by their state. Its keys are the clusters,
+                  as NAMESPACE/NAME.
                 type: object
                 additionalProperties:
                   properties:
                     desiredReady:
-                      description: Objects in all.
+                      description: There are this many objects in all.
                       type: integer
                     ready:
-                      description: Those in this state.
+                      description: This many objects are ready.
                       type: integer
                     notReady:
-                      description: Likewise.
+                      description: This many objects are progressing or have failed.
                       type: integer
                     modified:
-                      description: Likewise.
+                      description: This many objects differ from their manifests.
                       type: integer
                     missing:
-                      description: Likewise.
+                      description: This many objects are missing, or belong to somebody else.
                       type: integer
                     waitApplied:
-                      description: Those of a release that is about to change.
+                      description: This many objects belong to a release that is about to change.
                       type: integer
                     unknown:
-                      description: Those of a release that failed, or is out of reach.
+                      description: This many objects belong to a release that has failed or cannot be
+                        reached.
                       type: integer
                   type: object
               resources:
-                description: The first 200 objects, those that are not Ready first.
+                description: These are the first 200 objects of the releases, beginning with those that
+                  are not ready.
                 items:
                   properties:
                     apiVersion:
-                      description: Of an object of the release.
+                      description: This is the apiVersion of an object of the release.
                       type: string
                     kind:
-                      description: Of that object.
+                      description: This is the object's kind.
                       type: string
                     namespace:
-                      description: Of that object.
+                      description: This is the object's namespace. It is empty for a cluster-scoped object.
                       type: string
                     name:
-                      description: Of that object.
+                      description: This is the object's name.
                       type: string
                     id:
-                      description: NAMESPACE/NAME.
+                      description: This identifies the object as NAMESPACE/NAME, or as NAME if it is cluster-scoped.
                       type: string
                     type:
-                      description: GROUP.KIND, in lower case.
+                      description: This is the object's type as GROUP.KIND, in lower case.
                       type: string
                     state:
-                      description: Its worst on any cluster.
+                      description: This is the worst state that the object has on any cluster.
                       type: string
                     perClusterState:
-                      description: For each state, the first 10 clusters.
+                      description: For each state, this lists the first 10 clusters on which the object
+                        has it.
                       type: object
                       additionalProperties:
                         items:
                           type: string
                         type: array
                     incompleteState:
-                      description: There are more.
+                      description: This is true if a list in `perClusterState` leaves out some clusters.
                       type: boolean
                   required:
                   - perClusterState
