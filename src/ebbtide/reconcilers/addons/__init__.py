@@ -2,7 +2,7 @@
 
     HelmOp --one for each cluster--> AddonRelease --helm--> a release on that cluster
 
-Each folder imports only folders of the groups below its own:
+A folder imports only from the groups that are listed below its own:
 
     wiring/         builds the three controllers
 

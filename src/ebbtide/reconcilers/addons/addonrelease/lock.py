@@ -55,7 +55,7 @@ class HelmLock:
         self.forget(release.key)
 
     def check_shard(self, key: Key) -> CachedAddonRelease:
-        """Return the cached AddonRelease, or raise `Conflict` unless it is of our shard."""
+        """Return the cached AddonRelease, or raise `Conflict` unless it is in this shard."""
         release = self._releases.store.get(key)
         if release is None or release.shard != self._shard:
             raise Conflict(f"the AddonRelease {key} is no longer of the shard {self._shard}")
@@ -84,7 +84,7 @@ class HelmLock:
             message = f"Helm was stopped, as the annotation {HELM_LOCK} could not be renewed"
             raise Progressing("OperationPending", message) from None
         finally:
-            # If this fails, we remove it in the next reconcile, or another operator does.
+            # If this fails, the next reconcile removes the lock, or another operator does.
             with suppress(ApiError, TimeoutError):
                 async with asyncio.timeout(UNLOCK_TIMEOUT):
                     await self._rewrite(key, None)

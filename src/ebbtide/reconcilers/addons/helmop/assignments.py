@@ -94,13 +94,13 @@ def assign(
         given = release and release.spec.deployment
         state = release.own_state[0] if release else "Pending"
         if cluster.is_initialized:  # A cluster that is being built must not delay all others.
+            must_wait = cluster.is_paused or desired.is_blocked
             member = rollout.RolloutMember(
                 desired.candidate,
                 is_new=given is None,
                 is_stale=desired.deployment is None or given != desired.deployment,
                 is_unavailable=state in ("ErrApplied", "WaitApplied", "NotReady"),
-                can_change=bool(desired.deployment)
-                and not (cluster.is_paused or desired.is_blocked),
+                can_change=bool(desired.deployment) and not must_wait,
             )
             members.append(member)
     admitted = set() if spec.paused else rollout.admitted(spec.rollout_strategy, members)
@@ -111,9 +111,8 @@ def assign(
         old = release.spec if (release := releases.get(name := cluster.key.name)) else None
         fields = _part(desired.options, LifecycleOptions)
         fields |= {"helmOp": helm_op, "cluster": ClusterRef(name=name, uid=cluster.uid)}
-        if name in admitted or (
-            old and desired.deployment and old.deployment == desired.deployment
-        ):
+        is_current = old and desired.deployment and old.deployment == desired.deployment
+        if name in admitted or is_current:
             fields |= {"deployment": desired.deployment, "renderedFrom": desired.rendered_from}
         else:
             if old:

@@ -1,4 +1,4 @@
-"""This module asks for consent before an edit, such as a typo, uninstalls from many clusters."""
+"""This module asks for consent before an edit uninstalls from many clusters, as a typo would."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
