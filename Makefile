@@ -40,13 +40,12 @@ WORKERS := 3
 # Every worker and every command would otherwise compile the tests and the source again.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest
 IN_PARALLEL = --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
-EVERY_MARKER := server or slow or installs or prometheus or registry or node or chaos
+EVERY_MARKER := server or program or slow or installs or prometheus or registry or node or chaos
 # The node of make test-cluster needs root and cgroup v1.
 HAS_NO_NODE = $(shell [ $$(id -u) != 0 ] || [ -e /sys/fs/cgroup/cgroup.controllers ] && echo yes)
 
-test-unit: WORKERS := 2
-test-unit: $(INSTALLED) ## Run the tests that need no server
-	$(PYTEST) $(IN_PARALLEL) -m "not ($(EVERY_MARKER))" $(ARGS)
+test-unit: $(INSTALLED) ## Run the tests that need no server and no other program
+	$(PYTEST) $(IN_PARALLEL) --numprocesses 2 -m "not ($(EVERY_MARKER))" $(ARGS)
 
 test: $(INSTALLED) ## Run those, and each area's stories on real servers
 	$(PYTEST) $(IN_PARALLEL) $(ARGS)

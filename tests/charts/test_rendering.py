@@ -16,6 +16,8 @@ from ebbtide.controlplane.settings import ManagerSettings, read_all
 from ebbtide.reconcilers import areas
 from tests.support.chart import CHART, Refused, helm, of_kind, only, render
 
+pytestmark = pytest.mark.program
+
 MONITORED = {name: {"enabled": True} for name in ("serviceMonitor", "alerts", "dashboards")}
 
 

@@ -9,6 +9,8 @@ from tests.support.release import golden, interfaces
 from tests.support.release.checkout import PRESENT
 from tests.support.release.comparison import losses
 
+pytestmark = pytest.mark.program
+
 ALLOWED = yaml.safe_load(Path(__file__).with_name("allowed.yaml").read_text()) or {}
 
 

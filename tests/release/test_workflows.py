@@ -11,6 +11,8 @@ from ebbtide import __version__
 from ebbtide.sandbox import tools
 from tests.support.release.checkout import ROOT
 
+pytestmark = pytest.mark.program
+
 WORKFLOWS = sorted((ROOT / ".github/workflows").iterdir())
 TAG = f"v{__version__}"
 SETTINGS = {

@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if set(SERVERS).intersection(item.fixturenames):
             item.add_marker(pytest.mark.server)
+        elif "helm_program" in item.fixturenames:
+            item.add_marker(pytest.mark.program)
         group = "node" if "node" in _marks(item) else shared.get(item.path, _file(item))
         item.add_marker(pytest.mark.xdist_group(group))
         ranks[item.path] = min(ranks.get(item.path, _rank(item)), _rank(item))

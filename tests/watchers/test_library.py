@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.program
+
 GENERATED = "[m for m in sys.modules if m.startswith('kubernetes_asyncio.client.') and '_v1' in m]"
 
 
