@@ -9,12 +9,15 @@ from importlib import import_module
 
 from oslo_config import cfg
 
-from . import memoization
+from . import memoization, relationships, replies
 
 
 def load(program: str) -> object:
     special = {"nova": _nova, "neutron": _neutron, "cinder": _cinder, "octavia": _octavia}
     memoization.remember_policies()
+    relationships.load_cheaply()
+    if program in replies.SOURCES:
+        replies.cache_replies(program)
     return special[program]() if program in special else _api(program)
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import sqlalchemy
 from sqlalchemy import Connection, Engine, QueuePool, event
-from sqlalchemy.orm import RelationshipProperty
 from sqlalchemy.pool import ConnectionPoolEntry
 
 _create_engine = sqlalchemy.create_engine
@@ -19,7 +18,6 @@ def configure(program: str) -> None:
         with closing(sqlite3.connect(path)) as database:
             database.execute("PRAGMA journal_mode = WAL")
     sqlalchemy.create_engine = _create_pooled_engine
-    _replace_subquery_loading()
 
 
 def _create_pooled_engine(url: object, **options: Any) -> Engine:
@@ -88,12 +86,3 @@ def _close_cursors(connection: sqlite3.Connection | None, entry: ConnectionPoolE
     if connection is not None:
         for cursor in cursors:
             cursor.close()
-
-
-def _replace_subquery_loading() -> None:
-    """Load related rows with SELECT IN wherever a service asks for a subquery.
-
-    Both give the same objects, but SQLAlchemy builds the subqueries anew for every query.
-    """
-    strategies = RelationshipProperty._all_strategies[RelationshipProperty]
-    strategies[(("lazy", "subquery"),)] = strategies[(("lazy", "selectin"),)]
