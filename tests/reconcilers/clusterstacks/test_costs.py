@@ -1,4 +1,4 @@
-"""A change concerns only the objects that it can affect. Each reconcile of a release runs Helm."""
+"""A change enqueues only the objects that it can affect, as a release's reconcile runs Helm."""
 
 from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches, StackCaches
 from tests.support import unwatched
@@ -13,9 +13,9 @@ def put(informer, name, owner=None, /, **spec):
     return unwatched.put(informer, raw)
 
 
-def test_a_change_among_a_hundred_stacks_concerns_one_of_each_kind():
+def test_a_change_among_a_hundred_stacks_enqueues_one_of_each_kind():
     context = unwatched.context()
-    provider = ProviderCaches(context, holds_secrets=False)
+    provider = ProviderCaches(context, deletes_images=False)
     caches = StackCaches(context, provider)
     for i in range(100):
         name, spec = f"openstack-s{i}-1-33-v1", {"provider": "openstack", "noProvider": True}

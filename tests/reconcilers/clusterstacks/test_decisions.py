@@ -1,4 +1,4 @@
-"""Names, which releases are kept, and which image is meant."""
+"""These tests check names, which releases are kept, and which image an object means."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -9,16 +9,17 @@ from hypothesis import strategies as st
 
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.names import VERSION, ReleaseName, node_image_name
-from ebbtide.reconcilers.clusterstacks.api.objects import ClusterStackObject
+from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease
 from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts
 from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     RELEASES,
     ClusterStackRelease,
     ClusterStackSpec,
 )
-from ebbtide.reconcilers.clusterstacks.classes import applying as classes
+from ebbtide.reconcilers.clusterstacks.api.status import CapiReadyStatus
 from ebbtide.reconcilers.clusterstacks.images import properties
 from ebbtide.reconcilers.clusterstacks.releases import retention
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.watchers.resources import Key
 
@@ -31,7 +32,7 @@ def named(*versions):
 
 
 def stored(**states):
-    """In the order of their creation."""
+    """Return cached releases in these states, created in the order given."""
     found = {}
     for age, (version, state) in enumerate(states.items()):
         (name,) = named(version.replace("_", "-"))
@@ -45,7 +46,7 @@ def stored(**states):
             "metadata": metadata | {"generation": 1, "creationTimestamp": created},
             "status": {"conditions": [ready], "resources": resources},
         }
-        found[name] = ClusterStackObject.from_json(ClusterStackRelease, RELEASES, raw)
+        found[name] = CachedRelease.from_json(ClusterStackRelease, raw)
     return found
 
 
@@ -149,25 +150,25 @@ def test_a_hash_that_could_never_match_is_refused(properties, words):
 
 def test_what_is_stored_on_an_image_stays_readable():
     image = {"ebbtide.io/import-e4f269b05774": "3 2027-01-04T08:00:00Z 0123456789abcdef"}
-    attempts = properties.Attempts.read(image, Key("a", "main"))
-    assert (attempts.count, attempts.request) == (3, "0123456789abcdef")
-    assert [str(attempts)] == list(image.values())
+    attempts = properties.read_attempts(image, Key("a", "main"))
+    assert (attempts.tries, attempts.request) == (3, "0123456789abcdef")
+    assert properties.attempts_record(Key("a", "main"), attempts) == image
+    assert properties.latest_attempt(image) == datetime(2027, 1, 4, 8, tzinfo=UTC)
+    assert properties.read_attempts(image, Key("a", "other")).tries == 0
     assert properties.source("https://me:pw@example.com/a?b") == {
         "ebbtide.io/source-url": "https://example.com/a",
         "ebbtide.io/source": "ddd363bc2918db25",
     }
 
 
-@pytest.mark.parametrize(
-    ("live", "expected"),
-    [
-        ({"a": [{"b": 1, "default": 2}], "c": False, "more": 1}, True),
-        ({"a": [{"b": 1}]}, True),
-        ({"a": [{"b": 2}]}, False),
-        ({"a": [{"b": 1}, {"b": 1}]}, False),
-        ({"a": [{"b": 1}], "c": True}, False),
-        (None, False),
-    ],
-)
-def test_defaults_are_no_drift(live, expected):
-    assert classes.holds(live, {"a": [{"b": 1}], "c": False}) is expected
+def test_ready_and_severity_follow_the_conditions_except_while_holding_off():
+    status, now = CapiReadyStatus(), datetime(2027, 1, 1, tzinfo=UTC)
+
+    def after(*update):
+        status.set_conditions([ConditionUpdate(*update, "")], generation=1, now=now)
+        return status.ready, status.conditions[0].severity
+
+    assert after("Ready", False, "ProcessOngoing") == (False, "Info")
+    assert after("Ready", False, "HashMismatch") == (False, "Error")
+    assert after("Ready", True, "Ready") == (True, "")
+    assert after("HoldingOff", True, "HoldingOff") == (True, "")

@@ -7,7 +7,7 @@ from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     TEMPLATES,
 )
 from ebbtide.reconcilers.clusterstacks.api.stack_models import RELEASES, STACKS
-from ebbtide.reconcilers.clusterstacks.classes.applying import ALLOWED
+from ebbtide.reconcilers.clusterstacks.classes.allowed import ALLOWED
 from ebbtide.reconcilers.clusterstacks.controllers.caches import (
     OPERATOR_LEASE,
     PROVIDER_LEASE,
@@ -17,6 +17,7 @@ from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
 from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 
+#: The operator needs these with or without --provider-only.
 _AS_PROVIDER = [
     Permission(NODE_IMAGES, ("create", "delete")),
     TO_HOLD,
@@ -39,6 +40,6 @@ ROLES = Roles(
             *_AS_PROVIDER,
         ]
     },
-    # With these an editor has ClusterClasses written, which their own role may not allow.
+    # These kinds make the operator write ClusterClasses, which an editor's own role may forbid.
     trusted_editors=[STACKS, RELEASES, TEMPLATES, PROVIDER_RELEASES, NODE_IMAGES],
 )

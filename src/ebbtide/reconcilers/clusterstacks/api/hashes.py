@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts
 
 _ALGORITHMS = ("md5", "sha1", "sha256", "sha384", "sha512")
+#: These properties say which hash is expected. They are not sent to Glance.
 HASH_PROPERTIES = ("os_hash_algo", "os_hash_value", "checksum")
 
 
@@ -16,7 +17,7 @@ class Hash(NamedTuple):
 
 
 def wanted_hash(options: CreateOpts) -> Hash | None:
-    """Raises `ValueError`."""
+    """Return the hash that the image must have, if any. Raise `ValueError` if it is malformed."""
     algorithm, value, md5 = (options.properties.get(name, "").lower() for name in HASH_PROPERTIES)
     if not (algorithm or value):
         if not md5:

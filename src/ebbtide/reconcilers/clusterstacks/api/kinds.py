@@ -1,4 +1,4 @@
-"""This module lists the models of the area's kinds."""
+"""This module lists the area's kinds. CRDs and reference pages are generated from this list."""
 
 from ebbtide.reconcilers.clusterstacks.api import provider_models, stack_models
 from ebbtide.reconcilers.framework.api.models import CustomResource

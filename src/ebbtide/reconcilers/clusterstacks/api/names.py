@@ -1,4 +1,8 @@
-"""The names of versions and releases, which have a dashed and a dotted form."""
+"""This module parses and builds the names of releases and of their images' objects.
+
+A release's name has a dashed form, `openstack-scs-1-30-v2-alpha-3`, and a dotted form,
+`openstack-scs-1-30-v2-alpha.3`. The two are the same in the stable channel.
+"""
 
 import re
 from typing import NamedTuple, Self
@@ -6,7 +10,7 @@ from typing import NamedTuple, Self
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.watchers.selectors import DNS_LABEL
 
-#: A provider, or the name of a stack. A dash would end it.
+#: A provider and a stack's name match this. They have no dash, as dashes separate a name's parts.
 WORD = r"[a-z0-9]+(?:\.[a-z0-9]+)*"
 VERSION = r"v[0-9]+(-[a-z0-9]+\.[a-z0-9]+)?"
 _RELEASE = re.compile(
@@ -16,20 +20,22 @@ _RELEASE = re.compile(
 
 
 class ReleaseName(NamedTuple):
-    #: Such as openstack-scs-1-30.
+    """This names one release of a cluster stack."""
+
+    #: The family is all that comes before the version, such as `openstack-scs-1-30`.
     family: str
     number: str
-    #: Both are empty in the channel stable.
+    #: The channel and the patch are both empty for a stable release.
     channel: str
     patch: str
 
     def __str__(self) -> str:
-        """Of its tag, its folder and its objects."""
+        """Return the dashed form, which names the release's tag, folder and objects."""
         return f"{self.family}-{self.version.replace('.', '-')}"
 
     @classmethod
     def parse(cls, name: str) -> Self | None:
-        """In either form."""
+        """Parse a name in either form, or return None if it is not the name of a release."""
         match = _RELEASE.fullmatch(name)
         return cls(**match.groupdict("")) if match else None
 
@@ -39,22 +45,27 @@ class ReleaseName(NamedTuple):
 
     @property
     def dotted(self) -> str:
-        """Of its ClusterClass."""
+        """Return the dotted form, which usually names the release's ClusterClass."""
         return f"{self.family}-{self.version}"
 
     @property
     def is_ordered(self) -> bool:
-        """Among those of its channel. A hash is not, even if it happens to have only digits."""
+        """Return whether the release can be compared with the others of its channel."""
+        # A commit's hash has no order, even if it happens to have only digits.
         return not self.channel or (self.channel != "sha" and self.patch.isdecimal())
 
     @property
     def rank(self) -> tuple[int, str, int, str]:
+        """Return a key that sorts releases from the oldest version to the newest."""
         patch = int(self.patch) if self.patch.isdecimal() else 0
         return int(self.number), self.channel, patch, self.patch
 
 
 def node_image_name(family: str, image: str, version: str) -> str:
-    """That of cluster-stack-provider-openstack, wherever the API server accepts it."""
+    """Return the name of an image's OpenStackNodeImageRelease.
+
+    It is the name that cluster-stack-provider-openstack gives, if the API server accepts that.
+    """
     name = f"{family}-{image}-{version.replace('.', '-')}"
     if len(name) <= 253 and re.fullmatch(rf"{DNS_LABEL}(\.{DNS_LABEL})*", name):
         return name

@@ -1,8 +1,7 @@
-"""The area's objects as they are cached."""
+"""This module defines the area's objects as the informers keep them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Any, Self
 
 from ebbtide.reconcilers.clients.clusterapi import class_of
 from ebbtide.reconcilers.clusterstacks.api.provider_models import (
@@ -17,76 +16,71 @@ from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     ClusterStackSpec,
     ClusterStackStatus,
 )
-from ebbtide.reconcilers.clusterstacks.api.status import CapiReadyStatus, CapiStatus
+from ebbtide.reconcilers.clusterstacks.api.status import CapiReadyStatus
 from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find_condition
-from ebbtide.reconcilers.framework.api.metadata import ADOPT, is_true
-from ebbtide.reconcilers.framework.api.models import CustomResource, Model
-from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.objects import CachedObject, Spec_co, Status_co
+from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
-Spec = TypeVar("Spec", bound=Model)
-S = TypeVar("S", bound=CapiStatus)
 
+class ClusterStackObject(CachedObject[Spec_co, Status_co]):
+    """This is an object of any of the area's kinds."""
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ClusterStackObject(Reconciled, Generic[Spec, S]):
-    #: None when it is invalid.
-    spec: Spec | None
-    problem: str
-    raw_spec: Json
-    labels: Mapping[str, str]
-    annotations: Mapping[str, str]
-    owners: tuple[Json, ...]
-    status: S
-
-    @classmethod
-    def from_json(cls, model: type[CustomResource], resource: Resource, raw: Json) -> Self:
-        metadata = raw["metadata"]
-        annotations = metadata.get("annotations", {}).items()
-        return cls(
-            **lifecycle(resource, raw),
-            **contents(model, raw, otherwise=CapiStatus),
-            raw_spec=raw.get("spec", {}),
-            labels=metadata.get("labels", {}),
-            annotations={k: v for k, v in annotations if not k.startswith("kubectl.")},
-            owners=tuple(metadata.get("ownerReferences", ())),
-        )
+    @staticmethod
+    def keeps_annotation(key: str) -> bool:
+        """Return true for all but kubectl's, because a ClusterStack passes its annotations on."""
+        return not key.startswith("kubectl.")
 
     @property
-    def adopts(self) -> bool:
-        return is_true(self.annotations.get(ADOPT))
-
-    @property
-    def readiness(self) -> Condition | None:
-        """The condition Ready, unless it is known to be about an older spec."""
+    def ready_condition(self) -> Condition | None:
+        """Return the condition Ready, unless it is known to describe an older spec."""
         ready = find_condition(self.status.conditions, READY)
         return ready if ready and ready.observed_generation in (None, self.generation) else None
 
     @property
     def is_ready(self) -> bool:
-        ready = self.readiness
+        """Return whether the object is Ready for its present spec, and is not being deleted."""
+        ready = self.ready_condition
         return ready is not None and ready.status == "True" and not self.is_deleting
 
-    def owner_keys(self, resource: Resource) -> list[Key]:
-        """By name and not by UID, as a backup restores a child with its owner's old UID."""
-        names = (owner["name"] for owner in self.owners if owner["kind"] == resource.kind)
-        return [Key(self.key.namespace, name) for name in names]
+
+class CachedStack(ClusterStackObject[ClusterStackSpec, ClusterStackStatus]):
+    """This is a ClusterStack."""
 
 
-CachedStack = ClusterStackObject[ClusterStackSpec, ClusterStackStatus]
-CachedRelease = ClusterStackObject[ClusterStackReleaseSpec, ClusterStackReleaseStatus]
-CachedTemplate = ClusterStackObject[ProviderTemplateSpec, CapiStatus]
-CachedProviderRelease = ClusterStackObject[ProviderReleaseSpec, CapiReadyStatus]
-CachedNodeImage = ClusterStackObject[NodeImageSpec, NodeImageStatus]
+class CachedRelease(ClusterStackObject[ClusterStackReleaseSpec, ClusterStackReleaseStatus]):
+    """This is a ClusterStackRelease."""
+
+    @property
+    def class_names(self) -> set[str]:
+        """Return the names of the ClusterClasses that the status records."""
+        return {each.name for each in self.status.resources if each.kind == "ClusterClass"}
 
 
-def secret_of(image: CachedNodeImage) -> Key:
-    """Apart from the spec, as even an invalid object must be able to clean up."""
-    return Key(image.key.namespace, image.raw_spec.get("identityRef", {}).get("name", ""))
+class CachedTemplate(ClusterStackObject[ProviderTemplateSpec, Status]):
+    """This is an OpenStackClusterStackReleaseTemplate."""
+
+
+class CachedProviderRelease(ClusterStackObject[ProviderReleaseSpec, CapiReadyStatus]):
+    """This is an OpenStackClusterStackRelease."""
+
+
+class CachedNodeImage(ClusterStackObject[NodeImageSpec, NodeImageStatus]):
+    """This is an OpenStackNodeImageRelease."""
+
+    @property
+    def secret(self) -> Key:
+        """Return the key of the Secret with the credentials, even if the spec is invalid."""
+        return Key(self.key.namespace, self.raw_spec.get("identityRef", {}).get("name", ""))
+
+
+AnyClusterStackObject = ClusterStackObject[Any, Any]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cluster(Object):
+    """This is a Cluster of Cluster API, of which only its class is cached."""
+
     cluster_class: Key | None
 
     @classmethod
@@ -96,6 +90,8 @@ class Cluster(Object):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClusterClass(Object):
+    """This is a ClusterClass, of which only enough is cached to notice a change of its spec."""
+
     generation: int
 
     @classmethod

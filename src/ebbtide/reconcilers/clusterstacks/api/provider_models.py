@@ -1,4 +1,4 @@
-"""The three kinds of cluster-stack-provider-openstack."""
+"""This module defines the three kinds of cluster-stack-provider-openstack."""
 
 from typing import Annotated, Any, Literal
 
@@ -24,101 +24,109 @@ _Text = Annotated[str, Field(max_length=255)]
 
 class IdentityRef(Model):
     kind: Literal["Secret"]
-    """Always Secret."""
+    """The kind of the object with the credentials must be `Secret`."""
     name: ObjectName
-    """A Secret in this namespace with clouds.yaml, and perhaps cloudName and cacert."""
+    """The credentials are in the Secret of this name, in the same namespace. It has the key
+    `clouds.yaml`, and may have the keys `cloudName` and `cacert`."""
 
 
 class ProviderReleaseSpec(Model):
     identity_ref: IdentityRef = IdentityRef(kind="Secret", name="openstack")
-    """The credentials of the project that gets the images."""
+    """This field names the credentials of the OpenStack project that gets the node images."""
 
 
 class OpenStackClusterStackRelease(CustomResource):
-    """Puts the node images of the release that it is named after into Glance."""
+    """An OpenStackClusterStackRelease gets the node images of one release into Glance.
+
+    It is named after the release, and creates an OpenStackNodeImageRelease for each image.
+    """
 
     resource = PROVIDER_RELEASES
     short_names = ("oscsr",)
     columns = (READY_COLUMN, *LAST_COLUMNS)
 
     spec: ProviderReleaseSpec = ProviderReleaseSpec()
-    """Where the images go."""
+    """The spec says which OpenStack project gets the node images."""
     status: CapiReadyStatus = CapiReadyStatus()
-    """Whether they are all there."""
+    """The status says whether all of the release's node images are active in Glance."""
 
 
 class ProviderReleaseTemplate(Model):
     spec: ProviderReleaseSpec
-    """The spec of each OpenStackClusterStackRelease."""
+    """Each OpenStackClusterStackRelease that is made from the template gets this spec."""
 
 
 class ProviderTemplateSpec(Model):
     template: ProviderReleaseTemplate
-    """What a ClusterStack copies for each of its releases."""
+    """A ClusterStack makes an OpenStackClusterStackRelease from this template for each release."""
 
 
 class OpenStackClusterStackReleaseTemplate(CustomResource):
-    """What a ClusterStack makes its OpenStackClusterStackReleases from."""
+    """An OpenStackClusterStackReleaseTemplate tells a ClusterStack where its node images go."""
 
     resource = TEMPLATES
     short_names = ("oscsrt",)
     columns = ()
 
     spec: ProviderTemplateSpec
-    """The template."""
+    """The spec holds the template for the OpenStackClusterStackReleases of a ClusterStack."""
 
 
 class CreateOpts(Model):
-    model_config = ConfigDict(alias_generator=lambda name: name)  # Glance's own names.
+    # The fields keep Glance's own names, which are not in camel case.
+    model_config = ConfigDict(alias_generator=lambda name: name)
 
     name: Annotated[_Text, Field(min_length=1)]
-    """The image's name in Glance, by which machine templates find it."""
+    """The image has this name in Glance, and machine templates find it by that name."""
     id: Annotated[str, Field(pattern="^([0-9a-fA-F-]{32,36})?$")] | None = None
-    """Its ID. With one, no other image of the name is looked at."""
+    """The image has this ID in Glance. If one is given, other images of the name are ignored."""
     visibility: _Text | None = None
-    """private, shared, community or public."""
+    """The image's visibility is `private`, `shared`, `community` or `public`."""
     os_hidden: bool | None = None
-    """Whether lists leave it out."""
+    """Glance leaves the image out of its default listing if this is true."""
     tags: list[_Text] = Field(default_factory=list, max_length=128)
-    """An existing image counts only if it has them all."""
+    """A new image gets these tags. An existing image is used only if it has all of them."""
     container_format: _Text | None = None
-    """Such as bare. An import needs it."""
+    """The image has this container format, such as `bare`. It is required for an import."""
     disk_format: _Text | None = None
-    """Such as qcow2. An import needs it."""
+    """The image has this disk format, such as `qcow2`. It is required for an import."""
     min_disk: int | None = None
-    """The least disk that it boots with, in GiB."""
+    """A server needs at least this many GiB of disk to boot the image."""
     min_ram: int | None = None
-    """The least memory that it boots with, in MiB."""
+    """A server needs at least this many MiB of memory to boot the image."""
     protected: bool | None = None
-    """Whether Glance refuses to delete it."""
+    """Glance refuses to delete the image if this is true."""
     properties: dict[str, str] = Field(default_factory=dict, max_length=100)
-    """Its other properties. With os_hash_value and os_hash_algo, or checksum, it is verified."""
+    """A new image gets these further properties. The image's data is verified against
+    `os_hash_algo` and `os_hash_value`, or against the MD5 hash in `checksum`, if they are given."""
 
 
 class NodeImage(Model):
     url: Annotated[str, Field(max_length=4096, pattern=r"^https?://\S+$")]
-    """Where the image is downloaded from."""
+    """The image is downloaded from this HTTP or HTTPS URL."""
     create_opts: CreateOpts
-    """What Glance is told when the image is created. A later change does not reach it."""
+    """Glance creates the image with these options. Changing them later does not change an
+    image that exists."""
 
     def as_spec(self) -> dict[str, Any]:
+        """Return the image as `spec.image` of an OpenStackNodeImageRelease stores it."""
         return self.model_dump(by_alias=True, exclude_defaults=True)
 
 
 class NodeImageSpec(Model):
     identity_ref: IdentityRef
-    """The credentials of the project that gets the image."""
+    """This field names the credentials of the OpenStack project that gets the image."""
     image: NodeImage
-    """The image."""
+    """This field says where the image comes from, and how it is created in Glance."""
 
 
 class NodeImageStatus(CapiReadyStatus):
     image_id: str = Field("", alias="imageID")
-    """Its ID in Glance."""
+    """The image has this ID in Glance."""
 
 
 class OpenStackNodeImageRelease(CustomResource):
-    """One image in Glance, which is imported unless it is there."""
+    """An OpenStackNodeImageRelease imports one image into Glance, unless it is there already."""
 
     resource = NODE_IMAGES
     short_names = ("osnir",)
@@ -126,6 +134,6 @@ class OpenStackNodeImageRelease(CustomResource):
     annotations = (ADOPT,)
 
     spec: NodeImageSpec
-    """The image, and where it goes."""
+    """The spec describes the image, and says which OpenStack project gets it."""
     status: NodeImageStatus = NodeImageStatus()
-    """Whether it is active."""
+    """The status says whether the image is active in Glance."""

@@ -1,4 +1,4 @@
-"""The two kinds of cluster-stack-operator that we serve."""
+"""This module defines the two kinds of cluster-stack-operator that Ebbtide serves."""
 
 from typing import Annotated, Literal, Self
 
@@ -34,19 +34,21 @@ class ProviderRef(Model):
     model_config = ConfigDict(json_schema_extra={"x-kubernetes-map-type": "atomic"})
 
     api_version: str | None = None
-    """infrastructure.clusterstack.x-k8s.io/v1alpha1."""
+    """The API version of the provider's object must be
+    `infrastructure.clusterstack.x-k8s.io/v1alpha1`."""
     kind: str | None = None
-    """Only OpenStack's kinds are supported."""
+    """The kind must be `OpenStackClusterStackReleaseTemplate` in a ClusterStack, and
+    `OpenStackClusterStackRelease` in a ClusterStackRelease. No other provider is supported."""
     name: str | None = None
-    """The object's name."""
+    """The provider's object has this name, which must be given."""
     namespace: str | None = None
-    """If given, this object's own."""
+    """The namespace may be left out. If given, it must be that of the referring object."""
     uid: str | None = None
-    """If given, the object must have it."""
+    """The provider's object must have this UID, if one is given."""
     resource_version: str | None = None
-    """Not supported."""
+    """A resource version is not supported, and makes the spec invalid."""
     field_path: str | None = None
-    """Not supported."""
+    """A field path is not supported, and makes the spec invalid."""
 
 
 class ClusterStackSpec(Model):
@@ -58,23 +60,29 @@ class ClusterStackSpec(Model):
     )
 
     provider: _Word
-    """The first part of its releases' names, such as openstack. It has no dash."""
+    """The provider, such as `openstack`, is the first part of each release's name. It has no
+    dash, and cannot be changed."""
     name: _Word
-    """The second part, such as scs. It has no dash."""
+    """The stack's name, such as `scs`, is the second part of each release's name. It has no
+    dash, and cannot be changed."""
     kubernetes_version: Annotated[str, Field(max_length=8, pattern=r"^[0-9]\.[0-9]+$")]
-    """The minor version, in quotes, such as "1.30"."""
+    """The releases are for this minor version of Kubernetes. It is written in quotes, such as
+    `"1.30"`, and cannot be changed."""
     channel: Literal["stable", "custom"] = "stable"
-    """What autoSubscribe follows: versions like v2, or those like v2-alpha.3."""
+    """`autoSubscribe` follows versions like `v2` in the channel `stable`, and versions like
+    `v2-alpha.3` in the channel `custom`. The channel cannot be changed."""
     versions: list[Annotated[str, Field(max_length=64, pattern=f"^{VERSION}$")]] = Field(
         default_factory=list, max_length=100
     )
-    """The releases to have in any case, such as v1 or v0-sha.abc1234."""
+    """The stack always keeps the releases with these versions, such as `v1` or
+    `v0-sha.abc1234`."""
     auto_subscribe: bool = True
-    """Whether to have the source's newest release too."""
+    """The stack also keeps the newest published release of its channel if this is true."""
     no_provider: bool = False
-    """Whether its releases need no images."""
+    """The stack's releases are applied without importing any node images if this is true."""
     provider_ref: ProviderRef | None = None
-    """An OpenStackClusterStackReleaseTemplate."""
+    """This field names the OpenStackClusterStackReleaseTemplate that says where the node images
+    go. It is required unless `noProvider` is true."""
 
     @model_validator(mode="after")
     def _has_provider(self) -> Self:
@@ -84,38 +92,45 @@ class ClusterStackSpec(Model):
 
     @property
     def family(self) -> str:
+        """Return what the names of all of the stack's releases begin with."""
         return f"{self.provider}-{self.name}-{self.kubernetes_version.replace('.', '-')}"
 
     @property
     def listed(self) -> set[ReleaseName]:
+        """Return the releases that `versions` names."""
         return set(filter(None, (ReleaseName.parse(f"{self.family}-{v}") for v in self.versions)))
 
     def follows(self, release: ReleaseName) -> bool:
+        """Return whether the release is of the stack's family and channel."""
         return release.family == self.family and bool(release.channel) == (self.channel == "custom")
 
 
 class ReleaseSummary(StatusModel):
     name: str
-    """The version, with dashes."""
+    """The name is the release's version with a dash for each dot, such as `v2-alpha-3`."""
     ready: bool
-    """Whether Clusters can use it."""
+    """Clusters can use the release if this is true."""
     phase: str
-    """How far it has got."""
+    """The phase is `done` for a release that is ready. Otherwise it names the step that has not
+    succeeded: `downloading release assets`, `provider-specific work` or `applying objects`."""
     message: str = ""
-    """The reason why it is not ready."""
+    """This field repeats the reason of the release's condition Ready while that is False."""
 
 
 class ClusterStackStatus(CapiStatus):
     latest_release: str = ""
-    """The newest release that is ready, and its Kubernetes version."""
+    """This field gives the newest release that is ready, and its version of Kubernetes."""
     usable_versions: str = ""
-    """The versions that are ready."""
+    """This field lists the versions whose releases are ready, separated by commas."""
     summary: list[ReleaseSummary] = Field(default_factory=list)
-    """Each of its releases."""
+    """The summary has one entry for each of the stack's releases."""
 
 
 class ClusterStack(CustomResource):
-    """Keeps the releases of one cluster stack, for one minor version of Kubernetes."""
+    """A ClusterStack keeps the releases of one cluster stack for one minor version of Kubernetes.
+
+    It creates a ClusterStackRelease for each release, and deletes those that are no longer needed.
+    """
 
     resource = STACKS
     short_names = ("csk",)
@@ -131,9 +146,9 @@ class ClusterStack(CustomResource):
     )
 
     spec: ClusterStackSpec
-    """Which releases."""
+    """The spec says which releases the stack keeps."""
     status: ClusterStackStatus = ClusterStackStatus()
-    """Which of them can be used."""
+    """The status says which of the stack's releases Clusters can use."""
 
     def warnings(self) -> list[str]:
         warnings = super().warnings()
@@ -146,40 +161,42 @@ class ClusterStack(CustomResource):
 
 class ClusterStackReleaseSpec(Model):
     provider_ref: ProviderRef | None = None
-    """The OpenStackClusterStackRelease to wait for, if any."""
+    """The ClusterClass is first applied once this OpenStackClusterStackRelease is ready. If none
+    is named, the ClusterClass is applied at once."""
 
 
 class AppliedObject(StatusModel):
     group: str = ""
-    """Its API group."""
+    """The applied object belongs to this API group."""
     version: str = ""
-    """Its API version."""
+    """The object is applied in this version of its API group."""
     kind: str = ""
-    """Its kind."""
+    """The applied object is of this kind."""
     namespace: str = ""
-    """Its namespace."""
+    """The applied object is in this namespace."""
     name: str = ""
-    """Its name."""
+    """The applied object has this name."""
     status: str = ""
-    """synced or not-synced."""
+    """The status is `synced` if the object matches the chart, and `not-synced` otherwise."""
     error: str = ""
-    """Why it is not synced."""
+    """The error says why the object could not be applied."""
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        """Real charts give one name to objects of several kinds."""
+        """Return what tells the object from the chart's others, which may have the same name."""
         return self.group, self.kind, self.name
 
 
 class ClusterStackReleaseStatus(CapiReadyStatus):
     kubernetes_version: str = ""
-    """The version that a Cluster of this class must name."""
+    """A Cluster that uses the release's ClusterClass must name this version of Kubernetes."""
     resources: list[AppliedObject] = Field(default_factory=list)
-    """The objects of its class chart. They are deleted with it."""
+    """This field lists the objects of the release's class chart. They are deleted with the
+    release, unless another release has them too."""
 
 
 class ClusterStackRelease(CustomResource):
-    """Applies the ClusterClass of the release that it is named after."""
+    """A ClusterStackRelease applies the ClusterClass of the release that it is named after."""
 
     resource = RELEASES
     short_names = ("cskr",)
@@ -187,6 +204,6 @@ class ClusterStackRelease(CustomResource):
     annotations = (ADOPT,)
 
     spec: ClusterStackReleaseSpec = ClusterStackReleaseSpec()
-    """What it waits for."""
+    """The spec names the provider's object that the release waits for."""
     status: ClusterStackReleaseStatus = ClusterStackReleaseStatus()
-    """What it has applied."""
+    """The status lists the objects that the release has applied."""

@@ -1,16 +1,21 @@
-"""A status with conditions in Cluster API's older shape."""
+"""This module defines the status of the area's kinds, whose conditions follow Cluster API v1beta1.
+
+That shape adds a severity to each condition, and lets a True one go without a reason.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated
 
 from pydantic import Field
 
-from ebbtide.reconcilers.framework.api import conditions
 from ebbtide.reconcilers.framework.api.conditions import (
     BY_TYPE,
+    HOLDING_OFF,
     READY,
+    Condition,
     ConditionUpdate,
+    conditions_from,
     find_condition,
 )
 from ebbtide.reconcilers.framework.api.models import Column
@@ -18,7 +23,7 @@ from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 
 ONGOING = "ProcessOngoing"
 NOT_IMPORTED = "OpenStackImageNotImportedYet"
-_PROGRESS = (ONGOING, NOT_IMPORTED)
+_INFO_REASONS = (ONGOING, NOT_IMPORTED)
 
 READY_COLUMN = Column("Ready", ".status.ready", "boolean")
 LAST_COLUMNS = (
@@ -28,42 +33,46 @@ LAST_COLUMNS = (
 )
 
 
-class Condition(conditions.Condition):
+class CapiCondition(Condition):
     reason: str = ""
-    """Why, as one CamelCase word for programs."""
+    """The reason explains the condition's status in one CamelCase word, for programs."""
     message: str = ""
-    """Why, for people."""
+    """The message explains the condition's status to people."""
     severity: str = ""
-    """Of one that is False: Info while it gets there by itself, and otherwise Error."""
+    """A False condition has the severity `Info` while it waits for another object or for an
+    import, and `Error` otherwise. A True condition has none."""
 
 
 class CapiStatus(Status):
     prunable = frozenset([GENERATION, "imageID"])
 
-    conditions: Annotated[list[Condition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
-    """The latest observations."""
+    conditions: Annotated[list[CapiCondition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
+    """The conditions say whether the object is Ready, and how each step towards that went."""
 
-    def with_conditions(
-        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
-    ) -> Self:
-        status = super().with_conditions(findings, generation=generation, now=now, **fields)
-        graded = [Condition(**dict(c), severity=_severity(c)) for c in status.conditions]
-        return status.model_copy(update={"conditions": graded})
+    def set_conditions(
+        self, updates: Iterable[ConditionUpdate], *, generation: int, now: datetime
+    ) -> None:
+        """Replace all conditions, and give each one its severity."""
+        plain = conditions_from(updates, previous=self.conditions, generation=generation, now=now)
+        self.conditions = [CapiCondition(**dict(each), severity=_severity(each)) for each in plain]
 
 
 class CapiReadyStatus(CapiStatus):
     ready: bool | None = None
-    """Always the same as the condition Ready."""
+    """This field is true exactly when the condition Ready is True."""
 
-    def with_conditions(
-        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
-    ) -> Self:
-        status = super().with_conditions(findings, generation=generation, now=now, **fields)
-        ready = find_condition(status.conditions, READY)
-        return status.model_copy(update={"ready": ready is not None and ready.status == "True"})
+    def set_conditions(
+        self, updates: Iterable[ConditionUpdate], *, generation: int, now: datetime
+    ) -> None:
+        """Replace all conditions, and make `ready` agree with them."""
+        super().set_conditions(updates, generation=generation, now=now)
+        # While Ebbtide holds off, `ready` is the other operator's to write.
+        if find_condition(self.conditions, HOLDING_OFF) is None:
+            ready = find_condition(self.conditions, READY)
+            self.ready = ready is not None and ready.status == "True"
 
 
-def _severity(condition: conditions.Condition) -> str:
+def _severity(condition: Condition) -> str:
     if condition.status != "False":
         return ""
-    return "Info" if condition.reason in _PROGRESS else "Error"
+    return "Info" if condition.reason in _INFO_REASONS else "Error"

@@ -1,11 +1,11 @@
-"""The part of `ebbtide validate` about the folders of cluster stacks' releases."""
+"""This module checks the folders of releases for `ebbtide validate`."""
 
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
-from ebbtide.reconcilers.clusterstacks.classes import applying as classes
+from ebbtide.reconcilers.clusterstacks.classes.rendering import render
 from ebbtide.reconcilers.clusterstacks.releases import assets
 from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
 from ebbtide.reconcilers.framework.commands import manifests
@@ -18,14 +18,14 @@ from ebbtide.reconcilers.helm.settings import HelmSettings
 
 def validate_releases(paths: Sequence[Path]) -> list[Path]:
     """Check the releases that the paths are or hold, and return the paths with manifests."""
-    releases = {path: folders(path) for path in paths}
-    validate([folder for each in releases.values() for folder in each])
+    releases = {path: _release_folders(path) for path in paths}
+    _check_all([folder for each in releases.values() for folder in each])
     # The folder that --release-dir names may hold manifests too.
     return [p for p, each in releases.items() if not each or (p not in each and manifests.files(p))]
 
 
-def folders(path: Path) -> list[Path]:
-    """The releases that `path` is or holds. It may be what --release-dir names."""
+def _release_folders(path: Path) -> list[Path]:
+    """Return the folders of releases that the path is or holds, as a --release-dir does."""
     if not path.is_dir():
         return []
     if _is_release(path):
@@ -40,9 +40,9 @@ def _is_release(folder: Path) -> bool:
     return bool(ReleaseName.parse(folder.resolve().name)) or (folder / assets.METADATA).exists()
 
 
-def validate(found: list[Path]) -> None:
+def _check_all(folders: list[Path]) -> None:
     errors = []
-    for folder in found:
+    for folder in folders:
         try:
             say(f"{folder}: {_check(folder.resolve())}")
         except BadRelease as error:
@@ -52,6 +52,7 @@ def validate(found: list[Path]) -> None:
 
 
 def _check(folder: Path) -> str:
+    """Return a summary of a valid release, or raise `BadRelease`."""
     release = ReleaseName.parse(name := folder.name)
     if release is None or str(release) != name:
         raise BadRelease(f"the folder's name must be like {release or 'openstack-scs-1-30-v1'}")
@@ -66,7 +67,7 @@ def _check(folder: Path) -> str:
     if not helm.is_installed:
         _warn(folder, "there is no helm, so the class chart was not rendered")
         return f"{summary}."
-    *templates, last = asyncio.run(classes.render(helm, found.chart, release, "default"))
+    *templates, last = asyncio.run(render(helm, found.chart, release, "default"))
     if (name := last["metadata"]["name"]) != release.dotted:
         _warn(folder, f"its ClusterClass is named {name}, where {release.dotted} is usual")
     return f"{summary}, the ClusterClass {name} and {counted(len(templates), 'other object')}."

@@ -1,72 +1,65 @@
 """This module holds what the area's four reconcilers have in common."""
 
-from abc import ABC, abstractmethod
-from functools import partial
-from typing import Generic
+from typing import Any, TypeVar, cast
 
 from ebbtide.reconcilers.clients.fetches import FetchError
-from ebbtide.reconcilers.clusterstacks.api.objects import ClusterStackObject, S, Spec
-from ebbtide.reconcilers.clusterstacks.reconcile.context import HAS_SOURCE, ClusterStackContext
+from ebbtide.reconcilers.clusterstacks.reconcile.context import ClusterStackContext
 from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.framework.reconcile.legacy import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import (
-    Stalled,
-)
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.reconcile.reconciler import FINALIZER, ObjectReconciler
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.informer import Informer
-from ebbtide.watchers.resources import Key
 
-_ISSUE = "IssueWithReleaseAssets"
+HAS_SOURCE = "AssetsClientAPIAvailable"
+NO_SOURCE = "FailedCreateAssetsClient"
+_BAD_ASSETS = "IssueWithReleaseAssets"
+
+ContextT = TypeVar("ContextT", bound=ClusterStackContext[Any])
 
 
-class ClusterStackBaseReconciler(ABC, Generic[Spec, S]):
-    finalizer = Visit.finalizer
+class ClusterStackBaseReconciler(ObjectReconciler[ContextT]):
+    """This reconciles one of the area's kinds, all of which read releases."""
+
+    # Even a kind that never adds it declares a finalizer. Without one, `apply` would run during a
+    # foreground deletion, and create again the children that the garbage collector deletes.
+    finalizer = FINALIZER
 
     def __init__(
         self,
         manager: ManagerContext,
         settings: ClusterStackSettings,
-        informer: Informer[ClusterStackObject[Spec, S]],
+        informer: Informer[Any],
         predecessor: Predecessor,
         downloads: Downloads,
     ) -> None:
-        self.manager, self.settings, self.downloads = manager, settings, downloads
-        self.informer = informer
-        self._predecessor = predecessor
+        super().__init__(
+            manager,
+            informer,
+            poll_period=settings.clusterstacks_poll_period,
+            resync_period=settings.clusterstacks_resync_period,
+            predecessor=predecessor,
+        )
+        self.settings = settings
+        self.downloads = downloads
 
-    @abstractmethod
-    async def work(self, ctx: ClusterStackContext[Spec, S]) -> str:
-        """Returns the message of Ready, or raises a `NotReady`."""
+    def new_context(self, obj: Any) -> ContextT:
+        return cast(ContextT, ClusterStackContext(self.options, obj))
 
-    async def reconcile(self, key: Key) -> Requeue | None:
-        obj = self.informer.store.get(key)
-        if obj is None or (obj.is_deleting and self.finalizer not in obj.finalizers):
-            return None
-        ctx = ClusterStackContext(self.manager, self.informer, obj, obj.status)
-        ctx.finalizer, ctx.poll_period = self.finalizer, self.settings.clusterstacks_poll_period
-        if later := await ctx.hold_off(self._predecessor):
-            return later
-        ctx.requeue_after(jittered(self.settings.clusterstacks_resync_period, 0.1))
-        return await ctx.run(partial(self.work, ctx))
-
-    async def assets(
-        self, ctx: ClusterStackContext[Spec, S], type_: str, *, with_chart: bool
-    ) -> Assets:
-        release = ctx.release_name
+    async def read_assets(self, ctx: ContextT, condition: str, *, with_chart: bool) -> Assets:
+        """Return the release that the object is named after, and report that in `condition`."""
+        release, reconcile_at = ctx.release_name, ctx.obj.reconcile_at
         with ctx.condition(HAS_SOURCE):
             if self.downloads.problem and not self.downloads.has(release):
-                raise Stalled("FailedCreateAssetsClient", self.downloads.problem)
-        with ctx.condition(type_):
+                raise Stalled(NO_SOURCE, self.downloads.problem)
+        with ctx.condition(condition):
             try:
-                reconcile_at = ctx.obj.reconcile_at
                 return await self.downloads.assets(release, reconcile_at, with_chart=with_chart)
             except FetchError as error:
-                issue = "ReleaseAssetsNotDownloadedYet" if error.is_transient else _ISSUE
-                raise ctx.not_fetched(issue, error) from None
+                reason = "ReleaseAssetsNotDownloadedYet" if error.is_transient else _BAD_ASSETS
+                raise ctx.outcome_of_fetch(reason, error) from None
             except BadRelease as error:
-                raise ctx.lacking(_ISSUE, f"The release {release} is refused: {error}.") from None
+                message = f"The release {release} is refused: {error}."
+                raise ctx.stalled(_BAD_ASSETS, message) from None

@@ -1,7 +1,6 @@
-"""The area's informers, and which objects each change concerns."""
+"""This module creates the area's informers, and says which objects each change affects."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import partial
 from typing import Any
 
 from ebbtide.reconcilers.clients import clusterapi
@@ -15,89 +14,90 @@ from ebbtide.reconcilers.clusterstacks.api.objects import (
     CachedTemplate,
     Cluster,
     ClusterClass,
-    ClusterStackObject,
-    secret_of,
 )
 from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
-from ebbtide.reconcilers.clusterstacks.api.stack_models import STACKS
-from ebbtide.reconcilers.clusterstacks.classes.applying import OWNED
+from ebbtide.reconcilers.clusterstacks.api.stack_models import RELEASES, STACKS
+from ebbtide.reconcilers.clusterstacks.classes.allowed import OWNED
 from ebbtide.reconcilers.clusterstacks.reconcile import indexes
-from ebbtide.reconcilers.framework.api.models import CustomResource
-from ebbtide.reconcilers.framework.api.objects import is_edit
+from ebbtide.reconcilers.clusterstacks.reconcile.owners import children_of
+from ebbtide.reconcilers.framework.api.objects import AnyObject, is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
-from ebbtide.reconcilers.framework.reconcile.legacy import edits
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
+from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.watchers.informer import Informer
-from ebbtide.watchers.resources import Key, Resource
+from ebbtide.watchers.resources import Key
 
+#: The two operators that the area replaces hold these Leases while they run.
 PROVIDER_LEASE = "26a5dd7c.clusterstack.x-k8s.io"
 OPERATOR_LEASE = "clusterstack.x-k8s.io"
 
 
 class ProviderCaches:
-    def __init__(self, manager: ManagerContext, *, holds_secrets: bool) -> None:
-        self.releases: Informer[CachedProviderRelease] = _informer(
-            manager, provider_models.OpenStackClusterStackRelease, indexes.of_provider_release
+    """This holds the informers that the provider's kinds need, which run with --provider-only."""
+
+    def __init__(self, manager: ManagerContext, *, deletes_images: bool) -> None:
+        self.releases = manager.informer_for(
+            provider_models.OpenStackClusterStackRelease,
+            CachedProviderRelease,
+            index=indexes.index_provider_release,
         )
-        self.images: Informer[CachedNodeImage] = _informer(
-            manager, provider_models.OpenStackNodeImageRelease, indexes.of_image
+        self.images = manager.informer_for(
+            provider_models.OpenStackNodeImageRelease, CachedNodeImage, index=indexes.index_image
         )
         self.secrets = CredentialSecrets(
             manager,
             "clusterstacks",
             key="clouds.yaml",
             users=[self.images],
-            secret_of=secret_of,
-            needs_finalizer=holds_secrets,
+            secret_of=lambda image: image.secret,
+            needs_finalizer=deletes_images,
         )
         self.predecessor = Predecessor(
             manager, name="cluster-stack-provider-openstack", lease=PROVIDER_LEASE
         )
 
     def release_watches(self) -> list[Watch[Any]]:
-        own = self.releases
+        """Return the watches that enqueue OpenStackClusterStackReleases."""
 
-        def of_release(key: Key) -> list[Key]:
-            """Releases that share an image have to agree on it."""
-            images = self.images.store.indexed(indexes.owned_by(PROVIDER_RELEASES, key))
-            sharing = [owner for each in images for owner in each.owner_keys(PROVIDER_RELEASES)]
-            return [key, *sharing, *_keys(own, indexes.in_conflict(key.namespace))]
+        def sharing_an_image(release: CachedProviderRelease) -> list[Key]:
+            images = children_of(self.images, release)
+            return [owner for image in images for owner in image.owner_keys(PROVIDER_RELEASES)]
 
-        def of_image(key: Key) -> list[Key]:
-            return _keys(own, indexes.in_conflict(key.namespace))
+        def in_conflict(obj: AnyObject) -> list[Hashable]:
+            return [indexes.in_conflict(obj.key.namespace)]
 
         return [
-            _edits(own, of_release),
-            _edits(self.images, of_image),
-            _owners(self.images, PROVIDER_RELEASES),
-            self.predecessor.handover(own),
+            handlers.for_owner(self.images, PROVIDER_RELEASES),
+            # Releases that share an image must agree on it, and any edit may start or end that.
+            handlers.map_objects(self.releases, sharing_an_image, when=is_edit),
+            handlers.for_references(self.releases, self.releases, in_conflict, when=is_edit),
+            handlers.for_references(self.images, self.releases, in_conflict, when=is_edit),
         ]
 
     def image_watches(self) -> list[Watch[Any]]:
-        own = self.images
+        """Return the watches that enqueue OpenStackNodeImageReleases."""
         return [
-            edits(own),
-            _edits(self.releases, lambda key: _keys(own, indexes.owned_by(PROVIDER_RELEASES, key))),
-            self.secrets.rotations(own),
-            self.predecessor.handover(own),
+            handlers.for_references(self.releases, self.images, _children, when=is_edit),
+            self.secrets.rotations(self.images),
         ]
 
 
 class StackCaches:
+    """This holds the informers that ClusterStacks and ClusterStackReleases need."""
+
     def __init__(self, manager: ManagerContext, provider: ProviderCaches) -> None:
-        self.stacks: Informer[CachedStack] = _informer(
-            manager, stack_models.ClusterStack, indexes.of_stack
+        self.stacks = manager.informer_for(
+            stack_models.ClusterStack, CachedStack, index=indexes.index_stack
         )
-        self.releases: Informer[CachedRelease] = _informer(
-            manager, stack_models.ClusterStackRelease, indexes.of_release
+        self.releases = manager.informer_for(
+            stack_models.ClusterStackRelease, CachedRelease, index=indexes.index_release
         )
-        self.templates: Informer[CachedTemplate] = _informer(
-            manager, provider_models.OpenStackClusterStackReleaseTemplate
+        self.templates = manager.informer_for(
+            provider_models.OpenStackClusterStackReleaseTemplate, CachedTemplate
         )
         self.provider_releases = provider.releases
-        #: Indexed by the namespace of their class.
+        #: Clusters are indexed by the namespace of their class.
         self.clusters = manager.informer(
             clusterapi.CLUSTERS,
             Cluster.from_json,
@@ -113,87 +113,66 @@ class StackCaches:
         self.predecessor = Predecessor(manager, name="cluster-stack-operator", lease=OPERATOR_LEASE)
 
     def stack_watches(self) -> list[Watch[Any]]:
-        own = self.stacks
+        """Return the watches that enqueue ClusterStacks."""
 
         def owners_of(releases: Iterable[Key]) -> list[Key]:
             found = filter(None, map(self.releases.store.get, releases))
             return [owner for release in found for owner in release.owner_keys(STACKS)]
 
-        def of_stack(key: Key) -> list[Key]:
-            """Of two stacks that share a release, the first has the say."""
-            return [key, *owners_of(_keys(self.releases, indexes.owned_by(STACKS, key)))]
+        def sharing_a_release(stack: CachedStack) -> list[Key]:
+            return owners_of(release.key for release in children_of(self.releases, stack))
 
         def of_family(key: Key) -> list[Key]:
-            release = ReleaseName.parse(key.name)
-            return _keys(own, indexes.of_family(key.namespace, release.family)) if release else []
+            if (release := ReleaseName.parse(key.name)) is None:
+                return []
+            stacks = self.stacks.store.indexed(indexes.of_family(key.namespace, release.family))
+            return [stack.key for stack in stacks]
 
         def of_class(key: Key) -> list[Key]:
             return [*of_family(key), *owners_of(self._releases_with(key))]
 
         return [
-            _edits(own, of_stack),
-            _edits(self.templates, lambda key: _keys(own, indexes.referring_to(key))),
-            _edits(self.provider_releases, lambda key: owners_of([key])),
-            _owners(self.releases, STACKS),
-            # A stack that wants a release cannot own it while it is being deleted.
+            handlers.for_owner(self.releases, STACKS),
+            handlers.for_references(self.templates, self.stacks, _referrers, when=is_edit),
+            # The first owner of a shared release sets its spec, and the next may have to take over.
+            handlers.map_objects(self.stacks, sharing_a_release, when=is_edit),
+            # A provider's release has the name of the ClusterStackRelease that it serves.
+            handlers.map_objects(
+                self.provider_releases, lambda release: owners_of([release.key]), when=is_edit
+            ),
+            # A stack that wants a release cannot own it until its deletion has finished.
             Watch(self.releases, lambda old, new: of_family(old.key) if old and not new else []),
-            self._users(of_class),
-            self.predecessor.handover(own),
+            self._for_clusters(of_class),
         ]
 
     def release_watches(self) -> list[Watch[Any]]:
-        own = self.releases
-
-        def of_provider(*versions: CachedProviderRelease | None) -> list[Key]:
-            keys = {each.key for each in filter(None, versions)}
-            return [found for key in keys for found in _keys(own, indexes.referring_to(key))]
-
+        """Return the watches that enqueue ClusterStackReleases."""
         return [
-            edits(own),
-            _edits(self.stacks, lambda key: _keys(own, indexes.owned_by(STACKS, key))),
-            Watch(self.provider_releases, of_provider),
-            _owners(self.provider_releases, own.resource),
-            # One that is new was made by the pass that it would wake.
+            handlers.for_references(self.stacks, self.releases, _children, when=is_edit),
+            handlers.for_references(self.provider_releases, self.releases, _referrers),
+            handlers.for_owner(self.provider_releases, RELEASES),
+            # A new class enqueues nothing, because its release's reconcile has just applied it.
             Watch(self._classes, lambda old, _: self._releases_with(old.key) if old else []),
-            self._users(self._releases_with),
-            self.predecessor.handover(own),
+            self._for_clusters(self._releases_with),
         ]
 
     def _releases_with(self, cluster_class: Key) -> list[Key]:
-        named = filter(None, [indexes.release_named_by(cluster_class)])
-        return [*named, *_keys(self.releases, indexes.with_class(cluster_class))]
+        """Return the release that a ClusterClass is named after, and those that have applied it."""
+        name = ReleaseName.parse(cluster_class.name)
+        keys = [Key(cluster_class.namespace, str(name))] if name else []
+        applying = self.releases.store.indexed(indexes.with_class(cluster_class))
+        return [*keys, *(release.key for release in applying)]
 
-    def _users(self, of_class: Callable[[Key], list[Key]]) -> Watch[Cluster]:
-        def concerned(old: Cluster | None, new: Cluster | None) -> list[Key]:
-            classes = (cluster.cluster_class for cluster in filter(None, (old, new)))
-            return [key for each in filter(None, classes) for key in of_class(each)]
-
-        return Watch(self.clusters, concerned)
-
-
-def _informer(
-    manager: ManagerContext,
-    model: type[CustomResource],
-    index: Callable[[Any], Iterable[Hashable]] | None = None,
-) -> Informer[Any]:
-    return manager.informer(
-        model.resource, partial(ClusterStackObject.from_json, model), index=index
-    )
+    def _for_clusters(self, map_class: Callable[[Key], list[Key]]) -> Watch[Cluster]:
+        """Enqueue the keys that `map_class` returns for the class of a Cluster that changes."""
+        return handlers.map_objects(
+            self.clusters, lambda cluster: map_class(key) if (key := cluster.cluster_class) else []
+        )
 
 
-def _keys(informer: Informer[Any], value: Hashable) -> list[Key]:
-    return [obj.key for obj in informer.store.indexed(value)]
+def _children(owner: AnyObject) -> list[Hashable]:
+    return [indexes.owned_by(owner)]
 
 
-def _edits(informer: Informer[Any], concerned: Callable[[Key], list[Key]]) -> Watch[Any]:
-    def keys(old: Any, new: Any) -> list[Key]:
-        return concerned((new or old).key) if is_edit(old, new) else []
-
-    return Watch(informer, keys)
-
-
-def _owners(children: Informer[Any], owners: Resource) -> Watch[Any]:
-    def concerned(*versions: ClusterStackObject[Any, Any] | None) -> list[Key]:
-        return [key for child in filter(None, versions) for key in child.owner_keys(owners)]
-
-    return Watch(children, concerned)
+def _referrers(target: AnyObject) -> list[Hashable]:
+    return [indexes.referring_to(target.key)]

@@ -1,24 +1,19 @@
-"""Applies a ClusterStackRelease's class once its images are there, and removes it again."""
+"""This module reconciles ClusterStackReleases: it applies and deletes their ClusterClasses."""
 
 from contextlib import suppress
 
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, Cluster
 from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     AppliedObject,
-    ClusterStackReleaseSpec,
-    ClusterStackReleaseStatus,
 )
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
-from ebbtide.reconcilers.clusterstacks.classes import applying as classes
 from ebbtide.reconcilers.clusterstacks.classes.applying import ClassApplier, NotApplied
+from ebbtide.reconcilers.clusterstacks.classes.rendering import render, status_entry
 from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import StackCaches
 from ebbtide.reconcilers.clusterstacks.reconcile import owners
-from ebbtide.reconcilers.clusterstacks.reconcile.context import (
-    ClusterStackContext,
-    waiting_for,
-)
-from ebbtide.reconcilers.clusterstacks.reconcile.references import follow
+from ebbtide.reconcilers.clusterstacks.reconcile.context import ClusterStackContext
+from ebbtide.reconcilers.clusterstacks.reconcile.references import resolve_provider_ref
 from ebbtide.reconcilers.clusterstacks.releases import retention
 from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
@@ -37,14 +32,15 @@ from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError, Forbidden
 
 NOT_SYNCED = "not-synced"
-_FAILED = "FailedToApplyObjects"
+_NOT_APPLIED = "FailedToApplyObjects"
+_NOT_DELETED = "FailedToDeleteObjects"
 
-Visit = ClusterStackContext[ClusterStackReleaseSpec, ClusterStackReleaseStatus]
+_Context = ClusterStackContext[CachedRelease]
 
 
-class ClusterStackReleaseReconciler(
-    ClusterStackBaseReconciler[ClusterStackReleaseSpec, ClusterStackReleaseStatus]
-):
+class ClusterStackReleaseReconciler(ClusterStackBaseReconciler[_Context]):
+    """This applies a release's class chart once its images are in Glance, and repairs it."""
+
     finalizer = "clusterstackrelease.clusterstack.x-k8s.io"
 
     def __init__(
@@ -57,81 +53,89 @@ class ClusterStackReleaseReconciler(
         super().__init__(manager, settings, caches.releases, caches.predecessor, downloads)
         self._caches = caches
         self._helm = Helm.of(manager, settings)
-        self._classes = ClassApplier(manager.client)
+        self._applier = ClassApplier(manager.client)
 
-    async def work(self, ctx: Visit) -> str:
-        if not ctx.obj.is_deleting:
-            await ctx.add_finalizer()
-            return await self._converge(ctx)
+    async def apply(self, ctx: _Context) -> str:
+        await ctx.add_finalizer()
+        return await self._ensure_class(ctx)
+
+    async def cleanup(self, ctx: _Context) -> None:
+        """Delete the release's objects, once no Cluster has its class."""
         if users := await self._users(ctx.obj):
-            with suppress(NotReady):  # Its Clusters still need their class repaired.
-                await self._converge(ctx)
+            with suppress(NotReady):  # Its Clusters still need their class to be repaired.
+                await self._ensure_class(ctx)
             names = listing(sorted(str(cluster.key) for cluster in users), separator=", ")
-            raise Progressing("InUse", f"It goes once no Cluster has its class: {names}.")
+            message = f"The release is deleted once these Clusters stop using its class: {names}."
+            raise Progressing("InUse", message)
         await self._remove(ctx, ctx.status.resources)
-        await ctx.remove_finalizer()
-        return ""
 
-    async def _converge(self, ctx: Visit) -> str:
-        unready = await self._provider(ctx)
-        assets = await self.assets(ctx, DOWNLOADED, with_chart=True)
-        ctx.note(kubernetes_version=assets.kubernetes_version)
+    async def _ensure_class(self, ctx: _Context) -> str:
+        """Apply the class if its images are ready or it has been applied before."""
+        unready = await self._link_provider(ctx)
+        assets = await self.read_assets(ctx, DOWNLOADED, with_chart=True)
+        ctx.status.kubernetes_version = assets.kubernetes_version
         with ctx.continue_on_error(), ctx.condition(PROVIDER_READY):
             if unready:
                 raise unready
-        # A class that has been handed out is repaired, whatever has become of its image.
+        # Clusters may use a class that has been applied, so it is repaired even without its image.
         if not ctx.status.resources:
             ctx.raise_deferred_error()
         with ctx.condition(APPLIED):
-            name = await self._apply(ctx, assets)
+            name = await self._apply_chart(ctx, assets)
         return f"Clusters can use the class {name} with Kubernetes {assets.kubernetes_version}."
 
-    async def _provider(self, ctx: Visit) -> NotReady | None:
-        """Owns it at once, so that it goes with a release that never could be downloaded."""
+    async def _link_provider(self, ctx: _Context) -> NotReady | None:
+        """Own the provider's release, and return the outcome for it unless it is ready.
+
+        This is done first, so that it is deleted with a release that could never be downloaded.
+        """
         ref, informer = ctx.spec.provider_ref, self._caches.provider_releases
-        provider = follow(ref, ctx.obj.key.namespace, informer) if ref else None
-        for former in owners.owned_by(informer, ctx.obj):
+        provider = resolve_provider_ref(ref, ctx.obj.key.namespace, informer) if ref else None
+        for former in owners.children_of(informer, ctx.obj):
             if ref is None or former.key.name != ref.name:
-                await owners.let_go(self.manager.client, informer, ctx.obj, former)
+                await owners.disown(self.manager.client, informer, ctx.obj, former)
         if ref is None:
             return None
         if provider is None:
             return Progressing(ONGOING, f"There is no {ref.kind} {ref.name} yet.")
-        if not provider.owners and not ctx.obj.is_deleting:
-            with ctx.writing():
-                await owners.keep(informer, ctx.obj, provider.key.name, None, controller=True)
-        return None if provider.is_ready else waiting_for(provider)
+        if not provider.owner_references and not ctx.obj.is_deleting:
+            with owners.writing_children():
+                await owners.ensure_child(
+                    informer, ctx.obj, provider.key.name, None, controller=True
+                )
+        return None if provider.is_ready else owners.waiting_for(provider)
 
-    async def _apply(self, ctx: Visit, assets: Assets) -> str:
-        """Returns the name of the ClusterClass."""
+    async def _apply_chart(self, ctx: _Context, assets: Assets) -> str:
+        """Apply the chart's objects, delete those that it has lost, and return the class's name."""
         release = ctx.release_name
         try:
-            objects = await classes.render(self._helm, assets.chart, release, ctx.obj.key.namespace)
+            objects = await render(self._helm, assets.chart, release, ctx.obj.key.namespace)
         except BadRelease as error:
-            raise ctx.lacking(_FAILED, f"The release {release} is refused: {error}.") from None
+            raise ctx.stalled(_NOT_APPLIED, f"The release {release} is refused: {error}.") from None
         known = {each.identity: each for each in ctx.status.resources}
-        wanted = [classes.entry(obj, status=NOT_SYNCED) for obj in objects]
+        wanted = [status_entry(obj, status=NOT_SYNCED) for obj in objects]
         if new := [each for each in wanted if each.identity not in known]:
-            ctx.note(resources=[*known.values(), *new])
-            await ctx.patch_status()  # No object may outrun the record that gets it deleted.
+            # An object is recorded before it is created, so that a crash cannot leave it behind.
+            ctx.status.resources = [*known.values(), *new]
+            await ctx.patch_status()
 
         results = []
         for obj, each in zip(objects, wanted, strict=True):
             was_synced = known.pop(each.identity, each).status == SYNCED
             try:
-                await self._classes.apply(obj, may_take=was_synced or ctx.obj.adopts)
-                results.append(classes.entry(obj, status=SYNCED))
+                await self._applier.apply(obj, may_adopt=was_synced or ctx.obj.adopts)
+                results.append(status_entry(obj, status=SYNCED))
             except NotApplied as error:
-                results.append(classes.entry(obj, status=NOT_SYNCED, error=str(error)[:1000]))
-        ctx.note(resources=[*known.values(), *results])
+                results.append(status_entry(obj, status=NOT_SYNCED, error=str(error)[:1000]))
+        ctx.status.resources = [*known.values(), *results]
         if failed := [f"{each.kind} {each.name}: {each.error}" for each in results if each.error]:
-            raise ctx.lacking(_FAILED, f"{listing(failed, limit=2)}.")
+            raise ctx.stalled(_NOT_APPLIED, f"{listing(failed, limit=2)}.")
         await self._remove(ctx, list(known.values()))
-        ctx.note(resources=results)
+        ctx.status.resources = results
         return results[-1].name
 
-    async def _remove(self, ctx: Visit, resources: list[AppliedObject]) -> None:
-        """The ClusterClass first, so that it never names a template that is gone."""
+    async def _remove(self, ctx: _Context, resources: list[AppliedObject]) -> None:
+        """Delete these objects, except those that another release still needs."""
         if not resources:
             return
         namespace = ctx.obj.key.namespace
@@ -139,19 +143,20 @@ class ClusterStackReleaseReconciler(
             shared = await self._shared(ctx.obj, resources)
         except ApiError as error:
             message = f"Cannot tell which objects other releases have: {error}"
-            raise Transient("FailedToDeleteObjects", message) from None
+            raise Transient(_NOT_DELETED, message) from None
+        # The ClusterClass goes first, so that it never names a template that is gone.
         for each in sorted(resources, key=lambda each: each.kind != "ClusterClass"):
             try:
                 if each not in shared:
-                    await self._classes.remove(each, namespace)
+                    await self._applier.remove(each, namespace)
             except ApiError as error:
                 message = f"Cannot delete the {each.kind} {each.name}: {error}"
-                raise Transient("FailedToDeleteObjects", message) from None
+                raise Transient(_NOT_DELETED, message) from None
 
     async def _shared(
         self, release: CachedRelease, resources: list[AppliedObject]
     ) -> list[AppliedObject]:
-        """Return those of the resources that another release still needs, by the API server."""
+        """Ask the API server which of these objects another release still needs."""
         ours = {each.identity for each in resources}
         sharing = [
             other
@@ -167,6 +172,7 @@ class ClusterStackReleaseReconciler(
         return [each for each in resources if each.identity in theirs]
 
     async def _users(self, release: CachedRelease) -> list[Cluster]:
+        """Return the Clusters that use the release. If none is cached, ask the API server."""
         informer = self._caches.clusters
         cached = informer.store.indexed(release.key.namespace)
         if informer.cache_state.is_known and (users := retention.users(release, cached)):
@@ -177,7 +183,7 @@ class ClusterStackReleaseReconciler(
             raise
         except ApiError as error:
             message = f"Cannot tell whether a Cluster has its class: {error}"
-            raise Transient("FailedToDeleteObjects", message) from None
+            raise Transient(_NOT_DELETED, message) from None
 
     async def _live_clusters(self) -> list[Cluster]:
         return await live.objects(self.manager.client, self._caches.clusters)

@@ -1,66 +1,55 @@
-"""This module creates the area's informers and controllers."""
+"""This module builds the area's controllers from its caches and reconcilers."""
 
 import asyncio
-from collections.abc import Sequence
 from typing import Any
 
 from ebbtide.reconcilers.clients.web import Web
-from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
-from ebbtide.reconcilers.clusterstacks.controllers.caches import (
-    ProviderCaches,
-    StackCaches,
-)
+from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches, StackCaches
 from ebbtide.reconcilers.clusterstacks.controllers.node_image import NodeImageReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.provider_release import ProviderReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.release import ClusterStackReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.stack import ClusterStackReconciler
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
-from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS, ConcurrencyLimit
-from ebbtide.reconcilers.framework.runtime.controller import Controller, Watch
+from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
+from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import Backoff
-from ebbtide.watchers.informer import Informer
 
-
-def _controller(
-    reconciler: ClusterStackBaseReconciler[Any, Any],
-    watches: Sequence[Watch[Any]],
-    needs: Sequence[Informer[Any]],
-    tasks: asyncio.TaskGroup | None = None,
-    limits: Sequence[ConcurrencyLimit] = (),
-) -> Controller:
-    return Controller(
-        name=f"clusterstacks-{reconciler.informer.resource.plural}",
-        reconciler=reconciler,
-        primary=[reconciler.informer],
-        needs=needs,
-        watches=watches,
-        limits=limits,
-        backoff=Backoff(0.25, 30),
-        deadline=300,  # It may wait for another's download before its own.
-        workers=WORKERS,
-        tasks=tasks or asyncio.TaskGroup(),
-    )
+BACKOFF = Backoff(0.25, 30)
+#: A reconcile may wait for another one's download before it starts its own.
+DEADLINE = 300.0
 
 
 def controllers(manager: ManagerContext, settings: ClusterStackSettings) -> list[Controller]:
-    downloads = Downloads(settings, Web.of(manager))
-    provider = ProviderCaches(manager, holds_secrets=settings.delete_unused_images)
-    of_provider, tasks = list(manager.informers), asyncio.TaskGroup()
-    of_provider_releases = ProviderReleaseReconciler(manager, settings, provider, downloads)
-    of_images = NodeImageReconciler(manager, settings, provider, downloads, tasks)
-    controllers = [
-        _controller(of_provider_releases, provider.release_watches(), of_provider),
-        _controller(of_images, provider.image_watches(), of_provider, tasks, [of_images.per_host]),
+    """Return the provider's controllers, and the other two unless --provider-only is given."""
+    downloads, transfers = Downloads(settings, Web.of(manager)), asyncio.TaskGroup()
+    options: dict[str, Any] = {"workers": WORKERS, "backoff": BACKOFF, "deadline": DEADLINE}
+
+    provider = ProviderCaches(manager, deletes_images=settings.delete_unused_images)
+    # The provider's controllers do not wait for the informers that are created further down.
+    needs = list(manager.informers)
+    provider_releases = ProviderReleaseReconciler(manager, settings, provider, downloads)
+    images = NodeImageReconciler(manager, settings, provider, downloads, transfers)
+    of_provider = [
+        provider_releases.controller(*provider.release_watches(), needs=needs, **options),
+        images.controller(
+            *provider.image_watches(),
+            needs=needs,
+            limits=[images.per_host],
+            tasks=transfers,
+            **options,
+        ),
         provider.secrets.controller(),
     ]
-    if not settings.provider_only:
-        caches = StackCaches(manager, provider)
-        of_stacks = ClusterStackReconciler(manager, settings, caches, downloads)
-        of_releases = ClusterStackReleaseReconciler(manager, settings, caches, downloads)
-        controllers += [
-            _controller(of_stacks, caches.stack_watches(), manager.informers),
-            _controller(of_releases, caches.release_watches(), manager.informers),
-        ]
-    return controllers
+    if settings.provider_only:
+        return of_provider
+
+    caches = StackCaches(manager, provider)
+    stacks = ClusterStackReconciler(manager, settings, caches, downloads)
+    releases = ClusterStackReleaseReconciler(manager, settings, caches, downloads)
+    return [
+        *of_provider,
+        stacks.controller(*caches.stack_watches(), **options),
+        releases.controller(*caches.release_watches(), **options),
+    ]

@@ -1,7 +1,9 @@
-"""The calls that an image needs."""
+"""This module sends the requests to Glance that a node image needs."""
 
 from collections.abc import Mapping
 from contextlib import suppress
+
+import jsonpointer
 
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound, Refused, Unavailable
@@ -10,10 +12,13 @@ from ebbtide.reconcilers.clusterstacks.images.properties import FAILURE
 from ebbtide.watchers.resources import Json
 
 WEB_DOWNLOAD = "web-download"
+#: Glance sets this property while it imports an image.
 IMPORT_LOCK = "os_glance_import_task"
 
 
 class Glance:
+    """This is Glance as one project sees it."""
+
     def __init__(self, cloud: Cloud, project: str) -> None:
         self.cloud = cloud
         self.project = project
@@ -24,15 +29,16 @@ class Glance:
         return None
 
     async def named(self, options: CreateOpts) -> list[Json]:
+        """Return the image with the options' ID, or else all with their name, hidden or not."""
         if options.id:
             return [image] if (image := await self.get(options.id)) else []
         found: dict[str, Json] = {}
-        # Hidden ones first, as that is the way in which we move them. Without `eq:`, a colon in
-        # the name would end an operator.
+        # Hidden images are listed first, so that one which is unhidden meanwhile is not missed.
         for query in {"os_hidden": "true"}, {}:
+            # Without `eq:`, Glance would read a name's text before a colon as an operator.
             query["name"] = f"eq:{options.name}"
             listed = await self.cloud.list("image", "/images", "images", **query)
-            # MySQL has no case.
+            # On MySQL the filter ignores case.
             found |= {i["id"]: i for i in map(_checked, listed) if i["name"] == options.name}
         return list(found.values())
 
@@ -40,9 +46,12 @@ class Glance:
         return _checked(await self.cloud.request("image", "POST", "/images", body))
 
     async def change(self, image: Json, fields: Mapping[str, object]) -> Json:
-        """None removes a property. Never during an import, whose own changes it could undo."""
+        """Set properties, or remove those that are None, and return the changed image.
+
+        Do not call this during an import, because it could undo the import's own changes.
+        """
         patch = [
-            {"path": "/" + name.replace("~", "~0").replace("/", "~1")}
+            {"path": f"/{jsonpointer.escape(name)}"}
             | ({"op": "remove"} if value is None else {"op": "add", "value": value})
             for name, value in fields.items()
             if image.get(name) != value
@@ -52,7 +61,7 @@ class Glance:
         return _checked(await self.cloud.request("image", "PATCH", f"/images/{image['id']}", patch))
 
     async def record_failure(self, image: Json, reason: str) -> None:
-        """Unless the request has landed all the same."""
+        """Record on the image why an attempt failed, unless its request took effect after all."""
         now = await self.get(image["id"])
         if now and now["status"] == "queued" and not now.get(IMPORT_LOCK):
             await self.change(now, {FAILURE: reason})
@@ -62,6 +71,7 @@ class Glance:
             await self.cloud.request("image", "DELETE", f"/images/{image['id']}")
 
     async def import_methods(self) -> list[str]:
+        """Return the import methods that the cloud offers, or none if it refuses to say."""
         with suppress(Refused):
             reply = await self.cloud.request("image", "GET", "/info/import")
             return list(reply.get("import-methods", {}).get("value") or ())
@@ -72,14 +82,14 @@ class Glance:
         await self.cloud.request("image", "POST", f"/images/{image['id']}/import", body)
 
     async def latest_task(self, image: Json) -> Json:
-        """Empty where the cloud is too old for that, or its policy forbids it."""
+        """Return the image's latest task. It is empty if the cloud is too old or forbids this."""
         with suppress(Refused):
             tasks = await self.cloud.list("image", f"/images/{image['id']}/tasks", "tasks")
             return max(tasks, key=lambda task: task.get("created_at") or "", default={})
         return {}
 
     async def reason_to_keep(self, image: Json) -> str:
-        """Why somebody may still need it, or nothing."""
+        """Return why somebody may still need the image, or an empty string."""
         if image.get("protected"):
             return "it is protected"
         if image.get("visibility") in ("public", "community"):

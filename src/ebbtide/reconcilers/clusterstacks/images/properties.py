@@ -1,13 +1,12 @@
-"""Decides about an image in Glance. What an import has come to is recorded on the image itself.
+"""This module reads and builds the properties of an image in Glance. It does no I/O.
 
-The names and values of these properties are a stored format: only add to it.
+The progress of an import is recorded on the image itself, so that it survives a restart. The
+names and values of these properties are a stored format: only add to it.
 """
 
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
 
 from ebbtide.reconcilers.clients.web import shown
 from ebbtide.reconcilers.clusterstacks.api.hashes import HASH_PROPERTIES, wanted_hash
@@ -15,23 +14,28 @@ from ebbtide.reconcilers.clusterstacks.api.provider_models import CreateOpts, No
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
+from ebbtide.reconcilers.framework.reconcile.retries import RetryState
 from ebbtide.watchers.resources import Json, Key
 
-#: The URL for people, without what may be secret, and a digest of all of it.
-SOURCE_URL, SOURCE = "ebbtide.io/source-url", "ebbtide.io/source"
-#: On an image that we keep hidden, and so out of use, until its hash has been compared.
+#: This shows people the image's URL, without the parts that may be secret.
+SOURCE_URL = "ebbtide.io/source-url"
+#: This is a digest of the whole URL.
+SOURCE = "ebbtide.io/source"
+#: This marks an image that stays hidden, and so out of use, until its hash has matched.
 UNVERIFIED = "ebbtide.io/unverified"
-#: Followed by an algorithm that Glance does not use: the hash of the data, as we read it.
+#: This prefix and an algorithm name a hash that the operator computed, as Glance does not.
 HASH = "ebbtide.io/hash-"
-#: Why the latest attempt failed, if that happened on our side of Glance.
+#: This says why the latest attempt failed, if the failure was not in a task of Glance.
 FAILURE = "ebbtide.io/failure"
+#: This prefix and a digest of an object's key name the record of that object's attempts.
 _ATTEMPTS = "ebbtide.io/import-"
 
-#: An ID cannot be used again, even once its image is deleted.
+#: Glance never accepts an ID again, even once its image is deleted, so several are derived.
 MOST_DERIVED_IDS = 50
 
 
 def known_hash(image: Json, algorithm: str) -> str | None:
+    """Return the image's hash in this algorithm, if Glance or the operator has computed it."""
     own = image.get("os_hash_value") if image.get("os_hash_algo") == algorithm else None
     md5 = image.get("checksum") if algorithm == "md5" else None
     return own or md5 or image.get(HASH + algorithm)
@@ -40,7 +44,11 @@ def known_hash(image: Json, algorithm: str) -> str | None:
 def candidates(
     images: Sequence[Json], options: CreateOpts, *, project: str, marker: Marker, remembered: str
 ) -> list[Json]:
-    """More than one is ambiguous. Another project's image counts only if ours has none."""
+    """Return the images, of those with the right name, that an object may mean.
+
+    Another project's image counts only if the object's project has none. Of several images, the
+    one whose ID is `remembered` wins, and then those with the object's marker.
+    """
 
     def is_ours(image: Json) -> bool:
         theirs = Marker.read(image)
@@ -52,8 +60,8 @@ def candidates(
     return [i for i in pool if i["id"] == remembered] or list(filter(is_ours, pool)) or pool
 
 
-def ids(options: CreateOpts, project: str) -> Iterator[str]:
-    """Whoever creates the image tries the same IDs in turn, so Glance itself refuses a twin."""
+def ids_to_try(options: CreateOpts, project: str) -> Iterator[str]:
+    """Yield IDs for a new image. They are the same each time, so Glance refuses a duplicate."""
     if options.id:
         yield options.id
         return
@@ -63,48 +71,49 @@ def ids(options: CreateOpts, project: str) -> Iterator[str]:
     yield str(uuid.uuid4())
 
 
-def creation(image: NodeImage, marker: Marker) -> Json:
+def creation_body(image: NodeImage, marker: Marker) -> Json:
+    """Return the request that creates the image, which is hidden if it has a hash to match."""
     options = image.create_opts
     fields = options.model_dump(exclude_defaults=True, exclude={"id", "properties"})
     extras = {k: v for k, v in options.properties.items() if k not in HASH_PROPERTIES}
-    held = {"os_hidden": True, UNVERIFIED: "true"} if wanted_hash(options) else {}
-    return extras | fields | marker.tags() | source(image.url) | held
+    hidden = {"os_hidden": True, UNVERIFIED: "true"} if wanted_hash(options) else {}
+    return extras | fields | marker.tags() | source(image.url) | hidden
 
 
 def source(url: str) -> dict[str, str]:
+    """Return the properties that record where an image comes from."""
     return {SOURCE_URL: shown(url), SOURCE: digest(url)}
 
 
 def has_other_source(image: Json, url: str) -> bool:
+    """Return whether the image is known to come from another URL."""
     return image.get(SOURCE) not in (None, digest(url))
 
 
-@dataclass(frozen=True)
-class Attempts:
-    """Of one object, as several may share the image."""
+def read_attempts(image: Json, key: Key) -> RetryState:
+    """Return one object's attempts to import the image, which several objects may share."""
+    return _parse_attempts(image.get(_attempts_property(key))) or RetryState("")
 
-    count: int
-    at: datetime
-    #: A digest of what they were made for. A new URL or `reconcile-at` counts anew.
-    request: str
 
-    @staticmethod
-    def property(key: Key) -> str:
-        return _ATTEMPTS + digest(*key, length=12)
+def attempts_record(key: Key, attempts: RetryState) -> dict[str, str]:
+    """Return the property that stores an object's attempts, of which there is at least one."""
+    assert attempts.last_tried
+    value = f"{attempts.tries} {format_time(attempts.last_tried)} {attempts.request}"
+    return {_attempts_property(key): value}
 
-    @classmethod
-    def read(cls, image: Json, key: Key) -> Self | None:
-        match str(image.get(cls.property(key))).split():
-            case [count, time, request] if count.isdecimal() and (at := parse_time(time)):
-                return cls(int(count), at, request)
-        return None
 
-    @classmethod
-    def latest(cls, image: Json) -> datetime | None:
-        """Anybody's."""
-        values = (str(v).split() for name, v in image.items() if name.startswith(_ATTEMPTS))
-        times = (parse_time(words[1]) for words in values if len(words) == 3)
-        return max(filter(None, times), default=None)
+def latest_attempt(image: Json) -> datetime | None:
+    """Return when any object last tried to import the image."""
+    records = (_parse_attempts(v) for name, v in image.items() if name.startswith(_ATTEMPTS))
+    return max((each.last_tried for each in records if each and each.last_tried), default=None)
 
-    def __str__(self) -> str:
-        return f"{self.count} {format_time(self.at)} {self.request}"
+
+def _attempts_property(key: Key) -> str:
+    return _ATTEMPTS + digest(*key, length=12)
+
+
+def _parse_attempts(value: object) -> RetryState | None:
+    match str(value).split():
+        case [tries, time, request] if tries.isdecimal() and (last_tried := parse_time(time)):
+            return RetryState(request, int(tries), last_tried)
+    return None

@@ -1,4 +1,4 @@
-"""Moves an image's data through the operator. That takes longer than a pass may."""
+"""This module uploads and hashes images, which takes longer than a reconcile may."""
 
 import asyncio
 import hashlib
@@ -18,12 +18,12 @@ log = structlog.get_logger()
 
 LARGEST_IMAGE = 32 * 2**30
 LONGEST_TRANSFER = 6 * 3600.0
-#: An upload is first stored on the operator's disk.
+#: Only a few transfers run at once, because an upload is first stored on the operator's disk.
 CONCURRENT_TRANSFERS = 2
 
 
 class Transfers:
-    """Runs transfers in the background. No error of one leaves its task."""
+    """This runs transfers in the background, and keeps each error for its object's reconcile."""
 
     def __init__(self, tasks: asyncio.TaskGroup, web: Web) -> None:
         self._tasks = tasks
@@ -36,13 +36,13 @@ class Transfers:
         self._errors: dict[Hashable, Exception] = {}
 
     def is_uploading(self, glance: Glance, image: Json) -> bool:
-        """An error of the upload that could not be noted on the image is raised once."""
+        """Return whether an upload is running, or raise once an error that is not on the image."""
         key = glance.project, image["id"]
         self._raise_error_of(key)
         return key in self._running
 
     def upload(self, namespace: str, glance: Glance, image: Json, url: str, access: Access) -> None:
-        """Start an upload. How it went shows on the image."""
+        """Start to download the URL and upload it to Glance. The result shows on the image."""
 
         async def work() -> None:
             try:

@@ -1,4 +1,4 @@
-"""Follows a `providerRef`."""
+"""This module checks a `providerRef`, and finds the object that it names."""
 
 from ebbtide.reconcilers.clusterstacks.api.stack_models import ProviderRef
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
@@ -7,7 +7,8 @@ from ebbtide.watchers.resources import Key
 from ebbtide.watchers.store import T
 
 
-def follow(ref: ProviderRef, namespace: str, informer: Informer[T]) -> T | None:
+def resolve_provider_ref(ref: ProviderRef, namespace: str, informer: Informer[T]) -> T | None:
+    """Return the object, or None if there is none. Raise `Stalled` for an invalid reference."""
     resource = informer.resource
     mistakes = {
         "apiVersion": ref.api_version != resource.api_version and f"must be {resource.api_version}",

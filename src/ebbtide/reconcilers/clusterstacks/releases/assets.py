@@ -1,4 +1,4 @@
-"""Reads and checks the folder of one release."""
+"""This module reads and checks the folder of one release."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ M = TypeVar("M", bound=Model)
 
 
 class BadRelease(Exception):
-    pass
+    """A release is refused. The text says why, and is safe to show in a condition."""
 
 
 class _Components(Model):
@@ -48,7 +48,7 @@ class _NodeImagesFile(Model):
     @model_validator(mode="wrap")
     @classmethod
     def _is_not_misspelt(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
-        """Unknown keys are let pass, so a typo would mean that there are no images."""
+        # Unknown keys are ignored, so a typo would otherwise mean that there are no images.
         if isinstance(data, dict) and data and "openStackNodeImages" not in data:
             raise ValueError("openStackNodeImages: is required")
         return handler(data)
@@ -56,20 +56,22 @@ class _NodeImagesFile(Model):
 
 @dataclass(frozen=True)
 class Assets:
+    """This is what the operator uses of one release."""
+
     kubernetes_version: str
-    #: By the name of each one's OpenStackNodeImageRelease.
+    #: Each image is listed under the name of its OpenStackNodeImageRelease.
     images: dict[str, NodeImage]
-    #: An archive or a folder. The provider alone does without.
+    #: The class chart is an archive or a folder. It may be missing unless `with_chart` was given.
     chart: Path
 
 
 def is_needed(name: str) -> bool:
-    """The add-ons and an image's build inputs are not, and may be large."""
+    """Return whether a release's file is used. Add-ons and an image's build inputs are not."""
     return name in (METADATA, IMAGES) or bool(re.fullmatch(r".+-cluster-class-.+\.tgz", name))
 
 
 def read(folder: Path, release: ReleaseName, *, with_chart: bool) -> Assets:
-    """Raises `BadRelease`. It blocks."""
+    """Read a release from its folder, or raise `BadRelease`. This blocks on the disk."""
     versions = _document(folder / METADATA, _MetadataFile).versions
     has_images = (folder / IMAGES).exists()
     images = (
@@ -80,10 +82,11 @@ def read(folder: Path, release: ReleaseName, *, with_chart: bool) -> Assets:
         chart = folder / f"{chart.name}.tgz"
         if with_chart or chart.exists():
             _check_chart(chart)
-    return Assets(versions.kubernetes, _named(images, release, versions), chart)
+    return Assets(versions.kubernetes, _by_object_name(images, release, versions), chart)
 
 
 def check_archive(file: Path) -> list[str]:
+    """Return the paths in an archive, or raise `BadRelease` if it is damaged or unsafe."""
     try:
         return [str(path) for path in archives.check(file)]
     except Unreadable as error:
@@ -99,7 +102,7 @@ def _check_chart(file: Path) -> None:
         raise BadRelease(f"{file.name} holds no folder with a Chart.yaml")
 
 
-def _named(
+def _by_object_name(
     images: list[NodeImage], release: ReleaseName, versions: _Versions
 ) -> dict[str, NodeImage]:
     named = {}

@@ -1,4 +1,7 @@
-"""The releases on disk. One that is there is whole, and is never fetched again."""
+"""This module keeps releases on disk, and downloads those that are missing.
+
+A release's folder appears only once it is complete, and is never downloaded again.
+"""
 
 import asyncio
 import shutil
@@ -21,17 +24,19 @@ from ebbtide.watchers.backoff import Backoff
 
 log = structlog.get_logger()
 
-#: Below the deadline of a pass.
+#: A download or a listing may take this many seconds, which is less than a reconcile may.
 LONGEST_DOWNLOAD = 100.0
 MOST_FILES = 10
 _PARTIAL = ".partial-"
 
 
 class Downloads:
+    """This serves releases to all reconcilers, which share each listing and each download."""
+
     def __init__(self, settings: ClusterStackSettings, web: Web) -> None:
         self._root = settings.release_dir.absolute() / "cluster-stacks"
         self._source: ReleaseSource | None = None
-        #: Why there is no source, unless none is wanted.
+        #: This says why there is no source. It is empty if there is one, or with --local.
         self.problem = ""
         try:
             self._source = None if settings.local else sources.configured(settings, web)
@@ -45,10 +50,11 @@ class Downloads:
 
     @property
     def where(self) -> str:
+        """Return the name of the source for a message, or the folder if there is no source."""
         return self._source.name if self._source else str(self._root)
 
     async def releases(self, reconcile_at: str | None) -> set[ReleaseName]:
-        """Raises `FetchError`."""
+        """Return the releases that are published, or raise `FetchError`."""
         if self._source:
             tags = await self._listing.get(partial(self._list, self._source), reconcile_at)
         else:
@@ -58,12 +64,13 @@ class Downloads:
         }
 
     def has(self, release: ReleaseName) -> bool:
+        """Return whether the release is on disk."""
         return (self._root / str(release)).is_dir()
 
     async def assets(
         self, release: ReleaseName, reconcile_at: str | None, *, with_chart: bool
     ) -> Assets:
-        """Raises `FetchError` or `BadRelease`."""
+        """Read a release, after downloading it if need be. Raise `FetchError` or `BadRelease`."""
         folder = self._root / str(release)
         if not self.has(release):
             if self._source is None:
@@ -109,7 +116,7 @@ class Downloads:
             )
             raise FetchError(message, is_transient=False) from None
         self._root.mkdir(parents=True, exist_ok=True)
-        self._sweep()
+        self._remove_abandoned()
         with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=self._root) as name:
             (staging := Path(name, "release")).mkdir()
             for file in files:
@@ -121,14 +128,15 @@ class Downloads:
             await asyncio.to_thread(staging.rename, self._root / str(release))
         log.info("release downloaded", release=str(release))
 
-    def _sweep(self) -> None:
-        """What a process that died has left behind."""
+    def _remove_abandoned(self) -> None:
+        """Delete the partial downloads of a process that died."""
         for folder in self._root.glob(f"{_PARTIAL}*"):
             if time.time() - folder.stat().st_mtime > 2 * LONGEST_DOWNLOAD:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
 def _needed(files: list[sources.ReleaseFile]) -> list[sources.ReleaseFile]:
+    """Return the files to download, or raise `BadRelease` for an unsafe name, size or count."""
     for file in files:
         if file.name in (".", "..") or not file.name.isprintable() or set(file.name) & set("/\\"):
             raise BadRelease(f"the name {file.name[:200]!r} escapes its folder")

@@ -1,11 +1,14 @@
-"""Decides which releases a ClusterStack has, and what it says about them."""
+"""This module decides which releases a ClusterStack keeps, and sums them up. It does no I/O."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
 
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, Cluster
-from ebbtide.reconcilers.clusterstacks.api.stack_models import ClusterStackSpec, ReleaseSummary
+from ebbtide.reconcilers.clusterstacks.api.stack_models import (
+    ClusterStackSpec,
+    ClusterStackStatus,
+    ReleaseSummary,
+)
 from ebbtide.reconcilers.framework.api.conditions import find_condition
 
 DOWNLOADED = "ClusterStackReleaseDownloaded"
@@ -23,33 +26,35 @@ Releases = Mapping[ReleaseName, CachedRelease]
 
 
 def subscribed(spec: ClusterStackSpec, published: Iterable[ReleaseName]) -> set[ReleaseName]:
-    """The newest of each channel, as those of different channels do not compare."""
+    """Return the newest release of each channel that the stack follows, such as alpha and beta."""
     ordered = sorted((r for r in published if spec.follows(r) and r.is_ordered), key=_rank)
     return set({release.channel: release for release in ordered}.values())
 
 
 def newest(releases: Releases) -> ReleaseName | None:
-    """By version where that has an order, and otherwise the one that was asked for last."""
+    """Return the highest version, or the last one created if the versions cannot be compared."""
     if len({r.channel for r in releases}) == 1 and all(r.is_ordered for r in releases):
         return max(releases, key=_rank)
     return max(releases, key=lambda r: (releases[r].created, r.rank), default=None)
 
 
 def users(release: CachedRelease, clusters: Iterable[Cluster]) -> list[Cluster]:
-    """A chart may give its ClusterClass any name."""
+    """Return the Clusters whose class is named after the release, or was applied by it."""
     own = ReleaseName.parse(release.key.name)
-    classes = {each.name for each in release.status.resources if each.kind == "ClusterClass"}
     return [
         cluster
         for cluster in clusters
         if (key := cluster.cluster_class)
         and key.namespace == release.key.namespace
-        and (key.name in classes or (own and ReleaseName.parse(key.name) == own))
+        and (key.name in release.class_names or (own and ReleaseName.parse(key.name) == own))
     ]
 
 
 def needed(spec: ClusterStackSpec, namespace: str, clusters: Iterable[Cluster]) -> set[ReleaseName]:
-    """A Cluster of another namespace may keep a release, but cannot have one made."""
+    """Return the releases to create because Clusters of the stack's namespace name their classes.
+
+    A Cluster of another namespace keeps a release that exists, but cannot have one created.
+    """
     classes = (c.cluster_class for c in clusters if c.key.namespace == namespace)
     releases = (
         ReleaseName.parse(key.name) for key in classes if key and key.namespace == namespace
@@ -58,7 +63,11 @@ def needed(spec: ClusterStackSpec, namespace: str, clusters: Iterable[Cluster]) 
 
 
 def worth_keeping(releases: Releases, clusters: Collection[Cluster]) -> set[ReleaseName]:
-    """Besides what is asked for. An outage that makes all unready must not cost the newest."""
+    """Return the releases that stay although the spec may not ask for them.
+
+    These are the ones in use, the newest that is ready, and the newest that has been applied. The
+    last rule keeps a release during an outage that leaves none of them ready.
+    """
     live = {name: release for name, release in releases.items() if not release.is_deleting}
     ready = {name: release for name, release in live.items() if release.is_ready}
     applied = {
@@ -70,24 +79,21 @@ def worth_keeping(releases: Releases, clusters: Collection[Cluster]) -> set[Rele
     return used | set(filter(None, (newest(ready), newest(applied))))
 
 
-def overview(releases: Releases) -> dict[str, Any]:
-    """The fields of a ClusterStack's status."""
+def summarize(releases: Releases, status: ClusterStackStatus) -> None:
+    """Set the fields of a ClusterStack's status that describe its releases."""
     ordered = {name: releases[name] for name in sorted(releases, key=_rank)}
     ready = {name: release for name, release in ordered.items() if release.is_ready}
-    latest = newest(ready)
-    return {
-        "summary": [_summary(name, release) for name, release in ordered.items()],
-        "usable_versions": ", ".join(name.version for name in ready),
-        "latest_release": f"{latest.dotted} | {ready[latest].status.kubernetes_version}"
-        if latest
-        else "",
-    }
+    status.summary = [_summary(name, release) for name, release in ordered.items()]
+    status.usable_versions = ", ".join(name.version for name in ready)
+    status.latest_release = ""
+    if latest := newest(ready):
+        status.latest_release = f"{latest.dotted} | {ready[latest].status.kubernetes_version}"
 
 
 def _summary(name: ReleaseName, release: CachedRelease) -> ReleaseSummary:
     conditions = (find_condition(release.status.conditions, type_) for type_ in _PHASES)
     failing = (_PHASES[c.type] for c in conditions if c and c.status != "True")
-    ready = release.readiness
+    ready = release.ready_condition
     return ReleaseSummary(
         name=name.version.replace(".", "-"),
         ready=release.is_ready,

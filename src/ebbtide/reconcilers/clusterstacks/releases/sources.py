@@ -1,4 +1,4 @@
-"""Where releases are published: on GitHub, or in an OCI registry."""
+"""This module gives one interface to the sources of releases: GitHub and OCI registries."""
 
 import base64
 import re
@@ -15,17 +15,19 @@ from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 
 
 class NoSource(Exception):
-    """The operator's settings do not describe one."""
+    """The operator's settings do not describe a usable source of releases."""
 
 
 class ReleaseFile(NamedTuple):
+    """This is one file of a published release, which has not been downloaded yet."""
+
     name: str
     size: int
     save: Callable[[Path], Awaitable[None]]
 
 
 class ReleaseSource(Protocol):
-    """Both methods raise `DownloadError`."""
+    """This lists published releases and their files. Both methods raise `DownloadError`."""
 
     name: str
 
@@ -35,6 +37,7 @@ class ReleaseSource(Protocol):
 
 
 def configured(settings: ClusterStackSettings, web: Web) -> ReleaseSource:
+    """Return the source that the settings describe, or raise `NoSource`."""
     return (_GitHub if settings.source == "github" else _Registry)(settings, web, _tls(settings))
 
 
@@ -46,7 +49,7 @@ def _tls(settings: ClusterStackSettings) -> ssl.SSLContext | bool:
 
 
 def _secret(value: str, variable: str) -> str:
-    """One that was put into a Secret from a file ends in a newline."""
+    """Return a credential without the newline that it has if it came from a file."""
     if not value.strip().isprintable():
         raise NoSource(f"{variable} must be one line of text")
     return value.strip()
