@@ -71,19 +71,19 @@ async def test_nothing_is_asked_while_a_limit_lasts(github, connect, fault, said
 
 
 @pytest.mark.parametrize("status", [403, 429])
-async def test_the_rest_doubles_while_a_limit_names_no_end(github, connect, status):
+async def test_the_wait_doubles_while_a_limit_names_no_end(github, connect, status):
     client = connect()
 
-    async def rest():
+    async def minutes_to_wait():
         github.inject(answer(status), times=1)
         with pytest.raises(Throttled) as raised:
             await client.tags()
         client._limited_until = 0
         return round(raised.value.retry_after / 60)
 
-    assert [await rest() for _ in range(3)] == [1, 2, 4]
+    assert [await minutes_to_wait() for _ in range(3)] == [1, 2, 4]
     await client.tags()
-    assert await rest() == 1
+    assert await minutes_to_wait() == 1
 
 
 async def test_the_token_does_not_follow_a_redirect(github, files, connect, tmp_path):

@@ -1,4 +1,4 @@
-"""Token services that differ from that of the real registry in the other tests."""
+"""These tests use token services that differ from the real registry's in the other tests."""
 
 import pytest
 from aiohttp import web as server

@@ -1,4 +1,4 @@
-"""Kubeconfigs that somebody else wrote."""
+"""These tests read kubeconfigs that a tenant could have written."""
 
 import base64
 import json

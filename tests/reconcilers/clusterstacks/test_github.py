@@ -1,16 +1,14 @@
-"""Releases from GitHub."""
+"""These tests download releases from a model of GitHub."""
 
 import time
 
-import pytest
-
-from tests.support.clusterstacks import releases
+from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from tests.support.clusterstacks.github import TOKEN
 from tests.support.clusterstacks.releases import archive, chart_name, release, tag
-from tests.support.clusterstacks.team import CLASS, RELEASE
+from tests.support.clusterstacks.team import CLASS, QUICK_POLL, RELEASE
 from tests.support.servers.proxy import answer
 
-NUDGE = "ebbtide.io/reconcile-at"
+NOT_DOWNLOADED = "ReleaseAssetsNotDownloadedYet"
 CHART = release()[chart_name()]
 
 
@@ -23,14 +21,14 @@ async def test_a_subscription_follows_the_newest_and_outlasts_an_outage(stacks, 
     for version in "v1", "v2":
         github.publish(tag(version), release(version))
     github.publish(tag("v9"), release("v9"), draft=True)
-    await stacks.start(**github.flags, git_access_token=f"{TOKEN}\n")
+    await stacks.start(**github.flags, **QUICK_POLL, git_access_token=f"{TOKEN}\n")
     stack = await stacks.stack()
     assert await stacks.names(CLASS) == ["v2"]
     assert len(files.calls) == 2  # The add-ons are not fetched.
 
     github.inject(answer(500))
-    await stacks.annotate(stack, NUDGE, "1")
-    assert await stacks.says(stack, "answered 500") == "FailedToSync"
+    await stacks.annotate(stack, RECONCILE_AT, "1")
+    await stacks.reports(stack, "FailedToSync", "500")
     assert await stacks.names(CLASS) == ["v2"]
 
     github.publish(tag("v10"), release("v10"))
@@ -41,9 +39,9 @@ async def test_a_subscription_follows_the_newest_and_outlasts_an_outage(stacks, 
 async def test_a_used_up_limit_is_waited_out(stacks, github):
     github.publish(tag(), release())
     github.remaining, github.reset = 0, int(time.time()) + 1800
-    await stacks.start(**github.flags, clusterstacks_resync_period="200ms")
+    await stacks.start(**github.flags, clusterstacks_resync_period="100ms")
     stack = await stacks.stack("v1", wait=None)
-    await stacks.says(stack, "rate limit is used up, and a token would raise it")
+    await stacks.passes_up(stack, NOT_DOWNLOADED, "rate limit", "token")
     await stacks.passes_again(stacks.of(RELEASE))
     assert len(github.calls) == 1
 
@@ -51,9 +49,9 @@ async def test_a_used_up_limit_is_waited_out(stacks, github):
 async def test_a_download_that_fails_half_way_leaves_nothing_and_is_retried(stacks, github, files):
     assets = github.publish(tag(), release())
     files.put(assets[chart_name()]["id"], CHART[:-9])
-    await stacks.start(**github.flags)
+    await stacks.start(**github.flags, **QUICK_POLL)
     stack = await stacks.stack("v1", wait=None)
-    await stacks.says(stack, "does not have the digest")
+    await stacks.passes_up(stack, NOT_DOWNLOADED, assets[chart_name()]["digest"])
     assert tag() not in on_disk(stacks)
 
     files.put(assets[chart_name()]["id"], CHART)
@@ -61,21 +59,25 @@ async def test_a_download_that_fails_half_way_leaves_nothing_and_is_retried(stac
     assert on_disk(stacks) == [tag()]
 
 
-@pytest.mark.parametrize(
-    ("spoiled", "size", "said"),
-    [
-        ({chart_name(): CHART[:-9]}, None, "is truncated"),
-        ({chart_name(): archive({"class/../../x": ""})}, None, "escapes its folder"),
-        ({"../metadata.yaml": b""}, None, "escapes its folder"),
-        ({}, 2**40, "is larger than 32 MiB"),
-        ({"metadata.yaml": releases.release("v2")["metadata.yaml"]}, None, "v2"),
-    ],
-)
-async def test_a_bad_release_is_refused_with_the_reason(stacks, github, spoiled, size, said):
-    assets = github.publish(tag(), release() | spoiled)
-    assets[chart_name()]["size"] = size or assets[chart_name()]["size"]
+async def test_a_source_that_is_down_is_named_before_the_lack_of_releases(stacks, github):
+    github.inject(answer(500))
     await stacks.start(**github.flags)
-    await stacks.says(await stacks.stack("v1", wait=None), said)
-    await stacks.becomes(stacks.of(RELEASE), "IssueWithReleaseAssets")
-    assert tag() not in on_disk(stacks)
+    await stacks.reports(await stacks.stack(wait=None), "FailedToSync", "500")
+
+
+async def test_each_bad_release_is_refused_with_its_reason(stacks, github):
+    cases = {
+        "v1": ({chart_name("v1"): CHART[:-9]}, "is truncated"),
+        "v2": ({chart_name("v2"): archive({"class/../../x": ""})}, "escapes its folder"),
+        "v3": ({"../metadata.yaml": b""}, "escapes its folder"),
+        "v4": ({}, "is larger than 32 MiB"),
+        "v5": ({"metadata.yaml": release("v9")["metadata.yaml"]}, chart_name("v9")),
+    }
+    assets = {v: github.publish(tag(v), release(v) | files) for v, (files, _) in cases.items()}
+    assets["v4"][chart_name("v4")]["size"] = 2**40
+    await stacks.start(**github.flags)
+    created = {version: await stacks.stack(version, name=version, wait=None) for version in cases}
+    for version, (_, said) in cases.items():
+        await stacks.passes_up(created[version], "IssueWithReleaseAssets", said, version=version)
+        assert tag(version) not in on_disk(stacks)
     assert await stacks.names(CLASS) == []

@@ -1,4 +1,4 @@
-"""Node images, on the real Glance."""
+"""These tests import node images into the real Glance."""
 
 import asyncio
 import hashlib
@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 
+from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import IMAGE, PROVIDER_RELEASE, identity
 from tests.support.openstack.wire import calls, error, rewrite, writes
@@ -16,7 +17,6 @@ from tests.support.servers.proxy import drop_reply, hang
 pytestmark = pytest.mark.slow
 
 DATA = b"a node image " * 1000
-NUDGE = "ebbtide.io/reconcile-at"
 ISSUE = "IssueWithOpenStackImage"
 IMPORT = calls("POST", "/images/.*/import")
 
@@ -73,7 +73,7 @@ async def test_an_image_is_imported_as_described_and_then_only_read(stacks, proj
 async def test_a_failed_download_is_reported_and_tried_again(stacks, project, files):
     await stacks.start(image_import_attempts=100)
     obj = await stacks.image(f"{files.url}/late.raw", wait=None)
-    assert await stacks.says(obj, f"could not be imported from {files.url}/late.raw: Glance says")
+    await stacks.reports(obj, ISSUE, f"{files.url}/late.raw", "Glance says")
     files.put("late.raw", DATA)
     await stacks.becomes(obj)
     assert await project.image_states() == ["active"]
@@ -82,21 +82,21 @@ async def test_a_failed_download_is_reported_and_tried_again(stacks, project, fi
 async def test_the_attempts_are_bounded_across_restarts_until_asked_anew(stacks, project, files):
     await stacks.start(image_import_attempts=2)
     obj = await stacks.image(f"{files.url}/late.raw", wait=None)
-    await stacks.says(obj, "That was tried 2 times")
+    await stacks.reports(obj, ISSUE, "2 times", RECONCILE_AT)
     await stacks.operator.stop()
     files.put("late.raw", DATA)
     await stacks.start(image_import_attempts=2)
     await stacks.passes_again(obj, 2)
     assert 1 <= len(project.wire.seen(IMPORT)) <= 2
     assert await project.image_states() == ["queued"]
-    await stacks.annotate(obj, NUDGE, "1")
+    await stacks.annotate(obj, RECONCILE_AT, "1")
     await stacks.becomes(obj)
 
 
 async def test_a_url_that_the_cloud_filters_gets_its_reason_and_may_be_mended(stacks, project, url):
     await stacks.start()
     obj = await stacks.image(url.replace("127.0.0.1", "127.0.0.2"), wait=None)
-    await stacks.says(obj, "does not pass filtering")
+    await stacks.says(obj, "does not pass filtering")  # These are Glance's own words.
     await stacks.edit(obj, image={"url": url})
     assert await project.image_states() == ["active"]
 
@@ -107,23 +107,28 @@ async def test_an_import_that_hangs_times_out(stacks, project, files, url, clust
     obj = await stacks.image(url, wait="OpenStackImageNotImportedYet")
     await stacks.eventually(lambda: rule.hits)
     stacks.ahead = timedelta(minutes=31)
-    assert "after 30 min" in await stacks.becomes(obj, "OpenStackImageImportTimeOutReason")
+    assert "30 min" in await stacks.becomes(obj, "OpenStackImageImportTimeOutReason")
     assert await cluster.status(obj, "ready") is False
 
 
-@pytest.mark.parametrize("algorithm", ["md5", "sha256", "sha512"])
-async def test_an_image_with_the_wrong_hash_stays_hidden(stacks, project, files, algorithm):
+async def test_an_image_with_the_wrong_hash_stays_hidden(stacks, project, files):
     url = files.put("node.raw", b"tampered with")
     await stacks.start()
-    obj = await stacks.image(url, properties=hashed(algorithm), wait=None)
-    actual = hashlib.new(algorithm, b"tampered with").hexdigest()
-    assert await stacks.says(obj, actual) == "HashMismatch"
-    assert [image["os_hidden"] for image in await project.images()] == [True]
+    objects = {
+        name: await stacks.image(url, name, name=name, properties=hashed(name), wait=None)
+        for name in ("md5", "sha256", "sha512")
+    }
+    for algorithm, obj in objects.items():
+        actual = hashlib.new(algorithm, b"tampered with").hexdigest()
+        await stacks.reports(obj, "HashMismatch", actual)
+    assert [image["os_hidden"] for image in await project.images()] == [True] * 3
 
     files.put("node.raw", DATA)
-    await stacks.annotate(obj, NUDGE, "1")
-    await stacks.becomes(obj)
-    assert [(i["os_hidden"], i["size"]) for i in await project.images()] == [(False, len(DATA))]
+    for obj in objects.values():
+        await stacks.annotate(obj, RECONCILE_AT, "1")
+    for obj in objects.values():
+        await stacks.becomes(obj)
+    assert [(i["os_hidden"], i["size"]) for i in await project.images()] == [(False, len(DATA))] * 3
 
 
 async def test_without_web_download_a_releases_image_is_uploaded(stacks, project, files):
@@ -131,14 +136,16 @@ async def test_without_web_download_a_releases_image_is_uploaded(stacks, project
     stacks.publish(images=[releases.image(f"{files.url}/late.raw", properties=hashed("sha512"))])
     await stacks.start(image_import_attempts=100)
     release = await stacks.create(PROVIDER_RELEASE, releases.tag(), wait=None)
-    await stacks.says(release, "late.raw answered 404")
+    await stacks.reports(release, "ProcessOngoing", "late.raw answered 404")
     files.put("late.raw", DATA)
     await stacks.becomes(release)
     assert [image["size"] for image in await project.images()] == [len(DATA)]
     assert project.wire.seen(IMPORT) == []
 
 
-async def test_an_upload_that_fails_during_a_pass_keeps_its_reason(stacks, project, files, cluster):
+async def test_an_upload_that_fails_during_a_reconcile_keeps_its_reason(
+    stacks, project, files, cluster
+):
     without_web_download(project)
     is_fetching, is_listed = asyncio.Event(), asyncio.Event()
 
@@ -161,7 +168,7 @@ async def test_an_upload_that_fails_during_a_pass_keeps_its_reason(stacks, proje
     project.wire.inject(list_before_the_failure, when=calls("GET", "/images"))
     await stacks.start(image_hosts="127.0.0.1", image_import_attempts=1)
     obj = await stacks.image(f"{files.url}/late.raw", wait=None)
-    await stacks.says(obj, "late.raw answered 404. That was tried 1 time")
+    await stacks.reports(obj, ISSUE, "late.raw answered 404", "1 time")
     assert "gives no reason" not in json.dumps(await cluster.events(obj))
 
 
@@ -184,7 +191,7 @@ async def test_a_tenants_own_url_is_fetched_only_from_allowed_hosts(stacks, proj
     without_web_download(project)
     await stacks.start()
     obj = await stacks.image(url, wait=None)
-    await stacks.says(obj, "--image-hosts")
+    await stacks.reports(obj, "OpenStackImageImportNotStartReason", "--image-hosts")
     assert files.calls == []
 
     async def redirect(call, forward):
@@ -193,7 +200,7 @@ async def test_a_tenants_own_url_is_fetched_only_from_allowed_hosts(stacks, proj
     rule = files.inject(redirect)
     await stacks.operator.stop()
     await stacks.start(image_hosts="127.0.0.1", image_import_attempts=100)
-    await stacks.says(obj, "the host localhost is not among")
+    await stacks.reports(obj, ISSUE, "host localhost")
     rule.times = 0
     await stacks.becomes(obj)
 
@@ -214,17 +221,17 @@ async def test_an_empty_image_that_was_left_behind_is_filled(stacks, project, ur
     assert [(i["id"], i["status"]) for i in await project.images()] == [(left["id"], "active")]
 
 
-async def test_the_projects_own_image_wins_and_twins_are_listed(stacks, project, url, cluster):
+async def test_the_projects_own_image_wins_and_duplicates_are_listed(stacks, project, url, cluster):
     name = f"node-{project.name}"
     public = await project.admin.publish_image(name, visibility="public")
     await stacks.start()
     obj = await stacks.image(url, name=name)
-    assert (await stacks.becomes(obj)).endswith(f"({public}) is active. It is another project's.")
+    await stacks.reports(obj, "Ready", public, "another project")
     first, second = await project.publish_image(name), await project.publish_image(name)
-    await stacks.annotate(obj, NUDGE, "1")
-    await stacks.says(obj, ", ".join(sorted([first, second])))
+    await stacks.annotate(obj, RECONCILE_AT, "1")
+    await stacks.reports(obj, ISSUE, first, second)
     await project.delete("image", f"/images/{first}")
-    await stacks.says(obj, f"({second}) is active")
+    await stacks.reports(obj, "Ready", second)
     await project.admin.delete("image", f"/images/{public}")
 
 
@@ -232,16 +239,16 @@ async def test_another_url_under_the_same_name_is_reported(stacks, project, url,
     await stacks.start()
     await stacks.image(url, "first")
     same = await stacks.image(url, "same")
-    await stacks.says(same, "imported for first", "OpenStackImageReused")
+    await stacks.reports(same, "ImportedEarlier", "first", type_="OpenStackImageReused")
     other = await stacks.image(files.put("new.raw", DATA), "other", wait="SourceMismatch")
-    await stacks.says(other, f"came from {url}, and not from {files.url}/new.raw")
+    await stacks.reports(other, "SourceMismatch", url, f"{files.url}/new.raw")
     await stacks.annotate(other, "ebbtide.io/adopt", "true")
     await stacks.becomes(other)
     assert await project.image_states() == ["active"]
 
 
-async def test_glance_itself_refuses_a_twin(stacks, project, url):
-    """A list that lags, after a creation whose reply was lost."""
+async def test_glance_itself_refuses_a_duplicate(stacks, project, url):
+    """The reply to the creation is lost, and the listing does not show the image yet."""
     project.wire.inject(drop_reply, when=calls("POST", "/images"), times=1)
     project.wire.inject(rewrite(lambda r: r.update(images=[])), when=calls("GET", "/images"))
     await stacks.start()
@@ -263,14 +270,14 @@ async def test_bad_credentials_and_outages_show_and_mend(stacks, project, url, c
     assert await cluster.condition(obj, "CloudAvailable", "status") == "False"
     assert await cluster.status(obj, "ready") is False
     await cluster.patch(secret, stringData={"clouds.yaml": good, "cacert": "not PEM"})
-    await stacks.says(obj, "cacert must hold certificates")
+    await stacks.reports(obj, "CloudNotSet", "cacert")
     await cluster.patch(secret, data={"cacert": None})
     await stacks.becomes(obj)
     assert "finalizers" not in (await cluster.get(secret))["metadata"]
 
     rule = project.wire.inject(error(503), when=lambda call: call.service == "image")
-    await stacks.annotate(obj, NUDGE, "1")
-    await stacks.says(obj, "image answered 503")
+    await stacks.annotate(obj, RECONCILE_AT, "1")
+    await stacks.reports(obj, "OpenStackImageServiceClientNotSet", "image answered 503")
     assert await cluster.status(obj, "ready") is False
     rule.times = 0
     await stacks.becomes(obj)
@@ -285,7 +292,7 @@ async def test_an_image_of_ours_goes_with_its_last_user_if_that_is_asked_for(sta
     assert await project.image_states() == []
 
 
-async def test_an_image_is_not_kept_for_a_newcomer_that_never_uses_it(stacks, project, url):
+async def test_an_image_is_not_kept_for_a_new_object_that_never_uses_it(stacks, project, url):
     await stacks.start(cluster_name="test", delete_unused_images=True)
     first = await stacks.image(url, "first")
     spec = {"identityRef": identity("of-another-project"), "image": releases.image(url)}
@@ -323,14 +330,14 @@ async def test_no_other_object_unhides_an_image_that_failed_its_hash(stacks, pro
     assert [image["os_hidden"] for image in await project.images()] == [True]
 
 
-async def test_a_namesake_without_the_tags_gets_no_twin(stacks, project, url):
+async def test_an_image_of_the_name_without_the_tags_gets_no_duplicate(stacks, project, url):
     own = await project.publish_image("node")
     await stacks.start()
-    await stacks.says(await stacks.image(url, tags=["capi"], wait=None), f"the tags capi: {own}")
+    await stacks.reports(await stacks.image(url, tags=["capi"], wait=None), ISSUE, "capi", own)
     assert len(await project.images()) == 1
 
 
 async def test_an_image_that_somebody_has_hidden_is_not_ready(stacks, project, url):
     await project.publish_image("node", os_hidden=True)
     await stacks.start()
-    await stacks.says(await stacks.image(url, wait=None), "is hidden in Glance")
+    await stacks.reports(await stacks.image(url, wait=None), ISSUE, "hidden")

@@ -1,4 +1,4 @@
-"""The make targets that Tilt's buttons call."""
+"""This tests the make targets that Tilt's buttons call."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""All four levels together, down to the real Glance."""
+"""These tests run all four reconciled kinds together, with the real Glance."""
 
 import json
 
@@ -16,10 +16,6 @@ from tests.support.clusterstacks.team import (
 )
 from tests.support.openstack.wire import writes
 
-pytestmark = pytest.mark.slow
-
-NUDGE = "ebbtide.io/reconcile-at"
-
 
 @pytest.fixture
 def node(files):
@@ -36,16 +32,20 @@ async def second_secret(stacks, project):
     return identity("other")
 
 
-async def test_a_deactivated_image_shows_at_every_level(stacks, project, node, cluster):
+async def test_an_image_is_imported_for_a_class_and_its_loss_shows_at_every_level(
+    stacks, project, node, cluster
+):
     stacks.publish(images=[node])
-    await stacks.start(clusterstacks_resync_period="1s")
+    await stacks.start(clusterstacks_resync_period="500ms")
     stack = await stacks.stack("v1", provider=True)
     (image,) = await project.images()
+    assert (image["status"], await stacks.names(CLASS)) == ("active", ["v1"])
     levels = [image_of(stacks), stacks.of(PROVIDER_RELEASE), stacks.of(RELEASE)]
 
     await project.post("image", f"/images/{image['id']}/actions/deactivate")
-    for obj in *levels, stack:
-        await stacks.says(obj, f"The image node ({image['id']}) is deactivated")
+    await stacks.reports(levels[0], "IssueWithOpenStackImage", image["id"], "deactivated")
+    for obj in *levels[1:], stack:
+        await stacks.reports(obj, "ProcessOngoing", image["id"], "deactivated")
     assert [await cluster.status(obj, "ready") for obj in levels] == [False] * 3
     assert await cluster.status(stack, "usableVersions") is None
     assert (await cluster.status(stack, "summary"))[0]["phase"] == "provider-specific work"
@@ -56,13 +56,16 @@ async def test_a_deactivated_image_shows_at_every_level(stacks, project, node, c
     assert await project.image_states() == ["active"]
 
 
+@pytest.mark.slow
 async def test_no_class_is_handed_out_before_its_image(stacks, project, files):
     stacks.publish(images=[releases.image(f"{files.url}/absent.raw")])
     await stacks.start()
-    await stacks.says(await stacks.stack("v1", provider=True, wait=None), "could not be imported")
+    stack = await stacks.stack("v1", provider=True, wait=None)
+    await stacks.passes_up(stack, "ProcessOngoing", f"{files.url}/absent.raw")
     assert await stacks.names(CLASS) == []
 
 
+@pytest.mark.slow
 async def test_releases_share_an_image_and_move_to_another_secret(stacks, project, node, cluster):
     for version in "v1", "v2":
         stacks.publish(version, images=[node])
@@ -85,6 +88,7 @@ async def test_releases_share_an_image_and_move_to_another_secret(stacks, projec
     assert await project.image_states() == ["active"]
 
 
+@pytest.mark.slow
 async def test_releases_that_disagree_on_an_image_say_so(stacks, project, node, cluster):
     for version in "v1", "v2":
         stacks.publish(version, images=[node])
@@ -101,6 +105,7 @@ async def test_releases_that_disagree_on_an_image_say_so(stacks, project, node, 
     await stacks.becomes(second)
 
 
+@pytest.mark.slow
 async def test_it_takes_over_from_the_provider_without_importing(stacks, project, node, cluster):
     stacks.publish(images=[node])
     await project.publish_image("node")
@@ -117,13 +122,15 @@ async def test_it_takes_over_from_the_provider_without_importing(stacks, project
     await cluster.create(lease := o.manifest(version, "Lease", stacks.ns, name, spec=spec))
 
     await stacks.start(provider_only=True)
-    await stacks.says(theirs, "cluster-stack-provider-openstack holds the Lease", "HoldingOff")
+    await stacks.reports(
+        theirs, "HoldingOff", "cluster-stack-provider-openstack", name, type_="HoldingOff"
+    )
     status = await cluster.status(theirs)
     assert (status["ready"], status["conditions"][0]) == (True, ready)
     assert project.wire.calls == []
 
     await cluster.delete(lease)
-    await stacks.says(theirs, "is active")
+    await stacks.becomes(theirs)
     await stacks.becomes(release)
     after = await cluster.get(theirs)
     assert after["spec"] == stored["spec"]
@@ -132,6 +139,7 @@ async def test_it_takes_over_from_the_provider_without_importing(stacks, project
     assert project.wire.seen(writes) == []
 
 
+@pytest.mark.slow
 async def test_deleting_an_images_object_by_hand_keeps_the_image(stacks, project, node, cluster):
     stacks.publish(images=[node])
     await stacks.start(provider_only=True, cluster_name="test", delete_unused_images=True)
@@ -152,15 +160,18 @@ async def test_deleting_an_images_object_by_hand_keeps_the_image(stacks, project
     assert [image["id"] for image in await project.images()] == [before["id"]]
 
 
+@pytest.mark.slow
 async def test_a_later_releases_hash_counts_for_the_shared_image(stacks, project, node):
     stacks.publish("v1", images=[node])
     stacks.publish("v2", images=[releases.image(node["url"], properties={"checksum": "0" * 32})])
     await stacks.start(provider_only=True)
     await stacks.create(PROVIDER_RELEASE, releases.tag("v1"))
     second = await stacks.create(PROVIDER_RELEASE, releases.tag("v2"), wait=None)
-    await stacks.says(second, f"not {'0' * 32}")
+    await stacks.reports(image_of(stacks), "HashMismatch", "0" * 32)
+    await stacks.reports(second, "ProcessOngoing", "0" * 32)
 
 
+@pytest.mark.slow
 async def test_a_file_that_has_only_moved_is_shared_with_consent(stacks, project, node, cluster):
     stacks.publish("v1", images=[node])
     stacks.publish("v2", images=[node | {"url": node["url"] + ".moved"}])

@@ -1,4 +1,4 @@
-"""Releases from a real OCI registry."""
+"""These tests download releases from a real OCI registry."""
 
 import pytest
 
@@ -30,11 +30,8 @@ async def test_the_newest_and_the_listed_become_classes(stacks, registry, flags)
     assert await stacks.names(CLASS) == ["v1", "v10"]
 
     await stacks.edit(stack, None, versions=["v1", "v3"])
-    await stacks.says(
-        stack,
-        f"There is no release {tag('v3')} in {registry.host}/scs/stacks, "
-        "or that repository does not exist, or it needs a token.",
-    )
+    named = tag("v3"), f"{registry.host}/scs/stacks", "token"
+    await stacks.passes_up(stack, "IssueWithReleaseAssets", *named, version="v3")
 
 
 @pytest.mark.parametrize(
@@ -49,5 +46,6 @@ async def test_what_cannot_be_trusted_is_refused(stacks, registry, flags, change
     await registry.push("scs/stacks", tag(), files := release())
     registry.spoil(files[chart_name()])
     await stacks.start(**flags | change)
-    await stacks.says(await stacks.stack("v1", wait=None), said)
+    stack = await stacks.stack("v1", wait=None)
+    await stacks.passes_up(stack, "ReleaseAssetsNotDownloadedYet", said)
     assert await stacks.names(CLASS) == []

@@ -1,7 +1,8 @@
-"""ClusterStacks and their releases in local mode, with the real helm and no cloud."""
+"""These tests run ClusterStacks and their releases with --local, the real Helm and no cloud."""
 
 import pytest
 
+from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from tests.support import objects as o
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.releases import FAMILY
@@ -11,13 +12,13 @@ from tests.support.clusterstacks.team import (
     MACHINES,
     PROVIDER,
     PROVIDER_RELEASE,
+    QUICK_POLL,
     RELEASE,
     TEMPLATE,
     identity,
 )
 from tests.support.servers.proxy import answer, writes
 
-NUDGE = "ebbtide.io/reconcile-at"
 SHARED = """---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: OpenStackMachineTemplate
@@ -28,7 +29,7 @@ spec: {}
 
 async def test_a_release_becomes_a_class_and_then_costs_no_write(stacks, cluster, proxy):
     stacks.publish()
-    await stacks.start(clusterstacks_resync_period="200ms")
+    await stacks.start(clusterstacks_resync_period="100ms")
     stack = await stacks.stack("v1")
     status = await cluster.status(stack)
     assert status["latestRelease"] == f"{FAMILY}-v1 | v1.33.4"
@@ -44,7 +45,7 @@ async def test_a_release_becomes_a_class_and_then_costs_no_write(stacks, cluster
     assert machines["spec"] == {"flavor": "small"}
     assert machines["metadata"]["labels"] == {"clusterstack.x-k8s.io/instance": "owned"}
 
-    await stacks.passes_again(release)
+    await stacks.passes_again(release, 2)
     proxy.calls.clear()
     await stacks.passes_again(release)
     assert [c for c in proxy.seen(writes(namespace=stacks.ns)) if c.plural != "events"] == []
@@ -60,7 +61,7 @@ async def test_the_class_is_repaired_and_follows_its_chart(stacks, cluster):
     await stacks.eventually(lambda: cluster.spec(stacks.of(MACHINES), "flavor"), "small")
 
     stacks.publish(templates=releases.CLASS.replace("{workers: ", "{other: "))
-    await stacks.annotate(stack, NUDGE, "1")
+    await stacks.annotate(stack, RECONCILE_AT, "1")
     await stacks.has(MACHINES, "v1")
     await stacks.eventually(lambda: cluster.spec(stacks.of(CLASS), "workers"), None)
 
@@ -68,7 +69,7 @@ async def test_the_class_is_repaired_and_follows_its_chart(stacks, cluster):
 async def test_a_subscription_moves_on_and_keeps_what_is_in_use(stacks, cluster):
     for version in "v8", "v9", "v11-alpha.1":
         stacks.publish(version, templates=releases.CLASS + SHARED)
-    await stacks.start(clusterstacks_resync_period="500ms")
+    await stacks.start(clusterstacks_resync_period="200ms")
     stack = await stacks.stack()
     assert await stacks.names(RELEASE) == ["v9"]
     workload = await stacks.workload("v9")
@@ -86,7 +87,7 @@ async def test_a_subscription_moves_on_and_keeps_what_is_in_use(stacks, cluster)
 
 async def test_the_newest_ready_release_stays_until_a_newer_one_is_ready(stacks, cluster):
     stacks.publish("v0-sha.fff0000")
-    await stacks.start()
+    await stacks.start(**QUICK_POLL)
     stack = await stacks.stack("v0-sha.fff0000", channel="custom")
     message = await stacks.edit(stack, "ProcessOngoing", versions=["v0-sha.fff1111"])
     assert await stacks.names(RELEASE) == ["v0-sha-fff0000", "v0-sha-fff1111"], message
@@ -96,7 +97,7 @@ async def test_the_newest_ready_release_stays_until_a_newer_one_is_ready(stacks,
 
 
 @pytest.mark.parametrize("shape", ["v1beta1", "v1beta2"])
-async def test_a_cluster_of_another_namespace_holds_a_deleted_release(stacks, cluster, shape):
+async def test_a_cluster_of_another_namespace_keeps_a_deleted_release(stacks, cluster, shape):
     stacks.publish("v0-sha.abc1234")
     await stacks.start()
     stack = await stacks.stack("v0-sha.abc1234", channel="custom")
@@ -107,7 +108,7 @@ async def test_a_cluster_of_another_namespace_holds_a_deleted_release(stacks, cl
     }
     workload = await stacks.workload(namespace=other, **topology[shape])
     await stacks.delete(stack)
-    assert await stacks.says(stacks.of(RELEASE, "v0-sha.abc1234"), f"{other}/c") == "InUse"
+    await stacks.reports(stacks.of(RELEASE, "v0-sha.abc1234"), "InUse", f"{other}/c")
     await cluster.delete(stacks.of(CLASS, "v0-sha.abc1234"))
     await stacks.has(CLASS, "v0-sha.abc1234")
     await cluster.delete(workload)
@@ -115,7 +116,7 @@ async def test_a_cluster_of_another_namespace_holds_a_deleted_release(stacks, cl
     assert await stacks.names(CLASS) == []
 
 
-async def test_a_cluster_that_the_cache_has_not_seen_holds_it_too(stacks, cluster, proxy):
+async def test_a_cluster_that_the_cache_has_not_seen_keeps_it_too(stacks, cluster, proxy):
     stacks.publish()
     await stacks.start()
     stack = await stacks.stack("v1")
@@ -129,7 +130,8 @@ async def test_a_cluster_that_the_cache_has_not_seen_holds_it_too(stacks, cluste
 async def test_a_release_that_does_not_exist_is_named_and_leaves_nothing(stacks, cluster):
     await stacks.start()
     stack = await stacks.stack("v99", provider=True, wait=None)
-    await stacks.says(stack, f"There is no folder {stacks.directory}/cluster-stacks/{FAMILY}-v99")
+    folder = f"{stacks.directory}/cluster-stacks/{FAMILY}-v99"
+    await stacks.passes_up(stack, "IssueWithReleaseAssets", folder, version="v99")
     assert await cluster.condition(stack, "ClusterStackReleaseAvailable", "status") == "False"
     assert await cluster.status(stack, "summary") == [
         {
@@ -155,14 +157,25 @@ async def test_deletion_needs_no_assets(stacks):
     assert await stacks.names(CLASS) == await stacks.names(MACHINES) == []
 
 
+async def test_a_stack_that_is_being_deleted_creates_no_release(stacks, cluster):
+    await stacks.start()
+    stack = await stacks.stack("v1", wait="ProcessOngoing")
+    await cluster.patch(stack, metadata={"finalizers": ["example.test/keep"]})
+    await cluster.delete(stack)
+    await cluster.patch(stack, spec={"versions": ["v1", "v2"]})
+    await stacks.stack("v3", name="later", wait=None)
+    await stacks.becomes(stacks.of(RELEASE, "v3"), "IssueWithReleaseAssets")
+    assert await stacks.names(RELEASE) == ["v1", "v3"]
+
+
 async def test_a_failed_listing_is_reported_and_prunes_nothing(stacks, cluster):
     stacks.publish(templates='{{ fail "unfinished" }}')
     await stacks.start()
     stack = await stacks.stack(wait=None)
-    await stacks.says(stack, "unfinished")
+    await stacks.passes_up(stack, "FailedToApplyObjects", "unfinished")
     (stacks.directory / "cluster-stacks").rename(stacks.directory / "gone")
-    await stacks.annotate(stack, NUDGE, "1")
-    assert await stacks.says(stack, "Cannot list") == "FailedToSync"
+    await stacks.annotate(stack, RECONCILE_AT, "1")
+    await stacks.reports(stack, "FailedToSync", str(stacks.directory))
     assert await cluster.condition(stack, "ReleasesSynced", "status") == "False"
     assert "deletionTimestamp" not in (await cluster.get(stacks.of(RELEASE)))["metadata"]
 
@@ -171,7 +184,8 @@ async def test_hashes_cannot_be_subscribed_to(stacks):
     stacks.publish("v0-sha.1234567")
     await stacks.start()
     stack = await stacks.stack(channel="custom", wait="NoRelease")
-    await stacks.says(stack, "Hash releases have no order")
+    await stacks.reports(stack, "HashesNotSubscribed", type_="ReleasesSynced")
+    await stacks.reports(stack, "NoRelease", "Hash")
 
 
 @pytest.mark.parametrize("images", [None, []], ids=["no-file", "empty-list"])
@@ -179,7 +193,7 @@ async def test_a_release_without_images_is_ready_without_a_cloud(stacks, cluster
     stacks.publish(images=images, node_image=None)
     await stacks.start()
     await stacks.stack("v1", provider=True)
-    assert await stacks.becomes(stacks.of(PROVIDER_RELEASE)) == "The release has no node images."
+    await stacks.reports(stacks.of(PROVIDER_RELEASE), "Ready", "no node images")
     assert await cluster.status(stacks.of(PROVIDER_RELEASE), "ready") is True
     assert await stacks.names(IMAGE) == []
 
@@ -228,7 +242,8 @@ async def test_a_chart_with_a_kind_that_is_not_allowed_creates_nothing(stacks):
     )
     stacks.publish(templates=releases.CLASS + binding)
     await stacks.start()
-    await stacks.says(await stacks.stack("v1", wait=None), "the ClusterRole x")
+    stack = await stacks.stack("v1", wait=None)
+    await stacks.passes_up(stack, "FailedToApplyObjects", "ClusterRole x")
     assert await stacks.names(MACHINES) == []
 
 
@@ -237,7 +252,7 @@ async def test_somebody_elses_object_is_neither_changed_nor_deleted(stacks, clus
     await cluster.create(theirs := stacks.of(MACHINES) | {"spec": {"flavor": "mine"}})
     await stacks.start()
     stack = await stacks.stack("v1", wait=None)
-    await stacks.says(stack, "it is somebody else's")
+    await stacks.passes_up(stack, "FailedToApplyObjects", MACHINES, "ebbtide.io/adopt=true")
     await stacks.delete(stack)
     await stacks.has(RELEASE)
     assert await cluster.spec(theirs, "flavor") == "mine"
@@ -252,9 +267,9 @@ async def test_somebody_elses_object_is_neither_changed_nor_deleted(stacks, clus
 async def test_a_refused_object_is_named_and_tried_again(stacks, cluster, proxy):
     stacks.publish()
     rule = proxy.inject(answer(422), when=writes("clusterclasses"))
-    await stacks.start()
+    await stacks.start(**QUICK_POLL)
     stack = await stacks.stack("v1", wait=None)
-    await stacks.says(stack, f"ClusterClass {FAMILY}-v1: injected 422")
+    await stacks.passes_up(stack, "FailedToApplyObjects", f"{CLASS} {FAMILY}-v1", "injected 422")
     resources = await cluster.status(stacks.of(RELEASE), "resources")
     assert [each["status"] for each in resources] == ["synced", "not-synced"]
     rule.times = 0
@@ -276,5 +291,5 @@ async def test_it_holds_off_beside_cluster_stack_operator(stacks, cluster):
 
 async def test_without_a_source_the_cure_is_named(stacks):
     await stacks.start(local=False)
-    stack = await stacks.stack(wait="FailedCreateAssetsClient")
-    await stacks.says(stack, "set GIT_ORG_NAME and GIT_REPOSITORY_NAME")
+    stack = await stacks.stack(wait=None)
+    await stacks.reports(stack, "FailedCreateAssetsClient", "GIT_ORG_NAME", "GIT_REPOSITORY_NAME")

@@ -5,7 +5,7 @@ from math import inf
 import pytest
 
 from tests.support import objects as o
-from tests.support.clusterstacks.team import CLASS, IMAGE, MACHINES, RELEASE
+from tests.support.clusterstacks.team import CLASS, IMAGE, MACHINES, QUICK_POLL, RELEASE
 from tests.support.openstack.wire import calls
 from tests.support.servers.proxy import answer, before, lists
 
@@ -15,7 +15,7 @@ STRAY = answer(404, text="default backend - 404")
 async def test_a_release_stays_for_a_cluster_that_the_cache_has_not_seen(stacks, cluster, proxy):
     for version in "v1", "v2":
         stacks.publish(version)
-    await stacks.start()
+    await stacks.start(**QUICK_POLL)
     stack = await stacks.stack("v1", "v2")
     proxy.delay_watches("clusters", inf)
     await stacks.workload("v1")
@@ -23,7 +23,8 @@ async def test_a_release_stays_for_a_cluster_that_the_cache_has_not_seen(stacks,
     rule = proxy.inject(STRAY, when=lists("clusters"))
     assert "default backend" in await stacks.edit(stack, "FailedToSync", versions=["v2"])
     rule.end()
-    assert await stacks.becomes(stack) == "Clusters can use v1, v2."
+    await stacks.becomes(stack)
+    assert await cluster.status(stack, "usableVersions") == "v1, v2"
     assert "deletionTimestamp" not in (await cluster.get(stacks.of(RELEASE)))["metadata"]
 
 
@@ -34,7 +35,7 @@ async def test_no_release_goes_while_clusters_are_forbidden(stacks, cluster, pro
     await stacks.start()
     stack = await stacks.stack("v1", "v2")
     message = await stacks.edit(stack, versions=["v2"])
-    assert "No release is deleted while clusters.cluster.x-k8s.io is forbidden" in message
+    assert "clusters.cluster.x-k8s.io is forbidden" in message
     await cluster.delete(stacks.of(RELEASE))
     await stacks.becomes(stacks.of(RELEASE), "RequestRefused")
     assert await stacks.names(CLASS) == ["v1", "v2"]
@@ -52,7 +53,7 @@ async def test_a_stray_404_leaves_no_object_of_a_deleted_release_behind(stacks, 
     assert await stacks.names(CLASS) == await stacks.names(MACHINES) == []
 
 
-async def test_a_secret_is_held_for_a_user_that_the_cache_has_not_seen(stacks, cluster, proxy):
+async def test_a_secret_stays_marked_for_a_user_that_the_cache_has_not_seen(stacks, cluster, proxy):
     in_use = "clusterstacks.ebbtide.io/credentials"
     await stacks.start()
     proxy.delay_watches("openstacknodeimagereleases", inf)

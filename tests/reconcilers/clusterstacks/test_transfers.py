@@ -1,4 +1,4 @@
-"""Transfers run outside any reconcile."""
+"""Transfers run outside any reconcile, and keep their errors for it."""
 
 import asyncio
 from types import SimpleNamespace

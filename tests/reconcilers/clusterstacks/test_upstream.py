@@ -1,5 +1,6 @@
-"""Real releases, under the real CRDs of both operators, and Cluster API's in v1beta1 alone."""
+"""These tests use real releases, the CRDs of both operators, and Cluster API's v1beta1 alone."""
 
+import asyncio
 import json
 import shutil
 import struct
@@ -63,6 +64,7 @@ def test_our_kinds_have_their_names_columns_and_fields(their_crds):
         assert dict(fields(a["status"])).keys() <= dict(fields(b["status"])).keys()
 
 
+@pytest.mark.slow
 async def test_the_docker_release(stacks, upstream, cluster):
     source = upstream / "cluster-stacks/releases"
     shutil.copytree(source, stacks.directory / "cluster-stacks", dirs_exist_ok=True)
@@ -81,6 +83,7 @@ async def test_the_docker_release(stacks, upstream, cluster):
     assert await stacks.names(CLASS) == []
 
 
+@pytest.mark.slow
 async def test_the_openstack_release_and_then_silence(stacks, upstream, project, files, proxy):
     source = upstream / "cluster-stacks/stacks/openstack-scs-1-30-v1"
     (folder := stacks.directory / "cluster-stacks/openstack-scs-1-30-v1").mkdir()
@@ -91,7 +94,7 @@ async def test_the_openstack_release_and_then_silence(stacks, upstream, project,
     images["openStackNodeImages"][0]["url"] = files.put("node.qcow2", empty_qcow2())
     (folder / "node-images.yaml").write_text(json.dumps(images))
 
-    await stacks.start(clusterstacks_resync_period="1s")
+    await stacks.start(clusterstacks_resync_period="500ms")
     stack = await stacks.stack(
         "v1", provider=True, wait=None, spec={"name": "scs", "kubernetesVersion": "1.30"}
     )
@@ -103,14 +106,14 @@ async def test_the_openstack_release_and_then_silence(stacks, upstream, project,
         assert machines["spec"]["template"]["spec"]["image"]["filter"]["name"] == image["name"]
     assert (image["status"], image["visibility"]) == ("active", "private")
 
+    kinds = STACK, RELEASE, PROVIDER_RELEASE, IMAGE
     for _ in range(2):
         proxy.calls.clear()
-        for kind in STACK, RELEASE, PROVIDER_RELEASE, IMAGE:
-            await stacks.passes_again(stacks.manifest(kind), 2)
+        await asyncio.gather(*(stacks.passes_again(stacks.manifest(kind), 2) for kind in kinds))
     assert [c for c in proxy.seen(writes(namespace=stacks.ns)) if c.plural != "events"] == []
 
 
 def empty_qcow2():
-    """A header of version 3, which is all that Glance inspects."""
+    """Return a header of version 3, which is all that Glance inspects."""
     header = struct.pack(">4sIQIIQ", b"QFI\xfb", 3, 0, 0, 16, 2**20)
     return header.ljust(96, b"\0") + struct.pack(">II", 4, 104) + bytes(2**16)

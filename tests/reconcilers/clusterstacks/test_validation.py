@@ -1,4 +1,4 @@
-"""What `kubectl apply` and `ebbtide validate` refuse."""
+"""These tests check what `kubectl apply` and `ebbtide validate` refuse."""
 
 import codecs
 import json

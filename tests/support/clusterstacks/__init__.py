@@ -1,1 +1,1 @@
-"""Releases of cluster stacks, and the places where they are published."""
+"""This package builds releases of cluster stacks, and the places where they are published."""

@@ -1,4 +1,4 @@
-"""A team with cluster stacks. With the fixture `project` too, it has a Glance."""
+"""These fixtures give a test cluster stacks. With the fixture `project` it has a Glance too."""
 
 import pytest
 

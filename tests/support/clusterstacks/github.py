@@ -1,4 +1,4 @@
-"""GitHub's releases API, as its documentation describes it. It takes the faults of `proxy.py`.
+"""This models GitHub's releases API as it is documented, and takes the faults of `proxy.py`.
 
 - A listing is newest first, 30 to a page or up to 100, with a Link header and an ETag.
 - Past the first thousand releases a page is refused with 422, though the Link leads there.

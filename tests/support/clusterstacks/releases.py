@@ -1,4 +1,4 @@
-"""Small releases, each a mapping of file names to bytes."""
+"""This module builds small releases, each as a mapping of file names to bytes."""
 
 import gzip
 import io
@@ -26,7 +26,7 @@ def tag(version="v1"):
 
 
 def archive(files):
-    """The same bytes at any time."""
+    """Return a gzipped tar archive, whose bytes do not depend on the time."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, text in files.items():
@@ -63,7 +63,7 @@ def release(version="v1", *, images=None, node_image="v1", templates=CLASS):
 
 
 def store(directory, name, files):
-    """Into a --release-dir, each file at once."""
+    """Write a release into a --release-dir, so that no reader sees half of a file."""
     folder = directory / "cluster-stacks" / name
     aside = folder.with_name(".aside")
     aside.mkdir(parents=True)

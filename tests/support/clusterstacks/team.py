@@ -1,4 +1,4 @@
-"""One namespace's cluster stacks, as its team sees them."""
+"""This module creates and watches one namespace's cluster stacks, as its team would."""
 
 from contextlib import suppress
 
@@ -20,6 +20,9 @@ _VERSIONS = {
     "Cluster": "cluster.x-k8s.io/v1beta1",
     MACHINES: "infrastructure.cluster.x-k8s.io/v1beta1",
 }
+
+#: A fix that no watch reports is noticed after ten poll periods. Some tests wait for that.
+QUICK_POLL = {"clusterstacks_poll_period": "20ms"}
 
 
 def identity(name="openstack"):
@@ -45,12 +48,12 @@ class Team(team.Team):
         return _VERSIONS.get(kind, PROVIDER)
 
     def publish(self, version="v1", **contents):
-        """For local mode."""
+        """Put a release where an operator with --local finds it."""
         files = releases.release(version, **contents)
         return releases.store(self.directory, releases.tag(version), files)
 
     async def stack(self, *versions, provider=False, wait="Ready", name="main", spec=(), **more):
-        """Without `versions` it subscribes."""
+        """Create a ClusterStack, which subscribes if no version is given."""
         usual = {"provider": "openstack", "name": "demo", "kubernetesVersion": "1.33"}
         usual |= {"versions": list(versions), "autoSubscribe": not versions}
         if provider:
@@ -68,10 +71,27 @@ class Team(team.Team):
         return await self.create(IMAGE, name, wait=wait, annotations=annotations, **spec)
 
     def of(self, kind, version="v1"):
-        """A release's object of this kind."""
+        """Return a manifest that names a release's object of this kind."""
         is_dotted = kind in (CLASS, MACHINES)
         name = f"{releases.FAMILY}-{version}" if is_dotted else releases.tag(version)
         return self.manifest(kind, name)
+
+    async def reports(self, obj, reason, *data, type_="Ready"):
+        """Wait until a condition has this reason, and a message that names all of the data."""
+
+        async def mismatch():
+            stored = await self.cluster.get(obj) or {}  # The operator may have yet to create it.
+            conditions = stored.get("status", {}).get("conditions", [])
+            seen = next((c for c in conditions if c["type"] == type_), {})
+            names_all = all(each in seen.get("message", "") for each in data)
+            return None if seen.get("reason") == reason and names_all else seen
+
+        await self.eventually(mismatch, None)
+
+    async def passes_up(self, stack, reason, *data, version="v1"):
+        """Wait until a release reports this reason and data, and its stack repeats the data."""
+        await self.reports(self.of(RELEASE, version), reason, *data)
+        await self.reports(stack, "ProcessOngoing", *data)
 
     async def names(self, kind):
         found = await self.cluster.list(self.manifest(kind))
@@ -88,7 +108,7 @@ class Team(team.Team):
         return cluster
 
     async def clean_up(self):
-        """What the operator made, which the next test's operator would find."""
+        """Delete what the operator made, which the next test's operator would otherwise find."""
         for kind in STACK, RELEASE, PROVIDER_RELEASE, IMAGE:
             for obj in await self.cluster.list(self.manifest(kind)):
                 with suppress(Refused):
