@@ -40,7 +40,7 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Ready")].message
     schema:
       openAPIV3Schema:
-        description: Applies the ClusterClass of the release that it is named after.
+        description: A ClusterStackRelease applies the ClusterClass of the release that it is named after.
         properties:
           apiVersion:
             type: string
@@ -54,38 +54,43 @@ spec:
                 properties:
                   apiVersion:
                     type: string
-                    description: infrastructure.clusterstack.x-k8s.io/v1alpha1.
+                    description: The API version of the provider's object must be `infrastructure.clusterstack.x-k8s.io/v1alpha1`.
                   kind:
                     type: string
-                    description: Only OpenStack's kinds are supported.
+                    description: The kind must be `OpenStackClusterStackReleaseTemplate` in a ClusterStack,
+                      and `OpenStackClusterStackRelease` in a ClusterStackRelease. No other provider is
+                      supported.
                   name:
                     type: string
-                    description: The object's name.
+                    description: The provider's object has this name, which must be given.
                   namespace:
                     type: string
-                    description: If given, this object's own.
+                    description: The namespace may be left out. If given, it must be that of the referring
+                      object.
                   uid:
                     type: string
-                    description: If given, the object must have it.
+                    description: The provider's object must have this UID, if one is given.
                   resourceVersion:
                     type: string
-                    description: Not supported.
+                    description: A resource version is not supported, and makes the spec invalid.
                   fieldPath:
                     type: string
-                    description: Not supported.
+                    description: A field path is not supported, and makes the spec invalid.
                 type: object
                 x-kubernetes-map-type: atomic
-                description: The OpenStackClusterStackRelease to wait for, if any.
+                description: The ClusterClass is first applied once this OpenStackClusterStackRelease
+                  is ready. If none is named, the ClusterClass is applied at once.
             type: object
             default: {}
-            description: What it waits for.
+            description: The spec names the provider's object that the release waits for.
           status:
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: The conditions say whether the object is Ready, and how each step towards
+                  that went.
                 items:
                   properties:
                     type:
@@ -99,10 +104,11 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, as one CamelCase word for programs.
+                      description: The reason explains the condition's status in one CamelCase word, for
+                        programs.
                       type: string
                     message:
-                      description: Why, for people.
+                      description: The message explains the condition's status to people.
                       type: string
                     lastTransitionTime:
                       description: The condition's status last changed at this time.
@@ -112,8 +118,8 @@ spec:
                       type: integer
                       description: The condition was worked out from this generation of the object.
                     severity:
-                      description: 'Of one that is False: Info while it gets there by itself, and otherwise
-                        Error.'
+                      description: A False condition has the severity `Info` while it waits for another
+                        object or for an import, and `Error` otherwise. A True condition has none.
                       type: string
                   required:
                   - type
@@ -126,39 +132,42 @@ spec:
                 x-kubernetes-list-type: map
               ready:
                 type: boolean
-                description: Always the same as the condition Ready.
+                description: This field is true exactly when the condition Ready is True.
               kubernetesVersion:
-                description: The version that a Cluster of this class must name.
+                description: A Cluster that uses the release's ClusterClass must name this version of
+                  Kubernetes.
                 type: string
               resources:
-                description: The objects of its class chart. They are deleted with it.
+                description: This field lists the objects of the release's class chart. They are deleted
+                  with the release, unless another release has them too.
                 items:
                   properties:
                     group:
-                      description: Its API group.
+                      description: The applied object belongs to this API group.
                       type: string
                     version:
-                      description: Its API version.
+                      description: The object is applied in this version of its API group.
                       type: string
                     kind:
-                      description: Its kind.
+                      description: The applied object is of this kind.
                       type: string
                     namespace:
-                      description: Its namespace.
+                      description: The applied object is in this namespace.
                       type: string
                     name:
-                      description: Its name.
+                      description: The applied object has this name.
                       type: string
                     status:
-                      description: synced or not-synced.
+                      description: The status is `synced` if the object matches the chart, and `not-synced`
+                        otherwise.
                       type: string
                     error:
-                      description: Why it is not synced.
+                      description: The error says why the object could not be applied.
                       type: string
                   type: object
                 type: array
             type: object
-            description: What it has applied.
+            description: The status lists the objects that the release has applied.
             default:
               observedGeneration: -1
         required:

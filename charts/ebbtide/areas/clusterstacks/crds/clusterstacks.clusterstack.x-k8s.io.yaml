@@ -55,7 +55,8 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Ready")].message
     schema:
       openAPIV3Schema:
-        description: Keeps the releases of one cluster stack, for one minor version of Kubernetes.
+        description: A ClusterStack keeps the releases of one cluster stack for one minor version of Kubernetes.
+          It creates a ClusterStackRelease for each release, and deletes those that are no longer needed.
         properties:
           apiVersion:
             type: string
@@ -66,29 +67,34 @@ spec:
           spec:
             properties:
               provider:
-                description: The first part of its releases' names, such as openstack. It has no dash.
+                description: The provider, such as `openstack`, is the first part of each release's name.
+                  It has no dash, and cannot be changed.
                 maxLength: 63
                 pattern: ^[a-z0-9]+(?:\.[a-z0-9]+)*$
                 type: string
               name:
-                description: The second part, such as scs. It has no dash.
+                description: The stack's name, such as `scs`, is the second part of each release's name.
+                  It has no dash, and cannot be changed.
                 maxLength: 63
                 pattern: ^[a-z0-9]+(?:\.[a-z0-9]+)*$
                 type: string
               kubernetesVersion:
-                description: The minor version, in quotes, such as "1.30".
+                description: The releases are for this minor version of Kubernetes. It is written in quotes,
+                  such as `"1.30"`, and cannot be changed.
                 maxLength: 8
                 pattern: ^[0-9]\.[0-9]+$
                 type: string
               channel:
                 default: stable
-                description: 'What autoSubscribe follows: versions like v2, or those like v2-alpha.3.'
+                description: '`autoSubscribe` follows versions like `v2` in the channel `stable`, and
+                  versions like `v2-alpha.3` in the channel `custom`. The channel cannot be changed.'
                 enum:
                 - stable
                 - custom
                 type: string
               versions:
-                description: The releases to have in any case, such as v1 or v0-sha.abc1234.
+                description: The stack always keeps the releases with these versions, such as `v1` or
+                  `v0-sha.abc1234`.
                 items:
                   maxLength: 64
                   pattern: ^v[0-9]+(-[a-z0-9]+\.[a-z0-9]+)?$
@@ -97,38 +103,44 @@ spec:
                 type: array
               autoSubscribe:
                 default: true
-                description: Whether to have the source's newest release too.
+                description: The stack also keeps the newest published release of its channel if this
+                  is true.
                 type: boolean
               noProvider:
                 default: false
-                description: Whether its releases need no images.
+                description: The stack's releases are applied without importing any node images if this
+                  is true.
                 type: boolean
               providerRef:
                 properties:
                   apiVersion:
                     type: string
-                    description: infrastructure.clusterstack.x-k8s.io/v1alpha1.
+                    description: The API version of the provider's object must be `infrastructure.clusterstack.x-k8s.io/v1alpha1`.
                   kind:
                     type: string
-                    description: Only OpenStack's kinds are supported.
+                    description: The kind must be `OpenStackClusterStackReleaseTemplate` in a ClusterStack,
+                      and `OpenStackClusterStackRelease` in a ClusterStackRelease. No other provider is
+                      supported.
                   name:
                     type: string
-                    description: The object's name.
+                    description: The provider's object has this name, which must be given.
                   namespace:
                     type: string
-                    description: If given, this object's own.
+                    description: The namespace may be left out. If given, it must be that of the referring
+                      object.
                   uid:
                     type: string
-                    description: If given, the object must have it.
+                    description: The provider's object must have this UID, if one is given.
                   resourceVersion:
                     type: string
-                    description: Not supported.
+                    description: A resource version is not supported, and makes the spec invalid.
                   fieldPath:
                     type: string
-                    description: Not supported.
+                    description: A field path is not supported, and makes the spec invalid.
                 type: object
                 x-kubernetes-map-type: atomic
-                description: An OpenStackClusterStackReleaseTemplate.
+                description: This field names the OpenStackClusterStackReleaseTemplate that says where
+                  the node images go. It is required unless `noProvider` is true.
             required:
             - provider
             - name
@@ -148,14 +160,15 @@ spec:
             - message: 'channel cannot be changed: create another object instead'
               rule: has(self.channel) == has(oldSelf.channel) && (!has(self.channel) || self.channel ==
                 oldSelf.channel)
-            description: Which releases.
+            description: The spec says which releases the stack keeps.
           status:
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: The conditions say whether the object is Ready, and how each step towards
+                  that went.
                 items:
                   properties:
                     type:
@@ -169,10 +182,11 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, as one CamelCase word for programs.
+                      description: The reason explains the condition's status in one CamelCase word, for
+                        programs.
                       type: string
                     message:
-                      description: Why, for people.
+                      description: The message explains the condition's status to people.
                       type: string
                     lastTransitionTime:
                       description: The condition's status last changed at this time.
@@ -182,8 +196,8 @@ spec:
                       type: integer
                       description: The condition was worked out from this generation of the object.
                     severity:
-                      description: 'Of one that is False: Info while it gets there by itself, and otherwise
-                        Error.'
+                      description: A False condition has the severity `Info` while it waits for another
+                        object or for an import, and `Error` otherwise. A True condition has none.
                       type: string
                   required:
                   - type
@@ -195,26 +209,30 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               latestRelease:
-                description: The newest release that is ready, and its Kubernetes version.
+                description: This field gives the newest release that is ready, and its version of Kubernetes.
                 type: string
               usableVersions:
-                description: The versions that are ready.
+                description: This field lists the versions whose releases are ready, separated by commas.
                 type: string
               summary:
-                description: Each of its releases.
+                description: The summary has one entry for each of the stack's releases.
                 items:
                   properties:
                     name:
-                      description: The version, with dashes.
+                      description: The name is the release's version with a dash for each dot, such as
+                        `v2-alpha-3`.
                       type: string
                     ready:
-                      description: Whether Clusters can use it.
+                      description: Clusters can use the release if this is true.
                       type: boolean
                     phase:
-                      description: How far it has got.
+                      description: 'The phase is `done` for a release that is ready. Otherwise it names
+                        the step that has not succeeded: `downloading release assets`, `provider-specific
+                        work` or `applying objects`.'
                       type: string
                     message:
-                      description: The reason why it is not ready.
+                      description: This field repeats the reason of the release's condition Ready while
+                        that is False.
                       type: string
                   required:
                   - name
@@ -223,7 +241,7 @@ spec:
                   type: object
                 type: array
             type: object
-            description: Which of them can be used.
+            description: The status says which of the stack's releases Clusters can use.
             default:
               observedGeneration: -1
         required:

@@ -37,7 +37,8 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Ready")].message
     schema:
       openAPIV3Schema:
-        description: Puts the node images of the release that it is named after into Glance.
+        description: An OpenStackClusterStackRelease gets the node images of one release into Glance.
+          It is named after the release, and creates an OpenStackNodeImageRelease for each image.
         properties:
           apiVersion:
             type: string
@@ -50,13 +51,13 @@ spec:
               identityRef:
                 properties:
                   kind:
-                    description: Always Secret.
+                    description: The kind of the object with the credentials must be `Secret`.
                     type: string
                     enum:
                     - Secret
                   name:
-                    description: A Secret in this namespace with clouds.yaml, and perhaps cloudName and
-                      cacert.
+                    description: The credentials are in the Secret of this name, in the same namespace.
+                      It has the key `clouds.yaml`, and may have the keys `cloudName` and `cacert`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -67,20 +68,22 @@ spec:
                 default:
                   kind: Secret
                   name: openstack
-                description: The credentials of the project that gets the images.
+                description: This field names the credentials of the OpenStack project that gets the node
+                  images.
             type: object
             default:
               identityRef:
                 kind: Secret
                 name: openstack
-            description: Where the images go.
+            description: The spec says which OpenStack project gets the node images.
           status:
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: The conditions say whether the object is Ready, and how each step towards
+                  that went.
                 items:
                   properties:
                     type:
@@ -94,10 +97,11 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, as one CamelCase word for programs.
+                      description: The reason explains the condition's status in one CamelCase word, for
+                        programs.
                       type: string
                     message:
-                      description: Why, for people.
+                      description: The message explains the condition's status to people.
                       type: string
                     lastTransitionTime:
                       description: The condition's status last changed at this time.
@@ -107,8 +111,8 @@ spec:
                       type: integer
                       description: The condition was worked out from this generation of the object.
                     severity:
-                      description: 'Of one that is False: Info while it gets there by itself, and otherwise
-                        Error.'
+                      description: A False condition has the severity `Info` while it waits for another
+                        object or for an import, and `Error` otherwise. A True condition has none.
                       type: string
                   required:
                   - type
@@ -121,9 +125,9 @@ spec:
                 x-kubernetes-list-type: map
               ready:
                 type: boolean
-                description: Always the same as the condition Ready.
+                description: This field is true exactly when the condition Ready is True.
             type: object
-            description: Whether they are all there.
+            description: The status says whether all of the release's node images are active in Glance.
             default:
               observedGeneration: -1
         required:

@@ -24,7 +24,8 @@ spec:
       status: {}
     schema:
       openAPIV3Schema:
-        description: What a ClusterStack makes its OpenStackClusterStackReleases from.
+        description: An OpenStackClusterStackReleaseTemplate tells a ClusterStack where its node images
+          go.
         properties:
           apiVersion:
             type: string
@@ -41,13 +42,13 @@ spec:
                       identityRef:
                         properties:
                           kind:
-                            description: Always Secret.
+                            description: The kind of the object with the credentials must be `Secret`.
                             type: string
                             enum:
                             - Secret
                           name:
-                            description: A Secret in this namespace with clouds.yaml, and perhaps cloudName
-                              and cacert.
+                            description: The credentials are in the Secret of this name, in the same namespace.
+                              It has the key `clouds.yaml`, and may have the keys `cloudName` and `cacert`.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
@@ -58,17 +59,20 @@ spec:
                         default:
                           kind: Secret
                           name: openstack
-                        description: The credentials of the project that gets the images.
+                        description: This field names the credentials of the OpenStack project that gets
+                          the node images.
                     type: object
-                    description: The spec of each OpenStackClusterStackRelease.
+                    description: Each OpenStackClusterStackRelease that is made from the template gets
+                      this spec.
                 required:
                 - spec
                 type: object
-                description: What a ClusterStack copies for each of its releases.
+                description: A ClusterStack makes an OpenStackClusterStackRelease from this template for
+                  each release.
             required:
             - template
             type: object
-            description: The template.
+            description: The spec holds the template for the OpenStackClusterStackReleases of a ClusterStack.
           status:
             type: object
         required:

@@ -37,7 +37,7 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Ready")].message
     schema:
       openAPIV3Schema:
-        description: One image in Glance, which is imported unless it is there.
+        description: An OpenStackNodeImageRelease imports one image into Glance, unless it is there already.
         properties:
           apiVersion:
             type: string
@@ -50,13 +50,13 @@ spec:
               identityRef:
                 properties:
                   kind:
-                    description: Always Secret.
+                    description: The kind of the object with the credentials must be `Secret`.
                     type: string
                     enum:
                     - Secret
                   name:
-                    description: A Secret in this namespace with clouds.yaml, and perhaps cloudName and
-                      cacert.
+                    description: The credentials are in the Secret of this name, in the same namespace.
+                      It has the key `clouds.yaml`, and may have the keys `cloudName` and `cacert`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -64,34 +64,37 @@ spec:
                 - kind
                 - name
                 type: object
-                description: The credentials of the project that gets the image.
+                description: This field names the credentials of the OpenStack project that gets the image.
               image:
                 properties:
                   url:
-                    description: Where the image is downloaded from.
+                    description: The image is downloaded from this HTTP or HTTPS URL.
                     maxLength: 4096
                     pattern: ^https?://\S+$
                     type: string
                   createOpts:
                     properties:
                       name:
-                        description: The image's name in Glance, by which machine templates find it.
+                        description: The image has this name in Glance, and machine templates find it
+                          by that name.
                         maxLength: 255
                         minLength: 1
                         type: string
                       id:
                         pattern: ^([0-9a-fA-F-]{32,36})?$
                         type: string
-                        description: Its ID. With one, no other image of the name is looked at.
+                        description: The image has this ID in Glance. If one is given, other images of
+                          the name are ignored.
                       visibility:
                         maxLength: 255
                         type: string
-                        description: private, shared, community or public.
+                        description: The image's visibility is `private`, `shared`, `community` or `public`.
                       os_hidden:
                         type: boolean
-                        description: Whether lists leave it out.
+                        description: Glance leaves the image out of its default listing if this is true.
                       tags:
-                        description: An existing image counts only if it has them all.
+                        description: A new image gets these tags. An existing image is used only if it
+                          has all of them.
                         items:
                           maxLength: 255
                           type: string
@@ -100,49 +103,53 @@ spec:
                       container_format:
                         maxLength: 255
                         type: string
-                        description: Such as bare. An import needs it.
+                        description: The image has this container format, such as `bare`. It is required
+                          for an import.
                       disk_format:
                         maxLength: 255
                         type: string
-                        description: Such as qcow2. An import needs it.
+                        description: The image has this disk format, such as `qcow2`. It is required for
+                          an import.
                       min_disk:
                         type: integer
-                        description: The least disk that it boots with, in GiB.
+                        description: A server needs at least this many GiB of disk to boot the image.
                       min_ram:
                         type: integer
-                        description: The least memory that it boots with, in MiB.
+                        description: A server needs at least this many MiB of memory to boot the image.
                       protected:
                         type: boolean
-                        description: Whether Glance refuses to delete it.
+                        description: Glance refuses to delete the image if this is true.
                       properties:
                         type: object
                         maxProperties: 100
-                        description: Its other properties. With os_hash_value and os_hash_algo, or checksum,
-                          it is verified.
+                        description: A new image gets these further properties. The image's data is verified
+                          against `os_hash_algo` and `os_hash_value`, or against the MD5 hash in `checksum`,
+                          if they are given.
                         additionalProperties:
                           type: string
                     required:
                     - name
                     type: object
-                    description: What Glance is told when the image is created. A later change does not
-                      reach it.
+                    description: Glance creates the image with these options. Changing them later does
+                      not change an image that exists.
                 required:
                 - url
                 - createOpts
                 type: object
-                description: The image.
+                description: This field says where the image comes from, and how it is created in Glance.
             required:
             - identityRef
             - image
             type: object
-            description: The image, and where it goes.
+            description: The spec describes the image, and says which OpenStack project gets it.
           status:
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
                 type: integer
               conditions:
-                description: The latest observations.
+                description: The conditions say whether the object is Ready, and how each step towards
+                  that went.
                 items:
                   properties:
                     type:
@@ -156,10 +163,11 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, as one CamelCase word for programs.
+                      description: The reason explains the condition's status in one CamelCase word, for
+                        programs.
                       type: string
                     message:
-                      description: Why, for people.
+                      description: The message explains the condition's status to people.
                       type: string
                     lastTransitionTime:
                       description: The condition's status last changed at this time.
@@ -169,8 +177,8 @@ spec:
                       type: integer
                       description: The condition was worked out from this generation of the object.
                     severity:
-                      description: 'Of one that is False: Info while it gets there by itself, and otherwise
-                        Error.'
+                      description: A False condition has the severity `Info` while it waits for another
+                        object or for an import, and `Error` otherwise. A True condition has none.
                       type: string
                   required:
                   - type
@@ -183,12 +191,12 @@ spec:
                 x-kubernetes-list-type: map
               ready:
                 type: boolean
-                description: Always the same as the condition Ready.
+                description: This field is true exactly when the condition Ready is True.
               imageID:
-                description: Its ID in Glance.
+                description: The image has this ID in Glance.
                 type: string
             type: object
-            description: Whether it is active.
+            description: The status says whether the image is active in Glance.
             default:
               observedGeneration: -1
         required:
