@@ -1,160 +1,179 @@
-# An area brings its own CRDs, roles, dashboard and alerts, and nothing of one that is off.
+# Each area that you enable brings its own CRDs, roles, dashboard and alerts.
+# The chart installs nothing for an area that is disabled.
 
 schedules:
   # Put workloads to sleep out of hours.
   enabled: true
-  # Let a namespace's editors write LightsOutNamespaceSchedules, and so leave your schedules.
+  # Let a namespace's editors write LightsOutNamespaceSchedules. With one, they can take their
+  # namespace out of every cluster schedule.
   trustEditors: false
-  # Where a namespace schedule may change Argo CD and Flux objects, besides its own namespace.
+  # Let namespace schedules change Argo CD and Flux objects in these namespaces, as well as in
+  # their own.
   gitopsNamespaces: []
-  # The kinds that a schedule's customResources may name. The operator gets the rights to them, and
-  # whoever may write a schedule can set any of their fields in its namespaces. For example:
+  # Let a schedule's customResources name these kinds. The operator gets the permissions for them,
+  # and whoever may write a schedule can set any of their fields in its namespaces. For example:
   # {group: postgresql.cnpg.io, version: v1, plural: clusters, kind: Cluster, delete: false}
   customResources: []
-  # A SleepOverride ends after this long, such as 72h. Empty is no limit.
+  # End every SleepOverride after this long, such as 72h. If this is empty, there is no limit.
   longestOverride: ""
 
 aws:
-  # Build AWS services through CloudFormation. It needs clusterName: see docs/aws/setup.md.
+  # Build AWS services through CloudFormation. This needs clusterName. See docs/aws/setup.md.
   enabled: false
-  # Let a namespace's editors write Stacks, and so use all the rights of its service role.
+  # Let a namespace's editors write Stacks. With one, they can use all the permissions of the
+  # service role that their NamespaceGrant names.
   trustEditors: false
-  # By default the variable AWS_REGION, which EKS sets.
+  # Create stacks in this region. If this is empty, the variable AWS_REGION is used, which EKS sets.
   region: ""
-  # For Postgres: the name of a DB subnet group.
+  # Put every Postgres in the DB subnet group of this name.
   dbSubnetGroup: ""
-  # For Redis: the name of a cache subnet group.
+  # Put every Redis in the cache subnet group of this name.
   cacheSubnetGroup: ""
-  # For Postgres and Redis: IDs. A NamespaceGrant may name others.
+  # Give every Postgres and Redis the security groups with these IDs. A NamespaceGrant may name
+  # other groups.
   securityGroups: []
-  # For Principal and ImageRepository: the ARN of the policy that bounds every role.
+  # Give every IAM role the permissions boundary with this ARN. Principal and ImageRepository
+  # need it.
   permissionsBoundary: ""
-  # For a Principal that trusts IRSA: the ARN of the cluster's OIDC provider.
+  # Give the ARN of the cluster's OIDC provider. A Principal that trusts IRSA needs it.
   oidcProvider: ""
-  # For a Principal that trusts Pod Identity: the EKS cluster's name.
+  # Give the name of the EKS cluster. A Principal that trusts Pod Identity needs it.
   eksCluster: ""
-  # For ImageRepository: the ARN of the operator's own role.
+  # Give the ARN of the operator's own IAM role. ImageRepository needs it to make pull Secrets.
   operatorRole: ""
-  # For every stack. A change updates them all.
+  # Put these tags on every stack. If you change them, every stack is updated.
   tags: {}
-  # How often a settled object is read again.
+  # Read the stack of a settled object again after this long.
   resyncPeriod: 5m
-  # How often drift is looked for. 0s is never.
+  # Look for drift this often. With 0s, Ebbtide never looks for it.
   driftPeriod: 12h
-  # CloudFormation calls a second.
+  # Make at most this many calls to CloudFormation each second.
   rateLimit: 5
 
 openstack:
-  # Build OpenStack servers, groups and load balancers. It needs clusterName: see docs/openstack/README.md.
+  # Build OpenStack servers, security groups and load balancers. This needs clusterName.
+  # See docs/openstack/README.md.
   enabled: false
-  # The only hosts that tenants' credentials may lead to, such as "*.cloud.example.com". Empty
-  # lets a tenant have the operator send requests to any host that it can reach.
+  # Let teams' credentials name only these hosts, such as "*.cloud.example.com". If this is empty,
+  # a team can make the operator send requests to any host that the operator can reach.
   hosts: []
-  # For one request.
+  # Give up on a request to OpenStack after this long.
   timeout: 30s
-  # How often a settled object is read again, and so how soon drift is repaired.
+  # Read the resources of a settled object again after this long. Drift is repaired then.
   resyncPeriod: 5m
 
 clusterstacks:
-  # Turn releases of cluster stacks into ClusterClasses and Glance images: see docs/clusterstacks/README.md.
-  # openstack.hosts and openstack.timeout hold for it too.
+  # Turn releases of cluster stacks into ClusterClasses and Glance images. openstack.hosts and
+  # openstack.timeout apply to this area too. See docs/clusterstacks/README.md.
   enabled: false
-  # Let a namespace's editors write its kinds, and so have ClusterClasses made in that namespace.
+  # Let a namespace's editors write this area's kinds. With those, they can have ClusterClasses
+  # created in their namespace.
   trustEditors: false
-  # Serve only the three OpenStack kinds, beside cluster-stack-operator.
+  # Serve only the three OpenStack kinds, so that cluster-stack-operator can serve the others.
   providerOnly: false
-  # github, oci, or local for the releases in a volume at releaseDir.
+  # Download releases from github or from an oci registry. With local, Ebbtide downloads nothing,
+  # and uses the releases in a volume that you mount at releaseDir.
   source: github
-  # It holds cluster-stacks/RELEASE/.
+  # Keep the releases in this folder, each under cluster-stacks/RELEASE/.
   releaseDir: /tmp/downloads
   github:
-    # The repository, as OWNER/NAME.
+    # Download releases from this repository. Write it as OWNER/NAME.
     repository: SovereignCloudStack/cluster-stacks
-    # For GitHub Enterprise Server: https://HOST/api/v3.
+    # Reach GitHub's API at this address. For GitHub Enterprise Server, use https://HOST/api/v3.
     apiUrl: https://api.github.com
   oci:
-    # The host and the path, with no tag.
+    # Download releases from this repository. Give its host and its path, with no tag.
     repository: ""
-    # Reach it without TLS.
+    # Reach the registry without TLS.
     plainHttp: false
-  # A Secret of variables: GIT_ACCESS_TOKEN, or OCI_USERNAME and OCI_PASSWORD, or OCI_ACCESS_TOKEN.
+  # Log in to the source with the variables in the Secret of this name. It has GIT_ACCESS_TOKEN,
+  # or OCI_USERNAME and OCI_PASSWORD, or OCI_ACCESS_TOKEN.
   credentialsSecret: ""
-  # More CAs to trust for the source: a file in one of extraVolumeMounts.
+  # Also trust the CAs in this file when downloading releases. Mount it with extraVolumeMounts.
   caFile: ""
-  # An import that has not ended after this long is reported. 0s is never. A bare number is minutes.
+  # Report an image import that has not ended after this long. With 0s, none is reported.
+  # A number without a unit means minutes.
   imageImportTimeout: 1h
-  # Where an image that no release names may be uploaded from, if Glance has no web-download.
+  # If Glance has no web-download, Ebbtide downloads an image itself and uploads it. For an image
+  # that no release names, it does so only from these hosts.
   imageHosts: []
-  # Delete an image that Ebbtide created once nothing uses it. It needs clusterName.
+  # Delete an image that Ebbtide created once nothing uses it. This needs clusterName.
   deleteUnusedImages: false
-  # How often releases are listed, and images and classes read again.
+  # List the releases, and read the images and ClusterClasses, again after this long.
   resyncPeriod: 5m
 
 addons:
-  # Install Helm charts on Cluster API's workload clusters: see docs/addons/README.md.
+  # Install Helm charts on Cluster API's workload clusters. See docs/addons/README.md.
   enabled: false
-  # Let a namespace's editors write HelmOps, and so administer all its Clusters.
+  # Let a namespace's editors write HelmOps. With one, they can administer every Cluster in their
+  # namespace.
   trustEditors: false
-  # The only hosts that charts may come from, such as "*.example.com". Empty allows any.
+  # Download charts only from these hosts, such as "*.example.com". If this is empty, any host is
+  # allowed.
   chartHosts: []
-  # The only hosts that a workload cluster's kubeconfig may lead to. Empty allows any.
+  # Let a workload cluster's kubeconfig name only these hosts. If this is empty, any host is
+  # allowed.
   workloadHosts: []
-  # Of insecure-skip-tls-verify and proxy-url, those that such a kubeconfig may have.
+  # Accept a kubeconfig that sets insecure-skip-tls-verify or proxy-url only if that key is listed
+  # here.
   allowKubeconfigKeys: []
-  # An edit that would uninstall a HelmOp from more clusters than this is held for consent.
+  # Ask for consent before an edit uninstalls an add-on from more clusters than this.
   removalLimit: 3
-  # How often a ready release is looked at again, and so how soon drift is seen.
+  # Check a ready release again after this long. Drift is noticed then.
   resyncPeriod: 1m
-  # Runs of Helm that work at a time. Each needs memory within resources.limits.
+  # Let at most this many runs of Helm work at a time. Their memory counts against resources.limits.
   helmConcurrency: 4
-  # Further runs that may wait for readiness or a hook. Each needs memory too.
+  # Let this many more runs of Helm wait for readiness or for a hook. They need memory too.
   helmWaitingLimit: 16
 
-# Goes into the name and ownership marker of every cloud resource. Choose one that no other
-# cluster in the account has, and never change it.
+# This name goes into the name and the ownership marker of every cloud resource. Choose one that no
+# other cluster in the account has, and never change it.
 clusterName: ""
-# Reconcile only the objects whose label ebbtide.io/shard has this value. No label means default.
+# Reconcile only the objects whose label ebbtide.io/shard has this value. An object without the
+# label belongs to the shard default.
 shard: default
-# Where the Lease of a tool that Ebbtide replaces makes it hold off, besides this namespace.
+# Look for the Leases of the tools that Ebbtide replaces in these namespaces, and in its own.
+# While such a tool holds its Lease, the area that replaces it changes nothing.
 predecessorNamespaces: [lightsout-system, cso-system, cspo-system, cattle-fleet-system]
-# Log what would change, and write nothing. Only with no other area than schedules.
+# Log what would change, and write nothing. This works only if schedules is the only enabled area.
 dryRun: false
-# debug, info, warning or error.
+# Log only lines of this level or above: debug, info, warning or error.
 logLevel: info
 
 crds:
-  # Install and upgrade the CRDs. Only one release may. Uninstalling leaves them.
+  # Install and upgrade the CRDs. Only one Helm release may do so. Uninstalling leaves the CRDs.
   install: true
-  # API groups whose CRDs another project owns, such as lightsout.techsupport.mk.
+  # Leave out the CRDs of these API groups, such as lightsout.techsupport.mk, because another
+  # project owns them.
   excludeGroups: []
 
 image:
-  # No image is published: build one with `make image`, push it, and name it here without
-  # its tag. Required.
+  # Name the operator's image here, without its tag. If this is empty, you must set it: build the
+  # image with `make image`, and push it to your registry.
   repository: ""
-  # By default the chart's appVersion.
+  # Use this tag. If this is empty, the chart's appVersion is used.
   tag: ""
-  # Such as sha256:0123... It wins over the tag.
+  # Use the image with this digest, such as sha256:0123..., instead of the tag.
   digest: ""
-  # Always, IfNotPresent or Never.
+  # Set the image's pull policy to Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
-  # Names of Secrets for pulling it.
+  # Pull the image with the Secrets of these names.
   pullSecrets: []
 
-# One replica acts. The others stand by with warm caches.
+# Run this many replicas. One is the leader, and the others stand by with up-to-date caches.
 replicas: 2
-# The request is enough for 10,000 workloads: see docs/performance.md. The limit leaves room for
-# Helm. A CPU limit would slow a wake-up.
+# The memory request is enough for 10,000 workloads (see docs/performance.md), and the limit leaves
+# room for Helm. There is no CPU limit, because one would slow down waking.
 resources:
   requests: {cpu: 100m, memory: 160Mi}
   limits: {memory: 1Gi}
 
 serviceAccount:
-  # Without it, an account of the name below must exist.
+  # Create the ServiceAccount. If this is false, one with the name below must exist.
   create: true
-  # By default the release's full name.
+  # Name the ServiceAccount. If this is empty, the Helm release's full name is used.
   name: ""
-  # Such as eks.amazonaws.com/role-arn.
+  # Put these annotations on the ServiceAccount, such as eks.amazonaws.com/role-arn.
   annotations: {}
 
 rbac:
@@ -164,16 +183,16 @@ rbac:
   aggregate: true
 
 podDisruptionBudget:
-  # Let a drain take one replica at a time. With a single replica there is no budget.
+  # Let a drain evict only one replica at a time. With a single replica, no budget is created.
   enabled: true
 
 networkPolicy:
-  # Allow only the traffic below.
+  # Create a NetworkPolicy that allows only the traffic below.
   enabled: false
-  # Peers that may reach the metrics port. Empty lets in nobody but the kubelet.
+  # Let these peers reach the metrics port. If this is empty, only the kubelet can reach it.
   ingressFrom: []
-  # Egress rules. These allow DNS, HTTPS and the usual port of API servers, to any address.
-  # EKS Pod Identity also needs port 80 of its agent, and an OpenStack often has ports of its own.
+  # Allow this outgoing traffic. The defaults allow DNS, HTTPS and the usual port of API servers, to
+  # any address. EKS Pod Identity also needs port 80 of its agent, and OpenStack often needs others.
   egress:
     - ports:
         - {port: 53, protocol: UDP}
@@ -185,59 +204,63 @@ monitoring:
   serviceMonitor:
     # Have the Prometheus Operator scrape every replica.
     enabled: false
-    # How often.
+    # Scrape this often.
     interval: 30s
-    # Labels that your Prometheus selects ServiceMonitors by.
+    # Set the labels by which your Prometheus selects ServiceMonitors.
     labels: {}
   alerts:
-    # Create a PrometheusRule.
+    # Create a PrometheusRule with the alerts.
     enabled: false
-    # Labels that your Prometheus selects rules by.
+    # Set the labels by which your Prometheus selects rules.
     labels: {}
   dashboards:
-    # Create a ConfigMap for each dashboard, for Grafana's sidecar. One release is enough.
+    # Create a ConfigMap for each dashboard, for Grafana's sidecar. If several Helm releases run
+    # the same areas, enable this in only one.
     enabled: false
-    # Where the sidecar looks. By default the release's namespace.
+    # Put the ConfigMaps in this namespace. If this is empty, the Helm release's namespace is used.
     namespace: ""
-    # Labels that the sidecar selects by.
+    # Set the labels by which the sidecar selects ConfigMaps.
     labels: {grafana_dashboard: "1"}
-    # Such as the sidecar's folder annotation.
+    # Put these annotations on the ConfigMaps, such as the one that names the sidecar's folder.
     annotations: {}
 
-# By default the release's name, with -ebbtide added unless it has that word.
+# Give the chart's objects this name. If this is empty, the Helm release's name is used, with
+# -ebbtide added unless it already contains that word.
 fullnameOverride: ""
-# More flags for `ebbtide run`.
+# Pass these further flags to `ebbtide run`. docs/reference/flags.md lists them.
 extraArgs: []
-# More variables, as in a container's env.
+# Add these variables to the container's env.
 extraEnv: []
-# More sources of variables, as in a container's envFrom.
+# Add these sources of variables to the container's envFrom.
 extraEnvFrom: []
-# More volumes for the Pod.
+# Add these volumes to the Pod.
 extraVolumes: []
-# More mounts for the container.
+# Add these volume mounts to the container.
 extraVolumeMounts: []
-# More labels for the Pod.
+# Add these labels to the Pod.
 podLabels: {}
-# Annotations for the Pod.
+# Add these annotations to the Pod.
 podAnnotations: {}
-# With the next value it meets the restricted Pod Security profile.
+# Set the Pod's security context. Together with securityContext, the default meets the restricted
+# Pod Security profile.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
-# The container's.
+# Set the container's security context.
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-# A high priority keeps the operator running on a cluster that shrinks at night.
+# Give the Pod this priority class. A high priority keeps the operator running on a cluster that
+# removes nodes at night.
 priorityClassName: ""
-# Choose nodes that stay through the night.
+# Run the Pod only on nodes with these labels. Choose nodes that stay through the night.
 nodeSelector: {}
-# As in a Pod.
+# Give the Pod these tolerations.
 tolerations: []
-# As in a Pod.
+# Give the Pod this affinity.
 affinity: {}
-# By default the replicas prefer different nodes.
+# Spread the replicas with these constraints. If this is empty, they prefer different nodes.
 topologySpreadConstraints: []
