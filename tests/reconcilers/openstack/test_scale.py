@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of, tag_of
+from ebbtide.reconcilers.openstack.resources.markers import Mark, owner_of, slot_of, tag_of
 from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL
 from tests.support.openstack.wire import calls, error
 from tests.support.servers.proxy import before, drop_reply

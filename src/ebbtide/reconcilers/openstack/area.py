@@ -46,7 +46,7 @@ class OpenStackArea(Area[OpenStackSettings]):
     def controllers(
         self, manager: ManagerContext, settings: OpenStackSettings
     ) -> Sequence[Controller]:
-        from ebbtide.reconcilers.openstack.controllers import controllers
+        from ebbtide.reconcilers.openstack.controllers.setup import controllers
 
         return controllers(manager, settings)
 

@@ -2,8 +2,8 @@
 
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.framework.commands.sections import PlanSection
+from ebbtide.reconcilers.openstack.api.common import OpenStackResource
 from ebbtide.reconcilers.openstack.kinds.catalog import KINDS
-from ebbtide.reconcilers.openstack.models import OpenStackResource
 from ebbtide.watchers.resources import Json
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ebbtide.reconcilers.openstack.kind import Kind
-from ebbtide.reconcilers.openstack.kinds.instance_set import InstanceSetKind
-from ebbtide.reconcilers.openstack.kinds.load_balancer import LoadBalancerKind
+from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.kinds.instance_set.kind import InstanceSetKind
+from ebbtide.reconcilers.openstack.kinds.load_balancer.kind import LoadBalancerKind
 from ebbtide.reconcilers.openstack.kinds.port import PortKind
 from ebbtide.reconcilers.openstack.kinds.security_group import SecurityGroupKind
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeKind

@@ -9,10 +9,7 @@ from pydantic import AfterValidator, Field
 
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin, Refused
 from ebbtide.reconcilers.framework.api.models import Column, Model
-from ebbtide.reconcilers.openstack.estate import BeforeOutage, Estate, Plan
-from ebbtide.reconcilers.openstack.kind import Kind
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.models import (
+from ebbtide.reconcilers.openstack.api.common import (
     ID,
     Address,
     Description,
@@ -31,6 +28,9 @@ from ebbtide.reconcilers.openstack.models import (
     columns,
     served,
 )
+from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, Estate, Plan
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.octavia import LOAD_BALANCER

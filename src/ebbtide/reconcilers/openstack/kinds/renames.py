@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kinds import server_bodies
-from ebbtide.reconcilers.openstack.kinds.balancer_models import Listener, LoadBalancerSpec
-from ebbtide.reconcilers.openstack.kinds.instance_models import (
+from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceConfig,
     InstanceSetSpec,
     InstanceSetStatus,
 )
-from ebbtide.reconcilers.openstack.lookups import Lookups
+from ebbtide.reconcilers.openstack.api.load_balancer import Listener, LoadBalancerSpec
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import Estate
+from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
 from ebbtide.reconcilers.openstack.resources.neutron import PORT
 from ebbtide.reconcilers.openstack.resources.nova import SERVER
 from ebbtide.reconcilers.openstack.resources.octavia import LISTENER, POOL

@@ -9,11 +9,7 @@ from pydantic import ConfigDict, Field, model_validator
 from ebbtide.reconcilers.framework.api.models import Column, Model, cel
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
-from ebbtide.reconcilers.openstack import rules
-from ebbtide.reconcilers.openstack.estate import Estate, Plan
-from ebbtide.reconcilers.openstack.kind import Kind
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.models import (
+from ebbtide.reconcilers.openstack.api.common import (
     ID,
     Description,
     Id,
@@ -27,6 +23,10 @@ from ebbtide.reconcilers.openstack.models import (
     columns,
     served,
 )
+from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import Estate, Plan
+from ebbtide.reconcilers.openstack.resources import rules
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.openstack.resources.neutron import SECURITY_GROUP
 from ebbtide.watchers.resources import Json

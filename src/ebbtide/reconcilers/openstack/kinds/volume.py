@@ -5,10 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from ebbtide.reconcilers.framework.api.models import Column, Model, cel, unchanged
-from ebbtide.reconcilers.openstack.estate import BeforeOutage, Estate, Plan
-from ebbtide.reconcilers.openstack.kind import Kind
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.models import (
+from ebbtide.reconcilers.openstack.api.common import (
     ID,
     FreeForm,
     Id,
@@ -21,6 +18,9 @@ from ebbtide.reconcilers.openstack.models import (
     columns,
     served,
 )
+from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, Estate, Plan
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.watchers.resources import Json

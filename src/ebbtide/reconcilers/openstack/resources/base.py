@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
 
-from ebbtide.reconcilers.openstack.markers import Mark
+from ebbtide.reconcilers.openstack.resources.markers import Mark
 from ebbtide.watchers.resources import Json
 
 

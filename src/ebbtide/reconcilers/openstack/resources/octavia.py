@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.openstack.markers import Mark, tag_of
 from ebbtide.reconcilers.openstack.resources.base import Request, Type
+from ebbtide.reconcilers.openstack.resources.markers import Mark, tag_of
 from ebbtide.watchers.resources import Json
 
 

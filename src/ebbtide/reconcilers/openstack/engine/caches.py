@@ -8,8 +8,8 @@ from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
 from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.openstack.models import OpenStackResource
-from ebbtide.reconcilers.openstack.objects import OpenStackObject
+from ebbtide.reconcilers.openstack.api.common import OpenStackResource
+from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.store import Store
 

@@ -8,9 +8,7 @@ from pydantic import Field, model_validator
 
 from ebbtide.reconcilers.framework.api.models import Column, Model, StatusModel, keyed_by
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.openstack.kinds.port import PortConfig
-from ebbtide.reconcilers.openstack.kinds.volume import VolumeConfig
-from ebbtide.reconcilers.openstack.models import (
+from ebbtide.reconcilers.openstack.api.common import (
     Address,
     FloatingIp,
     Id,
@@ -27,7 +25,9 @@ from ebbtide.reconcilers.openstack.models import (
     columns,
     served,
 )
-from ebbtide.reconcilers.openstack.power import PowerState, Sleep
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import PowerState, Sleep
+from ebbtide.reconcilers.openstack.kinds.port import PortConfig
+from ebbtide.reconcilers.openstack.kinds.volume import VolumeConfig
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER
 

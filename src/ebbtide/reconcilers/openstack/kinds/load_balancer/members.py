@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ebbtide.reconcilers.openstack.kinds.instance_models import (
+from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceSetSpec,
     InstanceSetStatus,
     InstanceStatus,
 )
-from ebbtide.reconcilers.openstack.objects import OpenStackObject
+from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
 from ebbtide.reconcilers.openstack.resources.base import covers, given
 from ebbtide.watchers.resources import Json
 

@@ -12,7 +12,7 @@ from ebbtide.reconcilers.framework.api.models import (
     ObjectName,
     StatusModel,
 )
-from ebbtide.reconcilers.openstack.models import (
+from ebbtide.reconcilers.openstack.api.common import (
     ID,
     Address,
     FloatingIp,

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from math import inf
 
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceSetSpec, InstanceSetStatus
-from ebbtide.reconcilers.openstack.objects import Queued
+from ebbtide.reconcilers.openstack.api.instance_set import InstanceSetSpec, InstanceSetStatus
+from ebbtide.reconcilers.openstack.api.objects import Queued
+from ebbtide.reconcilers.openstack.engine.manager import Estate
 from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
 from ebbtide.watchers.resources import Json
 

@@ -10,10 +10,10 @@ from typing import Literal
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
-from ebbtide.reconcilers.openstack.estate import REPEATS, Estate, Extras
-from ebbtide.reconcilers.openstack.markers import slot_of
-from ebbtide.reconcilers.openstack.models import Sent
+from ebbtide.reconcilers.openstack.api.common import Sent
+from ebbtide.reconcilers.openstack.engine.manager import REPEATS, Estate, Extras
 from ebbtide.reconcilers.openstack.resources.base import Request, Type
+from ebbtide.reconcilers.openstack.resources.markers import slot_of
 from ebbtide.reconcilers.openstack.resources.octavia import InTags
 from ebbtide.watchers.resources import Json
 

@@ -14,12 +14,12 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.openstack.caches import Caches
-from ebbtide.reconcilers.openstack.estate import Estate, verdict_on
-from ebbtide.reconcilers.openstack.index import Indexes
-from ebbtide.reconcilers.openstack.kind import Kind
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.caches import Caches
+from ebbtide.reconcilers.openstack.engine.index import Indexes
+from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import Estate, verdict_on
 from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.watchers.backoff import jittered

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceConfig
-from ebbtide.reconcilers.openstack.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig
+from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.watchers.resources import Json
 

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Generic, TypeVar
 
-from ebbtide.reconcilers.openstack.estate import Estate, Plan
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.models import OpenStackResource, Spec
+from ebbtide.reconcilers.openstack.api.common import OpenStackResource, Spec
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import Estate, Plan
 from ebbtide.reconcilers.openstack.resources.base import Type
 
 S = TypeVar("S", bound=Spec)

@@ -5,18 +5,19 @@ from functools import partial
 from math import inf
 
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
-from ebbtide.reconcilers.openstack import power
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.kinds import renames, server_bodies
-from ebbtide.reconcilers.openstack.kinds.instance_models import InstanceConfig, InstanceStatus
+from ebbtide.reconcilers.openstack.api.common import OWN_KEYS, Reference
+from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, InstanceStatus
+from ebbtide.reconcilers.openstack.api.objects import Progress, Queued
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import Estate
+from ebbtide.reconcilers.openstack.kinds import renames
+from ebbtide.reconcilers.openstack.kinds.instance_set import power_states as power
+from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import Move, Sleep
+from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
+from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.kinds.port import ensure_floating_ip, ensure_port
-from ebbtide.reconcilers.openstack.kinds.rollout import Rollout
-from ebbtide.reconcilers.openstack.kinds.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.kinds.volume import ensure_volume
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.models import OWN_KEYS, Reference
-from ebbtide.reconcilers.openstack.objects import Progress, Queued
-from ebbtide.reconcilers.openstack.power import Move, Sleep
 from ebbtide.reconcilers.openstack.resources.base import Request, Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT

@@ -8,10 +8,10 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.openstack.markers import Mark, owner_of, slot_of
-from ebbtide.reconcilers.openstack.models import Record, Sent
-from ebbtide.reconcilers.openstack.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.api.common import Record, Sent
+from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
 from ebbtide.reconcilers.openstack.resources.base import Type, created
+from ebbtide.reconcilers.openstack.resources.markers import Mark, owner_of, slot_of
 from ebbtide.watchers.resources import Json
 
 TWINS_WITHIN = timedelta(minutes=5)

@@ -15,9 +15,7 @@ from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
-from ebbtide.reconcilers.openstack.caches import Caches
-from ebbtide.reconcilers.openstack.estate import Estate
-from ebbtide.reconcilers.openstack.models import (
+from ebbtide.reconcilers.openstack.api.common import (
     ImageLookup,
     Lookup,
     NetworkLookup,
@@ -25,7 +23,9 @@ from ebbtide.reconcilers.openstack.models import (
     SecretKey,
     SubnetLookup,
 )
-from ebbtide.reconcilers.openstack.objects import OpenStackObject
+from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
+from ebbtide.reconcilers.openstack.engine.caches import Caches
+from ebbtide.reconcilers.openstack.engine.manager import Estate
 from ebbtide.reconcilers.openstack.resources.base import Type, given
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import PORT, SECURITY_GROUP

@@ -8,12 +8,12 @@ from urllib.parse import quote
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.openstack.holdings import Holdings
-from ebbtide.reconcilers.openstack.index import Index, Indexes
-from ebbtide.reconcilers.openstack.markers import slot_of
-from ebbtide.reconcilers.openstack.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.index import Index, Indexes
+from ebbtide.reconcilers.openstack.engine.owned import Holdings
 from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
+from ebbtide.reconcilers.openstack.resources.markers import slot_of
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP
 from ebbtide.reconcilers.openstack.resources.nova import SERVER
 from ebbtide.watchers.resources import Json

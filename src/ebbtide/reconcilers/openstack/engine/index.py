@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import Collection, Hashable, Mapping
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.openstack.holdings import TWINS_WITHIN
+from ebbtide.reconcilers.openstack.engine.owned import TWINS_WITHIN
 
 
 class Index:

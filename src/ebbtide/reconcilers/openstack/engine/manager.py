@@ -23,12 +23,11 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import (
     Stalled,
     Transient,
 )
-from ebbtide.reconcilers.openstack.holdings import Holdings
-from ebbtide.reconcilers.openstack.index import Indexes
-from ebbtide.reconcilers.openstack.markers import slot_of
-from ebbtide.reconcilers.openstack.models import Sent
-from ebbtide.reconcilers.openstack.objects import OpenStackContext, Progress, Queued
-from ebbtide.reconcilers.openstack.reader import Reader
+from ebbtide.reconcilers.openstack.api.common import Sent
+from ebbtide.reconcilers.openstack.api.objects import OpenStackContext, Progress, Queued
+from ebbtide.reconcilers.openstack.engine.index import Indexes
+from ebbtide.reconcilers.openstack.engine.owned import Holdings
+from ebbtide.reconcilers.openstack.engine.reader import Reader
 from ebbtide.reconcilers.openstack.resources.base import (
     Request,
     Type,
@@ -37,6 +36,7 @@ from ebbtide.reconcilers.openstack.resources.base import (
     created,
 )
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
+from ebbtide.reconcilers.openstack.resources.markers import slot_of
 from ebbtide.reconcilers.openstack.resources.neutron import PORT
 from ebbtide.reconcilers.openstack.resources.nova import SERVER
 from ebbtide.watchers.backoff import Backoff

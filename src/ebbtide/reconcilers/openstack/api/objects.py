@@ -10,7 +10,7 @@ from ebbtide.reconcilers.framework.api.metadata import is_true
 from ebbtide.reconcilers.framework.api.objects import contents
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.openstack.models import (
+from ebbtide.reconcilers.openstack.api.common import (
     IdentityRef,
     OpenStackResource,
     OpenStackStatus,

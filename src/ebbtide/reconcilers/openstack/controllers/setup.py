@@ -6,10 +6,10 @@ from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.openstack.caches import Caches
-from ebbtide.reconcilers.openstack.index import Indexes
+from ebbtide.reconcilers.openstack.controllers.reconciler import OpenStackReconciler
+from ebbtide.reconcilers.openstack.engine.caches import Caches
+from ebbtide.reconcilers.openstack.engine.index import Indexes
 from ebbtide.reconcilers.openstack.kinds.catalog import KINDS
-from ebbtide.reconcilers.openstack.reconciler import OpenStackReconciler
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.watchers.backoff import Backoff
 

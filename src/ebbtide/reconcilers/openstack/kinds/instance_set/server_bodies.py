@@ -6,16 +6,16 @@ from collections.abc import Sequence
 
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.openstack.kinds.instance_models import (
+from ebbtide.reconcilers.openstack.api.common import (
+    ImageLookup,
+)
+from ebbtide.reconcilers.openstack.api.instance_set import (
     LARGEST_USER_DATA,
     BlockDevice,
     InstanceConfig,
     SchedulerHint,
 )
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.models import (
-    ImageLookup,
-)
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.nova import IMAGE, SHAPE

@@ -5,21 +5,21 @@ from functools import partial
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
-from ebbtide.reconcilers.openstack.estate import Estate, Plan
-from ebbtide.reconcilers.openstack.kind import Kind
-from ebbtide.reconcilers.openstack.kinds import renames
-from ebbtide.reconcilers.openstack.kinds.instance import Instance, attached_to
-from ebbtide.reconcilers.openstack.kinds.instance_models import (
+from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceConfig,
     InstanceSet,
     InstanceSetSpec,
     InstanceSetStatus,
     ServerConfig,
 )
-from ebbtide.reconcilers.openstack.kinds.rollout import Rollout
-from ebbtide.reconcilers.openstack.kinds.shelving import ShelvingConsent
-from ebbtide.reconcilers.openstack.lookups import Lookups
-from ebbtide.reconcilers.openstack.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import Estate, Plan
+from ebbtide.reconcilers.openstack.kinds import renames
+from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance, attached_to
+from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
+from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.resources.base import Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT

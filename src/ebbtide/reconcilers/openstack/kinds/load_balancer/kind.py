@@ -2,19 +2,19 @@
 
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
-from ebbtide.reconcilers.openstack import members, repairs
-from ebbtide.reconcilers.openstack.estate import Estate, Extras, Plan
-from ebbtide.reconcilers.openstack.kind import Kind
-from ebbtide.reconcilers.openstack.kinds import renames
-from ebbtide.reconcilers.openstack.kinds.balancer_models import (
+from ebbtide.reconcilers.openstack.api.load_balancer import (
     Listener,
     ListenerStatus,
     LoadBalancer,
     LoadBalancerSpec,
     Pool,
 )
+from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.lookups import Lookups
+from ebbtide.reconcilers.openstack.engine.manager import Estate, Extras, Plan
+from ebbtide.reconcilers.openstack.kinds import renames
+from ebbtide.reconcilers.openstack.kinds.load_balancer import members, repairs
 from ebbtide.reconcilers.openstack.kinds.port import follow_floating_ip
-from ebbtide.reconcilers.openstack.lookups import Lookups
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.octavia import (
