@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceSetSpec, InstanceSetStatus
+from ebbtide.reconcilers.openstack.api.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
 from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import Move, next_move
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import disk_at_risk
 from ebbtide.reconcilers.openstack.kinds.load_balancer import members
-from ebbtide.reconcilers.openstack.kinds.port import PortConfig
 from ebbtide.reconcilers.openstack.resources.base import covers
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.markers import Mark, owner_of, slot_of

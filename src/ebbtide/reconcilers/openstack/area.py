@@ -34,7 +34,7 @@ class OpenStackArea(Area[OpenStackSettings]):
     )
 
     def kinds(self) -> Sequence[type[CustomResource]]:
-        from ebbtide.reconcilers.openstack.models_list import MODELS
+        from ebbtide.reconcilers.openstack.kinds.catalog import MODELS
 
         return MODELS
 

@@ -3,7 +3,7 @@
 from ebbtide.reconcilers.framework.api.permissions import Roles
 from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
-from ebbtide.reconcilers.openstack.models_list import MODELS
+from ebbtide.reconcilers.openstack.kinds.catalog import MODELS
 
 ROLES = Roles(
     operator=[

@@ -18,11 +18,10 @@ from ebbtide.reconcilers.framework.api.models import (
     StatusModel,
 )
 from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS
 from ebbtide.watchers.resources import Resource
 
 GROUP = "openstack.ebbtide.io"
-#: Of our own keys in a server's or volume's metadata. Nova allows no slash.
-OWN_KEYS = "ebbtide.io:"
 
 
 def served(kind: str, plural: str) -> Resource:

@@ -25,11 +25,13 @@ from ebbtide.reconcilers.openstack.api.common import (
     columns,
     served,
 )
-from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import PowerState, Sleep
-from ebbtide.reconcilers.openstack.kinds.port import PortConfig
-from ebbtide.reconcilers.openstack.kinds.volume import VolumeConfig
+from ebbtide.reconcilers.openstack.api.port import PortConfig
+from ebbtide.reconcilers.openstack.api.volume import VolumeConfig
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER
+
+PowerState = Literal["active", "shutoff", "paused", "shelved_offloaded"]
+Sleep = Literal["Stop", "Shelve"]
 
 #: Nova's limit on what it is sent, which is base64.
 LARGEST_USER_DATA = 65_535 // 4 * 3

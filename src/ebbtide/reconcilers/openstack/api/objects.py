@@ -1,6 +1,6 @@
 """One of the area's objects as it is cached, and a pass over one."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,18 +8,14 @@ from pydantic import BaseModel
 
 from ebbtide.reconcilers.framework.api.metadata import is_true
 from ebbtide.reconcilers.framework.api.objects import contents
-from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
-from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.api.common import (
     IdentityRef,
     OpenStackResource,
     OpenStackStatus,
     Spec,
 )
-from ebbtide.reconcilers.openstack.settings import OpenStackSettings
-from ebbtide.reconcilers.power.legacy_objects import CloudObject, CloudVisit, requests
+from ebbtide.reconcilers.power.legacy_objects import CloudObject, requests
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
-from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key, Resource
 
 
@@ -60,37 +56,3 @@ def _references(node: object) -> Iterator[str]:
     elif isinstance(node, list):
         for item in node:
             yield from _references(item)
-
-
-class Progress(Progressing):
-    """The cloud is at work on it."""
-
-
-class Queued(Progressing):
-    """It waits for another instance. It ranks last, so that the other's verdict is reported."""
-
-
-class OpenStackContext(CloudVisit[OpenStackObject, OpenStackStatus]):
-    def __init__(
-        self,
-        manager: ManagerContext,
-        informer: Informer[OpenStackObject],
-        obj: OpenStackObject,
-        settings: OpenStackSettings,
-        area: Collection[Informer[OpenStackObject]],
-    ) -> None:
-        super().__init__(manager, informer, obj, obj.status)
-        self.settings = settings
-        self.poll_period = settings.openstack_poll_period
-        self._area = area
-
-    def with_holder(self, label: str, *ids: str) -> str:
-        """Adds the object that has one of these resources, if it is in this namespace."""
-        for informer in self._area:
-            for other in informer.store.in_namespace(self.obj.key.namespace):
-                if any(record.id in ids for record in other.status.resources.values()):
-                    return f"{label} of the {other.resource.kind} {other.key.name}"
-        return label
-
-    def progress(self, reason: str, message: str, *, age: float = 0) -> Progress:
-        return Progress(reason, message, after=self.poll(age))

@@ -14,8 +14,8 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.caches import Caches
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.index import Indexes
 from ebbtide.reconcilers.openstack.engine.kind import Kind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups

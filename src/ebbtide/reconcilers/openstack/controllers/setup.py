@@ -9,16 +9,14 @@ from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.controllers.reconciler import OpenStackReconciler
 from ebbtide.reconcilers.openstack.engine.caches import Caches
 from ebbtide.reconcilers.openstack.engine.index import Indexes
-from ebbtide.reconcilers.openstack.kinds.catalog import KINDS
+from ebbtide.reconcilers.openstack.kinds.catalog import KINDS, MODELS
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.watchers.backoff import Backoff
-
-_MODELS = [kind.model for kind in KINDS]
 
 
 def controllers(manager: ManagerContext, settings: OpenStackSettings) -> list[Controller]:
     clouds = Clouds.of(manager, settings)
-    caches = Caches(manager, _MODELS)
+    caches = Caches(manager, MODELS)
     indexes = Indexes(max_age=timedelta(seconds=settings.openstack_resync_period))
     reconcilers = [
         OpenStackReconciler(manager, settings, caches, clouds, indexes, kind) for kind in KINDS

@@ -24,7 +24,7 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import (
     Transient,
 )
 from ebbtide.reconcilers.openstack.api.common import Sent
-from ebbtide.reconcilers.openstack.api.objects import OpenStackContext, Progress, Queued
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext, Progress, Queued
 from ebbtide.reconcilers.openstack.engine.index import Indexes
 from ebbtide.reconcilers.openstack.engine.owned import Holdings
 from ebbtide.reconcilers.openstack.engine.reader import Reader

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.api.common import Record, Sent
-from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.resources.base import Type, created
 from ebbtide.reconcilers.openstack.resources.markers import Mark, owner_of, slot_of
 from ebbtide.watchers.resources import Json

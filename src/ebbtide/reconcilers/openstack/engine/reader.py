@@ -8,7 +8,7 @@ from urllib.parse import quote
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.index import Index, Indexes
 from ebbtide.reconcilers.openstack.engine.owned import Holdings
 from ebbtide.reconcilers.openstack.resources.base import Type

@@ -16,3 +16,4 @@ KINDS: tuple[Kind[Any], ...] = (
     PortKind(),
     VolumeKind(),
 )
+MODELS = [kind.model for kind in KINDS]

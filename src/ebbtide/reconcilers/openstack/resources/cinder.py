@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.openstack.api.common import OWN_KEYS
 from ebbtide.reconcilers.openstack.resources.base import Request, Type, Unchangeable
-from ebbtide.reconcilers.openstack.resources.markers import Mark
+from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS, Mark
 from ebbtide.watchers.resources import Json
 
 MARKER = OWN_KEYS + "marker"

@@ -9,6 +9,9 @@ from typing import NamedTuple, Self
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.formats.digests import digest
 
+#: Of our own keys in a server's or volume's metadata. Nova allows no slash.
+OWN_KEYS = "ebbtide.io:"
+
 _LINE = re.compile(r"\[ebbtide\.io:1 ([0-9a-f]{16}) (\S+) ([0-9a-f]{12})\]$")
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.openstack.api.common import OWN_KEYS
 from ebbtide.reconcilers.openstack.resources.base import Request, Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME, InMetadata
-from ebbtide.reconcilers.openstack.resources.markers import Mark, tag_of
+from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS, Mark, tag_of
 from ebbtide.watchers.resources import Json
 
 #: Digests of the fields that Nova cannot change, as the spec had them. Most it does not show.

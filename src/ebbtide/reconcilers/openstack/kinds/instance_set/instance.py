@@ -5,21 +5,20 @@ from functools import partial
 from math import inf
 
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
-from ebbtide.reconcilers.openstack.api.common import OWN_KEYS, Reference
-from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, InstanceStatus
-from ebbtide.reconcilers.openstack.api.objects import Progress, Queued
+from ebbtide.reconcilers.openstack.api.common import Reference
+from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, InstanceStatus, Sleep
+from ebbtide.reconcilers.openstack.engine.context import Progress, Queued
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import Estate
-from ebbtide.reconcilers.openstack.kinds import renames
-from ebbtide.reconcilers.openstack.kinds.instance_set import power_states as power
-from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
-from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import Move, Sleep
+from ebbtide.reconcilers.openstack.kinds.instance_set import power_states, renames, server_bodies
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import Move
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.kinds.port import ensure_floating_ip, ensure_port
 from ebbtide.reconcilers.openstack.kinds.volume import ensure_volume
 from ebbtide.reconcilers.openstack.resources.base import Request, Type
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
+from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.nova import IMAGE, SERVER, SLEPT
 from ebbtide.watchers.resources import Json
@@ -79,7 +78,7 @@ class Instance:
         if server and SERVER.fault(server):
             self.has_arrived = self._sleep is not None or SLEPT not in server["metadata"]
             await self._build()
-        elif server and (SLEPT in server["metadata"] or server["status"] in power.SHELVED):
+        elif server and (SLEPT in server["metadata"] or server["status"] in power_states.SHELVED):
             await self._follow_power(server)
         else:
             self.has_arrived = self._sleep is None
@@ -268,7 +267,7 @@ class Instance:
         self.has_arrived = not is_sleeps_doing
         try:
             self._estate.wait_if_busy(SERVER, server)
-            move = power.next_move(
+            move = power_states.next_move(
                 server["status"],
                 wanted=self._config.power_state,
                 sleep=self._sleep,

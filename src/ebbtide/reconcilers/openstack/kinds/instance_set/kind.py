@@ -12,11 +12,11 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceSetStatus,
     ServerConfig,
 )
-from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import Kind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import Estate, Plan
-from ebbtide.reconcilers.openstack.kinds import renames
+from ebbtide.reconcilers.openstack.kinds.instance_set import renames
 from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance, attached_to
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent

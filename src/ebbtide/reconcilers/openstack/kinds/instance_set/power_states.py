@@ -1,10 +1,8 @@
 """The next move that takes a server to the power state which is due."""
 
 from enum import Enum
-from typing import Literal
 
-PowerState = Literal["active", "shutoff", "paused", "shelved_offloaded"]
-Sleep = Literal["Stop", "Shelve"]
+from ebbtide.reconcilers.openstack.api.instance_set import PowerState, Sleep
 
 #: A cloud may be set up to offload later, or never.
 SHELVED = ("SHELVED", "SHELVED_OFFLOADED")

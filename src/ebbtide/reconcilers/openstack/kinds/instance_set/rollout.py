@@ -5,7 +5,7 @@ from math import inf
 
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceSetSpec, InstanceSetStatus
-from ebbtide.reconcilers.openstack.api.objects import Queued
+from ebbtide.reconcilers.openstack.engine.context import Queued
 from ebbtide.reconcilers.openstack.engine.manager import Estate
 from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
 from ebbtide.watchers.resources import Json

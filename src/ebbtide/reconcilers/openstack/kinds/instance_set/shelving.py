@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig
-from ebbtide.reconcilers.openstack.api.objects import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.watchers.resources import Json
 

@@ -12,8 +12,7 @@ from ebbtide.reconcilers.openstack.api.load_balancer import (
 from ebbtide.reconcilers.openstack.engine.kind import Kind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import Estate, Extras, Plan
-from ebbtide.reconcilers.openstack.kinds import renames
-from ebbtide.reconcilers.openstack.kinds.load_balancer import members, repairs
+from ebbtide.reconcilers.openstack.kinds.load_balancer import members, renames, repairs
 from ebbtide.reconcilers.openstack.kinds.port import follow_floating_ip
 from ebbtide.reconcilers.openstack.resources.base import given
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
