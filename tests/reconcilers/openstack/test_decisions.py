@@ -10,39 +10,39 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceSetSpec, InstanceSetStatus
 from ebbtide.reconcilers.openstack.api.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
-from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import Move, next_move
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import PowerAction, next_action
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import disk_at_risk
 from ebbtide.reconcilers.openstack.kinds.load_balancer import members
 from ebbtide.reconcilers.openstack.resources.base import covers
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
-from ebbtide.reconcilers.openstack.resources.markers import Mark, owner_of, slot_of
+from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, owner_of, slot_of
 from tests.support.openstack.team import NETWORK, SMALL, named
 
 #: Nova's state machine: the states that each action is allowed in, and where it leads.
 NOVA = {
-    Move.START: (["SHUTOFF"], "ACTIVE"),
-    Move.STOP: (["ACTIVE"], "SHUTOFF"),
-    Move.PAUSE: (["ACTIVE"], "PAUSED"),
-    Move.UNPAUSE: (["PAUSED"], "ACTIVE"),
-    Move.RESUME: (["SUSPENDED"], "ACTIVE"),
-    Move.SHELVE: (["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED"], "SHELVED_OFFLOADED"),
-    Move.UNSHELVE: (["SHELVED", "SHELVED_OFFLOADED"], "ACTIVE"),
+    PowerAction.START: (["SHUTOFF"], "ACTIVE"),
+    PowerAction.STOP: (["ACTIVE"], "SHUTOFF"),
+    PowerAction.PAUSE: (["ACTIVE"], "PAUSED"),
+    PowerAction.UNPAUSE: (["PAUSED"], "ACTIVE"),
+    PowerAction.RESUME: (["SUSPENDED"], "ACTIVE"),
+    PowerAction.SHELVE: (["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED"], "SHELVED_OFFLOADED"),
+    PowerAction.UNSHELVE: (["SHELVED", "SHELVED_OFFLOADED"], "ACTIVE"),
 }
 STATES = st.sampled_from(["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED_OFFLOADED"])
 WANTED = st.sampled_from([None, "active", "shutoff", "paused", "shelved_offloaded"])
 
 
-def settle(status, is_marked, **due):
+def settle(status, is_marked_asleep, **due):
     for _ in range(5):
-        match next_move(status, is_marked=is_marked, **due):
+        match next_action(status, is_marked_asleep=is_marked_asleep, **due):
             case None:
-                return status, is_marked
-            case Move.MARK | Move.UNMARK as move:
+                return status, is_marked_asleep
+            case PowerAction.MARK | PowerAction.UNMARK as action:
                 assert not status.startswith("SHELVED")
-                is_marked = move is Move.MARK
-            case move:
-                assert status in NOVA[move][0]
-                status = NOVA[move][1]
+                is_marked_asleep = action is PowerAction.MARK
+            case action:
+                assert status in NOVA[action][0]
+                status = NOVA[action][1]
     raise AssertionError("it never settles")
 
 
@@ -163,11 +163,11 @@ def test_an_entry_replaces_the_shared_value_whole():
 
 def test_markers_keys_and_shapes_stay_as_released():
     """If one changed, an upgrade would lose its servers, or ask to replace them."""
-    mark = Mark(
+    mark = MarkerLine(
         owner_of(Marker("prod", "InstanceSet", "shop", "pg", "")), "uid", slot_of("server", "a")
     )
     assert str(mark) == "[ebbtide.io:1 49cb1ae397bb77be uid 36833d8442c5]"
-    assert Mark.read(f"Our database {mark}") == mark
+    assert MarkerLine.read(f"Our database {mark}") == mark
     device = {"image": {"nameRegex": "^U"}, "volumeSize": 10}
     volumes = [{"size": 1}, {"size": 1, "name": "0"}]
     (config,) = spec_of(

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.openstack.resources.markers import Mark, owner_of, slot_of, tag_of
+from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, owner_of, slot_of, tag_of
 from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL
 from tests.support.openstack.wire import calls, error
 from tests.support.servers.proxy import before, drop_reply
@@ -98,17 +98,17 @@ async def test_a_wake_up_goes_ahead_of_waiting_resyncs(tenant, proxy):
             owner_of(Marker("test", "InstanceSet", tenant.ns, obj["metadata"]["name"], ""))
         )
 
-    def served():
+    def openstack_resource():
         return [call.query["tags"] for call in tenant.wire.seen(listing)]
 
-    await tenant.eventually(lambda: len(served()), 4)
+    await tenant.eventually(lambda: len(openstack_resource()), 4)
     await tenant.eventually(turned_away, 16)
-    last = [obj for obj in sets if tag(obj) not in served()][-1]
+    last = [obj for obj in sets if tag(obj) not in openstack_resource()][-1]
     await tenant.annotate(last, POWER, "awake")
     await tenant.eventually(turned_away, 17)
     gate.set()
     await until_each_was_reconciled(tenant, sets)
-    assert served().index(tag(last)) < 10  # It is among the four that are let in next.
+    assert openstack_resource().index(tag(last)) < 10  # It is among the four that are let in next.
 
 
 @pytest.mark.parametrize("kind", SPECS)
@@ -127,7 +127,7 @@ async def test_a_large_project_hides_no_lost_reply_namesake_or_duplicate(tenant,
 
     def mark(name, uid):
         owner = owner_of(Marker("test", kind, tenant.ns, name, ""))
-        return str(Mark(owner, uid, slot_of(field.replace("_", " "), "")))
+        return str(MarkerLine(owner, uid, slot_of(field.replace("_", " "), "")))
 
     async def count(name):
         return [raw["name"] for raw in await tenant.all(what)].count(name)

@@ -1,4 +1,4 @@
-"""OpenStack servers, security groups and load balancers. Start reading at `estate.py`.
+"""OpenStack servers, security groups and load balancers. Start reading at `resources.py`.
 
 declare   settings, models, kind, kinds/, resources/
 observe   caches, objects, lookups

@@ -24,7 +24,7 @@ from ebbtide.watchers.resources import Resource
 GROUP = "openstack.ebbtide.io"
 
 
-def served(kind: str, plural: str) -> Resource:
+def openstack_resource(kind: str, plural: str) -> Resource:
     return Resource(GROUP, "v1alpha1", plural, kind)
 
 
@@ -164,7 +164,7 @@ class IdentityRef(Model):
     """The cloud in `clouds.yaml`. By default the key `cloudName`, or the only one."""
 
 
-class Spec(Model):
+class OpenStackSpec(Model):
     identity_ref: IdentityRef = Field(default_factory=IdentityRef)
     """The credentials. They may change, but not to another project."""
     region: Text | None = None
@@ -175,7 +175,7 @@ class Spec(Model):
     """What becomes of its resources when this object is deleted."""
 
 
-class Sent(StatusModel):
+class SentRequest(StatusModel):
     request: str
     """A digest of it."""
     time: Time
@@ -184,7 +184,7 @@ class Sent(StatusModel):
     """How often."""
 
 
-class Record(StatusModel):
+class ResourceRecord(StatusModel):
     type: str
     """What it is."""
     id: str
@@ -197,9 +197,9 @@ class Record(StatusModel):
     """Whether Ebbtide is deleting it."""
     attached: list[str] = Field(default_factory=list)
     """The ports and volumes that Ebbtide attached to it."""
-    sent: Sent | None = None
+    sent: SentRequest | None = None
     """A request whose effect has yet to show."""
-    repairs: dict[str, Sent] = Field(default_factory=dict)
+    repairs: dict[str, SentRequest] = Field(default_factory=dict)
     """The last update that was sent because it, or one of its members, is in ERROR."""
     failed_at: Time | None = None
     """When Ebbtide first saw this part of a load balancer in ERROR, until it has recovered."""
@@ -212,10 +212,10 @@ class OpenStackStatus(Status):
     """The project and region that its resources are in."""
     types: list[str] = Field(default_factory=list)
     """The types of resource that it may have made."""
-    resources: dict[str, Record] = Field(default_factory=dict)
+    resources: dict[str, ResourceRecord] = Field(default_factory=dict)
     """Its resources, by the last word of their markers."""
 
-    def offer(self) -> object:
+    def visible_to_referrers(self) -> object:
         """What other objects read of it."""
         return self.id
 
@@ -231,6 +231,6 @@ class OpenStackResource(CustomResource):
     annotations: ClassVar[tuple[str, ...]] = (APPROVE, ADOPT)
     columns = columns(ID)
 
-    spec: Spec
+    spec: OpenStackSpec
     status: OpenStackStatus = Field(default_factory=OpenStackStatus)
     """What the operator last saw."""

@@ -16,18 +16,18 @@ from ebbtide.reconcilers.openstack.api.common import (
     Mac,
     Metadata,
     OpenStackResource,
+    OpenStackSpec,
     OpenStackStatus,
     Reference,
     SecretKey,
-    Spec,
     Tags,
     Text,
     columns,
-    served,
+    openstack_resource,
 )
 from ebbtide.reconcilers.openstack.api.port import PortConfig
 from ebbtide.reconcilers.openstack.api.volume import VolumeConfig
-from ebbtide.reconcilers.openstack.resources.base import given
+from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER
 
 PowerState = Literal["active", "shutoff", "paused", "shelved_offloaded"]
@@ -72,7 +72,7 @@ class VolumeEntry(VolumeConfig):
         return self
 
 
-class Network(Model):
+class NetworkEntry(Model):
     exactly_one = (("uuid", "name", "port"),)
 
     uuid: Id | None = None
@@ -94,7 +94,7 @@ class Network(Model):
         if self.port:
             return PortEntry(port=Reference(id=self.port))
         addresses = [{"ipAddress": each} for each in (self.fixed_ip_v4, self.fixed_ip_v6) if each]
-        network = given(id=self.uuid, name=self.name)
+        network = omit_none(id=self.uuid, name=self.name)
         return PortEntry.model_validate(
             {"network": network, "fixedIps": addresses or None, "macAddress": self.mac}
         )
@@ -198,7 +198,7 @@ class ServerConfig(Model):
     """The ports that are attached once it has booted."""
     data_volumes_config: list[VolumeEntry] | None = Field(default=None, max_length=16)
     """The volumes that are attached once it has booted. Name them, or they go by position."""
-    networks: list[Network] | None = Field(default=None, max_length=16)
+    networks: list[NetworkEntry] | None = Field(default=None, max_length=16)
     """A shorter form of `portConfig`."""
     network_mode: Literal["auto", "none"] | None = None
     """For a server with no ports. By default auto."""
@@ -278,7 +278,7 @@ class InstanceConfig(ServerConfig):
     def _key(self, role: str, number: int, entry: PortEntry | VolumeEntry) -> str:
         return f"{self.name}/{role}/{f'={entry.name}' if entry.name else number}"
 
-    def exclusive(self) -> Iterator[str]:
+    def exclusive_claims(self) -> Iterator[str]:
         """What no other instance can have too."""
         for _, port in self.ports().values():
             yield from (
@@ -294,7 +294,7 @@ class InstanceConfig(ServerConfig):
         if self.floating_ip and self.floating_ip.address:
             yield f"the address {self.floating_ip.address}"
 
-    def faults(self) -> Iterator[str]:
+    def mistakes(self) -> Iterator[str]:
         if not (self.flavor_name or self.flavor_id):
             yield "needs a flavorName or flavorId"
         if not (self.image_name or self.image_id or self.image or self.block_devices):
@@ -310,7 +310,7 @@ class InstanceConfig(ServerConfig):
             yield "has two ports or volumes of one name"
 
 
-class InstanceSetSpec(Spec):
+class InstanceSetSpec(OpenStackSpec):
     shared_config: ServerConfig = Field(default_factory=ServerConfig)
     """For every instance."""
     instance_config: Annotated[list[InstanceConfig], *keyed_by("name")] = Field(max_length=100)
@@ -336,9 +336,9 @@ class InstanceSetSpec(Spec):
     def _instances_are_whole_and_distinct(self) -> Self:
         instances = self.instances()
         for instance in instances:
-            for fault in instance.faults():
+            for fault in instance.mistakes():
                 raise ValueError(f"the instance {instance.name} {fault}")
-        claims = Counter(thing for instance in instances for thing in instance.exclusive())
+        claims = Counter(thing for instance in instances for thing in instance.exclusive_claims())
         if shared := [thing for thing, count in claims.items() if count > 1]:
             raise ValueError(f"{listing(shared)} would be used more than once")
         return self
@@ -391,7 +391,7 @@ class InstanceSetStatus(OpenStackStatus):
     power: str | None = None
     """The annotation `ebbtide.io/power`, once every server has done as it says."""
 
-    def offer(self) -> object:
+    def visible_to_referrers(self) -> object:
         instances = [(i.name, i.state, i.address, i.subnet_id) for i in self.instances]
         return instances, self.leaving
 
@@ -399,7 +399,7 @@ class InstanceSetStatus(OpenStackStatus):
 class InstanceSet(OpenStackResource):
     """Nova servers, with their ports, volumes and floating IPs."""
 
-    resource = served("InstanceSet", "instancesets")
+    resource = openstack_resource("InstanceSet", "instancesets")
     annotations = (*OpenStackResource.annotations, POWER, ALLOW_DATA_LOSS)
     columns = columns(
         Column("Instances", ".status.readyInstances"),

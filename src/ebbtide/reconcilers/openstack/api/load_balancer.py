@@ -19,16 +19,16 @@ from ebbtide.reconcilers.openstack.api.common import (
     Id,
     NetworkLookup,
     OpenStackResource,
+    OpenStackSpec,
     OpenStackStatus,
     PortNumber,
     Prefix,
     Reference,
-    Spec,
     SubnetLookup,
     Tags,
     Text,
     columns,
-    served,
+    openstack_resource,
 )
 
 Url = Annotated[str, Field(max_length=255)]
@@ -52,7 +52,7 @@ def _networks(prefixes: list[str]) -> list[str]:
 Networks = Annotated[list[Prefix], Field(max_length=100), AfterValidator(_networks)]
 
 
-class Part(Model):
+class OctaviaObject(Model):
     description: Annotated[str, Field(max_length=255)] | None = None
     """Its description."""
     admin_state_up: bool | None = None
@@ -61,7 +61,7 @@ class Part(Model):
     """Ebbtide adds two of its own."""
 
 
-class Tls(Part):
+class TlsOptions(OctaviaObject):
     tls_ciphers: Annotated[str, Field(max_length=2048)] | None = None
     """With colons, as for OpenSSL."""
     tls_versions: Words | None = None
@@ -70,7 +70,7 @@ class Tls(Part):
     """Such as `h2`."""
 
 
-class Member(Model):
+class PoolMember(Model):
     exactly_one = (("address", "instance_set"),)
     at_most_one = (("subnet_id", "subnet"), ("name", "instance_set"))
 
@@ -117,25 +117,25 @@ class HealthMonitor(Model):
     """Such as `200-204`."""
 
 
-class Persistence(Model):
+class SessionPersistence(Model):
     type: Literal["SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"]
     """What ties a client to a member."""
     cookie_name: Text | None = None
     """For `APP_COOKIE`."""
 
 
-class Pool(Tls):
+class Pool(TlsOptions):
     name: Text
     """It need not be unique."""
     protocol: Literal["TCP", "HTTP", "HTTPS", "PROXY", "PROXYV2", "UDP", "SCTP"]
     """Towards the members. A change makes a new pool first."""
     lb_method: Literal["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"]
     """How a member is chosen."""
-    members: list[Member] = Field(max_length=200)
+    members: list[PoolMember] = Field(max_length=200)
     """Any other member is removed."""
     health_monitor: HealthMonitor | None = None
     """Without one, every member counts as healthy."""
-    persistence: Persistence | None = None
+    persistence: SessionPersistence | None = None
     """By default none."""
     tls_enabled: bool | None = None
     """Whether it speaks TLS to the members."""
@@ -147,7 +147,7 @@ class Pool(Tls):
     """That CA's revocation list, in the key manager."""
 
 
-class Listener(Tls):
+class Listener(TlsOptions):
     at_most_one = (("pools", "default_pool_id"),)
 
     name: Text
@@ -206,7 +206,7 @@ class Listener(Tls):
         return self
 
 
-class LoadBalancerSpec(Part, Spec):
+class LoadBalancerSpec(OctaviaObject, OpenStackSpec):
     at_most_one = (
         ("vip_network_id", "vip_network"),
         ("vip_subnet_id", "vip_subnet"),
@@ -286,7 +286,7 @@ class LoadBalancerStatus(OpenStackStatus):
 class LoadBalancer(OpenStackResource):
     """An Octavia load balancer, with its listeners, pools, members and health monitors."""
 
-    resource = served("LoadBalancer", "loadbalancers")
+    resource = openstack_resource("LoadBalancer", "loadbalancers")
     columns = columns(
         Column("Address", ".status.address"), Column("Floating", ".status.floatingIP"), ID
     )

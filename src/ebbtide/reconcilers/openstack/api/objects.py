@@ -11,8 +11,8 @@ from ebbtide.reconcilers.framework.api.objects import contents
 from ebbtide.reconcilers.openstack.api.common import (
     IdentityRef,
     OpenStackResource,
+    OpenStackSpec,
     OpenStackStatus,
-    Spec,
 )
 from ebbtide.reconcilers.power.legacy_objects import CloudObject, requests
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
@@ -22,7 +22,7 @@ from ebbtide.watchers.resources import Json, Key, Resource
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OpenStackObject(CloudObject):
     #: None when it is invalid.
-    spec: Spec | None
+    spec: OpenStackSpec | None
     problem: str
     #: Apart from the spec, as even an invalid object must be able to clean up.
     identity: IdentityRef

@@ -15,14 +15,14 @@ from ebbtide.reconcilers.openstack.api.common import (
     Mac,
     NetworkLookup,
     OpenStackResource,
+    OpenStackSpec,
     OpenStackStatus,
     Reference,
-    Spec,
     SubnetLookup,
     Tags,
     Text,
     columns,
-    served,
+    openstack_resource,
 )
 
 
@@ -53,7 +53,7 @@ class DhcpOption(Model):
     """Which DHCP it is for."""
 
 
-class Binding(Model):
+class PortBinding(Model):
     host_id: Text | None = None
     """For administrators."""
     profile: FreeForm | None = None
@@ -96,7 +96,7 @@ class PortConfig(Model):
     """If the cloud has the DNS extension."""
     extra_dhcp_options: list[DhcpOption] | None = Field(default=None, max_length=32)
     """For this port alone."""
-    binding: Binding | None = None
+    binding: PortBinding | None = None
     """Set at its creation."""
     device_id: Text | None = None
     """Set at its creation."""
@@ -110,7 +110,7 @@ class PortConfig(Model):
     """More fields for the request that creates it."""
 
 
-class PortSpec(PortConfig, Spec):
+class PortSpec(PortConfig, OpenStackSpec):
     exactly_one = (("network_id", "network"),)
 
     floating_ip: FloatingIp | None = Field(default=None, alias="floatingIP")
@@ -129,7 +129,7 @@ class PortStatus(OpenStackStatus):
 class Port(OpenStackResource):
     """A Neutron port, for an address that outlives its server."""
 
-    resource = served("Port", "ports")
+    resource = openstack_resource("Port", "ports")
     columns = columns(
         Column("Address", ".status.addresses[0]"), Column("Floating", ".status.floatingIP"), ID
     )

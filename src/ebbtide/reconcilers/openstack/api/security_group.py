@@ -11,17 +11,17 @@ from ebbtide.reconcilers.openstack.api.common import (
     Description,
     Id,
     OpenStackResource,
+    OpenStackSpec,
     OpenStackStatus,
     Prefix,
     Reference,
-    Spec,
     Tags,
     Text,
     columns,
-    served,
+    openstack_resource,
 )
 from ebbtide.reconcilers.openstack.resources import rules
-from ebbtide.reconcilers.openstack.resources.base import given
+from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.watchers.resources import Json
 
 _PROTOCOL = "ports need a protocol"
@@ -85,7 +85,7 @@ class RuleSpec(Model):
 
     def bodies(self, direction: str, group: str | None) -> Iterator[Json]:
         for prefix in self.remote_ip_prefix or [""]:
-            yield given(
+            yield omit_none(
                 direction=direction,
                 ethertype=rules.ethertype_of(prefix) if prefix else self.ethertype or "IPv4",
                 protocol=self.protocol if rules.protocol_number(self.protocol) else None,
@@ -98,7 +98,7 @@ class RuleSpec(Model):
             )
 
 
-class Rules(Model):
+class SecurityGroupRules(Model):
     ingress: list[RuleSpec] = Field(default_factory=list, max_length=200)
     """What may come in."""
     egress: list[RuleSpec] = Field(default_factory=list, max_length=200)
@@ -108,7 +108,7 @@ class Rules(Model):
         return [*(("ingress", r) for r in self.ingress), *(("egress", r) for r in self.egress)]
 
 
-class SecurityGroupSpec(Spec):
+class SecurityGroupSpec(OpenStackSpec):
     name: Text | None = None
     """By default the object's."""
     description: Description | None = None
@@ -129,7 +129,7 @@ class SecurityGroupSpec(Spec):
     """Anything to anywhere."""
     allow_egress_all_ipv6: bool = Field(default=False, alias="allowEgressAllIPv6")
     """Anything to anywhere."""
-    rules: Rules = Field(default_factory=Rules)
+    rules: SecurityGroupRules = Field(default_factory=SecurityGroupRules)
     """Besides those of the flags. Any other rule is removed, the cloud's default ones too."""
 
     def flagged(self, own_id: str) -> Iterator[Json]:
@@ -151,7 +151,7 @@ class SecurityGroupStatus(OpenStackStatus):
 class SecurityGroup(OpenStackResource):
     """A Neutron security group."""
 
-    resource = served("SecurityGroup", "securitygroups")
+    resource = openstack_resource("SecurityGroup", "securitygroups")
     columns = columns(Column("Rules", ".status.ruleCount", "integer"), ID)
 
     spec: SecurityGroupSpec = Field(default_factory=SecurityGroupSpec)

@@ -12,11 +12,11 @@ from ebbtide.reconcilers.openstack.api.common import (
     ImageLookup,
     Metadata,
     OpenStackResource,
+    OpenStackSpec,
     OpenStackStatus,
-    Spec,
     Text,
     columns,
-    served,
+    openstack_resource,
 )
 
 _SOURCES = ("image_id", "image", "snapshot_id", "source_vol_id", "backup_id")
@@ -57,7 +57,7 @@ class VolumeConfig(Model):
     """For Cinder's scheduler, under its own names."""
 
 
-class VolumeSpec(VolumeConfig, Spec):
+class VolumeSpec(VolumeConfig, OpenStackSpec):
     model_config = ConfigDict(
         json_schema_extra=cel(
             *map(
@@ -83,7 +83,7 @@ class VolumeStatus(OpenStackStatus):
 class Volume(OpenStackResource):
     """A Cinder volume, for a disk that outlives its server."""
 
-    resource = served("Volume", "volumes")
+    resource = openstack_resource("Volume", "volumes")
     columns = columns(
         Column("GiB", ".status.size", "integer"), Column("State", ".status.state"), ID
     )

@@ -14,13 +14,13 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.openstack.engine.caches import Caches
+from ebbtide.reconcilers.openstack.engine.caches import OpenStackCaches
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
-from ebbtide.reconcilers.openstack.engine.index import Indexes
-from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.index import ProjectIndexes
+from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import Estate, verdict_on
-from ebbtide.reconcilers.openstack.resources.base import Type
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager, verdict_on
+from ebbtide.reconcilers.openstack.resources.base import ResourceType
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.resources import Key
@@ -31,10 +31,10 @@ class OpenStackReconciler:
         self,
         manager: ManagerContext,
         settings: OpenStackSettings,
-        caches: Caches,
+        caches: OpenStackCaches,
         clouds: Clouds,
-        indexes: Indexes,
-        kind: Kind[Any],
+        indexes: ProjectIndexes,
+        kind: OpenStackKind[Any],
     ) -> None:
         self._caches = caches
         self._clouds = clouds
@@ -68,10 +68,10 @@ class OpenStackReconciler:
         try:
             login = await self._login(ctx)
             with self.per_host.slot(login.host, obj.key):
-                estate, types = await self._observe(ctx, login)
+                resources, types = await self._observe(ctx, login)
                 if obj.is_deleting:
-                    return await self._finalize(estate)
-                return await self._converge(estate, types)
+                    return await self._finalize(resources)
+                return await self._apply(resources, types)
         except OpenStackError as error:
             raise verdict_on(error, ctx, "Cannot read the cloud") from None
 
@@ -85,7 +85,9 @@ class OpenStackReconciler:
             raise ctx.waiting("CredentialsNotFound", message, age=inf)
         return logins.read(data, cloud=obj.identity.cloud_name, region=obj.region)
 
-    async def _observe(self, ctx: OpenStackContext, login: Login) -> tuple[Estate, list[Type]]:
+    async def _observe(
+        self, ctx: OpenStackContext, login: Login
+    ) -> tuple[ResourceManager, list[ResourceType]]:
         """Read the object's resources. Also return the types that it has or is about to have."""
         obj, installation = ctx.obj, ctx.settings.cluster_name
         cloud = self._clouds.open(login)
@@ -103,7 +105,7 @@ class OpenStackReconciler:
                 f"region are now ({place}). Put that back, or delete it with the policy Retain.",
             )
         marker = Marker(installation, obj.resource.kind, *obj.key, obj.uid)
-        estate = Estate(ctx, cloud, project, marker, self._indexes)
+        resources = ResourceManager(ctx, cloud, project, marker, self._indexes)
 
         planned = self._kind.plan(obj.key.name, obj.spec) if obj.spec else {}
         recorded = {*obj.status.types, *(each.type for each in obj.status.resources.values())}
@@ -111,19 +113,19 @@ class OpenStackReconciler:
         known = [t for t in self._kind.types if t in wanted or t.name in recorded]
         # The finalizer says that it may have made something, and the status does not say what.
         is_unknown = FINALIZER in obj.finalizers and not obj.status.types
-        await estate.observe(known, planned, if_offered=self._kind.types if is_unknown else ())
-        if not obj.status.project and estate.holdings.misses_all_recorded():
+        await resources.observe(known, planned, if_offered=self._kind.types if is_unknown else ())
+        if not obj.status.project and resources.owned.misses_all_recorded():
             raise Stalled(
                 "WrongProject",
                 "Its status has lost the project, and none of the resources that it records is in "
                 f"({place}). Correct the credentials, or delete it with the policy Retain.",
             )
         ctx.note(project=place)
-        return estate, [t for t in self._kind.types if t in known or estate.holdings.owned(t)]
+        return resources, [t for t in self._kind.types if t in known or resources.owned.of_type(t)]
 
-    async def _converge(self, estate: Estate, types: list[Type]) -> str:
-        ctx, spec = estate.ctx, estate.ctx.obj.spec
-        estate.holdings.claim()
+    async def _apply(self, resources: ResourceManager, types: list[ResourceType]) -> str:
+        ctx, spec = resources.ctx, resources.ctx.obj.spec
+        resources.owned.claim()
         # The finalizer and the record of where to look come first: no write may outrun them.
         ctx.note(types=[type_.name for type_ in types])
         await ctx.add_finalizer()
@@ -133,13 +135,13 @@ class OpenStackReconciler:
         ):
             await ctx.patch_status()
         with ctx.continue_on_error():
-            await estate.remove_twins()
-        return await self._kind.converge(spec, estate, Lookups(estate, self._caches))
+            await resources.remove_twins()
+        return await self._kind.apply(spec, resources, Lookups(resources, self._caches))
 
-    async def _finalize(self, estate: Estate) -> str:
-        ctx = estate.ctx
-        estate.holdings.disown_namesakes()
-        await estate.remove_twins()
-        await self._kind.tear_down(ctx.obj.spec, estate)
+    async def _finalize(self, resources: ResourceManager) -> str:
+        ctx = resources.ctx
+        resources.owned.disown_namesakes()
+        await resources.remove_twins()
+        await self._kind.cleanup(ctx.obj.spec, resources)
         await ctx.remove_finalizer()
         return ""

@@ -7,8 +7,8 @@ from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.controllers.reconciler import OpenStackReconciler
-from ebbtide.reconcilers.openstack.engine.caches import Caches
-from ebbtide.reconcilers.openstack.engine.index import Indexes
+from ebbtide.reconcilers.openstack.engine.caches import OpenStackCaches
+from ebbtide.reconcilers.openstack.engine.index import ProjectIndexes
 from ebbtide.reconcilers.openstack.kinds.catalog import KINDS, MODELS
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.watchers.backoff import Backoff
@@ -16,8 +16,8 @@ from ebbtide.watchers.backoff import Backoff
 
 def controllers(manager: ManagerContext, settings: OpenStackSettings) -> list[Controller]:
     clouds = Clouds.of(manager, settings)
-    caches = Caches(manager, MODELS)
-    indexes = Indexes(max_age=timedelta(seconds=settings.openstack_resync_period))
+    caches = OpenStackCaches(manager, MODELS)
+    indexes = ProjectIndexes(max_age=timedelta(seconds=settings.openstack_resync_period))
     reconcilers = [
         OpenStackReconciler(manager, settings, caches, clouds, indexes, kind) for kind in KINDS
     ]

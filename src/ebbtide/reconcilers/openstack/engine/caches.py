@@ -16,7 +16,7 @@ from ebbtide.watchers.store import Store
 Objects = Store[OpenStackObject]
 
 
-class Caches:
+class OpenStackCaches:
     def __init__(self, manager: ManagerContext, models: Iterable[type[OpenStackResource]]) -> None:
         self.client = manager.client
         self.objects = {
@@ -47,9 +47,14 @@ class Caches:
 def _concerned_by_neighbour(
     own: Objects, old: OpenStackObject | None, new: OpenStackObject | None
 ) -> Iterator[Key]:
-    if old and new and (old.spec, old.status.offer()) == (new.spec, new.status.offer()):
+    if (
+        old
+        and new
+        and (old.spec, old.status.visible_to_referrers())
+        == (new.spec, new.status.visible_to_referrers())
+    ):
         return
-    for changed in filter(None, (old, new)):
-        for obj in own.in_namespace(changed.key.namespace):
-            if changed.key.name in obj.references:
+    for last_update_time in filter(None, (old, new)):
+        for obj in own.in_namespace(last_update_time.key.namespace):
+            if last_update_time.key.name in obj.references:
                 yield obj.key

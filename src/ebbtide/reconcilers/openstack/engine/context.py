@@ -13,7 +13,7 @@ from ebbtide.reconcilers.power.legacy_objects import CloudVisit
 from ebbtide.watchers.informer import Informer
 
 
-class Progress(Progressing):
+class CloudWorking(Progressing):
     """The cloud is at work on it."""
 
 
@@ -35,7 +35,7 @@ class OpenStackContext(CloudVisit[OpenStackObject, OpenStackStatus]):
         self.poll_period = settings.openstack_poll_period
         self._area = area
 
-    def with_holder(self, label: str, *ids: str) -> str:
+    def with_owner(self, label: str, *ids: str) -> str:
         """Adds the object that has one of these resources, if it is in this namespace."""
         for informer in self._area:
             for other in informer.store.in_namespace(self.obj.key.namespace):
@@ -43,5 +43,5 @@ class OpenStackContext(CloudVisit[OpenStackObject, OpenStackStatus]):
                     return f"{label} of the {other.resource.kind} {other.key.name}"
         return label
 
-    def progress(self, reason: str, message: str, *, age: float = 0) -> Progress:
-        return Progress(reason, message, after=self.poll(age))
+    def progress(self, reason: str, message: str, *, age: float = 0) -> CloudWorking:
+        return CloudWorking(reason, message, after=self.poll(age))

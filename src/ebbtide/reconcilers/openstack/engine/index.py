@@ -9,10 +9,10 @@ import asyncio
 from collections.abc import Collection, Hashable, Mapping
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.openstack.engine.owned import TWINS_WITHIN
+from ebbtide.reconcilers.openstack.engine.owned import LATE_CREATION_WINDOW
 
 
-class Index:
+class ProjectIndex:
     """The IDs of the marked resources of one type in one project, by owner."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ class Index:
 
     def note_unanswered(self, owner: str, now: datetime) -> None:
         """Record that a creation may have succeeded, or may yet, with an ID that is unknown."""
-        self._unsettled_until[owner] = now + TWINS_WITHIN
+        self._unsettled_until[owner] = now + LATE_CREATION_WINDOW
 
     def refill(
         self, owners: Mapping[str, str], *, size: int, began: datetime, known_before: set[str]
@@ -62,19 +62,19 @@ class Index:
         self._listed_at, self.size = began, size
 
 
-class Indexes:
+class ProjectIndexes:
     """All indexes of the process. One that no pass has used for two periods is dropped."""
 
     def __init__(self, max_age: timedelta) -> None:
         self.max_age = max_age
         #: Each with its last use, the oldest first.
-        self._indexes: dict[Hashable, tuple[Index, datetime]] = {}
+        self._indexes: dict[Hashable, tuple[ProjectIndex, datetime]] = {}
 
-    def get(self, key: Hashable, now: datetime) -> Index:
-        index = self._indexes.pop(key)[0] if key in self._indexes else Index()
+    def get(self, key: Hashable, now: datetime) -> ProjectIndex:
+        index = self._indexes.pop(key)[0] if key in self._indexes else ProjectIndex()
         while self._indexes:
             oldest = next(iter(self._indexes))
-            if now - self._indexes[oldest][1] < 2 * max(self.max_age, TWINS_WITHIN):
+            if now - self._indexes[oldest][1] < 2 * max(self.max_age, LATE_CREATION_WINDOW):
                 break
             del self._indexes[oldest]
         self._indexes[key] = index, now

@@ -3,23 +3,23 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Generic, TypeVar
 
-from ebbtide.reconcilers.openstack.api.common import OpenStackResource, Spec
+from ebbtide.reconcilers.openstack.api.common import OpenStackResource, OpenStackSpec
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import Estate, Plan
-from ebbtide.reconcilers.openstack.resources.base import Type
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.resources.base import ResourceType
 
-S = TypeVar("S", bound=Spec)
+S = TypeVar("S", bound=OpenStackSpec)
 
 
-class Kind(ABC, Generic[S]):
+class OpenStackKind(ABC, Generic[S]):
     model: ClassVar[type[OpenStackResource]]
     #: All that it can have, in the order of deletion.
-    types: ClassVar[tuple[Type, ...]]
+    types: ClassVar[tuple[ResourceType, ...]]
     #: The kinds that it can refer to.
     follows: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
-    def plan(self, name: str, spec: S) -> Plan:
+    def plan(self, name: str, spec: S) -> ResourcePlan:
         """Its resources. A pure function of the spec.
 
         Only these types are listed, so a cloud need not have a service that the spec does not use.
@@ -35,10 +35,12 @@ class Kind(ABC, Generic[S]):
         return {noun: names for noun, names in (marked | self.parts(spec)).items() if names}
 
     @abstractmethod
-    async def converge(self, spec: S, estate: Estate, look_up: Lookups) -> str:
+    async def apply(self, spec: S, resources: ResourceManager, look_up: Lookups) -> str:
         """Returns the message of Ready, or raises a verdict."""
 
-    async def tear_down(self, spec: S | None, estate: Estate) -> None:
+    async def cleanup(self, spec: S | None, resources: ResourceManager) -> None:
         """Returns once all is gone that is to go."""
         for type_ in self.types:
-            await estate.gather(estate.remove(type_, raw) for raw in estate.holdings.owned(type_))
+            await resources.gather(
+                resources.remove(type_, raw) for raw in resources.owned.of_type(type_)
+            )

@@ -24,36 +24,36 @@ from ebbtide.reconcilers.openstack.api.common import (
     SubnetLookup,
 )
 from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
-from ebbtide.reconcilers.openstack.engine.caches import Caches
-from ebbtide.reconcilers.openstack.engine.manager import Estate
-from ebbtide.reconcilers.openstack.resources.base import Type, given
+from ebbtide.reconcilers.openstack.engine.caches import OpenStackCaches
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
+from ebbtide.reconcilers.openstack.resources.base import ResourceType, omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import PORT, SECURITY_GROUP
 from ebbtide.watchers import errors as kubernetes
 from ebbtide.watchers.resources import Json, Key
 
-_KINDS: dict[Type, str] = {SECURITY_GROUP: "SecurityGroup", PORT: "Port", VOLUME: "Volume"}
+_KINDS: dict[ResourceType, str] = {SECURITY_GROUP: "SecurityGroup", PORT: "Port", VOLUME: "Volume"}
 
 
 class Lookups:
-    def __init__(self, estate: Estate, caches: Caches) -> None:
-        self._estate = estate
-        self._ctx = estate.ctx
+    def __init__(self, resources: ResourceManager, caches: OpenStackCaches) -> None:
+        self._resources = resources
+        self._ctx = resources.ctx
         self._caches = caches
         self._answers: dict[str, list[Json]] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def neighbour(self, kind: str, name: str) -> OpenStackObject | None:
+    def cached_object(self, kind: str, name: str) -> OpenStackObject | None:
         return self._caches.objects[kind].store.get(Key(self._ctx.obj.key.namespace, name))
 
-    async def reference(self, type_: Type, reference: Reference) -> str:
+    async def reference(self, type_: ResourceType, reference: Reference) -> str:
         if reference.ref:
             return self._id_of(_KINDS[type_], reference.ref)
         if reference.id:
             return reference.id
         found = await self._list(type_.service, type_.path, f"{type_.field}s", name=reference.name)
         # Every project has a group named default, and an administrator sees them all.
-        own = [raw for raw in found if raw.get("project_id") == self._estate.project]
+        own = [raw for raw in found if raw.get("project_id") == self._resources.project]
         return self._one(type_.name, reference, own or found)
 
     async def groups(
@@ -67,7 +67,7 @@ class Lookups:
     async def network(self, id_: str | None, lookup: NetworkLookup | None) -> str | None:
         if lookup is None or lookup.id:
             return lookup.id if lookup else id_
-        query = given(
+        query = omit_none(
             name=lookup.name, tags=_joined(lookup.tags), **{"router:external": lookup.external}
         )
         found = await self._list("network", "/networks", "networks", **query)
@@ -81,7 +81,7 @@ class Lookups:
     ) -> str | None:
         if lookup is None or lookup.id:
             return lookup.id if lookup else id_
-        query = lookup.model_dump(exclude_none=True) | given(
+        query = lookup.model_dump(exclude_none=True) | omit_none(
             network_id=network, tags=_joined(lookup.tags)
         )
         return self._one(
@@ -93,7 +93,7 @@ class Lookups:
             return lookup.id
         ours = {"name", "name_regex", "most_recent", "properties", "tags", "hidden"}
         query = lookup.model_dump(exclude_none=True, exclude=ours)
-        query |= given(tag=lookup.tags, os_hidden=lookup.hidden, status="active", limit=200)
+        query |= omit_none(tag=lookup.tags, os_hidden=lookup.hidden, status="active", limit=200)
         if lookup.name:  # Without an operator, Glance takes all before a colon for one.
             query["name"] = f"eq:{lookup.name}"
         # Its time is linear, whatever a tenant writes.
@@ -115,11 +115,11 @@ class Lookups:
         if id_ and not found:  # One that is disabled is not listed, and servers still have it.
             with suppress(NotFound):
                 found = [
-                    (await self._estate.cloud.request("compute", "GET", f"/flavors/{id_}"))[
+                    (await self._resources.cloud.request("compute", "GET", f"/flavors/{id_}"))[
                         "flavor"
                     ]
                 ]
-        self._one("flavor", Lookup(**given(id=id_, name=name)), found)
+        self._one("flavor", Lookup(**omit_none(id=id_, name=name)), found)
         return found[0]
 
     async def volume_type(self, name_or_id: str) -> str:
@@ -137,7 +137,7 @@ class Lookups:
         raise self._ctx.waiting("ReferenceNotFound", message, age=inf)
 
     def _id_of(self, kind: str, name: str) -> str:
-        if (other := self.neighbour(kind, name)) is None:
+        if (other := self.cached_object(kind, name)) is None:
             raise Progressing("ReferenceNotFound", f"There is no {kind} {name} in this namespace.")
         if other.status.id is None:
             raise Progressing("ReferenceNotReady", f"The {kind} {name} has yet to be made.")
@@ -147,8 +147,8 @@ class Lookups:
         question = digest(path, query)
         async with self._turns[question]:
             if question not in self._answers:
-                with self._estate.translating(f"Cannot list {field.replace('_', ' ')}"):
-                    self._answers[question] = await self._estate.cloud.list(
+                with self._resources.translating(f"Cannot list {field.replace('_', ' ')}"):
+                    self._answers[question] = await self._resources.cloud.list(
                         service, path, field, **query
                     )
         return self._answers[question]

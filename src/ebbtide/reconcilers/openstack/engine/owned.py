@@ -8,26 +8,26 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.openstack.api.common import Record, Sent
+from ebbtide.reconcilers.openstack.api.common import ResourceRecord, SentRequest
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
-from ebbtide.reconcilers.openstack.resources.base import Type, created
-from ebbtide.reconcilers.openstack.resources.markers import Mark, owner_of, slot_of
+from ebbtide.reconcilers.openstack.resources.base import ResourceType, creation_time
+from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, owner_of, slot_of
 from ebbtide.watchers.resources import Json
 
-TWINS_WITHIN = timedelta(minutes=5)
+LATE_CREATION_WINDOW = timedelta(minutes=5)
 
 
-class Holdings:
+class OwnedResources:
     def __init__(self, ctx: OpenStackContext, project: str, marker: Marker) -> None:
         self._ctx = ctx
         self._project = project
         #: Stands for the last edit or request for a retry.
         self.asked = digest(ctx.obj.generation, ctx.obj.reconcile_at, length=8)
         self.owner = owner_of(marker)
-        self._listed: dict[Type, list[Json]] = {}
-        self._ours: dict[Type, dict[str, Json]] = {}
+        self._listed: dict[ResourceType, list[Json]] = {}
+        self._ours: dict[ResourceType, dict[str, Json]] = {}
         #: Second resources in a slot: a creation that timed out can land after its repeat.
-        self._twins: list[tuple[Type, Json]] = []
+        self._twins: list[tuple[ResourceType, Json]] = []
         #: What we recorded, and no longer has our marker.
         self.strays: dict[str, Json] = {}
         self._records = dict(ctx.status.resources)
@@ -35,7 +35,7 @@ class Holdings:
 
     # What is there
 
-    def sort(self, type_: Type, listed: Iterable[Json]) -> None:
+    def sort(self, type_: ResourceType, listed: Iterable[Json]) -> None:
         """Into ours, twins, strays and the rest."""
         self._listed[type_] = [
             raw
@@ -45,15 +45,17 @@ class Holdings:
         ]
         recorded = self.recorded(type_)
         ours = self._ours[type_] = {}
-        for raw in sorted(self._listed[type_], key=lambda r: (r["id"] not in recorded, created(r))):
-            if (mark := type_.mark_of(raw)) is None or mark.owner != self.owner:
+        for raw in sorted(
+            self._listed[type_], key=lambda r: (r["id"] not in recorded, creation_time(r))
+        ):
+            if (mark := type_.marker_of(raw)) is None or mark.owner != self.owner:
                 self.strays |= {recorded[raw["id"]]: raw} if raw["id"] in recorded else {}
             elif mark.slot not in ours:
                 # It may be somebody's copy: a volume's metadata goes along into its backups.
-                record = self._records.get(mark.slot) if type_.holds_data else None
+                record = self._records.get(mark.slot) if type_.stores_data else None
                 if not (record and record.owner == self._ctx.obj.uid and record.id != raw["id"]):
                     ours[mark.slot] = raw
-            elif abs(created(raw) - created(ours[mark.slot])) < TWINS_WITHIN:
+            elif abs(creation_time(raw) - creation_time(ours[mark.slot])) < LATE_CREATION_WINDOW:
                 self._twins.append((type_, raw))
 
     def claim(self) -> None:
@@ -90,26 +92,26 @@ class Holdings:
             if uid != obj.uid and not is_adopted:
                 del self._ours[type_][slot]
 
-    def _marked(self) -> Iterator[tuple[Type, str, Json, str]]:
+    def _marked(self) -> Iterator[tuple[ResourceType, str, Json, str]]:
         for type_, slots in self._ours.items():
             for slot, raw in slots.items():
-                yield type_, slot, raw, (type_.mark_of(raw) or Mark("", "", "")).uid
+                yield type_, slot, raw, (type_.marker_of(raw) or MarkerLine("", "", "")).uid
 
-    def get(self, type_: Type, key: str) -> Json | None:
+    def get(self, type_: ResourceType, key: str) -> Json | None:
         return self._ours.get(type_, {}).get(slot_of(type_.name, key))
 
-    def in_slot(self, type_: Type, slot: str) -> Json | None:
+    def in_slot(self, type_: ResourceType, slot: str) -> Json | None:
         """Unlike `get`, it fails for a type that was not listed, where None would prove nothing."""
         return self._ours[type_].get(slot)
 
-    def owned(self, type_: Type) -> list[Json]:
+    def of_type(self, type_: ResourceType) -> list[Json]:
         return list(self._ours.get(type_, {}).values())
 
-    def listed(self, type_: Type) -> list[Json]:
+    def listed(self, type_: ResourceType) -> list[Json]:
         """Ours, the ports and volumes that are attached to our servers, and perhaps others."""
         return self._listed.get(type_, [])
 
-    def surplus(self, type_: Type, keys: Collection[str]) -> list[Json]:
+    def surplus(self, type_: ResourceType, keys: Collection[str]) -> list[Json]:
         """What is ours, and has none of these keys. They must come from the spec alone."""
         slots = {slot_of(type_.name, key) for key in keys}
         ours = self._ours.get(type_, {})
@@ -118,26 +120,28 @@ class Holdings:
                 self.forget(slot)
         return [raw for slot, raw in ours.items() if slot not in slots]
 
-    def twins(self) -> list[tuple[Type, Json]]:
+    def twins(self) -> list[tuple[ResourceType, Json]]:
         uid = self._ctx.obj.uid
-        return [(t, raw) for t, raw in self._twins if (mark := t.mark_of(raw)) and mark.uid == uid]
+        return [
+            (t, raw) for t, raw in self._twins if (mark := t.marker_of(raw)) and mark.uid == uid
+        ]
 
-    def is_twin(self, type_: Type, raw: Json) -> bool:
+    def is_twin(self, type_: ResourceType, raw: Json) -> bool:
         return self.in_slot(type_, self._slot(type_, raw)) is not raw
 
-    def mark(self, slot: str) -> Mark:
-        return Mark(self.owner, self._ctx.obj.uid, slot)
+    def mark(self, slot: str) -> MarkerLine:
+        return MarkerLine(self.owner, self._ctx.obj.uid, slot)
 
-    def put(self, type_: Type, slot: str, raw: Json) -> None:
+    def put(self, type_: ResourceType, slot: str, raw: Json) -> None:
         self._ours[type_][slot] = raw
 
-    def drop(self, type_: Type, raw: Json) -> None:
+    def drop(self, type_: ResourceType, raw: Json) -> None:
         if not self.is_twin(type_, raw):
             del self._ours[type_][self._slot(type_, raw)]
 
     # What the status records
 
-    def recorded(self, type_: Type) -> dict[str, str]:
+    def recorded(self, type_: ResourceType) -> dict[str, str]:
         """The slot of each ID."""
         return {r.id: slot for slot, r in self._records.items() if r.type == type_.name}
 
@@ -146,41 +150,41 @@ class Holdings:
         expected = {record.id for record in self._records.values() if not record.doomed}
         return bool(expected) and expected.isdisjoint(raw["id"] for _, _, raw, _ in self._marked())
 
-    def record_in(self, slot: str) -> Record | None:
+    def record_in(self, slot: str) -> ResourceRecord | None:
         return self._records.get(slot)
 
-    def is_new(self, type_: Type, key: str) -> bool:
+    def is_new(self, type_: ResourceType, key: str) -> bool:
         """Whether nothing has been made yet for this key of the spec."""
         return self.get(type_, key) is None and slot_of(type_.name, key) not in self._records
 
-    def last_sent(self, type_: Type, raw: Json) -> Sent | None:
+    def last_sent(self, type_: ResourceType, raw: Json) -> SentRequest | None:
         """Before this pass."""
         return self._sent.get(self._slot(type_, raw))
 
-    def forget(self, slot: str) -> Record | None:
+    def forget(self, slot: str) -> ResourceRecord | None:
         if record := self._records.pop(slot, None):
             self._ctx.note(resources=dict(self._records))
         return record
 
-    def record(self, type_: Type, raw: Json) -> Record:
+    def record(self, type_: ResourceType, raw: Json) -> ResourceRecord:
         return self._records[self._slot(type_, raw)]
 
-    def is_fresh(self, type_: Type, raw: Json) -> bool:
+    def is_from_current_request(self, type_: ResourceType, raw: Json) -> bool:
         """Whether it was made since the last edit or request for a retry."""
         return self.record(type_, raw).asked == self.asked
 
-    def remember(self, type_: Type, raw: Json, **fields: Any) -> None:
+    def remember(self, type_: ResourceType, raw: Json, **fields: Any) -> None:
         self.note(type_, self._slot(type_, raw), raw, **fields)
 
-    def note(self, type_: Type, slot: str, raw: Json, **fields: Any) -> None:
+    def note(self, type_: ResourceType, slot: str, raw: Json, **fields: Any) -> None:
         record = self._records.get(slot)
         if record is None or record.id != raw["id"]:
-            record = Record(type=type_.name, id=raw["id"], asked=self.asked)
+            record = ResourceRecord(type=type_.name, id=raw["id"], asked=self.asked)
         self._records[slot] = record.model_copy(update=fields)
         self._ctx.note(resources=dict(self._records))
 
-    def _slot(self, type_: Type, raw: Json) -> str:
-        mark = type_.mark_of(raw)
+    def _slot(self, type_: ResourceType, raw: Json) -> str:
+        mark = type_.marker_of(raw)
         if mark is None or mark.owner != self.owner:
             raise AssertionError(f"{type_.describe(raw)} is not ours to write to")
         return mark.slot

@@ -9,9 +9,9 @@ from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
-from ebbtide.reconcilers.openstack.engine.index import Index, Indexes
-from ebbtide.reconcilers.openstack.engine.owned import Holdings
-from ebbtide.reconcilers.openstack.resources.base import Type
+from ebbtide.reconcilers.openstack.engine.index import ProjectIndex, ProjectIndexes
+from ebbtide.reconcilers.openstack.engine.owned import OwnedResources
+from ebbtide.reconcilers.openstack.resources.base import ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.markers import slot_of
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP
@@ -25,7 +25,7 @@ ITEMS_PER_RESOURCE = 4
 LONGEST_QUERY = 4000
 
 
-class Reader:
+class ResourceReader:
     """The reads of one pass."""
 
     def __init__(
@@ -33,41 +33,41 @@ class Reader:
         ctx: OpenStackContext,
         cloud: Cloud,
         project: str,
-        holdings: Holdings,
-        indexes: Indexes,
+        owned: OwnedResources,
+        indexes: ProjectIndexes,
     ) -> None:
         self._ctx = ctx
         self._cloud = cloud
         self._project = project
-        self._holdings = holdings
+        self._owned = owned
         self._indexes = indexes
-        self._found: dict[Type, dict[str, Json]] = {}
+        self._found: dict[ResourceType, dict[str, Json]] = {}
         #: The types for which `_found` has everything that is attached to the object's servers.
-        self._has_attached: set[Type] = set()
+        self._has_attached: set[ResourceType] = set()
         self._reading_attached = asyncio.Lock()
 
-    async def read(self, type_: Type, id_: str) -> Json:
+    async def read(self, type_: ResourceType, id_: str) -> Json:
         reply = await self._cloud.request(type_.service, "GET", f"{type_.path}/{id_}")
         raw: Json = reply[type_.field]
         return raw
 
-    async def find_marked(self, type_: Type, planned: Mapping[str, str]) -> list[Json]:
+    async def find_marked(self, type_: ResourceType, planned: Mapping[str, str]) -> list[Json]:
         """Return at least the resources that have the owner's marker, or are in its status.
 
         `planned` has the name of each resource that the spec asks for, by its key.
         """
         found = self._found.setdefault(type_, {})
-        if query := type_.owner_query(self._project, self._holdings.owner):
+        if query := type_.owner_query(self._project, self._owned.owner):
             await self._list(type_, query)
         elif not await self._list_project(type_):
             await self._read_indexed(type_, planned)
         # A filter goes by a tag, which somebody may have removed. Only a 404 proves absence.
-        await self._read_each(type_, self._holdings.recorded(type_))
+        await self._read_each(type_, self._owned.recorded(type_))
         return list(found.values())
 
-    async def find_attached(self, type_: Type) -> list[Json]:
+    async def find_attached(self, type_: ResourceType) -> list[Json]:
         """Return what has been read of ports or volumes, with all that the servers have."""
-        servers = self._holdings.owned(SERVER)
+        servers = self._owned.of_type(SERVER)
         async with self._reading_attached:
             if type_ not in self._found:
                 self._found[type_] = {}
@@ -81,7 +81,7 @@ class Reader:
         return list(self._found[type_].values())
 
     @contextmanager
-    def creating(self, type_: Type) -> Iterator[None]:
+    def creating(self, type_: ResourceType) -> Iterator[None]:
         """Surrounds a creation, so that one whose result is unknown is looked for afterwards."""
         try:
             yield
@@ -89,20 +89,20 @@ class Reader:
             raise
         except BaseException:
             if self._is_indexed(type_):
-                self._index(type_).note_unanswered(self._holdings.owner, self._ctx.now)
+                self._index(type_).note_unanswered(self._owned.owner, self._ctx.now)
             raise
 
-    def note_created(self, type_: Type, raw: Json) -> None:
+    def note_created(self, type_: ResourceType, raw: Json) -> None:
         if self._is_indexed(type_):
-            self._index(type_).add(self._holdings.owner, raw["id"])
+            self._index(type_).add(self._owned.owner, raw["id"])
 
-    def _is_indexed(self, type_: Type) -> bool:
-        return type_.owner_query(self._project, self._holdings.owner) is None
+    def _is_indexed(self, type_: ResourceType) -> bool:
+        return type_.owner_query(self._project, self._owned.owner) is None
 
-    def _index(self, type_: Type) -> Index:
+    def _index(self, type_: ResourceType) -> ProjectIndex:
         return self._indexes.get((self._cloud.location, self._project, type_), self._ctx.now)
 
-    async def _list_project(self, type_: Type) -> bool:
+    async def _list_project(self, type_: ResourceType) -> bool:
         """List the whole project if that is cheap or the index needs it. Return True if it did."""
         index, now = self._index(type_), self._ctx.now
 
@@ -110,7 +110,7 @@ class Reader:
             return (
                 index.size <= ITEMS_PER_RESOURCE * (len(self._ctx.status.resources) + 1)
                 or not index.is_recent(now, self._indexes.max_age)
-                or not index.is_complete_for(self._holdings.owner)
+                or not index.is_complete_for(self._owned.owner)
             )
 
         if not is_due():
@@ -120,49 +120,49 @@ class Reader:
                 return False
             known = index.all_ids()
             listed = await self._list(type_, type_.project_query(self._project))
-            owners = {raw["id"]: mark.owner for raw in listed if (mark := type_.mark_of(raw))}
+            owners = {raw["id"]: mark.owner for raw in listed if (mark := type_.marker_of(raw))}
             index.refill(owners, size=len(listed), began=now, known_before=known)
         self._has_attached.add(type_)
         return True
 
-    async def _read_indexed(self, type_: Type, planned: Mapping[str, str]) -> None:
-        holdings, index, found = self._holdings, self._index(type_), self._found[type_]
-        ids = index.ids_of(holdings.owner) | holdings.recorded(type_).keys()
+    async def _read_indexed(self, type_: ResourceType, planned: Mapping[str, str]) -> None:
+        owned, index, found = self._owned, self._index(type_), self._found[type_]
+        ids = index.ids_of(owned.owner) | owned.recorded(type_).keys()
         if type_ is VOLUME:  # Cinder has no filter for IDs.
             await self._read_each(type_, ids)
         else:
             await self._list_matching(type_, "id", ids)
-        index.discard(holdings.owner, ids - found.keys())
+        index.discard(owned.owner, ids - found.keys())
 
         # The index lacks what another process has made since the last list. So nothing is created,
         # and no deletion ends, before the cloud has been asked for it by name.
-        marks = filter(None, map(type_.mark_of, found.values()))
+        marks = filter(None, map(type_.marker_of, found.values()))
         filled = () if self._ctx.obj.is_deleting else {mark.slot for mark in marks}
         slots = {slot_of(type_.name, key): name for key, name in planned.items()}
         sought = {slot: name for slot, name in slots.items() if slot not in filled}
         if type_ is FLOATING_IP:  # It has no name, and its description is the marker alone.
-            await self._list_matching(type_, "description", [str(holdings.mark(s)) for s in sought])
+            await self._list_matching(type_, "description", [str(owned.mark(s)) for s in sought])
         elif type_ is VOLUME:  # Cinder takes one value for a filter.
             for name in sorted(set(sought.values())):
                 await self._list(type_, {"name": name})
         else:
             await self._list_matching(type_, "name", sought.values())
         for raw in found.values():
-            if mark := type_.mark_of(raw):
+            if mark := type_.marker_of(raw):
                 index.add(mark.owner, raw["id"])
 
-    async def _read_each(self, type_: Type, ids: Collection[str]) -> None:
+    async def _read_each(self, type_: ResourceType, ids: Collection[str]) -> None:
         found = self._found[type_]
         for id_ in sorted(set(ids) - found.keys()):
             with suppress(NotFound):
                 found[id_] = await self.read(type_, id_)
 
-    async def _list_matching(self, type_: Type, field: str, values: Iterable[str]) -> None:
+    async def _list_matching(self, type_: ResourceType, field: str, values: Iterable[str]) -> None:
         """List those of Neutron's resources whose field has one of these values."""
         for batch in _batches(field, sorted(set(values))):
             await self._list(type_, type_.project_query(self._project) | {field: batch})
 
-    async def _list(self, type_: Type, query: Json) -> list[Json]:
+    async def _list(self, type_: ResourceType, query: Json) -> list[Json]:
         path = type_.path + type_.list_path
         listed = await self._cloud.list(type_.service, path, f"{type_.field}s", **query)
         self._found[type_].update((raw["id"], raw) for raw in listed)

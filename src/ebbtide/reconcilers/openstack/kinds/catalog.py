@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.kinds.instance_set.kind import InstanceSetKind
 from ebbtide.reconcilers.openstack.kinds.load_balancer.kind import LoadBalancerKind
 from ebbtide.reconcilers.openstack.kinds.port import PortKind
 from ebbtide.reconcilers.openstack.kinds.security_group import SecurityGroupKind
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeKind
 
-KINDS: tuple[Kind[Any], ...] = (
+KINDS: tuple[OpenStackKind[Any], ...] = (
     SecurityGroupKind(),
     InstanceSetKind(),
     LoadBalancerKind(),

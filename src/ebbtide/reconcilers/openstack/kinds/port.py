@@ -14,10 +14,10 @@ from ebbtide.reconcilers.openstack.api.port import (
     PortConfig,
     PortSpec,
 )
-from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, Estate, Plan
-from ebbtide.reconcilers.openstack.resources.base import given
+from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.octavia import LOAD_BALANCER
 from ebbtide.watchers.resources import Json
@@ -27,7 +27,7 @@ async def ensure_port(
     config: PortConfig,
     key: str,
     name: str,
-    estate: Estate,
+    resources: ResourceManager,
     look_up: Lookups,
     groups: Sequence[Reference] | None = None,
     before_outage: BeforeOutage | None = None,
@@ -37,7 +37,7 @@ async def ensure_port(
     addresses: list[Json] | None = [] if config.no_fixed_ip else None
     if config.fixed_ips is not None:
         addresses = [
-            given(
+            omit_none(
                 subnet_id=await look_up.subnet(ip.subnet_id, ip.subnet, network),
                 ip_address=ip.ip_address,
             )
@@ -47,7 +47,7 @@ async def ensure_port(
     if config.no_security_groups or config.port_security_enabled is False:
         ids = []
     pairs, options = config.allowed_address_pairs, config.extra_dhcp_options
-    wanted = given(
+    wanted = omit_none(
         name=config.name or name,
         network_id=network,
         fixed_ips=addresses,
@@ -71,70 +71,72 @@ async def ensure_port(
 
     async def at_creation() -> Json:
         binding = config.binding.model_dump(exclude_none=True) if config.binding else {}
-        device = given(device_id=config.device_id, device_owner=config.device_owner)
+        device = omit_none(device_id=config.device_id, device_owner=config.device_owner)
         return {
             **(config.value_specs or {}),
             **device,
             **{f"binding:{k}": v for k, v in binding.items()},
         }
 
-    return await estate.ensure(PORT, key, wanted, at_creation, before_outage=before_outage)
+    return await resources.ensure(PORT, key, wanted, at_creation, before_outage=before_outage)
 
 
 async def ensure_floating_ip(
     config: FloatingIp,
     key: str,
     port_id: str,
-    estate: Estate,
+    resources: ResourceManager,
     look_up: Lookups,
     before_outage: BeforeOutage | None = None,
 ) -> Json:
     network = await look_up.network(None, config.network.model_copy(update={"external": True}))
-    wanted = given(floating_network_id=network, floating_ip_address=config.address, port_id=port_id)
-    return await estate.ensure(FLOATING_IP, key, wanted, before_outage=before_outage)
+    wanted = omit_none(
+        floating_network_id=network, floating_ip_address=config.address, port_id=port_id
+    )
+    return await resources.ensure(FLOATING_IP, key, wanted, before_outage=before_outage)
 
 
 async def follow_floating_ip(
-    config: FloatingIp | None, port_id: str, estate: Estate, look_up: Lookups
+    config: FloatingIp | None, port_id: str, resources: ResourceManager, look_up: Lookups
 ) -> None:
     """For a kind that has at most one."""
-    for raw in estate.holdings.surplus(FLOATING_IP, [""] if config else []):
-        await estate.remove(FLOATING_IP, raw)
-    made = await ensure_floating_ip(config, "", port_id, estate, look_up) if config else {}
-    estate.ctx.note(floating_ip=made.get("floating_ip_address"))
+    for raw in resources.owned.surplus(FLOATING_IP, [""] if config else []):
+        await resources.remove(FLOATING_IP, raw)
+    made = await ensure_floating_ip(config, "", port_id, resources, look_up) if config else {}
+    resources.ctx.note(floating_ip=made.get("floating_ip_address"))
 
 
-class PortKind(Kind[PortSpec]):
+class PortKind(OpenStackKind[PortSpec]):
     model = Port
     types = (FLOATING_IP, PORT)
     follows = ("SecurityGroup",)
 
-    def plan(self, name: str, spec: PortSpec) -> Plan:
+    def plan(self, name: str, spec: PortSpec) -> ResourcePlan:
         only = {"": spec.name or name}
         return {PORT: only} | ({FLOATING_IP: only} if spec.floating_ip else {})
 
-    async def converge(self, spec: PortSpec, estate: Estate, look_up: Lookups) -> str:
-        port = await ensure_port(spec, "", estate.ctx.obj.key.name, estate, look_up)
+    async def apply(self, spec: PortSpec, resources: ResourceManager, look_up: Lookups) -> str:
+        port = await ensure_port(spec, "", resources.ctx.obj.key.name, resources, look_up)
         addresses = [each["ip_address"] for each in port["fixed_ips"]]
-        estate.ctx.note(id=port["id"], addresses=addresses, mac_address=port["mac_address"])
-        await follow_floating_ip(spec.floating_ip, port["id"], estate, look_up)
+        resources.ctx.note(id=port["id"], addresses=addresses, mac_address=port["mac_address"])
+        await follow_floating_ip(spec.floating_ip, port["id"], resources, look_up)
         return "The port is ready."
 
-    async def tear_down(self, spec: PortSpec | None, estate: Estate) -> None:
-        for port in estate.holdings.owned(PORT):  # What still has it keeps its floating IP too.
-            estate.wait_if_used(PORT, port)
-            await _wait_if_vip(port, estate)
-        await super().tear_down(spec, estate)
+    async def cleanup(self, spec: PortSpec | None, resources: ResourceManager) -> None:
+        for port in resources.owned.of_type(PORT):  # What still has it keeps its floating IP too.
+            resources.wait_if_used(PORT, port)
+            await _wait_if_vip(port, resources)
+        await super().cleanup(spec, resources)
 
 
-async def _wait_if_vip(port: Json, estate: Estate) -> None:
+async def _wait_if_vip(port: Json, resources: ResourceManager) -> None:
     """Octavia leaves no sign on a port that it was given, and Neutron would delete it."""
     balancers: list[Json] = []
     with suppress(BadLogin, Refused):  # The cloud has no Octavia, or none for this login.
-        balancers = await estate.cloud.list(
+        balancers = await resources.cloud.list(
             LOAD_BALANCER.service, LOAD_BALANCER.path, "loadbalancers", vip_port_id=port["id"]
         )
     for raw in balancers:  # A cloud may be set up to ignore filters.
         if raw["vip_port_id"] == port["id"] and not LOAD_BALANCER.is_gone(raw):
-            holder = estate.ctx.with_holder(LOAD_BALANCER.describe(raw), raw["id"])
-            raise estate.ctx.waiting("InUse", f"The port is the VIP of {holder}.", age=inf)
+            holder = resources.ctx.with_owner(LOAD_BALANCER.describe(raw), raw["id"])
+            raise resources.ctx.waiting("InUse", f"The port is the VIP of {holder}.", age=inf)

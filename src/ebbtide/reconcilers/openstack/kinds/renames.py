@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
-from ebbtide.reconcilers.openstack.engine.manager import Estate
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
 from ebbtide.watchers.resources import Json
 
 
@@ -20,11 +20,11 @@ class Rename(NamedTuple):
     #: The resources that give way to them.
     removed: list[Json]
     #: Why both have to wait, if they do.
-    hold: NotReady | None = None
+    blocker: NotReady | None = None
 
 
-def missing_rename_approval(estate: Estate, what: str, message: str) -> Stalled | None:
-    how = estate.ctx.lacks_consent("rename", what, estate.ctx.obj.generation)
+def missing_rename_approval(resources: ResourceManager, what: str, message: str) -> Stalled | None:
+    how = resources.ctx.lacks_consent("rename", what, resources.ctx.obj.generation)
     return (
         Stalled("ConsentRequired", f"{message} Undo the edit, or approve it. {how}")
         if how

@@ -1,10 +1,10 @@
 """A volume, on its own or as a part of an instance."""
 
 from ebbtide.reconcilers.openstack.api.volume import Volume, VolumeConfig, VolumeSpec
-from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, Estate, Plan
-from ebbtide.reconcilers.openstack.resources.base import given
+from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.watchers.resources import Json
 
@@ -13,11 +13,11 @@ async def ensure_volume(
     config: VolumeConfig,
     key: str,
     name: str,
-    estate: Estate,
+    resources: ResourceManager,
     look_up: Lookups,
     before_outage: BeforeOutage | None = None,
 ) -> Json:
-    wanted = given(
+    wanted = omit_none(
         name=config.name or name,
         description=config.description,
         size=config.size,
@@ -31,7 +31,7 @@ async def ensure_volume(
     )
 
     async def at_creation() -> Json:
-        return given(
+        return omit_none(
             imageRef=await look_up.image(config.image) if config.image else config.image_id,
             snapshot_id=config.snapshot_id,
             source_volid=config.source_vol_id,
@@ -40,17 +40,17 @@ async def ensure_volume(
             hints=config.scheduler_hints,
         )
 
-    return await estate.ensure(VOLUME, key, wanted, at_creation, before_outage=before_outage)
+    return await resources.ensure(VOLUME, key, wanted, at_creation, before_outage=before_outage)
 
 
-class VolumeKind(Kind[VolumeSpec]):
+class VolumeKind(OpenStackKind[VolumeSpec]):
     model = Volume
     types = (VOLUME,)
 
-    def plan(self, name: str, spec: VolumeSpec) -> Plan:
+    def plan(self, name: str, spec: VolumeSpec) -> ResourcePlan:
         return {VOLUME: {"": spec.name or name}}
 
-    async def converge(self, spec: VolumeSpec, estate: Estate, look_up: Lookups) -> str:
-        volume = await ensure_volume(spec, "", estate.ctx.obj.key.name, estate, look_up)
-        estate.ctx.note(id=volume["id"], size=volume["size"], state=volume["status"])
+    async def apply(self, spec: VolumeSpec, resources: ResourceManager, look_up: Lookups) -> str:
+        volume = await ensure_volume(spec, "", resources.ctx.obj.key.name, resources, look_up)
+        resources.ctx.note(id=volume["id"], size=volume["size"], state=volume["status"])
         return "The volume is ready."

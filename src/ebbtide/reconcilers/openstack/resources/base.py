@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
 
-from ebbtide.reconcilers.openstack.resources.markers import Mark
+from ebbtide.reconcilers.openstack.resources.markers import MarkerLine
 from ebbtide.watchers.resources import Json
 
 
-class Request(NamedTuple):
+class CloudRequest(NamedTuple):
     #: Goes on from "Cannot", and from "Asked OpenStack to".
-    doing: str
+    purpose: str
     service: str
     method: str
     path: str
@@ -22,7 +22,7 @@ class Unchangeable(Exception):
     """No request leads from what is there to what is wanted."""
 
 
-class Type:
+class ResourceType:
     """By default one of Neutron's: marked in its description, and changed at once by a PUT."""
 
     #: It is a part of every marker, so it must never change.
@@ -33,13 +33,13 @@ class Type:
     field: ClassVar[str]
     list_path: ClassVar[str] = ""
     #: Whether a write only begins the work, so that a pass can make no second one.
-    is_slow: ClassVar[bool] = False
+    is_asynchronous: ClassVar[bool] = False
     #: If it is found to be gone, another is made only with consent.
-    holds_data: ClassVar[bool] = False
+    stores_data: ClassVar[bool] = False
     #: What is lost when one is replaced.
-    at_stake: ClassVar[str] = "its address"
+    lost_if_replaced: ClassVar[str] = "its address"
     #: Changed only by replacing it.
-    fixed: ClassVar[tuple[str, ...]] = ()
+    immutable: ClassVar[tuple[str, ...]] = ()
     #: What a field goes back to when the spec drops it. Any other is left as it is.
     resets: ClassVar[Mapping[str, Any]] = {}
     #: Mappings from which a key can be removed.
@@ -63,11 +63,11 @@ class Type:
         """Return the query that lists all of a project's resources."""
         return {"project_id": project}
 
-    def marked(self, wanted: Json, mark: Mark) -> Json:
+    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
         return wanted | {"description": f"{wanted.get('description', '')} {mark}".lstrip()}
 
-    def mark_of(self, raw: Json) -> Mark | None:
-        return Mark.read(raw.get("description"))
+    def marker_of(self, raw: Json) -> MarkerLine | None:
+        return MarkerLine.read(raw.get("description"))
 
     def is_gone(self, raw: Json) -> bool:
         return False
@@ -76,7 +76,7 @@ class Type:
         """Its state, if that has to pass before a write."""
         return None
 
-    def can_go(self, raw: Json) -> bool:
+    def can_delete_while_busy(self, raw: Json) -> bool:
         """Whether it can be deleted although it is busy."""
         return False
 
@@ -84,34 +84,34 @@ class Type:
         """Why it is broken, if no request but a deletion will help."""
         return None
 
-    def is_unborn(self, raw: Json) -> bool:
+    def never_ready(self, raw: Json) -> bool:
         """Whether one that is broken has never worked, so that nothing is lost with it."""
         return False
 
-    def outgrown(self, wanted: Json, raw: Json) -> list[str]:
+    def immutable_changes(self, wanted: Json, raw: Json) -> list[str]:
         """The fixed fields that differ."""
         return [
             name
-            for name in self.fixed
+            for name in self.immutable
             if name in wanted and not covers(wanted[name], raw.get(name))
         ]
 
-    def shape(self, wanted: Json) -> object:
+    def immutable_values(self, wanted: Json) -> object:
         """What a replacement would be, so that consent to one is none to another."""
-        return [wanted.get(name) for name in self.fixed]
+        return [wanted.get(name) for name in self.immutable]
 
-    def creation(self, wanted: Json) -> Request:
+    def creation(self, wanted: Json) -> CloudRequest:
         body = {name: value for name, value in wanted.items() if name != "tags"}
         return self._creating({self.field: body})
 
-    def changes(self, wanted: Json, raw: Json) -> Iterator[Request]:
+    def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
         yield from self._putting({k: v for k, v in wanted.items() if k != "tags"}, raw)
         if "tags" in wanted and set(wanted["tags"]) != set(raw.get("tags", ())):
             yield self.request(
                 "tag", "PUT", raw, "tags", body={"tags": sorted(set(wanted["tags"]))}
             )
 
-    def disrupts(self, request: Request) -> bool:
+    def disrupts(self, request: CloudRequest) -> bool:
         """Whether this one of its `changes` interrupts the server that uses it."""
         return False
 
@@ -119,18 +119,18 @@ class Type:
         """The IDs of the servers and other devices that keep it from being deleted."""
         return []
 
-    def deletion(self, raw: Json) -> Request:
+    def deletion(self, raw: Json) -> CloudRequest:
         return self.request("delete", "DELETE", raw)
 
     def request(
         self, verb: str, method: str, raw: Json, *more: str, body: Json | None = None
-    ) -> Request:
-        return Request(
+    ) -> CloudRequest:
+        return CloudRequest(
             f"{verb} {self.describe(raw)}", self.service, method, self.url(raw, *more), body
         )
 
-    def _creating(self, body: Json) -> Request:
-        return Request(
+    def _creating(self, body: Json) -> CloudRequest:
+        return CloudRequest(
             f"create {self.describe(body[self.field])}", self.service, "POST", self.path, body
         )
 
@@ -140,7 +140,7 @@ class Type:
         return {
             name: value
             for name, value in fields.items()
-            if name not in self.fixed
+            if name not in self.immutable
             and not (
                 value == (raw.get(name) or {})
                 if name in self.exact
@@ -148,7 +148,7 @@ class Type:
             )
         }
 
-    def _putting(self, wanted: Json, raw: Json) -> Iterator[Request]:
+    def _putting(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
         if differing := self._differing(wanted, raw):
             yield self.request("update", "PUT", raw, body={self.field: differing})
 
@@ -170,11 +170,11 @@ def covers(wanted: Any, actual: Any) -> bool:
     return not left
 
 
-def created(raw: Json) -> datetime:
+def creation_time(raw: Json) -> datetime:
     return _time(raw, "created", "created_at")
 
 
-def changed(raw: Json) -> datetime:
+def last_update_time(raw: Json) -> datetime:
     return _time(raw, "updated", "updated_at", "created_at")
 
 
@@ -184,5 +184,5 @@ def _time(raw: Json, *fields: str) -> datetime:
     return datetime.fromisoformat(text).replace(tzinfo=UTC)
 
 
-def given(**fields: Any) -> Json:
+def omit_none(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.openstack.resources.base import Request, Type, Unchangeable
-from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS, Mark
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType, Unchangeable
+from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS, MarkerLine
 from ebbtide.watchers.resources import Json
 
 MARKER = OWN_KEYS + "marker"
@@ -13,24 +13,24 @@ _SETTLED = ("available", "in-use", "reserved")
 _CINDERS_KEYS = ("readonly", "attached_mode", "src_backup_id")
 
 
-class InMetadata(Type):
-    is_slow = True
-    holds_data = True
+class MarkedInMetadata(ResourceType):
+    is_asynchronous = True
+    stores_data = True
 
-    def marked(self, wanted: Json, mark: Mark) -> Json:
+    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
         return wanted | {"metadata": wanted.get("metadata", {}) | {MARKER: str(mark)}}
 
-    def mark_of(self, raw: Json) -> Mark | None:
-        return Mark.read(raw.get("metadata", {}).get(MARKER))
+    def marker_of(self, raw: Json) -> MarkerLine | None:
+        return MarkerLine.read(raw.get("metadata", {}).get(MARKER))
 
 
-class Volumes(InMetadata):
+class Volumes(MarkedInMetadata):
     name = "volume"
     service = "block-storage"
     path = "/volumes"
     list_path = "/detail"
     field = "volume"
-    at_stake = "its data"
+    lost_if_replaced = "its data"
     resets = {"description": ""}
 
     def project_query(self, project: str) -> Json:
@@ -49,12 +49,12 @@ class Volumes(InMetadata):
             for each in raw["attachments"]
         ]
 
-    def creation(self, wanted: Json) -> Request:
+    def creation(self, wanted: Json) -> CloudRequest:
         body = {name: value for name, value in wanted.items() if name not in ("options", "hints")}
         hints = {"OS-SCH-HNT:scheduler_hints": wanted["hints"]} if wanted.get("hints") else {}
         return self._creating({"volume": body} | hints)
 
-    def changes(self, wanted: Json, raw: Json) -> Iterator[Request]:
+    def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
         options = wanted["options"]
         cinders = {key: value for key, value in raw["metadata"].items() if key in _CINDERS_KEYS}
         if raw["metadata"] != (metadata := cinders | wanted["metadata"]):
@@ -69,7 +69,7 @@ class Volumes(InMetadata):
             retype = {"new_type": type_, "migration_policy": options["retype_policy"]}
             yield self.request("retype", "POST", raw, "action", body={"os-retype": retype})
 
-    def growth(self, size: int, raw: Json, *, online: bool = True) -> Iterator[Request]:
+    def growth(self, size: int, raw: Json, *, online: bool = True) -> Iterator[CloudRequest]:
         if size < raw["size"]:
             raise Unchangeable(f"has {raw['size']} GiB, and cannot shrink")
         if size > raw["size"] and raw["attachments"] and not online:

@@ -15,7 +15,7 @@ OWN_KEYS = "ebbtide.io:"
 _LINE = re.compile(r"\[ebbtide\.io:1 ([0-9a-f]{16}) (\S+) ([0-9a-f]{12})\]$")
 
 
-class Mark(NamedTuple):
+class MarkerLine(NamedTuple):
     #: A digest of the installation, kind, namespace and name.
     owner: str
     uid: str

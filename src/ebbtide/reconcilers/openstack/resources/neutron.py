@@ -1,21 +1,21 @@
 """Security groups, ports and floating IPs."""
 
-from ebbtide.reconcilers.openstack.resources.base import Request, Type
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
 from ebbtide.watchers.resources import Json
 
 
-class SecurityGroups(Type):
+class SecurityGroups(ResourceType):
     name = "security group"
     path = "/security-groups"
     field = "security_group"
     resets = {"stateful": True}
 
 
-class Ports(Type):
+class Ports(ResourceType):
     name = "port"
     path = "/ports"
     field = "port"
-    fixed = ("network_id", "mac_address")
+    immutable = ("network_id", "mac_address")
     resets = {
         "admin_state_up": True,
         "allowed_address_pairs": [],
@@ -23,7 +23,7 @@ class Ports(Type):
         "qos_policy_id": None,
     }
 
-    def disrupts(self, request: Request) -> bool:
+    def disrupts(self, request: CloudRequest) -> bool:
         return "fixed_ips" in (request.body or {}).get(self.field, ())
 
     def users(self, raw: Json) -> list[str]:
@@ -47,11 +47,11 @@ class Ports(Type):
         return differing
 
 
-class FloatingIps(Type):
+class FloatingIps(ResourceType):
     name = "floating IP"
     path = "/floatingips"
     field = "floatingip"
-    fixed = ("floating_network_id", "floating_ip_address")
+    immutable = ("floating_network_id", "floating_ip_address")
 
     def describe(self, raw: Json) -> str:
         return f"the floating IP {raw.get('floating_ip_address', '')}".rstrip()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.openstack.resources.base import Request, Type
-from ebbtide.reconcilers.openstack.resources.cinder import VOLUME, InMetadata
-from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS, Mark, tag_of
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
+from ebbtide.reconcilers.openstack.resources.cinder import VOLUME, MarkedInMetadata
+from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS, MarkerLine, tag_of
 from ebbtide.watchers.resources import Json
 
 #: Digests of the fields that Nova cannot change, as the spec had them. Most it does not show.
@@ -20,19 +20,19 @@ _SETTLED = (
 )
 
 
-class Servers(InMetadata):
+class Servers(MarkedInMetadata):
     name = "server"
     service = "compute"
     path = "/servers"
     list_path = "/detail"
     field = "server"
-    at_stake = "what is on its boot disk, but not its ports or data volumes"
+    lost_if_replaced = "what is on its boot disk, but not its ports or data volumes"
 
     def owner_query(self, project: str, owner: str) -> Json:
         return {"tags": tag_of(owner)}
 
-    def marked(self, wanted: Json, mark: Mark) -> Json:
-        return super().marked(wanted, mark) | {
+    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
+        return super().with_marker(wanted, mark) | {
             "tags": sorted({*wanted["tags"], tag_of(mark.owner)})
         }
 
@@ -43,7 +43,7 @@ class Servers(InMetadata):
         task: str | None = raw.get("OS-EXT-STS:task_state")
         return task or (None if raw["status"] in _SETTLED else raw["status"])
 
-    def can_go(self, raw: Json) -> bool:
+    def can_delete_while_busy(self, raw: Json) -> bool:
         return raw.get("OS-EXT-STS:task_state") not in ("deleting", "soft-deleting")
 
     def fault(self, raw: Json) -> str | None:
@@ -51,10 +51,10 @@ class Servers(InMetadata):
             return None
         return str(raw.get("fault", {}).get("message") or "Nova reports ERROR")
 
-    def is_unborn(self, raw: Json) -> bool:
+    def never_ready(self, raw: Json) -> bool:
         return not raw.get("OS-SRV-USG:launched_at")
 
-    def outgrown(self, wanted: Json, raw: Json) -> list[str]:
+    def immutable_changes(self, wanted: Json, raw: Json) -> list[str]:
         def parts(metadata: Json) -> set[str]:
             return set(metadata.get(SHAPE, "").split())
 
@@ -63,16 +63,16 @@ class Servers(InMetadata):
         differing = parts(wanted["metadata"]) ^ parts(raw["metadata"])
         return sorted({part.partition("=")[0] for part in differing})
 
-    def shape(self, wanted: Json) -> object:
+    def immutable_values(self, wanted: Json) -> object:
         return wanted["metadata"][SHAPE]
 
-    def creation(self, wanted: Json) -> Request:
+    def creation(self, wanted: Json) -> CloudRequest:
         body = {name: value for name, value in wanted.items() if name != "hints"}
         hints = {"os:scheduler_hints": wanted["hints"]} if wanted.get("hints") else {}
         version = "2.74" if "hypervisor_hostname" in body else None
         return self._creating({"server": body} | hints)._replace(microversion=version)
 
-    def changes(self, wanted: Json, raw: Json) -> Iterator[Request]:
+    def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
         if raw["status"] == "VERIFY_RESIZE":
             return
         metadata = {key: value for key, value in raw["metadata"].items() if key in (IMAGE, SLEPT)}
@@ -82,17 +82,19 @@ class Servers(InMetadata):
             yield self.request("tag", "PUT", raw, "tags", body={"tags": wanted["tags"]})
         yield from self._putting({"name": wanted["name"]}, raw)
 
-    def action(self, verb: str, raw: Json, name: str, arguments: Json | None = None) -> Request:
+    def action(
+        self, verb: str, raw: Json, name: str, arguments: Json | None = None
+    ) -> CloudRequest:
         return self.request(verb, "POST", raw, "action", body={name: arguments})
 
-    def attachment(self, raw: Json, type_: Type, part: Json) -> Request:
+    def attachment(self, raw: Json, type_: ResourceType, part: Json) -> CloudRequest:
         body = {"volumeAttachment": {"volumeId": part["id"]}}
         if type_ is not VOLUME:
             body = {"interfaceAttachment": {"port_id": part["id"]}}
         verb = f"attach {type_.describe(part)} to"
         return self.request(verb, "POST", raw, _collection(type_), body=body)
 
-    def detachment(self, raw: Json, type_: Type, id_: str) -> Request:
+    def detachment(self, raw: Json, type_: ResourceType, id_: str) -> CloudRequest:
         verb = f"detach the {type_.name} {id_} from"
         return self.request(verb, "DELETE", raw, _collection(type_), id_)
 
@@ -100,7 +102,7 @@ class Servers(InMetadata):
         return [volume["id"] for volume in raw.get("os-extended-volumes:volumes_attached", ())]
 
 
-def _collection(type_: Type) -> str:
+def _collection(type_: ResourceType) -> str:
     return "os-volume_attachments" if type_ is VOLUME else "os-interface"
 
 

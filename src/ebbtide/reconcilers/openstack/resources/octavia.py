@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.openstack.resources.base import Request, Type
-from ebbtide.reconcilers.openstack.resources.markers import Mark, tag_of
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
+from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, tag_of
 from ebbtide.watchers.resources import Json
 
 
-class InTags(Type):
+class MarkedInTags(ResourceType):
     service = "load-balancer"
-    is_slow = True
+    is_asynchronous = True
 
     def owner_query(self, project: str, owner: str) -> Json:
         return {"project_id": project, "tags": tag_of(owner)}
 
-    def marked(self, wanted: Json, mark: Mark) -> Json:
+    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
         return wanted | {"tags": sorted({*wanted.get("tags", ()), tag_of(mark.owner), str(mark)})}
 
-    def mark_of(self, raw: Json) -> Mark | None:
-        return next(filter(None, map(Mark.read, raw.get("tags") or ())), None)
+    def marker_of(self, raw: Json) -> MarkerLine | None:
+        return next(filter(None, map(MarkerLine.read, raw.get("tags") or ())), None)
 
     def is_gone(self, raw: Json) -> bool:
         return bool(raw["provisioning_status"] == "DELETED")
@@ -30,23 +30,23 @@ class InTags(Type):
     def fault(self, raw: Json) -> str | None:
         return "Octavia reports ERROR" if raw["provisioning_status"] == "ERROR" else None
 
-    def creation(self, wanted: Json) -> Request:
+    def creation(self, wanted: Json) -> CloudRequest:
         return self._creating({self.field: wanted})
 
-    def changes(self, wanted: Json, raw: Json) -> Iterator[Request]:
+    def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
         return self._putting(wanted, raw)
 
-    def repetition(self, wanted: Json, raw: Json) -> Request:
+    def repetition(self, wanted: Json, raw: Json) -> CloudRequest:
         """Return an update even if nothing differs, so that Octavia configures it again."""
         fields = {"name": wanted["name"]} | self._differing(wanted, raw)
         return self.request("update", "PUT", raw, body={self.field: fields})
 
 
-class LoadBalancers(InTags):
+class LoadBalancers(MarkedInTags):
     name = "load balancer"
     path = "/lbaas/loadbalancers"
     field = "loadbalancer"
-    fixed = (
+    immutable = (
         *("vip_address", "vip_network_id", "vip_subnet_id", "vip_port_id"),
         *("provider", "flavor_id", "availability_zone"),
     )
@@ -57,15 +57,15 @@ class LoadBalancers(InTags):
         "vip_sg_ids": [],
     }
 
-    def deletion(self, raw: Json) -> Request:
+    def deletion(self, raw: Json) -> CloudRequest:
         return super().deletion(raw)._replace(path=f"{self.url(raw)}?cascade=true")
 
 
-class Listeners(InTags):
+class Listeners(MarkedInTags):
     name = "listener"
     path = "/lbaas/listeners"
     field = "listener"
-    fixed = ("protocol", "protocol_port")
+    immutable = ("protocol", "protocol_port")
     exact = ("insert_headers",)
     resets = {
         "description": "",
@@ -81,11 +81,11 @@ class Listeners(InTags):
     }
 
 
-class Pools(InTags):
+class Pools(MarkedInTags):
     name = "pool"
     path = "/lbaas/pools"
     field = "pool"
-    fixed = ("protocol",)
+    immutable = ("protocol",)
     resets = {
         "description": "",
         "admin_state_up": True,
@@ -97,11 +97,11 @@ class Pools(InTags):
     }
 
 
-class HealthMonitors(InTags):
+class HealthMonitors(MarkedInTags):
     name = "health monitor"
     path = "/lbaas/healthmonitors"
     field = "healthmonitor"
-    fixed = ("type",)
+    immutable = ("type",)
 
 
 LOAD_BALANCER, LISTENER, POOL, HEALTH_MONITOR = (

@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.openstack.resources.base import Request, given
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest, omit_none
 from ebbtide.watchers.resources import Json
 
 _NUMBERS = {
@@ -48,7 +48,7 @@ def ethertype_of(prefix: str) -> str:
     return f"IPv{ipaddress.ip_interface(prefix).version}"
 
 
-class Rule(NamedTuple):
+class RuleKey(NamedTuple):
     """All that Neutron compares, which leaves out the description."""
 
     direction: str
@@ -84,20 +84,20 @@ class Rule(NamedTuple):
         )
 
 
-def changes(group: Json, wanted: Iterable[Json], *, is_whole: bool) -> Iterator[Request]:
+def changes(group: Json, wanted: Iterable[Json], *, is_complete: bool) -> Iterator[CloudRequest]:
     """Additions come first, so that no traffic which stays allowed is ever cut off.
 
-    Without `is_whole`, a group that a rule names is not known, and rules from groups all stay.
+    Without `is_complete`, a group that a rule names is not known, and rules from groups all stay.
     """
-    bodies: dict[Rule, Json] = {}
+    bodies: dict[RuleKey, Json] = {}
     for body in wanted:
-        bodies.setdefault(Rule.of(body), given(**body, security_group_id=group["id"]))
-    present = [(Rule.of(raw), raw["id"]) for raw in group["security_group_rules"]]
+        bodies.setdefault(RuleKey.of(body), omit_none(**body, security_group_id=group["id"]))
+    present = [(RuleKey.of(raw), raw["id"]) for raw in group["security_group_rules"]]
     path, name = "/security-group-rules", group["name"]
     if missing := [body for rule, body in bodies.items() if rule not in dict(present)]:
-        yield Request(
+        yield CloudRequest(
             f"add rules to {name}", "network", "POST", path, {"security_group_rules": missing}
         )
     for rule, id_ in present:
-        if rule not in bodies and (is_whole or rule.group is None):
-            yield Request(f"remove a rule from {name}", "network", "DELETE", f"{path}/{id_}")
+        if rule not in bodies and (is_complete or rule.group is None):
+            yield CloudRequest(f"remove a rule from {name}", "network", "DELETE", f"{path}/{id_}")

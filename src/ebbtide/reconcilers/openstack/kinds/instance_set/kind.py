@@ -13,14 +13,14 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
     ServerConfig,
 )
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
-from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import Estate, Plan
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager, ResourcePlan
 from ebbtide.reconcilers.openstack.kinds.instance_set import renames
 from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance, attached_to
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
-from ebbtide.reconcilers.openstack.resources.base import Type
+from ebbtide.reconcilers.openstack.resources.base import ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
@@ -30,15 +30,15 @@ from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
 
-class InstanceSetKind(Kind[InstanceSetSpec]):
+class InstanceSetKind(OpenStackKind[InstanceSetSpec]):
     model = InstanceSet
     types = (FLOATING_IP, SERVER, VOLUME, PORT)
     follows = ("SecurityGroup", "Port", "Volume")
 
-    def plan(self, name: str, spec: InstanceSetSpec) -> Plan:
+    def plan(self, name: str, spec: InstanceSetSpec) -> ResourcePlan:
         instances = spec.instances()
         ports = [item for each in instances for item in each.ports().items()]
-        planned: Plan = {
+        planned: ResourcePlan = {
             SERVER: {each.name: each.name for each in instances},
             PORT: {key: e.name or default for key, (default, e) in ports if not e.port},
         }
@@ -55,26 +55,28 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
             "boot volume": [f"of {each.name}" for each in spec.instances() if each.boot_volume()]
         }
 
-    async def converge(self, spec: InstanceSetSpec, estate: Estate, look_up: Lookups) -> str:
-        ctx = estate.ctx
-        is_asleep = any(SLEPT in server["metadata"] for server in estate.holdings.owned(SERVER))
+    async def apply(
+        self, spec: InstanceSetSpec, resources: ResourceManager, look_up: Lookups
+    ) -> str:
+        ctx = resources.ctx
+        is_asleep = any(SLEPT in server["metadata"] for server in resources.owned.of_type(SERVER))
         should_sleep = power.should_sleep(
             ctx, may_sleep=spec.sleep is not None, is_asleep=is_asleep
         )
-        rename = await renames.of_instances(spec, estate, look_up)
+        rename = await renames.of_instances(spec, resources, look_up)
         ctx.note(leaving=sorted(server["name"] for server in rename.removed))
-        rollout = Rollout(spec, estate, rename.removed, sleeps=should_sleep)
-        if rename.added and rename.removed and not rename.hold:
+        rollout = Rollout(spec, resources, rename.removed, sleeps=should_sleep)
+        if rename.added and rename.removed and not rename.blocker:
             await rollout.expect(rename.added)
         # The old servers that are leaving, but not in this pass.
-        kept = [raw for raw in rename.removed if rename.hold or not rollout.admit_removal(raw)]
+        kept = [raw for raw in rename.removed if rename.blocker or not rollout.admit_removal(raw)]
 
-        wanted = [(each, estate.holdings.get(SERVER, each.name)) for each in spec.instances()]
+        wanted = [(each, resources.owned.get(SERVER, each.name)) for each in spec.instances()]
         old = [(InstanceConfig.model_construct(name=raw["name"]), raw) for raw in kept]
         shelving = ShelvingConsent(ctx, [*wanted, *old])
         instance = partial(
             Instance,
-            estate=estate,
+            resources=resources,
             look_up=look_up,
             sleep=spec.sleep if should_sleep else None,
             rollout=rollout,
@@ -82,86 +84,90 @@ class InstanceSetKind(Kind[InstanceSetSpec]):
         )
         instances = [instance(config, server) for config, server in wanted]
         leaving = [instance(config, server) for config, server in old]
-        work = [self._prune(spec, estate, kept), *(each.follow_power() for each in leaving)]
+        work = [self._prune(spec, resources, kept), *(each.follow_power() for each in leaving)]
         for each in instances:
-            if rename.hold and each.name in rename.added:
-                each.problem = rename.hold.message
+            if rename.blocker and each.name in rename.added:
+                each.problem = rename.blocker.message
             else:
-                work.append(each.converge())
+                work.append(each.apply())
         if kept:
-            work.insert(0, _fail(rename.hold or rollout.queued(kept[0]["name"])))
+            work.insert(0, _fail(rename.blocker or rollout.queued(kept[0]["name"])))
         try:
-            await estate.gather(work)
+            await resources.gather(work)
         finally:
             _report(ctx, instances)
             _report_power(ctx, spec, [*instances, *leaving], shelving, should_sleep=should_sleep)
         return f"It has {counted(len(instances), 'server')}."
 
-    async def _prune(self, spec: InstanceSetSpec, estate: Estate, kept: list[Json]) -> None:
+    async def _prune(
+        self, spec: InstanceSetSpec, resources: ResourceManager, kept: list[Json]
+    ) -> None:
         """Remove what the spec no longer has, except the `kept` servers and what they use."""
         planned = self.plan("", spec)
-        surplus: dict[Type, list[Json]] = {
-            type_: estate.holdings.surplus(type_, planned.get(type_, ())) for type_ in self.types
+        surplus: dict[ResourceType, list[Json]] = {
+            type_: resources.owned.surplus(type_, planned.get(type_, ())) for type_ in self.types
         }
-        in_use = {port["id"] for server in kept for port in attached_to(server, PORT, estate)}
+        in_use = {port["id"] for server in kept for port in attached_to(server, PORT, resources)}
         surplus[FLOATING_IP] = [raw for raw in surplus[FLOATING_IP] if raw["port_id"] not in in_use]
         surplus[SERVER] = [raw for raw in surplus[SERVER] if raw not in kept]
         its_volumes = {id_ for server in kept for id_ in SERVER.volumes(server)}
         surplus[VOLUME] = [raw for raw in surplus[VOLUME] if raw["id"] not in its_volumes]
         is_retained = spec.data_volume_deletion_policy == "Retain"
-        estate.ctx.note(
+        resources.ctx.note(
             retained_volumes=sorted(raw["id"] for raw in surplus[VOLUME] if is_retained)
         )
-        await estate.gather(estate.remove(FLOATING_IP, raw) for raw in surplus[FLOATING_IP])
-        await estate.gather(_destroy(raw, spec.shared_config, estate) for raw in surplus[SERVER])
+        await resources.gather(resources.remove(FLOATING_IP, raw) for raw in surplus[FLOATING_IP])
+        await resources.gather(
+            _delete_server(raw, spec.shared_config, resources) for raw in surplus[SERVER]
+        )
         # What is still attached to one of ours is for its instance to detach, once it is awake.
-        servers = {raw["id"] for raw in estate.holdings.owned(SERVER)}
-        await estate.gather(
-            estate.remove(PORT, raw) if type_ is PORT else _erase(raw, estate)
+        servers = {raw["id"] for raw in resources.owned.of_type(SERVER)}
+        await resources.gather(
+            resources.remove(PORT, raw) if type_ is PORT else _delete_data_volume(raw, resources)
             for type_ in ([PORT] if is_retained else [PORT, VOLUME])
             for raw in surplus[type_]
             if servers.isdisjoint(type_.users(raw))
         )
 
-    async def tear_down(self, spec: InstanceSetSpec | None, estate: Estate) -> None:
+    async def cleanup(self, spec: InstanceSetSpec | None, resources: ResourceManager) -> None:
         configs = {each.name: each for each in spec.instances()} if spec else {}
-        await estate.gather(
-            estate.remove(FLOATING_IP, raw) for raw in estate.holdings.owned(FLOATING_IP)
+        await resources.gather(
+            resources.remove(FLOATING_IP, raw) for raw in resources.owned.of_type(FLOATING_IP)
         )
-        await estate.gather(
-            _destroy(raw, configs.get(raw["name"], ServerConfig()), estate)
-            for raw in estate.holdings.owned(SERVER)
+        await resources.gather(
+            _delete_server(raw, configs.get(raw["name"], ServerConfig()), resources)
+            for raw in resources.owned.of_type(SERVER)
         )
         is_erased = spec is not None and spec.data_volume_deletion_policy == "Delete"
-        await estate.gather(
-            estate.remove(type_, raw)
+        await resources.gather(
+            resources.remove(type_, raw)
             for type_ in ([PORT, VOLUME] if is_erased else [PORT])
-            for raw in estate.holdings.owned(type_)
+            for raw in resources.owned.of_type(type_)
         )
 
 
-async def _fail(verdict: NotReady) -> None:
-    raise verdict
+async def _fail(outcome: NotReady) -> None:
+    raise outcome
 
 
-async def _erase(volume: Json, estate: Estate) -> None:
+async def _delete_data_volume(volume: Json, resources: ResourceManager) -> None:
     """An entry that moved up in its list looks just like one that was removed."""
-    if not VOLUME.busy(volume) and (how := estate.ctx.lacks_consent("delete", volume["id"])):
+    if not VOLUME.busy(volume) and (how := resources.ctx.lacks_consent("delete", volume["id"])):
         message = f"The spec no longer has {VOLUME.describe(volume)}, which would be deleted."
         raise Stalled("ConsentRequired", f"{message} {how}")
-    await estate.remove(VOLUME, volume)
+    await resources.remove(VOLUME, volume)
 
 
-async def _destroy(server: Json, config: ServerConfig, estate: Estate) -> None:
+async def _delete_server(server: Json, config: ServerConfig, resources: ResourceManager) -> None:
     if not SERVER.busy(server):
         if config.stop_before_destroy and server["status"] == "ACTIVE":
-            await estate.begin(SERVER, server, SERVER.action("stop", server, "os-stop"))
+            await resources.begin(SERVER, server, SERVER.action("stop", server, "os-stop"))
         detaches = config.vendor_options and config.vendor_options.detach_ports_before_destroy
         if detaches and server["status"] in ("ACTIVE", "SHUTOFF", "PAUSED"):
-            for port in attached_to(server, PORT, estate):
-                await estate.begin(SERVER, server, SERVER.detachment(server, PORT, port["id"]))
+            for port in attached_to(server, PORT, resources):
+                await resources.begin(SERVER, server, SERVER.detachment(server, PORT, port["id"]))
     forced = SERVER.action("delete", server, "forceDelete") if config.force_delete else None
-    await estate.remove(SERVER, server, forced)
+    await resources.remove(SERVER, server, forced)
 
 
 def _report(ctx: OpenStackContext, instances: list[Instance]) -> None:
@@ -170,7 +176,7 @@ def _report(ctx: OpenStackContext, instances: list[Instance]) -> None:
         instances=[each.status() for each in instances], ready_instances=f"{good}/{len(instances)}"
     )
     assert isinstance(ctx.status, InstanceSetStatus)
-    if all(each.is_built for each in instances):
+    if all(each.is_up_to_date for each in instances):
         ctx.note(applied_generation=ctx.obj.generation)
     ctx.remove_condition(UPDATE_HELD)
     if good == len(instances) and ctx.status.applied_generation != ctx.obj.generation:
@@ -190,7 +196,7 @@ def _report_power(
     warning = f" {shelving.warning}" if spec.sleep == "Shelve" and shelving.warning else ""
     if spec.sleep is None:
         power.ignore(ctx)
-    elif left := sum(not each.has_arrived for each in instances):
+    elif left := sum(not each.has_reached_power_state for each in instances):
         reason = "FallingAsleep" if should_sleep else "Waking"
         message = f"Waiting for {counted(left, 'server')}.{warning}"
         ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, message))

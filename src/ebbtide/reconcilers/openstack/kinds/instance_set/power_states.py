@@ -8,7 +8,7 @@ from ebbtide.reconcilers.openstack.api.instance_set import PowerState, Sleep
 SHELVED = ("SHELVED", "SHELVED_OFFLOADED")
 
 
-class Move(Enum):
+class PowerAction(Enum):
     """Where it is one of Nova's actions, its value is that action's name."""
 
     START = "os-start"
@@ -25,21 +25,21 @@ class Move(Enum):
 
 
 _TO_ACTIVE = {
-    "SHUTOFF": Move.START,
-    "PAUSED": Move.UNPAUSE,
-    "SUSPENDED": Move.RESUME,
-    **dict.fromkeys(SHELVED, Move.UNSHELVE),
+    "SHUTOFF": PowerAction.START,
+    "PAUSED": PowerAction.UNPAUSE,
+    "SUSPENDED": PowerAction.RESUME,
+    **dict.fromkeys(SHELVED, PowerAction.UNSHELVE),
 }
 
 
-def next_move(
-    status: str, *, wanted: PowerState | None, sleep: Sleep | None, is_marked: bool
-) -> Move | None:
+def next_action(
+    status: str, *, wanted: PowerState | None, sleep: Sleep | None, is_marked_asleep: bool
+) -> PowerAction | None:
     """None once it is there. `sleep` is given only while the set should be asleep.
 
     Only a server that was running is marked, and only one that is marked is woken.
     """
-    if sleep and is_marked:
+    if sleep and is_marked_asleep:
         is_down = status in SHELVED or (sleep == "Stop" and status != "ACTIVE")
         return (
             None
@@ -47,18 +47,26 @@ def next_move(
             else _towards("shutoff" if sleep == "Stop" else "shelved_offloaded", status)
         )
     if sleep and wanted in (None, "active"):
-        return Move.MARK if status == "ACTIVE" else None if status in _TO_ACTIVE else Move.WAIT
-    target = wanted or ("active" if is_marked else None)
-    if target and (move := _towards(target, status)):
-        return move
-    return Move.UNMARK if is_marked and status not in SHELVED else None
+        return (
+            PowerAction.MARK
+            if status == "ACTIVE"
+            else None
+            if status in _TO_ACTIVE
+            else PowerAction.WAIT
+        )
+    target = wanted or ("active" if is_marked_asleep else None)
+    if target and (action := _towards(target, status)):
+        return action
+    return PowerAction.UNMARK if is_marked_asleep and status not in SHELVED else None
 
 
-def _towards(target: PowerState, status: str) -> Move | None:
+def _towards(target: PowerState, status: str) -> PowerAction | None:
     if status == target.upper() or (target == "shelved_offloaded" and status in SHELVED):
         return None
     if status != "ACTIVE" and status not in _TO_ACTIVE:
-        return Move.WAIT
+        return PowerAction.WAIT
     if target == "shelved_offloaded":
-        return Move.SHELVE
-    return _TO_ACTIVE.get(status) or (Move.STOP if target == "shutoff" else Move.PAUSE)
+        return PowerAction.SHELVE
+    return _TO_ACTIVE.get(status) or (
+        PowerAction.STOP if target == "shutoff" else PowerAction.PAUSE
+    )

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceSetStatus,
 )
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import Estate
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
 from ebbtide.reconcilers.openstack.kinds.renames import (
     Rename,
@@ -21,21 +21,23 @@ from ebbtide.reconcilers.openstack.resources.nova import SERVER
 from ebbtide.watchers.resources import Json
 
 
-async def of_instances(spec: InstanceSetSpec, estate: Estate, look_up: Lookups) -> Rename:
-    holdings, status, configs = estate.holdings, estate.ctx.status, spec.instances()
+async def of_instances(
+    spec: InstanceSetSpec, resources: ResourceManager, look_up: Lookups
+) -> Rename:
+    owned, status, configs = resources.owned, resources.ctx.status, spec.instances()
     assert isinstance(status, InstanceSetStatus)
     added = [
         config.name
         for config in configs
-        if holdings.is_new(SERVER, config.name)
-        and all(holdings.is_new(PORT, key) for key in config.ports())
+        if owned.is_new(SERVER, config.name)
+        and all(owned.is_new(PORT, key) for key in config.ports())
     ]
     removed = [
         server
-        for server in holdings.surplus(SERVER, [config.name for config in configs])
+        for server in owned.surplus(SERVER, [config.name for config in configs])
         if (added or server["name"] in status.leaving)
-        and not holdings.record(SERVER, server).doomed
-        and not (SERVER.fault(server) and SERVER.is_unborn(server) and not SERVER.volumes(server))
+        and not owned.record(SERVER, server).doomed
+        and not (SERVER.fault(server) and SERVER.never_ready(server) and not SERVER.volumes(server))
     ]
     message = (
         f"The spec adds {sorted_names(added)} and removes {sorted_names([raw['name'] for raw in removed])}. "
@@ -44,23 +46,25 @@ async def of_instances(spec: InstanceSetSpec, estate: Estate, look_up: Lookups) 
     )
     if not (added and removed):
         return Rename(added, removed)
-    if hold := missing_rename_approval(estate, "instances", message):
+    if hold := missing_rename_approval(resources, "instances", message):
         return Rename(added, removed, hold)
     try:  # No old server is deleted unless the look-ups of the new ones work.
-        await estate.gather(
+        await resources.gather(
             server_bodies.at_creation(config, [], look_up)
             for config in configs
             if config.name in added
         )
-    except NotReady as verdict:
-        return Rename(added, removed, verdict)
+    except NotReady as outcome:
+        return Rename(added, removed, outcome)
     return Rename(added, removed)
 
 
-def check_ports(config: InstanceConfig, dropped: Sequence[Json], estate: Estate) -> None:
+def check_ports(
+    config: InstanceConfig, dropped: Sequence[Json], resources: ResourceManager
+) -> None:
     """Return only if the instance's `dropped` ports may be detached and deleted."""
     own = {key: entry for key, (_, entry) in config.ports().items() if not entry.port}
-    added = [entry for key, entry in own.items() if estate.holdings.is_new(PORT, key)]
+    added = [entry for key, entry in own.items() if resources.owned.is_new(PORT, key)]
     kept = {ip.ip_address for entry in added for ip in entry.fixed_ips or ()}
     lost = sorted({ip["ip_address"] for port in dropped for ip in port["fixed_ips"]} - kept)
     message = (
@@ -70,6 +74,6 @@ def check_ports(config: InstanceConfig, dropped: Sequence[Json], estate: Estate)
     if (
         added
         and lost
-        and (hold := missing_rename_approval(estate, f"ports of {config.name}", message))
+        and (hold := missing_rename_approval(resources, f"ports of {config.name}", message))
     ):
         raise hold

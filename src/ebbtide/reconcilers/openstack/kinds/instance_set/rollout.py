@@ -6,7 +6,7 @@ from math import inf
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceSetSpec, InstanceSetStatus
 from ebbtide.reconcilers.openstack.engine.context import Queued
-from ebbtide.reconcilers.openstack.engine.manager import Estate
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
 from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
 from ebbtide.watchers.resources import Json
 
@@ -26,19 +26,24 @@ class Rollout:
     """Counts from the cloud and from `status.updating`, so a restart changes nothing."""
 
     def __init__(
-        self, spec: InstanceSetSpec, estate: Estate, leaving: Collection[Json], *, sleeps: bool
+        self,
+        spec: InstanceSetSpec,
+        resources: ResourceManager,
+        leaving: Collection[Json],
+        *,
+        sleeps: bool,
     ) -> None:
         """While a `leaving` server runs, one new instance does not count as unavailable."""
-        self._ctx = ctx = estate.ctx
+        self._ctx = ctx = resources.ctx
         assert isinstance(ctx.status, InstanceSetStatus)
         self._limit = spec.max_unavailable
         self._sleeps = sleeps
-        self._servers = {c.name: estate.holdings.get(SERVER, c.name) for c in spec.instance_config}
+        self._servers = {c.name: resources.owned.get(SERVER, c.name) for c in spec.instance_config}
         self._updating = self._servers.keys() & ctx.status.updating
         self._unavailable = self._updating | {
             name for name, server in self._servers.items() if is_unavailable(server)
         }
-        self._stand_ins = {server["id"] for server in leaving if is_running(server)}
+        self._still_serving = {server["id"] for server in leaving if is_running(server)}
         self._note()
 
     async def begin(self, name: str) -> None:
@@ -70,9 +75,9 @@ class Rollout:
         """Whether a leaving server may be deleted now. If so, it no longer stands in."""
         # One that is asleep serves nobody now, but will stand in again in the morning.
         will_wake = SLEPT in server["metadata"] and not SERVER.fault(server)
-        if (server["id"] in self._stand_ins or will_wake) and self._is_full():
+        if (server["id"] in self._still_serving or will_wake) and self._is_full():
             return False
-        self._stand_ins.discard(server["id"])
+        self._still_serving.discard(server["id"])
         return True
 
     def queued(self, name: str) -> Queued:
@@ -83,7 +88,7 @@ class Rollout:
         return Queued("InProgress", message, after=self._ctx.poll(inf))
 
     def _is_full(self) -> bool:
-        return len(self._unavailable) - len(self._stand_ins) >= self._limit
+        return len(self._unavailable) - len(self._still_serving) >= self._limit
 
     def _note(self) -> None:
         self._ctx.note(updating=sorted(self._updating))

@@ -16,7 +16,7 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
     SchedulerHint,
 )
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.resources.base import given
+from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.nova import IMAGE, SHAPE
 from ebbtide.watchers.resources import Json
@@ -72,7 +72,7 @@ async def at_creation(config: InstanceConfig, ports: Sequence[str], look_up: Loo
     password = config.admin_pass
     if config.admin_pass_from:
         password = (await look_up.secret(config.admin_pass_from)).decode(errors="replace")
-    return given(
+    return omit_none(
         flavorRef=(await look_up.flavor(config.flavor_id, config.flavor_name))["id"],
         imageRef=None if config.boot_volume() else image,
         block_device_mapping_v2=devices or None,
@@ -96,7 +96,7 @@ async def _device(device: BlockDevice, number: int, look_up: Lookups) -> Json:
     elif device.volume:
         uuid = await look_up.reference(VOLUME, device.volume)
     same = {"volume_size", "volume_type", "device_type", "disk_bus", "guest_format"}
-    return device.model_dump(include=same, exclude_none=True) | given(
+    return device.model_dump(include=same, exclude_none=True) | omit_none(
         source_type=device.source,
         uuid=uuid,
         destination_type=device.destination_type or "volume",

@@ -9,12 +9,16 @@ from ebbtide.reconcilers.openstack.api.load_balancer import (
     LoadBalancerSpec,
     Pool,
 )
-from ebbtide.reconcilers.openstack.engine.kind import Kind
+from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import Estate, Extras, Plan
+from ebbtide.reconcilers.openstack.engine.manager import (
+    CreationFields,
+    ResourceManager,
+    ResourcePlan,
+)
 from ebbtide.reconcilers.openstack.kinds.load_balancer import members, renames, repairs
 from ebbtide.reconcilers.openstack.kinds.port import follow_floating_ip
-from ebbtide.reconcilers.openstack.resources.base import given
+from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.octavia import (
     HEALTH_MONITOR,
@@ -25,15 +29,15 @@ from ebbtide.reconcilers.openstack.resources.octavia import (
 from ebbtide.watchers.resources import Json
 
 
-class LoadBalancerKind(Kind[LoadBalancerSpec]):
+class LoadBalancerKind(OpenStackKind[LoadBalancerSpec]):
     model = LoadBalancer
     types = (FLOATING_IP, LOAD_BALANCER, LISTENER, HEALTH_MONITOR, POOL)
     follows = ("InstanceSet", "SecurityGroup", "Port")
 
-    def plan(self, name: str, spec: LoadBalancerSpec) -> Plan:
+    def plan(self, name: str, spec: LoadBalancerSpec) -> ResourcePlan:
         only = {"": spec.name or name}
         pools = [(each, pool) for each in spec.listeners for pool in each.pools or ()]
-        planned: Plan = {
+        planned: ResourcePlan = {
             LOAD_BALANCER: only,
             LISTENER: {each.key: each.key for each in spec.listeners},
             POOL: {each.pool_key(pool): f"{pool.name} of {each.key}" for each, pool in pools},
@@ -54,9 +58,11 @@ class LoadBalancerKind(Kind[LoadBalancerSpec]):
         ]
         return {"member": found}
 
-    async def converge(self, spec: LoadBalancerSpec, estate: Estate, look_up: Lookups) -> str:
-        ctx, planned = estate.ctx, self.plan("", spec)
-        balancer = await estate.ensure(
+    async def apply(
+        self, spec: LoadBalancerSpec, resources: ResourceManager, look_up: Lookups
+    ) -> str:
+        ctx, planned = resources.ctx, self.plan("", spec)
+        balancer = await resources.ensure(
             LOAD_BALANCER, "", await _wanted(spec, ctx.obj.key.name, look_up)
         )
         ctx.note(
@@ -65,29 +71,31 @@ class LoadBalancerKind(Kind[LoadBalancerSpec]):
             operating_status=balancer["operating_status"],
         )
         with ctx.continue_on_error():
-            await follow_floating_ip(spec.floating_ip, balancer["vip_port_id"], estate, look_up)
-        rename, listeners = renames.of_listeners(spec, estate), spec.listeners
-        if rename.hold:
+            await follow_floating_ip(spec.floating_ip, balancer["vip_port_id"], resources, look_up)
+        rename, listeners = renames.of_listeners(spec, resources), spec.listeners
+        if rename.blocker:
             listeners = [each for each in listeners if each.key not in rename.added]
         # These are in the way of their successors. A pool is not, and serves until it has one.
-        kept_pools = {raw["default_pool_id"] for raw in rename.removed if rename.hold}
-        for raw in estate.holdings.surplus(LISTENER, planned[LISTENER]):
-            if not (rename.hold and raw in rename.removed):
-                await estate.remove(LISTENER, raw)
-        for raw in estate.holdings.surplus(HEALTH_MONITOR, planned[HEALTH_MONITOR]):
+        kept_pools = {raw["default_pool_id"] for raw in rename.removed if rename.blocker}
+        for raw in resources.owned.surplus(LISTENER, planned[LISTENER]):
+            if not (rename.blocker and raw in rename.removed):
+                await resources.remove(LISTENER, raw)
+        for raw in resources.owned.surplus(HEALTH_MONITOR, planned[HEALTH_MONITOR]):
             if kept_pools.isdisjoint(pool["id"] for pool in raw["pools"]):
-                await estate.remove(HEALTH_MONITOR, raw)
-        ctx.note(listeners=[await _listener(each, balancer, estate, look_up) for each in listeners])
-        if rename.hold:
-            raise rename.hold
-        for raw in estate.holdings.surplus(POOL, planned[POOL]):
-            await estate.remove(POOL, raw)
+                await resources.remove(HEALTH_MONITOR, raw)
+        ctx.note(
+            listeners=[await _listener(each, balancer, resources, look_up) for each in listeners]
+        )
+        if rename.blocker:
+            raise rename.blocker
+        for raw in resources.owned.surplus(POOL, planned[POOL]):
+            await resources.remove(POOL, raw)
         return f"It has {counted(len(spec.listeners), 'listener')}."
 
-    async def tear_down(self, spec: LoadBalancerSpec | None, estate: Estate) -> None:
+    async def cleanup(self, spec: LoadBalancerSpec | None, resources: ResourceManager) -> None:
         for type_ in FLOATING_IP, LOAD_BALANCER:  # Its parts go with it.
-            for raw in estate.holdings.owned(type_):
-                await estate.remove(type_, raw)
+            for raw in resources.owned.of_type(type_):
+                await resources.remove(type_, raw)
 
 
 async def _wanted(spec: LoadBalancerSpec, name: str, look_up: Lookups) -> Json:
@@ -101,7 +109,7 @@ async def _wanted(spec: LoadBalancerSpec, name: str, look_up: Lookups) -> Json:
         "flavor_id",
         "availability_zone",
     }
-    return spec.model_dump(include=same, exclude_none=True) | given(
+    return spec.model_dump(include=same, exclude_none=True) | omit_none(
         name=spec.name or name,
         vip_network_id=network,
         vip_subnet_id=await look_up.subnet(spec.vip_subnet_id, spec.vip_subnet, network),
@@ -114,7 +122,7 @@ async def _wanted(spec: LoadBalancerSpec, name: str, look_up: Lookups) -> Json:
 
 
 async def _listener(
-    listener: Listener, balancer: Json, estate: Estate, look_up: Lookups
+    listener: Listener, balancer: Json, resources: ResourceManager, look_up: Lookups
 ) -> ListenerStatus:
     """Its pool is filled first, so that it never answers with nobody behind it."""
     wanted, serving = listener.model_dump(exclude={"pools"}, exclude_none=True), []
@@ -129,11 +137,11 @@ async def _listener(
         raw = await repairs.ensure_part(
             POOL,
             key,
-            fields | given(lb_algorithm=pool.lb_method, session_persistence=persistence),
+            fields | omit_none(lb_algorithm=pool.lb_method, session_persistence=persistence),
             inside,
-            estate,
+            resources,
         )
-        serving = await _follow_members(pool, raw, estate, look_up)
+        serving = await _follow_members(pool, raw, resources, look_up)
         if monitor := pool.health_monitor:
             fields, of_pool = (
                 monitor.model_dump(exclude_none=True),
@@ -144,36 +152,38 @@ async def _listener(
                 f"{key}/{monitor.type}",
                 fields | {"name": pool.name},
                 of_pool,
-                estate,
+                resources,
             )
         wanted["default_pool_id"] = raw["id"]
-    made = await repairs.ensure_part(LISTENER, listener.key, wanted, inside, estate)
+    made = await repairs.ensure_part(LISTENER, listener.key, wanted, inside, resources)
     return ListenerStatus(
         name=listener.name, id=made["id"], pool_id=made["default_pool_id"], members=serving
     )
 
 
-async def _follow_members(pool: Pool, raw: Json, estate: Estate, look_up: Lookups) -> list[str]:
-    present = await estate.cloud.list(POOL.service, POOL.url(raw, "members"), "members")
+async def _follow_members(
+    pool: Pool, raw: Json, resources: ResourceManager, look_up: Lookups
+) -> list[str]:
+    present = await resources.cloud.list(POOL.service, POOL.url(raw, "members"), "members")
     wanted = []
     for member in pool.members:
         fields = member.model_dump(
             exclude={"instance_set", "subnet", "subnet_id"}, exclude_none=True
         )
-        fields |= given(subnet_id=await look_up.subnet(member.subnet_id, member.subnet, None))
+        fields |= omit_none(subnet_id=await look_up.subnet(member.subnet_id, member.subnet, None))
         if (name := member.instance_set) is None:
             wanted.append({"name": ""} | fields)
             continue
-        source = look_up.neighbour("InstanceSet", name)
+        source = look_up.cached_object("InstanceSet", name)
         wanted += members.of_set(name, source, fields, present)
         if source is None:
-            estate.ctx.defer_error(
+            resources.ctx.defer_error(
                 Progressing(
                     "ReferenceNotFound", f"There is no InstanceSet {name} in this namespace."
                 )
             )
         elif not members.is_complete(source):
-            estate.ctx.defer_error(
+            resources.ctx.defer_error(
                 Progressing(
                     "ReferenceNotReady",
                     f"Not every instance of the InstanceSet {name} has a server yet.",
@@ -181,31 +191,31 @@ async def _follow_members(pool: Pool, raw: Json, estate: Estate, look_up: Lookup
             )
     is_stranded = not wanted and any(member.instance_set for member in pool.members)
     if not is_stranded:
-        await _send_members(raw, wanted, present, estate)
+        await _send_members(raw, wanted, present, resources)
     return sorted(_endpoint(each) for each in present if not POOL.fault(each))
 
 
 async def _send_members(
-    pool: Json, wanted: list[Json], present: list[Json], estate: Estate
+    pool: Json, wanted: list[Json], present: list[Json], resources: ResourceManager
 ) -> None:
     body = {"members": members.batch(wanted, present)}
     request = POOL.request("set the members of", "PUT", pool, "members", body=body)
     if members.differ(wanted, present):
-        await estate.begin(POOL, pool, request)
+        await resources.begin(POOL, pool, request)
     elif failed := sorted(_endpoint(each) for each in present if POOL.fault(each)):
         names = listing(failed, separator=", ")
         problem = f"Octavia reports ERROR for the member {names} of {POOL.describe(pool)}."
-        await repairs.resend(POOL, pool, "members", request, estate, problem=problem)
+        await repairs.resend(POOL, pool, "members", request, resources, problem=problem)
     elif not any(map(POOL.busy, present)):
-        repairs.reset_backoff(POOL, pool, "members", estate)
+        repairs.reset_backoff(POOL, pool, "members", resources)
 
 
 def _endpoint(member: Json) -> str:
     return f"{member['address']}:{member['protocol_port']}"
 
 
-def _constant(fields: Json) -> Extras:
-    async def extras() -> Json:
+def _constant(fields: Json) -> CreationFields:
+    async def creation_fields() -> Json:
         return fields
 
-    return extras
+    return creation_fields

@@ -8,7 +8,7 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceStatus,
 )
 from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
-from ebbtide.reconcilers.openstack.resources.base import covers, given
+from ebbtide.reconcilers.openstack.resources.base import covers, omit_none
 from ebbtide.watchers.resources import Json
 
 #: What a member has when the spec does not say.
@@ -47,7 +47,7 @@ def of_set(
     for instance in dict.fromkeys([*names, *staying]):
         status, label = seen.get(instance), f"{name}/{instance}"[-255:]
         if status and _can_serve(status):
-            where = given(name=label, address=status.address, subnet_id=status.subnet_id)
+            where = omit_none(name=label, address=status.address, subnet_id=status.subnet_id)
             members.append(where | template | {"name": label})
         elif label in had:
             members.append(had[label])

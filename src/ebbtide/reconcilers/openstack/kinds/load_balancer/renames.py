@@ -1,7 +1,7 @@
 """This module finds renamed listeners."""
 
 from ebbtide.reconcilers.openstack.api.load_balancer import Listener, LoadBalancerSpec
-from ebbtide.reconcilers.openstack.engine.manager import Estate
+from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.renames import (
     Rename,
     missing_rename_approval,
@@ -10,18 +10,18 @@ from ebbtide.reconcilers.openstack.kinds.renames import (
 from ebbtide.reconcilers.openstack.resources.octavia import LISTENER, POOL
 
 
-def of_listeners(spec: LoadBalancerSpec, estate: Estate) -> Rename:
-    holdings = estate.holdings
+def of_listeners(spec: LoadBalancerSpec, resources: ResourceManager) -> Rename:
+    owned = resources.owned
 
     def is_new(listener: Listener) -> bool:
-        pools = (holdings.is_new(POOL, listener.pool_key(pool)) for pool in listener.pools or ())
-        return holdings.is_new(LISTENER, listener.key) and all(pools)
+        pools = (owned.is_new(POOL, listener.pool_key(pool)) for pool in listener.pools or ())
+        return owned.is_new(LISTENER, listener.key) and all(pools)
 
     added = [each.key for each in spec.listeners if is_new(each)]
     removed = [
         raw
-        for raw in holdings.surplus(LISTENER, [each.key for each in spec.listeners])
-        if not holdings.record(LISTENER, raw).doomed
+        for raw in owned.surplus(LISTENER, [each.key for each in spec.listeners])
+        if not owned.record(LISTENER, raw).doomed
     ]
     old = [f"{raw['protocol']}/{raw['protocol_port']}" for raw in removed]
     message = (
@@ -31,5 +31,5 @@ def of_listeners(spec: LoadBalancerSpec, estate: Estate) -> Rename:
     return Rename(
         added,
         removed,
-        missing_rename_approval(estate, "listeners", message) if added and removed else None,
+        missing_rename_approval(resources, "listeners", message) if added and removed else None,
     )

@@ -10,11 +10,15 @@ from typing import Literal
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
-from ebbtide.reconcilers.openstack.api.common import Sent
-from ebbtide.reconcilers.openstack.engine.manager import REPEATS, Estate, Extras
-from ebbtide.reconcilers.openstack.resources.base import Request, Type
+from ebbtide.reconcilers.openstack.api.common import SentRequest
+from ebbtide.reconcilers.openstack.engine.manager import (
+    RESEND_BACKOFF,
+    CreationFields,
+    ResourceManager,
+)
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
 from ebbtide.reconcilers.openstack.resources.markers import slot_of
-from ebbtide.reconcilers.openstack.resources.octavia import InTags
+from ebbtide.reconcilers.openstack.resources.octavia import MarkedInTags
 from ebbtide.watchers.resources import Json
 
 #: A pool's members have no records, so their backoff is kept in the pool's, beside its own.
@@ -22,34 +26,38 @@ Subject = Literal["itself", "members"]
 
 
 async def ensure_part(
-    type_: InTags, key: str, wanted: Json, extras: Extras, estate: Estate
+    type_: MarkedInTags,
+    key: str,
+    wanted: Json,
+    creation_fields: CreationFields,
+    resources: ResourceManager,
 ) -> Json:
-    """Like `Estate.ensure`, but a part in ERROR is updated, unless its replacement is approved."""
-    raw = estate.holdings.get(type_, key)
+    """Like `ResourceManager.ensure`, but a part in ERROR is updated, unless its replacement is approved."""
+    raw = resources.owned.get(type_, key)
     if raw and type_.fault(raw):
-        failed_at = estate.holdings.record(type_, raw).failed_at or estate.ctx.now
-        estate.holdings.remember(type_, raw, failed_at=failed_at)
-        if how := estate.lacks_consent_to_replace(type_, raw, wanted):
-            marked = type_.marked(wanted, estate.holdings.mark(slot_of(type_.name, key)))
+        failed_at = resources.owned.record(type_, raw).failed_at or resources.ctx.now
+        resources.owned.remember(type_, raw, failed_at=failed_at)
+        if how := resources.lacks_consent_to_replace(type_, raw, wanted):
+            marked = type_.with_marker(wanted, resources.owned.mark(slot_of(type_.name, key)))
             problem = (
                 f"Octavia reports ERROR for {type_.describe(raw)}, which may still be serving."
             )
             other_cure = f"Replacing it instead would drop its connections. {how}"
             request = type_.repetition(marked, raw)
-            await resend(type_, raw, "itself", request, estate, problem=problem, hint=other_cure)
+            await resend(type_, raw, "itself", request, resources, problem=problem, hint=other_cure)
             return raw
     elif raw and not type_.busy(raw):
-        estate.holdings.remember(type_, raw, failed_at=None)
-        reset_backoff(type_, raw, "itself", estate)
-    return await estate.ensure(type_, key, wanted, extras)
+        resources.owned.remember(type_, raw, failed_at=None)
+        reset_backoff(type_, raw, "itself", resources)
+    return await resources.ensure(type_, key, wanted, creation_fields)
 
 
 async def resend(
-    type_: Type,
+    type_: ResourceType,
     raw: Json,
     subject: Subject,
-    request: Request,
-    estate: Estate,
+    request: CloudRequest,
+    resources: ResourceManager,
     *,
     problem: str,
     hint: str = "",
@@ -58,21 +66,27 @@ async def resend(
 
     Otherwise the problem is reported at the end of the pass, so that it holds up no other part.
     """
-    ctx, holdings = estate.ctx, estate.holdings
-    repairs, which = holdings.record(type_, raw).repairs, digest(request, holdings.asked)
+    ctx, owned = resources.ctx, resources.owned
+    repairs, which = owned.record(type_, raw).repairs, digest(request, owned.asked)
     last = repairs.get(subject)
     times = last.times if last and last.request == which else 0
-    if last and times and (due := last.time + timedelta(seconds=REPEATS.delay(times))) > ctx.now:
+    if (
+        last
+        and times
+        and (due := last.time + timedelta(seconds=RESEND_BACKOFF.delay(times))) > ctx.now
+    ):
         message = f"{problem} It will be updated again at {format_time(due)}. {hint}".rstrip()
         wait = (due - ctx.now).total_seconds()
         ctx.defer_error(Progressing("ResourceFailed", message, after=wait))
         return
-    await estate.send(request)
-    sent = Sent(request=which, time=ctx.now, times=times + 1)
-    holdings.remember(type_, raw, repairs=repairs | {subject: sent})
-    raise estate.asked_to(request)
+    await resources.send(request)
+    sent = SentRequest(request=which, time=ctx.now, times=times + 1)
+    owned.remember(type_, raw, repairs=repairs | {subject: sent})
+    raise resources.asked_to(request)
 
 
-def reset_backoff(type_: Type, raw: Json, subject: Subject, estate: Estate) -> None:
-    repairs = estate.holdings.record(type_, raw).repairs
-    estate.holdings.remember(type_, raw, repairs={k: v for k, v in repairs.items() if k != subject})
+def reset_backoff(
+    type_: ResourceType, raw: Json, subject: Subject, resources: ResourceManager
+) -> None:
+    repairs = resources.owned.record(type_, raw).repairs
+    resources.owned.remember(type_, raw, repairs={k: v for k, v in repairs.items() if k != subject})
