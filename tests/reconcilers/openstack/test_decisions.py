@@ -10,7 +10,7 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceSetSpec, InstanceSetStatus
 from ebbtide.reconcilers.openstack.api.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
-from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import PowerAction, next_action
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import ServerAction, next_action
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import disk_at_risk
 from ebbtide.reconcilers.openstack.kinds.load_balancer import members
 from ebbtide.reconcilers.openstack.resources.base import covers
@@ -20,13 +20,13 @@ from tests.support.openstack.team import NETWORK, SMALL, named
 
 #: Nova's state machine: the states that each action is allowed in, and where it leads.
 NOVA = {
-    PowerAction.START: (["SHUTOFF"], "ACTIVE"),
-    PowerAction.STOP: (["ACTIVE"], "SHUTOFF"),
-    PowerAction.PAUSE: (["ACTIVE"], "PAUSED"),
-    PowerAction.UNPAUSE: (["PAUSED"], "ACTIVE"),
-    PowerAction.RESUME: (["SUSPENDED"], "ACTIVE"),
-    PowerAction.SHELVE: (["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED"], "SHELVED_OFFLOADED"),
-    PowerAction.UNSHELVE: (["SHELVED", "SHELVED_OFFLOADED"], "ACTIVE"),
+    ServerAction.START: (["SHUTOFF"], "ACTIVE"),
+    ServerAction.STOP: (["ACTIVE"], "SHUTOFF"),
+    ServerAction.PAUSE: (["ACTIVE"], "PAUSED"),
+    ServerAction.UNPAUSE: (["PAUSED"], "ACTIVE"),
+    ServerAction.RESUME: (["SUSPENDED"], "ACTIVE"),
+    ServerAction.SHELVE: (["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED"], "SHELVED_OFFLOADED"),
+    ServerAction.UNSHELVE: (["SHELVED", "SHELVED_OFFLOADED"], "ACTIVE"),
 }
 STATES = st.sampled_from(["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED_OFFLOADED"])
 WANTED = st.sampled_from([None, "active", "shutoff", "paused", "shelved_offloaded"])
@@ -37,9 +37,9 @@ def settle(status, is_marked_asleep, **due):
         match next_action(status, is_marked_asleep=is_marked_asleep, **due):
             case None:
                 return status, is_marked_asleep
-            case PowerAction.MARK | PowerAction.UNMARK as action:
+            case ServerAction.MARK | ServerAction.UNMARK as action:
                 assert not status.startswith("SHELVED")
-                is_marked_asleep = action is PowerAction.MARK
+                is_marked_asleep = action is ServerAction.MARK
             case action:
                 assert status in NOVA[action][0]
                 status = NOVA[action][1]

@@ -1,7 +1,11 @@
-"""OpenStack servers, security groups and load balancers. Start reading at `resources.py`.
+"""This area builds servers, volumes, ports, security groups and load balancers in OpenStack.
 
-declare   settings, models, kind, kinds/, resources/
-observe   caches, objects, lookups
-decide    markers, resources/, rules, power, members   (no I/O)
-act       reconciler, estate
+Each folder imports only from those below it. Start reading at `engine/manager.py`.
+
+    commands/      adds the area's part of `ebbtide plan`.
+    controllers/   logs in, and takes an object of any kind through a reconcile.
+    kinds/         says which resources each kind has, and in what order they change.
+    engine/        finds an object's resources, and creates, updates or deletes one of them.
+    api/           defines the models of the kinds, and their cached form.
+    resources/     describes each type of OpenStack resource and its marker, without any I/O.
 """

@@ -6,10 +6,7 @@ from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.reconcilers.openstack.kinds.catalog import MODELS
 
 ROLES = Roles(
-    operator=[
-        TO_HOLD,
-        TO_RECORD,
-    ],
-    # They act with the namespace's own credentials, which its editors can read anyway.
+    operator=[TO_HOLD, TO_RECORD],
+    # These kinds act with the namespace's own credentials, which its editors can read anyway.
     editors=[model.resource for model in MODELS],
 )

@@ -1,7 +1,7 @@
-"""What the area's kinds have in common: credentials, look-ups, and the record of resources."""
+"""This module defines what the area's kinds share: credentials, look-ups and resource records."""
 
 import ipaddress
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import re2
 from pydantic import AfterValidator, Field
@@ -13,15 +13,18 @@ from ebbtide.reconcilers.framework.api.models import (
     READY_COLUMNS,
     Column,
     CustomResource,
+    EditableStatusModel,
     Model,
     ObjectName,
     StatusModel,
 )
 from ebbtide.reconcilers.framework.api.status import Status
-from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS
+from ebbtide.reconcilers.framework.reconcile.retries import RetryState
+from ebbtide.reconcilers.openstack.resources.markers import RESERVED_PREFIX
 from ebbtide.watchers.resources import Resource
 
 GROUP = "openstack.ebbtide.io"
+DEFAULT_SECRET = "openstack"
 
 
 def openstack_resource(kind: str, plural: str) -> Resource:
@@ -39,15 +42,15 @@ def _check_regex(text: str) -> str:
 
 
 def _check_metadata(metadata: dict[str, str]) -> dict[str, str]:
-    if any(key.startswith(OWN_KEYS) for key in metadata):
-        raise ValueError(f"keys that begin with {OWN_KEYS} are Ebbtide's own")
+    if any(key.startswith(RESERVED_PREFIX) for key in metadata):
+        raise ValueError(f"keys that begin with {RESERVED_PREFIX} are Ebbtide's own")
     return metadata
 
 
-# It becomes a part of a URL's path.
+# The pattern is strict because an ID becomes a part of a URL's path.
 Id = Annotated[str, Field(max_length=64, pattern="^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 Text = Annotated[str, Field(min_length=1, max_length=255)]
-#: The marker takes the rest of 255.
+#: OpenStack allows 255 characters, and the marker takes the rest of them.
 Description = Annotated[str, Field(max_length=160)]
 Tags = Annotated[
     list[Annotated[str, Field(max_length=60, pattern="^[^/,]+$")]], Field(max_length=40)
@@ -61,7 +64,7 @@ PortNumber = Annotated[int, Field(ge=1, le=65_535)]
 Mac = Annotated[
     str, Field(pattern="^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$"), AfterValidator(str.lower)
 ]
-# In the form that OpenStack gives back, or they would look like drift.
+# Addresses are put into the form that OpenStack returns, or they would look like drift.
 Address = Annotated[
     str,
     Field(max_length=45, pattern="^[0-9A-Fa-f.:]+$"),
@@ -76,19 +79,21 @@ FreeForm = dict[str, Any]
 
 
 class Lookup(Model):
-    """Exactly one resource must match."""
+    """A look-up finds a resource in the cloud. Exactly one resource must match."""
 
     id: Id | None = None
-    """Its ID."""
+    """The resource must have this ID."""
     name: Text | None = None
-    """Its exact name."""
+    """The resource must have exactly this name."""
 
 
-class Reference(Lookup):
+class ResourceReference(Lookup):
+    """This names a resource by its ID, by its name, or by the Ebbtide object that manages it."""
+
     exactly_one = (("id", "name", "ref"),)
 
     ref: ObjectName | None = None
-    """An object of Ebbtide's in this namespace."""
+    """The resource belongs to the Ebbtide object of this name, in the same namespace."""
 
     def __str__(self) -> str:
         return self.ref or self.name or self.id or ""
@@ -96,131 +101,165 @@ class Reference(Lookup):
 
 class NetworkLookup(Lookup):
     external: bool | None = None
-    """Whether it is an external network."""
+    """The network must be external if this is true, and internal if it is false."""
     matching_subnet_cidr: Prefix | None = None
-    """It has a subnet with this CIDR."""
+    """The network must have a subnet with this CIDR."""
     tags: Tags | None = None
-    """It has all of these."""
+    """The network must have all of these tags."""
 
 
 class SubnetLookup(Lookup):
     cidr: Prefix | None = None
-    """Its CIDR. It is looked for within the network that is given beside it."""
+    """The subnet must have this CIDR. If a network is given beside this look-up, only that network
+    is searched.
+    """
     network_id: Id | None = None
-    """Its network, where none is given beside it."""
+    """The subnet must be in the network with this ID, unless a network is given beside this
+    look-up.
+    """
     ip_version: Literal[4, 6] | None = None
-    """Its IP version."""
+    """The subnet must have this IP version."""
     gateway_ip: Address | None = None
-    """Its gateway."""
+    """The subnet must have this gateway address."""
     tags: Tags | None = None
-    """It has all of these."""
+    """The subnet must have all of these tags."""
 
 
 class ImageLookup(Lookup):
     at_most_one = (("id", "name", "name_regex"),)
 
     name_regex: Annotated[Text, AfterValidator(_check_regex)] | None = None
-    """Found anywhere in its name, in RE2's syntax."""
+    """This regular expression, in RE2's syntax, must match somewhere in the image's name."""
     most_recent: bool | None = None
-    """Of several, take the newest. What exists keeps the image that it was made from."""
+    """If this is true and several images match, the newest is used. An existing resource keeps the
+    image that it was made from.
+    """
     visibility: Literal["public", "private", "shared", "community"] | None = None
-    """Its visibility."""
+    """The image must have this visibility."""
     owner: Id | None = None
-    """The project that owns it."""
+    """The image must belong to the project with this ID."""
     tags: Tags | None = None
-    """It has all of these."""
+    """The image must have all of these tags."""
     properties: Metadata | None = None
-    """It has all of these."""
+    """The image must have all of these properties."""
     hidden: bool | None = None
-    """Look among hidden images instead."""
+    """If this is true, hidden images are searched instead of the others."""
     disk_format: Text | None = None
-    """Such as `qcow2`."""
+    """The image must have this disk format, such as `qcow2`."""
     container_format: Text | None = None
-    """Such as `bare`."""
+    """The image must have this container format, such as `bare`."""
     size_min: int | None = Field(default=None, ge=0)
-    """In bytes."""
+    """The image must have at least this many bytes."""
     size_max: int | None = Field(default=None, ge=0)
-    """In bytes."""
+    """The image must have at most this many bytes."""
 
 
 class FloatingIp(Model):
     network: NetworkLookup = Field(default_factory=NetworkLookup)
-    """The external network. By default the only one."""
+    """The floating IP is taken from this external network. By default the cloud's only external
+    network is used.
+    """
     address: Address | None = None
-    """A particular address, if the cloud lets you choose."""
+    """The floating IP gets this address, if the cloud lets you choose."""
 
 
 class SecretKey(Model):
     name: ObjectName
-    """A Secret in this namespace."""
+    """The value is read from the Secret of this name, in the same namespace."""
     key: Text
-    """One of its keys."""
+    """The value is read from this key of the Secret."""
 
 
 class IdentityRef(Model):
-    name: ObjectName = "openstack"
-    """A Secret in this namespace, with the keys `clouds.yaml`, `cloudName` and `cacert`."""
+    name: ObjectName = DEFAULT_SECRET
+    """The credentials are in the Secret of this name, in the same namespace. It has the key
+    `clouds.yaml`, and may have `cloudName` and `cacert`.
+    """
     cloud_name: Text | None = None
-    """The cloud in `clouds.yaml`. By default the key `cloudName`, or the only one."""
+    """This entry of `clouds.yaml` is used. The default is the one that the Secret's key `cloudName`
+    names, or else the only one.
+    """
 
 
 class OpenStackSpec(Model):
     identity_ref: IdentityRef = Field(default_factory=IdentityRef)
-    """The credentials. They may change, but not to another project."""
+    """This names the credentials. They may change, but not to those of another project."""
     region: Text | None = None
-    """By default that of `clouds.yaml`. What has been made cannot move to another."""
+    """The resources are made in this region, and cannot move to another. The default is the region
+    in `clouds.yaml`.
+    """
     tenant_id: Id | None = None
-    """If it is given, the credentials must be for this project."""
+    """If this is set, the credentials must be for the project with this ID."""
     deletion_policy: Literal["Delete", "Retain"] = "Delete"
-    """What becomes of its resources when this object is deleted."""
+    """This says whether the cloud resources are deleted or retained when the object is deleted."""
 
 
 class SentRequest(StatusModel):
+    """This is the form in which the status stores a `RetryState`."""
+
     request: str
-    """A digest of it."""
+    """This digest identifies the request."""
     time: Time
-    """When it was last sent."""
+    """The request was last sent at this time."""
     times: int = 1
-    """How often."""
+    """The request has been sent this many times."""
+
+    @classmethod
+    def of(cls, state: RetryState) -> Self:
+        return cls(request=state.request, time=state.last_tried, times=state.tries)
+
+    @property
+    def retry_state(self) -> RetryState:
+        return RetryState(self.request, self.times, self.time)
 
 
-class ResourceRecord(StatusModel):
+class ResourceRecord(EditableStatusModel):
+    """This records one cloud resource of an object."""
+
     type: str
-    """What it is."""
+    """This is the type of the resource, such as `server` or `port`."""
     id: str
-    """Its ID."""
+    """This is the resource's ID in OpenStack."""
     owner: str = ""
-    """The UID in its marker, once that has been this object's."""
+    """This is the UID in the resource's marker, once that has been this object's UID."""
     asked: str = ""
-    """A digest of the generation and retry that created it."""
+    """This is a digest of the generation and the `ebbtide.io/reconcile-at` value at which the
+    resource was created.
+    """
     doomed: bool = False
-    """Whether Ebbtide is deleting it."""
+    """This is true once Ebbtide has begun to delete the resource."""
     attached: list[str] = Field(default_factory=list)
-    """The ports and volumes that Ebbtide attached to it."""
+    """Ebbtide attached the ports and volumes with these IDs to the server."""
     sent: SentRequest | None = None
-    """A request whose effect has yet to show."""
+    """OpenStack has accepted this request, and its effect has not shown yet."""
     repairs: dict[str, SentRequest] = Field(default_factory=dict)
-    """The last update that was sent because it, or one of its members, is in ERROR."""
+    """These are the last updates that were sent because the resource, or one of its members, is in
+    ERROR.
+    """
     failed_at: Time | None = None
-    """When Ebbtide first saw this part of a load balancer in ERROR, until it has recovered."""
+    """Ebbtide first saw this part of a load balancer in ERROR at this time. The field is removed
+    when the part recovers.
+    """
 
 
 class OpenStackStatus(Status):
     id: str | None = None
-    """The ID of its main resource."""
+    """This is the ID of the object's main resource in OpenStack."""
     project: str = ""
-    """The project and region that its resources are in."""
+    """The object's resources were made under this cluster name, and are in this project and region.
+    """
     types: list[str] = Field(default_factory=list)
-    """The types of resource that it may have made."""
+    """The object may have made resources of these types."""
     resources: dict[str, ResourceRecord] = Field(default_factory=dict)
-    """Its resources, by the last word of their markers."""
+    """This records each of the object's resources, under the last word of the resource's marker."""
 
     def visible_to_referrers(self) -> object:
-        """What other objects read of it."""
+        """Return what other objects read of this status. They are reconciled when it changes."""
         return self.id
 
 
 def columns(*own: Column) -> tuple[Column, ...]:
+    """Return a kind's printer columns, with its own between those that every kind has."""
     return (*READY_COLUMNS, *own, *LAST_COLUMNS)
 
 
@@ -228,9 +267,11 @@ ID = Column("ID", ".status.id", priority=1)
 
 
 class OpenStackResource(CustomResource):
+    """This is the base of the models of the area's kinds."""
+
     annotations: ClassVar[tuple[str, ...]] = (APPROVE, ADOPT)
     columns = columns(ID)
 
     spec: OpenStackSpec
     status: OpenStackStatus = Field(default_factory=OpenStackStatus)
-    """What the operator last saw."""
+    """The status reports what the operator last saw."""

@@ -1,4 +1,4 @@
-"""The model of an InstanceSet."""
+"""This module defines the model of an InstanceSet."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from ebbtide.reconcilers.openstack.api.common import (
     OpenStackResource,
     OpenStackSpec,
     OpenStackStatus,
-    Reference,
+    ResourceReference,
     SecretKey,
     Tags,
     Text,
@@ -33,10 +33,10 @@ from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER
 PowerState = Literal["active", "shutoff", "paused", "shelved_offloaded"]
 Sleep = Literal["Stop", "Shelve"]
 
-#: Nova's limit on what it is sent, which is base64.
+#: Nova accepts 65,535 bytes of user data, and counts them after encoding in base64.
 LARGEST_USER_DATA = 65_535 // 4 * 3
 
-#: An entry that gives one of a group replaces whichever of them is shared.
+#: If an instance sets one field of a group, it inherits none of that group from `sharedConfig`.
 _ALTERNATIVES = (
     ("flavor_name", "flavor_id"),
     ("image_name", "image_id", "image"),
@@ -49,8 +49,10 @@ _ALTERNATIVES = (
 class PortEntry(PortConfig):
     exactly_one = (("network_id", "network", "port"),)
 
-    port: Reference | None = None
-    """A port that exists, such as a Port's. It is attached as it is."""
+    port: ResourceReference | None = None
+    """This existing port, such as that of a Port object, is attached as it is. No other field may
+    be set with it.
+    """
 
     @model_validator(mode="after")
     def _is_one_or_the_other(self) -> Self:
@@ -62,8 +64,10 @@ class PortEntry(PortConfig):
 class VolumeEntry(VolumeConfig):
     exactly_one = (("size", "volume"),)
 
-    volume: Reference | None = None
-    """A volume that exists, such as a Volume's. It is attached as it is."""
+    volume: ResourceReference | None = None
+    """This existing volume, such as that of a Volume object, is attached as it is. No other field
+    may be set with it.
+    """
 
     @model_validator(mode="after")
     def _is_one_or_the_other(self) -> Self:
@@ -76,23 +80,24 @@ class NetworkEntry(Model):
     exactly_one = (("uuid", "name", "port"),)
 
     uuid: Id | None = None
-    """The network."""
+    """The server gets a port on the network with this ID."""
     name: Text | None = None
-    """The same, by name."""
+    """The server gets a port on the network with this name."""
     port: Id | None = None
-    """A port that exists."""
+    """The server gets the existing port with this ID."""
     fixed_ip_v4: Address | None = None
-    """By default a free one."""
+    """The port gets this IPv4 address. By default Neutron chooses a free one."""
     fixed_ip_v6: Address | None = None
-    """By default a free one."""
+    """The port gets this IPv6 address. By default Neutron chooses a free one."""
     mac: Mac | None = None
-    """By default Neutron chooses."""
+    """The port gets this MAC address. By default Neutron chooses one."""
     access_network: bool | None = None
-    """Whether the instance is reached through this one, and not the first."""
+    """If this is true, the instance is reached through this network instead of the first one."""
 
     def as_port(self) -> PortEntry:
+        """Return the entry of `portConfig` that means the same."""
         if self.port:
-            return PortEntry(port=Reference(id=self.port))
+            return PortEntry(port=ResourceReference(id=self.port))
         addresses = [{"ipAddress": each} for each in (self.fixed_ip_v4, self.fixed_ip_v6) if each]
         network = omit_none(id=self.uuid, name=self.name)
         return PortEntry.model_validate(
@@ -104,31 +109,37 @@ class BlockDevice(Model):
     at_most_one = (("uuid", "image", "volume"),)
 
     source_type: Literal["image", "volume", "snapshot", "blank"] | None = None
-    """It follows from `image` or `volume`."""
+    """The device is made from this type of source. It can be left out if `image` or `volume` is
+    set.
+    """
     uuid: Id | None = None
-    """The ID of the source."""
+    """The device is made from the image, volume or snapshot with this ID."""
     image: ImageLookup | None = None
-    """An image, by look-up."""
-    volume: Reference | None = None
-    """A volume that exists, such as a Volume's."""
+    """The device is made from the image that this look-up finds."""
+    volume: ResourceReference | None = None
+    """The device is this existing volume, such as that of a Volume object."""
     destination_type: Literal["volume", "local"] | None = None
-    """By default volume."""
+    """This says whether the device is a volume or a local disk. The default is `volume`."""
     volume_size: int | None = Field(default=None, ge=1)
-    """In GiB. That of the boot volume can grow."""
+    """The device has this size in GiB. The boot volume can grow later."""
     volume_type: Text | None = None
-    """Of a volume that is made."""
+    """A volume that is made for the device has this type."""
     boot_index: int | None = Field(default=None, ge=-1)
-    """By default 0 for the first device, and -1, not bootable, for the others."""
+    """This is the device's place in the boot order. The default is 0 for the first device, and -1,
+    which means not bootable, for the others.
+    """
     delete_on_termination: bool | None = None
-    """Whether the volume goes with the server. By default false."""
+    """If this is true, the volume is deleted with the server. The default is false."""
     device_type: Text | None = None
-    """Such as `disk` or `cdrom`."""
+    """The guest sees this type of device, such as `disk` or `cdrom`."""
     disk_bus: Text | None = None
-    """Such as `virtio` or `scsi`."""
+    """The device is on this bus, such as `virtio` or `scsi`."""
     guest_format: Text | None = None
-    """For a blank, local device."""
+    """A blank local device is given this format, such as `swap`."""
     multiattach: bool | None = None
-    """Whether several instances may name this one volume. Its type must allow that."""
+    """If this is true, several instances may name the same volume. The volume's type must allow
+    that.
+    """
 
     @property
     def source(self) -> str | None:
@@ -151,107 +162,130 @@ class BlockDevice(Model):
 
 class SchedulerHint(Model):
     group: Id | None = None
-    """A server group."""
+    """The server joins the server group with this ID."""
     same_hosts: list[Id] | None = Field(default=None, max_length=50)
-    """On the host of these servers."""
+    """The server is placed on the same host as the servers with these IDs."""
     different_hosts: list[Id] | None = Field(default=None, max_length=50)
-    """Not on the host of these servers."""
+    """The server is not placed on a host of the servers with these IDs."""
     queries: list[Text] | None = Field(default=None, max_length=50)
-    """For the JSON filter: an operator, a variable and a value."""
+    """This query is passed to Nova's JSON filter. It has an operator, a variable and a value."""
     target_cell: Text | None = None
-    """In this cell."""
+    """The server is placed in this cell."""
     different_cells: list[Text] | None = Field(default=None, max_length=50)
-    """Not in these cells."""
+    """The server is not placed in any of these cells."""
     build_near_host_ip: Annotated[str, Field(max_length=49)] | None = None
-    """On a host in this CIDR."""
+    """The server is placed on a host whose address is in this CIDR."""
     additional_properties: dict[str, Text] | None = Field(default=None, max_length=50)
-    """Any other hints."""
+    """These other hints are passed to Nova's scheduler as they are."""
 
 
 class VendorOptions(Model):
     ignore_resize_confirmation: bool | None = None
-    """For a cloud that confirms a resize by itself."""
+    """If this is true, Ebbtide does not confirm a resize. Use it for a cloud that confirms resizes
+    by itself.
+    """
     detach_ports_before_destroy: bool | None = None
-    """For a cloud that would delete them with the server."""
+    """If this is true, the ports are detached before the server is deleted. Use it for a cloud that
+    would delete them with the server.
+    """
 
 
 class ServerConfig(Model):
-    """No field has a default here, or an entry's default would replace the shared value."""
+    """This configures a server, for all instances of a set or for one.
+
+    No field has a default, because an instance's default would replace the shared value.
+    """
 
     at_most_one = _ALTERNATIVES
 
     flavor_name: Text | None = None
-    """A change resizes the server, which reboots it."""
+    """The server has the flavor with this name. A change resizes the server, which reboots it."""
     flavor_id: Id | None = None
-    """The same, by ID."""
+    """The server has the flavor with this ID. A change resizes the server, which reboots it."""
     image_name: Text | None = None
-    """For a server that does not boot from a block device."""
+    """The server boots from the image with this name, unless it boots from a block device."""
     image_id: Id | None = None
-    """The same, by ID."""
+    """The server boots from the image with this ID, unless it boots from a block device."""
     image: ImageLookup | None = None
-    """The same, by look-up."""
+    """The server boots from the image that this look-up finds, unless it boots from a block device.
+    """
     block_devices: list[BlockDevice] | None = Field(default=None, max_length=16)
-    """The disks that it is made with."""
+    """The server is created with these disks."""
     port_config: list[PortEntry] | None = Field(default=None, max_length=16)
-    """The ports that it boots with. They replace `networks`."""
+    """The server boots with these ports. If this is set, `networks` is ignored."""
     secondary_port_config: list[PortEntry] | None = Field(default=None, max_length=16)
-    """The ports that are attached once it has booted."""
+    """These ports are attached once the server has booted."""
     data_volumes_config: list[VolumeEntry] | None = Field(default=None, max_length=16)
-    """The volumes that are attached once it has booted. Name them, or they go by position."""
+    """These volumes are attached once the server has booted. A volume without a name is identified
+    by its position in the list.
+    """
     networks: list[NetworkEntry] | None = Field(default=None, max_length=16)
-    """A shorter form of `portConfig`."""
+    """The server boots with a port on each of these networks. This is a shorter form of
+    `portConfig`.
+    """
     network_mode: Literal["auto", "none"] | None = None
-    """For a server with no ports. By default auto."""
-    security_groups: list[Reference] | None = Field(default=None, max_length=32)
-    """For each of its own ports that names none."""
+    """This says whether Nova gives a network to a server that has no ports. The default is `auto`.
+    """
+    security_groups: list[ResourceReference] | None = Field(default=None, max_length=32)
+    """Each port that is made for the server gets these security groups, unless it names its own."""
     floating_ip: FloatingIp | None = Field(default=None, alias="floatingIP")
-    """A floating IP that leads to its first port."""
+    """If this is set, the server's first port gets a floating IP."""
     key_pair: Text | None = None
-    """The name of one that the credentials' user has."""
+    """The server gets the key pair with this name, which must belong to the user of the
+    credentials.
+    """
     user_data: str | None = Field(default=None, max_length=LARGEST_USER_DATA)
-    """As it is, not in base64."""
+    """The server gets this user data. Write it as plain text, and not in base64."""
     user_data_from: SecretKey | None = None
-    """The same, from a Secret, which is read only when a server is made."""
+    """The server gets its user data from this Secret, which is read only when a server is created.
+    """
     config_drive: bool | None = None
-    """Whether it gets its metadata on a disk too."""
+    """If this is true, the server also gets its metadata on a disk."""
     metadata: Metadata | None = None
-    """An entry's replaces the shared one whole."""
+    """The server gets this metadata. An instance's metadata replaces all of the shared metadata."""
     tags: Tags | None = None
-    """Ebbtide adds one of its own."""
+    """The server gets these tags, and one of Ebbtide's own besides."""
     admin_pass: Text | None = None
-    """Set at its creation."""
+    """The server gets this administrator's password when it is created."""
     admin_pass_from: SecretKey | None = None
-    """The same, from a Secret."""
+    """The server gets its administrator's password from this Secret when it is created."""
     availability_zone: Text | None = None
-    """Its zone."""
+    """The server is made in this availability zone. A change replaces the server, once it is
+    approved.
+    """
     availability_zone_hints: Text | None = None
-    """The same, but a change of it leaves servers where they are."""
+    """A new server is made in this availability zone. A change leaves existing servers where they
+    are.
+    """
     hypervisor_hostname: Text | None = None
-    """For administrators."""
+    """The server is placed on this hypervisor. Only administrators may set this."""
     scheduler_hints: list[SchedulerHint] | None = Field(default=None, max_length=8)
-    """Where it is placed."""
+    """These hints tell Nova's scheduler where to place the server."""
     power_state: PowerState | None = None
-    """It is enforced. Without it a server starts active, and stays as its owner leaves it."""
+    """The server is kept in this power state. Without this field, a server starts active and then
+    stays as its owner leaves it.
+    """
     stop_before_destroy: bool | None = None
-    """Whether it is shut down before it is deleted."""
+    """If this is true, the server is shut down before it is deleted."""
     force_delete: bool | None = None
-    """Whether to skip the cloud's soft deletion."""
+    """If this is true, the server is deleted at once, even if the cloud uses soft deletion."""
     vendor_options: VendorOptions | None = None
-    """For clouds that behave differently."""
+    """These options are for clouds that behave differently from most."""
 
 
 class InstanceConfig(ServerConfig):
     name: str = Field(min_length=1, max_length=200)
-    """The server's name. A new name means a new server, so a change waits for consent."""
+    """The server gets this name. A new name means a new server, so a change waits for approval."""
 
     def boot_ports(self) -> dict[str, tuple[str, PortEntry]]:
-        """By key, each with its default name."""
+        """Return the default name and the entry of each port that the server boots with, by key."""
         entries = self.port_config or [network.as_port() for network in self.networks or ()]
         return {
             self._key("port", n, e): (f"{self.name}-port-{n}", e) for n, e in enumerate(entries)
         }
 
     def ports(self) -> dict[str, tuple[str, PortEntry]]:
+        """Return the default name and the entry of each boot port and secondary port, by key."""
         entries = enumerate(self.secondary_port_config or ())
         later = {
             self._key("secondary", n, e): (f"{self.name}-secondary-port-{n}", e) for n, e in entries
@@ -259,16 +293,18 @@ class InstanceConfig(ServerConfig):
         return self.boot_ports() | later
 
     def volumes(self) -> dict[str, tuple[str, VolumeEntry]]:
+        """Return the default name and the entry of each data volume, by key."""
         entries = enumerate(self.data_volumes_config or ())
         return {self._key("volume", n, e): (f"{self.name}-dataVolume-{n}", e) for n, e in entries}
 
     def access_port(self) -> str | None:
+        """Return the key of the port that floating IPs and load balancers lead to."""
         chosen = (n for n, each in enumerate(self.networks or ()) if each.access_network)
         keys = list(self.boot_ports())
         return keys[0 if self.port_config else next(chosen, 0)] if keys else None
 
     def boot_volume(self) -> BlockDevice | None:
-        """The device that Nova makes a volume for, and boots from."""
+        """Return the device that the server boots from, if Nova makes a volume for it."""
         for number, device in enumerate(self.block_devices or ()):
             if device.boot_index == 0 or (number, device.boot_index) == (0, None):
                 is_made = device.source != "volume" and device.destination_type != "local"
@@ -276,10 +312,11 @@ class InstanceConfig(ServerConfig):
         return None
 
     def _key(self, role: str, number: int, entry: PortEntry | VolumeEntry) -> str:
+        """Return the key of a port or a volume. Markers store a digest of it."""
         return f"{self.name}/{role}/{f'={entry.name}' if entry.name else number}"
 
     def exclusive_claims(self) -> Iterator[str]:
-        """What no other instance can have too."""
+        """Describe each address, port and volume that no other instance can have as well."""
         for _, port in self.ports().values():
             yield from (
                 f"the address {ip.ip_address}" for ip in port.fixed_ips or () if ip.ip_address
@@ -295,6 +332,7 @@ class InstanceConfig(ServerConfig):
             yield f"the address {self.floating_ip.address}"
 
     def mistakes(self) -> Iterator[str]:
+        """Describe each mistake that shows only once the shared fields have been merged in."""
         if not (self.flavor_name or self.flavor_id):
             yield "needs a flavorName or flavorId"
         if not (self.image_name or self.image_id or self.image or self.block_devices):
@@ -312,17 +350,24 @@ class InstanceConfig(ServerConfig):
 
 class InstanceSetSpec(OpenStackSpec):
     shared_config: ServerConfig = Field(default_factory=ServerConfig)
-    """For every instance."""
+    """Every instance gets these settings, unless its own entry replaces them."""
     instance_config: Annotated[list[InstanceConfig], *keyed_by("name")] = Field(max_length=100)
-    """One entry for each server. A field here replaces the shared one whole."""
+    """The set has one server for each entry. A field of an entry replaces the whole of the same
+    field in `sharedConfig`.
+    """
     sleep: Sleep | None = None
-    """Lets the annotation `ebbtide.io/power` put its running servers to sleep, in this way."""
+    """If this is set, the annotation `ebbtide.io/power` puts the running servers to sleep, by
+    stopping or by shelving them.
+    """
     data_volume_deletion_policy: Literal["Retain", "Delete"] = "Retain"
-    """What becomes of a data volume when the set, its instance or its entry is deleted."""
+    """This says whether a data volume is retained or deleted when the set, its instance or its
+    entry is deleted.
+    """
     max_unavailable: int = Field(default=1, ge=1, le=100)
-    """How many instances may be out of service before a resize or replacement has to wait."""
+    """A resize or a replacement waits while this many instances are out of service."""
 
     def instances(self) -> list[InstanceConfig]:
+        """Return the entry of each instance, with the shared fields merged in."""
         return [self.merged(entry) for entry in self.instance_config]
 
     def merged(self, entry: InstanceConfig) -> InstanceConfig:
@@ -346,50 +391,52 @@ class InstanceSetSpec(OpenStackSpec):
 
 class InstanceStatus(StatusModel):
     name: str
-    """As in the spec."""
+    """This is the instance's name in the spec."""
     id: str | None = None
-    """The server's ID."""
+    """This is the server's ID in Nova."""
     state: str | None = None
-    """Its status in Nova."""
+    """This is the server's status in Nova."""
     problem: str = ""
-    """Why it is not as the spec says."""
+    """This says why the instance does not match the spec."""
     flavor: str | None = None
-    """The name of its flavor."""
+    """This is the name of the server's flavor."""
     image: str | None = None
-    """The ID of the image that it was made from."""
+    """The server was made from the image with this ID."""
     address: str | None = None
-    """The address that load balancers use."""
+    """Load balancers reach the server at this address."""
     subnet_id: str | None = None
-    """The subnet of that address."""
+    """The server's `address` is on the subnet with this ID."""
     addresses: list[str] = Field(default_factory=list)
-    """All of its fixed addresses."""
+    """These are all of the server's fixed addresses."""
     floating_ip: str | None = Field(default=None, alias="floatingIP")
-    """Its floating IP."""
+    """This is the address of the server's floating IP."""
     ports: list[str] = Field(default_factory=list)
-    """The IDs of the ports that are attached."""
+    """The ports with these IDs are attached to the server."""
     volumes: list[str] = Field(default_factory=list)
-    """The IDs of the volumes that are attached."""
+    """The volumes with these IDs are attached to the server."""
     tags: list[str] = Field(default_factory=list)
-    """Without Ebbtide's own."""
+    """These are the server's tags, without Ebbtide's own."""
     metadata: dict[str, str] = Field(default_factory=dict)
-    """Without Ebbtide's own."""
+    """This is the server's metadata, without Ebbtide's own keys."""
 
 
 class InstanceSetStatus(OpenStackStatus):
     instances: list[InstanceStatus] = Field(default_factory=list)
-    """In the order of the spec."""
+    """This reports on each instance, in the order of the spec."""
     ready_instances: str | None = None
-    """How many are as the spec says, such as `2/3`."""
+    """This says how many of the instances match the spec, such as `2/3`."""
     retained_volumes: list[str] = Field(default_factory=list)
-    """The IDs of data volumes that the spec no longer has."""
+    """The data volumes with these IDs have been retained, though the spec no longer has them."""
     updating: list[str] = Field(default_factory=list)
-    """The instances that a change took out of service or a rename added, and are not yet ready."""
+    """These instances are not ready yet, after a change took them out of service or a rename added
+    them.
+    """
     leaving: list[str] = Field(default_factory=list)
-    """The instances that an edit removed while it added others, and that are not yet deleted."""
+    """These instances are not deleted yet, after an edit removed them and added others."""
     applied_generation: int | None = None
-    """The last generation that reached every instance."""
+    """This is the last generation of the spec that has reached every instance."""
     power: str | None = None
-    """The annotation `ebbtide.io/power`, once every server has done as it says."""
+    """This repeats the annotation `ebbtide.io/power`, once every server has done as it says."""
 
     def visible_to_referrers(self) -> object:
         instances = [(i.name, i.state, i.address, i.subnet_id) for i in self.instances]
@@ -397,7 +444,7 @@ class InstanceSetStatus(OpenStackStatus):
 
 
 class InstanceSet(OpenStackResource):
-    """Nova servers, with their ports, volumes and floating IPs."""
+    """An InstanceSet is a set of Nova servers, with their ports, volumes and floating IPs."""
 
     resource = openstack_resource("InstanceSet", "instancesets")
     annotations = (*OpenStackResource.annotations, POWER, ALLOW_DATA_LOSS)
@@ -407,6 +454,6 @@ class InstanceSet(OpenStackResource):
     )
 
     spec: InstanceSetSpec
-    """Its servers."""
+    """The spec describes the set's servers."""
     status: InstanceSetStatus = Field(default_factory=InstanceSetStatus)
-    """What the operator last saw."""
+    """The status reports what the operator last saw."""

@@ -1,4 +1,4 @@
-"""The model of a LoadBalancer."""
+"""This module defines the model of a LoadBalancer."""
 
 import ipaddress
 from collections import Counter
@@ -23,7 +23,7 @@ from ebbtide.reconcilers.openstack.api.common import (
     OpenStackStatus,
     PortNumber,
     Prefix,
-    Reference,
+    ResourceReference,
     SubnetLookup,
     Tags,
     Text,
@@ -34,6 +34,7 @@ from ebbtide.reconcilers.openstack.api.common import (
 Url = Annotated[str, Field(max_length=255)]
 Words = Annotated[list[Text], Field(max_length=16)]
 
+#: For each protocol of a listener, these are the protocols that its pool may have.
 _POOLS = {
     "TCP": ("TCP", "HTTP", "HTTPS", "PROXY", "PROXYV2"),
     "HTTP": ("HTTP", "PROXY", "PROXYV2"),
@@ -45,7 +46,7 @@ _POOLS = {
 
 
 def _networks(prefixes: list[str]) -> list[str]:
-    """As Octavia stores them, with no host bits. Any other form would look like drift."""
+    """Return the prefixes with no host bits, as Octavia stores them, so that they show no drift."""
     return list(dict.fromkeys(str(ipaddress.ip_interface(each).network) for each in prefixes))
 
 
@@ -54,20 +55,20 @@ Networks = Annotated[list[Prefix], Field(max_length=100), AfterValidator(_networ
 
 class OctaviaObject(Model):
     description: Annotated[str, Field(max_length=255)] | None = None
-    """Its description."""
+    """The resource gets this description in Octavia."""
     admin_state_up: bool | None = None
-    """By default true."""
+    """The resource is switched off if this is false. The default is true."""
     tags: Tags | None = None
-    """Ebbtide adds two of its own."""
+    """The resource gets these tags in Octavia, and two of Ebbtide's own besides."""
 
 
 class TlsOptions(OctaviaObject):
     tls_ciphers: Annotated[str, Field(max_length=2048)] | None = None
-    """With colons, as for OpenSSL."""
+    """These TLS ciphers are allowed. Separate them with colons, as for OpenSSL."""
     tls_versions: Words | None = None
-    """Such as `TLSv1.3`."""
+    """These TLS versions are allowed, such as `TLSv1.3`."""
     alpn_protocols: Words | None = None
-    """Such as `h2`."""
+    """These protocols are offered through ALPN, such as `h2`."""
 
 
 class PoolMember(Model):
@@ -75,124 +76,137 @@ class PoolMember(Model):
     at_most_one = (("subnet_id", "subnet"), ("name", "instance_set"))
 
     address: Address | None = None
-    """Of one member."""
+    """The entry stands for one member with this address."""
     instance_set: ObjectName | None = None
-    """An InstanceSet in this namespace, which gives one member for each instance."""
+    """The entry stands for one member for each instance of this InstanceSet, which is in the same
+    namespace.
+    """
     protocol_port: PortNumber
-    """The port that it serves on."""
+    """The member serves on this port."""
     name: Text | None = None
-    """Of one member."""
+    """The member gets this name. It cannot be set together with `instanceSet`."""
     subnet_id: Id | None = None
-    """Where it is reached. By default the instance's subnet, or that of the VIP."""
+    """The member is reached on the subnet with this ID. The default is the instance's subnet, or
+    else the subnet of the VIP.
+    """
     subnet: SubnetLookup | None = None
-    """The same, by look-up."""
+    """The member is reached on the subnet that this look-up finds."""
     weight: int | None = Field(default=None, ge=0, le=256)
-    """By default 1."""
+    """The member gets a share of the traffic in proportion to this weight. The default is 1."""
     backup: bool | None = None
-    """Whether it serves only when no other does."""
+    """If this is true, the member serves only when no other member does."""
     admin_state_up: bool | None = None
-    """By default true."""
+    """The member is switched off if this is false. The default is true."""
     monitor_address: Address | None = None
-    """Another address for the health monitor."""
+    """The health monitor probes this address instead of the member's own."""
     monitor_port: PortNumber | None = None
-    """Another port for the health monitor."""
+    """The health monitor probes this port instead of `protocolPort`."""
 
 
 class HealthMonitor(Model):
     type: Literal["TCP", "HTTP", "HTTPS", "PING", "TLS-HELLO", "UDP-CONNECT", "SCTP"]
-    """How it probes."""
+    """The health monitor sends this type of probe."""
     delay: int = Field(ge=1)
-    """Seconds between probes."""
+    """The health monitor waits this many seconds between probes."""
     timeout: int = Field(ge=1)
-    """Seconds for an answer."""
+    """The health monitor waits this many seconds for an answer."""
     max_retries: int = Field(ge=1, le=10)
-    """Successes until a member is online."""
+    """A member is online after this many successful probes."""
     max_retries_down: int = Field(default=3, ge=1, le=10)
-    """Failures until a member is offline."""
+    """A member is offline after this many failed probes."""
     http_method: Text | None = None
-    """By default GET."""
+    """An HTTP probe uses this method. The default is GET."""
     url_path: Text | None = None
-    """By default `/`."""
+    """An HTTP probe asks for this path. The default is `/`."""
     expected_codes: Text | None = None
-    """Such as `200-204`."""
+    """An HTTP probe succeeds with these status codes, such as `200-204`."""
 
 
 class SessionPersistence(Model):
     type: Literal["SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"]
-    """What ties a client to a member."""
+    """This says what ties a client to one member."""
     cookie_name: Text | None = None
-    """For `APP_COOKIE`."""
+    """The cookie of this name ties a client to a member, if the type is `APP_COOKIE`."""
 
 
 class Pool(TlsOptions):
     name: Text
-    """It need not be unique."""
+    """The pool gets this name, which need not be unique."""
     protocol: Literal["TCP", "HTTP", "HTTPS", "PROXY", "PROXYV2", "UDP", "SCTP"]
-    """Towards the members. A change makes a new pool first."""
+    """The pool speaks this protocol to its members. After a change, a new pool is made before the
+    old one is deleted.
+    """
     lb_method: Literal["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"]
-    """How a member is chosen."""
+    """The pool chooses a member by this method."""
     members: list[PoolMember] = Field(max_length=200)
-    """Any other member is removed."""
+    """The pool has exactly these members. Any other member is removed."""
     health_monitor: HealthMonitor | None = None
-    """Without one, every member counts as healthy."""
+    """This health monitor probes the members. Without one, every member counts as healthy."""
     persistence: SessionPersistence | None = None
-    """By default none."""
+    """This keeps each client on one member. By default there is no session persistence."""
     tls_enabled: bool | None = None
-    """Whether it speaks TLS to the members."""
+    """The pool speaks TLS to its members if this is true."""
     tls_container_ref: Url | None = None
-    """Its client certificate, in the key manager."""
+    """This reference to the key manager gives the client certificate that the pool shows to its
+    members.
+    """
     ca_tls_container_ref: Url | None = None
-    """The members' CA, in the key manager."""
+    """This reference to the key manager gives the CA that signed the members' certificates."""
     crl_container_ref: Url | None = None
-    """That CA's revocation list, in the key manager."""
+    """This reference to the key manager gives the revocation list for the members' certificates."""
 
 
 class Listener(TlsOptions):
     at_most_one = (("pools", "default_pool_id"),)
 
     name: Text
-    """Its name."""
+    """The listener gets this name."""
     protocol: Literal["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "UDP", "SCTP", "PROMETHEUS"]
-    """A change of the protocol or the port replaces the listener, with consent."""
+    """The listener accepts this protocol. A change replaces the listener, once it is approved."""
     protocol_port: PortNumber
-    """The port that it listens on."""
+    """The listener listens on this port. A change replaces the listener, once it is approved."""
     pools: list[Pool] | None = Field(default=None, max_length=1)
-    """Its default pool. Octavia takes no second one."""
+    """The listener sends its traffic to the pool in this list. Octavia allows only one."""
     default_pool_id: Id | None = None
-    """Or a pool that exists."""
+    """The listener sends its traffic to the existing pool with this ID, in place of one in `pools`.
+    """
     connection_limit: int | None = Field(default=None, ge=-1)
-    """By default -1, no limit."""
+    """The listener accepts at most this many connections. The default is -1, which means no limit.
+    """
     allowed_cidrs: Networks | None = None
-    """Who may connect. By default everybody."""
+    """Only clients in these CIDRs may connect. By default every client may."""
     insert_headers: dict[str, Text] | None = Field(default=None, max_length=20)
-    """Such as `X-Forwarded-For: "true"`."""
+    """The listener adds these headers to each request, such as `X-Forwarded-For: "true"`."""
     timeout_client_data: int | None = Field(default=None, ge=0)
-    """In milliseconds."""
+    """A client may be idle for this many milliseconds."""
     timeout_member_connect: int | None = Field(default=None, ge=0)
-    """In milliseconds."""
+    """Connecting to a member may take this many milliseconds."""
     timeout_member_data: int | None = Field(default=None, ge=0)
-    """In milliseconds."""
+    """A member may be idle for this many milliseconds."""
     timeout_tcp_inspect: int | None = Field(default=None, ge=0)
-    """In milliseconds."""
+    """The listener waits this many milliseconds for more TCP packets to inspect."""
     default_tls_container_ref: Url | None = None
-    """Its certificate, in the key manager."""
+    """This reference to the key manager gives the listener's certificate."""
     sni_container_refs: list[Url] | None = Field(default=None, max_length=50)
-    """More certificates, chosen by name."""
+    """These references to the key manager give more certificates, which are chosen by the server
+    name that a client asks for.
+    """
     client_authentication: Literal["NONE", "OPTIONAL", "MANDATORY"] | None = None
-    """Whether clients show a certificate."""
+    """This says whether a client has to show a certificate."""
     client_ca_tls_container_ref: Url | None = None
-    """The clients' CA, in the key manager."""
+    """This reference to the key manager gives the CA that signed the clients' certificates."""
     client_crl_container_ref: Url | None = None
-    """That CA's revocation list, in the key manager."""
+    """This reference to the key manager gives the revocation list for the clients' certificates."""
     hsts_max_age: int | None = Field(default=None, ge=0)
-    """In seconds. It switches HSTS on."""
+    """Setting this switches HSTS on, with a `max-age` of this many seconds."""
     hsts_include_subdomains: bool | None = None
-    """For HSTS."""
+    """The HSTS header has the directive `includeSubDomains` if this is true."""
     hsts_preload: bool | None = None
-    """For HSTS."""
+    """The HSTS header has the directive `preload` if this is true."""
 
     @property
     def key(self) -> str:
+        """Return the key that identifies the listener. Markers store a digest of it."""
         return f"{self.protocol}/{self.protocol_port}"
 
     def pool_key(self, pool: Pool) -> str:
@@ -214,37 +228,43 @@ class LoadBalancerSpec(OctaviaObject, OpenStackSpec):
     )
 
     name: Text | None = None
-    """By default the object's."""
+    """The load balancer gets this name. The default is the object's name."""
     listeners: list[Listener] = Field(max_length=50)
-    """One for each port."""
+    """The load balancer has these listeners, one for each port."""
     vip_address: Address | None = None
-    """By default a free one. Like the other VIP fields, a change replaces it, with consent."""
+    """The load balancer gets this virtual IP address (VIP). By default it gets a free one. A change
+    of the VIP's address, network, subnet or port replaces the load balancer, once it is approved.
+    """
     vip_network_id: Id | None = None
-    """The network of its address."""
+    """The VIP is on the network with this ID."""
     vip_network: NetworkLookup | None = None
-    """The same, by look-up."""
+    """The VIP is on the network that this look-up finds."""
     vip_subnet_id: Id | None = None
-    """The subnet of its address."""
+    """The VIP is on the subnet with this ID."""
     vip_subnet: SubnetLookup | None = None
-    """The same, by look-up."""
+    """The VIP is on the subnet that this look-up finds."""
     vip_port_id: Id | None = None
-    """Or a port that exists."""
-    vip_port: Reference | None = None
-    """The same, by reference or name."""
+    """The VIP uses the existing port with this ID."""
+    vip_port: ResourceReference | None = None
+    """The VIP uses this existing port, which is given by ID, name or reference."""
     vip_qos_policy_id: Id | None = None
-    """The QoS policy of its port."""
+    """The VIP's port gets the QoS policy with this ID."""
     flavor_id: Id | None = None
-    """One of Octavia's flavors."""
+    """The load balancer has the Octavia flavor with this ID."""
     loadbalancer_provider: Text | None = None
-    """Such as `amphora` or `ovn`."""
+    """The load balancer uses this provider, such as `amphora` or `ovn`."""
     availability_zone: Text | None = None
-    """One of Octavia's zones."""
+    """The load balancer is made in this availability zone of Octavia's."""
     security_group_ids: list[Id] | None = Field(default=None, max_length=32)
-    """For its port, in place of Octavia's own. It needs Octavia's API 2.29."""
-    security_groups: list[Reference] | None = Field(default=None, max_length=32)
-    """More groups, by reference or name."""
+    """The VIP's port gets the security groups with these IDs, in place of Octavia's own. This needs
+    version 2.29 of Octavia's API.
+    """
+    security_groups: list[ResourceReference] | None = Field(default=None, max_length=32)
+    """These security groups are added to those in `securityGroupIds`. Each is given by ID, name or
+    reference.
+    """
     floating_ip: FloatingIp | None = Field(default=None, alias="floatingIP")
-    """A floating IP that leads to it."""
+    """If this is set, the load balancer gets a floating IP."""
 
     @model_validator(mode="after")
     def _has_a_place_and_distinct_ports(self) -> Self:
@@ -263,28 +283,31 @@ class LoadBalancerSpec(OctaviaObject, OpenStackSpec):
 
 class ListenerStatus(StatusModel):
     name: str
-    """As in the spec."""
+    """This is the listener's name in the spec."""
     id: str
-    """Its ID."""
+    """This is the listener's ID in Octavia."""
     pool_id: str | None = None
-    """The ID of its pool."""
+    """This is the ID of the listener's pool."""
     members: list[str] = Field(default_factory=list)
-    """The members that are not in ERROR, each as `address:port`."""
+    """These are the pool's members that are not in ERROR, each as `address:port`."""
 
 
 class LoadBalancerStatus(OpenStackStatus):
     address: str | None = None
-    """Its VIP."""
+    """This is the load balancer's virtual IP address."""
     floating_ip: str | None = Field(default=None, alias="floatingIP")
-    """Its floating IP."""
+    """This is the address of the load balancer's floating IP."""
     operating_status: str | None = None
-    """Whether traffic flows, by Octavia's account. It has no bearing on Ready."""
+    """This is Octavia's report of whether traffic flows. It has no effect on the Ready condition.
+    """
     listeners: list[ListenerStatus] = Field(default_factory=list)
-    """In the order of the spec."""
+    """This reports on each listener, in the order of the spec."""
 
 
 class LoadBalancer(OpenStackResource):
-    """An Octavia load balancer, with its listeners, pools, members and health monitors."""
+    """A LoadBalancer is an Octavia load balancer, with its listeners, pools, members and health
+    monitors.
+    """
 
     resource = openstack_resource("LoadBalancer", "loadbalancers")
     columns = columns(
@@ -292,6 +315,6 @@ class LoadBalancer(OpenStackResource):
     )
 
     spec: LoadBalancerSpec
-    """Its address and listeners."""
+    """The spec gives the load balancer's address and listeners."""
     status: LoadBalancerStatus = Field(default_factory=LoadBalancerStatus)
-    """What the operator last saw."""
+    """The status reports what the operator last saw."""

@@ -1,52 +1,50 @@
-"""One of the area's objects as it is cached, and a pass over one."""
+"""This module defines the cached form of the area's objects."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 from pydantic import BaseModel
 
 from ebbtide.reconcilers.framework.api.metadata import is_true
-from ebbtide.reconcilers.framework.api.objects import contents
-from ebbtide.reconcilers.openstack.api.common import (
-    IdentityRef,
-    OpenStackResource,
-    OpenStackSpec,
-    OpenStackStatus,
-)
-from ebbtide.reconcilers.power.legacy_objects import CloudObject, requests
+from ebbtide.reconcilers.framework.api.objects import Spec_co, Status_co
+from ebbtide.reconcilers.openstack.api.common import DEFAULT_SECRET, OpenStackSpec, OpenStackStatus
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
-from ebbtide.watchers.resources import Json, Key, Resource
+from ebbtide.reconcilers.power.objects import CloudObject
+from ebbtide.watchers.resources import Key
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OpenStackObject(CloudObject):
-    #: None when it is invalid.
-    spec: OpenStackSpec | None
-    problem: str
-    #: Apart from the spec, as even an invalid object must be able to clean up.
-    identity: IdentityRef
-    region: str | None
-    #: The names of the objects of this area that it refers to.
-    references: frozenset[str]
-    allows_data_loss: bool
-    status: OpenStackStatus
+class OpenStackObject(CloudObject[Spec_co, Status_co]):
+    """This is an object of any of the area's kinds, as an informer keeps it.
 
-    @classmethod
-    def from_json(cls, model: type[OpenStackResource], resource: Resource, raw: Json) -> Self:
-        found = contents(model, raw)
-        return cls(
-            **requests(resource, raw),
-            **found,
-            identity=IdentityRef.model_validate(raw["spec"].get("identityRef", {})),
-            region=raw["spec"].get("region"),
-            references=frozenset(_references(found["spec"])),
-            allows_data_loss=is_true(raw["metadata"].get("annotations", {}).get(ALLOW_DATA_LOSS)),
-        )
+    What a login needs is read from the raw spec, because an invalid object must still clean up.
+    """
 
     @property
     def secret(self) -> Key:
-        return Key(self.key.namespace, self.identity.name)
+        """Return the key of the Secret that has the object's credentials."""
+        name = self.raw_spec.get("identityRef", {}).get("name", DEFAULT_SECRET)
+        return Key(self.key.namespace, name)
+
+    @property
+    def cloud_name(self) -> str | None:
+        name: str | None = self.raw_spec.get("identityRef", {}).get("cloudName")
+        return name
+
+    @property
+    def region(self) -> str | None:
+        return self.raw_spec.get("region")
+
+    @cached_property
+    def references(self) -> frozenset[str]:
+        """Return the names of the area's objects that the spec refers to."""
+        return frozenset(_references(self.spec))
+
+    @property
+    def allows_data_loss(self) -> bool:
+        return is_true(self.annotations.get(ALLOW_DATA_LOSS))
+
+
+AnyOpenStackObject = OpenStackObject[OpenStackSpec, OpenStackStatus]
 
 
 def _references(node: object) -> Iterator[str]:

@@ -17,7 +17,7 @@ from ebbtide.reconcilers.openstack.api.common import (
     OpenStackResource,
     OpenStackSpec,
     OpenStackStatus,
-    Reference,
+    ResourceReference,
     SubnetLookup,
     Tags,
     Text,
@@ -30,104 +30,112 @@ class FixedIp(Model):
     at_most_one = (("subnet_id", "subnet"),)
 
     subnet_id: Id | None = None
-    """The subnet."""
+    """The address is taken from the subnet with this ID."""
     subnet: SubnetLookup | None = None
-    """The same, by look-up."""
+    """The address is taken from the subnet that this look-up finds."""
     ip_address: Address | None = None
-    """By default a free one."""
+    """The port gets this address. By default Neutron chooses a free one."""
 
 
 class AddressPair(Model):
     ip_address: Annotated[str, Field(max_length=49, pattern="^[0-9A-Fa-f.:/]+$")]
-    """An address or a CIDR."""
+    """The port may send from this address or CIDR."""
     mac_address: Mac | None = None
-    """By default the port's."""
+    """The port may use this MAC address with that IP address. The default is the port's own MAC
+    address.
+    """
 
 
 class DhcpOption(Model):
     name: Text
-    """Such as `mtu`."""
+    """This is the name of the DHCP option, such as `mtu`."""
     value: Text
-    """Its value."""
+    """This is the value of the DHCP option."""
     ip_version: Literal[4, 6] = 4
-    """Which DHCP it is for."""
+    """The option is sent by the DHCP server of this IP version."""
 
 
 class PortBinding(Model):
     host_id: Text | None = None
-    """For administrators."""
+    """The port is bound to this host. Only administrators may set this."""
     profile: FreeForm | None = None
-    """For administrators."""
+    """This binding profile is passed to Neutron's driver. Only administrators may set this."""
     vnic_type: Text | None = None
-    """Such as `direct`."""
+    """The port gets this type of virtual interface, such as `direct`."""
 
 
 class PortConfig(Model):
     at_most_one = (("fixed_ips", "no_fixed_ip"),)
 
     name: Text | None = None
-    """By default that of its object or instance."""
+    """The port gets this name. By default it is named after its object or its instance."""
     description: Description | None = None
-    """Ebbtide's marker is added to it."""
+    """The port gets this description, followed by Ebbtide's marker."""
     network_id: Id | None = None
-    """Its network. A change replaces the port, with consent."""
+    """The port is on the network with this ID. A change replaces the port, once it is approved."""
     network: NetworkLookup | None = None
-    """The same, by look-up."""
+    """The port is on the network that this look-up finds. A change replaces the port, once it is
+    approved.
+    """
     admin_state_up: bool | None = None
-    """By default true."""
+    """The port is switched off if this is false. The default is true."""
     fixed_ips: list[FixedIp] | None = Field(default=None, max_length=16)
-    """By default Neutron chooses."""
+    """The port gets these addresses. By default Neutron chooses them."""
     no_fixed_ip: bool | None = None
-    """Whether it has no address."""
+    """The port gets no address if this is true."""
     security_group_ids: list[Id] | None = Field(default=None, max_length=32)
-    """With no groups here or on its instance, it gets the project's default one."""
-    security_groups: list[Reference] | None = Field(default=None, max_length=32)
-    """More groups, by reference or name."""
+    """The port gets the security groups with these IDs. If neither the port nor its instance names
+    a group, it gets the project's default group.
+    """
+    security_groups: list[ResourceReference] | None = Field(default=None, max_length=32)
+    """These security groups are added to those in `securityGroupIds`. Each is given by ID, name or
+    reference.
+    """
     no_security_groups: bool | None = None
-    """Whether it has none at all."""
+    """The port gets no security group at all if this is true."""
     port_security_enabled: bool | None = None
-    """By default as its network has it."""
+    """This switches port security on or off. The default is the network's setting."""
     allowed_address_pairs: list[AddressPair] | None = Field(default=None, max_length=32)
-    """Other addresses that it may send from."""
+    """The port may send from these addresses besides its own."""
     mac_address: Mac | None = None
-    """A change replaces the port, with consent."""
-    # Neutron lowers it, so capitals would look like drift.
+    """The port gets this MAC address. A change replaces the port, once it is approved."""
+    # Neutron stores the name in lower case, so capitals would look like drift.
     dns_name: Annotated[Text, AfterValidator(str.lower)] | None = None
-    """If the cloud has the DNS extension."""
+    """The port gets this DNS name. The cloud must have Neutron's DNS extension."""
     extra_dhcp_options: list[DhcpOption] | None = Field(default=None, max_length=32)
-    """For this port alone."""
+    """These DHCP options apply to this port alone."""
     binding: PortBinding | None = None
-    """Set at its creation."""
+    """This says how the port is bound to a host. It is used only when the port is created."""
     device_id: Text | None = None
-    """Set at its creation."""
+    """The port belongs to the device with this ID. This is used only when the port is created."""
     device_owner: Text | None = None
-    """Set at its creation."""
+    """The port belongs to this type of device. This is used only when the port is created."""
     qos_policy_id: Id | None = None
-    """Its QoS policy."""
+    """The port gets the QoS policy with this ID."""
     tags: Tags | None = None
-    """Without this field, its tags are left alone."""
+    """The port has exactly these tags. Without this field, its tags are left alone."""
     value_specs: dict[str, Text] | None = Field(default=None, max_length=32)
-    """More fields for the request that creates it."""
+    """These fields are added to the request that creates the port."""
 
 
 class PortSpec(PortConfig, OpenStackSpec):
     exactly_one = (("network_id", "network"),)
 
     floating_ip: FloatingIp | None = Field(default=None, alias="floatingIP")
-    """A floating IP that leads to it."""
+    """If this is set, the port gets a floating IP."""
 
 
 class PortStatus(OpenStackStatus):
     addresses: list[str] = Field(default_factory=list)
-    """Its fixed addresses."""
+    """These are the port's fixed addresses."""
     mac_address: str | None = None
-    """Its MAC address."""
+    """This is the port's MAC address."""
     floating_ip: str | None = Field(default=None, alias="floatingIP")
-    """Its floating IP."""
+    """This is the address of the port's floating IP."""
 
 
 class Port(OpenStackResource):
-    """A Neutron port, for an address that outlives its server."""
+    """A Port is a Neutron port, for an address that outlives its server."""
 
     resource = openstack_resource("Port", "ports")
     columns = columns(
@@ -135,6 +143,6 @@ class Port(OpenStackResource):
     )
 
     spec: PortSpec
-    """Its network and addresses."""
+    """The spec gives the port's network and addresses."""
     status: PortStatus = Field(default_factory=PortStatus)
-    """What the operator last saw."""
+    """The status reports what the operator last saw."""

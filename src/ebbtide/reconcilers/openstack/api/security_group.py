@@ -14,7 +14,7 @@ from ebbtide.reconcilers.openstack.api.common import (
     OpenStackSpec,
     OpenStackStatus,
     Prefix,
-    Reference,
+    ResourceReference,
     Tags,
     Text,
     columns,
@@ -42,28 +42,37 @@ class RuleSpec(Model):
     )
 
     protocol: str | None = Field(default=None, pattern="^[A-Za-z0-9-]{1,20}$")
-    """A name, or a number in quotes. By default any."""
+    """The rule allows this IP protocol, given as a name or as a number in quotes. By default it
+    allows any protocol.
+    """
     port: int | None = Field(default=None, ge=0, le=65_535)
-    """One port. Unless it is 0, it wins over the range."""
+    """The rule allows this one port. Unless this is 0, `portRangeMin` and `portRangeMax` are
+    ignored.
+    """
     port_range_min: int | None = Field(default=None, ge=0, le=65_535)
-    """For ICMP, the type."""
+    """This is the lowest port that the rule allows. For ICMP it is the type."""
     port_range_max: int | None = Field(default=None, ge=0, le=65_535)
-    """For ICMP, the code."""
+    """This is the highest port that the rule allows. For ICMP it is the code."""
     remote_ip_prefix: list[Prefix] | None = Field(default=None, min_length=1, max_length=100)
-    """One rule is made for each. With no remote at all, the rule is for everybody."""
+    """The rule allows these CIDRs, and becomes one Neutron rule for each. A rule with no remote of
+    any sort allows every address.
+    """
     remote_group_id: Id | None = None
-    """The ports of this group."""
-    remote_group: Reference | None = None
-    """The same, by reference or name."""
+    """The rule allows the ports of the security group with this ID."""
+    remote_group: ResourceReference | None = None
+    """The rule allows the ports of this security group, which is given by ID, name or reference."""
     remote_address_group_id: Id | None = None
-    """The addresses of this address group."""
+    """The rule allows the addresses of the address group with this ID."""
     ethertype: Literal["IPv4", "IPv6"] | None = None
-    """By default that of each prefix, or IPv4."""
+    """The rule is for this IP version. The default is the version of each prefix, or else IPv4."""
     description: Annotated[str, Field(max_length=255)] | None = None
-    """Set when the rule is made. A change to it alone does nothing."""
+    """The rule gets this description when it is created. A change of the description alone has no
+    effect.
+    """
 
     @property
     def ports(self) -> tuple[int | None, int | None]:
+        """Return the lowest and the highest port that the rule allows."""
         return (self.port, self.port) if self.port else (self.port_range_min, self.port_range_max)
 
     @model_validator(mode="after")
@@ -84,6 +93,7 @@ class RuleSpec(Model):
         return self
 
     def bodies(self, direction: str, group: str | None) -> Iterator[Json]:
+        """Yield the body of each Neutron rule that this rule stands for."""
         for prefix in self.remote_ip_prefix or [""]:
             yield omit_none(
                 direction=direction,
@@ -100,39 +110,46 @@ class RuleSpec(Model):
 
 class SecurityGroupRules(Model):
     ingress: list[RuleSpec] = Field(default_factory=list, max_length=200)
-    """What may come in."""
+    """These rules say what traffic may come in."""
     egress: list[RuleSpec] = Field(default_factory=list, max_length=200)
-    """What may go out. With no rule and no flag, nothing may."""
+    """These rules say what traffic may go out. With no rule here and no `allowEgressAll` flag,
+    nothing may go out.
+    """
 
-    def both(self) -> list[tuple[str, RuleSpec]]:
+    def with_directions(self) -> list[tuple[str, RuleSpec]]:
         return [*(("ingress", r) for r in self.ingress), *(("egress", r) for r in self.egress)]
 
 
 class SecurityGroupSpec(OpenStackSpec):
     name: Text | None = None
-    """By default the object's."""
+    """The security group gets this name. The default is the object's name."""
     description: Description | None = None
-    """Ebbtide's marker is added to it."""
+    """The security group gets this description, followed by Ebbtide's marker."""
     stateful: bool | None = None
-    """By default true. It can change only while no port has the group."""
+    """The security group is stateless if this is false. The default is true, and it can change only
+    while no port has the group.
+    """
     tags: Tags | None = None
-    """Without this field, its tags are left alone."""
+    """The security group has exactly these tags. Without this field, its tags are left alone."""
     allow_self_ipv4: bool = Field(default=False, alias="allowSelfIPv4")
-    """Anything from the group's own ports."""
+    """If this is true, all IPv4 traffic from the group's own ports may come in."""
     allow_self_ipv6: bool = Field(default=False, alias="allowSelfIPv6")
-    """Anything from the group's own ports."""
+    """If this is true, all IPv6 traffic from the group's own ports may come in."""
     allow_ingress_all_ipv4: bool = Field(default=False, alias="allowIngressAllIPv4")
-    """Anything from anywhere."""
+    """If this is true, all IPv4 traffic from anywhere may come in."""
     allow_ingress_all_ipv6: bool = Field(default=False, alias="allowIngressAllIPv6")
-    """Anything from anywhere."""
+    """If this is true, all IPv6 traffic from anywhere may come in."""
     allow_egress_all_ipv4: bool = Field(default=False, alias="allowEgressAllIPv4")
-    """Anything to anywhere."""
+    """If this is true, all IPv4 traffic may go out."""
     allow_egress_all_ipv6: bool = Field(default=False, alias="allowEgressAllIPv6")
-    """Anything to anywhere."""
+    """If this is true, all IPv6 traffic may go out."""
     rules: SecurityGroupRules = Field(default_factory=SecurityGroupRules)
-    """Besides those of the flags. Any other rule is removed, the cloud's default ones too."""
+    """The group has these rules and those of the `allow` flags. Every other rule is removed,
+    including the cloud's default ones.
+    """
 
-    def flagged(self, own_id: str) -> Iterator[Json]:
+    def rules_from_flags(self, own_id: str) -> Iterator[Json]:
+        """Yield the body of a Neutron rule for each `allow` flag that is set."""
         for version, anywhere in ("4", "0.0.0.0/0"), ("6", "::/0"):
             for flag, direction, remote in (
                 ("self", "ingress", {"remote_group_id": own_id}),
@@ -145,16 +162,16 @@ class SecurityGroupSpec(OpenStackSpec):
 
 class SecurityGroupStatus(OpenStackStatus):
     rule_count: int | None = None
-    """How many rules it has in Neutron."""
+    """The security group has this many rules in Neutron."""
 
 
 class SecurityGroup(OpenStackResource):
-    """A Neutron security group."""
+    """A SecurityGroup is a Neutron security group with exactly the rules of its spec."""
 
     resource = openstack_resource("SecurityGroup", "securitygroups")
     columns = columns(Column("Rules", ".status.ruleCount", "integer"), ID)
 
     spec: SecurityGroupSpec = Field(default_factory=SecurityGroupSpec)
-    """What it allows."""
+    """The spec says what traffic the security group allows."""
     status: SecurityGroupStatus = Field(default_factory=SecurityGroupStatus)
-    """What the operator last saw."""
+    """The status reports what the operator last saw."""

@@ -26,35 +26,41 @@ class VolumeConfig(Model):
     at_most_one = (_SOURCES,)
 
     name: Text | None = None
-    """By default that of its object or instance."""
+    """The volume gets this name. By default it is named after its object or its instance."""
     description: Annotated[str, Field(max_length=255)] | None = None
-    """Its description."""
+    """The volume gets this description."""
     size: int | None = Field(default=None, ge=1)
-    """In GiB. It can grow, but not shrink."""
+    """The volume has this size in GiB. It can grow, but not shrink."""
     volume_type: Text | None = None
-    """A name or ID. A change retypes it."""
+    """The volume has the type with this name or ID. A change retypes the volume."""
     availability_zone: Text | None = None
-    """It cannot be changed."""
+    """The volume is made in this availability zone, and cannot move to another."""
     metadata: Metadata | None = None
-    """Ebbtide's marker is added to it."""
+    """The volume gets this metadata, and Ebbtide's marker besides."""
     image_id: Id | None = None
-    """An image to fill it from. Like the other sources, it is read only at its creation."""
+    """The volume is filled from the image with this ID. This is used only when the volume is
+    created.
+    """
     image: ImageLookup | None = None
-    """The same, by look-up."""
+    """The volume is filled from the image that this look-up finds. This is used only when the
+    volume is created.
+    """
     snapshot_id: Id | None = None
-    """A snapshot to fill it from."""
+    """The volume is filled from the snapshot with this ID when it is created."""
     source_vol_id: Id | None = None
-    """A volume to copy."""
+    """The volume is created as a copy of the volume with this ID."""
     backup_id: Id | None = None
-    """A backup to restore."""
+    """The volume is restored from the backup with this ID when it is created."""
     consistency_group_id: Id | None = None
-    """Set at its creation."""
+    """The volume joins the consistency group with this ID when it is created."""
     enable_online_resize: bool | None = None
-    """Whether it may grow while it is attached. By default true."""
+    """The volume may grow while it is attached, unless this is false."""
     volume_retype_policy: Literal["never", "on-demand"] | None = None
-    """Whether a retype may move it to another back end. By default never."""
+    """A retype may move the volume to another back end if this is `on-demand`. The default is
+    `never`.
+    """
     scheduler_hints: FreeForm | None = None
-    """For Cinder's scheduler, under its own names."""
+    """These hints are passed to Cinder's scheduler, under the names that Cinder uses."""
 
 
 class VolumeSpec(VolumeConfig, OpenStackSpec):
@@ -68,20 +74,20 @@ class VolumeSpec(VolumeConfig, OpenStackSpec):
     )
 
     size: int = Field(ge=1)
-    """In GiB. It can grow, but not shrink."""
+    """The volume has this size in GiB. It can grow, but not shrink."""
     deletion_policy: Literal["Retain", "Delete"] = "Retain"
-    """What becomes of the volume when this object is deleted."""
+    """This says whether the volume is retained or deleted when the object is deleted."""
 
 
 class VolumeStatus(OpenStackStatus):
     size: int | None = None
-    """In GiB."""
+    """This is the volume's size in GiB."""
     state: str | None = None
-    """Its status in Cinder, as of the last resync."""
+    """This is the volume's status in Cinder, as of the last resync."""
 
 
 class Volume(OpenStackResource):
-    """A Cinder volume, for a disk that outlives its server."""
+    """A Volume is a Cinder volume, for a disk that outlives its server."""
 
     resource = openstack_resource("Volume", "volumes")
     columns = columns(
@@ -89,6 +95,6 @@ class Volume(OpenStackResource):
     )
 
     spec: VolumeSpec
-    """Its size and source."""
+    """The spec gives the volume's size and source."""
     status: VolumeStatus = Field(default_factory=VolumeStatus)
-    """What the operator last saw."""
+    """The status reports what the operator last saw."""

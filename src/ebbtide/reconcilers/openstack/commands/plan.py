@@ -1,4 +1,4 @@
-"""`ebbtide plan` for the objects of the OpenStack area."""
+"""This module shows the area's objects in `ebbtide plan`."""
 
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.framework.commands.sections import PlanSection
@@ -14,6 +14,7 @@ def section(manifests: Manifests) -> PlanSection | None:
 
 
 def summary(obj: OpenStackResource) -> Json:
+    """Return the object's identity, and the names of the resources that it stands for."""
     kind = next(kind for kind in KINDS if isinstance(obj, kind.model))
     return {
         "kind": obj.kind,

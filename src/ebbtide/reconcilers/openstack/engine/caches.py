@@ -1,60 +1,56 @@
-"""The area's informers, and which objects each change concerns."""
+"""This module creates the area's informers, and says which objects a change concerns."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Hashable, Iterable
 from typing import Any
 
-from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
+from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.api.common import OpenStackResource
-from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
-from ebbtide.watchers.resources import Key
-from ebbtide.watchers.store import Store
-
-Objects = Store[OpenStackObject]
+from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject, OpenStackObject
+from ebbtide.watchers.informer import Informer
 
 
 class OpenStackCaches:
+    """This holds an informer for each of the area's kinds, and the Secrets that they name."""
+
     def __init__(self, manager: ManagerContext, models: Iterable[type[OpenStackResource]]) -> None:
         self.client = manager.client
-        self.objects = {
-            model.resource.kind: manager.informer(
-                model.resource,
-                partial(OpenStackObject.from_json, model),
-                index=lambda obj: [obj.secret],
-            )
+        #: This maps the name of each kind to its informer.
+        self.informers: dict[str, Informer[AnyOpenStackObject]] = {
+            model.resource.kind: manager.informer_for(model, OpenStackObject, index=_index_values)
             for model in models
         }
         self.secrets = CredentialSecrets(
             manager,
             "openstack",
             key="clouds.yaml",
-            users=list(self.objects.values()),
+            users=list(self.informers.values()),
             secret_of=lambda obj: obj.secret,
         )
 
-    def watches(self, kind: str, follows: Iterable[str]) -> list[Watch[Any]]:
-        own = self.objects[kind]
-        return [
-            Watch(own, lambda old, new: [new.key] if new and is_edit(old, new) else []),
-            *(Watch(self.objects[k], partial(_concerned_by_neighbour, own.store)) for k in follows),
-            self.secrets.rotations(own),
+    def watches(self, kind: str, referenced_kinds: Iterable[str]) -> list[Watch[Any]]:
+        """Return the watches of the objects and the Secrets that a kind refers to."""
+        primary = self.informers[kind]
+        references = [
+            handlers.for_references(
+                self.informers[referenced],
+                primary,
+                lambda changed: [("reference", *changed.key)],
+                when=_matters_to_referrers,
+            )
+            for referenced in referenced_kinds
         ]
+        return [*references, self.secrets.rotations(primary)]
 
 
-def _concerned_by_neighbour(
-    own: Objects, old: OpenStackObject | None, new: OpenStackObject | None
-) -> Iterator[Key]:
-    if (
-        old
-        and new
-        and (old.spec, old.status.visible_to_referrers())
-        == (new.spec, new.status.visible_to_referrers())
-    ):
-        return
-    for last_update_time in filter(None, (old, new)):
-        for obj in own.in_namespace(last_update_time.key.namespace):
-            if last_update_time.key.name in obj.references:
-                yield obj.key
+def _index_values(obj: AnyOpenStackObject) -> list[Hashable]:
+    return [obj.secret, *(("reference", obj.key.namespace, name) for name in obj.references)]
+
+
+def _matters_to_referrers(old: AnyOpenStackObject, new: AnyOpenStackObject) -> bool:
+    return (
+        old.spec != new.spec
+        or old.status.visible_to_referrers() != new.status.visible_to_referrers()
+    )

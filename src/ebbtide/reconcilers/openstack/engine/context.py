@@ -1,47 +1,80 @@
-"""This module holds the state of one reconcile."""
+"""This module holds the state of one reconcile, and turns OpenStack's errors into outcomes."""
 
 from collections.abc import Collection
 
-from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
-from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.openstack.api.common import (
-    OpenStackStatus,
-)
-from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
-from ebbtide.reconcilers.openstack.settings import OpenStackSettings
-from ebbtide.reconcilers.power.legacy_objects import CloudVisit
+from ebbtide.reconcilers.clients.openstack import errors
+from ebbtide.reconcilers.framework.api.objects import Spec_co, Status_co
+from ebbtide.reconcilers.framework.reconcile import consent
+from ebbtide.reconcilers.framework.reconcile.consent import ApprovalRequired, ApprovalStep
+from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext, ReconcilerOptions
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
+from ebbtide.reconcilers.framework.runtime.errors import ClientError, PermanentError
+from ebbtide.reconcilers.openstack.api.common import OpenStackSpec, OpenStackStatus
+from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject, OpenStackObject
 from ebbtide.watchers.informer import Informer
+
+#: A request that the cloud has refused is sent again after this many slow polls.
+SLOW_POLLS_AFTER_REFUSAL = 6
 
 
 class CloudWorking(Progressing):
-    """The cloud is at work on it."""
+    """The cloud is working on a resource. Any problem with another resource is reported first."""
+
+    severity = Progressing.severity - 1
 
 
 class Queued(Progressing):
-    """It waits for another instance. It ranks last, so that the other's verdict is reported."""
+    """An instance waits for another. It ranks last, so that the other's outcome is reported."""
+
+    severity = CloudWorking.severity - 1
 
 
-class OpenStackContext(CloudVisit[OpenStackObject, OpenStackStatus]):
+class OpenStackContext(ReconcileContext[OpenStackObject[Spec_co, Status_co]]):
+    """This is the state of one reconcile of an object of any of the area's kinds."""
+
     def __init__(
         self,
-        manager: ManagerContext,
-        informer: Informer[OpenStackObject],
-        obj: OpenStackObject,
-        settings: OpenStackSettings,
-        area: Collection[Informer[OpenStackObject]],
+        options: ReconcilerOptions,
+        obj: OpenStackObject[Spec_co, Status_co],
+        informers: Collection[Informer[AnyOpenStackObject]],
     ) -> None:
-        super().__init__(manager, informer, obj, obj.status)
-        self.settings = settings
-        self.poll_period = settings.openstack_poll_period
-        self._area = area
+        super().__init__(options, obj)
+        self._informers = informers
 
     def with_owner(self, label: str, *ids: str) -> str:
-        """Adds the object that has one of these resources, if it is in this namespace."""
-        for informer in self._area:
+        """Add to a label the object in this namespace that records one of these IDs, if any."""
+        for informer in self._informers:
             for other in informer.store.in_namespace(self.obj.key.namespace):
                 if any(record.id in ids for record in other.status.resources.values()):
                     return f"{label} of the {other.resource.kind} {other.key.name}"
         return label
 
-    def progress(self, reason: str, message: str, *, age: float = 0) -> CloudWorking:
-        return CloudWorking(reason, message, after=self.poll(age))
+    def in_progress(self, message: str, *, age: float = 0) -> CloudWorking:
+        """Return the outcome for work of the cloud's. `age` slows the polling, as in `poll`."""
+        return CloudWorking("InProgress", message, after=self.poll(age))
+
+    def missing_approval(self, step: ApprovalStep, message: str) -> ApprovalRequired | None:
+        """Return what `require_approval` would raise, for a step that must not block the rest."""
+        try:
+            consent.require_approval(self.obj, step, message)
+        except ApprovalRequired as outcome:
+            return outcome
+        return None
+
+    def outcome_of(self, error: ClientError, prefix: str = "") -> NotReady:
+        outcome = super().outcome_of(error, prefix)
+        match error:
+            case errors.BadLogin():
+                message = f"The Secret {self.obj.secret.name} does not work: {error}."
+                return Stalled(outcome.reason, message)
+            case errors.OverQuota():
+                return Progressing("QuotaExceeded", outcome.message, after=self.slow_poll)
+            case errors.Conflict() | errors.NotFound():
+                return Progressing("Conflict", outcome.message, after=self.slow_poll)
+            case PermanentError():
+                after = SLOW_POLLS_AFTER_REFUSAL * self.slow_poll
+                return Stalled(outcome.reason, outcome.message, after=after)
+        return outcome
+
+
+AnyOpenStackContext = OpenStackContext[OpenStackSpec, OpenStackStatus]

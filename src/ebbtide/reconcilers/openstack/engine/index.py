@@ -1,8 +1,9 @@
-"""Remembers which resources of a project carry which owner's marker.
+"""This module remembers which resources of a project carry which owner's marker.
 
 Neutron and Cinder cannot list by owner, because they compare a marker only as a whole, and a marker
-includes a UID. So all objects of a project share one list of it, and keep only the IDs. An index is
-held in memory, and only says what to read: every decision is made on what a pass has just read.
+includes a UID. So all objects of a project share one list of each type, of which only the IDs are
+kept. An index lives in memory and only says what to read. Every decision is made on what the
+reconcile has just read.
 """
 
 import asyncio
@@ -13,24 +14,24 @@ from ebbtide.reconcilers.openstack.engine.owned import LATE_CREATION_WINDOW
 
 
 class ProjectIndex:
-    """The IDs of the marked resources of one type in one project, by owner."""
+    """This maps each owner to the IDs of its resources of one type in one project."""
 
     def __init__(self) -> None:
-        #: Held during a list, so that passes which need one at the same time share it.
+        #: This is locked during a list, so that reconciles which need one at once share it.
         self.lock = asyncio.Lock()
-        #: How many resources the last list had, marked or not.
+        #: The last list had this many resources, marked or not.
         self.size = 0
         self._listed_at: datetime | None = None
         self._ids: dict[str, set[str]] = {}
-        #: For each owner, the time until which a creation that got no answer may still land.
-        self._unsettled_until: dict[str, datetime] = {}
+        #: For each owner, a creation that got no answer may still land until this time.
+        self._pending_until: dict[str, datetime] = {}
 
     def is_recent(self, now: datetime, max_age: timedelta) -> bool:
         return self._listed_at is not None and abs(now - self._listed_at) < max_age
 
     def is_complete_for(self, owner: str) -> bool:
-        """Whether it has the ID of everything that this process has created for the owner."""
-        return owner not in self._unsettled_until
+        """Return whether the index has everything that this process has created for the owner."""
+        return owner not in self._pending_until
 
     def ids_of(self, owner: str) -> set[str]:
         return set(self._ids.get(owner, ()))
@@ -44,9 +45,9 @@ class ProjectIndex:
     def discard(self, owner: str, ids: Collection[str]) -> None:
         self._ids.get(owner, set()).difference_update(ids)
 
-    def note_unanswered(self, owner: str, now: datetime) -> None:
+    def record_unanswered(self, owner: str, now: datetime) -> None:
         """Record that a creation may have succeeded, or may yet, with an ID that is unknown."""
-        self._unsettled_until[owner] = now + LATE_CREATION_WINDOW
+        self._pending_until[owner] = now + LATE_CREATION_WINDOW
 
     def refill(
         self, owners: Mapping[str, str], *, size: int, began: datetime, known_before: set[str]
@@ -58,16 +59,16 @@ class ProjectIndex:
         self._ids = {owner: new for owner, ids in self._ids.items() if (new := ids - known_before)}
         for id_, owner in owners.items():
             self.add(owner, id_)
-        self._unsettled_until = {o: end for o, end in self._unsettled_until.items() if end > began}
+        self._pending_until = {o: end for o, end in self._pending_until.items() if end > began}
         self._listed_at, self.size = began, size
 
 
 class ProjectIndexes:
-    """All indexes of the process. One that no pass has used for two periods is dropped."""
+    """This holds all indexes of the process, and drops one that is unused for two periods."""
 
     def __init__(self, max_age: timedelta) -> None:
         self.max_age = max_age
-        #: Each with its last use, the oldest first.
+        #: Each index is kept with the time of its last use, and the oldest comes first.
         self._indexes: dict[Hashable, tuple[ProjectIndex, datetime]] = {}
 
     def get(self, key: Hashable, now: datetime) -> ProjectIndex:

@@ -1,11 +1,10 @@
-"""Turns look-ups and references into IDs. Each is asked once in a pass, however many need it."""
+"""This module turns look-ups and references into IDs."""
 
 import asyncio
 import base64
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from math import inf
 from typing import Any
 
 import re2
@@ -14,16 +13,16 @@ from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.openstack.api.common import (
     ImageLookup,
     Lookup,
     NetworkLookup,
-    Reference,
+    ResourceReference,
     SecretKey,
     SubnetLookup,
 )
-from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
+from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject
 from ebbtide.reconcilers.openstack.engine.caches import OpenStackCaches
 from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
 from ebbtide.reconcilers.openstack.resources.base import ResourceType, omit_none
@@ -36,17 +35,24 @@ _KINDS: dict[ResourceType, str] = {SECURITY_GROUP: "SecurityGroup", PORT: "Port"
 
 
 class Lookups:
+    """This answers the look-ups of one reconcile. Each list is read once, however many need it.
+
+    A look-up raises `Progressing` if nothing matches, and `Stalled` if several resources do.
+    """
+
     def __init__(self, resources: ResourceManager, caches: OpenStackCaches) -> None:
         self._resources = resources
         self._ctx = resources.ctx
         self._caches = caches
         self._answers: dict[str, list[Json]] = {}
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def cached_object(self, kind: str, name: str) -> OpenStackObject | None:
-        return self._caches.objects[kind].store.get(Key(self._ctx.obj.key.namespace, name))
+    def cached_object(self, kind: str, name: str) -> AnyOpenStackObject | None:
+        """Return another of the area's objects in the same namespace, from the cache."""
+        return self._caches.informers[kind].store.get(Key(self._ctx.obj.key.namespace, name))
 
-    async def reference(self, type_: ResourceType, reference: Reference) -> str:
+    async def reference(self, type_: ResourceType, reference: ResourceReference) -> str:
+        """Return the ID of a security group, a port or a volume."""
         if reference.ref:
             return self._id_of(_KINDS[type_], reference.ref)
         if reference.id:
@@ -57,14 +63,16 @@ class Lookups:
         return self._one(type_.name, reference, own or found)
 
     async def groups(
-        self, ids: Sequence[str] | None, references: Sequence[Reference] | None
+        self, ids: Sequence[str] | None, references: Sequence[ResourceReference] | None
     ) -> list[str] | None:
+        """Return the IDs of all these security groups, or None if neither list is set."""
         if ids is None and references is None:
             return None
         found = [await self.reference(SECURITY_GROUP, each) for each in references or ()]
         return sorted({*(ids or ()), *found})
 
     async def network(self, id_: str | None, lookup: NetworkLookup | None) -> str | None:
+        """Return the ID of a network that is given by ID or by look-up, or None for neither."""
         if lookup is None or lookup.id:
             return lookup.id if lookup else id_
         query = omit_none(
@@ -79,6 +87,7 @@ class Lookups:
     async def subnet(
         self, id_: str | None, lookup: SubnetLookup | None, network: str | None
     ) -> str | None:
+        """Return the ID of a subnet that is given by ID or by look-up, or None for neither."""
         if lookup is None or lookup.id:
             return lookup.id if lookup else id_
         query = lookup.model_dump(exclude_none=True) | omit_none(
@@ -89,6 +98,7 @@ class Lookups:
         )
 
     async def image(self, lookup: ImageLookup) -> str:
+        """Return the ID of the active image that matches."""
         if lookup.id:
             return lookup.id
         ours = {"name", "name_regex", "most_recent", "properties", "tags", "hidden"}
@@ -96,7 +106,7 @@ class Lookups:
         query |= omit_none(tag=lookup.tags, os_hidden=lookup.hidden, status="active", limit=200)
         if lookup.name:  # Without an operator, Glance takes all before a colon for one.
             query["name"] = f"eq:{lookup.name}"
-        # Its time is linear, whatever a tenant writes.
+        # RE2 matches in linear time, whatever pattern a tenant writes.
         pattern = re2.compile(lookup.name_regex or "")
         found = [
             raw
@@ -110,31 +120,30 @@ class Lookups:
         return self._one("active image", lookup, found)
 
     async def flavor(self, id_: str | None, name: str | None) -> Json:
+        """Return the whole flavor, because a creation needs its ID and a server shows its name."""
         flavors = await self._list("compute", "/flavors", "flavors")
         found = [raw for raw in flavors if raw["id"] == id_ or raw["name"] == name]
-        if id_ and not found:  # One that is disabled is not listed, and servers still have it.
+        if id_ and not found:  # A disabled flavor is not listed, but servers may still have it.
             with suppress(NotFound):
-                found = [
-                    (await self._resources.cloud.request("compute", "GET", f"/flavors/{id_}"))[
-                        "flavor"
-                    ]
-                ]
+                reply = await self._resources.cloud.request("compute", "GET", f"/flavors/{id_}")
+                found = [reply["flavor"]]
         self._one("flavor", Lookup(**omit_none(id=id_, name=name)), found)
         return found[0]
 
     async def volume_type(self, name_or_id: str) -> str:
-        """Its name, which is what a volume shows."""
+        """Return the name of a volume type, because a volume shows the name and not the ID."""
         types = await self._list("block-storage", "/types", "volume_types")
         found = [raw for raw in types if name_or_id in (raw["id"], raw["name"])]
         self._one("volume type", Lookup(name=name_or_id), found)
         return str(found[0]["name"])
 
     async def secret(self, ref: SecretKey) -> bytes:
+        """Return one value of a Secret in the object's namespace."""
         with suppress(kubernetes.NotFound, KeyError):
             raw = await self._caches.client.get(SECRETS, Key(self._ctx.obj.key.namespace, ref.name))
             return base64.b64decode(raw["data"][ref.key])
         message = f"There is no Secret {ref.name} with the key {ref.key}."
-        raise self._ctx.waiting("ReferenceNotFound", message, age=inf)
+        raise Progressing("ReferenceNotFound", message, after=self._ctx.slow_poll)
 
     def _id_of(self, kind: str, name: str) -> str:
         if (other := self.cached_object(kind, name)) is None:
@@ -144,24 +153,30 @@ class Lookups:
         return other.status.id
 
     async def _list(self, service: str, path: str, field: str, **query: Any) -> list[Json]:
-        question = digest(path, query)
-        async with self._turns[question]:
-            if question not in self._answers:
-                with self._resources.translating(f"Cannot list {field.replace('_', ' ')}"):
-                    self._answers[question] = await self._resources.cloud.list(
+        query_id = digest(path, query)
+        async with self._locks[query_id]:
+            if query_id not in self._answers:
+                with self._ctx.translate_errors(f"Cannot list {field.replace('_', ' ')}"):
+                    self._answers[query_id] = await self._resources.cloud.list(
                         service, path, field, **query
                     )
-        return self._answers[question]
+        return self._answers[query_id]
 
     def _one(self, noun: str, lookup: Lookup, found: list[Json]) -> str:
+        """Return the ID of the only match, or raise `NotReady` with what was asked for."""
         asked = lookup.model_dump(by_alias=True, exclude_none=True).items()
         what = ", ".join(f"{name} {value}" for name, value in asked) or "anything"
         if not found:
-            raise self._ctx.waiting("LookupFailed", f"No {noun} matches {what}.", age=inf)
+            message = f"No {noun} matches {what}."
+            raise Progressing("LookupFailed", message, after=self._ctx.slow_poll)
         if len(found) > 1:
             candidates = sorted(f"{raw.get('name') or 'unnamed'} ({raw['id']})" for raw in found)
-            message = f"More than one {noun} matches {what}: {listing(candidates, limit=10)}."
-            raise self._ctx.lacking("LookupAmbiguous", f"{message} Narrow it, or give an ID.")
+            raise Stalled(
+                "LookupAmbiguous",
+                f"More than one {noun} matches {what}: {listing(candidates, limit=10)}. "
+                "Narrow it, or give an ID.",
+                after=self._ctx.slow_poll,
+            )
         return str(found[0]["id"])
 
 

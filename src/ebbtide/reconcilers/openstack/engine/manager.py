@@ -1,14 +1,13 @@
-"""One object's resources in its cloud: observe them, diff each against what is wanted, act.
+"""This module observes one object's resources, compares each with the spec, and acts.
 
-No service takes an idempotency key, and names repeat. So each resource gets its marker in the very
-request that creates it, and every pass begins by reading what carries one.
+No OpenStack service takes an idempotency key, and names need not be unique. So each resource gets
+its marker in the request that creates it, and every reconcile begins by reading what carries one.
 """
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from math import inf
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 from ebbtide.reconcilers.clients.openstack import errors
@@ -17,14 +16,11 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.framework.reconcile.outcomes import (
-    NotReady,
-    Progressing,
-    Stalled,
-    Transient,
-)
+from ebbtide.reconcilers.framework.reconcile import consent
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled, worst
+from ebbtide.reconcilers.framework.reconcile.retries import RetryState
 from ebbtide.reconcilers.openstack.api.common import SentRequest
-from ebbtide.reconcilers.openstack.engine.context import CloudWorking, OpenStackContext, Queued
+from ebbtide.reconcilers.openstack.engine.context import AnyOpenStackContext, CloudWorking
 from ebbtide.reconcilers.openstack.engine.index import ProjectIndexes
 from ebbtide.reconcilers.openstack.engine.owned import OwnedResources
 from ebbtide.reconcilers.openstack.engine.reader import ResourceReader
@@ -42,25 +38,28 @@ from ebbtide.reconcilers.openstack.resources.nova import SERVER
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.resources import Json
 
-#: Before a request that was accepted, and has had no effect, is sent again.
+#: This spaces out the repeats of a request that the cloud accepted and that had no effect.
 RESEND_BACKOFF = Backoff(30, 1800)
-#: Before a resource that never worked is made again, if its fault may pass.
-REBIRTH_SECONDS = 300
-_MAY_PASS = re.compile("No valid host|quota|exceed|over a limit", re.IGNORECASE)
+#: A resource that never worked is recreated after this many seconds, if its fault is temporary.
+RECREATE_DELAY = 300
+_TEMPORARY_FAULT = re.compile("No valid host|quota|exceed|over a limit", re.IGNORECASE)
 
 T = TypeVar("T")
-#: Fields for the creation alone. They are worked out only then, which is what pins a look-up.
+#: This returns the fields that only a creation needs. It is not called for a resource that is to
+#: stay, so a look-up that later finds something else changes nothing.
 CreationFields = Callable[[], Awaitable[Json]]
-#: Raises a verdict unless an instance may be taken out of service now.
+#: This raises `NotReady` unless an instance may be taken out of service now.
 BeforeOutage = Callable[[], Awaitable[None]]
-#: By type, the key of each resource, and its name or what `ebbtide plan` calls it.
+#: For each type, this maps a resource's key to its name, or to what `ebbtide plan` calls it.
 ResourcePlan = dict[ResourceType, dict[str, str]]
 
 
 class ResourceManager:
+    """This creates, changes and deletes one object's resources during one reconcile."""
+
     def __init__(
         self,
-        ctx: OpenStackContext,
+        ctx: AnyOpenStackContext,
         cloud: Cloud,
         project: str,
         marker: Marker,
@@ -81,7 +80,7 @@ class ResourceManager:
         *,
         if_offered: Iterable[ResourceType] = (),
     ) -> None:
-        """Read these types, and also those of `if_offered` that the cloud has."""
+        """Read the object's resources of these types, and of any in `if_offered` that exist."""
 
         async def find(type_: ResourceType) -> list[Json]:
             if type_ in types:
@@ -93,15 +92,15 @@ class ResourceManager:
 
         sought = list(dict.fromkeys([*types, *if_offered]))
         found = dict(zip(sought, await self.gather(map(find, sought)), strict=True))
-        self.owned.sort(SERVER, found.pop(SERVER, []))
+        self.owned.classify(SERVER, found.pop(SERVER, []))
         for type_, listed in found.items():
             is_attachable = type_ in (PORT, VOLUME) and (type_ in types or listed)
             if is_attachable and self.owned.of_type(SERVER):
-                self.owned.sort(type_, await self.reader.find_attached(type_))
+                self.owned.classify(type_, await self.reader.find_attached(type_))
             else:
-                self.owned.sort(type_, listed)
+                self.owned.classify(type_, listed)
 
-    # Diff
+    # Compare
 
     async def ensure(
         self,
@@ -113,111 +112,118 @@ class ResourceManager:
         has_data: bool = False,
         before_outage: BeforeOutage | None = None,
     ) -> Json:
-        """Returns the resource once it is as wanted. Until then it raises a verdict.
+        """Create, update or replace a resource. Return it once it matches, or raise `NotReady`.
 
-        One that `has_data` takes data with it even if it has never worked.
+        `has_data` says that deleting it would lose data even if it has never worked.
         `before_outage` is awaited ahead of a replacement or a change that interrupts a server.
         """
         owned, slot = self.owned, slot_of(type_.name, key)
-        wanted = type_.with_marker(wanted, owned.mark(slot))
+        wanted = type_.with_marker(wanted, owned.marker_for(slot))
         raw = owned.in_slot(type_, slot) or await self._create(type_, slot, wanted, creation_fields)
         self.wait_if_busy(type_, raw)
         if (fault := type_.fault(raw)) or type_.immutable_changes(wanted, raw):
             if fault and type_.never_ready(raw) and not has_data:
-                self._check_rebirth(
-                    type_, raw, f"{type_.subject(raw)} failed: {fault.rstrip('.')}."
-                )
+                self._wait_to_recreate(type_, raw, fault)
             else:
-                self._check_consent(type_, raw, wanted, fault)
+                self._require_approval_to_replace(type_, raw, wanted, fault)
             if creation_fields:
-                await creation_fields()  # Nothing goes unless its successor's look-ups work.
+                await creation_fields()  # Nothing is deleted unless its successor's look-ups work.
             if before_outage:
                 await before_outage()
             await self.remove(type_, raw)
-            raise self.ctx.progress("InProgress", f"{type_.subject(raw)} is being replaced.")
-        owned.note(type_, slot, raw, doomed=False)
+            raise self.ctx.in_progress(f"{type_.subject(raw)} is being replaced.")
+        owned.track(type_, slot, raw).doomed = False
         if await self.send_all(type_, raw, type_.changes(wanted, raw), before_outage):
             raw = await self.reader.read(type_, raw["id"])
-            owned.note(type_, slot, raw, owner=self.ctx.obj.uid)
+            owned.track(type_, slot, raw).owner = self.ctx.obj.uid
             owned.put(type_, slot, raw)
         return raw
 
     def wait_if_busy(self, type_: ResourceType, raw: Json) -> None:
+        """Raise `CloudWorking` if the resource is in a state that takes no write."""
         if state := type_.busy(raw):
-            age = self.ctx.now - last_update_time(raw)
-            message = f"{type_.subject(raw)} is busy: {state}."
-            raise self.ctx.progress("InProgress", message, age=age.total_seconds() / 10)
+            age = (self.ctx.now - last_update_time(raw)).total_seconds()
+            raise self.ctx.in_progress(f"{type_.subject(raw)} is busy: {state}.", age=age / 10)
 
-    def wait_if_used(self, type_: ResourceType, raw: Json) -> None:
+    def wait_if_attached(self, type_: ResourceType, raw: Json) -> None:
+        """Raise `Progressing` if the resource is attached to a server."""
         if users := [self.ctx.with_owner(id_, id_) for id_ in type_.users(raw)]:
             message = f"{type_.subject(raw)} is attached to the server {', '.join(users)}."
-            raise self.ctx.waiting("InUse", message, age=inf)
+            raise Progressing("InUse", message, after=self.ctx.slow_poll)
 
-    async def _create(
-        self, type_: ResourceType, slot: str, wanted: Json, creation_fields: CreationFields | None
-    ) -> Json:
-        owned = self.owned
-        if stray := owned.strays.get(slot):
-            raise self.ctx.lacking(
-                "MarkerLost",
-                f"{type_.subject(stray)} no longer shows Ebbtide's marker, and is left alone. "
-                f"Delete it, or put this back: {owned.mark(slot)}",
-            )
-        record = owned.record_in(slot)
-        is_lost = record and type_.stores_data and not record.doomed
-        if record and is_lost and (how := self.ctx.lacks_consent("recreate", record.id)):
-            message = f"{type_.subject(wanted)} was deleted outside Ebbtide."
-            raise Stalled("ResourceLost", f"{message} A new one would start empty. {how}")
-        more = await creation_fields() if creation_fields else {}
-        metadata = {"metadata": wanted["metadata"] | more["metadata"]} if "metadata" in more else {}
-        request = type_.creation(more | wanted | metadata)
-        if owned.forget(slot):  # Or, after a crash, the new one would pass for a copy.
-            await self.ctx.patch_status()
-        with self.reader.creating(type_):
-            raw: Json = (await self.send(request))[type_.field]
-        self.reader.note_created(type_, raw)
-        owned.note(type_, slot, raw, owner=self.ctx.obj.uid, asked=owned.asked)
-        if type_.is_asynchronous:
-            raise self.asked_to(request)
-        owned.put(type_, slot, raw)
-        return raw
-
-    def lacks_consent_to_replace(self, type_: ResourceType, raw: Json, wanted: Json) -> str:
-        """Return how to approve the replacement, or nothing if it has been approved."""
+    def replacement_step(
+        self, type_: ResourceType, raw: Json, wanted: Json
+    ) -> consent.ApprovalStep:
+        """Return the step that somebody must approve before the resource is replaced."""
         fields = type_.immutable_changes(wanted, raw)
         # An approval that came too late for one failure must not count for the next.
         failed_at = self.owned.record(type_, raw).failed_at
         failure = [format_time(failed_at)] if failed_at else []
-        return self.ctx.lacks_consent(
-            "replace", raw["id"], fields, type_.immutable_values(wanted), *failure
-        )
+        return "replace", raw["id"], fields, type_.immutable_values(wanted), *failure
 
-    def _check_consent(
+    def _require_approval_to_replace(
         self, type_: ResourceType, raw: Json, wanted: Json, fault: str | None
     ) -> None:
-        if how := self.lacks_consent_to_replace(type_, raw, wanted):
-            fields = type_.immutable_changes(wanted, raw)
-            subject, loss = type_.subject(raw), type_.lost_if_replaced
-            cost = f"Replacing it would lose {loss}. {how}"
-            if fault:
-                raise self.ctx.lacking(
-                    "ResourceFailed", f"{subject} failed: {fault.rstrip('.')}. {cost}"
-                )
-            raise Stalled(
-                "ConsentRequired", f"{subject} cannot change its {', '.join(fields)}. {cost}"
+        ctx, step = self.ctx, self.replacement_step(type_, raw, wanted)
+        cost = f"Replacing it would lose {type_.lost_if_replaced}."
+        if fault:
+            message = f"{_failure_message(type_, raw, fault)} {cost}"
+            consent.require_approval(
+                ctx.obj, step, message, reason="ResourceFailed", after=ctx.slow_poll
             )
+        else:
+            fields = ", ".join(type_.immutable_changes(wanted, raw))
+            message = f"{type_.subject(raw)} cannot change its {fields}. {cost}"
+            consent.require_approval(ctx.obj, step, message)
 
-    def _check_rebirth(self, type_: ResourceType, raw: Json, message: str) -> None:
-        if not self.owned.is_from_current_request(type_, raw):
+    def _wait_to_recreate(self, type_: ResourceType, raw: Json, fault: str) -> None:
+        """Raise `NotReady` until it is time to recreate a resource that has never worked."""
+        if not self.owned.is_of_this_revision(type_, raw):
             return
-        if not _MAY_PASS.search(message):
+        message = _failure_message(type_, raw, fault)
+        if not _TEMPORARY_FAULT.search(message):
             raise Stalled(
                 "ResourceFailed", f"{message} To try again, edit the spec or set {RECONCILE_AT}."
             )
-        if (wait := REBIRTH_SECONDS - (self.ctx.now - creation_time(raw)).total_seconds()) > 0:
+        if (wait := RECREATE_DELAY - (self.ctx.now - creation_time(raw)).total_seconds()) > 0:
             raise Progressing("ResourceFailed", f"{message} It will be made again.", after=wait)
 
     # Act
+
+    async def _create(
+        self, type_: ResourceType, slot: str, wanted: Json, creation_fields: CreationFields | None
+    ) -> Json:
+        ctx, owned = self.ctx, self.owned
+        if unmarked := owned.unmarked.get(slot):
+            raise Stalled(
+                "MarkerLost",
+                f"{type_.subject(unmarked)} no longer shows Ebbtide's marker, and is left alone. "
+                f"Delete it, or put this back: {owned.marker_for(slot)}",
+                after=ctx.slow_poll,
+            )
+        if (previous := owned.record_in(slot)) and type_.stores_data and not previous.doomed:
+            consent.require_approval(
+                ctx.obj,
+                ("recreate", previous.id),
+                f"{type_.subject(wanted)} was deleted outside Ebbtide. "
+                "A new one would start empty.",
+                reason="ResourceLost",
+            )
+        more = await creation_fields() if creation_fields else {}
+        metadata = {"metadata": wanted["metadata"] | more["metadata"]} if "metadata" in more else {}
+        request = type_.creation(more | wanted | metadata)
+        # If the old record outlived a crash, the new resource would be taken for somebody's copy.
+        if owned.forget(slot):
+            await ctx.patch_status()
+        with self.reader.creating(type_):
+            raw: Json = (await self.send(request))[type_.field]
+        self.reader.record_created(type_, raw)
+        record = owned.track(type_, slot, raw)
+        record.owner, record.asked = ctx.obj.uid, owned.revision
+        if type_.is_asynchronous:
+            raise self.waiting_for(request)
+        owned.put(type_, slot, raw)
+        return raw
 
     async def send_all(
         self,
@@ -226,14 +232,17 @@ class ResourceManager:
         requests: Iterable[CloudRequest],
         before_outage: BeforeOutage | None = None,
     ) -> bool:
-        """Returns whether there were any. For a slow type it sends the first, and raises."""
+        """Send the requests that change a resource, and return whether there were any.
+
+        For an asynchronous type it sends only the first, and raises `Progressing`.
+        """
         sent = False
         try:
             for request in requests:
                 if before_outage and type_.disrupts(request):
                     await before_outage()
                 if type_.is_asynchronous:
-                    await self.begin(type_, raw, request)
+                    await self.start(type_, raw, request)
                 await self.send(request)
                 sent = True
         except Unchangeable as error:
@@ -242,51 +251,59 @@ class ResourceManager:
             ) from None
         return sent
 
-    async def begin(self, type_: ResourceType, raw: Json, request: CloudRequest) -> NoReturn:
-        """For work on `raw` that shows later, or fails with no word: a resize, an attachment."""
-        owned = self.owned
-        last, which = owned.last_sent(type_, raw), digest(request, owned.asked)
-        last = last if last and last.request == which else None
-        if last and (age := (self.ctx.now - last.time).total_seconds()) < RESEND_BACKOFF.delay(
-            last.times
-        ):
-            owned.remember(type_, raw, sent=last)
-            if last.times == 1:
-                raise self.asked_to(request, age=age / 10)
-            message = (
-                f"OpenStack was asked {last.times} times to {request.purpose}, with no effect."
+    async def start(self, type_: ResourceType, raw: Json, request: CloudRequest) -> NoReturn:
+        """Send a request whose effect shows later, such as a resize, and raise `Progressing`.
+
+        The cloud may drop such a request in silence, so it is repeated with backoff.
+        """
+        ctx, last = self.ctx, self.owned.last_sent(type_, raw)
+        retry = self.retry_state(request, last)
+        if last and retry.seconds_left(RESEND_BACKOFF, ctx.now):
+            self.owned.record(type_, raw).sent = last
+            if retry.tries == 1:
+                raise self.waiting_for(request, age=(ctx.now - last.time).total_seconds() / 10)
+            raise Progressing(
+                "NoEffect",
+                f"OpenStack was asked {retry.tries} times to {request.purpose}, with no effect. "
+                "It will be asked again.",
+                after=ctx.slow_poll,
             )
-            raise self.ctx.waiting("NoEffect", f"{message} It will be asked again.", age=inf)
         await self.send(request)
-        sent = SentRequest(request=which, time=self.ctx.now, times=last.times + 1 if last else 1)
-        owned.remember(type_, raw, sent=sent)
-        raise self.asked_to(request)
+        self.owned.record(type_, raw).sent = SentRequest.of(retry.tried(ctx.now))
+        raise self.waiting_for(request)
+
+    def retry_state(self, request: CloudRequest, last: SentRequest | None) -> RetryState:
+        """Return how often a request was sent since the last edit or request for a retry."""
+        request_id = digest(request, self.owned.revision)
+        return last.retry_state.for_request(request_id) if last else RetryState(request_id)
 
     async def remove(
         self, type_: ResourceType, raw: Json, request: CloudRequest | None = None
     ) -> None:
-        """Returns once it is gone."""
+        """Detach a resource from the object's servers and delete it. Raise until it is gone."""
         if not type_.can_delete_while_busy(raw):
             self.wait_if_busy(type_, raw)
         for server in self.owned.of_type(SERVER):
             if server["id"] in type_.users(raw):
                 self.wait_if_busy(SERVER, server)
-                await self.begin(SERVER, server, SERVER.detachment(server, type_, raw["id"]))
-        self.wait_if_used(type_, raw)
-        if not self.owned.is_twin(type_, raw):
-            self.owned.remember(type_, raw, doomed=True)
-            await self.ctx.patch_status()  # Or its absence would pass for somebody else's doing.
+                await self.start(SERVER, server, SERVER.detachment(server, type_, raw["id"]))
+        self.wait_if_attached(type_, raw)
+        if not self.owned.is_duplicate(type_, raw):
+            # Without this record, the next reconcile would think that somebody else deleted it.
+            self.owned.record(type_, raw).doomed = True
+            await self.ctx.patch_status()
         await self.send(request := request or type_.deletion(raw))
         if type_.is_asynchronous:
-            raise self.asked_to(request)
+            raise self.waiting_for(request)
         self.owned.drop(type_, raw)
 
-    async def remove_twins(self) -> None:
-        await self.gather(self.remove(type_, raw) for type_, raw in self.owned.twins())
+    async def remove_duplicates(self) -> None:
+        await self.gather(self.remove(type_, raw) for type_, raw in self.owned.duplicates())
 
     async def send(self, request: CloudRequest) -> Json:
-        _, service, method, path, body, microversion = request
-        with self.translating(f"Cannot {request.purpose}"):
+        """Send one request, and return the reply. Deleting what is already gone is no error."""
+        purpose, service, method, path, body, microversion = request
+        with self.ctx.translate_errors(f"Cannot {purpose}"):
             try:
                 return await self.cloud.request(
                     service, method, path, body, microversion=microversion
@@ -298,58 +315,30 @@ class ResourceManager:
 
     # Report
 
-    def asked_to(self, request: CloudRequest, *, age: float = 0) -> CloudWorking:
-        return self.ctx.progress(
-            "InProgress", f"OpenStack was asked to {request.purpose}.", age=age
-        )
-
-    @contextmanager
-    def translating(self, what: str) -> Iterator[None]:
-        """Turns the cloud's errors into verdicts."""
-        try:
-            yield
-        except errors.OpenStackError as error:
-            raise verdict_on(error, self.ctx, what) from None
+    def waiting_for(self, request: CloudRequest, *, age: float = 0) -> CloudWorking:
+        """Return the outcome for a request that the cloud has accepted and not yet carried out."""
+        return self.ctx.in_progress(f"OpenStack was asked to {request.purpose}.", age=age)
 
     async def gather(self, work: Iterable[Awaitable[T]]) -> list[T]:
-        """Runs them side by side, and lets each finish whatever becomes of the others."""
+        """Run the awaitables side by side until all have ended, and then raise the worst error."""
 
-        async def outcome(awaitable: Awaitable[T]) -> T | Exception:
+        async def result_of(awaitable: Awaitable[T]) -> T | Exception:
             try:
-                with self.translating("Cannot read the cloud"):
+                with self.ctx.translate_errors("Cannot read the cloud"):
                     return await awaitable
             except Exception as error:  # noqa: BLE001 (it is raised below)
                 return error
 
         async with asyncio.TaskGroup() as tasks:
-            running = [tasks.create_task(outcome(each)) for each in work]
-        outcomes = [task.result() for task in running]
-        if failures := [each for each in outcomes if isinstance(each, Exception)]:
+            running = [tasks.create_task(result_of(each)) for each in work]
+        results = [task.result() for task in running]
+        if failures := [each for each in results if isinstance(each, Exception)]:
             for failure in failures:
                 if isinstance(failure, NotReady) and failure.after is not None:
                     self.ctx.requeue_after(failure.after)
-            raise min(failures, key=_urgency)
-        return [each for each in outcomes if not isinstance(each, Exception)]
+            raise worst(failures)
+        return [each for each in results if not isinstance(each, Exception)]
 
 
-def verdict_on(error: errors.OpenStackError, ctx: OpenStackContext, what: str) -> NotReady:
-    message = f"{what}: {str(error).rstrip('.')}."
-    match error:
-        case errors.Unavailable():
-            return Transient("CloudUnavailable", message, after=error.retry_after)
-        case errors.BadLogin():
-            return Stalled(
-                "InvalidCredentials",
-                f"The Secret {ctx.obj.identity.name} does not work: {error}.",
-            )
-        case errors.OverQuota():
-            return ctx.waiting("QuotaExceeded", message, age=inf)
-        case errors.Conflict() | errors.NotFound():
-            return ctx.waiting("Conflict", message, age=inf)
-    return Stalled("CloudRefused", message, after=6 * ctx.poll(inf))
-
-
-def _urgency(error: Exception) -> int:
-    """What is no verdict comes first, then what needs a person, and mere progress last."""
-    order = (Queued, CloudWorking, Progressing, Transient, Stalled, Exception)
-    return -next(rank for rank, kind in enumerate(order) if isinstance(error, kind))
+def _failure_message(type_: ResourceType, raw: Json, fault: str) -> str:
+    return f"{type_.subject(raw)} failed: {fault.rstrip('.')}."

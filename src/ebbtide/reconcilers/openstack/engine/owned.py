@@ -1,42 +1,47 @@
-"""Which of a project's resources are one object's, by their markers and its status. No I/O."""
+"""This module works out which of a project's resources belong to one object. It does no I/O.
+
+It goes by the markers on the resources and by the records in the object's status. Each resource
+that a spec asks for has a slot, which is the last word of its marker and the key of its record.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
-from typing import Any
 
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.digests import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.framework.reconcile import consent
 from ebbtide.reconcilers.openstack.api.common import ResourceRecord, SentRequest
-from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.context import AnyOpenStackContext
 from ebbtide.reconcilers.openstack.resources.base import ResourceType, creation_time
 from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, owner_of, slot_of
 from ebbtide.watchers.resources import Json
 
+#: A creation that got no answer may still take effect for this long.
 LATE_CREATION_WINDOW = timedelta(minutes=5)
 
 
 class OwnedResources:
-    def __init__(self, ctx: OpenStackContext, project: str, marker: Marker) -> None:
+    """This holds one object's resources during a reconcile, and keeps their records up to date."""
+
+    def __init__(self, ctx: AnyOpenStackContext, project: str, marker: Marker) -> None:
         self._ctx = ctx
         self._project = project
-        #: Stands for the last edit or request for a retry.
-        self.asked = digest(ctx.obj.generation, ctx.obj.reconcile_at, length=8)
+        #: This digest changes whenever somebody edits the spec or asks for a retry.
+        self.revision = digest(ctx.obj.generation, ctx.obj.reconcile_at, length=8)
+        #: This is the digest in the markers that stands for the object's name.
         self.owner = owner_of(marker)
+        #: These resources are recorded in a slot, but no longer carry the object's marker.
+        self.unmarked: dict[str, Json] = {}
         self._listed: dict[ResourceType, list[Json]] = {}
         self._ours: dict[ResourceType, dict[str, Json]] = {}
-        #: Second resources in a slot: a creation that timed out can land after its repeat.
-        self._twins: list[tuple[ResourceType, Json]] = []
-        #: What we recorded, and no longer has our marker.
-        self.strays: dict[str, Json] = {}
-        self._records = dict(ctx.status.resources)
-        self._sent = {slot: record.sent for slot, record in self._records.items()}
+        #: These are second resources in a slot. A creation can time out and land after its repeat.
+        self._duplicates: list[tuple[ResourceType, Json]] = []
+        self._sent_before = {slot: record.sent for slot, record in self._records.items()}
 
-    # What is there
+    # What exists in the cloud
 
-    def sort(self, type_: ResourceType, listed: Iterable[Json]) -> None:
-        """Into ours, twins, strays and the rest."""
+    def classify(self, type_: ResourceType, listed: Iterable[Json]) -> None:
+        """Divide a list into the object's own resources, duplicates, unmarked ones and the rest."""
         self._listed[type_] = [
             raw
             for raw in listed
@@ -46,45 +51,33 @@ class OwnedResources:
         recorded = self.recorded(type_)
         ours = self._ours[type_] = {}
         for raw in sorted(
-            self._listed[type_], key=lambda r: (r["id"] not in recorded, creation_time(r))
+            self._listed[type_], key=lambda raw: (raw["id"] not in recorded, creation_time(raw))
         ):
-            if (mark := type_.marker_of(raw)) is None or mark.owner != self.owner:
-                self.strays |= {recorded[raw["id"]]: raw} if raw["id"] in recorded else {}
-            elif mark.slot not in ours:
-                # It may be somebody's copy: a volume's metadata goes along into its backups.
-                record = self._records.get(mark.slot) if type_.stores_data else None
+            if (marker := type_.marker_of(raw)) is None or marker.owner != self.owner:
+                self.unmarked |= {recorded[raw["id"]]: raw} if raw["id"] in recorded else {}
+            elif marker.slot not in ours:
+                # It may be somebody's copy, because a volume's backups keep its metadata.
+                record = self._records.get(marker.slot) if type_.stores_data else None
                 if not (record and record.owner == self._ctx.obj.uid and record.id != raw["id"]):
-                    ours[mark.slot] = raw
-            elif abs(creation_time(raw) - creation_time(ours[mark.slot])) < LATE_CREATION_WINDOW:
-                self._twins.append((type_, raw))
+                    ours[marker.slot] = raw
+            elif abs(creation_time(raw) - creation_time(ours[marker.slot])) < LATE_CREATION_WINDOW:
+                self._duplicates.append((type_, raw))
 
     def claim(self) -> None:
-        """Returns only if all that was observed is ours to write to."""
+        """Record all that was found, or raise `Stalled` if the object may not write to all."""
         obj = self._ctx.obj
         for type_, slot, raw, uid in self._marked():
-            if uid == obj.uid:
-                continue
-            what = type_.subject(raw)
-            if (record := self._records.get(slot)) and (record.id, record.owner) == (
-                raw["id"],
-                obj.uid,
-            ):
-                message = f"{what} was adopted by an object in another cluster."
-                raise Stalled(
-                    "AdoptedElsewhere", f"{message} Delete this one, which leaves it alone."
-                )
-            if not obj.adopts:
-                raise Stalled(
-                    "AdoptionRequired",
-                    f"{what} is that of an earlier object of this name. "
-                    f"To take it over, set the annotation {ADOPT}=true",
-                )
+            if uid != obj.uid:
+                record = self._records.get(slot)
+                was_ours = record is not None and (record.id, record.owner) == (raw["id"], obj.uid)
+                consent.require_adoption(obj, type_.subject(raw), was_ours=was_ours)
         for type_, slot, raw, uid in self._marked():
-            sent = self._sent.get(slot) if type_.busy(raw) else None
-            self.note(type_, slot, raw, owner=uid if uid == obj.uid else "", sent=sent)
+            record = self.track(type_, slot, raw)
+            record.owner = uid if uid == obj.uid else ""
+            record.sent = self._sent_before.get(slot) if type_.busy(raw) else None
 
-    def disown_namesakes(self) -> None:
-        """For a deletion, which takes only what has this object's own UID, or is being adopted."""
+    def exclude_previous_owners(self) -> None:
+        """Keep for deletion only what carries this object's UID, or what it was adopting."""
         obj = self._ctx.obj
         for type_, slot, _, uid in list(self._marked()):
             record = self._records.get(slot)
@@ -92,27 +85,29 @@ class OwnedResources:
             if uid != obj.uid and not is_adopted:
                 del self._ours[type_][slot]
 
-    def _marked(self) -> Iterator[tuple[ResourceType, str, Json, str]]:
-        for type_, slots in self._ours.items():
-            for slot, raw in slots.items():
-                yield type_, slot, raw, (type_.marker_of(raw) or MarkerLine("", "", "")).uid
-
     def get(self, type_: ResourceType, key: str) -> Json | None:
+        """Return the resource for a key of the spec, if one was found."""
         return self._ours.get(type_, {}).get(slot_of(type_.name, key))
 
     def in_slot(self, type_: ResourceType, slot: str) -> Json | None:
-        """Unlike `get`, it fails for a type that was not listed, where None would prove nothing."""
+        """Return the resource in a slot, or None if there is none.
+
+        Unlike `get`, it fails for a type that was not listed, where None would prove nothing.
+        """
         return self._ours[type_].get(slot)
 
     def of_type(self, type_: ResourceType) -> list[Json]:
         return list(self._ours.get(type_, {}).values())
 
     def listed(self, type_: ResourceType) -> list[Json]:
-        """Ours, the ports and volumes that are attached to our servers, and perhaps others."""
+        """Return at least the object's resources and what is attached to its servers."""
         return self._listed.get(type_, [])
 
     def surplus(self, type_: ResourceType, keys: Collection[str]) -> list[Json]:
-        """What is ours, and has none of these keys. They must come from the spec alone."""
+        """Return the resources that have none of these keys, and forget such that are gone.
+
+        The keys must come from the spec alone, and never from a look-up that could fail.
+        """
         slots = {slot_of(type_.name, key) for key in keys}
         ours = self._ours.get(type_, {})
         for slot, record in list(self._records.items()):
@@ -120,71 +115,85 @@ class OwnedResources:
                 self.forget(slot)
         return [raw for slot, raw in ours.items() if slot not in slots]
 
-    def twins(self) -> list[tuple[ResourceType, Json]]:
-        uid = self._ctx.obj.uid
+    def duplicates(self) -> list[tuple[ResourceType, Json]]:
+        """Return the second resources in a slot that carry this object's UID."""
         return [
-            (t, raw) for t, raw in self._twins if (mark := t.marker_of(raw)) and mark.uid == uid
+            (type_, raw)
+            for type_, raw in self._duplicates
+            if (marker := type_.marker_of(raw)) and marker.uid == self._ctx.obj.uid
         ]
 
-    def is_twin(self, type_: ResourceType, raw: Json) -> bool:
+    def is_duplicate(self, type_: ResourceType, raw: Json) -> bool:
         return self.in_slot(type_, self._slot(type_, raw)) is not raw
 
-    def mark(self, slot: str) -> MarkerLine:
+    def marker_for(self, slot: str) -> MarkerLine:
         return MarkerLine(self.owner, self._ctx.obj.uid, slot)
 
     def put(self, type_: ResourceType, slot: str, raw: Json) -> None:
+        """Take in a resource that this reconcile has created or changed."""
         self._ours[type_][slot] = raw
 
     def drop(self, type_: ResourceType, raw: Json) -> None:
-        if not self.is_twin(type_, raw):
+        """Leave out a resource that this reconcile has deleted."""
+        if not self.is_duplicate(type_, raw):
             del self._ours[type_][self._slot(type_, raw)]
+
+    def _marked(self) -> Iterator[tuple[ResourceType, str, Json, str]]:
+        """Yield each resource's type, its slot, the resource, and the UID in its marker."""
+        for type_, slots in self._ours.items():
+            for slot, raw in slots.items():
+                marker = type_.marker_of(raw)
+                yield type_, slot, raw, marker.uid if marker else ""
+
+    def _slot(self, type_: ResourceType, raw: Json) -> str:
+        marker = type_.marker_of(raw)
+        if marker is None or marker.owner != self.owner:
+            raise AssertionError(f"{type_.describe(raw)} is not ours to write to")
+        return marker.slot
 
     # What the status records
 
-    def recorded(self, type_: ResourceType) -> dict[str, str]:
-        """The slot of each ID."""
-        return {r.id: slot for slot, r in self._records.items() if r.type == type_.name}
+    def record(self, type_: ResourceType, raw: Json) -> ResourceRecord:
+        """Return the record of one of the object's resources. Assigning to it edits the status."""
+        return self.track(type_, self._slot(type_, raw), raw)
 
-    def misses_all_recorded(self) -> bool:
-        """Whether the status records resources that should exist, and none was found."""
-        expected = {record.id for record in self._records.values() if not record.doomed}
-        return bool(expected) and expected.isdisjoint(raw["id"] for _, _, raw, _ in self._marked())
+    def track(self, type_: ResourceType, slot: str, raw: Json) -> ResourceRecord:
+        """Return the record in a slot, after making a new one unless it is of this resource."""
+        record = self._records.get(slot)
+        if record is None or record.id != raw["id"]:
+            record = ResourceRecord(type=type_.name, id=raw["id"], asked=self.revision)
+            self._records[slot] = record
+        return record
 
     def record_in(self, slot: str) -> ResourceRecord | None:
         return self._records.get(slot)
 
+    def forget(self, slot: str) -> ResourceRecord | None:
+        """Remove the record in a slot from the status. Return it, if there was one."""
+        return self._records.pop(slot, None)
+
+    def recorded(self, type_: ResourceType) -> dict[str, str]:
+        """Return the slot of each recorded ID of a type."""
+        return {r.id: slot for slot, r in self._records.items() if r.type == type_.name}
+
+    def misses_all_recorded(self) -> bool:
+        """Return whether the status records resources that should exist, and none was found."""
+        expected = {record.id for record in self._records.values() if not record.doomed}
+        return bool(expected) and expected.isdisjoint(raw["id"] for _, _, raw, _ in self._marked())
+
     def is_new(self, type_: ResourceType, key: str) -> bool:
-        """Whether nothing has been made yet for this key of the spec."""
+        """Return whether nothing has been made yet for this key of the spec."""
         return self.get(type_, key) is None and slot_of(type_.name, key) not in self._records
 
+    def is_of_this_revision(self, type_: ResourceType, raw: Json) -> bool:
+        """Return whether the resource was made since the last edit or request for a retry."""
+        return self.record(type_, raw).asked == self.revision
+
     def last_sent(self, type_: ResourceType, raw: Json) -> SentRequest | None:
-        """Before this pass."""
-        return self._sent.get(self._slot(type_, raw))
+        """Return the request whose effect was still awaited when this reconcile began."""
+        return self._sent_before.get(self._slot(type_, raw))
 
-    def forget(self, slot: str) -> ResourceRecord | None:
-        if record := self._records.pop(slot, None):
-            self._ctx.note(resources=dict(self._records))
-        return record
-
-    def record(self, type_: ResourceType, raw: Json) -> ResourceRecord:
-        return self._records[self._slot(type_, raw)]
-
-    def is_from_current_request(self, type_: ResourceType, raw: Json) -> bool:
-        """Whether it was made since the last edit or request for a retry."""
-        return self.record(type_, raw).asked == self.asked
-
-    def remember(self, type_: ResourceType, raw: Json, **fields: Any) -> None:
-        self.note(type_, self._slot(type_, raw), raw, **fields)
-
-    def note(self, type_: ResourceType, slot: str, raw: Json, **fields: Any) -> None:
-        record = self._records.get(slot)
-        if record is None or record.id != raw["id"]:
-            record = ResourceRecord(type=type_.name, id=raw["id"], asked=self.asked)
-        self._records[slot] = record.model_copy(update=fields)
-        self._ctx.note(resources=dict(self._records))
-
-    def _slot(self, type_: ResourceType, raw: Json) -> str:
-        mark = type_.marker_of(raw)
-        if mark is None or mark.owner != self.owner:
-            raise AssertionError(f"{type_.describe(raw)} is not ours to write to")
-        return mark.slot
+    @property
+    def _records(self) -> dict[str, ResourceRecord]:
+        # This is edited in place, because an assignment would validate every record again.
+        return self._ctx.status.resources

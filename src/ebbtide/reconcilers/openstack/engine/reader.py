@@ -1,4 +1,4 @@
-"""Reads one object's resources, at a cost that does not grow with the rest of its project."""
+"""This module reads one object's resources, at a cost that does not grow with its project."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -8,7 +8,7 @@ from urllib.parse import quote
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.context import AnyOpenStackContext
 from ebbtide.reconcilers.openstack.engine.index import ProjectIndex, ProjectIndexes
 from ebbtide.reconcilers.openstack.engine.owned import OwnedResources
 from ebbtide.reconcilers.openstack.resources.base import ResourceType
@@ -26,11 +26,11 @@ LONGEST_QUERY = 4000
 
 
 class ResourceReader:
-    """The reads of one pass."""
+    """This makes the reads of one reconcile, and keeps what they have found."""
 
     def __init__(
         self,
-        ctx: OpenStackContext,
+        ctx: AnyOpenStackContext,
         cloud: Cloud,
         project: str,
         owned: OwnedResources,
@@ -42,7 +42,7 @@ class ResourceReader:
         self._owned = owned
         self._indexes = indexes
         self._found: dict[ResourceType, dict[str, Json]] = {}
-        #: The types for which `_found` has everything that is attached to the object's servers.
+        #: For these types, `_found` has everything that is attached to the object's servers.
         self._has_attached: set[ResourceType] = set()
         self._reading_attached = asyncio.Lock()
 
@@ -66,7 +66,7 @@ class ResourceReader:
         return list(found.values())
 
     async def find_attached(self, type_: ResourceType) -> list[Json]:
-        """Return what has been read of ports or volumes, with all that the servers have."""
+        """Return the ports or volumes read so far, and all that are attached to the servers."""
         servers = self._owned.of_type(SERVER)
         async with self._reading_attached:
             if type_ not in self._found:
@@ -82,17 +82,18 @@ class ResourceReader:
 
     @contextmanager
     def creating(self, type_: ResourceType) -> Iterator[None]:
-        """Surrounds a creation, so that one whose result is unknown is looked for afterwards."""
+        """Surround a creation, so that the resource is searched for if the result is unknown."""
         try:
             yield
         except (Progressing, Stalled):  # The cloud refused it.
             raise
         except BaseException:
             if self._is_indexed(type_):
-                self._index(type_).note_unanswered(self._owned.owner, self._ctx.now)
+                self._index(type_).record_unanswered(self._owned.owner, self._ctx.now)
             raise
 
-    def note_created(self, type_: ResourceType, raw: Json) -> None:
+    def record_created(self, type_: ResourceType, raw: Json) -> None:
+        """Add a new resource to the index, if its type needs one."""
         if self._is_indexed(type_):
             self._index(type_).add(self._owned.owner, raw["id"])
 
@@ -126,6 +127,7 @@ class ResourceReader:
         return True
 
     async def _read_indexed(self, type_: ResourceType, planned: Mapping[str, str]) -> None:
+        """Read the resources that the index or the status knows, and search for the missing."""
         owned, index, found = self._owned, self._index(type_), self._found[type_]
         ids = index.ids_of(owned.owner) | owned.recorded(type_).keys()
         if type_ is VOLUME:  # Cinder has no filter for IDs.
@@ -141,7 +143,9 @@ class ResourceReader:
         slots = {slot_of(type_.name, key): name for key, name in planned.items()}
         sought = {slot: name for slot, name in slots.items() if slot not in filled}
         if type_ is FLOATING_IP:  # It has no name, and its description is the marker alone.
-            await self._list_matching(type_, "description", [str(owned.mark(s)) for s in sought])
+            await self._list_matching(
+                type_, "description", [str(owned.marker_for(s)) for s in sought]
+            )
         elif type_ is VOLUME:  # Cinder takes one value for a filter.
             for name in sorted(set(sought.values())):
                 await self._list(type_, {"name": name})
@@ -152,6 +156,7 @@ class ResourceReader:
                 index.add(mark.owner, raw["id"])
 
     async def _read_each(self, type_: ResourceType, ids: Collection[str]) -> None:
+        """Read by ID those resources that have not been found yet."""
         found = self._found[type_]
         for id_ in sorted(set(ids) - found.keys()):
             with suppress(NotFound):

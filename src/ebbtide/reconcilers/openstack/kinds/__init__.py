@@ -1,1 +1,1 @@
-"""Each kind: its model, and the resources that its spec stands for. `area.py` lists them."""
+"""This package says which resources each kind stands for. `catalog.py` lists the kinds."""

@@ -1,4 +1,4 @@
-"""This module lists the area's kinds."""
+"""This module lists the area's kinds. A new kind is added here, and nowhere else."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from ebbtide.reconcilers.openstack.kinds.port import PortKind
 from ebbtide.reconcilers.openstack.kinds.security_group import SecurityGroupKind
 from ebbtide.reconcilers.openstack.kinds.volume import VolumeKind
 
-KINDS: tuple[OpenStackKind[Any], ...] = (
+KINDS: tuple[OpenStackKind[Any, Any], ...] = (
     SecurityGroupKind(),
     InstanceSetKind(),
     LoadBalancerKind(),

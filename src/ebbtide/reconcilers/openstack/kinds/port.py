@@ -1,19 +1,21 @@
-"""A port, on its own or as a part of an instance, and the floating IP that may lead to it."""
+"""This module applies a port and its floating IP, for a Port object or for an instance."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from math import inf
 
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin, Refused
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.api.common import (
     FloatingIp,
-    Reference,
+    ResourceReference,
 )
 from ebbtide.reconcilers.openstack.api.port import (
     Port,
     PortConfig,
     PortSpec,
+    PortStatus,
 )
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, ResourceManager, ResourcePlan
@@ -29,10 +31,10 @@ async def ensure_port(
     name: str,
     resources: ResourceManager,
     look_up: Lookups,
-    groups: Sequence[Reference] | None = None,
+    groups: Sequence[ResourceReference] | None = None,
     before_outage: BeforeOutage | None = None,
 ) -> Json:
-    """`groups` are its instance's."""
+    """Ensure a port, and return it. It gets `name` and `groups` unless it has its own."""
     network = await look_up.network(config.network_id, config.network)
     addresses: list[Json] | None = [] if config.no_fixed_ip else None
     if config.fixed_ips is not None:
@@ -89,6 +91,7 @@ async def ensure_floating_ip(
     look_up: Lookups,
     before_outage: BeforeOutage | None = None,
 ) -> Json:
+    """Ensure a floating IP that leads to the port, and return it."""
     network = await look_up.network(None, config.network.model_copy(update={"external": True}))
     wanted = omit_none(
         floating_network_id=network, floating_ip_address=config.address, port_id=port_id
@@ -96,41 +99,53 @@ async def ensure_floating_ip(
     return await resources.ensure(FLOATING_IP, key, wanted, before_outage=before_outage)
 
 
-async def follow_floating_ip(
+async def apply_floating_ip(
     config: FloatingIp | None, port_id: str, resources: ResourceManager, look_up: Lookups
-) -> None:
-    """For a kind that has at most one."""
+) -> str | None:
+    """Ensure or delete the only floating IP of an object. Return its address, if it has one."""
     for raw in resources.owned.surplus(FLOATING_IP, [""] if config else []):
         await resources.remove(FLOATING_IP, raw)
     made = await ensure_floating_ip(config, "", port_id, resources, look_up) if config else {}
-    resources.ctx.note(floating_ip=made.get("floating_ip_address"))
+    return made.get("floating_ip_address")
 
 
-class PortKind(OpenStackKind[PortSpec]):
+class PortKind(OpenStackKind[PortSpec, PortStatus]):
     model = Port
     types = (FLOATING_IP, PORT)
-    follows = ("SecurityGroup",)
+    referenced_kinds = ("SecurityGroup",)
 
     def plan(self, name: str, spec: PortSpec) -> ResourcePlan:
         only = {"": spec.name or name}
         return {PORT: only} | ({FLOATING_IP: only} if spec.floating_ip else {})
 
-    async def apply(self, spec: PortSpec, resources: ResourceManager, look_up: Lookups) -> str:
-        port = await ensure_port(spec, "", resources.ctx.obj.key.name, resources, look_up)
-        addresses = [each["ip_address"] for each in port["fixed_ips"]]
-        resources.ctx.note(id=port["id"], addresses=addresses, mac_address=port["mac_address"])
-        await follow_floating_ip(spec.floating_ip, port["id"], resources, look_up)
+    async def apply(
+        self,
+        ctx: OpenStackContext[PortSpec, PortStatus],
+        resources: ResourceManager,
+        look_up: Lookups,
+    ) -> str:
+        port = await ensure_port(ctx.spec, "", ctx.obj.key.name, resources, look_up)
+        ctx.status.id = port["id"]
+        ctx.status.addresses = [each["ip_address"] for each in port["fixed_ips"]]
+        ctx.status.mac_address = port["mac_address"]
+        ctx.status.floating_ip = await apply_floating_ip(
+            ctx.spec.floating_ip, port["id"], resources, look_up
+        )
         return "The port is ready."
 
     async def cleanup(self, spec: PortSpec | None, resources: ResourceManager) -> None:
-        for port in resources.owned.of_type(PORT):  # What still has it keeps its floating IP too.
-            resources.wait_if_used(PORT, port)
+        # This is checked first, so that a port which is still in use keeps its floating IP too.
+        for port in resources.owned.of_type(PORT):
+            resources.wait_if_attached(PORT, port)
             await _wait_if_vip(port, resources)
         await super().cleanup(spec, resources)
 
 
 async def _wait_if_vip(port: Json, resources: ResourceManager) -> None:
-    """Octavia leaves no sign on a port that it was given, and Neutron would delete it."""
+    """Raise `Progressing` if a load balancer uses the port.
+
+    Octavia leaves no sign on a port that it was given, so Neutron would allow the deletion.
+    """
     balancers: list[Json] = []
     with suppress(BadLogin, Refused):  # The cloud has no Octavia, or none for this login.
         balancers = await resources.cloud.list(
@@ -138,5 +153,6 @@ async def _wait_if_vip(port: Json, resources: ResourceManager) -> None:
         )
     for raw in balancers:  # A cloud may be set up to ignore filters.
         if raw["vip_port_id"] == port["id"] and not LOAD_BALANCER.is_gone(raw):
-            holder = resources.ctx.with_owner(LOAD_BALANCER.describe(raw), raw["id"])
-            raise resources.ctx.waiting("InUse", f"The port is the VIP of {holder}.", age=inf)
+            user = resources.ctx.with_owner(LOAD_BALANCER.describe(raw), raw["id"])
+            message = f"The port is the VIP of {user}."
+            raise Progressing("InUse", message, after=resources.ctx.slow_poll)

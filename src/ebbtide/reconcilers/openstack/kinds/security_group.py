@@ -1,13 +1,13 @@
-"""A security group with exactly the rules of its spec."""
-
-from math import inf
+"""This module gives a security group exactly the rules of its spec."""
 
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing
 from ebbtide.reconcilers.openstack.api.security_group import (
     SecurityGroup,
     SecurityGroupSpec,
+    SecurityGroupStatus,
 )
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import ResourceManager, ResourcePlan
@@ -17,31 +17,34 @@ from ebbtide.reconcilers.openstack.resources.neutron import SECURITY_GROUP
 from ebbtide.watchers.resources import Json
 
 
-class SecurityGroupKind(OpenStackKind[SecurityGroupSpec]):
+class SecurityGroupKind(OpenStackKind[SecurityGroupSpec, SecurityGroupStatus]):
     model = SecurityGroup
     types = (SECURITY_GROUP,)
-    follows = ("SecurityGroup",)
+    referenced_kinds = ("SecurityGroup",)
 
     def plan(self, name: str, spec: SecurityGroupSpec) -> ResourcePlan:
         return {SECURITY_GROUP: {"": spec.name or name}}
 
     def parts(self, spec: SecurityGroupSpec) -> dict[str, list[str]]:
-        bodies = list(spec.flagged("itself"))
-        for direction, rule in spec.rules.both():
+        bodies = list(spec.rules_from_flags("itself"))
+        for direction, rule in spec.rules.with_directions():
             bodies += rule.bodies(direction, str(rule.remote_group or "") or rule.remote_group_id)
         distinct = dict.fromkeys(map(rules.RuleKey.of, bodies))
         return {"rule": list(map(str, distinct))}
 
     async def apply(
-        self, spec: SecurityGroupSpec, resources: ResourceManager, look_up: Lookups
+        self,
+        ctx: OpenStackContext[SecurityGroupSpec, SecurityGroupStatus],
+        resources: ResourceManager,
+        look_up: Lookups,
     ) -> str:
-        ctx = resources.ctx
+        spec = ctx.spec
         fields = omit_none(description=spec.description, stateful=spec.stateful, tags=spec.tags)
         group = await resources.ensure(
             SECURITY_GROUP, "", {"name": spec.name or ctx.obj.key.name} | fields
         )
-        wanted, is_complete = list(spec.flagged(group["id"])), True
-        for direction, rule in spec.rules.both():
+        wanted, is_complete = list(spec.rules_from_flags(group["id"])), True
+        for direction, rule in spec.rules.with_directions():
             # Two groups may name each other, so neither can wait for the other to be Ready.
             try:
                 remote = rule.remote_group and await look_up.reference(
@@ -56,9 +59,10 @@ class SecurityGroupKind(OpenStackKind[SecurityGroupSpec]):
             SECURITY_GROUP, group, rules.changes(group, wanted, is_complete=is_complete)
         ):
             group = await resources.reader.read(SECURITY_GROUP, group["id"])
-        # Only now, so that no port gets the group while it has the cloud's default rules.
-        ctx.note(id=group["id"], rule_count=len(group["security_group_rules"]))
-        return f"It has {counted(len(group['security_group_rules']), 'rule')}."
+        # The ID is published only now, so that no port gets the cloud's default rules.
+        ctx.status.id = group["id"]
+        ctx.status.rule_count = count = len(group["security_group_rules"])
+        return f"It has {counted(count, 'rule')}."
 
     async def cleanup(self, spec: SecurityGroupSpec | None, resources: ResourceManager) -> None:
         for group in resources.owned.of_type(SECURITY_GROUP):
@@ -66,16 +70,18 @@ class SecurityGroupKind(OpenStackKind[SecurityGroupSpec]):
                 "network", "/ports", "ports", security_groups=group["id"]
             )
             if names := sorted(
-                _holder(port, resources) for port in ports if group["id"] in port["security_groups"]
+                _describe_user(port, resources)
+                for port in ports
+                if group["id"] in port["security_groups"]
             ):
                 message = (
                     f"The security group is in use by the port {listing(names, separator=', ')}."
                 )
-                raise resources.ctx.waiting("InUse", message, age=inf)
+                raise Progressing("InUse", message, after=resources.ctx.slow_poll)
         await super().cleanup(spec, resources)
 
 
-def _holder(port: Json, resources: ResourceManager) -> str:
-    """A port that Nova or Octavia made is known by its device."""
+def _describe_user(port: Json, resources: ResourceManager) -> str:
+    """Name a port and its object. A port that Nova or Octavia made is traced by its device."""
     device = port["device_id"].removeprefix("lb-")
     return resources.ctx.with_owner(port["name"] or port["id"], port["id"], device)

@@ -1,6 +1,7 @@
-"""A volume, on its own or as a part of an instance."""
+"""This module applies a volume, for a Volume object or for an instance."""
 
-from ebbtide.reconcilers.openstack.api.volume import Volume, VolumeConfig, VolumeSpec
+from ebbtide.reconcilers.openstack.api.volume import Volume, VolumeConfig, VolumeSpec, VolumeStatus
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, ResourceManager, ResourcePlan
@@ -17,6 +18,7 @@ async def ensure_volume(
     look_up: Lookups,
     before_outage: BeforeOutage | None = None,
 ) -> Json:
+    """Ensure a volume, and return it. It gets `name` unless it has its own."""
     wanted = omit_none(
         name=config.name or name,
         description=config.description,
@@ -43,14 +45,21 @@ async def ensure_volume(
     return await resources.ensure(VOLUME, key, wanted, at_creation, before_outage=before_outage)
 
 
-class VolumeKind(OpenStackKind[VolumeSpec]):
+class VolumeKind(OpenStackKind[VolumeSpec, VolumeStatus]):
     model = Volume
     types = (VOLUME,)
 
     def plan(self, name: str, spec: VolumeSpec) -> ResourcePlan:
         return {VOLUME: {"": spec.name or name}}
 
-    async def apply(self, spec: VolumeSpec, resources: ResourceManager, look_up: Lookups) -> str:
-        volume = await ensure_volume(spec, "", resources.ctx.obj.key.name, resources, look_up)
-        resources.ctx.note(id=volume["id"], size=volume["size"], state=volume["status"])
+    async def apply(
+        self,
+        ctx: OpenStackContext[VolumeSpec, VolumeStatus],
+        resources: ResourceManager,
+        look_up: Lookups,
+    ) -> str:
+        volume = await ensure_volume(ctx.spec, "", ctx.obj.key.name, resources, look_up)
+        ctx.status.id = volume["id"]
+        ctx.status.size = volume["size"]
+        ctx.status.state = volume["status"]
         return "The volume is ready."

@@ -1,1 +1,1 @@
-"""Each type of resource, as a short description. Nothing here does I/O."""
+"""This package describes each type of resource and the requests for it. It does no I/O."""

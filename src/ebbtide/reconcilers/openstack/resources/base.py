@@ -1,4 +1,4 @@
-"""What describes a type of resource, and the diff that most types share."""
+"""This module defines a type of resource, and the comparison that most types share."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -9,7 +9,12 @@ from ebbtide.watchers.resources import Json
 
 
 class CloudRequest(NamedTuple):
-    #: Goes on from "Cannot", and from "Asked OpenStack to".
+    """This is one write to OpenStack.
+
+    The status stores a digest of all its fields, so even the wording of `purpose` must not change.
+    """
+
+    #: This completes the sentences "Cannot ..." and "OpenStack was asked to ...".
     purpose: str
     service: str
     method: str
@@ -19,37 +24,43 @@ class CloudRequest(NamedTuple):
 
 
 class Unchangeable(Exception):
-    """No request leads from what is there to what is wanted."""
+    """No request can turn the resource into what the spec asks for."""
 
 
 class ResourceType:
-    """By default one of Neutron's: marked in its description, and changed at once by a PUT."""
+    """This describes how resources of one type are marked, read, compared and changed.
 
-    #: It is a part of every marker, so it must never change.
+    The defaults suit Neutron, where the marker is in the description and a PUT takes effect at
+    once. `raw` is a resource as the cloud returns it, and `wanted` has the fields that the spec
+    asks for.
+    """
+
+    #: This is a part of every marker, so it must never change.
     name: ClassVar[str]
     service: ClassVar[str] = "network"
     path: ClassVar[str]
-    #: The field that holds one in a body. With an s, a list.
+    #: A body has one resource under this key, and a list of them under its plural.
     field: ClassVar[str]
     list_path: ClassVar[str] = ""
-    #: Whether a write only begins the work, so that a pass can make no second one.
+    #: If this is true, a write only begins the work, so a reconcile cannot make a second one.
     is_asynchronous: ClassVar[bool] = False
-    #: If it is found to be gone, another is made only with consent.
+    #: If this is true, a resource that somebody else deleted is recreated only with approval.
     stores_data: ClassVar[bool] = False
-    #: What is lost when one is replaced.
+    #: This completes the sentence "Replacing it would lose ...".
     lost_if_replaced: ClassVar[str] = "its address"
-    #: Changed only by replacing it.
+    #: These fields can be changed only by replacing the resource.
     immutable: ClassVar[tuple[str, ...]] = ()
-    #: What a field goes back to when the spec drops it. Any other is left as it is.
+    #: These fields go back to these values when the spec drops them. Others are left as they are.
     resets: ClassVar[Mapping[str, Any]] = {}
-    #: Mappings from which a key can be removed.
+    #: These mappings are compared exactly, so that a key can be removed from them.
     exact: ClassVar[tuple[str, ...]] = ()
 
     def describe(self, raw: Json) -> str:
+        """Return the resource's type and name, for use in the middle of a sentence."""
         return f"the {self.name} {raw.get('name') or raw.get('id', '')}".rstrip()
 
     def subject(self, raw: Json) -> str:
-        """To begin a sentence."""
+        """Return the resource's type and name, for use at the start of a sentence."""
         return "T" + self.describe(raw)[1:]
 
     def url(self, raw: Json, *more: str) -> str:
@@ -64,32 +75,33 @@ class ResourceType:
         return {"project_id": project}
 
     def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
+        """Return the wanted fields with the marker added."""
         return wanted | {"description": f"{wanted.get('description', '')} {mark}".lstrip()}
 
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return MarkerLine.read(raw.get("description"))
 
     def is_gone(self, raw: Json) -> bool:
+        """Return whether the resource has been deleted, though the cloud still lists it."""
         return False
 
     def busy(self, raw: Json) -> str | None:
-        """Its state, if that has to pass before a write."""
+        """Return the resource's state if that has to pass before a write, or else None."""
         return None
 
     def can_delete_while_busy(self, raw: Json) -> bool:
-        """Whether it can be deleted although it is busy."""
         return False
 
     def fault(self, raw: Json) -> str | None:
-        """Why it is broken, if no request but a deletion will help."""
+        """Return why the resource is broken, if no request but a deletion will help."""
         return None
 
     def never_ready(self, raw: Json) -> bool:
-        """Whether one that is broken has never worked, so that nothing is lost with it."""
+        """Return whether a broken resource has never worked, so that nothing is lost with it."""
         return False
 
     def immutable_changes(self, wanted: Json, raw: Json) -> list[str]:
-        """The fixed fields that differ."""
+        """Return the names of the immutable fields that differ from the spec."""
         return [
             name
             for name in self.immutable
@@ -97,26 +109,27 @@ class ResourceType:
         ]
 
     def immutable_values(self, wanted: Json) -> object:
-        """What a replacement would be, so that consent to one is none to another."""
+        """Return what a replacement would be, so that approving one approves no other."""
         return [wanted.get(name) for name in self.immutable]
 
     def creation(self, wanted: Json) -> CloudRequest:
         body = {name: value for name, value in wanted.items() if name != "tags"}
-        return self._creating({self.field: body})
+        return self._create_request({self.field: body})
 
     def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
-        yield from self._putting({k: v for k, v in wanted.items() if k != "tags"}, raw)
+        """Yield the requests that make the mutable fields match."""
+        yield from self._update_requests({k: v for k, v in wanted.items() if k != "tags"}, raw)
         if "tags" in wanted and set(wanted["tags"]) != set(raw.get("tags", ())):
             yield self.request(
                 "tag", "PUT", raw, "tags", body={"tags": sorted(set(wanted["tags"]))}
             )
 
     def disrupts(self, request: CloudRequest) -> bool:
-        """Whether this one of its `changes` interrupts the server that uses it."""
+        """Return whether a request from `changes` interrupts the server that uses the resource."""
         return False
 
     def users(self, raw: Json) -> list[str]:
-        """The IDs of the servers and other devices that keep it from being deleted."""
+        """Return the IDs of the servers and other devices that keep it from being deleted."""
         return []
 
     def deletion(self, raw: Json) -> CloudRequest:
@@ -125,16 +138,17 @@ class ResourceType:
     def request(
         self, verb: str, method: str, raw: Json, *more: str, body: Json | None = None
     ) -> CloudRequest:
+        """Return a request to the resource's URL, with the segments in `more` appended."""
         return CloudRequest(
             f"{verb} {self.describe(raw)}", self.service, method, self.url(raw, *more), body
         )
 
-    def _creating(self, body: Json) -> CloudRequest:
+    def _create_request(self, body: Json) -> CloudRequest:
         return CloudRequest(
             f"create {self.describe(body[self.field])}", self.service, "POST", self.path, body
         )
 
-    def _differing(self, wanted: Json, raw: Json) -> Json:
+    def _differing_fields(self, wanted: Json, raw: Json) -> Json:
         # A field that the cloud does not show belongs to an extension that it does not have.
         fields = {name: value for name, value in self.resets.items() if name in raw} | wanted
         return {
@@ -148,13 +162,13 @@ class ResourceType:
             )
         }
 
-    def _putting(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
-        if differing := self._differing(wanted, raw):
+    def _update_requests(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
+        if differing := self._differing_fields(wanted, raw):
             yield self.request("update", "PUT", raw, body={self.field: differing})
 
 
 def covers(wanted: Any, actual: Any) -> bool:
-    """Whether `actual` is `wanted`, but for order and for the fields that the cloud fills in."""
+    """Return whether `actual` equals `wanted`, apart from order and fields that the cloud adds."""
     if wanted in (None, "", [], {}):
         return actual in (None, "", [], {})
     if isinstance(wanted, dict):
@@ -162,7 +176,7 @@ def covers(wanted: Any, actual: Any) -> bool:
     if not isinstance(wanted, list):
         return bool(wanted == actual)
     left = list(actual or ())
-    # The most exact first, or a vague one could take its match.
+    # The most specific items go first, or a vague one could take their match.
     for item in sorted(wanted, key=lambda each: -len(each) if isinstance(each, dict) else 0):
         if (match := next((each for each in left if covers(item, each)), None)) is None:
             return False
@@ -179,7 +193,7 @@ def last_update_time(raw: Json) -> datetime:
 
 
 def _time(raw: Json, *fields: str) -> datetime:
-    """Cinder and Octavia leave out the zone."""
+    """Return the first of these times that is set. Cinder and Octavia leave out the zone."""
     text = next(filter(None, map(raw.get, fields)), "1970-01-01")
     return datetime.fromisoformat(text).replace(tzinfo=UTC)
 

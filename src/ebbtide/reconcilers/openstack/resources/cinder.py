@@ -1,27 +1,29 @@
-"""Volumes."""
+"""This module describes Cinder's volumes."""
 
 from collections.abc import Iterator
 
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType, Unchangeable
-from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS, MarkerLine
+from ebbtide.reconcilers.openstack.resources.markers import RESERVED_PREFIX, MarkerLine
 from ebbtide.watchers.resources import Json
 
-MARKER = OWN_KEYS + "marker"
-#: A shelved server's volumes are reserved.
+MARKER_KEY = RESERVED_PREFIX + "marker"
+#: A volume in these states takes a write. The volumes of a shelved server are reserved.
 _SETTLED = ("available", "in-use", "reserved")
-#: Cinder shows its own among the owner's.
+#: Cinder adds these keys to the metadata that the owner has set.
 _CINDERS_KEYS = ("readonly", "attached_mode", "src_backup_id")
 
 
 class MarkedInMetadata(ResourceType):
+    """This type of resource carries its marker in its metadata."""
+
     is_asynchronous = True
     stores_data = True
 
     def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
-        return wanted | {"metadata": wanted.get("metadata", {}) | {MARKER: str(mark)}}
+        return wanted | {"metadata": wanted.get("metadata", {}) | {MARKER_KEY: str(mark)}}
 
     def marker_of(self, raw: Json) -> MarkerLine | None:
-        return MarkerLine.read(raw.get("metadata", {}).get(MARKER))
+        return MarkerLine.read(raw.get("metadata", {}).get(MARKER_KEY))
 
 
 class Volumes(MarkedInMetadata):
@@ -52,24 +54,25 @@ class Volumes(MarkedInMetadata):
     def creation(self, wanted: Json) -> CloudRequest:
         body = {name: value for name, value in wanted.items() if name not in ("options", "hints")}
         hints = {"OS-SCH-HNT:scheduler_hints": wanted["hints"]} if wanted.get("hints") else {}
-        return self._creating({"volume": body} | hints)
+        return self._create_request({"volume": body} | hints)
 
     def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
         options = wanted["options"]
         cinders = {key: value for key, value in raw["metadata"].items() if key in _CINDERS_KEYS}
         if raw["metadata"] != (metadata := cinders | wanted["metadata"]):
             yield self.request("update", "PUT", raw, "metadata", body={"metadata": metadata})
-        yield from self._putting(
+        yield from self._update_requests(
             {k: wanted[k] for k in ("name", "description") if k in wanted}, raw
         )
         if wanted.get("availability_zone", raw["availability_zone"]) != raw["availability_zone"]:
             raise Unchangeable(f"is in the zone {raw['availability_zone']}, and cannot move")
-        yield from self.growth(wanted["size"], raw, online=options["online"])
+        yield from self.extension(wanted["size"], raw, online=options["online"])
         if (type_ := wanted.get("volume_type", raw["volume_type"])) != raw["volume_type"]:
             retype = {"new_type": type_, "migration_policy": options["retype_policy"]}
             yield self.request("retype", "POST", raw, "action", body={"os-retype": retype})
 
-    def growth(self, size: int, raw: Json, *, online: bool = True) -> Iterator[CloudRequest]:
+    def extension(self, size: int, raw: Json, *, online: bool = True) -> Iterator[CloudRequest]:
+        """Yield the request that grows a volume to this size, if it is smaller."""
         if size < raw["size"]:
             raise Unchangeable(f"has {raw['size']} GiB, and cannot shrink")
         if size > raw["size"] and raw["attachments"] and not online:

@@ -1,6 +1,6 @@
-"""The ownership marker as one line of text, which is all that Neutron stores at creation.
+"""This module writes the ownership marker as one line of text.
 
-It is a stored format: only add to it.
+One line is all that Neutron stores at creation. The line is a stored format, so only add to it.
 """
 
 import re
@@ -9,17 +9,19 @@ from typing import NamedTuple, Self
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.formats.digests import digest
 
-#: Of our own keys in a server's or volume's metadata. Nova allows no slash.
-OWN_KEYS = "ebbtide.io:"
+#: Ebbtide's keys in a server's or a volume's metadata begin with this. Nova allows no slash.
+RESERVED_PREFIX = "ebbtide.io:"
 
 _LINE = re.compile(r"\[ebbtide\.io:1 ([0-9a-f]{16}) (\S+) ([0-9a-f]{12})\]$")
 
 
 class MarkerLine(NamedTuple):
-    #: A digest of the installation, kind, namespace and name.
+    """This is the form that a `Marker` takes on an OpenStack resource."""
+
+    #: This is a digest of the installation, kind, namespace and name.
     owner: str
     uid: str
-    #: Which of its owner's resources this is.
+    #: This says which of its owner's resources this one is.
     slot: str
 
     def __str__(self) -> str:
@@ -27,18 +29,21 @@ class MarkerLine(NamedTuple):
 
     @classmethod
     def read(cls, text: object) -> Self | None:
+        """Return the marker at the end of a text, or None if there is none."""
         match = _LINE.search(text) if isinstance(text, str) else None
         return cls(*match.groups()) if match else None
 
 
 def owner_of(marker: Marker) -> str:
+    """Return the digest that stands for an object's name, whatever its UID."""
     return digest(marker.installation, marker.kind, marker.namespace, marker.name)
 
 
 def tag_of(owner: str) -> str:
-    """For the services that can list by a tag which was given at creation."""
+    """Return the tag by which Nova and Octavia can list an owner's resources."""
     return f"ebbtide-{owner}"
 
 
 def slot_of(type_name: str, key: str) -> str:
+    """Return the slot of the resource that has this key in the spec."""
     return digest(type_name, key, length=12)

@@ -1,4 +1,4 @@
-"""Security groups, ports and floating IPs."""
+"""This module describes Neutron's security groups, ports and floating IPs."""
 
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
 from ebbtide.watchers.resources import Json
@@ -33,8 +33,8 @@ class Ports(ResourceType):
             else []
         )
 
-    def _differing(self, wanted: Json, raw: Json) -> Json:
-        differing = super()._differing(wanted, raw)
+    def _differing_fields(self, wanted: Json, raw: Json) -> Json:
+        differing = super()._differing_fields(wanted, raw)
         if "extra_dhcp_opts" in differing:  # Neutron merges these, and drops one that has no value.
             kept = {(o["opt_name"], o.get("ip_version", 4)) for o in differing["extra_dhcp_opts"]}
             dropped = [

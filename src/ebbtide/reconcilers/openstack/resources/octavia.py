@@ -1,4 +1,7 @@
-"""Load balancers and their parts. A write to any part makes the whole balancer busy."""
+"""This module describes Octavia's load balancers and their parts.
+
+A write to any part makes the whole load balancer busy.
+"""
 
 from collections.abc import Iterator
 
@@ -8,6 +11,8 @@ from ebbtide.watchers.resources import Json
 
 
 class MarkedInTags(ResourceType):
+    """This type of resource carries its marker as a tag."""
+
     service = "load-balancer"
     is_asynchronous = True
 
@@ -31,14 +36,14 @@ class MarkedInTags(ResourceType):
         return "Octavia reports ERROR" if raw["provisioning_status"] == "ERROR" else None
 
     def creation(self, wanted: Json) -> CloudRequest:
-        return self._creating({self.field: wanted})
+        return self._create_request({self.field: wanted})
 
     def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
-        return self._putting(wanted, raw)
+        return self._update_requests(wanted, raw)
 
-    def repetition(self, wanted: Json, raw: Json) -> CloudRequest:
+    def forced_update(self, wanted: Json, raw: Json) -> CloudRequest:
         """Return an update even if nothing differs, so that Octavia configures it again."""
-        fields = {"name": wanted["name"]} | self._differing(wanted, raw)
+        fields = {"name": wanted["name"]} | self._differing_fields(wanted, raw)
         return self.request("update", "PUT", raw, body={self.field: fields})
 
 

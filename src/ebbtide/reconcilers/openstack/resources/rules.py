@@ -1,4 +1,4 @@
-"""Security group rules in a form that can be compared. Neutron stores several spellings of one."""
+"""This module compares security group rules, for each of which Neutron has several spellings."""
 
 import ipaddress
 from collections.abc import Iterable, Iterator
@@ -32,11 +32,12 @@ _NUMBERS = {
     "sctp": 132,
     "udplite": 136,
 }
-#: For these the range means a type and a code.
+#: For these protocols, the port range means a type and a code.
 ICMP = ("1", "58")
 
 
 def protocol_number(protocol: str | None, ethertype: str = "IPv4") -> str | None:
+    """Return a protocol's number as text, None for any protocol, and an unknown name as it is."""
     name = (protocol or "any").lower()
     number = str(_NUMBERS.get(name, name))
     if name == "any":
@@ -49,7 +50,7 @@ def ethertype_of(prefix: str) -> str:
 
 
 class RuleKey(NamedTuple):
-    """All that Neutron compares, which leaves out the description."""
+    """This has every field by which Neutron tells rules apart, which excludes the description."""
 
     direction: str
     ethertype: str
@@ -85,9 +86,10 @@ class RuleKey(NamedTuple):
 
 
 def changes(group: Json, wanted: Iterable[Json], *, is_complete: bool) -> Iterator[CloudRequest]:
-    """Additions come first, so that no traffic which stays allowed is ever cut off.
+    """Yield the requests that give a group exactly the wanted rules.
 
-    Without `is_complete`, a group that a rule names is not known, and rules from groups all stay.
+    Additions come first, so that traffic which stays allowed is never cut off. If `is_complete` is
+    false, a group that some rule names is not known yet, so no rule for a remote group is removed.
     """
     bodies: dict[RuleKey, Json] = {}
     for body in wanted:

@@ -1,30 +1,32 @@
-"""One instance of a set: its server, and all that is attached to it."""
+"""This module applies one instance of a set: its server, and all that is attached to it."""
 
 from contextlib import suppress
 from functools import partial
-from math import inf
 
-from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
-from ebbtide.reconcilers.openstack.api.common import Reference
+from ebbtide.reconcilers.framework.reconcile import consent
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing
+from ebbtide.reconcilers.openstack.api.common import ResourceReference
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, InstanceStatus, Sleep
 from ebbtide.reconcilers.openstack.engine.context import CloudWorking, Queued
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.instance_set import power_states, renames, server_bodies
-from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import PowerAction
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import ServerAction
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.kinds.port import ensure_floating_ip, ensure_port
 from ebbtide.reconcilers.openstack.kinds.volume import ensure_volume
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
-from ebbtide.reconcilers.openstack.resources.markers import OWN_KEYS
+from ebbtide.reconcilers.openstack.resources.markers import RESERVED_PREFIX
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
-from ebbtide.reconcilers.openstack.resources.nova import IMAGE, SERVER, SLEPT
+from ebbtide.reconcilers.openstack.resources.nova import ASLEEP_KEY, IMAGE_KEY, SERVER
 from ebbtide.watchers.resources import Json
 
 
 class Instance:
+    """This applies one instance during one reconcile, and remembers how far it got."""
+
     def __init__(
         self,
         config: InstanceConfig,
@@ -36,7 +38,7 @@ class Instance:
         rollout: Rollout,
         shelving: ShelvingConsent,
     ) -> None:
-        """`sleep` is given only while the set should be asleep."""
+        """`sleep` is set only while the set should be asleep."""
         self.name = config.name
         self._config = config
         self._server = server
@@ -46,23 +48,24 @@ class Instance:
         self._sleep = sleep
         self._rollout = rollout
         self._shelving = shelving
-        self._before_outage = partial(rollout.begin, config.name)
+        self._before_outage = partial(rollout.start, config.name)
         self._access_port: Json | None = None
         self.problem = ""
-        #: Whether the whole spec has reached it. It waits while the server sleeps.
+        #: This is true once the whole spec has reached it. Edits wait while its server sleeps.
         self.is_up_to_date = False
-        #: Whether sleep has nothing more to do with it for now.
+        #: This is true if no step of falling asleep or waking is left for it.
         self.has_reached_power_state = self._server is None
 
     async def apply(self) -> None:
+        """Make the instance match its spec and the power state that is due, or raise `NotReady`."""
         try:
-            with self._resources.translating("Cannot read the cloud"):
+            with self._ctx.translate_errors("Cannot read the cloud"):
                 await self._apply()
         except NotReady as outcome:
             self.problem = outcome.message
             raise
         finally:
-            # Its power state holds up no other instance, but a change that sleep cut short does.
+            # Its power state delays no other instance, but a change that sleep cut short does.
             if self.is_up_to_date:
                 self._rollout.finish(self.name)
 
@@ -77,10 +80,12 @@ class Instance:
         server = self._server
         if server and SERVER.fault(server):
             self.has_reached_power_state = (
-                self._sleep is not None or SLEPT not in server["metadata"]
+                self._sleep is not None or ASLEEP_KEY not in server["metadata"]
             )
             await self._build()
-        elif server and (SLEPT in server["metadata"] or server["status"] in power_states.SHELVED):
+        elif server and (
+            ASLEEP_KEY in server["metadata"] or server["status"] in power_states.SHELVED
+        ):
             await self._follow_power(server)
         else:
             self.has_reached_power_state = self._sleep is None
@@ -93,7 +98,7 @@ class Instance:
                     await self._follow_power(server)
                 raise
             except NotReady:
-                # What is stuck must not keep it running all night.
+                # A change that is stuck must not keep the server running all night.
                 self.has_reached_power_state = self.has_reached_power_state or server is None
                 if server:
                     with suppress(NotReady):
@@ -103,8 +108,9 @@ class Instance:
             await self._follow_power(server)
 
     async def _build(self) -> None:
+        """Ensure the server, its flavor, its ports, its volumes and its floating IP."""
         config, resources = self._config, self._resources
-        # Side by side, so that a volume which cannot be had does not keep it from booting.
+        # These run side by side, so that a missing volume does not keep the server from booting.
         (server, *ports), volumes = await resources.gather(
             [self._ensure_server(), self._ensure_volumes()]
         )
@@ -123,7 +129,7 @@ class Instance:
         self.is_up_to_date = True
 
     async def _ensure_server(self) -> list[Json]:
-        """Returns it, and then its ports."""
+        """Ensure the ports and then the server. Return the server, followed by its ports."""
         config, ports = self._config, {}
         if self._server:
             self._resources.wait_if_busy(SERVER, self._server)
@@ -158,7 +164,7 @@ class Instance:
         return [server, *ports.values()]
 
     async def _drop_old_ports(self, server: Json) -> None:
-        """Before any is made, as a new one may want the same address."""
+        """Detach the ports that the spec no longer has, as a new one may want their address."""
         kept = [
             self._resources.owned.get(PORT, key)
             for key, (_, e) in self._config.ports().items()
@@ -172,7 +178,7 @@ class Instance:
         renames.check_ports(self._config, dropped, self._resources)
         if dropped and not SERVER.fault(server):
             await self._before_outage()
-            await self._begin(server, SERVER.detachment(server, PORT, dropped[0]["id"]))
+            await self._start(server, SERVER.detachment(server, PORT, dropped[0]["id"]))
 
     async def _ensure_volumes(self) -> list[Json]:
         return await self._resources.gather(
@@ -184,19 +190,21 @@ class Instance:
             for key, (name, entry) in self._config.volumes().items()
         )
 
-    async def _existing(self, type_: ResourceType, reference: Reference) -> Json:
+    async def _existing(self, type_: ResourceType, reference: ResourceReference) -> Json:
+        """Return a port or a volume that the spec refers to and does not create."""
         id_ = await self._look_up.reference(type_, reference)
         listed = {raw["id"]: raw for raw in self._resources.owned.listed(type_)}
-        with self._resources.translating(f"Cannot read the {type_.name} {id_}"):
+        with self._ctx.translate_errors(f"Cannot read the {type_.name} {id_}"):
             return listed.get(id_) or await self._resources.reader.read(type_, id_)
 
     async def _resize(self, server: Json) -> None:
+        """Start or confirm a resize, if one is needed."""
         config = self._config
         if server["status"] == "VERIFY_RESIZE":
             if config.vendor_options and config.vendor_options.ignore_resize_confirmation:
                 message = f"The resize of {config.name} has yet to be confirmed."
-                raise self._ctx.waiting("ResizePending", message, age=inf)
-            await self._begin(
+                raise Progressing("ResizePending", message, after=self._ctx.slow_poll)
+            await self._start(
                 server, SERVER.action("confirm the resize of", server, "confirmResize")
             )
         # A server shows its flavor's name, and no ID.
@@ -204,51 +212,53 @@ class Instance:
             flavor = await self._look_up.flavor(config.flavor_id, config.flavor_name)
             if flavor["name"] != server["flavor"]["original_name"]:
                 await self._before_outage()
-                await self._begin(
+                await self._start(
                     server, SERVER.action("resize", server, "resize", {"flavorRef": flavor["id"]})
                 )
 
     async def _attach(self, server: Json, ports: list[Json], volumes: list[Json]) -> None:
+        """Attach these ports and volumes, after detaching those that the spec has dropped."""
         resources = self._resources
         wanted = {raw["id"] for raw in (*ports, *volumes)}
         ours = {raw["id"] for type_ in (PORT, VOLUME) for raw in resources.owned.of_type(type_)}
-        recorded = set(resources.owned.record(SERVER, server).attached)
+        record = resources.owned.record(SERVER, server)
+        recorded = set(record.attached)
         attached = {
             raw["id"]: type_
             for type_ in (PORT, VOLUME)
             for raw in attached_to(server, type_, resources)
         }
-        resources.owned.remember(
-            SERVER, server, attached=sorted((wanted | (recorded & attached.keys())) - ours)
-        )
+        record.attached = sorted((wanted | (recorded & attached.keys())) - ours)
         for id_ in sorted((attached.keys() & (ours | recorded)) - wanted):
             is_swap = attached[id_] is VOLUME and any(
                 v["id"] in ours - attached.keys() for v in volumes
             )
-            if is_swap and id_ in ours and (how := self._ctx.lacks_consent("swap", id_)):
-                message = f"A new, empty volume would take the place of {id_} on {server['name']}."
-                raise Stalled("ConsentRequired", f"{message} Is it only renamed? Undo that. {how}")
+            if is_swap and id_ in ours:
+                consent.require_approval(
+                    self._ctx.obj,
+                    ("swap", id_),
+                    f"A new, empty volume would take the place of {id_} on {server['name']}. "
+                    "If you only meant to rename it, undo the edit.",
+                )
             await self._before_outage()
-            await self._begin(server, SERVER.detachment(server, attached[id_], id_))
+            await self._start(server, SERVER.detachment(server, attached[id_], id_))
         for type_, raw in [*((PORT, raw) for raw in ports), *((VOLUME, raw) for raw in volumes)]:
             if raw["id"] in attached:
                 continue
             if raw["id"] in SERVER.volumes(server) or type_.busy(raw):
-                raise self._ctx.progress(
-                    "InProgress", f"Waiting for {type_.describe(raw)} to attach."
-                )
+                raise self._ctx.in_progress(f"Waiting for {type_.describe(raw)} to attach.")
             if not raw.get("multiattach"):
-                resources.wait_if_used(type_, raw)
-            await self._ctx.patch_status()  # What is not recorded could never be detached.
-            await self._begin(server, SERVER.attachment(server, type_, raw))
+                resources.wait_if_attached(type_, raw)
+            await self._ctx.patch_status()  # An unrecorded attachment could never be undone.
+            await self._start(server, SERVER.attachment(server, type_, raw))
 
     async def _grow_boot_volume(self, server: Json) -> None:
-        """Nova made it, so it has no marker. It is ours as a part of the server."""
+        """Grow the boot volume. Nova made it, so it has no marker and belongs to the server."""
         resources, device = self._resources, self._config.boot_volume()
         if not (device and device.volume_size):
             return
         # While a set is being built, reading its volumes on each poll would only slow the cloud.
-        if resources.owned.is_from_current_request(SERVER, server) and any(
+        if resources.owned.is_of_this_revision(SERVER, server) and any(
             s["status"] == "BUILD" for s in resources.owned.of_type(SERVER)
         ):
             return
@@ -261,12 +271,13 @@ class Instance:
         disk = min(disks, key=lambda raw: raw["attachments"][0]["device"] or "~", default=None)
         if disk and disk["size"] != device.volume_size:
             resources.wait_if_busy(VOLUME, disk)
-            await resources.send_all(SERVER, server, VOLUME.growth(device.volume_size, disk))
+            await resources.send_all(SERVER, server, VOLUME.extension(device.volume_size, disk))
 
     async def _follow_power(self, server: Json) -> None:
-        is_marked_asleep = SLEPT in server["metadata"]
-        is_sleeps_doing = is_marked_asleep or self._sleep is not None
-        self.has_reached_power_state = not is_sleeps_doing
+        """Take the next step towards the power state that is due."""
+        is_marked_asleep = ASLEEP_KEY in server["metadata"]
+        is_for_sleep = is_marked_asleep or self._sleep is not None
+        self.has_reached_power_state = not is_for_sleep
         try:
             self._resources.wait_if_busy(SERVER, server)
             action = power_states.next_action(
@@ -275,26 +286,25 @@ class Instance:
                 sleep=self._sleep,
                 is_marked_asleep=is_marked_asleep,
             )
-            if action is PowerAction.WAIT:
-                raise self._ctx.progress(
-                    "InProgress", f"The server {self._config.name} is {server['status']}."
+            if action is ServerAction.WAIT:
+                raise self._ctx.in_progress(
+                    f"The server {self._config.name} is {server['status']}."
                 )
-            if action is PowerAction.SHELVE or (
-                action is PowerAction.MARK and self._sleep == "Shelve"
+            if action is ServerAction.SHELVE or (
+                action is ServerAction.MARK and self._sleep == "Shelve"
             ):
                 self._shelving.check(self.name)
             if action:
-                await self._begin(server, _power_request(server, action))
+                await self._start(server, _power_request(server, action))
             self.has_reached_power_state = True
         except CloudWorking as progress:
-            if not is_sleeps_doing:
+            if not is_for_sleep:
                 raise
-            self._ctx.requeue_after(
-                progress.after or 0
-            )  # On its way to sleep or back, it stays Ready.
+            # The set stays Ready while a server falls asleep or wakes.
+            self._ctx.requeue_after(progress.after or 0)
 
-    async def _begin(self, server: Json, request: CloudRequest) -> None:
-        await self._resources.begin(SERVER, server, request)
+    async def _start(self, server: Json, request: CloudRequest) -> None:
+        await self._resources.start(SERVER, server, request)
 
     def status(self) -> InstanceStatus:
         config, resources, server = self._config, self._resources, self._server
@@ -311,7 +321,7 @@ class Instance:
             state=server["status"],
             problem=self.problem,
             flavor=server["flavor"].get("original_name"),
-            image=server["metadata"].get(IMAGE),
+            image=server["metadata"].get(IMAGE_KEY),
             address=first.get("ip_address"),
             subnet_id=first.get("subnet_id"),
             addresses=sorted(ip["ip_address"] for ip in addresses),
@@ -319,20 +329,23 @@ class Instance:
             ports=[port["id"] for port in ports],
             volumes=sorted(SERVER.volumes(server)),
             tags=sorted(tag for tag in server["tags"] if not tag.startswith("ebbtide-")),
-            metadata={k: v for k, v in server["metadata"].items() if not k.startswith(OWN_KEYS)},
+            metadata={
+                k: v for k, v in server["metadata"].items() if not k.startswith(RESERVED_PREFIX)
+            },
         )
 
 
 def attached_to(server: Json, type_: ResourceType, resources: ResourceManager) -> list[Json]:
+    """Return the ports or the volumes that are attached to a server, the oldest first."""
     found = (raw for raw in resources.owned.listed(type_) if server["id"] in type_.users(raw))
     return sorted(found, key=lambda raw: (raw["created_at"], raw["name"] or "", raw["id"]))
 
 
-def _power_request(server: Json, action: PowerAction) -> CloudRequest:
-    if action is PowerAction.MARK:
+def _power_request(server: Json, action: ServerAction) -> CloudRequest:
+    if action is ServerAction.MARK:
         return SERVER.request(
-            "mark", "POST", server, "metadata", body={"metadata": {SLEPT: "true"}}
+            "mark", "POST", server, "metadata", body={"metadata": {ASLEEP_KEY: "true"}}
         )
-    if action is PowerAction.UNMARK:
-        return SERVER.request("unmark", "DELETE", server, "metadata", SLEPT)
+    if action is ServerAction.UNMARK:
+        return SERVER.request("unmark", "DELETE", server, "metadata", ASLEEP_KEY)
     return SERVER.action(action.name.lower(), server, action.value)

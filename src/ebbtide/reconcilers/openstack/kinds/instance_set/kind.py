@@ -1,10 +1,11 @@
-"""A set of instances: they go on side by side, sleep together, and leave in order."""
+"""This module applies an InstanceSet, whose instances change side by side and sleep together."""
 
 from functools import partial
 
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
+from ebbtide.reconcilers.framework.reconcile import consent
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
 from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceConfig,
     InstanceSet,
@@ -23,17 +24,21 @@ from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingCo
 from ebbtide.reconcilers.openstack.resources.base import ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
-from ebbtide.reconcilers.openstack.resources.nova import SERVER, SLEPT
-from ebbtide.reconcilers.power import legacy as power
-from ebbtide.reconcilers.power.legacy_objects import UPDATE_HELD
+from ebbtide.reconcilers.openstack.resources.nova import ASLEEP_KEY, SERVER
+from ebbtide.reconcilers.power import annotation as power
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
+#: This condition says that an edit waits for a server that is asleep or shelved.
+UPDATE_HELD = "UpdateHeld"
 
-class InstanceSetKind(OpenStackKind[InstanceSetSpec]):
+InstanceSetContext = OpenStackContext[InstanceSetSpec, InstanceSetStatus]
+
+
+class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
     model = InstanceSet
     types = (FLOATING_IP, SERVER, VOLUME, PORT)
-    follows = ("SecurityGroup", "Port", "Volume")
+    referenced_kinds = ("SecurityGroup", "Port", "Volume")
 
     def plan(self, name: str, spec: InstanceSetSpec) -> ResourcePlan:
         instances = spec.instances()
@@ -56,19 +61,21 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec]):
         }
 
     async def apply(
-        self, spec: InstanceSetSpec, resources: ResourceManager, look_up: Lookups
+        self, ctx: InstanceSetContext, resources: ResourceManager, look_up: Lookups
     ) -> str:
-        ctx = resources.ctx
-        is_asleep = any(SLEPT in server["metadata"] for server in resources.owned.of_type(SERVER))
+        spec = ctx.spec
+        is_asleep = any(
+            ASLEEP_KEY in server["metadata"] for server in resources.owned.of_type(SERVER)
+        )
         should_sleep = power.should_sleep(
             ctx, may_sleep=spec.sleep is not None, is_asleep=is_asleep
         )
-        rename = await renames.of_instances(spec, resources, look_up)
-        ctx.note(leaving=sorted(server["name"] for server in rename.removed))
-        rollout = Rollout(spec, resources, rename.removed, sleeps=should_sleep)
+        rename = await renames.of_instances(ctx, resources, look_up)
+        ctx.status.leaving = sorted(server["name"] for server in rename.removed)
+        rollout = Rollout(ctx, resources.owned, rename.removed, should_sleep=should_sleep)
         if rename.added and rename.removed and not rename.blocker:
-            await rollout.expect(rename.added)
-        # The old servers that are leaving, but not in this pass.
+            await rollout.mark_updating(rename.added)
+        # These old servers are leaving, but not in this reconcile.
         kept = [raw for raw in rename.removed if rename.blocker or not rollout.admit_removal(raw)]
 
         wanted = [(each, resources.owned.get(SERVER, each.name)) for each in spec.instances()]
@@ -84,25 +91,26 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec]):
         )
         instances = [instance(config, server) for config, server in wanted]
         leaving = [instance(config, server) for config, server in old]
-        work = [self._prune(spec, resources, kept), *(each.follow_power() for each in leaving)]
+        work = [self._prune(ctx, resources, kept), *(each.follow_power() for each in leaving)]
         for each in instances:
             if rename.blocker and each.name in rename.added:
                 each.problem = rename.blocker.message
             else:
                 work.append(each.apply())
         if kept:
-            work.insert(0, _fail(rename.blocker or rollout.queued(kept[0]["name"])))
+            work.insert(0, _raise(rename.blocker or rollout.queued(kept[0]["name"])))
         try:
             await resources.gather(work)
         finally:
             _report(ctx, instances)
-            _report_power(ctx, spec, [*instances, *leaving], shelving, should_sleep=should_sleep)
+            _report_power(ctx, [*instances, *leaving], shelving, should_sleep=should_sleep)
         return f"It has {counted(len(instances), 'server')}."
 
     async def _prune(
-        self, spec: InstanceSetSpec, resources: ResourceManager, kept: list[Json]
+        self, ctx: InstanceSetContext, resources: ResourceManager, kept: list[Json]
     ) -> None:
         """Remove what the spec no longer has, except the `kept` servers and what they use."""
+        spec = ctx.spec
         planned = self.plan("", spec)
         surplus: dict[ResourceType, list[Json]] = {
             type_: resources.owned.surplus(type_, planned.get(type_, ())) for type_ in self.types
@@ -113,14 +121,12 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec]):
         its_volumes = {id_ for server in kept for id_ in SERVER.volumes(server)}
         surplus[VOLUME] = [raw for raw in surplus[VOLUME] if raw["id"] not in its_volumes]
         is_retained = spec.data_volume_deletion_policy == "Retain"
-        resources.ctx.note(
-            retained_volumes=sorted(raw["id"] for raw in surplus[VOLUME] if is_retained)
-        )
+        ctx.status.retained_volumes = sorted(raw["id"] for raw in surplus[VOLUME] if is_retained)
         await resources.gather(resources.remove(FLOATING_IP, raw) for raw in surplus[FLOATING_IP])
         await resources.gather(
             _delete_server(raw, spec.shared_config, resources) for raw in surplus[SERVER]
         )
-        # What is still attached to one of ours is for its instance to detach, once it is awake.
+        # What is still attached to one of our servers is detached by that instance, once awake.
         servers = {raw["id"] for raw in resources.owned.of_type(SERVER)}
         await resources.gather(
             resources.remove(PORT, raw) if type_ is PORT else _delete_data_volume(raw, resources)
@@ -146,62 +152,65 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec]):
         )
 
 
-async def _fail(outcome: NotReady) -> None:
+async def _raise(outcome: NotReady) -> None:
     raise outcome
 
 
 async def _delete_data_volume(volume: Json, resources: ResourceManager) -> None:
-    """An entry that moved up in its list looks just like one that was removed."""
-    if not VOLUME.busy(volume) and (how := resources.ctx.lacks_consent("delete", volume["id"])):
+    """Delete a data volume that the spec no longer has, once that is approved.
+
+    It needs approval because an entry that moved up in its list looks like one that was removed.
+    """
+    if not VOLUME.busy(volume):
         message = f"The spec no longer has {VOLUME.describe(volume)}, which would be deleted."
-        raise Stalled("ConsentRequired", f"{message} {how}")
+        consent.require_approval(resources.ctx.obj, ("delete", volume["id"]), message)
     await resources.remove(VOLUME, volume)
 
 
 async def _delete_server(server: Json, config: ServerConfig, resources: ResourceManager) -> None:
+    """Delete a server, after stopping it or detaching its ports if the spec says so."""
     if not SERVER.busy(server):
         if config.stop_before_destroy and server["status"] == "ACTIVE":
-            await resources.begin(SERVER, server, SERVER.action("stop", server, "os-stop"))
+            await resources.start(SERVER, server, SERVER.action("stop", server, "os-stop"))
         detaches = config.vendor_options and config.vendor_options.detach_ports_before_destroy
         if detaches and server["status"] in ("ACTIVE", "SHUTOFF", "PAUSED"):
             for port in attached_to(server, PORT, resources):
-                await resources.begin(SERVER, server, SERVER.detachment(server, PORT, port["id"]))
+                await resources.start(SERVER, server, SERVER.detachment(server, PORT, port["id"]))
     forced = SERVER.action("delete", server, "forceDelete") if config.force_delete else None
     await resources.remove(SERVER, server, forced)
 
 
-def _report(ctx: OpenStackContext, instances: list[Instance]) -> None:
-    good = sum(not each.problem for each in instances)
-    ctx.note(
-        instances=[each.status() for each in instances], ready_instances=f"{good}/{len(instances)}"
-    )
-    assert isinstance(ctx.status, InstanceSetStatus)
+def _report(ctx: InstanceSetContext, instances: list[Instance]) -> None:
+    """Write the state of each instance to the status, and say if an edit waits for one."""
+    ready = sum(not each.problem for each in instances)
+    ctx.status.instances = [each.status() for each in instances]
+    ctx.status.ready_instances = f"{ready}/{len(instances)}"
     if all(each.is_up_to_date for each in instances):
-        ctx.note(applied_generation=ctx.obj.generation)
+        ctx.status.applied_generation = ctx.obj.generation
     ctx.remove_condition(UPDATE_HELD)
-    if good == len(instances) and ctx.status.applied_generation != ctx.obj.generation:
+    if ready == len(instances) and ctx.status.applied_generation != ctx.obj.generation:
         message = "A server that is asleep or shelved gets the edit once it is back."
         ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "ServerAsleep", message))
 
 
 def _report_power(
-    ctx: OpenStackContext,
-    spec: InstanceSetSpec,
+    ctx: InstanceSetContext,
     instances: list[Instance],
     shelving: ShelvingConsent,
     *,
     should_sleep: bool,
 ) -> None:
-    # It is shown by day too, so that it can be settled before the first night.
-    warning = f" {shelving.warning}" if spec.sleep == "Shelve" and shelving.warning else ""
-    if spec.sleep is None:
-        power.ignore(ctx)
+    """Set the condition Asleep, and echo the annotation once every server has followed it."""
+    # The warning is shown by day too, so that it can be settled before the first night.
+    warning = f" {shelving.warning}" if ctx.spec.sleep == "Shelve" and shelving.warning else ""
+    if ctx.spec.sleep is None:
+        power.ignore_power(ctx)
     elif left := sum(not each.has_reached_power_state for each in instances):
         reason = "FallingAsleep" if should_sleep else "Waking"
         message = f"Waiting for {counted(left, 'server')}.{warning}"
         ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, message))
     else:
-        power.echo(ctx)
+        power.echo_power(ctx)
         state = "Asleep" if should_sleep else "Awake"
         ctx.set_condition(
             ConditionUpdate(ASLEEP, should_sleep, state, f"It is {state.lower()}.{warning}")

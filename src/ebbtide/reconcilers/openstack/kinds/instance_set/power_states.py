@@ -1,15 +1,15 @@
-"""The next move that takes a server to the power state which is due."""
+"""This module chooses the next action that takes a server to the power state that is due."""
 
 from enum import Enum
 
 from ebbtide.reconcilers.openstack.api.instance_set import PowerState, Sleep
 
-#: A cloud may be set up to offload later, or never.
+#: Both states count as shelved, because a cloud may offload a server later or never.
 SHELVED = ("SHELVED", "SHELVED_OFFLOADED")
 
 
-class PowerAction(Enum):
-    """Where it is one of Nova's actions, its value is that action's name."""
+class ServerAction(Enum):
+    """This is a step towards a power state. For one of Nova's actions, the value is Nova's name."""
 
     START = "os-start"
     STOP = "os-stop"
@@ -18,26 +18,27 @@ class PowerAction(Enum):
     RESUME = "resume"
     SHELVE = "shelve"
     UNSHELVE = "unshelve"
-    #: Before it sleeps, since a shelved server's metadata cannot be changed.
+    #: This sets `ASLEEP_KEY`. It comes first, because a shelved server's metadata cannot change.
     MARK = "mark"
     UNMARK = "unmark"
     WAIT = "wait"
 
 
 _TO_ACTIVE = {
-    "SHUTOFF": PowerAction.START,
-    "PAUSED": PowerAction.UNPAUSE,
-    "SUSPENDED": PowerAction.RESUME,
-    **dict.fromkeys(SHELVED, PowerAction.UNSHELVE),
+    "SHUTOFF": ServerAction.START,
+    "PAUSED": ServerAction.UNPAUSE,
+    "SUSPENDED": ServerAction.RESUME,
+    **dict.fromkeys(SHELVED, ServerAction.UNSHELVE),
 }
 
 
 def next_action(
     status: str, *, wanted: PowerState | None, sleep: Sleep | None, is_marked_asleep: bool
-) -> PowerAction | None:
-    """None once it is there. `sleep` is given only while the set should be asleep.
+) -> ServerAction | None:
+    """Return the next action, or None if the server is in the state that is due.
 
-    Only a server that was running is marked, and only one that is marked is woken.
+    `sleep` is set only while the set should be asleep. Only a server that was running is marked as
+    asleep, and only one that is marked is woken.
     """
     if sleep and is_marked_asleep:
         is_down = status in SHELVED or (sleep == "Stop" and status != "ACTIVE")
@@ -48,25 +49,25 @@ def next_action(
         )
     if sleep and wanted in (None, "active"):
         return (
-            PowerAction.MARK
+            ServerAction.MARK
             if status == "ACTIVE"
             else None
             if status in _TO_ACTIVE
-            else PowerAction.WAIT
+            else ServerAction.WAIT
         )
     target = wanted or ("active" if is_marked_asleep else None)
     if target and (action := _towards(target, status)):
         return action
-    return PowerAction.UNMARK if is_marked_asleep and status not in SHELVED else None
+    return ServerAction.UNMARK if is_marked_asleep and status not in SHELVED else None
 
 
-def _towards(target: PowerState, status: str) -> PowerAction | None:
+def _towards(target: PowerState, status: str) -> ServerAction | None:
     if status == target.upper() or (target == "shelved_offloaded" and status in SHELVED):
         return None
     if status != "ACTIVE" and status not in _TO_ACTIVE:
-        return PowerAction.WAIT
+        return ServerAction.WAIT
     if target == "shelved_offloaded":
-        return PowerAction.SHELVE
+        return ServerAction.SHELVE
     return _TO_ACTIVE.get(status) or (
-        PowerAction.STOP if target == "shutoff" else PowerAction.PAUSE
+        ServerAction.STOP if target == "shutoff" else ServerAction.PAUSE
     )

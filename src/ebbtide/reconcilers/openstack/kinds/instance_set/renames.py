@@ -1,4 +1,4 @@
-"""This module finds renamed instances and ports."""
+"""This module finds an edit that replaces one instance, or one port, with another."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceSetSpec,
     InstanceSetStatus,
 )
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
@@ -22,10 +23,12 @@ from ebbtide.watchers.resources import Json
 
 
 async def of_instances(
-    spec: InstanceSetSpec, resources: ResourceManager, look_up: Lookups
+    ctx: OpenStackContext[InstanceSetSpec, InstanceSetStatus],
+    resources: ResourceManager,
+    look_up: Lookups,
 ) -> Rename:
-    owned, status, configs = resources.owned, resources.ctx.status, spec.instances()
-    assert isinstance(status, InstanceSetStatus)
+    """Return the instances that the spec adds and removes, and whether that is blocked."""
+    owned, configs = resources.owned, ctx.spec.instances()
     added = [
         config.name
         for config in configs
@@ -35,19 +38,20 @@ async def of_instances(
     removed = [
         server
         for server in owned.surplus(SERVER, [config.name for config in configs])
-        if (added or server["name"] in status.leaving)
+        if (added or server["name"] in ctx.status.leaving)
         and not owned.record(SERVER, server).doomed
         and not (SERVER.fault(server) and SERVER.never_ready(server) and not SERVER.volumes(server))
     ]
+    if not (added and removed):
+        return Rename(added, removed)
+    old = [raw["name"] for raw in removed]
     message = (
-        f"The spec adds {sorted_names(added)} and removes {sorted_names([raw['name'] for raw in removed])}. "
+        f"The spec adds {sorted_names(added)} and removes {sorted_names(old)}. "
         "A server cannot be renamed: the old one would be deleted with its ports and what is on "
         "its boot disk, and the new one would start empty."
     )
-    if not (added and removed):
-        return Rename(added, removed)
-    if hold := missing_rename_approval(resources, "instances", message):
-        return Rename(added, removed, hold)
+    if blocker := missing_rename_approval(ctx, "instances", message):
+        return Rename(added, removed, blocker)
     try:  # No old server is deleted unless the look-ups of the new ones work.
         await resources.gather(
             server_bodies.at_creation(config, [], look_up)
@@ -62,7 +66,7 @@ async def of_instances(
 def check_ports(
     config: InstanceConfig, dropped: Sequence[Json], resources: ResourceManager
 ) -> None:
-    """Return only if the instance's `dropped` ports may be detached and deleted."""
+    """Raise `NotReady` unless the instance's `dropped` ports may be detached and deleted."""
     own = {key: entry for key, (_, entry) in config.ports().items() if not entry.port}
     added = [entry for key, entry in own.items() if resources.owned.is_new(PORT, key)]
     kept = {ip.ip_address for entry in added for ip in entry.fixed_ips or ()}
@@ -71,9 +75,6 @@ def check_ports(
         f"The spec removes a port of {config.name} and adds another, which would lose the address "
         f"{sorted_names(lost)}. To keep the address, put it in the new port's fixedIps."
     )
-    if (
-        added
-        and lost
-        and (hold := missing_rename_approval(resources, f"ports of {config.name}", message))
-    ):
-        raise hold
+    what = f"ports of {config.name}"
+    if added and lost and (blocker := missing_rename_approval(resources.ctx, what, message)):
+        raise blocker

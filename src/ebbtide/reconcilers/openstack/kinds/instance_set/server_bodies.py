@@ -1,4 +1,4 @@
-"""What Nova is told of an instance."""
+"""This module builds the fields that Nova is sent for an instance."""
 
 import base64
 import json
@@ -18,15 +18,16 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
-from ebbtide.reconcilers.openstack.resources.nova import IMAGE, SHAPE
+from ebbtide.reconcilers.openstack.resources.nova import IMAGE_KEY, SHAPE_KEY
 from ebbtide.watchers.resources import Json
 
-#: Nova cannot change these, so a server is replaced for them. Digests of them are stored.
-_FIXED = (
+#: Nova cannot change these fields, so a change replaces the server. Their digests are stored.
+_IMMUTABLE = (
     *("image_name", "image_id", "image", "block_devices", "network_mode", "key_pair"),
     *("user_data", "user_data_from", "config_drive", "availability_zone"),
     *("hypervisor_hostname", "scheduler_hints"),
 )
+#: Nova has other names for these scheduler hints.
 _HINTS = {
     "same_hosts": "same_host",
     "different_hosts": "different_host",
@@ -36,14 +37,18 @@ _HINTS = {
 
 
 def wanted(config: InstanceConfig) -> Json:
-    metadata = (config.metadata or {}) | {SHAPE: _shape(config)}
+    """Return the fields that are compared with the server on every reconcile."""
+    metadata = (config.metadata or {}) | {SHAPE_KEY: _shape(config)}
     return {"name": config.name, "metadata": metadata, "tags": config.tags or []}
 
 
 def _shape(config: InstanceConfig) -> str:
-    """From the spec's words and not from what they find, so a newer image is no change."""
-    # Without ports of our own, groups are given to Nova, and only at the start.
-    fields = {*_FIXED, *(() if config.boot_ports() else ["security_groups"])}
+    """Return a digest of each immutable field that is set.
+
+    It goes by the spec's text and not by what a look-up finds, so a newer image is no change.
+    """
+    # If the server has no ports of its own, Nova is given the groups, and only at creation.
+    fields = {*_IMMUTABLE, *(() if config.boot_ports() else ["security_groups"])}
     fixed = config.model_dump(mode="json", by_alias=True, include=fields, exclude_none=True)
     for device, dumped in zip(
         config.block_devices or (), fixed.get("blockDevices", ()), strict=True
@@ -54,6 +59,7 @@ def _shape(config: InstanceConfig) -> str:
 
 
 async def at_creation(config: InstanceConfig, ports: Sequence[str], look_up: Lookups) -> Json:
+    """Return the fields that only a creation needs, with their look-ups resolved."""
     image = config.image_id
     if config.image or config.image_name:
         image = await look_up.image(config.image or ImageLookup(name=config.image_name))
@@ -85,7 +91,7 @@ async def at_creation(config: InstanceConfig, ports: Sequence[str], look_up: Loo
         availability_zone=config.availability_zone or config.availability_zone_hints,
         hypervisor_hostname=config.hypervisor_hostname,
         hints=_hints(config.scheduler_hints or ()),
-        metadata={IMAGE: source} if source else None,
+        metadata={IMAGE_KEY: source} if source else None,
     )
 
 

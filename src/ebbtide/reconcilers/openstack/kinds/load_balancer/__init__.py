@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package applies a LoadBalancer. Start reading at `kind.py`."""

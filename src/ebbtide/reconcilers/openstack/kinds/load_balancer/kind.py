@@ -1,4 +1,7 @@
-"""A load balancer. Any write makes all of it busy, so each pass makes at most one."""
+"""This module applies a load balancer with its listeners, pools, members and health monitors.
+
+Any write makes the whole load balancer busy, so each reconcile makes at most one.
+"""
 
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
@@ -7,8 +10,10 @@ from ebbtide.reconcilers.openstack.api.load_balancer import (
     ListenerStatus,
     LoadBalancer,
     LoadBalancerSpec,
+    LoadBalancerStatus,
     Pool,
 )
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.manager import (
@@ -17,7 +22,7 @@ from ebbtide.reconcilers.openstack.engine.manager import (
     ResourcePlan,
 )
 from ebbtide.reconcilers.openstack.kinds.load_balancer import members, renames, repairs
-from ebbtide.reconcilers.openstack.kinds.port import follow_floating_ip
+from ebbtide.reconcilers.openstack.kinds.port import apply_floating_ip
 from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.octavia import (
@@ -29,10 +34,10 @@ from ebbtide.reconcilers.openstack.resources.octavia import (
 from ebbtide.watchers.resources import Json
 
 
-class LoadBalancerKind(OpenStackKind[LoadBalancerSpec]):
+class LoadBalancerKind(OpenStackKind[LoadBalancerSpec, LoadBalancerStatus]):
     model = LoadBalancer
     types = (FLOATING_IP, LOAD_BALANCER, LISTENER, HEALTH_MONITOR, POOL)
-    follows = ("InstanceSet", "SecurityGroup", "Port")
+    referenced_kinds = ("InstanceSet", "SecurityGroup", "Port")
 
     def plan(self, name: str, spec: LoadBalancerSpec) -> ResourcePlan:
         only = {"": spec.name or name}
@@ -59,23 +64,28 @@ class LoadBalancerKind(OpenStackKind[LoadBalancerSpec]):
         return {"member": found}
 
     async def apply(
-        self, spec: LoadBalancerSpec, resources: ResourceManager, look_up: Lookups
+        self,
+        ctx: OpenStackContext[LoadBalancerSpec, LoadBalancerStatus],
+        resources: ResourceManager,
+        look_up: Lookups,
     ) -> str:
-        ctx, planned = resources.ctx, self.plan("", spec)
+        spec = ctx.spec
+        planned = self.plan("", spec)
         balancer = await resources.ensure(
             LOAD_BALANCER, "", await _wanted(spec, ctx.obj.key.name, look_up)
         )
-        ctx.note(
-            id=balancer["id"],
-            address=balancer["vip_address"],
-            operating_status=balancer["operating_status"],
-        )
+        ctx.status.id = balancer["id"]
+        ctx.status.address = balancer["vip_address"]
+        ctx.status.operating_status = balancer["operating_status"]
         with ctx.continue_on_error():
-            await follow_floating_ip(spec.floating_ip, balancer["vip_port_id"], resources, look_up)
+            ctx.status.floating_ip = await apply_floating_ip(
+                spec.floating_ip, balancer["vip_port_id"], resources, look_up
+            )
         rename, listeners = renames.of_listeners(spec, resources), spec.listeners
         if rename.blocker:
             listeners = [each for each in listeners if each.key not in rename.added]
-        # These are in the way of their successors. A pool is not, and serves until it has one.
+        # Old listeners and monitors are in the way of their successors, so they go first. An old
+        # pool is not, and serves until it has a successor.
         kept_pools = {raw["default_pool_id"] for raw in rename.removed if rename.blocker}
         for raw in resources.owned.surplus(LISTENER, planned[LISTENER]):
             if not (rename.blocker and raw in rename.removed):
@@ -83,9 +93,9 @@ class LoadBalancerKind(OpenStackKind[LoadBalancerSpec]):
         for raw in resources.owned.surplus(HEALTH_MONITOR, planned[HEALTH_MONITOR]):
             if kept_pools.isdisjoint(pool["id"] for pool in raw["pools"]):
                 await resources.remove(HEALTH_MONITOR, raw)
-        ctx.note(
-            listeners=[await _listener(each, balancer, resources, look_up) for each in listeners]
-        )
+        ctx.status.listeners = [
+            await _ensure_listener(each, balancer, resources, look_up) for each in listeners
+        ]
         if rename.blocker:
             raise rename.blocker
         for raw in resources.owned.surplus(POOL, planned[POOL]):
@@ -93,12 +103,13 @@ class LoadBalancerKind(OpenStackKind[LoadBalancerSpec]):
         return f"It has {counted(len(spec.listeners), 'listener')}."
 
     async def cleanup(self, spec: LoadBalancerSpec | None, resources: ResourceManager) -> None:
-        for type_ in FLOATING_IP, LOAD_BALANCER:  # Its parts go with it.
+        for type_ in FLOATING_IP, LOAD_BALANCER:  # Deleting a load balancer deletes its parts.
             for raw in resources.owned.of_type(type_):
                 await resources.remove(type_, raw)
 
 
 async def _wanted(spec: LoadBalancerSpec, name: str, look_up: Lookups) -> Json:
+    """Return the fields that the load balancer itself should have."""
     network = await look_up.network(spec.vip_network_id, spec.vip_network)
     same = {
         "description",
@@ -121,49 +132,45 @@ async def _wanted(spec: LoadBalancerSpec, name: str, look_up: Lookups) -> Json:
     )
 
 
-async def _listener(
+async def _ensure_listener(
     listener: Listener, balancer: Json, resources: ResourceManager, look_up: Lookups
 ) -> ListenerStatus:
-    """Its pool is filled first, so that it never answers with nobody behind it."""
+    """Ensure a listener. Its pool is filled first, so that it never answers with no members."""
     wanted, serving = listener.model_dump(exclude={"pools"}, exclude_none=True), []
-    inside = _constant({"loadbalancer_id": balancer["id"]})
+    in_balancer = _constant({"loadbalancer_id": balancer["id"]})
     for pool in listener.pools or ():
-        key, apart = (
-            listener.pool_key(pool),
-            {"members", "health_monitor", "lb_method", "persistence"},
-        )
+        key = listener.pool_key(pool)
+        apart = {"members", "health_monitor", "lb_method", "persistence"}
         persistence = pool.persistence and pool.persistence.model_dump(exclude_none=True)
         fields = pool.model_dump(exclude=apart, exclude_none=True)
         raw = await repairs.ensure_part(
             POOL,
             key,
             fields | omit_none(lb_algorithm=pool.lb_method, session_persistence=persistence),
-            inside,
+            in_balancer,
             resources,
         )
-        serving = await _follow_members(pool, raw, resources, look_up)
+        serving = await _ensure_members(pool, raw, resources, look_up)
         if monitor := pool.health_monitor:
-            fields, of_pool = (
-                monitor.model_dump(exclude_none=True),
-                _constant({"pool_id": raw["id"]}),
-            )
+            fields = monitor.model_dump(exclude_none=True)
             await repairs.ensure_part(
                 HEALTH_MONITOR,
                 f"{key}/{monitor.type}",
                 fields | {"name": pool.name},
-                of_pool,
+                _constant({"pool_id": raw["id"]}),
                 resources,
             )
         wanted["default_pool_id"] = raw["id"]
-    made = await repairs.ensure_part(LISTENER, listener.key, wanted, inside, resources)
+    made = await repairs.ensure_part(LISTENER, listener.key, wanted, in_balancer, resources)
     return ListenerStatus(
         name=listener.name, id=made["id"], pool_id=made["default_pool_id"], members=serving
     )
 
 
-async def _follow_members(
+async def _ensure_members(
     pool: Pool, raw: Json, resources: ResourceManager, look_up: Lookups
 ) -> list[str]:
+    """Ensure a pool's members. Return the endpoints of those that are not in ERROR."""
     present = await resources.cloud.list(POOL.service, POOL.url(raw, "members"), "members")
     wanted = []
     for member in pool.members:
@@ -177,20 +184,13 @@ async def _follow_members(
         source = look_up.cached_object("InstanceSet", name)
         wanted += members.of_set(name, source, fields, present)
         if source is None:
-            resources.ctx.defer_error(
-                Progressing(
-                    "ReferenceNotFound", f"There is no InstanceSet {name} in this namespace."
-                )
-            )
+            message = f"There is no InstanceSet {name} in this namespace."
+            resources.ctx.defer_error(Progressing("ReferenceNotFound", message))
         elif not members.is_complete(source):
-            resources.ctx.defer_error(
-                Progressing(
-                    "ReferenceNotReady",
-                    f"Not every instance of the InstanceSet {name} has a server yet.",
-                )
-            )
-    is_stranded = not wanted and any(member.instance_set for member in pool.members)
-    if not is_stranded:
+            message = f"Not every instance of the InstanceSet {name} has a server yet."
+            resources.ctx.defer_error(Progressing("ReferenceNotReady", message))
+    would_empty_pool = not wanted and any(member.instance_set for member in pool.members)
+    if not would_empty_pool:
         await _send_members(raw, wanted, present, resources)
     return sorted(_endpoint(each) for each in present if not POOL.fault(each))
 
@@ -198,10 +198,11 @@ async def _follow_members(
 async def _send_members(
     pool: Json, wanted: list[Json], present: list[Json], resources: ResourceManager
 ) -> None:
+    """Send the pool's list of members if it differs, or if a member needs a repair."""
     body = {"members": members.batch(wanted, present)}
     request = POOL.request("set the members of", "PUT", pool, "members", body=body)
     if members.differ(wanted, present):
-        await resources.begin(POOL, pool, request)
+        await resources.start(POOL, pool, request)
     elif failed := sorted(_endpoint(each) for each in present if POOL.fault(each)):
         names = listing(failed, separator=", ")
         problem = f"Octavia reports ERROR for the member {names} of {POOL.describe(pool)}."

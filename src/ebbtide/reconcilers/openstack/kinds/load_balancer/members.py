@@ -1,4 +1,4 @@
-"""The members that a pool should have, when some come from an InstanceSet."""
+"""This module works out the members that a pool should have, without any I/O."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,11 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceSetStatus,
     InstanceStatus,
 )
-from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
+from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject
 from ebbtide.reconcilers.openstack.resources.base import covers, omit_none
 from ebbtide.watchers.resources import Json
 
-#: What a member has when the spec does not say.
+#: A member has these values unless the spec says otherwise.
 DEFAULTS = {
     "weight": 1,
     "backup": False,
@@ -23,11 +23,12 @@ _FIELDS = ("name", "address", "protocol_port", "subnet_id", *DEFAULTS)
 
 
 def of_set(
-    name: str, source: OpenStackObject | None, template: Json, present: Sequence[Json]
+    name: str, source: AnyOpenStackObject | None, template: Json, present: Sequence[Json]
 ) -> list[Json]:
-    """A member leaves when its instance leaves the spec, but never as the last one.
+    """Return the members that an InstanceSet gives to a pool.
 
-    If the same edit added an instance, the member stays until its server is deleted.
+    A member leaves when its instance leaves the spec, but the last members never leave. If the same
+    edit added an instance, the member stays until its server is deleted.
     """
     had = {
         raw["name"]: {field: raw.get(field) for field in _FIELDS}
@@ -54,7 +55,8 @@ def of_set(
     return members or list(had.values())
 
 
-def is_complete(source: OpenStackObject) -> bool:
+def is_complete(source: AnyOpenStackObject) -> bool:
+    """Return whether every instance of an InstanceSet can be a member."""
     if not (
         isinstance(source.spec, InstanceSetSpec) and isinstance(source.status, InstanceSetStatus)
     ):
@@ -64,12 +66,15 @@ def is_complete(source: OpenStackObject) -> bool:
 
 
 def _can_serve(instance: InstanceStatus) -> bool:
-    """Asleep too: a health monitor will notice when it wakes."""
+    """Return whether an instance can be a member.
+
+    One that is asleep can, because a health monitor will notice when it wakes.
+    """
     return instance.address is not None and instance.state not in (None, "BUILD", "ERROR")
 
 
 def differ(wanted: Sequence[Json], present: Sequence[Json]) -> bool:
-    """Whether the list has to be sent. Octavia counts even an equal one as an update."""
+    """Return whether the list has to be sent. Octavia counts even an equal list as an update."""
     return not covers(list(_by_endpoint(wanted).values()), present)
 
 
@@ -78,9 +83,10 @@ def _by_endpoint(wanted: Sequence[Json]) -> dict[tuple[str, int], Json]:
 
 
 def batch(wanted: Sequence[Json], present: Sequence[Json]) -> list[Json]:
-    """Return the list to send."""
+    """Return the list of members to send in one batch update."""
     members = _by_endpoint(wanted)
-    for raw in present:  # Its subnet cannot change, so it goes now and comes back next time.
+    # A member's subnet cannot change, so such a member is removed now and added in the next batch.
+    for raw in present:
         key = raw["address"], raw["protocol_port"]
         if members.get(key, {}).get("subnet_id") not in (None, raw["subnet_id"]):
             del members[key]

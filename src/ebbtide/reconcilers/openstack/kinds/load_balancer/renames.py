@@ -1,4 +1,4 @@
-"""This module finds renamed listeners."""
+"""This module finds an edit that replaces one listener with another."""
 
 from ebbtide.reconcilers.openstack.api.load_balancer import Listener, LoadBalancerSpec
 from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
@@ -11,6 +11,7 @@ from ebbtide.reconcilers.openstack.resources.octavia import LISTENER, POOL
 
 
 def of_listeners(spec: LoadBalancerSpec, resources: ResourceManager) -> Rename:
+    """Return the listeners that the spec adds and removes, and whether that is blocked."""
     owned = resources.owned
 
     def is_new(listener: Listener) -> bool:
@@ -23,13 +24,12 @@ def of_listeners(spec: LoadBalancerSpec, resources: ResourceManager) -> Rename:
         for raw in owned.surplus(LISTENER, [each.key for each in spec.listeners])
         if not owned.record(LISTENER, raw).doomed
     ]
+    if not (added and removed):
+        return Rename(added, removed)
     old = [f"{raw['protocol']}/{raw['protocol_port']}" for raw in removed]
     message = (
-        f"The spec adds the listener {sorted_names(added)} and removes {sorted_names(old)}. A listener cannot "
-        "change its protocol or port: the old one would be deleted, which drops its connections."
+        f"The spec adds the listener {sorted_names(added)} and removes {sorted_names(old)}. "
+        "A listener cannot change its protocol or port: the old one would be deleted, which drops "
+        "its connections."
     )
-    return Rename(
-        added,
-        removed,
-        missing_rename_approval(resources, "listeners", message) if added and removed else None,
-    )
+    return Rename(added, removed, missing_rename_approval(resources.ctx, "listeners", message))

@@ -1,13 +1,11 @@
-"""Sends the configuration of a load balancer's failed parts again, with backoff.
+"""This module sends the configuration of a load balancer's failed parts again, with backoff.
 
 When one push to an amphora fails, Octavia puts the part and every listener into ERROR, though they
-go on serving. Any update of a part pushes the configuration again, and makes it ACTIVE.
+go on serving. Any update of a part pushes the configuration again, and makes the part ACTIVE.
 """
 
-from datetime import timedelta
 from typing import Literal
 
-from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.api.common import SentRequest
@@ -21,8 +19,8 @@ from ebbtide.reconcilers.openstack.resources.markers import slot_of
 from ebbtide.reconcilers.openstack.resources.octavia import MarkedInTags
 from ebbtide.watchers.resources import Json
 
-#: A pool's members have no records, so their backoff is kept in the pool's, beside its own.
-Subject = Literal["itself", "members"]
+#: This is the key of a repair in a record. Members have no records, so they use their pool's.
+RepairKey = Literal["itself", "members"]
 
 
 async def ensure_part(
@@ -32,22 +30,26 @@ async def ensure_part(
     creation_fields: CreationFields,
     resources: ResourceManager,
 ) -> Json:
-    """Like `ResourceManager.ensure`, but a part in ERROR is updated, unless its replacement is approved."""
-    raw = resources.owned.get(type_, key)
+    """Ensure a part, but update one that is in ERROR unless its replacement has been approved."""
+    ctx, owned = resources.ctx, resources.owned
+    raw = owned.get(type_, key)
     if raw and type_.fault(raw):
-        failed_at = resources.owned.record(type_, raw).failed_at or resources.ctx.now
-        resources.owned.remember(type_, raw, failed_at=failed_at)
-        if how := resources.lacks_consent_to_replace(type_, raw, wanted):
-            marked = type_.with_marker(wanted, resources.owned.mark(slot_of(type_.name, key)))
+        record = owned.record(type_, raw)
+        record.failed_at = record.failed_at or ctx.now
+        step = resources.replacement_step(type_, raw, wanted)
+        cost = "Replacing it instead would drop its connections."
+        if approval := ctx.missing_approval(step, cost):
+            marked = type_.with_marker(wanted, owned.marker_for(slot_of(type_.name, key)))
+            request = type_.forced_update(marked, raw)
             problem = (
                 f"Octavia reports ERROR for {type_.describe(raw)}, which may still be serving."
             )
-            other_cure = f"Replacing it instead would drop its connections. {how}"
-            request = type_.repetition(marked, raw)
-            await resend(type_, raw, "itself", request, resources, problem=problem, hint=other_cure)
+            await resend(
+                type_, raw, "itself", request, resources, problem=problem, hint=approval.message
+            )
             return raw
     elif raw and not type_.busy(raw):
-        resources.owned.remember(type_, raw, failed_at=None)
+        owned.record(type_, raw).failed_at = None
         reset_backoff(type_, raw, "itself", resources)
     return await resources.ensure(type_, key, wanted, creation_fields)
 
@@ -55,38 +57,31 @@ async def ensure_part(
 async def resend(
     type_: ResourceType,
     raw: Json,
-    subject: Subject,
+    repair: RepairKey,
     request: CloudRequest,
     resources: ResourceManager,
     *,
     problem: str,
     hint: str = "",
 ) -> None:
-    """Send the request if it is due, which ends the pass.
+    """Send the request if it is due, which ends the reconcile.
 
-    Otherwise the problem is reported at the end of the pass, so that it holds up no other part.
+    Otherwise the problem is reported at the end of the reconcile, so that it delays no other part.
     """
-    ctx, owned = resources.ctx, resources.owned
-    repairs, which = owned.record(type_, raw).repairs, digest(request, owned.asked)
-    last = repairs.get(subject)
-    times = last.times if last and last.request == which else 0
-    if (
-        last
-        and times
-        and (due := last.time + timedelta(seconds=RESEND_BACKOFF.delay(times))) > ctx.now
-    ):
-        message = f"{problem} It will be updated again at {format_time(due)}. {hint}".rstrip()
-        wait = (due - ctx.now).total_seconds()
+    ctx, record = resources.ctx, resources.owned.record(type_, raw)
+    retry = resources.retry_state(request, record.repairs.get(repair))
+    if wait := retry.seconds_left(RESEND_BACKOFF, ctx.now):
+        due = format_time(retry.due_at(RESEND_BACKOFF, ctx.now))
+        message = f"{problem} It will be updated again at {due}. {hint}".rstrip()
         ctx.defer_error(Progressing("ResourceFailed", message, after=wait))
         return
     await resources.send(request)
-    sent = SentRequest(request=which, time=ctx.now, times=times + 1)
-    owned.remember(type_, raw, repairs=repairs | {subject: sent})
-    raise resources.asked_to(request)
+    record.repairs[repair] = SentRequest.of(retry.tried(ctx.now))
+    raise resources.waiting_for(request)
 
 
 def reset_backoff(
-    type_: ResourceType, raw: Json, subject: Subject, resources: ResourceManager
+    type_: ResourceType, raw: Json, repair: RepairKey, resources: ResourceManager
 ) -> None:
-    repairs = resources.owned.record(type_, raw).repairs
-    resources.owned.remember(type_, raw, repairs={k: v for k, v in repairs.items() if k != subject})
+    """Forget the earlier repairs, so that the next failure is repaired at once."""
+    resources.owned.record(type_, raw).repairs.pop(repair, None)
