@@ -1,1 +1,1 @@
-"""OpenStack as plain JSON, for credentials that a tenant wrote. Start reading at `clouds.py`."""
+"""This package calls OpenStack with a tenant's credentials. Start reading at `clouds.py`."""

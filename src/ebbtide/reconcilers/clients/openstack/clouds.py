@@ -1,4 +1,7 @@
-"""Runs openstacksdk, which blocks, in a bounded pool of threads that no one cloud can fill."""
+"""This module sends requests to OpenStack, and returns the replies as plain JSON.
+
+openstacksdk blocks, so it runs in a bounded pool of threads that no single cloud can fill.
+"""
 
 import asyncio
 import tempfile
@@ -32,20 +35,22 @@ from ebbtide.watchers.backoff import retry_after
 from ebbtide.watchers.resources import Json
 
 THREADS = 64
-#: A cloud is the host of its Keystone.
+#: For this limit, a cloud is identified by the host of its Keystone.
 THREADS_FOR_A_CLOUD = 8
 MOST_LOGINS = 128
 MOST_PAGES = 100
 MOST_REDIRECTS = 3
 CHUNK = 2**20
 
-#: Pinned, as the SDK would take the newest, and replies change their shape.
+#: These are pinned because the SDK would take the newest, and replies differ between versions.
 MICROVERSIONS = {"compute": "2.67", "block-storage": "3.50"}
 
 T = TypeVar("T")
 
 
 class Clouds:
+    """This holds the threads, the metrics and the recent logins that all areas share."""
+
     def __init__(
         self, *, hosts: Collection[str], timeout: float, registry: CollectorRegistry | None
     ) -> None:
@@ -56,13 +61,13 @@ class Clouds:
         self._slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self.requests = Counter(
             "ebbtide_openstack_requests_total",
-            "Requests to OpenStack, by OK or the kind of error.",
+            "This counts requests to OpenStack. The result is OK or the kind of error.",
             ["service", "method", "result"],
             registry=registry,
         )
         self.duration = Histogram(
             "ebbtide_openstack_request_duration_seconds",
-            "Length of a request to OpenStack, with its wait for a thread.",
+            "This measures how long a request to OpenStack takes, with its wait for a thread.",
             ["service"],
             buckets=(0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60),
             registry=registry,
@@ -70,6 +75,8 @@ class Clouds:
 
     @classmethod
     def of(cls, manager: ManagerContext, settings: OpenStackClientSettings) -> "Clouds":
+        """Return the process's one instance, which is closed when the process stops."""
+
         def make() -> Clouds:
             hosts, timeout = settings.openstack_hosts, settings.openstack_timeout
             clouds = cls(hosts=hosts, timeout=timeout, registry=manager.registry)
@@ -79,7 +86,7 @@ class Clouds:
         return manager.shared(cls, make)
 
     def open(self, login: Login) -> "Cloud":
-        """The same login gives the same token. Any change to it gives a new one."""
+        """Return the client for a login. Only an equal login reuses a token."""
         if login not in self._logins:
             slots = self._slots.setdefault(login.host, asyncio.Semaphore(THREADS_FOR_A_CLOUD))
             self._logins[login] = Cloud(self, login, slots)
@@ -94,7 +101,7 @@ class Clouds:
 
 
 class Cloud:
-    """One project, through one login."""
+    """This sends requests to one project, through one login."""
 
     def __init__(self, clouds: Clouds, login: Login, slots: asyncio.Semaphore) -> None:
         self._clouds = clouds
@@ -103,9 +110,9 @@ class Cloud:
         auth: dict[str, Any] = dict(login.auth)
         plugin = identity.v3.Password if "password" in auth else identity.v3.ApplicationCredential
         self._auth = plugin(auth_url=login.auth_url, **auth)
-        #: A Connection is not safe to share, so each is with one thread at a time.
+        #: A Connection is not safe to share, so each is used by one thread at a time.
         self._idle: list[Connection] = []
-        # Once the last pass has let go of it. The SDK keeps a Connection until it is closed.
+        # The SDK keeps a Connection until it is closed, so all are closed when the last user goes.
         self._cleanup = ExitStack()
         finalize(self, self._cleanup.close)
         self._verify: bool | str = login.verify
@@ -116,11 +123,11 @@ class Cloud:
 
     @property
     def location(self) -> tuple[str, str | None]:
-        """The Keystone and region, which are the same for all logins that see one project."""
+        """Return the Keystone and the region, which all logins to one project have in common."""
         return self._login.auth_url, self._login.region
 
     async def offers(self, service: str) -> bool:
-        """Whether the catalog has this service for the login's region and interface."""
+        """Return whether the catalog has this service for the login's region and interface."""
 
         def look(sdk: Connection) -> bool:
             try:
@@ -132,7 +139,7 @@ class Cloud:
         return await self._run("identity", "POST", look, count=False)
 
     async def project(self) -> str:
-        """Logs in, unless the token is still good."""
+        """Return the project's ID. This logs in first, unless the token is still valid."""
         found = await self._run(
             "identity", "POST", lambda sdk: sdk.session.get_project_id(), count=False
         )
@@ -150,6 +157,8 @@ class Cloud:
         query: Mapping[str, Any] | None = None,
         microversion: str | None = None,
     ) -> Json:
+        """Send one request, and return the decoded reply or raise an `OpenStackError`."""
+
         def send(sdk: Connection) -> Json:
             is_patch = (service, method) == ("image", "PATCH")
             response = self._send(
@@ -172,7 +181,7 @@ class Cloud:
         return await self._run(service, method, send)
 
     async def upload(self, image: str, file: Path) -> None:
-        """Gives Glance an image's data."""
+        """Upload an image's data to Glance."""
         abort = threading.Event()
 
         def send(sdk: Connection) -> None:
@@ -180,8 +189,8 @@ class Cloud:
                 "Content-Type": "application/octet-stream",
                 "X-OpenStack-Image-Size": str(file.stat().st_size),
             }
-            # In chunks, so that no server takes a broken connection for the end. They cannot be
-            # read twice, so a second try with a new token would send nothing.
+            # The data goes in chunks, so that no server takes a broken connection for its end.
+            # Chunks cannot be read twice, so a second try with a new token would send nothing.
             with file.open("rb") as stream:
                 data = _until(abort, iter(partial(stream.read, CHUNK), b""))
                 path = f"/images/{image}/file"
@@ -190,7 +199,7 @@ class Cloud:
         await self._run("image", "PUT", send, abort=abort)
 
     async def download(self, image: str, consume: Callable[[bytes], None]) -> None:
-        """Reads an image's data. `consume` is called in another thread."""
+        """Download an image's data, and call `consume` with each chunk in another thread."""
         abort = threading.Event()
 
         def receive(sdk: Connection) -> None:
@@ -202,20 +211,23 @@ class Cloud:
         await self._run("image", "GET", receive, abort=abort)
 
     async def list(self, service: str, path: str, field: str, **query: Any) -> list[Json]:
-        """Every page, or an error: a list that is cut short would pass for missing resources."""
+        """Return the items of every page, or raise an error.
+
+        A part of a list is never returned, because the rest would be taken for missing resources.
+        """
         found: list[Json] = []
         for _ in range(MOST_PAGES):
             page = await self.request(service, "GET", path, query=query)
             if not isinstance(page.get(field), list):
                 raise Unavailable(f"the answer was not that of OpenStack's {service}")
             found += page[field]
-            # Cinder's types have theirs under the singular.
+            # Cinder's list of volume types has its links under the singular name.
             linked = page.get(f"{field}_links") or page.get(f"{field.removesuffix('s')}_links", ())
             links = [link["href"] for link in linked if link["rel"] == "next"]
             if not (page[field] and (following := page.get("next") or next(iter(links), None))):
                 return found
-            # Only its marker. Behind a proxy a link often has the wrong host, Glance's keeps just
-            # one of several tags, and Octavia's says limit=None where pages have no limit.
+            # Only the link's marker is used. Behind a proxy a link often has the wrong host,
+            # Glance's keeps just one of several tags, and Octavia's may say limit=None.
             query["marker"] = parse_qs(urlsplit(following).query).get("marker")
         raise Unavailable(f"{service} has more than {MOST_PAGES} pages of {field}")
 
@@ -228,6 +240,7 @@ class Cloud:
         count: bool = True,
         abort: threading.Event | None = None,
     ) -> T:
+        """Run the work in a thread once the cloud has a free slot, and count it in the metrics."""
         started, result = time.monotonic(), "OK"
         try:
             async with self._slots:
@@ -237,7 +250,7 @@ class Cloud:
                 except asyncio.CancelledError:
                     if abort:
                         abort.set()
-                    # A thread cannot be stopped, and the next pass must not overtake its write.
+                    # A thread cannot be stopped, and no later request may overtake its write.
                     await asyncio.gather(running, return_exceptions=True)
                     raise
         except OpenStackError as error:
@@ -249,6 +262,7 @@ class Cloud:
                 self._clouds.duration.labels(service).observe(time.monotonic() - started)
 
     def _in_thread(self, work: Callable[[Connection], T]) -> T:
+        """Run the work on an idle connection, and translate the SDK's errors."""
         try:
             sdk = self._idle.pop()
         except IndexError:
@@ -297,7 +311,7 @@ class Cloud:
             path,
             method,
             headers={"Accept": "application/json", **headers},
-            # A creation that is sent again is a second resource.
+            # A creation that is sent again would make a second resource.
             connect_retries=0,
             status_code_retries=0,
             log=False,
@@ -311,11 +325,9 @@ class Cloud:
         return response
 
     def _check_catalog(self, sdk: Connection, service: str) -> None:
-        """The SDK's error for this is the same as for an outage."""
-        catalog, interface = (
-            self._auth.get_access(sdk.session).service_catalog,
-            self._login.interface,
-        )
+        """Raise `BadLogin` if the catalog lacks a service, which the SDK reports as an outage."""
+        catalog = self._auth.get_access(sdk.session).service_catalog
+        interface = self._login.interface
         found = catalog.get_endpoint_data_list(service_type=service, interface=interface)
         regions = sorted({str(endpoint.region_name) for endpoint in found})
         if not regions:
@@ -350,6 +362,7 @@ def _decoded(response: requests.Response) -> Json:
 
 
 def _until(abort: threading.Event, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the chunks, and raise `Unavailable` as soon as `abort` is set."""
     for chunk in chunks:
         if abort.is_set():
             raise Unavailable("the transfer was cancelled")

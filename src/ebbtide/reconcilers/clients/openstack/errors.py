@@ -1,12 +1,14 @@
-"""What can go wrong with a request. No error of the SDK gets past here, and no raw reply.
+"""This module defines the errors of a request. No SDK error or raw reply gets past the client.
 
-OpenStackError
-├── Unavailable    no answer, a 5xx or a rate limit: try again; a write may have landed
-├── BadLogin       the credentials are malformed, not allowed, or refused
-└── Refused        the service said no
-    ├── NotFound
-    ├── Conflict   in this state, or beside what exists
-    └── OverQuota  each service has another code for it
+    OpenStackError
+    ├── Unavailable    There was no answer, a 5xx or a rate limit. A write may still have landed.
+    ├── BadLogin       The credentials are malformed, not allowed, or refused.
+    └── Refused        The service refused the request.
+        ├── NotFound   The resource does not exist.
+        ├── Conflict   The resource's state, or another resource, is in the way.
+        └── OverQuota  A quota is used up. Each service has another status code for this.
+
+The names of these classes are values of a metric's label, so they must not change.
 """
 
 import re
@@ -20,10 +22,10 @@ from ebbtide.reconcilers.framework.runtime.errors import (
 from ebbtide.watchers.resources import Json
 
 LONGEST_MESSAGE = 500
-#: A server may have to wake behind it.
+#: A longer Retry-After is cut to this many seconds, because a server may be waiting to wake.
 LONGEST_RETRY_AFTER = 120.0
 
-# The last is for the limits that are kept in Keystone.
+# The last phrase is for the limits that are kept in Keystone.
 _QUOTA = re.compile("quota|OverLimit|LimitExceeded|exceeds allowed|over a limit", re.IGNORECASE)
 _SECRET_FIELD = re.compile("field/attribute (user_data|adminPass|server)\\b")
 _REQUEST_ID = re.compile(r" ?\(?(Request-ID: )?req-[0-9a-f-]{36}\)?")
@@ -62,6 +64,7 @@ class OverQuota(Refused):
 def from_reply(
     service: str, status: int, body: Json | None, *, retry_after: float | None = None
 ) -> OpenStackError:
+    """Return the error for a failed reply, with a message that is safe to show."""
     said = _REQUEST_ID.sub("", " ".join(_message(body or {}).split()))
     if _SECRET_FIELD.search(said):  # Nova quotes a value that it refuses.
         said = said.partition(" Value:")[0]
@@ -69,16 +72,15 @@ def from_reply(
     message = f"{service} answered {status}: {said}" if said else f"{service} answered {status}"
     if status in (403, 409, 413) and _QUOTA.search(said):
         return OverQuota(message)
-    is_throttled = status == 429 or (
-        status == 413 and retry_after
-    )  # As older rate limiters say it.
+    # Older rate limiters answer 413 with a Retry-After.
+    is_throttled = status == 429 or (status == 413 and retry_after)
     if is_throttled or status == 408 or (status >= 500 and status != 501):
         return Unavailable(message, retry_after=retry_after)
     return {401: BadLogin, 404: NotFound, 409: Conflict}.get(status, Refused)(message)
 
 
 def _message(body: Json) -> str:
-    """Only from the shapes that OpenStack uses, so that no other server's reply is ever shown."""
+    """Return the message of an error in one of OpenStack's formats, and of no other server's."""
     match body, list(body.values()):
         case {"faultstring": str(message)}, _:
             return message

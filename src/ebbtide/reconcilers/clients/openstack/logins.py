@@ -1,6 +1,6 @@
-"""Rebuilds a login from a tenant's clouds.yaml, by an allow-list.
+"""This module builds a login from the allowed keys of a tenant's clouds.yaml.
 
-The SDK's own loader never sees the file: some of its keys import code, read files or fetch URLs.
+The SDK's own loader never sees the file, as some of its keys import code, read files or fetch URLs.
 """
 
 import re
@@ -21,17 +21,17 @@ _USER = ("username", "user_id", "user_domain_name", "user_domain_id")
 _SCOPE = ("project_name", "project_id", "project_domain_name", "project_domain_id")
 _APPLICATION = ("application_credential_id", "application_credential_name")
 _ALIASES = {"tenant_name": "project_name", "tenant_id": "project_id"}
-#: With a project, these mean the domain of both it and the user.
+#: In a login to a project, these keys give the domain of both the project and the user.
 _DOMAIN = ("domain_name", "domain_id", "default_domain_name", "default_domain_id", "default_domain")
 _AUTH = {"auth_url", "password", "application_credential_secret", *_USER, *_SCOPE, *_APPLICATION}
 _TYPES = ("password", "v3password", "v3applicationcredential")
 _READ = {"auth", "auth_type", "region_name", "regions", "interface", "endpoint_type", "verify"}
-#: `cacert` is a path on the author's own machine.
+#: Keys with these endings are ignored. `cacert` is a path on the author's own machine.
 _IGNORED = ("cacert", "_api_version")
 
 
 class _Loader(documents.Loader):
-    """A password such as 0123 or `no` is text."""
+    """This reads numbers and booleans as text, because a password may be 0123 or `no`."""
 
 
 for _tag in "int", "float", "bool":
@@ -40,8 +40,10 @@ for _tag in "int", "float", "bool":
 
 @dataclass(frozen=True)
 class Login:
+    """This holds everything that is needed to log in to one project."""
+
     auth_url: str
-    #: The arguments of keystoneauth's plugin.
+    #: These are the arguments of keystoneauth's plugin.
     auth: tuple[tuple[str, str], ...] = field(repr=False)
     region: str | None
     interface: str
@@ -60,7 +62,10 @@ def read(
     region: str | None = None,
     default: str = "",
 ) -> Login:
-    """From the keys clouds.yaml, cloudName and cacert of a Secret. Raises `BadLogin`."""
+    """Return the login in a Secret's keys clouds.yaml, cloudName and cacert, or raise `BadLogin`.
+
+    `cloud` and `region` override the Secret. `default` names the cloud if nothing else does.
+    """
     clouds = _clouds(_text(secret, "clouds.yaml"))
     name = (
         cloud
@@ -73,9 +78,8 @@ def read(
         )
     _refuse_others(key for key in entry if key not in _READ and not str(key).endswith(_IGNORED))
     auth = _auth(entry)
-    interface = str(entry.get("interface") or entry.get("endpoint_type") or "public").removesuffix(
-        "URL"
-    )
+    interface = str(entry.get("interface") or entry.get("endpoint_type") or "public")
+    interface = interface.removesuffix("URL")
     if interface not in ("public", "internal", "admin"):
         raise BadLogin("interface must be public, internal or admin")
     return Login(
@@ -116,6 +120,7 @@ def _refuse_others(keys: Iterable[object]) -> None:
 
 
 def _auth(entry: Json) -> dict[str, str]:
+    """Return the arguments for a login with a password or with an application credential."""
     type_, given = entry.get("auth_type") or "password", entry.get("auth")
     if type_ not in _TYPES:
         raise BadLogin(f"auth_type must be one of {', '.join(_TYPES)}")
@@ -133,7 +138,7 @@ def _auth(entry: Json) -> dict[str, str]:
                     auth[f"{whose}_domain_{suffix}"] = value
     if type_ == "v3applicationcredential" or "application_credential_secret" in auth:
         _require(auth, ["application_credential_secret"], _APPLICATION)
-        # It carries its own project, and Keystone refuses a second.
+        # An application credential carries its own project, and Keystone refuses a second.
         return {key: value for key, value in auth.items() if key not in (*_SCOPE, "password")}
     _require(auth, ["password"], ["username", "user_id"], ["project_id", "project_name"])
     for whose in "user", "project":
@@ -143,6 +148,7 @@ def _auth(entry: Json) -> dict[str, str]:
 
 
 def _require(auth: Mapping[str, str], *choices: Sequence[str]) -> None:
+    """Raise `BadLogin` unless `auth` has at least one key from each of the choices."""
     for keys in choices:
         if auth.keys().isdisjoint(keys):
             hint = " (Horizon leaves it out: add it)" if "password" in keys else ""

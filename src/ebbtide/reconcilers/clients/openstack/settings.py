@@ -1,4 +1,4 @@
-"""The settings that hold for every cloud, whichever area calls it."""
+"""This module defines the settings that apply to every cloud, whichever area calls it."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Guards every request that the SDK makes: a tenant chooses where they go.
+"""This module guards every request that the SDK makes, because a tenant chooses where they go.
 
 It sits below the SDK, so it also sees the catalog's addresses and redirects.
 """
@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from io import BytesIO
 from typing import Any
 
 import requests
@@ -21,15 +22,19 @@ LARGEST_REPLY = 32 * 2**20
 
 
 def guarded_session(hosts: Collection[str], timeout: float) -> requests.Session:
+    """Return a session that calls only allowed hosts, and limits each reply's size and time."""
     session = requests.Session()
-    session.auth = lambda request: request  # Or it would look for one in the operator's .netrc.
+    session.auth = lambda request: request  # This keeps the operator's .netrc from being read.
     for scheme in "http://", "https://":
         session.mount(scheme, _Guard(hosts, timeout))
     return session
 
 
 def check_host(url: str, hosts: Collection[str]) -> None:
-    """An empty `hosts` allows any."""
+    """Raise `BadLogin` if the URL's host may not be called.
+
+    An empty `hosts` allows any host but a link-local or metadata address.
+    """
     host = (parse_url(url).host or "").strip("[]").lower()
     if hosts and not is_among(host, hosts):
         raise BadLogin(f"the host {host} is not among those of --openstack-hosts")
@@ -53,7 +58,7 @@ class _Guard(HTTPAdapter):
         if is_streamed and response.status_code == 200:
             return response
         deadline = time.monotonic() + self._timeout
-        # The timeout is for each read, which a reply that drips would never meet.
+        # The socket's timeout is for each read, so a reply that drips would never exceed it.
         body = bytearray()
         with response:
             try:
@@ -63,5 +68,12 @@ class _Guard(HTTPAdapter):
                         raise Unavailable("a reply was too large or too slow")
             except HTTPError as error:
                 raise requests.ConnectionError(type(error).__name__) from None
-            response._content, response._content_consumed = bytes(body), True  # type: ignore[attr-defined]
+            _set_content(response, bytes(body))
         return response
+
+
+def _set_content(response: requests.Response, body: bytes) -> None:
+    """Make requests take this as the reply's content, which it reads once from `raw` and keeps."""
+    original, response.raw = response.raw, BytesIO(body)
+    _ = response.content
+    response.raw = original  # The session reads the reply's cookies from here.
