@@ -129,7 +129,7 @@ async def measure(sandbox, cloud, count, rounds):
                 wire.calls.clear()
                 proxy.calls.clear()
                 team.operator = operator
-                await team.nudge(instances)
+                await team.reconcile_now(instances)
                 written = len(wire.seen(writes)) + len(
                     proxy.seen(kube.writes("instancesets", "secrets"))
                 )

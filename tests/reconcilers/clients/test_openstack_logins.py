@@ -1,4 +1,4 @@
-"""Reading a tenant's clouds.yaml."""
+"""These tests cover the reading of a tenant's clouds.yaml, and of OpenStack's errors."""
 
 import codecs
 

@@ -1,4 +1,7 @@
-"""A cloud behind a private CA. The sandbox's speaks plain HTTP, so this Keystone only refuses."""
+"""These tests cover a cloud behind a private CA.
+
+The sandbox's cloud speaks plain HTTP, so they use a Keystone of their own that only refuses.
+"""
 
 import json
 import ssl

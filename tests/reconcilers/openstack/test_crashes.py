@@ -1,17 +1,19 @@
-"""The operator dies after every single write of a life, and must still get through it."""
+"""These tests kill the operator after its writes, and check that it still finishes its work.
+
+By default it dies after each write to the cloud. `--every-crash-point` adds writes to Kubernetes.
+"""
 
 import pytest
 
-from tests.support.openstack.team import NETWORK, POWER, SMALL, named
-from tests.support.openstack.wire import calls, writes
+from tests.support.openstack.team import NETWORK, SMALL, named
+from tests.support.openstack.wire import calls, rewrite, writes
 from tests.support.reaper import Reaper
-from tests.support.servers.proxy import before
 
 pytestmark = pytest.mark.slow
 
 
 def everything(tenant):
-    """Every type of resource, in few enough copies."""
+    """Return objects that have one resource of every type."""
     shared = SMALL | {
         "securityGroups": [{"ref": "main"}],
         "dataVolumesConfig": [{"size": 1}],
@@ -38,7 +40,7 @@ def everything(tenant):
 
 
 def pytest_generate_tests(metafunc):
-    # A status write that is lost with its pass is made again, so those are struck in turns.
+    # A status write that is lost with its reconcile is made again, so each turn takes a third.
     turns = range(3) if metafunc.config.getoption("--every-crash-point") else ()
     metafunc.parametrize(
         "turn", [None, *turns], ids=lambda turn: "cloud" if turn is None else f"all-{turn}"
@@ -54,22 +56,19 @@ async def test_nothing_is_made_twice_and_nothing_is_leaked(tenant, proxy, turn):
         await tenant.cluster.create(*objects)
         for obj in objects:
             await tenant.becomes(obj)
-        assert set((await tenant.census()).values()) == {1}
-        assert len(await tenant.census()) == 9
+        assert list((await tenant.resource_counts()).values()) == [1] * 9
         assert [len(members) for members in await tenant.members()] == [1]
         server = await tenant.one("servers")
 
         for request, state in ("asleep", "SHELVED_OFFLOADED"), ("awake", "ACTIVE"):
-            await tenant.annotate(instances, POWER, request)
-            await tenant.eventually(lambda: tenant.cluster.status(instances, "power"), request)
+            await tenant.set_power(instances, request)
             assert await tenant.states() == [state]
         assert (await tenant.one("servers"))["id"] == server["id"]
 
         for obj in objects:
             await tenant.cluster.delete(obj)
-        for obj in objects:
-            await tenant.eventually(lambda obj=obj: tenant.cluster.get(obj), None)
-    assert await tenant.census() == {}
+        await tenant.until_gone(*objects)
+    assert await tenant.resource_counts() == {}
     assert reaper.deaths >= 15
 
 
@@ -78,11 +77,12 @@ async def test_changes_keep_to_max_unavailable(tenant, proxy, turn):
     instances = await tenant.instances("a", "b")
     running = []
 
-    async def count_running():
-        running.append((await tenant.states()).count("ACTIVE"))
+    def count_running(reply):
+        states = [raw["OS-EXT-STS:task_state"] or raw["status"] for raw in reply["servers"]]
+        running.append(states.count("ACTIVE"))
 
     # Every reconcile begins with this list, so it follows each write.
-    tenant.wire.inject(before(lambda _: count_running()), when=calls("GET", "/servers/detail"))
+    tenant.wire.inject(rewrite(count_running), when=calls("GET", "/servers/detail"))
     reaper = Reaper(tenant, lambda count: turn is None or count % 3 == turn)
     async with reaper.watching(None if turn is None else proxy, tenant.wire, writes):
         await tenant.edit(instances, sharedConfig={"flavorName": "d1.ram2cpu2"})
@@ -90,6 +90,6 @@ async def test_changes_keep_to_max_unavailable(tenant, proxy, turn):
         await tenant.approve(instances, message)
         await tenant.becomes(instances)
     assert [server["name"] for server in await tenant.all("servers")] == ["x", "y"]
-    assert await tenant.census() == {"servers": 2, "ports": 2}
+    assert await tenant.resource_counts() == {"servers": 2, "ports": 2}
     assert min(running) == 1
     assert reaper.deaths >= 8

@@ -1,4 +1,4 @@
-"""The namespace's Secret, and clouds that cannot be trusted to answer."""
+"""These tests cover the namespace's Secret, and clouds that cannot be trusted to answer."""
 
 import json
 from contextlib import closing
@@ -16,6 +16,12 @@ from tests.support.servers.proxy import hang
 pytestmark = pytest.mark.slow
 
 IN_USE = "openstack.ebbtide.io/credentials"
+
+
+@pytest.fixture
+def tenant(tenant_without_network):
+    """Few of these tests need a network, so those add it themselves."""
+    return tenant_without_network
 
 
 def secret(tenant, name="openstack", **fields):
@@ -74,7 +80,7 @@ async def test_the_secret_stays_until_its_last_user_has_gone(tenant, cluster):
     assert (await cluster.get(secret(tenant)))["metadata"]["finalizers"] == [IN_USE]
     await tenant.delete(second)
     await tenant.eventually(lambda: cluster.get(secret(tenant)), None)
-    assert await tenant.census() == {}
+    assert await tenant.resource_counts() == {}
 
 
 async def test_a_secret_may_come_late_and_is_let_go_when_another_is_named(tenant, cluster):
@@ -157,15 +163,16 @@ async def test_a_request_times_out_and_no_other_servers_words_are_shown(tenant):
     assert "gossip" not in first + await message()
 
 
-@pytest.mark.parametrize("status", [413, 429, 503])
 @pytest.mark.parametrize("when", [logins, calls("GET", "/networks")], ids=["login", "request"])
-async def test_a_cloud_that_asks_for_a_pause_is_heard(project, status, when):
-    project.wire.inject(error(status, headers={"Retry-After": "7"}), when=when)
+async def test_a_cloud_that_asks_for_a_pause_is_heard(project, when):
     login = read({"clouds.yaml": json.dumps(project.clouds).encode()})
-    client = Clouds(hosts=(), timeout=120, registry=None)
-    with closing(client), pytest.raises(Unavailable) as raised:
-        await client.open(login).list("network", "/networks", "networks")
-    assert raised.value.retry_after == 7
+    with closing(Clouds(hosts=(), timeout=120, registry=None)) as client:
+        for status in 413, 429, 503:
+            project.wire.heal()
+            project.wire.inject(error(status, headers={"Retry-After": "7"}), when=when)
+            with pytest.raises(Unavailable) as raised:
+                await client.open(login).list("network", "/networks", "networks")
+            assert raised.value.retry_after == 7, status
 
 
 async def test_a_wrong_region_or_path_is_no_outage_and_can_be_mended(tenant):
@@ -195,6 +202,7 @@ async def test_a_second_factor_is_named(project):
     "lost", [["types"], ["project"], ["types", "project", "resources"]], ids=str
 )
 async def test_a_deletion_leaks_nothing_though_the_status_has_lost_fields(tenant, lost):
+    await tenant.project.add_network()
     await tenant.start()
     objects = [
         await tenant.create("Port", **NETWORK),
@@ -205,9 +213,8 @@ async def test_a_deletion_leaks_nothing_though_the_status_has_lost_fields(tenant
         await tenant.cluster.patch_status(obj, **dict.fromkeys(lost))
         await tenant.cluster.delete(obj)
     await tenant.start()
-    for obj in objects:
-        await tenant.eventually(lambda obj=obj: tenant.cluster.get(obj), None)
-    assert await tenant.census() == {}
+    await tenant.until_gone(*objects)
+    assert await tenant.resource_counts() == {}
 
 
 async def test_a_status_without_its_types_needs_no_service_that_the_cloud_lacks(tenant):
@@ -234,4 +241,5 @@ async def test_a_status_without_its_project_is_not_taken_for_another_projects(te
     await tenant.start()
     await tenant.becomes(group, "WrongProject")
     await tenant.cluster.patch(secret(tenant), stringData=clouds(tenant))
-    await tenant.eventually(tenant.census, {})
+    await tenant.until_gone(group)
+    assert await tenant.resource_counts() == {}

@@ -1,4 +1,4 @@
-"""The pure decisions."""
+"""These tests cover the decisions that need no cloud."""
 
 from types import SimpleNamespace
 

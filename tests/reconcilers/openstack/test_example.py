@@ -1,4 +1,6 @@
-"""`examples/openstack.yaml` through its whole life, checked through the services."""
+"""These tests take `examples/openstack.yaml` through its life, and check it in the cloud."""
+
+import asyncio
 
 import pytest
 
@@ -24,14 +26,20 @@ async def settle(tenant, objects):
         await tenant.becomes(obj)
 
 
-async def assert_the_pools_follow(tenant):
-    async def missing():
-        served = sorted(
-            (port["fixed_ips"][0]["ip_address"], 30443) for port in await tenant.all("ports")
-        )
-        return [members for members in await tenant.members() if members != served]
+async def assert_the_pools_follow(tenant, balancer):
+    served = sorted(
+        (port["fixed_ips"][0]["ip_address"], 30443) for port in await tenant.all("ports")
+    )
 
-    await tenant.eventually(missing, [])
+    async def reported():
+        return [
+            set(each.get("members", ()))
+            for each in await tenant.cluster.status(balancer, "listeners")
+        ]
+
+    await tenant.eventually(reported, [{f"{address}:{port}" for address, port in served}] * 2)
+    await tenant.becomes(balancer)
+    assert await tenant.members() == [served] * 2
 
 
 async def test_it_is_built_settles_follows_its_set_and_goes_with_its_namespace(tenant, proxy):
@@ -40,7 +48,7 @@ async def test_it_is_built_settles_follows_its_set_and_goes_with_its_namespace(t
     await tenant.start()
     await settle(tenant, objects)
 
-    assert await tenant.census() == WHOLE
+    assert await tenant.resource_counts() == WHOLE
     group = await tenant.one("groups")
     assert len(group["security_group_rules"]) == 10
     assert {tuple(port["security_groups"]) for port in await tenant.all("ports")} == {
@@ -53,15 +61,14 @@ async def test_it_is_built_settles_follows_its_set_and_goes_with_its_namespace(t
     }
     assert volumes == {(10, "ceph-ssd", "true", "in-use")}
     assert (await tenant.one("balancers"))["vip_address"] == "10.0.0.100"
-    await assert_the_pools_follow(tenant)
+    await assert_the_pools_follow(tenant, balancer)
 
     await tenant.operator.stop()
     tenant.wire.calls.clear()
     await tenant.start(openstack_resync_period="500ms")
     for _ in range(2):  # The first round may still bring a status up to date.
         proxy.calls.clear()
-        for obj in objects:
-            await tenant.passes_again(obj, 3)
+        await asyncio.gather(*(tenant.passes_again(obj, 2) for obj in objects))
     assert (tenant.wire.seen(writes), proxy.seen(kube.writes(namespace=tenant.ns))) == ([], [])
     assert len(tenant.wire.seen(logins)) <= 2
     assert tenant.wire.seen(calls("GET", r"/(servers|ports|volumes)/[-0-9a-f]{36}")) == []
@@ -71,8 +78,7 @@ async def test_it_is_built_settles_follows_its_set_and_goes_with_its_namespace(t
     await tenant.edit(
         instances, instanceConfig=named(*(f"dev-example-pg-0{n}" for n in (1, 2, 3, 4)))
     )
-    await assert_the_pools_follow(tenant)
-    await tenant.becomes(balancer)
+    await assert_the_pools_follow(tenant, balancer)
 
     # Octavia stays busy for a while after each write, as it does with real amphorae.
     looks = {"left": 0}
@@ -89,15 +95,15 @@ async def test_it_is_built_settles_follows_its_set_and_goes_with_its_namespace(t
     tenant.wire.inject(rewrite(slow), when=calls("GET", "/lbaas/loadbalancers"))
     tenant.wire.inject(write, when=calls("PUT", ".*/members"))
     await tenant.edit(instances, instanceConfig=named("dev-example-pg-01", "dev-example-pg-03"))
-    await assert_the_pools_follow(tenant)
+    await assert_the_pools_follow(tenant, balancer)
     assert [len(members) for members in await tenant.members()] == [2, 2]
-    await tenant.becomes(balancer)
     assert not looks["early"]
     reasons = {event["reason"] for event in await tenant.cluster.events(balancer)}
     assert reasons.isdisjoint({"CloudRefused", "ResourceFailed"})
 
     await tenant.delete(o.namespace(tenant.ns))
-    await tenant.eventually(tenant.census, {})
+    await tenant.until_gone(*objects)
+    assert await tenant.resource_counts() == {}
 
 
 @pytest.mark.slow
@@ -108,7 +114,7 @@ async def test_a_restored_backup_makes_nothing_and_adopts(tenant):
     await tenant.start()
     await settle(tenant, objects)
     before = [await tenant.one(what) for what in ("servers", "ports", "groups", "balancers")]
-    census = await tenant.census()
+    counts = await tenant.resource_counts()
     await tenant.operator.stop()
 
     exported = [await tenant.cluster.get(obj) for obj in objects]
@@ -127,7 +133,7 @@ async def test_a_restored_backup_makes_nothing_and_adopts(tenant):
         await tenant.annotate(obj, ADOPT, "true")
     await settle(tenant, objects)
     assert {call.method for call in tenant.wire.seen(writes)} == {"PUT"}
-    assert await tenant.census() == census
+    assert await tenant.resource_counts() == counts
     after = [await tenant.one(what) for what in ("servers", "ports", "groups", "balancers")]
     assert [raw["id"] for raw in after] == [raw["id"] for raw in before]
     uid = (await tenant.cluster.get(instances))["metadata"]["uid"]

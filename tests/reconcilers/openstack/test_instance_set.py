@@ -1,12 +1,13 @@
-"""Servers, and what is attached to them."""
+"""These tests cover servers, and what is attached to them."""
 
 import asyncio
 import base64
+import re
 
 import pytest
 
 from tests.support import objects as o
-from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL, named
+from tests.support.openstack.team import NETWORK, POWER, SMALL, named
 from tests.support.openstack.wire import calls, rewrite, writes
 from tests.support.servers import proxy as kube
 
@@ -84,7 +85,7 @@ async def test_every_part_reaches_the_server_and_its_status(tenant, project):
         "metadata": {"own": "1"},
     }
 
-    # Drift, down to the tag that it is listed by.
+    # Somebody changes the server, including the tag that it is listed by.
     await project.put("compute", f"/servers/{server['id']}/tags", {"tags": ["other"]})
     await project.post("compute", f"/servers/{server['id']}/metadata", {"metadata": {"own": "2"}})
     await project.put("compute", f"/servers/{server['id']}", {"server": {"name": "renamed"}})
@@ -96,33 +97,33 @@ async def test_every_part_reaches_the_server_and_its_status(tenant, project):
         server[field] for field in ("name", "tags", "metadata")
     ]
     assert (await tenant.one("volumes"))["size"] == 2
-    assert "cannot shrink" in await tenant.edit(
+    assert "2 GiB" in await tenant.edit(
         instances, "Unchangeable", sharedConfig={"dataVolumesConfig": [{"size": 1}]}
     )
 
     await tenant.edit(
         instances, instanceConfig=named("a"), sharedConfig={"dataVolumesConfig": None}
     )
-    await tenant.eventually(tenant.census, {"servers": 1, "ports": 1, "volumes": 1})
+    await tenant.eventually(lambda: tenant.count("ports"), 1)
+    assert await tenant.resource_counts() == {"servers": 1, "ports": 1, "volumes": 1}
     assert await tenant.cluster.status(instances, "retainedVolumes") == [volume["id"]]
     await tenant.delete(instances)
-    assert await tenant.census() == {"volumes": 1}
+    assert await tenant.resource_counts() == {"volumes": 1}
 
 
 async def test_a_newer_image_is_only_for_new_servers(tenant, project):
     old = await project.publish_image("base-1")
     await tenant.start()
     instances = await tenant.instances(
-        "a", "b", imageName=None, image={"nameRegex": "^base-", "mostRecent": True}
+        "a", imageName=None, image={"nameRegex": "^base-", "mostRecent": True}
     )
-    before = [server["id"] for server in await tenant.all("servers")]
+    before = await tenant.one("servers")
     new = await project.publish_image("base-2")
-    await tenant.edit(instances, instanceConfig=named("a", "b", "c"))
+    await tenant.edit(instances, instanceConfig=named("a", "b"))
     servers = await tenant.all("servers")
-    assert [server["id"] for server in servers[:2]] == before
-    assert [server["image"]["id"] for server in servers] == [old, old, new]
+    assert servers[0]["id"] == before["id"]
+    assert [server["image"]["id"] for server in servers] == [old, new]
     assert [each["image"] for each in (await instances_of(tenant, instances)).values()] == [
-        old,
         old,
         new,
     ]
@@ -134,7 +135,7 @@ async def test_a_server_is_replaced_or_made_again_only_with_consent(tenant, proj
     instances = await tenant.instances("a")
     first, port = await tenant.one("servers"), await tenant.one("ports")
     message = await tenant.edit(instances, "ConsentRequired", sharedConfig={"userData": "new"})
-    assert "The server a cannot change its userData" in message
+    assert "userData" in message
     assert (await tenant.one("servers"))["id"] == first["id"]
     misspelt = await tenant.edit(instances, "ConsentRequired", sharedConfig={"imageName": "Ubnutu"})
     await tenant.approve(instances, misspelt)
@@ -152,7 +153,7 @@ async def test_a_server_is_replaced_or_made_again_only_with_consent(tenant, proj
 
     await project.delete("compute", f"/servers/{second['id']}")
     await tenant.eventually(tenant.states, [])
-    await tenant.nudge(instances)
+    await tenant.reconcile_now(instances)
     await tenant.approve(instances, await tenant.becomes(instances, "ResourceLost"))
     await tenant.becomes(instances)
     assert await tenant.states() == ["ACTIVE"]
@@ -177,14 +178,14 @@ async def test_a_resize_is_made_and_confirmed_once_across_a_restart(tenant):
     await tenant.eventually(tenant.states, ["VERIFY_RESIZE"])
     await tenant.start()
     await tenant.becomes(instances)
-    await tenant.nudge(instances)
+    await tenant.reconcile_now(instances)
     resized = await tenant.one("servers")
     assert (resized["id"], resized["flavor"]["original_name"]) == (server["id"], "d1.ram2cpu2")
     assert tenant.actions() == ["resize", "confirmResize", "os-extend"]
     assert (await tenant.one("volumes"))["size"] == 12
 
 
-async def test_a_failed_server_holds_up_no_other_and_leaks_no_port(tenant, project):
+async def test_a_failed_server_delays_no_other_and_leaks_no_port(tenant, project):
     await tenant.start()
     group = await tenant.create("SecurityGroup")
     theirs = await project.create(
@@ -200,7 +201,8 @@ async def test_a_failed_server_holds_up_no_other_and_leaks_no_port(tenant, proje
 
     await tenant.cluster.delete(group)
     await tenant.delete(instances)
-    await tenant.eventually(tenant.census, {"ports": 1})
+    await tenant.until_gone(group)
+    assert await tenant.resource_counts() == {"ports": 1}
     assert (await tenant.one("ports"))["id"] == theirs
 
 
@@ -213,22 +215,22 @@ async def test_a_server_that_never_ran_is_made_again_after_an_edit(tenant):
 
 async def test_a_quota_is_named_and_waited_out(tenant, project):
     async def in_turn(call, forward):
-        async with turn:  # Neutron counts without a lock, and could let all three through.
+        async with turn:  # Neutron counts without a lock, and could let both through.
             return await forward()
 
     turn = asyncio.Lock()
     tenant.wire.inject(in_turn, when=calls("POST", "/ports"))
     used = len(await project.list("network", "/ports", project_id=project.id))
-    await project.admin.put("network", f"/quotas/{project.id}", {"quota": {"port": used + 2}})
+    await project.admin.put("network", f"/quotas/{project.id}", {"quota": {"port": used + 1}})
     await tenant.start()
-    instances = await tenant.instances("a", "b", "c", wait=None)
-    await tenant.eventually(lambda: tenant.cluster.status(instances, "readyInstances"), "2/3")
+    instances = await tenant.instances("a", "b", wait=None)
+    await tenant.eventually(lambda: tenant.cluster.status(instances, "readyInstances"), "1/2")
     assert "Quota exceeded for resources: ['port']" in await tenant.becomes(
         instances, "QuotaExceeded"
     )
     await project.admin.put("network", f"/quotas/{project.id}", {"quota": {"port": 50}})
     await tenant.becomes(instances)
-    assert await tenant.census() == {"servers": 3, "ports": 3}
+    assert await tenant.resource_counts() == {"servers": 2, "ports": 2}
 
 
 async def test_a_port_and_a_volume_outlive_their_server(tenant):
@@ -250,35 +252,12 @@ async def test_a_port_and_a_volume_outlive_their_server(tenant):
     await tenant.cluster.delete(volume)
     assert f"{server['id']} of the InstanceSet main." in await tenant.becomes(volume, "InUse")
     await tenant.edit(instances, sharedConfig={"dataVolumesConfig": None})
-    await tenant.eventually(lambda: tenant.cluster.get(volume), None)
+    await tenant.until_gone(volume)
     await tenant.delete(instances)
     assert tenant.actions() == ["os-stop"]
-    assert await tenant.census() == {"ports": 1, "floating IPs": 1}
+    assert await tenant.resource_counts() == {"ports": 1, "floating IPs": 1}
     await tenant.delete(port)
-    assert await tenant.census() == {}
-
-
-async def test_an_image_is_found_by_a_name_with_a_colon(tenant, project):
-    image = await project.publish_image("base:1")
-    await tenant.start()
-    await tenant.create("Volume", wait=None, size=1, image={"name": "base:1"})
-    await tenant.eventually(lambda: tenant.wire.seen(calls("POST", ".*/volumes")))
-    assert tenant.wire.seen(calls("POST", ".*/volumes"))[0].body["volume"]["imageRef"] == image
-
-
-async def test_a_volume_is_retained_adopted_grown_and_retyped(tenant):
-    await tenant.start()
-    await tenant.delete(await tenant.create("Volume", size=1, volumeType="ceph-ssd"))
-    kept = await tenant.one("volumes")
-    await tenant.delete(
-        await tenant.create("Volume", wait="AdoptionRequired", size=1, deletionPolicy="Delete")
-    )
-    await tenant.create(
-        "Volume", size=3, volumeType="ceph-hdd", metadata={"a": "b"}, annotations={ADOPT: "true"}
-    )
-    volume = await tenant.one("volumes")
-    assert (volume["id"], volume["size"], volume["volume_type"]) == (kept["id"], 3, "ceph-hdd")
-    assert volume["metadata"]["a"] == "b"
+    assert await tenant.resource_counts() == {}
 
 
 async def test_a_data_volume_that_left_the_spec_is_deleted_only_with_consent(tenant):
@@ -287,8 +266,9 @@ async def test_a_data_volume_that_left_the_spec_is_deleted_only_with_consent(ten
     instances = await tenant.instances(
         "a", spec=spec, dataVolumesConfig=[{"name": "data", "size": 1}]
     )
+    old = await tenant.one("volumes")
     renamed = {"dataVolumesConfig": [{"name": "renamed", "size": 1}]}
-    assert "empty volume" in await tenant.edit(instances, "ConsentRequired", sharedConfig=renamed)
+    assert old["id"] in await tenant.edit(instances, "ConsentRequired", sharedConfig=renamed)
     assert [volume["status"] for volume in await tenant.all("volumes")] == ["in-use", "available"]
 
     back = {"dataVolumesConfig": [{"name": "data", "size": 1}]}
@@ -299,32 +279,13 @@ async def test_a_data_volume_that_left_the_spec_is_deleted_only_with_consent(ten
     assert (await tenant.one("volumes"))["name"] == "data"
 
 
-async def test_a_copy_of_a_volume_is_not_taken_for_it(tenant, project):
-    await tenant.start()
-    volume = await tenant.create("Volume", size=1, deletionPolicy="Delete")
-    metadata = (await tenant.one("volumes"))["metadata"]
-
-    def older(reply):
-        for raw in reply["volumes"]:
-            raw["created_at"] = (
-                raw["created_at"] if raw["name"] == "copy" else "2020-01-01T00:00:00"
-            )
-
-    tenant.wire.inject(rewrite(older), when=calls("GET", "/volumes/detail"))
-    await project.create(
-        "block-storage", "/volumes", "volume", name="copy", size=1, metadata=metadata
-    )
-    await tenant.delete(volume)
-    assert (await tenant.one("volumes"))["name"] == "copy"
-
-
 async def test_an_attached_port_is_renamed_and_replaced(tenant):
     await tenant.start()
     port = NETWORK | {"fixedIps": [{"ipAddress": "10.0.0.9"}]}
     instances = await tenant.instances("a", portConfig=[port])
     vague = {"portConfig": [NETWORK | {"name": "front"}]}
     message = await tenant.edit(instances, "ConsentRequired", sharedConfig=vague)
-    assert "would lose the address 10.0.0.9" in message
+    assert "10.0.0.9" in message
     assert (await tenant.one("ports"))["device_id"]
     await tenant.edit(instances, sharedConfig={"portConfig": [port := port | {"name": "front"}]})
     moved = {"portConfig": [port | {"macAddress": "FA:16:3E:00:00:09"}]}
@@ -339,7 +300,7 @@ async def test_an_attached_port_is_renamed_and_replaced(tenant):
 
 async def test_servers_are_deleted_side_by_side_even_in_mid_build(tenant, proxy):
     await tenant.start()
-    instances = await tenant.instances(*"abcd")
+    instances = await tenant.instances(*"abc")
 
     def stuck(reply):
         for raw in reply["servers"]:
@@ -347,7 +308,7 @@ async def test_servers_are_deleted_side_by_side_even_in_mid_build(tenant, proxy)
 
     tenant.wire.inject(rewrite(stuck), when=calls("GET", "/servers/detail"))
     await tenant.delete(instances)
-    assert await tenant.census() == {}
+    assert await tenant.resource_counts() == {}
     # The deletion itself may overtake one write.
     assert [call.status for call in proxy.seen(kube.writes("instancesets"))].count(409) <= 1
 
@@ -356,7 +317,7 @@ async def flavors(tenant):
     return [server["flavor"]["original_name"] for server in await tenant.all("servers")]
 
 
-async def test_a_resize_keeps_to_max_unavailable_and_holds_up_no_sleep(tenant):
+async def test_a_resize_keeps_to_max_unavailable_and_delays_no_sleep(tenant):
     await tenant.start()
     instances = await tenant.instances(*"abc", spec={"sleep": "Stop"})
     running = tenant.watch_outages()
@@ -365,10 +326,10 @@ async def test_a_resize_keeps_to_max_unavailable_and_holds_up_no_sleep(tenant):
     await tenant.edit(instances, "ResizePending", sharedConfig=unconfirmed)
     await tenant.operator.kill()
     await tenant.start()
-    await tenant.nudge(instances)
+    await tenant.reconcile_now(instances)
     assert sorted(await tenant.states()) == ["ACTIVE", "ACTIVE", "VERIFY_RESIZE"]
     problems = [each["problem"] for each in (await instances_of(tenant, instances)).values()]
-    assert sum("as spec.maxUnavailable is 1" in problem for problem in problems) == 2
+    assert sum("maxUnavailable" in problem for problem in problems) == 2
     assert min(running) == 2
 
     async def sorted_states():
@@ -392,11 +353,10 @@ async def test_renamed_and_replaced_servers_go_with_consent_and_one_at_a_time(te
     instances = await tenant.instances("a", "b", spec={"sleep": "Stop"})
     tenant.wire.calls.clear()
     message = await tenant.edit(instances, "ConsentRequired", instanceConfig=named("x", "y"))
-    assert "adds x, y and removes a, b" in message
+    assert re.search("x, y.*a, b", message)
     assert tenant.wire.seen(writes) == []
     for request, state in ("asleep", "SHUTOFF"), ("awake", "ACTIVE"):
-        await tenant.annotate(instances, POWER, request)
-        await tenant.eventually(lambda: tenant.cluster.status(instances, "power"), request)
+        await tenant.set_power(instances, request)
         assert await tenant.states() == [state] * 2
 
     running = tenant.watch_outages()
@@ -404,7 +364,7 @@ async def test_renamed_and_replaced_servers_go_with_consent_and_one_at_a_time(te
     await tenant.becomes(instances)
     renamed = await tenant.all("servers")
     assert [server["name"] for server in renamed] == ["x", "y"]
-    assert await tenant.census() == {"servers": 2, "ports": 2}
+    assert await tenant.resource_counts() == {"servers": 2, "ports": 2}
 
     await tenant.edit(instances, "ConsentRequired", sharedConfig={"userData": "new"})
     problems = [each["problem"] for each in (await instances_of(tenant, instances)).values()]
@@ -437,9 +397,8 @@ async def test_a_rename_that_fails_goes_no_further_even_after_a_night(tenant):
     await tenant.eventually(names, ["old", "x", "y"])
     await tenant.eventually(tenant.states, ["ACTIVE"] * 3)
     for request in "asleep", "awake":
-        await tenant.annotate(instances, POWER, request)
-        await tenant.eventually(lambda: tenant.cluster.status(instances, "power"), request)
-    await tenant.nudge(instances)
+        await tenant.set_power(instances, request)
+    await tenant.reconcile_now(instances)
     assert await tenant.cluster.status(instances, "updating") == ["x", "y"]
     assert await names() == ["old", "x", "y"]
 

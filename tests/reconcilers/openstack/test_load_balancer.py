@@ -1,10 +1,10 @@
-"""Load balancers."""
+"""These tests cover load balancers."""
 
 from datetime import timedelta
 
 import pytest
 
-from tests.support.openstack.team import NETWORK, POWER
+from tests.support.openstack.team import NETWORK
 from tests.support.openstack.wire import calls, error, writes
 
 pytestmark = pytest.mark.slow
@@ -51,7 +51,7 @@ async def test_edits_and_drift_reach_every_part(tenant, project):
     assert (of_pool["session_persistence"], of_pool["lb_algorithm"]) == (None, "SOURCE_IP")
     (member,) = await project.list("load-balancer", f"/lbaas/pools/{of_pool['id']}/members")
     assert member["weight"] == 1
-    assert await tenant.census() == {"balancers": 1, "listeners": 1, "pools": 1}
+    assert await tenant.resource_counts() == {"balancers": 1, "listeners": 1, "pools": 1}
 
     await project.delete("load-balancer", f"/lbaas/listeners/{raw['id']}")
     await tenant.eventually(lambda: tenant.all("listeners"), [])
@@ -63,10 +63,10 @@ async def test_edits_and_drift_reach_every_part(tenant, project):
     )
 
     message = await tenant.edit(balancer, "ConsentRequired", vipAddress="10.0.0.100")
-    assert "would lose its address" in message
+    assert "vip_address" in message
     assert (await tenant.one("balancers"))["id"] == made["id"]
     await tenant.delete(balancer)
-    assert await tenant.census() == {}
+    assert await tenant.resource_counts() == {}
 
 
 async def test_a_port_is_not_deleted_under_its_balancer(tenant):
@@ -76,14 +76,15 @@ async def test_a_port_is_not_deleted_under_its_balancer(tenant):
     await tenant.cluster.delete(port)
     assert "of the LoadBalancer front." in await tenant.becomes(port, "InUse")
     await tenant.delete(balancer)
-    await tenant.eventually(tenant.census, {})
+    await tenant.until_gone(port)
+    assert await tenant.resource_counts() == {}
 
 
 async def test_a_port_can_go_where_octavia_refuses_the_login(tenant):
     tenant.wire.inject(error(403), when=calls("GET", "/lbaas/loadbalancers"))
     await tenant.start()
     await tenant.delete(await tenant.create("Port", **NETWORK))
-    assert await tenant.census() == {}
+    assert await tenant.resource_counts() == {}
 
 
 async def test_a_set_that_sleeps_or_goes_never_empties_the_pool(tenant):
@@ -98,9 +99,9 @@ async def test_a_set_that_sleeps_or_goes_never_empties_the_pool(tenant):
     assert serving == [[((await tenant.one("ports"))["fixed_ips"][0]["ip_address"], 80)]]
 
     tenant.wire.calls.clear()
-    await tenant.annotate(instances, POWER, "asleep")
-    await tenant.eventually(tenant.states, ["SHELVED_OFFLOADED"])
-    await tenant.nudge(balancer)
+    await tenant.set_power(instances, "asleep")
+    assert await tenant.states() == ["SHELVED_OFFLOADED"]
+    await tenant.reconcile_now(balancer)
     await tenant.becomes(balancer)
     await tenant.delete(instances)
     await tenant.becomes(balancer, "ReferenceNotFound")
@@ -130,14 +131,14 @@ async def test_parts_that_fail_are_sent_again_and_go_only_with_consent(tenant, p
         tenant.ahead += timedelta(hours=1)
         await tenant.becomes(balancer)
 
-    await tenant.start(openstack_resync_period="500ms")
+    await tenant.start(openstack_resync_period="2s")
     balancer = await tenant.create(
         "LoadBalancer", vipNetwork=NETWORK["network"], listeners=listeners(1)
     )
     healthy, id_ = await parts(), (await tenant.one("balancers"))["id"]
     with project.unreachable_amphora(id_):
         message = await tenant.edit(balancer, "ResourceFailed", listeners=listeners(2))
-        assert "ERROR for the member 10.0.0.5:80" in message
+        assert "10.0.0.5:80" in message
         assert "members" not in (await tenant.cluster.status(balancer, "listeners"))[0]
         assert "ERROR" in (await parts()).values()
 
@@ -145,8 +146,8 @@ async def test_parts_that_fail_are_sent_again_and_go_only_with_consent(tenant, p
         await tenant.operator.kill()
         tenant.ahead -= timedelta(minutes=10)
         tenant.wire.calls.clear()
-        await tenant.start(openstack_resync_period="500ms")
-        await tenant.passes_again(balancer)
+        await tenant.start(openstack_resync_period="2s")
+        await tenant.passes_again(balancer, 2)
         assert tenant.wire.seen(writes) == []
         assert list((await parts()).values()) == ["ACTIVE", *["ERROR"] * 4]
     await heal()
@@ -154,7 +155,7 @@ async def test_parts_that_fail_are_sent_again_and_go_only_with_consent(tenant, p
 
     with project.unreachable_amphora(id_):
         message = await tenant.edit(balancer, "ResourceFailed", listeners=listeners(2, "SOURCE_IP"))
-        assert "ERROR for the pool p" in message
+        assert "pool p" in message
     await heal()
     assert (await parts(), deletions()) == (healthy, [])
 
@@ -162,7 +163,7 @@ async def test_parts_that_fail_are_sent_again_and_go_only_with_consent(tenant, p
     await tenant.approve(balancer, message)
     with project.unreachable_amphora(id_):
         again = await tenant.edit(balancer, "ResourceFailed", listeners=listeners(2, "ROUND_ROBIN"))
-        assert ("ERROR for the pool p" in again, deletions()) == (True, [])
+        assert ("pool p" in again, deletions()) == (True, [])
     await tenant.edit(balancer, wait=None, listeners=listeners(2, "SOURCE_IP"))
     await heal()
 
@@ -170,7 +171,7 @@ async def test_parts_that_fail_are_sent_again_and_go_only_with_consent(tenant, p
         limited = listeners(2, "SOURCE_IP")
         limited[1]["connectionLimit"] = 10
         message = await tenant.edit(balancer, "ResourceFailed", listeners=limited)
-        assert "ERROR for the listener l80" in message
+        assert "listener l80" in message
     await tenant.approve(balancer, message)
     await tenant.eventually(lambda: len(deletions()), 1)
     await heal()

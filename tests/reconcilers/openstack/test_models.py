@@ -1,8 +1,9 @@
-"""Mistakes in the area's objects. `validate` finds all, and the real API server most."""
+"""These tests cover mistakes in objects. `validate` finds all of them, and the API server most."""
 
 import json
 
 import pytest
+import yaml
 
 from ebbtide.controlplane.settings import read_all
 from ebbtide.reconcilers import areas
@@ -63,14 +64,29 @@ BY_THE_OPERATOR = [
 ]
 
 
+def manifest(kind, spec):
+    return o.manifest("openstack.ebbtide.io/v1alpha1", kind, "default", "main", spec=spec)
+
+
 @pytest.mark.parametrize(
     ("obj", "said"), BY_BOTH + BY_THE_OPERATOR, ids=lambda v: v if isinstance(v, str) else ""
 )
-async def test_a_mistake_is_named(cluster, tmp_path, obj, said):
-    manifest = o.manifest("openstack.ebbtide.io/v1alpha1", obj[0], "default", "main", spec=obj[1])
-    (file := tmp_path / "manifest.json").write_text(json.dumps(manifest))
+def test_a_mistake_is_named(tmp_path, obj, said):
+    (file := tmp_path / "manifest.json").write_text(json.dumps(manifest(*obj)))
     assert said in "\n".join(manifests.read([file], areas.kinds()).errors)
-    assert (said in await cluster.try_create(manifest)) is ((obj, said) in BY_BOTH)
+
+
+async def test_the_api_server_names_the_mistakes_that_a_schema_can_see(cluster):
+    for obj, said in BY_BOTH + BY_THE_OPERATOR:
+        assert (said in await cluster.try_create(manifest(*obj))) is ((obj, said) in BY_BOTH), said
+
+
+async def test_the_example_of_a_port_and_a_volume_is_valid(cluster):
+    file = EXAMPLE.with_name("openstack-port-and-volume.yaml")
+    assert manifests.read([file], areas.kinds()).errors == []
+    for document in yaml.safe_load_all(file.read_text()):
+        document["metadata"]["namespace"] = "default"
+        assert await cluster.try_create(document) == ""
 
 
 def test_the_area_needs_a_cluster_name():

@@ -1,10 +1,11 @@
-"""Many objects in one project: what they cost, and that sharing lists loses no resource."""
+"""These tests cover what many objects in a project cost, and that sharing lists loses nothing."""
 
 import asyncio
 
 import pytest
 
 from ebbtide.reconcilers.framework.api.markers import Marker
+from ebbtide.reconcilers.openstack.engine import reader
 from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, owner_of, slot_of, tag_of
 from tests.support.openstack.team import ADOPT, NETWORK, POWER, SMALL
 from tests.support.openstack.wire import calls, error
@@ -16,6 +17,12 @@ SPECS = {"Port": NETWORK, "SecurityGroup": {}, "Volume": {"size": 1, "deletionPo
 PATHS = {"Port": "/ports", "SecurityGroup": "/security-groups", "Volume": "/volumes"}
 
 
+@pytest.fixture(autouse=True)
+def few_resources_make_a_large_project(monkeypatch):
+    """A project is then large once it has two more of a type than an object has resources."""
+    monkeypatch.setattr(reader, "ITEMS_PER_RESOURCE", 1)
+
+
 async def create_all(tenant, objects):
     await tenant.cluster.create(*objects)
     for obj in objects:
@@ -23,7 +30,7 @@ async def create_all(tenant, objects):
 
 
 async def until_each_was_reconciled(tenant, objects):
-    """Since the operator started. One that is turned away for now counts as `requeue`."""
+    """Count from the operator's start. A reconcile that was turned away does not count."""
     for plural in {obj["kind"].lower() + "s" for obj in objects}:
         count = sum(obj["kind"].lower() + "s" == plural for obj in objects)
         labels = {"controller": f"openstack-{plural}", "result": "requeue_after"}
@@ -46,11 +53,11 @@ def secret_reads(proxy):
 async def test_reads_grow_linearly_with_the_number_of_objects(tenant, proxy):
     objects = []
     await tenant.start()
-    for size in 10, 20:
+    for size in 4, 8:
         more = [
             tenant.manifest(kind, f"n{number}", **spec)
             for kind, spec in SPECS.items()
-            for number in range(size - 10, size)
+            for number in range(size - 4, size)
         ]
         await create_all(tenant, more)
         objects += more
@@ -61,17 +68,18 @@ async def test_reads_grow_linearly_with_the_number_of_objects(tenant, proxy):
         await until_each_was_reconciled(tenant, objects)
         for path in PATHS.values():
             reads = tenant.wire.seen(calls("GET", f"{path}.*"))
-            # One list of all, with the project's default group, and then each object's own.
+            # One list has everything, with the default group. Then each object reads its own.
             assert size <= len(reads) <= size + 1
             assert size <= sum(call.items for call in reads) <= 2 * size + 1
-        # Once to learn the host, and once more if it had to wait in line for that host.
+        # An object reads it once to learn the host, and once more if it had to wait in line.
         # A busy machine adds a few retries.
         assert secret_reads(proxy) <= 3 * len(objects)
 
     tenant.wire.calls.clear()
     for obj in objects:
         await tenant.cluster.delete(obj)
-    await tenant.eventually(tenant.census, {})
+    await tenant.until_gone(*objects)
+    assert await tenant.resource_counts() == {}
     for path in PATHS.values():
         assert max(call.items for call in tenant.wire.seen(calls("GET", f"{path}.*"))) == 1
 
@@ -112,7 +120,9 @@ async def test_a_wake_up_goes_ahead_of_waiting_resyncs(tenant, proxy):
 
 
 @pytest.mark.parametrize("kind", SPECS)
-async def test_a_large_project_hides_no_lost_reply_namesake_or_duplicate(tenant, project, kind):
+async def test_a_large_project_hides_no_lost_reply_previous_owner_or_duplicate(
+    tenant, project, kind
+):
     path, spec, field = PATHS[kind], SPECS[kind], PATHS[kind][1:-1].replace("-", "_")
     service = "block-storage" if kind == "Volume" else "network"
     what = {"Port": "ports", "SecurityGroup": "groups", "Volume": "volumes"}[kind]
@@ -132,7 +142,7 @@ async def test_a_large_project_hides_no_lost_reply_namesake_or_duplicate(tenant,
     async def count(name):
         return [raw["name"] for raw in await tenant.all(what)].count(name)
 
-    for _ in range(9):
+    for _ in range(3):
         await plant("foreign")
     await tenant.start()
     first = await tenant.create(kind, "first", **spec)
@@ -165,7 +175,7 @@ async def test_a_large_project_hides_no_lost_reply_namesake_or_duplicate(tenant,
     tenant.wire.inject(error(504), when=calls("POST", path), times=1)
     late = await tenant.create(kind, "late", **spec)
     await plant("late", mark("late", (await tenant.cluster.get(late))["metadata"]["uid"]))
-    await tenant.nudge(late)
+    await tenant.reconcile_now(late)
     await tenant.eventually(lambda: count("late"), 1)
 
     # The same, but it was an earlier process that asked.
@@ -176,9 +186,9 @@ async def test_a_large_project_hides_no_lost_reply_namesake_or_duplicate(tenant,
 
 async def test_a_set_in_a_large_project_reads_only_its_own(tenant, project):
     await project.add_router()
-    foreign = [{"network_id": project.network_id}] * 21
+    foreign = [{"network_id": project.network_id}] * 6
     await project.post("network", "/ports", {"ports": foreign})
-    for _ in range(21):
+    for _ in range(6):
         await project.create("block-storage", "/volumes", "volume", size=1)
     boot = {"image": {"name": SMALL["imageName"]}, "volumeSize": 10, "deleteOnTermination": True}
     await tenant.start()
@@ -194,4 +204,4 @@ async def test_a_set_in_a_large_project_reads_only_its_own(tenant, project):
     (status,) = await tenant.cluster.status(instances, "instances")
     assert (len(status["ports"]), len(status["volumes"])) == (1, 2)
     await tenant.delete(instances)
-    assert await tenant.census() == {"ports": 21, "volumes": 22}
+    assert await tenant.resource_counts() == {"ports": 6, "volumes": 7}

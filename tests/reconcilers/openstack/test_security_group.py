@@ -1,4 +1,4 @@
-"""Security groups, and what holds for every kind, on the quickest type."""
+"""These tests cover security groups. As the quickest kind, they also stand in for all kinds."""
 
 import json
 
@@ -11,6 +11,12 @@ from tests.support.openstack.wire import calls, error, writes
 from tests.support.servers.proxy import drop_reply
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def tenant(tenant_without_network):
+    """Few of these tests need a network, so those add it themselves."""
+    return tenant_without_network
 
 
 def shape(rule):
@@ -48,11 +54,11 @@ async def test_other_spellings_of_a_rule_are_the_same_rule(tenant):
         ("egress", "IPv6", None, None, None),
     }
     tenant.wire.calls.clear()
-    await tenant.nudge(group)
+    await tenant.reconcile_now(group)
     assert tenant.wire.seen(writes) == []
 
 
-async def test_drift_is_repaired_and_a_namesake_is_left_alone(tenant, project):
+async def test_drift_is_repaired_and_a_group_of_the_same_name_is_left_alone(tenant, project):
     theirs = await project.create("network", "/security-groups", "security_group", name="main")
     await tenant.start(openstack_resync_period="500ms")
     group = await tenant.create(
@@ -80,7 +86,8 @@ async def test_drift_is_repaired_and_a_namesake_is_left_alone(tenant, project):
     await tenant.eventually(state, right)
 
     await project.delete("network", f"/security-groups/{ours}")
-    await tenant.eventually(tenant.census, {"groups": 2})
+    await tenant.eventually(lambda: tenant.count("groups"), 2)
+    assert await tenant.resource_counts() == {"groups": 2}
     await tenant.delete(group)
     left = await tenant.one("groups")
     assert (left["id"], len(left["security_group_rules"])) == (theirs, 2)
@@ -102,13 +109,15 @@ async def test_two_groups_may_name_each_other(tenant):
 
 
 async def test_a_blocked_deletion_names_the_port(tenant):
+    await tenant.project.add_network()
     await tenant.start()
     group = await tenant.create("SecurityGroup")
     port = await tenant.create("Port", "holder", securityGroups=[{"ref": "main"}], **NETWORK)
     await tenant.cluster.delete(group)
-    assert "the port holder of the Port holder." in await tenant.becomes(group, "InUse")
+    assert "of the Port holder" in await tenant.becomes(group, "InUse")
     await tenant.delete(port)
-    await tenant.eventually(tenant.census, {})
+    await tenant.until_gone(group)
+    assert await tenant.resource_counts() == {}
 
 
 @pytest.mark.parametrize("fault", [drop_reply, error(504)], ids=["no reply", "not sent"])
@@ -116,13 +125,13 @@ async def test_a_creation_that_may_have_landed_is_looked_for_first(tenant, fault
     tenant.wire.inject(fault, when=calls("POST", "/security-groups"), times=1)
     await tenant.start()
     await tenant.create("SecurityGroup")
-    assert await tenant.census() == {"groups": 1}
+    assert await tenant.resource_counts() == {"groups": 1}
     assert [call.status for call in tenant.wire.seen(calls("POST", "/security-groups"))].count(
         201
     ) == 1
 
 
-async def test_a_twin_from_a_creation_that_landed_late_is_removed(tenant, project):
+async def test_a_duplicate_from_a_creation_that_landed_late_is_removed(tenant, project):
     await tenant.start()
     group = await tenant.create("SecurityGroup")
     first = await tenant.one("groups")
@@ -133,8 +142,9 @@ async def test_a_twin_from_a_creation_that_landed_late_is_removed(tenant, projec
         name="main",
         description=first["description"],
     )
-    await tenant.nudge(group)
-    await tenant.eventually(tenant.census, {"groups": 1})
+    await tenant.reconcile_now(group)
+    await tenant.eventually(lambda: tenant.count("groups"), 1)
+    assert await tenant.resource_counts() == {"groups": 1}
     assert (await tenant.one("groups"))["id"] == first["id"]
 
 
@@ -150,7 +160,8 @@ async def test_a_list_that_fails_is_not_an_empty_one(tenant, fault):
     await tenant.becomes(group, "CloudUnavailable")
     assert tenant.wire.seen(writes) == []
     tenant.wire.heal()
-    await tenant.eventually(tenant.census, {})
+    await tenant.until_gone(group)
+    assert await tenant.resource_counts() == {}
 
 
 async def test_what_has_lost_its_marker_is_neither_touched_nor_made_again(tenant, project):
@@ -165,6 +176,7 @@ async def test_what_has_lost_its_marker_is_neither_touched_nor_made_again(tenant
 
 
 async def test_look_ups_wait_for_a_match_and_list_several(tenant, project):
+    await project.add_network()
     await tenant.start()
     port = await tenant.create("Port", wait="LookupFailed", network={"name": "later"})
     await tenant.operator.stop()
@@ -181,7 +193,8 @@ async def test_look_ups_wait_for_a_match_and_list_several(tenant, project):
     assert (await tenant.one("ports"))["fixed_ips"][0]["subnet_id"] == project.subnet_id
 
 
-async def test_lists_are_read_to_their_last_page(tenant, project):
+async def test_lists_are_read_to_their_last_page(project):
+    await project.add_network()
     for number in range(5):
         await project.publish_image(f"paged-{number}", tags=["a", "b"] if number % 2 else ["b"])
     clouds = Clouds(hosts=(), timeout=120, registry=None)

@@ -1,17 +1,11 @@
-"""Sleep, and the power state."""
+"""These tests cover sleep and the power state."""
 
 import pytest
 
 from tests.support import objects as o
-from tests.support.openstack.team import POWER
 from tests.support.servers import proxy as kube
 
 pytestmark = pytest.mark.slow
-
-
-async def ask(tenant, instances, request):
-    await tenant.annotate(instances, POWER, request)
-    await tenant.eventually(lambda: tenant.cluster.status(instances, "power"), request)
 
 
 @pytest.mark.parametrize(("how", "state"), [("Stop", "SHUTOFF"), ("Shelve", "SHELVED_OFFLOADED")])
@@ -22,10 +16,10 @@ async def test_only_what_was_running_sleeps_and_wakes(tenant, proxy, how, state)
     await tenant.eventually(tenant.states, ["ACTIVE", "SHUTOFF"])
 
     proxy.calls.clear()
-    await ask(tenant, instances, "asleep office 2099-06-15T20:00:00Z")
+    await tenant.set_power(instances, "asleep office 2099-06-15T20:00:00Z")
     assert await tenant.states() == [state, "SHUTOFF"]
     assert await tenant.cluster.condition(instances, "Asleep", "status") == "True"
-    await ask(tenant, instances, "awake office 2099-06-16T08:00:00Z")
+    await tenant.set_power(instances, "awake office 2099-06-16T08:00:00Z")
     assert await tenant.states() == ["ACTIVE", "SHUTOFF"]
     written = [
         call.reply["status"]
@@ -40,7 +34,7 @@ async def test_only_what_was_running_sleeps_and_wakes(tenant, proxy, how, state)
 async def test_an_edit_at_night_waits_for_the_morning_and_removing_sleep_wakes(tenant):
     await tenant.start()
     instances = await tenant.instances("a", spec={"sleep": "Shelve"})
-    await ask(tenant, instances, "asleep")
+    await tenant.set_power(instances, "asleep")
     await tenant.edit(instances, sharedConfig={"metadata": {"new": "1"}})
     assert await tenant.cluster.condition(instances, "UpdateHeld") == "ServerAsleep"
     await tenant.edit(instances, None, sleep=None)
@@ -49,8 +43,12 @@ async def test_an_edit_at_night_waits_for_the_morning_and_removing_sleep_wakes(t
         server = await tenant.one("servers")
         return server["status"], server["metadata"].get("new")
 
-    await tenant.eventually(state, ("ACTIVE", "1"))
-    await tenant.eventually(lambda: tenant.cluster.condition(instances, "UpdateHeld"), None)
+    generation = (await tenant.cluster.get(instances))["metadata"]["generation"]
+    await tenant.eventually(
+        lambda: tenant.cluster.status(instances, "appliedGeneration"), generation
+    )
+    assert await state() == ("ACTIVE", "1")
+    assert await tenant.cluster.condition(instances, "UpdateHeld") is None
 
 
 async def test_a_power_state_in_the_spec_is_enforced(tenant):
@@ -66,7 +64,7 @@ async def test_a_power_state_in_the_spec_is_enforced(tenant):
         assert await tenant.states() == [state]
     await tenant.act(await tenant.one("servers"), "os-stop")
     await tenant.eventually(tenant.states, ["SHUTOFF"])
-    await tenant.nudge(instances)
+    await tenant.reconcile_now(instances)
     await tenant.eventually(tenant.states, ["ACTIVE"])
 
 
@@ -96,11 +94,11 @@ async def test_a_server_that_shelving_would_erase_stays_awake_until_approved(ten
     await tenant.delete(schedule)
 
     await tenant.approve(instances, message)
-    await ask(tenant, instances, "asleep")
+    await tenant.set_power(instances, "asleep")
     assert await tenant.states() == ["SHELVED_OFFLOADED"] * 2
 
     # The approval is not for a disk that a later flavor brings, nor is powerState a way round it.
-    await ask(tenant, instances, "awake")
+    await tenant.set_power(instances, "awake")
     entries[1] |= {"flavorName": scratch, "powerState": "shelved_offloaded"}
     message = await tenant.edit(instances, "ConsentRequired", instanceConfig=entries)
     assert "swap has an ephemeral disk" in message

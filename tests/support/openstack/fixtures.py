@@ -1,4 +1,4 @@
-"""The sandbox's OpenStack, and a project in it."""
+"""These fixtures start the sandbox's OpenStack, and give each test a project in it."""
 
 import json
 
@@ -21,7 +21,7 @@ def openstack(tmp_path_factory):
 
 @pytest.fixture
 async def project(openstack, cluster, ns):
-    """What it leaves behind stays: that costs nothing, and there is room for thousands."""
+    """Yield a new project. It is not cleaned up, because the cloud has room for thousands."""
     async with aiohttp.ClientSession() as session, Wire.before(openstack) as wire:
         project = Project(session, openstack, wire)
         await project.set_up()
@@ -31,7 +31,12 @@ async def project(openstack, cluster, ns):
 
 
 @pytest.fixture
-async def tenant(project, cluster, ns, start, set_clock):
+async def tenant_without_network(project, cluster, ns, start, set_clock):
     set_clock(None)
-    await project.add_network()
     return Team(cluster, ns, start, project)
+
+
+@pytest.fixture
+async def tenant(tenant_without_network, project):
+    await project.add_network()
+    return tenant_without_network

@@ -1,4 +1,4 @@
-"""The tests' own way to OpenStack. It shares no code with the client under test."""
+"""This module is the tests' own OpenStack client. It shares no code with the one under test."""
 
 import json
 import secrets
@@ -22,10 +22,10 @@ LISTS = {
 
 
 class Client:
-    """A path starts below the root of the API's version."""
+    """This sends requests whose paths start below the root of each API's version."""
 
     def __init__(self, session, cloud):
-        #: Of the project that it has logged in to.
+        #: This is the ID of the project that it has logged in to.
         self.id = ""
         self._session = session
         self._cloud = cloud
@@ -83,7 +83,7 @@ class Client:
         return await self.request("DELETE", service, path, **query)
 
     async def create(self, service, path, kind, /, **fields):
-        """Returns the ID."""
+        """Create a resource, and return its ID."""
         return (await self.post(service, path, {kind: fields}))[kind]["id"]
 
     async def publish_image(self, name, **fields):
@@ -94,7 +94,7 @@ class Client:
 
 
 class Project(Client):
-    """A project of its own, as its one member sees it."""
+    """This is a test's own project, as its only member sees it."""
 
     def __init__(self, session, cloud, wire):
         super().__init__(session, cloud)
@@ -118,7 +118,7 @@ class Project(Client):
         )
 
     async def add_router(self):
-        """Only floating IPs need it, and it costs Neutron seconds."""
+        """Connect the network to the outside. This takes seconds, and only floating IPs need it."""
         [public] = await self.list("network", "/networks", name="public")
         gateway = {"network_id": public["id"]}
         router = await self.create("network", "/routers", "router", external_gateway_info=gateway)
@@ -126,7 +126,7 @@ class Project(Client):
         await self.put("network", f"/routers/{router}/add_router_interface", interface)
 
     async def add_flavor(self, **fields):
-        """Returns its name. Only this project sees it."""
+        """Add a flavor that only this project sees, and return its name."""
         name, private = f"flavor-{secrets.token_hex(4)}", {"os-flavor-access:is_public": False}
         fields = {"vcpus": 1, "ram": 1024, "disk": 10} | private | fields
         id_ = await self.admin.create("compute", "/flavors", "flavor", name=name, **fields)
@@ -136,13 +136,13 @@ class Project(Client):
 
     @contextmanager
     def unreachable_amphora(self, balancer_id):
-        """Meanwhile Octavia fails to push any configuration to this balancer."""
+        """Make Octavia fail to push any configuration to this balancer during the block."""
         (switch := self._cloud.data / f"unreachable-{balancer_id}").touch()
         yield
         switch.unlink()
 
     async def all(self, what):
-        """Without what Neutron and Octavia make for themselves."""
+        """List one sort of resource, without what Neutron and Octavia make for themselves."""
         found = await self.list(*LISTS[what])
         found = [
             raw
@@ -155,7 +155,7 @@ class Project(Client):
         return sorted(found, key=lambda raw: raw.get("name") or "")
 
     async def members(self):
-        """For each pool."""
+        """Return the address and port of each member, in one list for each pool."""
         found = []
         for pool in await self.all("pools"):
             members = await self.list("load-balancer", f"/lbaas/pools/{pool['id']}/members")
@@ -163,7 +163,7 @@ class Project(Client):
         return found
 
     async def images(self):
-        """Its own, hidden or not."""
+        """Return the project's own images, hidden or not."""
         lists = [
             await self.list("image", "/images", owner=self.id, os_hidden=h) for h in (True, False)
         ]

@@ -1,4 +1,4 @@
-"""One namespace, as its team and its OpenStack project see it."""
+"""This module drives one namespace, and inspects the OpenStack project behind it."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ POWER = "ebbtide.io/power"
 RECONCILE_AT = "ebbtide.io/reconcile-at"
 
 NETWORK = {"network": {"name": "dev-network"}}
-#: The quickest server that the sandbox makes.
+#: This is the quickest server that the sandbox makes.
 SMALL = {
     "flavorName": "d1.ram1cpu1",
     "imageName": "Ubuntu-Server-24.04-LTS-20260101",
@@ -35,9 +35,10 @@ def example(namespace):
 
 class Team(team.Team):
     area = "openstack"
+    # Each poll takes CPU from the very work that it waits for, so a shorter period is no quicker.
     flags = (
         ("cluster_name", "test"),
-        ("openstack_poll_period", "400ms"),
+        ("openstack_poll_period", "700ms"),
         ("openstack_timeout", "2m"),
     )
 
@@ -50,16 +51,26 @@ class Team(team.Team):
         fields = {"sharedConfig": config, "instanceConfig": named(*names), **(spec or {})}
         return await self.create("InstanceSet", wait=wait, annotations=annotations, **fields)
 
-    async def nudge(self, obj):
-        """Asks for a pass, and waits until one has been made since."""
-        self._nudges = getattr(self, "_nudges", 0) + 1
+    async def reconcile_now(self, obj):
+        """Ask for a reconcile, and wait until one has ended since."""
+        self._requests = getattr(self, "_requests", 0) + 1
         before = await self.passes(obj)
-        await self.annotate(obj, RECONCILE_AT, str(self._nudges))
+        await self.annotate(obj, RECONCILE_AT, str(self._requests))
 
-        async def has_passed():
+        async def has_reconciled():
             return await self.passes(obj) > before
 
-        await self.eventually(has_passed)
+        await self.eventually(has_reconciled)
+
+    async def until_gone(self, *objects):
+        """Wait for deleted objects in Kubernetes, which costs far less than polling the cloud."""
+        for obj in objects:
+            await self.eventually(lambda obj=obj: self.cluster.get(obj), None)
+
+    async def set_power(self, obj, request):
+        """Set the power annotation, and wait for its echo."""
+        await self.annotate(obj, POWER, request)
+        await self.eventually(lambda: self.cluster.status(obj, "power"), request)
 
     async def all(self, what):
         return await self.project.all(what)
@@ -68,14 +79,17 @@ class Team(team.Team):
         (raw,) = await self.all(what)
         return raw
 
-    async def census(self):
+    async def count(self, what):
+        return len(await self.all(what))
+
+    async def resource_counts(self):
         return {what: len(found) for what in LISTS if (found := await self.all(what))}
 
     async def states(self):
         return [s["OS-EXT-STS:task_state"] or s["status"] for s in await self.all("servers")]
 
     def watch_outages(self):
-        """Returns a list that gets how many servers run just after each write to one."""
+        """Return a list that records how many servers run just after each write to one."""
         running = []
 
         async def count(call, forward):

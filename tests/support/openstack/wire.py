@@ -1,4 +1,4 @@
-"""A proxy in front of all of OpenStack. It takes the faults of `proxy.py`, and those below."""
+"""This proxy stands in front of all of OpenStack. It takes these faults and those of `proxy.py`."""
 
 import json
 import re
@@ -18,13 +18,13 @@ _OF_ONE_HOP = {"host", "connection", "content-length", "transfer-encoding", "exp
 class Call:
     service: str
     method: str
-    #: Below the root of the API's version. Version discovery has "/".
+    #: This starts below the root of the API's version. Version discovery has "/".
     path: str
     query: dict
     body: dict | list | None
-    #: Of the real service, once it has answered.
+    #: This is the real service's status, once it has answered.
     status: int | None = None
-    #: How many resources the answer to a GET held.
+    #: The answer to a GET had this many resources.
     items: int = 0
 
     def __repr__(self):
@@ -32,7 +32,7 @@ class Call:
 
 
 def calls(method, path):
-    """The pattern must match the whole path."""
+    """Select the calls whose whole path matches a pattern."""
     return lambda call: call.method == method and bool(re.fullmatch(path, call.path))
 
 
@@ -53,7 +53,7 @@ def error(status, body=None, headers=None):
 
 
 def rewrite(change):
-    """`change` edits the service's own decoded reply in place. Refusals pass untouched."""
+    """Return a fault in which `change` edits the decoded reply in place. Refusals are kept."""
 
     async def fault(call, forward):
         response = await forward()
@@ -67,7 +67,7 @@ def rewrite(change):
 
 
 class Wire(Faults):
-    """Each service is under a path that is named for its type."""
+    """This serves each service under a path that is named for the service's type."""
 
     def __init__(self, upstream, cloud):
         super().__init__(upstream)
@@ -85,7 +85,7 @@ class Wire(Faults):
             yield wire
 
     def divert(self, text):
-        """Makes the services' addresses in it lead here."""
+        """Replace the services' addresses in a text by the proxy's."""
 
         def diverted(found):
             service = self._services.get(found[0])
