@@ -42,7 +42,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Nova servers, with their ports, volumes and floating IPs.
+        description: An InstanceSet is a set of Nova servers, with their ports, volumes and floating IPs.
         properties:
           apiVersion:
             type: string
@@ -56,8 +56,8 @@ spec:
                 properties:
                   name:
                     default: openstack
-                    description: A Secret in this namespace, with the keys `clouds.yaml`, `cloudName`
-                      and `cacert`.
+                    description: The credentials are in the Secret of this name, in the same namespace.
+                      It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -65,71 +65,79 @@ spec:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: The cloud in `clouds.yaml`. By default the key `cloudName`, or the only
-                      one.
+                    description: This entry of `clouds.yaml` is used. The default is the one that the
+                      Secret's key `cloudName` names, or else the only one.
                 type: object
-                description: The credentials. They may change, but not to another project.
+                description: This names the credentials. They may change, but not to those of another
+                  project.
               region:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default that of `clouds.yaml`. What has been made cannot move to another.
+                description: The resources are made in this region, and cannot move to another. The default
+                  is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: If it is given, the credentials must be for this project.
+                description: If this is set, the credentials must be for the project with this ID.
               deletionPolicy:
                 default: Delete
-                description: What becomes of its resources when this object is deleted.
+                description: This says whether the cloud resources are deleted or retained when the object
+                  is deleted.
                 enum:
                 - Delete
                 - Retain
                 type: string
               sharedConfig:
-                description: For every instance.
+                description: Every instance gets these settings, unless its own entry replaces them.
                 properties:
                   flavorName:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: A change resizes the server, which reboots it.
+                    description: The server has the flavor with this name. A change resizes the server,
+                      which reboots it.
                   flavorId:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: The same, by ID.
+                    description: The server has the flavor with this ID. A change resizes the server,
+                      which reboots it.
                   imageName:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: For a server that does not boot from a block device.
+                    description: The server boots from the image with this name, unless it boots from
+                      a block device.
                   imageId:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: The same, by ID.
+                    description: The server boots from the image with this ID, unless it boots from a
+                      block device.
                   image:
                     properties:
                       id:
                         maxLength: 64
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
-                        description: Its ID.
+                        description: The resource must have this ID.
                       name:
                         maxLength: 255
                         minLength: 1
                         type: string
-                        description: Its exact name.
+                        description: The resource must have exactly this name.
                       nameRegex:
                         maxLength: 255
                         minLength: 1
                         type: string
-                        description: Found anywhere in its name, in RE2's syntax.
+                        description: This regular expression, in RE2's syntax, must match somewhere in
+                          the image's name.
                       mostRecent:
                         type: boolean
-                        description: Of several, take the newest. What exists keeps the image that it
-                          was made from.
+                        description: If this is true and several images match, the newest is used. An
+                          existing resource keeps the image that it was made from.
                       visibility:
                         enum:
                         - public
@@ -137,12 +145,12 @@ spec:
                         - shared
                         - community
                         type: string
-                        description: Its visibility.
+                        description: The image must have this visibility.
                       owner:
                         maxLength: 64
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
-                        description: The project that owns it.
+                        description: The image must belong to the project with this ID.
                       tags:
                         items:
                           maxLength: 60
@@ -150,41 +158,42 @@ spec:
                           type: string
                         maxItems: 40
                         type: array
-                        description: It has all of these.
+                        description: The image must have all of these tags.
                       properties:
                         maxProperties: 100
                         type: object
-                        description: It has all of these.
+                        description: The image must have all of these properties.
                         additionalProperties:
                           maxLength: 255
                           type: string
                       hidden:
                         type: boolean
-                        description: Look among hidden images instead.
+                        description: If this is true, hidden images are searched instead of the others.
                       diskFormat:
                         maxLength: 255
                         minLength: 1
                         type: string
-                        description: Such as `qcow2`.
+                        description: The image must have this disk format, such as `qcow2`.
                       containerFormat:
                         maxLength: 255
                         minLength: 1
                         type: string
-                        description: Such as `bare`.
+                        description: The image must have this container format, such as `bare`.
                       sizeMin:
                         minimum: 0
                         type: integer
-                        description: In bytes.
+                        description: The image must have at least this many bytes.
                       sizeMax:
                         minimum: 0
                         type: integer
-                        description: In bytes.
+                        description: The image must have at most this many bytes.
                     type: object
                     x-kubernetes-validations:
                     - message: give at most one of id, name, nameRegex
                       rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.nameRegex)
                         ? 1 : 0) <= 1'
-                    description: The same, by look-up.
+                    description: The server boots from the image that this look-up finds, unless it boots
+                      from a block device.
                   blockDevices:
                     items:
                       properties:
@@ -195,33 +204,36 @@ spec:
                           - snapshot
                           - blank
                           type: string
-                          description: It follows from `image` or `volume`.
+                          description: The device is made from this type of source. It can be left out
+                            if `image` or `volume` is set.
                         uuid:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: The ID of the source.
+                          description: The device is made from the image, volume or snapshot with this
+                            ID.
                         image:
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             nameRegex:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Found anywhere in its name, in RE2's syntax.
+                              description: This regular expression, in RE2's syntax, must match somewhere
+                                in the image's name.
                             mostRecent:
                               type: boolean
-                              description: Of several, take the newest. What exists keeps the image that
-                                it was made from.
+                              description: If this is true and several images match, the newest is used.
+                                An existing resource keeps the image that it was made from.
                             visibility:
                               enum:
                               - public
@@ -229,12 +241,12 @@ spec:
                               - shared
                               - community
                               type: string
-                              description: Its visibility.
+                              description: The image must have this visibility.
                             owner:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: The project that owns it.
+                              description: The image must belong to the project with this ID.
                             tags:
                               items:
                                 maxLength: 60
@@ -242,106 +254,110 @@ spec:
                                 type: string
                               maxItems: 40
                               type: array
-                              description: It has all of these.
+                              description: The image must have all of these tags.
                             properties:
                               maxProperties: 100
                               type: object
-                              description: It has all of these.
+                              description: The image must have all of these properties.
                               additionalProperties:
                                 maxLength: 255
                                 type: string
                             hidden:
                               type: boolean
-                              description: Look among hidden images instead.
+                              description: If this is true, hidden images are searched instead of the
+                                others.
                             diskFormat:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Such as `qcow2`.
+                              description: The image must have this disk format, such as `qcow2`.
                             containerFormat:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Such as `bare`.
+                              description: The image must have this container format, such as `bare`.
                             sizeMin:
                               minimum: 0
                               type: integer
-                              description: In bytes.
+                              description: The image must have at least this many bytes.
                             sizeMax:
                               minimum: 0
                               type: integer
-                              description: In bytes.
+                              description: The image must have at most this many bytes.
                           type: object
                           x-kubernetes-validations:
                           - message: give at most one of id, name, nameRegex
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.nameRegex)
                               ? 1 : 0) <= 1'
-                          description: An image, by look-up.
+                          description: The device is made from the image that this look-up finds.
                         volume:
+                          description: The device is this existing volume, such as that of a Volume object.
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: An object of Ebbtide's in this namespace.
+                              description: The resource belongs to the Ebbtide object of this name, in
+                                the same namespace.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                               ? 1 : 0) == 1'
-                          description: A volume that exists, such as a Volume's.
                         destinationType:
                           enum:
                           - volume
                           - local
                           type: string
-                          description: By default volume.
+                          description: This says whether the device is a volume or a local disk. The default
+                            is `volume`.
                         volumeSize:
                           minimum: 1
                           type: integer
-                          description: In GiB. That of the boot volume can grow.
+                          description: The device has this size in GiB. The boot volume can grow later.
                         volumeType:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Of a volume that is made.
+                          description: A volume that is made for the device has this type.
                         bootIndex:
                           minimum: -1
                           type: integer
-                          description: By default 0 for the first device, and -1, not bootable, for the
-                            others.
+                          description: This is the device's place in the boot order. The default is 0
+                            for the first device, and -1, which means not bootable, for the others.
                         deleteOnTermination:
                           type: boolean
-                          description: Whether the volume goes with the server. By default false.
+                          description: If this is true, the volume is deleted with the server. The default
+                            is false.
                         deviceType:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Such as `disk` or `cdrom`.
+                          description: The guest sees this type of device, such as `disk` or `cdrom`.
                         diskBus:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Such as `virtio` or `scsi`.
+                          description: The device is on this bus, such as `virtio` or `scsi`.
                         guestFormat:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: For a blank, local device.
+                          description: A blank local device is given this format, such as `swap`.
                         multiattach:
                           type: boolean
-                          description: Whether several instances may name this one volume. Its type must
-                            allow that.
+                          description: If this is true, several instances may name the same volume. The
+                            volume's type must allow that.
                       type: object
                       x-kubernetes-validations:
                       - message: give at most one of uuid, image, volume
@@ -349,7 +365,7 @@ spec:
                           ? 1 : 0) <= 1'
                     maxItems: 16
                     type: array
-                    description: The disks that it is made with.
+                    description: The server is created with these disks.
                   portConfig:
                     items:
                       properties:
@@ -357,36 +373,39 @@ spec:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: By default that of its object or instance.
+                          description: The port gets this name. By default it is named after its object
+                            or its instance.
                         description:
                           maxLength: 160
                           type: string
-                          description: Ebbtide's marker is added to it.
+                          description: The port gets this description, followed by Ebbtide's marker.
                         networkId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its network. A change replaces the port, with consent.
+                          description: The port is on the network with this ID. A change replaces the
+                            port, once it is approved.
                         network:
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             external:
                               type: boolean
-                              description: Whether it is an external network.
+                              description: The network must be external if this is true, and internal
+                                if it is false.
                             matchingSubnetCidr:
                               maxLength: 49
                               pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                               type: string
-                              description: It has a subnet with this CIDR.
+                              description: The network must have a subnet with this CIDR.
                             tags:
                               items:
                                 maxLength: 60
@@ -394,12 +413,13 @@ spec:
                                 type: string
                               maxItems: 40
                               type: array
-                              description: It has all of these.
+                              description: The network must have all of these tags.
                           type: object
-                          description: The same, by look-up.
+                          description: The port is on the network that this look-up finds. A change replaces
+                            the port, once it is approved.
                         adminStateUp:
                           type: boolean
-                          description: By default true.
+                          description: The port is switched off if this is false. The default is true.
                         fixedIps:
                           items:
                             properties:
@@ -407,41 +427,42 @@ spec:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: The subnet.
+                                description: The address is taken from the subnet with this ID.
                               subnet:
                                 properties:
                                   id:
                                     maxLength: 64
                                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
-                                    description: Its ID.
+                                    description: The resource must have this ID.
                                   name:
                                     maxLength: 255
                                     minLength: 1
                                     type: string
-                                    description: Its exact name.
+                                    description: The resource must have exactly this name.
                                   cidr:
                                     maxLength: 49
                                     pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                     type: string
-                                    description: Its CIDR. It is looked for within the network that is
-                                      given beside it.
+                                    description: The subnet must have this CIDR. If a network is given
+                                      beside this look-up, only that network is searched.
                                   networkId:
                                     maxLength: 64
                                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
-                                    description: Its network, where none is given beside it.
+                                    description: The subnet must be in the network with this ID, unless
+                                      a network is given beside this look-up.
                                   ipVersion:
                                     enum:
                                     - 4
                                     - 6
                                     type: integer
-                                    description: Its IP version.
+                                    description: The subnet must have this IP version.
                                   gatewayIp:
                                     maxLength: 45
                                     pattern: ^[0-9A-Fa-f.:]+$
                                     type: string
-                                    description: Its gateway.
+                                    description: The subnet must have this gateway address.
                                   tags:
                                     items:
                                       maxLength: 60
@@ -449,24 +470,25 @@ spec:
                                       type: string
                                     maxItems: 40
                                     type: array
-                                    description: It has all of these.
+                                    description: The subnet must have all of these tags.
                                 type: object
-                                description: The same, by look-up.
+                                description: The address is taken from the subnet that this look-up finds.
                               ipAddress:
                                 maxLength: 45
                                 pattern: ^[0-9A-Fa-f.:]+$
                                 type: string
-                                description: By default a free one.
+                                description: The port gets this address. By default Neutron chooses a
+                                  free one.
                             type: object
                             x-kubernetes-validations:
                             - message: give at most one of subnetId, subnet
                               rule: '(has(self.subnetId) ? 1 : 0) + (has(self.subnet) ? 1 : 0) <= 1'
                           maxItems: 16
                           type: array
-                          description: By default Neutron chooses.
+                          description: The port gets these addresses. By default Neutron chooses them.
                         noFixedIp:
                           type: boolean
-                          description: Whether it has no address.
+                          description: The port gets no address if this is true.
                         securityGroupIds:
                           items:
                             maxLength: 64
@@ -474,26 +496,29 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: With no groups here or on its instance, it gets the project's default
-                            one.
+                          description: The port gets the security groups with these IDs. If neither the
+                            port nor its instance names a group, it gets the project's default group.
                         securityGroups:
                           items:
+                            description: This names a resource by its ID, by its name, or by the Ebbtide
+                              object that manages it.
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               ref:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: An object of Ebbtide's in this namespace.
+                                description: The resource belongs to the Ebbtide object of this name,
+                                  in the same namespace.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -501,56 +526,61 @@ spec:
                                 ? 1 : 0) == 1'
                           maxItems: 32
                           type: array
-                          description: More groups, by reference or name.
+                          description: These security groups are added to those in `securityGroupIds`.
+                            Each is given by ID, name or reference.
                         noSecurityGroups:
                           type: boolean
-                          description: Whether it has none at all.
+                          description: The port gets no security group at all if this is true.
                         portSecurityEnabled:
                           type: boolean
-                          description: By default as its network has it.
+                          description: This switches port security on or off. The default is the network's
+                            setting.
                         allowedAddressPairs:
                           items:
                             properties:
                               ipAddress:
-                                description: An address or a CIDR.
+                                description: The port may send from this address or CIDR.
                                 maxLength: 49
                                 pattern: ^[0-9A-Fa-f.:/]+$
                                 type: string
                               macAddress:
                                 pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                                 type: string
-                                description: By default the port's.
+                                description: The port may use this MAC address with that IP address. The
+                                  default is the port's own MAC address.
                             required:
                             - ipAddress
                             type: object
                           maxItems: 32
                           type: array
-                          description: Other addresses that it may send from.
+                          description: The port may send from these addresses besides its own.
                         macAddress:
                           pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                           type: string
-                          description: A change replaces the port, with consent.
+                          description: The port gets this MAC address. A change replaces the port, once
+                            it is approved.
                         dnsName:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: If the cloud has the DNS extension.
+                          description: The port gets this DNS name. The cloud must have Neutron's DNS
+                            extension.
                         extraDhcpOptions:
                           items:
                             properties:
                               name:
-                                description: Such as `mtu`.
+                                description: This is the name of the DHCP option, such as `mtu`.
                                 maxLength: 255
                                 minLength: 1
                                 type: string
                               value:
-                                description: Its value.
+                                description: This is the value of the DHCP option.
                                 maxLength: 255
                                 minLength: 1
                                 type: string
                               ipVersion:
                                 default: 4
-                                description: Which DHCP it is for.
+                                description: The option is sent by the DHCP server of this IP version.
                                 enum:
                                 - 4
                                 - 6
@@ -561,40 +591,45 @@ spec:
                             type: object
                           maxItems: 32
                           type: array
-                          description: For this port alone.
+                          description: These DHCP options apply to this port alone.
                         binding:
                           properties:
                             hostId:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: For administrators.
+                              description: The port is bound to this host. Only administrators may set
+                                this.
                             profile:
                               type: object
-                              description: For administrators.
+                              description: This binding profile is passed to Neutron's driver. Only administrators
+                                may set this.
                               x-kubernetes-preserve-unknown-fields: true
                             vnicType:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Such as `direct`.
+                              description: The port gets this type of virtual interface, such as `direct`.
                           type: object
-                          description: Set at its creation.
+                          description: This says how the port is bound to a host. It is used only when
+                            the port is created.
                         deviceId:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Set at its creation.
+                          description: The port belongs to the device with this ID. This is used only
+                            when the port is created.
                         deviceOwner:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Set at its creation.
+                          description: The port belongs to this type of device. This is used only when
+                            the port is created.
                         qosPolicyId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its QoS policy.
+                          description: The port gets the QoS policy with this ID.
                         tags:
                           items:
                             maxLength: 60
@@ -602,38 +637,41 @@ spec:
                             type: string
                           maxItems: 40
                           type: array
-                          description: Without this field, its tags are left alone.
+                          description: The port has exactly these tags. Without this field, its tags are
+                            left alone.
                         valueSpecs:
                           maxProperties: 32
                           type: object
-                          description: More fields for the request that creates it.
+                          description: These fields are added to the request that creates the port.
                           additionalProperties:
                             maxLength: 255
                             minLength: 1
                             type: string
                         port:
+                          description: This existing port, such as that of a Port object, is attached
+                            as it is. No other field may be set with it.
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: An object of Ebbtide's in this namespace.
+                              description: The resource belongs to the Ebbtide object of this name, in
+                                the same namespace.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                               ? 1 : 0) == 1'
-                          description: A port that exists, such as a Port's. It is attached as it is.
                       type: object
                       x-kubernetes-validations:
                       - message: give at most one of fixedIps, noFixedIp
@@ -643,7 +681,7 @@ spec:
                           ? 1 : 0) == 1'
                     maxItems: 16
                     type: array
-                    description: The ports that it boots with. They replace `networks`.
+                    description: The server boots with these ports. If this is set, `networks` is ignored.
                   secondaryPortConfig:
                     items:
                       properties:
@@ -651,36 +689,39 @@ spec:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: By default that of its object or instance.
+                          description: The port gets this name. By default it is named after its object
+                            or its instance.
                         description:
                           maxLength: 160
                           type: string
-                          description: Ebbtide's marker is added to it.
+                          description: The port gets this description, followed by Ebbtide's marker.
                         networkId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its network. A change replaces the port, with consent.
+                          description: The port is on the network with this ID. A change replaces the
+                            port, once it is approved.
                         network:
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             external:
                               type: boolean
-                              description: Whether it is an external network.
+                              description: The network must be external if this is true, and internal
+                                if it is false.
                             matchingSubnetCidr:
                               maxLength: 49
                               pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                               type: string
-                              description: It has a subnet with this CIDR.
+                              description: The network must have a subnet with this CIDR.
                             tags:
                               items:
                                 maxLength: 60
@@ -688,12 +729,13 @@ spec:
                                 type: string
                               maxItems: 40
                               type: array
-                              description: It has all of these.
+                              description: The network must have all of these tags.
                           type: object
-                          description: The same, by look-up.
+                          description: The port is on the network that this look-up finds. A change replaces
+                            the port, once it is approved.
                         adminStateUp:
                           type: boolean
-                          description: By default true.
+                          description: The port is switched off if this is false. The default is true.
                         fixedIps:
                           items:
                             properties:
@@ -701,41 +743,42 @@ spec:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: The subnet.
+                                description: The address is taken from the subnet with this ID.
                               subnet:
                                 properties:
                                   id:
                                     maxLength: 64
                                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
-                                    description: Its ID.
+                                    description: The resource must have this ID.
                                   name:
                                     maxLength: 255
                                     minLength: 1
                                     type: string
-                                    description: Its exact name.
+                                    description: The resource must have exactly this name.
                                   cidr:
                                     maxLength: 49
                                     pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                     type: string
-                                    description: Its CIDR. It is looked for within the network that is
-                                      given beside it.
+                                    description: The subnet must have this CIDR. If a network is given
+                                      beside this look-up, only that network is searched.
                                   networkId:
                                     maxLength: 64
                                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
-                                    description: Its network, where none is given beside it.
+                                    description: The subnet must be in the network with this ID, unless
+                                      a network is given beside this look-up.
                                   ipVersion:
                                     enum:
                                     - 4
                                     - 6
                                     type: integer
-                                    description: Its IP version.
+                                    description: The subnet must have this IP version.
                                   gatewayIp:
                                     maxLength: 45
                                     pattern: ^[0-9A-Fa-f.:]+$
                                     type: string
-                                    description: Its gateway.
+                                    description: The subnet must have this gateway address.
                                   tags:
                                     items:
                                       maxLength: 60
@@ -743,24 +786,25 @@ spec:
                                       type: string
                                     maxItems: 40
                                     type: array
-                                    description: It has all of these.
+                                    description: The subnet must have all of these tags.
                                 type: object
-                                description: The same, by look-up.
+                                description: The address is taken from the subnet that this look-up finds.
                               ipAddress:
                                 maxLength: 45
                                 pattern: ^[0-9A-Fa-f.:]+$
                                 type: string
-                                description: By default a free one.
+                                description: The port gets this address. By default Neutron chooses a
+                                  free one.
                             type: object
                             x-kubernetes-validations:
                             - message: give at most one of subnetId, subnet
                               rule: '(has(self.subnetId) ? 1 : 0) + (has(self.subnet) ? 1 : 0) <= 1'
                           maxItems: 16
                           type: array
-                          description: By default Neutron chooses.
+                          description: The port gets these addresses. By default Neutron chooses them.
                         noFixedIp:
                           type: boolean
-                          description: Whether it has no address.
+                          description: The port gets no address if this is true.
                         securityGroupIds:
                           items:
                             maxLength: 64
@@ -768,26 +812,29 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: With no groups here or on its instance, it gets the project's default
-                            one.
+                          description: The port gets the security groups with these IDs. If neither the
+                            port nor its instance names a group, it gets the project's default group.
                         securityGroups:
                           items:
+                            description: This names a resource by its ID, by its name, or by the Ebbtide
+                              object that manages it.
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               ref:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: An object of Ebbtide's in this namespace.
+                                description: The resource belongs to the Ebbtide object of this name,
+                                  in the same namespace.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -795,56 +842,61 @@ spec:
                                 ? 1 : 0) == 1'
                           maxItems: 32
                           type: array
-                          description: More groups, by reference or name.
+                          description: These security groups are added to those in `securityGroupIds`.
+                            Each is given by ID, name or reference.
                         noSecurityGroups:
                           type: boolean
-                          description: Whether it has none at all.
+                          description: The port gets no security group at all if this is true.
                         portSecurityEnabled:
                           type: boolean
-                          description: By default as its network has it.
+                          description: This switches port security on or off. The default is the network's
+                            setting.
                         allowedAddressPairs:
                           items:
                             properties:
                               ipAddress:
-                                description: An address or a CIDR.
+                                description: The port may send from this address or CIDR.
                                 maxLength: 49
                                 pattern: ^[0-9A-Fa-f.:/]+$
                                 type: string
                               macAddress:
                                 pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                                 type: string
-                                description: By default the port's.
+                                description: The port may use this MAC address with that IP address. The
+                                  default is the port's own MAC address.
                             required:
                             - ipAddress
                             type: object
                           maxItems: 32
                           type: array
-                          description: Other addresses that it may send from.
+                          description: The port may send from these addresses besides its own.
                         macAddress:
                           pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                           type: string
-                          description: A change replaces the port, with consent.
+                          description: The port gets this MAC address. A change replaces the port, once
+                            it is approved.
                         dnsName:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: If the cloud has the DNS extension.
+                          description: The port gets this DNS name. The cloud must have Neutron's DNS
+                            extension.
                         extraDhcpOptions:
                           items:
                             properties:
                               name:
-                                description: Such as `mtu`.
+                                description: This is the name of the DHCP option, such as `mtu`.
                                 maxLength: 255
                                 minLength: 1
                                 type: string
                               value:
-                                description: Its value.
+                                description: This is the value of the DHCP option.
                                 maxLength: 255
                                 minLength: 1
                                 type: string
                               ipVersion:
                                 default: 4
-                                description: Which DHCP it is for.
+                                description: The option is sent by the DHCP server of this IP version.
                                 enum:
                                 - 4
                                 - 6
@@ -855,40 +907,45 @@ spec:
                             type: object
                           maxItems: 32
                           type: array
-                          description: For this port alone.
+                          description: These DHCP options apply to this port alone.
                         binding:
                           properties:
                             hostId:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: For administrators.
+                              description: The port is bound to this host. Only administrators may set
+                                this.
                             profile:
                               type: object
-                              description: For administrators.
+                              description: This binding profile is passed to Neutron's driver. Only administrators
+                                may set this.
                               x-kubernetes-preserve-unknown-fields: true
                             vnicType:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Such as `direct`.
+                              description: The port gets this type of virtual interface, such as `direct`.
                           type: object
-                          description: Set at its creation.
+                          description: This says how the port is bound to a host. It is used only when
+                            the port is created.
                         deviceId:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Set at its creation.
+                          description: The port belongs to the device with this ID. This is used only
+                            when the port is created.
                         deviceOwner:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Set at its creation.
+                          description: The port belongs to this type of device. This is used only when
+                            the port is created.
                         qosPolicyId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its QoS policy.
+                          description: The port gets the QoS policy with this ID.
                         tags:
                           items:
                             maxLength: 60
@@ -896,38 +953,41 @@ spec:
                             type: string
                           maxItems: 40
                           type: array
-                          description: Without this field, its tags are left alone.
+                          description: The port has exactly these tags. Without this field, its tags are
+                            left alone.
                         valueSpecs:
                           maxProperties: 32
                           type: object
-                          description: More fields for the request that creates it.
+                          description: These fields are added to the request that creates the port.
                           additionalProperties:
                             maxLength: 255
                             minLength: 1
                             type: string
                         port:
+                          description: This existing port, such as that of a Port object, is attached
+                            as it is. No other field may be set with it.
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: An object of Ebbtide's in this namespace.
+                              description: The resource belongs to the Ebbtide object of this name, in
+                                the same namespace.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                               ? 1 : 0) == 1'
-                          description: A port that exists, such as a Port's. It is attached as it is.
                       type: object
                       x-kubernetes-validations:
                       - message: give at most one of fixedIps, noFixedIp
@@ -937,7 +997,7 @@ spec:
                           ? 1 : 0) == 1'
                     maxItems: 16
                     type: array
-                    description: The ports that are attached once it has booted.
+                    description: These ports are attached once the server has booted.
                   dataVolumesConfig:
                     items:
                       properties:
@@ -945,29 +1005,32 @@ spec:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: By default that of its object or instance.
+                          description: The volume gets this name. By default it is named after its object
+                            or its instance.
                         description:
                           maxLength: 255
                           type: string
-                          description: Its description.
+                          description: The volume gets this description.
                         size:
                           minimum: 1
                           type: integer
-                          description: In GiB. It can grow, but not shrink.
+                          description: The volume has this size in GiB. It can grow, but not shrink.
                         volumeType:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: A name or ID. A change retypes it.
+                          description: The volume has the type with this name or ID. A change retypes
+                            the volume.
                         availabilityZone:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: It cannot be changed.
+                          description: The volume is made in this availability zone, and cannot move to
+                            another.
                         metadata:
                           maxProperties: 100
                           type: object
-                          description: Ebbtide's marker is added to it.
+                          description: The volume gets this metadata, and Ebbtide's marker besides.
                           additionalProperties:
                             maxLength: 255
                             type: string
@@ -975,29 +1038,30 @@ spec:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: An image to fill it from. Like the other sources, it is read only
-                            at its creation.
+                          description: The volume is filled from the image with this ID. This is used
+                            only when the volume is created.
                         image:
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             nameRegex:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Found anywhere in its name, in RE2's syntax.
+                              description: This regular expression, in RE2's syntax, must match somewhere
+                                in the image's name.
                             mostRecent:
                               type: boolean
-                              description: Of several, take the newest. What exists keeps the image that
-                                it was made from.
+                              description: If this is true and several images match, the newest is used.
+                                An existing resource keeps the image that it was made from.
                             visibility:
                               enum:
                               - public
@@ -1005,12 +1069,12 @@ spec:
                               - shared
                               - community
                               type: string
-                              description: Its visibility.
+                              description: The image must have this visibility.
                             owner:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: The project that owns it.
+                              description: The image must belong to the project with this ID.
                             tags:
                               items:
                                 maxLength: 60
@@ -1018,98 +1082,106 @@ spec:
                                 type: string
                               maxItems: 40
                               type: array
-                              description: It has all of these.
+                              description: The image must have all of these tags.
                             properties:
                               maxProperties: 100
                               type: object
-                              description: It has all of these.
+                              description: The image must have all of these properties.
                               additionalProperties:
                                 maxLength: 255
                                 type: string
                             hidden:
                               type: boolean
-                              description: Look among hidden images instead.
+                              description: If this is true, hidden images are searched instead of the
+                                others.
                             diskFormat:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Such as `qcow2`.
+                              description: The image must have this disk format, such as `qcow2`.
                             containerFormat:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Such as `bare`.
+                              description: The image must have this container format, such as `bare`.
                             sizeMin:
                               minimum: 0
                               type: integer
-                              description: In bytes.
+                              description: The image must have at least this many bytes.
                             sizeMax:
                               minimum: 0
                               type: integer
-                              description: In bytes.
+                              description: The image must have at most this many bytes.
                           type: object
                           x-kubernetes-validations:
                           - message: give at most one of id, name, nameRegex
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.nameRegex)
                               ? 1 : 0) <= 1'
-                          description: The same, by look-up.
+                          description: The volume is filled from the image that this look-up finds. This
+                            is used only when the volume is created.
                         snapshotId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: A snapshot to fill it from.
+                          description: The volume is filled from the snapshot with this ID when it is
+                            created.
                         sourceVolId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: A volume to copy.
+                          description: The volume is created as a copy of the volume with this ID.
                         backupId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: A backup to restore.
+                          description: The volume is restored from the backup with this ID when it is
+                            created.
                         consistencyGroupId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Set at its creation.
+                          description: The volume joins the consistency group with this ID when it is
+                            created.
                         enableOnlineResize:
                           type: boolean
-                          description: Whether it may grow while it is attached. By default true.
+                          description: The volume may grow while it is attached, unless this is false.
                         volumeRetypePolicy:
                           enum:
                           - never
                           - on-demand
                           type: string
-                          description: Whether a retype may move it to another back end. By default never.
+                          description: A retype may move the volume to another back end if this is `on-demand`.
+                            The default is `never`.
                         schedulerHints:
                           type: object
-                          description: For Cinder's scheduler, under its own names.
+                          description: These hints are passed to Cinder's scheduler, under the names that
+                            Cinder uses.
                           x-kubernetes-preserve-unknown-fields: true
                         volume:
+                          description: This existing volume, such as that of a Volume object, is attached
+                            as it is. No other field may be set with it.
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: An object of Ebbtide's in this namespace.
+                              description: The resource belongs to the Ebbtide object of this name, in
+                                the same namespace.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                               ? 1 : 0) == 1'
-                          description: A volume that exists, such as a Volume's. It is attached as it
-                            is.
                       type: object
                       x-kubernetes-validations:
                       - message: give at most one of imageId, image, snapshotId, sourceVolId, backupId
@@ -1120,8 +1192,8 @@ spec:
                         rule: '(has(self.size) ? 1 : 0) + (has(self.volume) ? 1 : 0) == 1'
                     maxItems: 16
                     type: array
-                    description: The volumes that are attached once it has booted. Name them, or they
-                      go by position.
+                    description: These volumes are attached once the server has booted. A volume without
+                      a name is identified by its position in the list.
                   networks:
                     items:
                       properties:
@@ -1129,34 +1201,37 @@ spec:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: The network.
+                          description: The server gets a port on the network with this ID.
                         name:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: The same, by name.
+                          description: The server gets a port on the network with this name.
                         port:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: A port that exists.
+                          description: The server gets the existing port with this ID.
                         fixedIpV4:
                           maxLength: 45
                           pattern: ^[0-9A-Fa-f.:]+$
                           type: string
-                          description: By default a free one.
+                          description: The port gets this IPv4 address. By default Neutron chooses a free
+                            one.
                         fixedIpV6:
                           maxLength: 45
                           pattern: ^[0-9A-Fa-f.:]+$
                           type: string
-                          description: By default a free one.
+                          description: The port gets this IPv6 address. By default Neutron chooses a free
+                            one.
                         mac:
                           pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                           type: string
-                          description: By default Neutron chooses.
+                          description: The port gets this MAC address. By default Neutron chooses one.
                         accessNetwork:
                           type: boolean
-                          description: Whether the instance is reached through this one, and not the first.
+                          description: If this is true, the instance is reached through this network instead
+                            of the first one.
                       type: object
                       x-kubernetes-validations:
                       - message: give exactly one of uuid, name, port
@@ -1164,31 +1239,36 @@ spec:
                           1 : 0) == 1'
                     maxItems: 16
                     type: array
-                    description: A shorter form of `portConfig`.
+                    description: The server boots with a port on each of these networks. This is a shorter
+                      form of `portConfig`.
                   networkMode:
                     enum:
                     - auto
                     - none
                     type: string
-                    description: For a server with no ports. By default auto.
+                    description: This says whether Nova gives a network to a server that has no ports.
+                      The default is `auto`.
                   securityGroups:
                     items:
+                      description: This names a resource by its ID, by its name, or by the Ebbtide object
+                        that manages it.
                       properties:
                         id:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its ID.
+                          description: The resource must have this ID.
                         name:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Its exact name.
+                          description: The resource must have exactly this name.
                         ref:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
-                          description: An object of Ebbtide's in this namespace.
+                          description: The resource belongs to the Ebbtide object of this name, in the
+                            same namespace.
                       type: object
                       x-kubernetes-validations:
                       - message: give exactly one of id, name, ref
@@ -1196,7 +1276,8 @@ spec:
                           : 0) == 1'
                     maxItems: 32
                     type: array
-                    description: For each of its own ports that names none.
+                    description: Each port that is made for the server gets these security groups, unless
+                      it names its own.
                   floatingIP:
                     properties:
                       network:
@@ -1205,20 +1286,21 @@ spec:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: Its ID.
+                            description: The resource must have this ID.
                           name:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Its exact name.
+                            description: The resource must have exactly this name.
                           external:
                             type: boolean
-                            description: Whether it is an external network.
+                            description: The network must be external if this is true, and internal if
+                              it is false.
                           matchingSubnetCidr:
                             maxLength: 49
                             pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                             type: string
-                            description: It has a subnet with this CIDR.
+                            description: The network must have a subnet with this CIDR.
                           tags:
                             items:
                               maxLength: 60
@@ -1226,34 +1308,36 @@ spec:
                               type: string
                             maxItems: 40
                             type: array
-                            description: It has all of these.
+                            description: The network must have all of these tags.
                         type: object
-                        description: The external network. By default the only one.
+                        description: The floating IP is taken from this external network. By default the
+                          cloud's only external network is used.
                       address:
                         maxLength: 45
                         pattern: ^[0-9A-Fa-f.:]+$
                         type: string
-                        description: A particular address, if the cloud lets you choose.
+                        description: The floating IP gets this address, if the cloud lets you choose.
                     type: object
-                    description: A floating IP that leads to its first port.
+                    description: If this is set, the server's first port gets a floating IP.
                   keyPair:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: The name of one that the credentials' user has.
+                    description: The server gets the key pair with this name, which must belong to the
+                      user of the credentials.
                   userData:
                     maxLength: 49149
                     type: string
-                    description: As it is, not in base64.
+                    description: The server gets this user data. Write it as plain text, and not in base64.
                   userDataFrom:
                     properties:
                       name:
-                        description: A Secret in this namespace.
+                        description: The value is read from the Secret of this name, in the same namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       key:
-                        description: One of its keys.
+                        description: The value is read from this key of the Secret.
                         maxLength: 255
                         minLength: 1
                         type: string
@@ -1261,14 +1345,16 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The same, from a Secret, which is read only when a server is made.
+                    description: The server gets its user data from this Secret, which is read only when
+                      a server is created.
                   configDrive:
                     type: boolean
-                    description: Whether it gets its metadata on a disk too.
+                    description: If this is true, the server also gets its metadata on a disk.
                   metadata:
                     maxProperties: 100
                     type: object
-                    description: An entry's replaces the shared one whole.
+                    description: The server gets this metadata. An instance's metadata replaces all of
+                      the shared metadata.
                     additionalProperties:
                       maxLength: 255
                       type: string
@@ -1279,21 +1365,21 @@ spec:
                       type: string
                     maxItems: 40
                     type: array
-                    description: Ebbtide adds one of its own.
+                    description: The server gets these tags, and one of Ebbtide's own besides.
                   adminPass:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Set at its creation.
+                    description: The server gets this administrator's password when it is created.
                   adminPassFrom:
                     properties:
                       name:
-                        description: A Secret in this namespace.
+                        description: The value is read from the Secret of this name, in the same namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       key:
-                        description: One of its keys.
+                        description: The value is read from this key of the Secret.
                         maxLength: 255
                         minLength: 1
                         type: string
@@ -1301,22 +1387,26 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The same, from a Secret.
+                    description: The server gets its administrator's password from this Secret when it
+                      is created.
                   availabilityZone:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Its zone.
+                    description: The server is made in this availability zone. A change replaces the server,
+                      once it is approved.
                   availabilityZoneHints:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: The same, but a change of it leaves servers where they are.
+                    description: A new server is made in this availability zone. A change leaves existing
+                      servers where they are.
                   hypervisorHostname:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: For administrators.
+                    description: The server is placed on this hypervisor. Only administrators may set
+                      this.
                   schedulerHints:
                     items:
                       properties:
@@ -1324,7 +1414,7 @@ spec:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: A server group.
+                          description: The server joins the server group with this ID.
                         sameHosts:
                           items:
                             maxLength: 64
@@ -1332,7 +1422,8 @@ spec:
                             type: string
                           maxItems: 50
                           type: array
-                          description: On the host of these servers.
+                          description: The server is placed on the same host as the servers with these
+                            IDs.
                         differentHosts:
                           items:
                             maxLength: 64
@@ -1340,7 +1431,7 @@ spec:
                             type: string
                           maxItems: 50
                           type: array
-                          description: Not on the host of these servers.
+                          description: The server is not placed on a host of the servers with these IDs.
                         queries:
                           items:
                             maxLength: 255
@@ -1348,12 +1439,13 @@ spec:
                             type: string
                           maxItems: 50
                           type: array
-                          description: 'For the JSON filter: an operator, a variable and a value.'
+                          description: This query is passed to Nova's JSON filter. It has an operator,
+                            a variable and a value.
                         targetCell:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: In this cell.
+                          description: The server is placed in this cell.
                         differentCells:
                           items:
                             maxLength: 255
@@ -1361,15 +1453,15 @@ spec:
                             type: string
                           maxItems: 50
                           type: array
-                          description: Not in these cells.
+                          description: The server is not placed in any of these cells.
                         buildNearHostIp:
                           maxLength: 49
                           type: string
-                          description: On a host in this CIDR.
+                          description: The server is placed on a host whose address is in this CIDR.
                         additionalProperties:
                           maxProperties: 50
                           type: object
-                          description: Any other hints.
+                          description: These other hints are passed to Nova's scheduler as they are.
                           additionalProperties:
                             maxLength: 255
                             minLength: 1
@@ -1377,7 +1469,7 @@ spec:
                       type: object
                     maxItems: 8
                     type: array
-                    description: Where it is placed.
+                    description: These hints tell Nova's scheduler where to place the server.
                   powerState:
                     enum:
                     - active
@@ -1385,24 +1477,27 @@ spec:
                     - paused
                     - shelved_offloaded
                     type: string
-                    description: It is enforced. Without it a server starts active, and stays as its owner
-                      leaves it.
+                    description: The server is kept in this power state. Without this field, a server
+                      starts active and then stays as its owner leaves it.
                   stopBeforeDestroy:
                     type: boolean
-                    description: Whether it is shut down before it is deleted.
+                    description: If this is true, the server is shut down before it is deleted.
                   forceDelete:
                     type: boolean
-                    description: Whether to skip the cloud's soft deletion.
+                    description: If this is true, the server is deleted at once, even if the cloud uses
+                      soft deletion.
                   vendorOptions:
                     properties:
                       ignoreResizeConfirmation:
                         type: boolean
-                        description: For a cloud that confirms a resize by itself.
+                        description: If this is true, Ebbtide does not confirm a resize. Use it for a
+                          cloud that confirms resizes by itself.
                       detachPortsBeforeDestroy:
                         type: boolean
-                        description: For a cloud that would delete them with the server.
+                        description: If this is true, the ports are detached before the server is deleted.
+                          Use it for a cloud that would delete them with the server.
                     type: object
-                    description: For clouds that behave differently.
+                    description: These options are for clouds that behave differently from most.
                 type: object
                 x-kubernetes-validations:
                 - message: give at most one of flavorName, flavorId
@@ -1418,50 +1513,56 @@ spec:
                   rule: '(has(self.availabilityZone) ? 1 : 0) + (has(self.availabilityZoneHints) ? 1 :
                     0) <= 1'
               instanceConfig:
-                description: One entry for each server. A field here replaces the shared one whole.
+                description: The set has one server for each entry. A field of an entry replaces the whole
+                  of the same field in `sharedConfig`.
                 items:
                   properties:
                     flavorName:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: A change resizes the server, which reboots it.
+                      description: The server has the flavor with this name. A change resizes the server,
+                        which reboots it.
                     flavorId:
                       maxLength: 64
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
-                      description: The same, by ID.
+                      description: The server has the flavor with this ID. A change resizes the server,
+                        which reboots it.
                     imageName:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: For a server that does not boot from a block device.
+                      description: The server boots from the image with this name, unless it boots from
+                        a block device.
                     imageId:
                       maxLength: 64
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
-                      description: The same, by ID.
+                      description: The server boots from the image with this ID, unless it boots from
+                        a block device.
                     image:
                       properties:
                         id:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its ID.
+                          description: The resource must have this ID.
                         name:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Its exact name.
+                          description: The resource must have exactly this name.
                         nameRegex:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Found anywhere in its name, in RE2's syntax.
+                          description: This regular expression, in RE2's syntax, must match somewhere
+                            in the image's name.
                         mostRecent:
                           type: boolean
-                          description: Of several, take the newest. What exists keeps the image that it
-                            was made from.
+                          description: If this is true and several images match, the newest is used. An
+                            existing resource keeps the image that it was made from.
                         visibility:
                           enum:
                           - public
@@ -1469,12 +1570,12 @@ spec:
                           - shared
                           - community
                           type: string
-                          description: Its visibility.
+                          description: The image must have this visibility.
                         owner:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: The project that owns it.
+                          description: The image must belong to the project with this ID.
                         tags:
                           items:
                             maxLength: 60
@@ -1482,41 +1583,42 @@ spec:
                             type: string
                           maxItems: 40
                           type: array
-                          description: It has all of these.
+                          description: The image must have all of these tags.
                         properties:
                           maxProperties: 100
                           type: object
-                          description: It has all of these.
+                          description: The image must have all of these properties.
                           additionalProperties:
                             maxLength: 255
                             type: string
                         hidden:
                           type: boolean
-                          description: Look among hidden images instead.
+                          description: If this is true, hidden images are searched instead of the others.
                         diskFormat:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Such as `qcow2`.
+                          description: The image must have this disk format, such as `qcow2`.
                         containerFormat:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Such as `bare`.
+                          description: The image must have this container format, such as `bare`.
                         sizeMin:
                           minimum: 0
                           type: integer
-                          description: In bytes.
+                          description: The image must have at least this many bytes.
                         sizeMax:
                           minimum: 0
                           type: integer
-                          description: In bytes.
+                          description: The image must have at most this many bytes.
                       type: object
                       x-kubernetes-validations:
                       - message: give at most one of id, name, nameRegex
                         rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.nameRegex)
                           ? 1 : 0) <= 1'
-                      description: The same, by look-up.
+                      description: The server boots from the image that this look-up finds, unless it
+                        boots from a block device.
                     blockDevices:
                       items:
                         properties:
@@ -1527,33 +1629,36 @@ spec:
                             - snapshot
                             - blank
                             type: string
-                            description: It follows from `image` or `volume`.
+                            description: The device is made from this type of source. It can be left out
+                              if `image` or `volume` is set.
                           uuid:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: The ID of the source.
+                            description: The device is made from the image, volume or snapshot with this
+                              ID.
                           image:
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               nameRegex:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Found anywhere in its name, in RE2's syntax.
+                                description: This regular expression, in RE2's syntax, must match somewhere
+                                  in the image's name.
                               mostRecent:
                                 type: boolean
-                                description: Of several, take the newest. What exists keeps the image
-                                  that it was made from.
+                                description: If this is true and several images match, the newest is used.
+                                  An existing resource keeps the image that it was made from.
                               visibility:
                                 enum:
                                 - public
@@ -1561,12 +1666,12 @@ spec:
                                 - shared
                                 - community
                                 type: string
-                                description: Its visibility.
+                                description: The image must have this visibility.
                               owner:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: The project that owns it.
+                                description: The image must belong to the project with this ID.
                               tags:
                                 items:
                                   maxLength: 60
@@ -1574,106 +1679,111 @@ spec:
                                   type: string
                                 maxItems: 40
                                 type: array
-                                description: It has all of these.
+                                description: The image must have all of these tags.
                               properties:
                                 maxProperties: 100
                                 type: object
-                                description: It has all of these.
+                                description: The image must have all of these properties.
                                 additionalProperties:
                                   maxLength: 255
                                   type: string
                               hidden:
                                 type: boolean
-                                description: Look among hidden images instead.
+                                description: If this is true, hidden images are searched instead of the
+                                  others.
                               diskFormat:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Such as `qcow2`.
+                                description: The image must have this disk format, such as `qcow2`.
                               containerFormat:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Such as `bare`.
+                                description: The image must have this container format, such as `bare`.
                               sizeMin:
                                 minimum: 0
                                 type: integer
-                                description: In bytes.
+                                description: The image must have at least this many bytes.
                               sizeMax:
                                 minimum: 0
                                 type: integer
-                                description: In bytes.
+                                description: The image must have at most this many bytes.
                             type: object
                             x-kubernetes-validations:
                             - message: give at most one of id, name, nameRegex
                               rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.nameRegex)
                                 ? 1 : 0) <= 1'
-                            description: An image, by look-up.
+                            description: The device is made from the image that this look-up finds.
                           volume:
+                            description: The device is this existing volume, such as that of a Volume
+                              object.
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               ref:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: An object of Ebbtide's in this namespace.
+                                description: The resource belongs to the Ebbtide object of this name,
+                                  in the same namespace.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
                               rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                                 ? 1 : 0) == 1'
-                            description: A volume that exists, such as a Volume's.
                           destinationType:
                             enum:
                             - volume
                             - local
                             type: string
-                            description: By default volume.
+                            description: This says whether the device is a volume or a local disk. The
+                              default is `volume`.
                           volumeSize:
                             minimum: 1
                             type: integer
-                            description: In GiB. That of the boot volume can grow.
+                            description: The device has this size in GiB. The boot volume can grow later.
                           volumeType:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Of a volume that is made.
+                            description: A volume that is made for the device has this type.
                           bootIndex:
                             minimum: -1
                             type: integer
-                            description: By default 0 for the first device, and -1, not bootable, for
-                              the others.
+                            description: This is the device's place in the boot order. The default is
+                              0 for the first device, and -1, which means not bootable, for the others.
                           deleteOnTermination:
                             type: boolean
-                            description: Whether the volume goes with the server. By default false.
+                            description: If this is true, the volume is deleted with the server. The default
+                              is false.
                           deviceType:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Such as `disk` or `cdrom`.
+                            description: The guest sees this type of device, such as `disk` or `cdrom`.
                           diskBus:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Such as `virtio` or `scsi`.
+                            description: The device is on this bus, such as `virtio` or `scsi`.
                           guestFormat:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: For a blank, local device.
+                            description: A blank local device is given this format, such as `swap`.
                           multiattach:
                             type: boolean
-                            description: Whether several instances may name this one volume. Its type
-                              must allow that.
+                            description: If this is true, several instances may name the same volume.
+                              The volume's type must allow that.
                         type: object
                         x-kubernetes-validations:
                         - message: give at most one of uuid, image, volume
@@ -1681,7 +1791,7 @@ spec:
                             ? 1 : 0) <= 1'
                       maxItems: 16
                       type: array
-                      description: The disks that it is made with.
+                      description: The server is created with these disks.
                     portConfig:
                       items:
                         properties:
@@ -1689,36 +1799,39 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: By default that of its object or instance.
+                            description: The port gets this name. By default it is named after its object
+                              or its instance.
                           description:
                             maxLength: 160
                             type: string
-                            description: Ebbtide's marker is added to it.
+                            description: The port gets this description, followed by Ebbtide's marker.
                           networkId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: Its network. A change replaces the port, with consent.
+                            description: The port is on the network with this ID. A change replaces the
+                              port, once it is approved.
                           network:
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               external:
                                 type: boolean
-                                description: Whether it is an external network.
+                                description: The network must be external if this is true, and internal
+                                  if it is false.
                               matchingSubnetCidr:
                                 maxLength: 49
                                 pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                 type: string
-                                description: It has a subnet with this CIDR.
+                                description: The network must have a subnet with this CIDR.
                               tags:
                                 items:
                                   maxLength: 60
@@ -1726,12 +1839,13 @@ spec:
                                   type: string
                                 maxItems: 40
                                 type: array
-                                description: It has all of these.
+                                description: The network must have all of these tags.
                             type: object
-                            description: The same, by look-up.
+                            description: The port is on the network that this look-up finds. A change
+                              replaces the port, once it is approved.
                           adminStateUp:
                             type: boolean
-                            description: By default true.
+                            description: The port is switched off if this is false. The default is true.
                           fixedIps:
                             items:
                               properties:
@@ -1739,41 +1853,42 @@ spec:
                                   maxLength: 64
                                   pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                   type: string
-                                  description: The subnet.
+                                  description: The address is taken from the subnet with this ID.
                                 subnet:
                                   properties:
                                     id:
                                       maxLength: 64
                                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                       type: string
-                                      description: Its ID.
+                                      description: The resource must have this ID.
                                     name:
                                       maxLength: 255
                                       minLength: 1
                                       type: string
-                                      description: Its exact name.
+                                      description: The resource must have exactly this name.
                                     cidr:
                                       maxLength: 49
                                       pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                       type: string
-                                      description: Its CIDR. It is looked for within the network that
-                                        is given beside it.
+                                      description: The subnet must have this CIDR. If a network is given
+                                        beside this look-up, only that network is searched.
                                     networkId:
                                       maxLength: 64
                                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                       type: string
-                                      description: Its network, where none is given beside it.
+                                      description: The subnet must be in the network with this ID, unless
+                                        a network is given beside this look-up.
                                     ipVersion:
                                       enum:
                                       - 4
                                       - 6
                                       type: integer
-                                      description: Its IP version.
+                                      description: The subnet must have this IP version.
                                     gatewayIp:
                                       maxLength: 45
                                       pattern: ^[0-9A-Fa-f.:]+$
                                       type: string
-                                      description: Its gateway.
+                                      description: The subnet must have this gateway address.
                                     tags:
                                       items:
                                         maxLength: 60
@@ -1781,24 +1896,26 @@ spec:
                                         type: string
                                       maxItems: 40
                                       type: array
-                                      description: It has all of these.
+                                      description: The subnet must have all of these tags.
                                   type: object
-                                  description: The same, by look-up.
+                                  description: The address is taken from the subnet that this look-up
+                                    finds.
                                 ipAddress:
                                   maxLength: 45
                                   pattern: ^[0-9A-Fa-f.:]+$
                                   type: string
-                                  description: By default a free one.
+                                  description: The port gets this address. By default Neutron chooses
+                                    a free one.
                               type: object
                               x-kubernetes-validations:
                               - message: give at most one of subnetId, subnet
                                 rule: '(has(self.subnetId) ? 1 : 0) + (has(self.subnet) ? 1 : 0) <= 1'
                             maxItems: 16
                             type: array
-                            description: By default Neutron chooses.
+                            description: The port gets these addresses. By default Neutron chooses them.
                           noFixedIp:
                             type: boolean
-                            description: Whether it has no address.
+                            description: The port gets no address if this is true.
                           securityGroupIds:
                             items:
                               maxLength: 64
@@ -1806,26 +1923,29 @@ spec:
                               type: string
                             maxItems: 32
                             type: array
-                            description: With no groups here or on its instance, it gets the project's
-                              default one.
+                            description: The port gets the security groups with these IDs. If neither
+                              the port nor its instance names a group, it gets the project's default group.
                           securityGroups:
                             items:
+                              description: This names a resource by its ID, by its name, or by the Ebbtide
+                                object that manages it.
                               properties:
                                 id:
                                   maxLength: 64
                                   pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                   type: string
-                                  description: Its ID.
+                                  description: The resource must have this ID.
                                 name:
                                   maxLength: 255
                                   minLength: 1
                                   type: string
-                                  description: Its exact name.
+                                  description: The resource must have exactly this name.
                                 ref:
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: An object of Ebbtide's in this namespace.
+                                  description: The resource belongs to the Ebbtide object of this name,
+                                    in the same namespace.
                               type: object
                               x-kubernetes-validations:
                               - message: give exactly one of id, name, ref
@@ -1833,56 +1953,61 @@ spec:
                                   ? 1 : 0) == 1'
                             maxItems: 32
                             type: array
-                            description: More groups, by reference or name.
+                            description: These security groups are added to those in `securityGroupIds`.
+                              Each is given by ID, name or reference.
                           noSecurityGroups:
                             type: boolean
-                            description: Whether it has none at all.
+                            description: The port gets no security group at all if this is true.
                           portSecurityEnabled:
                             type: boolean
-                            description: By default as its network has it.
+                            description: This switches port security on or off. The default is the network's
+                              setting.
                           allowedAddressPairs:
                             items:
                               properties:
                                 ipAddress:
-                                  description: An address or a CIDR.
+                                  description: The port may send from this address or CIDR.
                                   maxLength: 49
                                   pattern: ^[0-9A-Fa-f.:/]+$
                                   type: string
                                 macAddress:
                                   pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                                   type: string
-                                  description: By default the port's.
+                                  description: The port may use this MAC address with that IP address.
+                                    The default is the port's own MAC address.
                               required:
                               - ipAddress
                               type: object
                             maxItems: 32
                             type: array
-                            description: Other addresses that it may send from.
+                            description: The port may send from these addresses besides its own.
                           macAddress:
                             pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                             type: string
-                            description: A change replaces the port, with consent.
+                            description: The port gets this MAC address. A change replaces the port, once
+                              it is approved.
                           dnsName:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: If the cloud has the DNS extension.
+                            description: The port gets this DNS name. The cloud must have Neutron's DNS
+                              extension.
                           extraDhcpOptions:
                             items:
                               properties:
                                 name:
-                                  description: Such as `mtu`.
+                                  description: This is the name of the DHCP option, such as `mtu`.
                                   maxLength: 255
                                   minLength: 1
                                   type: string
                                 value:
-                                  description: Its value.
+                                  description: This is the value of the DHCP option.
                                   maxLength: 255
                                   minLength: 1
                                   type: string
                                 ipVersion:
                                   default: 4
-                                  description: Which DHCP it is for.
+                                  description: The option is sent by the DHCP server of this IP version.
                                   enum:
                                   - 4
                                   - 6
@@ -1893,40 +2018,45 @@ spec:
                               type: object
                             maxItems: 32
                             type: array
-                            description: For this port alone.
+                            description: These DHCP options apply to this port alone.
                           binding:
                             properties:
                               hostId:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: For administrators.
+                                description: The port is bound to this host. Only administrators may set
+                                  this.
                               profile:
                                 type: object
-                                description: For administrators.
+                                description: This binding profile is passed to Neutron's driver. Only
+                                  administrators may set this.
                                 x-kubernetes-preserve-unknown-fields: true
                               vnicType:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Such as `direct`.
+                                description: The port gets this type of virtual interface, such as `direct`.
                             type: object
-                            description: Set at its creation.
+                            description: This says how the port is bound to a host. It is used only when
+                              the port is created.
                           deviceId:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Set at its creation.
+                            description: The port belongs to the device with this ID. This is used only
+                              when the port is created.
                           deviceOwner:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Set at its creation.
+                            description: The port belongs to this type of device. This is used only when
+                              the port is created.
                           qosPolicyId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: Its QoS policy.
+                            description: The port gets the QoS policy with this ID.
                           tags:
                             items:
                               maxLength: 60
@@ -1934,38 +2064,41 @@ spec:
                               type: string
                             maxItems: 40
                             type: array
-                            description: Without this field, its tags are left alone.
+                            description: The port has exactly these tags. Without this field, its tags
+                              are left alone.
                           valueSpecs:
                             maxProperties: 32
                             type: object
-                            description: More fields for the request that creates it.
+                            description: These fields are added to the request that creates the port.
                             additionalProperties:
                               maxLength: 255
                               minLength: 1
                               type: string
                           port:
+                            description: This existing port, such as that of a Port object, is attached
+                              as it is. No other field may be set with it.
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               ref:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: An object of Ebbtide's in this namespace.
+                                description: The resource belongs to the Ebbtide object of this name,
+                                  in the same namespace.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
                               rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                                 ? 1 : 0) == 1'
-                            description: A port that exists, such as a Port's. It is attached as it is.
                         type: object
                         x-kubernetes-validations:
                         - message: give at most one of fixedIps, noFixedIp
@@ -1975,7 +2108,7 @@ spec:
                             ? 1 : 0) == 1'
                       maxItems: 16
                       type: array
-                      description: The ports that it boots with. They replace `networks`.
+                      description: The server boots with these ports. If this is set, `networks` is ignored.
                     secondaryPortConfig:
                       items:
                         properties:
@@ -1983,36 +2116,39 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: By default that of its object or instance.
+                            description: The port gets this name. By default it is named after its object
+                              or its instance.
                           description:
                             maxLength: 160
                             type: string
-                            description: Ebbtide's marker is added to it.
+                            description: The port gets this description, followed by Ebbtide's marker.
                           networkId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: Its network. A change replaces the port, with consent.
+                            description: The port is on the network with this ID. A change replaces the
+                              port, once it is approved.
                           network:
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               external:
                                 type: boolean
-                                description: Whether it is an external network.
+                                description: The network must be external if this is true, and internal
+                                  if it is false.
                               matchingSubnetCidr:
                                 maxLength: 49
                                 pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                 type: string
-                                description: It has a subnet with this CIDR.
+                                description: The network must have a subnet with this CIDR.
                               tags:
                                 items:
                                   maxLength: 60
@@ -2020,12 +2156,13 @@ spec:
                                   type: string
                                 maxItems: 40
                                 type: array
-                                description: It has all of these.
+                                description: The network must have all of these tags.
                             type: object
-                            description: The same, by look-up.
+                            description: The port is on the network that this look-up finds. A change
+                              replaces the port, once it is approved.
                           adminStateUp:
                             type: boolean
-                            description: By default true.
+                            description: The port is switched off if this is false. The default is true.
                           fixedIps:
                             items:
                               properties:
@@ -2033,41 +2170,42 @@ spec:
                                   maxLength: 64
                                   pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                   type: string
-                                  description: The subnet.
+                                  description: The address is taken from the subnet with this ID.
                                 subnet:
                                   properties:
                                     id:
                                       maxLength: 64
                                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                       type: string
-                                      description: Its ID.
+                                      description: The resource must have this ID.
                                     name:
                                       maxLength: 255
                                       minLength: 1
                                       type: string
-                                      description: Its exact name.
+                                      description: The resource must have exactly this name.
                                     cidr:
                                       maxLength: 49
                                       pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                       type: string
-                                      description: Its CIDR. It is looked for within the network that
-                                        is given beside it.
+                                      description: The subnet must have this CIDR. If a network is given
+                                        beside this look-up, only that network is searched.
                                     networkId:
                                       maxLength: 64
                                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                       type: string
-                                      description: Its network, where none is given beside it.
+                                      description: The subnet must be in the network with this ID, unless
+                                        a network is given beside this look-up.
                                     ipVersion:
                                       enum:
                                       - 4
                                       - 6
                                       type: integer
-                                      description: Its IP version.
+                                      description: The subnet must have this IP version.
                                     gatewayIp:
                                       maxLength: 45
                                       pattern: ^[0-9A-Fa-f.:]+$
                                       type: string
-                                      description: Its gateway.
+                                      description: The subnet must have this gateway address.
                                     tags:
                                       items:
                                         maxLength: 60
@@ -2075,24 +2213,26 @@ spec:
                                         type: string
                                       maxItems: 40
                                       type: array
-                                      description: It has all of these.
+                                      description: The subnet must have all of these tags.
                                   type: object
-                                  description: The same, by look-up.
+                                  description: The address is taken from the subnet that this look-up
+                                    finds.
                                 ipAddress:
                                   maxLength: 45
                                   pattern: ^[0-9A-Fa-f.:]+$
                                   type: string
-                                  description: By default a free one.
+                                  description: The port gets this address. By default Neutron chooses
+                                    a free one.
                               type: object
                               x-kubernetes-validations:
                               - message: give at most one of subnetId, subnet
                                 rule: '(has(self.subnetId) ? 1 : 0) + (has(self.subnet) ? 1 : 0) <= 1'
                             maxItems: 16
                             type: array
-                            description: By default Neutron chooses.
+                            description: The port gets these addresses. By default Neutron chooses them.
                           noFixedIp:
                             type: boolean
-                            description: Whether it has no address.
+                            description: The port gets no address if this is true.
                           securityGroupIds:
                             items:
                               maxLength: 64
@@ -2100,26 +2240,29 @@ spec:
                               type: string
                             maxItems: 32
                             type: array
-                            description: With no groups here or on its instance, it gets the project's
-                              default one.
+                            description: The port gets the security groups with these IDs. If neither
+                              the port nor its instance names a group, it gets the project's default group.
                           securityGroups:
                             items:
+                              description: This names a resource by its ID, by its name, or by the Ebbtide
+                                object that manages it.
                               properties:
                                 id:
                                   maxLength: 64
                                   pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                   type: string
-                                  description: Its ID.
+                                  description: The resource must have this ID.
                                 name:
                                   maxLength: 255
                                   minLength: 1
                                   type: string
-                                  description: Its exact name.
+                                  description: The resource must have exactly this name.
                                 ref:
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: An object of Ebbtide's in this namespace.
+                                  description: The resource belongs to the Ebbtide object of this name,
+                                    in the same namespace.
                               type: object
                               x-kubernetes-validations:
                               - message: give exactly one of id, name, ref
@@ -2127,56 +2270,61 @@ spec:
                                   ? 1 : 0) == 1'
                             maxItems: 32
                             type: array
-                            description: More groups, by reference or name.
+                            description: These security groups are added to those in `securityGroupIds`.
+                              Each is given by ID, name or reference.
                           noSecurityGroups:
                             type: boolean
-                            description: Whether it has none at all.
+                            description: The port gets no security group at all if this is true.
                           portSecurityEnabled:
                             type: boolean
-                            description: By default as its network has it.
+                            description: This switches port security on or off. The default is the network's
+                              setting.
                           allowedAddressPairs:
                             items:
                               properties:
                                 ipAddress:
-                                  description: An address or a CIDR.
+                                  description: The port may send from this address or CIDR.
                                   maxLength: 49
                                   pattern: ^[0-9A-Fa-f.:/]+$
                                   type: string
                                 macAddress:
                                   pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                                   type: string
-                                  description: By default the port's.
+                                  description: The port may use this MAC address with that IP address.
+                                    The default is the port's own MAC address.
                               required:
                               - ipAddress
                               type: object
                             maxItems: 32
                             type: array
-                            description: Other addresses that it may send from.
+                            description: The port may send from these addresses besides its own.
                           macAddress:
                             pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                             type: string
-                            description: A change replaces the port, with consent.
+                            description: The port gets this MAC address. A change replaces the port, once
+                              it is approved.
                           dnsName:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: If the cloud has the DNS extension.
+                            description: The port gets this DNS name. The cloud must have Neutron's DNS
+                              extension.
                           extraDhcpOptions:
                             items:
                               properties:
                                 name:
-                                  description: Such as `mtu`.
+                                  description: This is the name of the DHCP option, such as `mtu`.
                                   maxLength: 255
                                   minLength: 1
                                   type: string
                                 value:
-                                  description: Its value.
+                                  description: This is the value of the DHCP option.
                                   maxLength: 255
                                   minLength: 1
                                   type: string
                                 ipVersion:
                                   default: 4
-                                  description: Which DHCP it is for.
+                                  description: The option is sent by the DHCP server of this IP version.
                                   enum:
                                   - 4
                                   - 6
@@ -2187,40 +2335,45 @@ spec:
                               type: object
                             maxItems: 32
                             type: array
-                            description: For this port alone.
+                            description: These DHCP options apply to this port alone.
                           binding:
                             properties:
                               hostId:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: For administrators.
+                                description: The port is bound to this host. Only administrators may set
+                                  this.
                               profile:
                                 type: object
-                                description: For administrators.
+                                description: This binding profile is passed to Neutron's driver. Only
+                                  administrators may set this.
                                 x-kubernetes-preserve-unknown-fields: true
                               vnicType:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Such as `direct`.
+                                description: The port gets this type of virtual interface, such as `direct`.
                             type: object
-                            description: Set at its creation.
+                            description: This says how the port is bound to a host. It is used only when
+                              the port is created.
                           deviceId:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Set at its creation.
+                            description: The port belongs to the device with this ID. This is used only
+                              when the port is created.
                           deviceOwner:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Set at its creation.
+                            description: The port belongs to this type of device. This is used only when
+                              the port is created.
                           qosPolicyId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: Its QoS policy.
+                            description: The port gets the QoS policy with this ID.
                           tags:
                             items:
                               maxLength: 60
@@ -2228,38 +2381,41 @@ spec:
                               type: string
                             maxItems: 40
                             type: array
-                            description: Without this field, its tags are left alone.
+                            description: The port has exactly these tags. Without this field, its tags
+                              are left alone.
                           valueSpecs:
                             maxProperties: 32
                             type: object
-                            description: More fields for the request that creates it.
+                            description: These fields are added to the request that creates the port.
                             additionalProperties:
                               maxLength: 255
                               minLength: 1
                               type: string
                           port:
+                            description: This existing port, such as that of a Port object, is attached
+                              as it is. No other field may be set with it.
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               ref:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: An object of Ebbtide's in this namespace.
+                                description: The resource belongs to the Ebbtide object of this name,
+                                  in the same namespace.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
                               rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                                 ? 1 : 0) == 1'
-                            description: A port that exists, such as a Port's. It is attached as it is.
                         type: object
                         x-kubernetes-validations:
                         - message: give at most one of fixedIps, noFixedIp
@@ -2269,7 +2425,7 @@ spec:
                             ? 1 : 0) == 1'
                       maxItems: 16
                       type: array
-                      description: The ports that are attached once it has booted.
+                      description: These ports are attached once the server has booted.
                     dataVolumesConfig:
                       items:
                         properties:
@@ -2277,29 +2433,32 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: By default that of its object or instance.
+                            description: The volume gets this name. By default it is named after its object
+                              or its instance.
                           description:
                             maxLength: 255
                             type: string
-                            description: Its description.
+                            description: The volume gets this description.
                           size:
                             minimum: 1
                             type: integer
-                            description: In GiB. It can grow, but not shrink.
+                            description: The volume has this size in GiB. It can grow, but not shrink.
                           volumeType:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: A name or ID. A change retypes it.
+                            description: The volume has the type with this name or ID. A change retypes
+                              the volume.
                           availabilityZone:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: It cannot be changed.
+                            description: The volume is made in this availability zone, and cannot move
+                              to another.
                           metadata:
                             maxProperties: 100
                             type: object
-                            description: Ebbtide's marker is added to it.
+                            description: The volume gets this metadata, and Ebbtide's marker besides.
                             additionalProperties:
                               maxLength: 255
                               type: string
@@ -2307,29 +2466,30 @@ spec:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: An image to fill it from. Like the other sources, it is read
-                              only at its creation.
+                            description: The volume is filled from the image with this ID. This is used
+                              only when the volume is created.
                           image:
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               nameRegex:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Found anywhere in its name, in RE2's syntax.
+                                description: This regular expression, in RE2's syntax, must match somewhere
+                                  in the image's name.
                               mostRecent:
                                 type: boolean
-                                description: Of several, take the newest. What exists keeps the image
-                                  that it was made from.
+                                description: If this is true and several images match, the newest is used.
+                                  An existing resource keeps the image that it was made from.
                               visibility:
                                 enum:
                                 - public
@@ -2337,12 +2497,12 @@ spec:
                                 - shared
                                 - community
                                 type: string
-                                description: Its visibility.
+                                description: The image must have this visibility.
                               owner:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: The project that owns it.
+                                description: The image must belong to the project with this ID.
                               tags:
                                 items:
                                   maxLength: 60
@@ -2350,99 +2510,106 @@ spec:
                                   type: string
                                 maxItems: 40
                                 type: array
-                                description: It has all of these.
+                                description: The image must have all of these tags.
                               properties:
                                 maxProperties: 100
                                 type: object
-                                description: It has all of these.
+                                description: The image must have all of these properties.
                                 additionalProperties:
                                   maxLength: 255
                                   type: string
                               hidden:
                                 type: boolean
-                                description: Look among hidden images instead.
+                                description: If this is true, hidden images are searched instead of the
+                                  others.
                               diskFormat:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Such as `qcow2`.
+                                description: The image must have this disk format, such as `qcow2`.
                               containerFormat:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Such as `bare`.
+                                description: The image must have this container format, such as `bare`.
                               sizeMin:
                                 minimum: 0
                                 type: integer
-                                description: In bytes.
+                                description: The image must have at least this many bytes.
                               sizeMax:
                                 minimum: 0
                                 type: integer
-                                description: In bytes.
+                                description: The image must have at most this many bytes.
                             type: object
                             x-kubernetes-validations:
                             - message: give at most one of id, name, nameRegex
                               rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.nameRegex)
                                 ? 1 : 0) <= 1'
-                            description: The same, by look-up.
+                            description: The volume is filled from the image that this look-up finds.
+                              This is used only when the volume is created.
                           snapshotId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: A snapshot to fill it from.
+                            description: The volume is filled from the snapshot with this ID when it is
+                              created.
                           sourceVolId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: A volume to copy.
+                            description: The volume is created as a copy of the volume with this ID.
                           backupId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: A backup to restore.
+                            description: The volume is restored from the backup with this ID when it is
+                              created.
                           consistencyGroupId:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: Set at its creation.
+                            description: The volume joins the consistency group with this ID when it is
+                              created.
                           enableOnlineResize:
                             type: boolean
-                            description: Whether it may grow while it is attached. By default true.
+                            description: The volume may grow while it is attached, unless this is false.
                           volumeRetypePolicy:
                             enum:
                             - never
                             - on-demand
                             type: string
-                            description: Whether a retype may move it to another back end. By default
-                              never.
+                            description: A retype may move the volume to another back end if this is `on-demand`.
+                              The default is `never`.
                           schedulerHints:
                             type: object
-                            description: For Cinder's scheduler, under its own names.
+                            description: These hints are passed to Cinder's scheduler, under the names
+                              that Cinder uses.
                             x-kubernetes-preserve-unknown-fields: true
                           volume:
+                            description: This existing volume, such as that of a Volume object, is attached
+                              as it is. No other field may be set with it.
                             properties:
                               id:
                                 maxLength: 64
                                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
-                                description: Its ID.
+                                description: The resource must have this ID.
                               name:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Its exact name.
+                                description: The resource must have exactly this name.
                               ref:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: An object of Ebbtide's in this namespace.
+                                description: The resource belongs to the Ebbtide object of this name,
+                                  in the same namespace.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
                               rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                                 ? 1 : 0) == 1'
-                            description: A volume that exists, such as a Volume's. It is attached as it
-                              is.
                         type: object
                         x-kubernetes-validations:
                         - message: give at most one of imageId, image, snapshotId, sourceVolId, backupId
@@ -2453,8 +2620,8 @@ spec:
                           rule: '(has(self.size) ? 1 : 0) + (has(self.volume) ? 1 : 0) == 1'
                       maxItems: 16
                       type: array
-                      description: The volumes that are attached once it has booted. Name them, or they
-                        go by position.
+                      description: These volumes are attached once the server has booted. A volume without
+                        a name is identified by its position in the list.
                     networks:
                       items:
                         properties:
@@ -2462,35 +2629,37 @@ spec:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: The network.
+                            description: The server gets a port on the network with this ID.
                           name:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: The same, by name.
+                            description: The server gets a port on the network with this name.
                           port:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: A port that exists.
+                            description: The server gets the existing port with this ID.
                           fixedIpV4:
                             maxLength: 45
                             pattern: ^[0-9A-Fa-f.:]+$
                             type: string
-                            description: By default a free one.
+                            description: The port gets this IPv4 address. By default Neutron chooses a
+                              free one.
                           fixedIpV6:
                             maxLength: 45
                             pattern: ^[0-9A-Fa-f.:]+$
                             type: string
-                            description: By default a free one.
+                            description: The port gets this IPv6 address. By default Neutron chooses a
+                              free one.
                           mac:
                             pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                             type: string
-                            description: By default Neutron chooses.
+                            description: The port gets this MAC address. By default Neutron chooses one.
                           accessNetwork:
                             type: boolean
-                            description: Whether the instance is reached through this one, and not the
-                              first.
+                            description: If this is true, the instance is reached through this network
+                              instead of the first one.
                         type: object
                         x-kubernetes-validations:
                         - message: give exactly one of uuid, name, port
@@ -2498,31 +2667,36 @@ spec:
                             ? 1 : 0) == 1'
                       maxItems: 16
                       type: array
-                      description: A shorter form of `portConfig`.
+                      description: The server boots with a port on each of these networks. This is a shorter
+                        form of `portConfig`.
                     networkMode:
                       enum:
                       - auto
                       - none
                       type: string
-                      description: For a server with no ports. By default auto.
+                      description: This says whether Nova gives a network to a server that has no ports.
+                        The default is `auto`.
                     securityGroups:
                       items:
+                        description: This names a resource by its ID, by its name, or by the Ebbtide object
+                          that manages it.
                         properties:
                           id:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: Its ID.
+                            description: The resource must have this ID.
                           name:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: Its exact name.
+                            description: The resource must have exactly this name.
                           ref:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
-                            description: An object of Ebbtide's in this namespace.
+                            description: The resource belongs to the Ebbtide object of this name, in the
+                              same namespace.
                         type: object
                         x-kubernetes-validations:
                         - message: give exactly one of id, name, ref
@@ -2530,7 +2704,8 @@ spec:
                             1 : 0) == 1'
                       maxItems: 32
                       type: array
-                      description: For each of its own ports that names none.
+                      description: Each port that is made for the server gets these security groups, unless
+                        it names its own.
                     floatingIP:
                       properties:
                         network:
@@ -2539,20 +2714,21 @@ spec:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             external:
                               type: boolean
-                              description: Whether it is an external network.
+                              description: The network must be external if this is true, and internal
+                                if it is false.
                             matchingSubnetCidr:
                               maxLength: 49
                               pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                               type: string
-                              description: It has a subnet with this CIDR.
+                              description: The network must have a subnet with this CIDR.
                             tags:
                               items:
                                 maxLength: 60
@@ -2560,34 +2736,37 @@ spec:
                                 type: string
                               maxItems: 40
                               type: array
-                              description: It has all of these.
+                              description: The network must have all of these tags.
                           type: object
-                          description: The external network. By default the only one.
+                          description: The floating IP is taken from this external network. By default
+                            the cloud's only external network is used.
                         address:
                           maxLength: 45
                           pattern: ^[0-9A-Fa-f.:]+$
                           type: string
-                          description: A particular address, if the cloud lets you choose.
+                          description: The floating IP gets this address, if the cloud lets you choose.
                       type: object
-                      description: A floating IP that leads to its first port.
+                      description: If this is set, the server's first port gets a floating IP.
                     keyPair:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: The name of one that the credentials' user has.
+                      description: The server gets the key pair with this name, which must belong to the
+                        user of the credentials.
                     userData:
                       maxLength: 49149
                       type: string
-                      description: As it is, not in base64.
+                      description: The server gets this user data. Write it as plain text, and not in
+                        base64.
                     userDataFrom:
                       properties:
                         name:
-                          description: A Secret in this namespace.
+                          description: The value is read from the Secret of this name, in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         key:
-                          description: One of its keys.
+                          description: The value is read from this key of the Secret.
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -2595,14 +2774,16 @@ spec:
                       - name
                       - key
                       type: object
-                      description: The same, from a Secret, which is read only when a server is made.
+                      description: The server gets its user data from this Secret, which is read only
+                        when a server is created.
                     configDrive:
                       type: boolean
-                      description: Whether it gets its metadata on a disk too.
+                      description: If this is true, the server also gets its metadata on a disk.
                     metadata:
                       maxProperties: 100
                       type: object
-                      description: An entry's replaces the shared one whole.
+                      description: The server gets this metadata. An instance's metadata replaces all
+                        of the shared metadata.
                       additionalProperties:
                         maxLength: 255
                         type: string
@@ -2613,21 +2794,21 @@ spec:
                         type: string
                       maxItems: 40
                       type: array
-                      description: Ebbtide adds one of its own.
+                      description: The server gets these tags, and one of Ebbtide's own besides.
                     adminPass:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: Set at its creation.
+                      description: The server gets this administrator's password when it is created.
                     adminPassFrom:
                       properties:
                         name:
-                          description: A Secret in this namespace.
+                          description: The value is read from the Secret of this name, in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         key:
-                          description: One of its keys.
+                          description: The value is read from this key of the Secret.
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -2635,22 +2816,26 @@ spec:
                       - name
                       - key
                       type: object
-                      description: The same, from a Secret.
+                      description: The server gets its administrator's password from this Secret when
+                        it is created.
                     availabilityZone:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: Its zone.
+                      description: The server is made in this availability zone. A change replaces the
+                        server, once it is approved.
                     availabilityZoneHints:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: The same, but a change of it leaves servers where they are.
+                      description: A new server is made in this availability zone. A change leaves existing
+                        servers where they are.
                     hypervisorHostname:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: For administrators.
+                      description: The server is placed on this hypervisor. Only administrators may set
+                        this.
                     schedulerHints:
                       items:
                         properties:
@@ -2658,7 +2843,7 @@ spec:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: A server group.
+                            description: The server joins the server group with this ID.
                           sameHosts:
                             items:
                               maxLength: 64
@@ -2666,7 +2851,8 @@ spec:
                               type: string
                             maxItems: 50
                             type: array
-                            description: On the host of these servers.
+                            description: The server is placed on the same host as the servers with these
+                              IDs.
                           differentHosts:
                             items:
                               maxLength: 64
@@ -2674,7 +2860,8 @@ spec:
                               type: string
                             maxItems: 50
                             type: array
-                            description: Not on the host of these servers.
+                            description: The server is not placed on a host of the servers with these
+                              IDs.
                           queries:
                             items:
                               maxLength: 255
@@ -2682,12 +2869,13 @@ spec:
                               type: string
                             maxItems: 50
                             type: array
-                            description: 'For the JSON filter: an operator, a variable and a value.'
+                            description: This query is passed to Nova's JSON filter. It has an operator,
+                              a variable and a value.
                           targetCell:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: In this cell.
+                            description: The server is placed in this cell.
                           differentCells:
                             items:
                               maxLength: 255
@@ -2695,15 +2883,15 @@ spec:
                               type: string
                             maxItems: 50
                             type: array
-                            description: Not in these cells.
+                            description: The server is not placed in any of these cells.
                           buildNearHostIp:
                             maxLength: 49
                             type: string
-                            description: On a host in this CIDR.
+                            description: The server is placed on a host whose address is in this CIDR.
                           additionalProperties:
                             maxProperties: 50
                             type: object
-                            description: Any other hints.
+                            description: These other hints are passed to Nova's scheduler as they are.
                             additionalProperties:
                               maxLength: 255
                               minLength: 1
@@ -2711,7 +2899,7 @@ spec:
                         type: object
                       maxItems: 8
                       type: array
-                      description: Where it is placed.
+                      description: These hints tell Nova's scheduler where to place the server.
                     powerState:
                       enum:
                       - active
@@ -2719,27 +2907,30 @@ spec:
                       - paused
                       - shelved_offloaded
                       type: string
-                      description: It is enforced. Without it a server starts active, and stays as its
-                        owner leaves it.
+                      description: The server is kept in this power state. Without this field, a server
+                        starts active and then stays as its owner leaves it.
                     stopBeforeDestroy:
                       type: boolean
-                      description: Whether it is shut down before it is deleted.
+                      description: If this is true, the server is shut down before it is deleted.
                     forceDelete:
                       type: boolean
-                      description: Whether to skip the cloud's soft deletion.
+                      description: If this is true, the server is deleted at once, even if the cloud uses
+                        soft deletion.
                     vendorOptions:
                       properties:
                         ignoreResizeConfirmation:
                           type: boolean
-                          description: For a cloud that confirms a resize by itself.
+                          description: If this is true, Ebbtide does not confirm a resize. Use it for
+                            a cloud that confirms resizes by itself.
                         detachPortsBeforeDestroy:
                           type: boolean
-                          description: For a cloud that would delete them with the server.
+                          description: If this is true, the ports are detached before the server is deleted.
+                            Use it for a cloud that would delete them with the server.
                       type: object
-                      description: For clouds that behave differently.
+                      description: These options are for clouds that behave differently from most.
                     name:
-                      description: The server's name. A new name means a new server, so a change waits
-                        for consent.
+                      description: The server gets this name. A new name means a new server, so a change
+                        waits for approval.
                       maxLength: 200
                       minLength: 1
                       type: string
@@ -2769,27 +2960,26 @@ spec:
                 - Stop
                 - Shelve
                 type: string
-                description: Lets the annotation `ebbtide.io/power` put its running servers to sleep,
-                  in this way.
+                description: If this is set, the annotation `ebbtide.io/power` puts the running servers
+                  to sleep, by stopping or by shelving them.
               dataVolumeDeletionPolicy:
                 default: Retain
-                description: What becomes of a data volume when the set, its instance or its entry is
-                  deleted.
+                description: This says whether a data volume is retained or deleted when the set, its
+                  instance or its entry is deleted.
                 enum:
                 - Retain
                 - Delete
                 type: string
               maxUnavailable:
                 default: 1
-                description: How many instances may be out of service before a resize or replacement has
-                  to wait.
+                description: A resize or a replacement waits while this many instances are out of service.
                 maximum: 100
                 minimum: 1
                 type: integer
             required:
             - instanceConfig
             type: object
-            description: Its servers.
+            description: The spec describes the set's servers.
           status:
             properties:
               observedGeneration:
@@ -2836,72 +3026,78 @@ spec:
                 x-kubernetes-list-type: map
               id:
                 type: string
-                description: The ID of its main resource.
+                description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The project and region that its resources are in.
+                description: The object's resources were made under this cluster name, and are in this
+                  project and region.
                 type: string
               types:
-                description: The types of resource that it may have made.
+                description: The object may have made resources of these types.
                 items:
                   type: string
                 type: array
               resources:
-                description: Its resources, by the last word of their markers.
+                description: This records each of the object's resources, under the last word of the resource's
+                  marker.
                 type: object
                 additionalProperties:
+                  description: This records one cloud resource of an object.
                   properties:
                     type:
-                      description: What it is.
+                      description: This is the type of the resource, such as `server` or `port`.
                       type: string
                     id:
-                      description: Its ID.
+                      description: This is the resource's ID in OpenStack.
                       type: string
                     owner:
-                      description: The UID in its marker, once that has been this object's.
+                      description: This is the UID in the resource's marker, once that has been this object's
+                        UID.
                       type: string
                     asked:
-                      description: A digest of the generation and retry that created it.
+                      description: This is a digest of the generation and the `ebbtide.io/reconcile-at`
+                        value at which the resource was created.
                       type: string
                     doomed:
-                      description: Whether Ebbtide is deleting it.
+                      description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: The ports and volumes that Ebbtide attached to it.
+                      description: Ebbtide attached the ports and volumes with these IDs to the server.
                       items:
                         type: string
                       type: array
                     sent:
+                      description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
                         request:
-                          description: A digest of it.
+                          description: This digest identifies the request.
                           type: string
                         time:
-                          description: When it was last sent.
+                          description: The request was last sent at this time.
                           format: date-time
                           type: string
                         times:
-                          description: How often.
+                          description: The request has been sent this many times.
                           type: integer
                       required:
                       - request
                       - time
                       type: object
-                      description: A request whose effect has yet to show.
                     repairs:
-                      description: The last update that was sent because it, or one of its members, is
-                        in ERROR.
+                      description: These are the last updates that were sent because the resource, or
+                        one of its members, is in ERROR.
                       type: object
                       additionalProperties:
+                        description: This is the form in which the status stores a `RetryState`.
                         properties:
                           request:
-                            description: A digest of it.
+                            description: This digest identifies the request.
                             type: string
                           time:
-                            description: When it was last sent.
+                            description: The request was last sent at this time.
                             format: date-time
                             type: string
                           times:
-                            description: How often.
+                            description: The request has been sent this many times.
                             type: integer
                         required:
                         - request
@@ -2910,65 +3106,65 @@ spec:
                     failedAt:
                       format: date-time
                       type: string
-                      description: When Ebbtide first saw this part of a load balancer in ERROR, until
-                        it has recovered.
+                      description: Ebbtide first saw this part of a load balancer in ERROR at this time.
+                        The field is removed when the part recovers.
                   required:
                   - type
                   - id
                   type: object
               instances:
-                description: In the order of the spec.
+                description: This reports on each instance, in the order of the spec.
                 items:
                   properties:
                     name:
-                      description: As in the spec.
+                      description: This is the instance's name in the spec.
                       type: string
                     id:
                       type: string
-                      description: The server's ID.
+                      description: This is the server's ID in Nova.
                     state:
                       type: string
-                      description: Its status in Nova.
+                      description: This is the server's status in Nova.
                     problem:
-                      description: Why it is not as the spec says.
+                      description: This says why the instance does not match the spec.
                       type: string
                     flavor:
                       type: string
-                      description: The name of its flavor.
+                      description: This is the name of the server's flavor.
                     image:
                       type: string
-                      description: The ID of the image that it was made from.
+                      description: The server was made from the image with this ID.
                     address:
                       type: string
-                      description: The address that load balancers use.
+                      description: Load balancers reach the server at this address.
                     subnetId:
                       type: string
-                      description: The subnet of that address.
+                      description: The server's `address` is on the subnet with this ID.
                     addresses:
-                      description: All of its fixed addresses.
+                      description: These are all of the server's fixed addresses.
                       items:
                         type: string
                       type: array
                     floatingIP:
                       type: string
-                      description: Its floating IP.
+                      description: This is the address of the server's floating IP.
                     ports:
-                      description: The IDs of the ports that are attached.
+                      description: The ports with these IDs are attached to the server.
                       items:
                         type: string
                       type: array
                     volumes:
-                      description: The IDs of the volumes that are attached.
+                      description: The volumes with these IDs are attached to the server.
                       items:
                         type: string
                       type: array
                     tags:
-                      description: Without Ebbtide's own.
+                      description: These are the server's tags, without Ebbtide's own.
                       items:
                         type: string
                       type: array
                     metadata:
-                      description: Without Ebbtide's own.
+                      description: This is the server's metadata, without Ebbtide's own keys.
                       type: object
                       additionalProperties:
                         type: string
@@ -2978,32 +3174,34 @@ spec:
                 type: array
               readyInstances:
                 type: string
-                description: How many are as the spec says, such as `2/3`.
+                description: This says how many of the instances match the spec, such as `2/3`.
               retainedVolumes:
-                description: The IDs of data volumes that the spec no longer has.
+                description: The data volumes with these IDs have been retained, though the spec no longer
+                  has them.
                 items:
                   type: string
                 type: array
               updating:
-                description: The instances that a change took out of service or a rename added, and are
-                  not yet ready.
+                description: These instances are not ready yet, after a change took them out of service
+                  or a rename added them.
                 items:
                   type: string
                 type: array
               leaving:
-                description: The instances that an edit removed while it added others, and that are not
-                  yet deleted.
+                description: These instances are not deleted yet, after an edit removed them and added
+                  others.
                 items:
                   type: string
                 type: array
               appliedGeneration:
                 type: integer
-                description: The last generation that reached every instance.
+                description: This is the last generation of the spec that has reached every instance.
               power:
                 type: string
-                description: The annotation `ebbtide.io/power`, once every server has done as it says.
+                description: This repeats the annotation `ebbtide.io/power`, once every server has done
+                  as it says.
             type: object
-            description: What the operator last saw.
+            description: The status reports what the operator last saw.
             default:
               observedGeneration: -1
         required:

@@ -46,7 +46,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: An Octavia load balancer, with its listeners, pools, members and health monitors.
+        description: A LoadBalancer is an Octavia load balancer, with its listeners, pools, members and
+          health monitors.
         properties:
           apiVersion:
             type: string
@@ -60,8 +61,8 @@ spec:
                 properties:
                   name:
                     default: openstack
-                    description: A Secret in this namespace, with the keys `clouds.yaml`, `cloudName`
-                      and `cacert`.
+                    description: The credentials are in the Secret of this name, in the same namespace.
+                      It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -69,23 +70,26 @@ spec:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: The cloud in `clouds.yaml`. By default the key `cloudName`, or the only
-                      one.
+                    description: This entry of `clouds.yaml` is used. The default is the one that the
+                      Secret's key `cloudName` names, or else the only one.
                 type: object
-                description: The credentials. They may change, but not to another project.
+                description: This names the credentials. They may change, but not to those of another
+                  project.
               region:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default that of `clouds.yaml`. What has been made cannot move to another.
+                description: The resources are made in this region, and cannot move to another. The default
+                  is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: If it is given, the credentials must be for this project.
+                description: If this is set, the credentials must be for the project with this ID.
               deletionPolicy:
                 default: Delete
-                description: What becomes of its resources when this object is deleted.
+                description: This says whether the cloud resources are deleted or retained when the object
+                  is deleted.
                 enum:
                 - Delete
                 - Retain
@@ -93,10 +97,10 @@ spec:
               description:
                 maxLength: 255
                 type: string
-                description: Its description.
+                description: The resource gets this description in Octavia.
               adminStateUp:
                 type: boolean
-                description: By default true.
+                description: The resource is switched off if this is false. The default is true.
               tags:
                 items:
                   maxLength: 60
@@ -104,23 +108,23 @@ spec:
                   type: string
                 maxItems: 40
                 type: array
-                description: Ebbtide adds two of its own.
+                description: The resource gets these tags in Octavia, and two of Ebbtide's own besides.
               name:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default the object's.
+                description: The load balancer gets this name. The default is the object's name.
               listeners:
-                description: One for each port.
+                description: The load balancer has these listeners, one for each port.
                 items:
                   properties:
                     description:
                       maxLength: 255
                       type: string
-                      description: Its description.
+                      description: The resource gets this description in Octavia.
                     adminStateUp:
                       type: boolean
-                      description: By default true.
+                      description: The resource is switched off if this is false. The default is true.
                     tags:
                       items:
                         maxLength: 60
@@ -128,11 +132,11 @@ spec:
                         type: string
                       maxItems: 40
                       type: array
-                      description: Ebbtide adds two of its own.
+                      description: The resource gets these tags in Octavia, and two of Ebbtide's own besides.
                     tlsCiphers:
                       maxLength: 2048
                       type: string
-                      description: With colons, as for OpenSSL.
+                      description: These TLS ciphers are allowed. Separate them with colons, as for OpenSSL.
                     tlsVersions:
                       items:
                         maxLength: 255
@@ -140,7 +144,7 @@ spec:
                         type: string
                       maxItems: 16
                       type: array
-                      description: Such as `TLSv1.3`.
+                      description: These TLS versions are allowed, such as `TLSv1.3`.
                     alpnProtocols:
                       items:
                         maxLength: 255
@@ -148,14 +152,15 @@ spec:
                         type: string
                       maxItems: 16
                       type: array
-                      description: Such as `h2`.
+                      description: These protocols are offered through ALPN, such as `h2`.
                     name:
-                      description: Its name.
+                      description: The listener gets this name.
                       maxLength: 255
                       minLength: 1
                       type: string
                     protocol:
-                      description: A change of the protocol or the port replaces the listener, with consent.
+                      description: The listener accepts this protocol. A change replaces the listener,
+                        once it is approved.
                       enum:
                       - TCP
                       - HTTP
@@ -166,7 +171,8 @@ spec:
                       - PROMETHEUS
                       type: string
                     protocolPort:
-                      description: The port that it listens on.
+                      description: The listener listens on this port. A change replaces the listener,
+                        once it is approved.
                       maximum: 65535
                       minimum: 1
                       type: integer
@@ -176,10 +182,11 @@ spec:
                           description:
                             maxLength: 255
                             type: string
-                            description: Its description.
+                            description: The resource gets this description in Octavia.
                           adminStateUp:
                             type: boolean
-                            description: By default true.
+                            description: The resource is switched off if this is false. The default is
+                              true.
                           tags:
                             items:
                               maxLength: 60
@@ -187,11 +194,13 @@ spec:
                               type: string
                             maxItems: 40
                             type: array
-                            description: Ebbtide adds two of its own.
+                            description: The resource gets these tags in Octavia, and two of Ebbtide's
+                              own besides.
                           tlsCiphers:
                             maxLength: 2048
                             type: string
-                            description: With colons, as for OpenSSL.
+                            description: These TLS ciphers are allowed. Separate them with colons, as
+                              for OpenSSL.
                           tlsVersions:
                             items:
                               maxLength: 255
@@ -199,7 +208,7 @@ spec:
                               type: string
                             maxItems: 16
                             type: array
-                            description: Such as `TLSv1.3`.
+                            description: These TLS versions are allowed, such as `TLSv1.3`.
                           alpnProtocols:
                             items:
                               maxLength: 255
@@ -207,14 +216,15 @@ spec:
                               type: string
                             maxItems: 16
                             type: array
-                            description: Such as `h2`.
+                            description: These protocols are offered through ALPN, such as `h2`.
                           name:
-                            description: It need not be unique.
+                            description: The pool gets this name, which need not be unique.
                             maxLength: 255
                             minLength: 1
                             type: string
                           protocol:
-                            description: Towards the members. A change makes a new pool first.
+                            description: The pool speaks this protocol to its members. After a change,
+                              a new pool is made before the old one is deleted.
                             enum:
                             - TCP
                             - HTTP
@@ -225,7 +235,7 @@ spec:
                             - SCTP
                             type: string
                           lbMethod:
-                            description: How a member is chosen.
+                            description: The pool chooses a member by this method.
                             enum:
                             - ROUND_ROBIN
                             - LEAST_CONNECTIONS
@@ -233,22 +243,22 @@ spec:
                             - SOURCE_IP_PORT
                             type: string
                           members:
-                            description: Any other member is removed.
+                            description: The pool has exactly these members. Any other member is removed.
                             items:
                               properties:
                                 address:
                                   maxLength: 45
                                   pattern: ^[0-9A-Fa-f.:]+$
                                   type: string
-                                  description: Of one member.
+                                  description: The entry stands for one member with this address.
                                 instanceSet:
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: An InstanceSet in this namespace, which gives one member
-                                    for each instance.
+                                  description: The entry stands for one member for each instance of this
+                                    InstanceSet, which is in the same namespace.
                                 protocolPort:
-                                  description: The port that it serves on.
+                                  description: The member serves on this port.
                                   maximum: 65535
                                   minimum: 1
                                   type: integer
@@ -256,47 +266,49 @@ spec:
                                   maxLength: 255
                                   minLength: 1
                                   type: string
-                                  description: Of one member.
+                                  description: The member gets this name. It cannot be set together with
+                                    `instanceSet`.
                                 subnetId:
                                   maxLength: 64
                                   pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                   type: string
-                                  description: Where it is reached. By default the instance's subnet,
-                                    or that of the VIP.
+                                  description: The member is reached on the subnet with this ID. The default
+                                    is the instance's subnet, or else the subnet of the VIP.
                                 subnet:
                                   properties:
                                     id:
                                       maxLength: 64
                                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                       type: string
-                                      description: Its ID.
+                                      description: The resource must have this ID.
                                     name:
                                       maxLength: 255
                                       minLength: 1
                                       type: string
-                                      description: Its exact name.
+                                      description: The resource must have exactly this name.
                                     cidr:
                                       maxLength: 49
                                       pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                       type: string
-                                      description: Its CIDR. It is looked for within the network that
-                                        is given beside it.
+                                      description: The subnet must have this CIDR. If a network is given
+                                        beside this look-up, only that network is searched.
                                     networkId:
                                       maxLength: 64
                                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                       type: string
-                                      description: Its network, where none is given beside it.
+                                      description: The subnet must be in the network with this ID, unless
+                                        a network is given beside this look-up.
                                     ipVersion:
                                       enum:
                                       - 4
                                       - 6
                                       type: integer
-                                      description: Its IP version.
+                                      description: The subnet must have this IP version.
                                     gatewayIp:
                                       maxLength: 45
                                       pattern: ^[0-9A-Fa-f.:]+$
                                       type: string
-                                      description: Its gateway.
+                                      description: The subnet must have this gateway address.
                                     tags:
                                       items:
                                         maxLength: 60
@@ -304,30 +316,34 @@ spec:
                                         type: string
                                       maxItems: 40
                                       type: array
-                                      description: It has all of these.
+                                      description: The subnet must have all of these tags.
                                   type: object
-                                  description: The same, by look-up.
+                                  description: The member is reached on the subnet that this look-up finds.
                                 weight:
                                   maximum: 256
                                   minimum: 0
                                   type: integer
-                                  description: By default 1.
+                                  description: The member gets a share of the traffic in proportion to
+                                    this weight. The default is 1.
                                 backup:
                                   type: boolean
-                                  description: Whether it serves only when no other does.
+                                  description: If this is true, the member serves only when no other member
+                                    does.
                                 adminStateUp:
                                   type: boolean
-                                  description: By default true.
+                                  description: The member is switched off if this is false. The default
+                                    is true.
                                 monitorAddress:
                                   maxLength: 45
                                   pattern: ^[0-9A-Fa-f.:]+$
                                   type: string
-                                  description: Another address for the health monitor.
+                                  description: The health monitor probes this address instead of the member's
+                                    own.
                                 monitorPort:
                                   maximum: 65535
                                   minimum: 1
                                   type: integer
-                                  description: Another port for the health monitor.
+                                  description: The health monitor probes this port instead of `protocolPort`.
                               required:
                               - protocolPort
                               type: object
@@ -344,7 +360,7 @@ spec:
                           healthMonitor:
                             properties:
                               type:
-                                description: How it probes.
+                                description: The health monitor sends this type of probe.
                                 enum:
                                 - TCP
                                 - HTTP
@@ -355,21 +371,21 @@ spec:
                                 - SCTP
                                 type: string
                               delay:
-                                description: Seconds between probes.
+                                description: The health monitor waits this many seconds between probes.
                                 minimum: 1
                                 type: integer
                               timeout:
-                                description: Seconds for an answer.
+                                description: The health monitor waits this many seconds for an answer.
                                 minimum: 1
                                 type: integer
                               maxRetries:
-                                description: Successes until a member is online.
+                                description: A member is online after this many successful probes.
                                 maximum: 10
                                 minimum: 1
                                 type: integer
                               maxRetriesDown:
                                 default: 3
-                                description: Failures until a member is offline.
+                                description: A member is offline after this many failed probes.
                                 maximum: 10
                                 minimum: 1
                                 type: integer
@@ -377,28 +393,29 @@ spec:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: By default GET.
+                                description: An HTTP probe uses this method. The default is GET.
                               urlPath:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: By default `/`.
+                                description: An HTTP probe asks for this path. The default is `/`.
                               expectedCodes:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: Such as `200-204`.
+                                description: An HTTP probe succeeds with these status codes, such as `200-204`.
                             required:
                             - type
                             - delay
                             - timeout
                             - maxRetries
                             type: object
-                            description: Without one, every member counts as healthy.
+                            description: This health monitor probes the members. Without one, every member
+                              counts as healthy.
                           persistence:
                             properties:
                               type:
-                                description: What ties a client to a member.
+                                description: This says what ties a client to one member.
                                 enum:
                                 - SOURCE_IP
                                 - HTTP_COOKIE
@@ -408,26 +425,31 @@ spec:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
-                                description: For `APP_COOKIE`.
+                                description: The cookie of this name ties a client to a member, if the
+                                  type is `APP_COOKIE`.
                             required:
                             - type
                             type: object
-                            description: By default none.
+                            description: This keeps each client on one member. By default there is no
+                              session persistence.
                           tlsEnabled:
                             type: boolean
-                            description: Whether it speaks TLS to the members.
+                            description: The pool speaks TLS to its members if this is true.
                           tlsContainerRef:
                             maxLength: 255
                             type: string
-                            description: Its client certificate, in the key manager.
+                            description: This reference to the key manager gives the client certificate
+                              that the pool shows to its members.
                           caTlsContainerRef:
                             maxLength: 255
                             type: string
-                            description: The members' CA, in the key manager.
+                            description: This reference to the key manager gives the CA that signed the
+                              members' certificates.
                           crlContainerRef:
                             maxLength: 255
                             type: string
-                            description: That CA's revocation list, in the key manager.
+                            description: This reference to the key manager gives the revocation list for
+                              the members' certificates.
                         required:
                         - name
                         - protocol
@@ -436,16 +458,19 @@ spec:
                         type: object
                       maxItems: 1
                       type: array
-                      description: Its default pool. Octavia takes no second one.
+                      description: The listener sends its traffic to the pool in this list. Octavia allows
+                        only one.
                     defaultPoolId:
                       maxLength: 64
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
-                      description: Or a pool that exists.
+                      description: The listener sends its traffic to the existing pool with this ID, in
+                        place of one in `pools`.
                     connectionLimit:
                       minimum: -1
                       type: integer
-                      description: By default -1, no limit.
+                      description: The listener accepts at most this many connections. The default is
+                        -1, which means no limit.
                     allowedCidrs:
                       items:
                         maxLength: 49
@@ -453,11 +478,12 @@ spec:
                         type: string
                       maxItems: 100
                       type: array
-                      description: Who may connect. By default everybody.
+                      description: Only clients in these CIDRs may connect. By default every client may.
                     insertHeaders:
                       maxProperties: 20
                       type: object
-                      description: 'Such as `X-Forwarded-For: "true"`.'
+                      description: 'The listener adds these headers to each request, such as `X-Forwarded-For:
+                        "true"`.'
                       additionalProperties:
                         maxLength: 255
                         minLength: 1
@@ -465,55 +491,58 @@ spec:
                     timeoutClientData:
                       minimum: 0
                       type: integer
-                      description: In milliseconds.
+                      description: A client may be idle for this many milliseconds.
                     timeoutMemberConnect:
                       minimum: 0
                       type: integer
-                      description: In milliseconds.
+                      description: Connecting to a member may take this many milliseconds.
                     timeoutMemberData:
                       minimum: 0
                       type: integer
-                      description: In milliseconds.
+                      description: A member may be idle for this many milliseconds.
                     timeoutTcpInspect:
                       minimum: 0
                       type: integer
-                      description: In milliseconds.
+                      description: The listener waits this many milliseconds for more TCP packets to inspect.
                     defaultTlsContainerRef:
                       maxLength: 255
                       type: string
-                      description: Its certificate, in the key manager.
+                      description: This reference to the key manager gives the listener's certificate.
                     sniContainerRefs:
                       items:
                         maxLength: 255
                         type: string
                       maxItems: 50
                       type: array
-                      description: More certificates, chosen by name.
+                      description: These references to the key manager give more certificates, which are
+                        chosen by the server name that a client asks for.
                     clientAuthentication:
                       enum:
                       - NONE
                       - OPTIONAL
                       - MANDATORY
                       type: string
-                      description: Whether clients show a certificate.
+                      description: This says whether a client has to show a certificate.
                     clientCaTlsContainerRef:
                       maxLength: 255
                       type: string
-                      description: The clients' CA, in the key manager.
+                      description: This reference to the key manager gives the CA that signed the clients'
+                        certificates.
                     clientCrlContainerRef:
                       maxLength: 255
                       type: string
-                      description: That CA's revocation list, in the key manager.
+                      description: This reference to the key manager gives the revocation list for the
+                        clients' certificates.
                     hstsMaxAge:
                       minimum: 0
                       type: integer
-                      description: In seconds. It switches HSTS on.
+                      description: Setting this switches HSTS on, with a `max-age` of this many seconds.
                     hstsIncludeSubdomains:
                       type: boolean
-                      description: For HSTS.
+                      description: The HSTS header has the directive `includeSubDomains` if this is true.
                     hstsPreload:
                       type: boolean
-                      description: For HSTS.
+                      description: The HSTS header has the directive `preload` if this is true.
                   required:
                   - name
                   - protocol
@@ -528,33 +557,34 @@ spec:
                 maxLength: 45
                 pattern: ^[0-9A-Fa-f.:]+$
                 type: string
-                description: By default a free one. Like the other VIP fields, a change replaces it, with
-                  consent.
+                description: The load balancer gets this virtual IP address (VIP). By default it gets
+                  a free one. A change of the VIP's address, network, subnet or port replaces the load
+                  balancer, once it is approved.
               vipNetworkId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: The network of its address.
+                description: The VIP is on the network with this ID.
               vipNetwork:
                 properties:
                   id:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: Its ID.
+                    description: The resource must have this ID.
                   name:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Its exact name.
+                    description: The resource must have exactly this name.
                   external:
                     type: boolean
-                    description: Whether it is an external network.
+                    description: The network must be external if this is true, and internal if it is false.
                   matchingSubnetCidr:
                     maxLength: 49
                     pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                     type: string
-                    description: It has a subnet with this CIDR.
+                    description: The network must have a subnet with this CIDR.
                   tags:
                     items:
                       maxLength: 60
@@ -562,47 +592,49 @@ spec:
                       type: string
                     maxItems: 40
                     type: array
-                    description: It has all of these.
+                    description: The network must have all of these tags.
                 type: object
-                description: The same, by look-up.
+                description: The VIP is on the network that this look-up finds.
               vipSubnetId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: The subnet of its address.
+                description: The VIP is on the subnet with this ID.
               vipSubnet:
                 properties:
                   id:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: Its ID.
+                    description: The resource must have this ID.
                   name:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Its exact name.
+                    description: The resource must have exactly this name.
                   cidr:
                     maxLength: 49
                     pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                     type: string
-                    description: Its CIDR. It is looked for within the network that is given beside it.
+                    description: The subnet must have this CIDR. If a network is given beside this look-up,
+                      only that network is searched.
                   networkId:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: Its network, where none is given beside it.
+                    description: The subnet must be in the network with this ID, unless a network is given
+                      beside this look-up.
                   ipVersion:
                     enum:
                     - 4
                     - 6
                     type: integer
-                    description: Its IP version.
+                    description: The subnet must have this IP version.
                   gatewayIp:
                     maxLength: 45
                     pattern: ^[0-9A-Fa-f.:]+$
                     type: string
-                    description: Its gateway.
+                    description: The subnet must have this gateway address.
                   tags:
                     items:
                       maxLength: 60
@@ -610,57 +642,58 @@ spec:
                       type: string
                     maxItems: 40
                     type: array
-                    description: It has all of these.
+                    description: The subnet must have all of these tags.
                 type: object
-                description: The same, by look-up.
+                description: The VIP is on the subnet that this look-up finds.
               vipPortId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: Or a port that exists.
+                description: The VIP uses the existing port with this ID.
               vipPort:
+                description: The VIP uses this existing port, which is given by ID, name or reference.
                 properties:
                   id:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: Its ID.
+                    description: The resource must have this ID.
                   name:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Its exact name.
+                    description: The resource must have exactly this name.
                   ref:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: An object of Ebbtide's in this namespace.
+                    description: The resource belongs to the Ebbtide object of this name, in the same
+                      namespace.
                 type: object
                 x-kubernetes-validations:
                 - message: give exactly one of id, name, ref
                   rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref) ? 1 : 0) ==
                     1'
-                description: The same, by reference or name.
               vipQosPolicyId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: The QoS policy of its port.
+                description: The VIP's port gets the QoS policy with this ID.
               flavorId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: One of Octavia's flavors.
+                description: The load balancer has the Octavia flavor with this ID.
               loadbalancerProvider:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: Such as `amphora` or `ovn`.
+                description: The load balancer uses this provider, such as `amphora` or `ovn`.
               availabilityZone:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: One of Octavia's zones.
+                description: The load balancer is made in this availability zone of Octavia's.
               securityGroupIds:
                 items:
                   maxLength: 64
@@ -668,25 +701,29 @@ spec:
                   type: string
                 maxItems: 32
                 type: array
-                description: For its port, in place of Octavia's own. It needs Octavia's API 2.29.
+                description: The VIP's port gets the security groups with these IDs, in place of Octavia's
+                  own. This needs version 2.29 of Octavia's API.
               securityGroups:
                 items:
+                  description: This names a resource by its ID, by its name, or by the Ebbtide object
+                    that manages it.
                   properties:
                     id:
                       maxLength: 64
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
-                      description: Its ID.
+                      description: The resource must have this ID.
                     name:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: Its exact name.
+                      description: The resource must have exactly this name.
                     ref:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
-                      description: An object of Ebbtide's in this namespace.
+                      description: The resource belongs to the Ebbtide object of this name, in the same
+                        namespace.
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of id, name, ref
@@ -694,7 +731,8 @@ spec:
                       == 1'
                 maxItems: 32
                 type: array
-                description: More groups, by reference or name.
+                description: These security groups are added to those in `securityGroupIds`. Each is given
+                  by ID, name or reference.
               floatingIP:
                 properties:
                   network:
@@ -703,20 +741,21 @@ spec:
                         maxLength: 64
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
-                        description: Its ID.
+                        description: The resource must have this ID.
                       name:
                         maxLength: 255
                         minLength: 1
                         type: string
-                        description: Its exact name.
+                        description: The resource must have exactly this name.
                       external:
                         type: boolean
-                        description: Whether it is an external network.
+                        description: The network must be external if this is true, and internal if it
+                          is false.
                       matchingSubnetCidr:
                         maxLength: 49
                         pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                         type: string
-                        description: It has a subnet with this CIDR.
+                        description: The network must have a subnet with this CIDR.
                       tags:
                         items:
                           maxLength: 60
@@ -724,16 +763,17 @@ spec:
                           type: string
                         maxItems: 40
                         type: array
-                        description: It has all of these.
+                        description: The network must have all of these tags.
                     type: object
-                    description: The external network. By default the only one.
+                    description: The floating IP is taken from this external network. By default the cloud's
+                      only external network is used.
                   address:
                     maxLength: 45
                     pattern: ^[0-9A-Fa-f.:]+$
                     type: string
-                    description: A particular address, if the cloud lets you choose.
+                    description: The floating IP gets this address, if the cloud lets you choose.
                 type: object
-                description: A floating IP that leads to it.
+                description: If this is set, the load balancer gets a floating IP.
             required:
             - listeners
             type: object
@@ -744,7 +784,7 @@ spec:
               rule: '(has(self.vipSubnetId) ? 1 : 0) + (has(self.vipSubnet) ? 1 : 0) <= 1'
             - message: give at most one of vipPortId, vipPort
               rule: '(has(self.vipPortId) ? 1 : 0) + (has(self.vipPort) ? 1 : 0) <= 1'
-            description: Its address and listeners.
+            description: The spec gives the load balancer's address and listeners.
           status:
             properties:
               observedGeneration:
@@ -791,72 +831,78 @@ spec:
                 x-kubernetes-list-type: map
               id:
                 type: string
-                description: The ID of its main resource.
+                description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The project and region that its resources are in.
+                description: The object's resources were made under this cluster name, and are in this
+                  project and region.
                 type: string
               types:
-                description: The types of resource that it may have made.
+                description: The object may have made resources of these types.
                 items:
                   type: string
                 type: array
               resources:
-                description: Its resources, by the last word of their markers.
+                description: This records each of the object's resources, under the last word of the resource's
+                  marker.
                 type: object
                 additionalProperties:
+                  description: This records one cloud resource of an object.
                   properties:
                     type:
-                      description: What it is.
+                      description: This is the type of the resource, such as `server` or `port`.
                       type: string
                     id:
-                      description: Its ID.
+                      description: This is the resource's ID in OpenStack.
                       type: string
                     owner:
-                      description: The UID in its marker, once that has been this object's.
+                      description: This is the UID in the resource's marker, once that has been this object's
+                        UID.
                       type: string
                     asked:
-                      description: A digest of the generation and retry that created it.
+                      description: This is a digest of the generation and the `ebbtide.io/reconcile-at`
+                        value at which the resource was created.
                       type: string
                     doomed:
-                      description: Whether Ebbtide is deleting it.
+                      description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: The ports and volumes that Ebbtide attached to it.
+                      description: Ebbtide attached the ports and volumes with these IDs to the server.
                       items:
                         type: string
                       type: array
                     sent:
+                      description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
                         request:
-                          description: A digest of it.
+                          description: This digest identifies the request.
                           type: string
                         time:
-                          description: When it was last sent.
+                          description: The request was last sent at this time.
                           format: date-time
                           type: string
                         times:
-                          description: How often.
+                          description: The request has been sent this many times.
                           type: integer
                       required:
                       - request
                       - time
                       type: object
-                      description: A request whose effect has yet to show.
                     repairs:
-                      description: The last update that was sent because it, or one of its members, is
-                        in ERROR.
+                      description: These are the last updates that were sent because the resource, or
+                        one of its members, is in ERROR.
                       type: object
                       additionalProperties:
+                        description: This is the form in which the status stores a `RetryState`.
                         properties:
                           request:
-                            description: A digest of it.
+                            description: This digest identifies the request.
                             type: string
                           time:
-                            description: When it was last sent.
+                            description: The request was last sent at this time.
                             format: date-time
                             type: string
                           times:
-                            description: How often.
+                            description: The request has been sent this many times.
                             type: integer
                         required:
                         - request
@@ -865,36 +911,37 @@ spec:
                     failedAt:
                       format: date-time
                       type: string
-                      description: When Ebbtide first saw this part of a load balancer in ERROR, until
-                        it has recovered.
+                      description: Ebbtide first saw this part of a load balancer in ERROR at this time.
+                        The field is removed when the part recovers.
                   required:
                   - type
                   - id
                   type: object
               address:
                 type: string
-                description: Its VIP.
+                description: This is the load balancer's virtual IP address.
               floatingIP:
                 type: string
-                description: Its floating IP.
+                description: This is the address of the load balancer's floating IP.
               operatingStatus:
                 type: string
-                description: Whether traffic flows, by Octavia's account. It has no bearing on Ready.
+                description: This is Octavia's report of whether traffic flows. It has no effect on the
+                  Ready condition.
               listeners:
-                description: In the order of the spec.
+                description: This reports on each listener, in the order of the spec.
                 items:
                   properties:
                     name:
-                      description: As in the spec.
+                      description: This is the listener's name in the spec.
                       type: string
                     id:
-                      description: Its ID.
+                      description: This is the listener's ID in Octavia.
                       type: string
                     poolId:
                       type: string
-                      description: The ID of its pool.
+                      description: This is the ID of the listener's pool.
                     members:
-                      description: The members that are not in ERROR, each as `address:port`.
+                      description: These are the pool's members that are not in ERROR, each as `address:port`.
                       items:
                         type: string
                       type: array
@@ -904,7 +951,7 @@ spec:
                   type: object
                 type: array
             type: object
-            description: What the operator last saw.
+            description: The status reports what the operator last saw.
             default:
               observedGeneration: -1
         required:

@@ -46,7 +46,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A Neutron port, for an address that outlives its server.
+        description: A Port is a Neutron port, for an address that outlives its server.
         properties:
           apiVersion:
             type: string
@@ -60,8 +60,8 @@ spec:
                 properties:
                   name:
                     default: openstack
-                    description: A Secret in this namespace, with the keys `clouds.yaml`, `cloudName`
-                      and `cacert`.
+                    description: The credentials are in the Secret of this name, in the same namespace.
+                      It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -69,23 +69,26 @@ spec:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: The cloud in `clouds.yaml`. By default the key `cloudName`, or the only
-                      one.
+                    description: This entry of `clouds.yaml` is used. The default is the one that the
+                      Secret's key `cloudName` names, or else the only one.
                 type: object
-                description: The credentials. They may change, but not to another project.
+                description: This names the credentials. They may change, but not to those of another
+                  project.
               region:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default that of `clouds.yaml`. What has been made cannot move to another.
+                description: The resources are made in this region, and cannot move to another. The default
+                  is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: If it is given, the credentials must be for this project.
+                description: If this is set, the credentials must be for the project with this ID.
               deletionPolicy:
                 default: Delete
-                description: What becomes of its resources when this object is deleted.
+                description: This says whether the cloud resources are deleted or retained when the object
+                  is deleted.
                 enum:
                 - Delete
                 - Retain
@@ -94,36 +97,37 @@ spec:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default that of its object or instance.
+                description: The port gets this name. By default it is named after its object or its instance.
               description:
                 maxLength: 160
                 type: string
-                description: Ebbtide's marker is added to it.
+                description: The port gets this description, followed by Ebbtide's marker.
               networkId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: Its network. A change replaces the port, with consent.
+                description: The port is on the network with this ID. A change replaces the port, once
+                  it is approved.
               network:
                 properties:
                   id:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: Its ID.
+                    description: The resource must have this ID.
                   name:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Its exact name.
+                    description: The resource must have exactly this name.
                   external:
                     type: boolean
-                    description: Whether it is an external network.
+                    description: The network must be external if this is true, and internal if it is false.
                   matchingSubnetCidr:
                     maxLength: 49
                     pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                     type: string
-                    description: It has a subnet with this CIDR.
+                    description: The network must have a subnet with this CIDR.
                   tags:
                     items:
                       maxLength: 60
@@ -131,12 +135,13 @@ spec:
                       type: string
                     maxItems: 40
                     type: array
-                    description: It has all of these.
+                    description: The network must have all of these tags.
                 type: object
-                description: The same, by look-up.
+                description: The port is on the network that this look-up finds. A change replaces the
+                  port, once it is approved.
               adminStateUp:
                 type: boolean
-                description: By default true.
+                description: The port is switched off if this is false. The default is true.
               fixedIps:
                 items:
                   properties:
@@ -144,41 +149,42 @@ spec:
                       maxLength: 64
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
-                      description: The subnet.
+                      description: The address is taken from the subnet with this ID.
                     subnet:
                       properties:
                         id:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its ID.
+                          description: The resource must have this ID.
                         name:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: Its exact name.
+                          description: The resource must have exactly this name.
                         cidr:
                           maxLength: 49
                           pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                           type: string
-                          description: Its CIDR. It is looked for within the network that is given beside
-                            it.
+                          description: The subnet must have this CIDR. If a network is given beside this
+                            look-up, only that network is searched.
                         networkId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: Its network, where none is given beside it.
+                          description: The subnet must be in the network with this ID, unless a network
+                            is given beside this look-up.
                         ipVersion:
                           enum:
                           - 4
                           - 6
                           type: integer
-                          description: Its IP version.
+                          description: The subnet must have this IP version.
                         gatewayIp:
                           maxLength: 45
                           pattern: ^[0-9A-Fa-f.:]+$
                           type: string
-                          description: Its gateway.
+                          description: The subnet must have this gateway address.
                         tags:
                           items:
                             maxLength: 60
@@ -186,24 +192,24 @@ spec:
                             type: string
                           maxItems: 40
                           type: array
-                          description: It has all of these.
+                          description: The subnet must have all of these tags.
                       type: object
-                      description: The same, by look-up.
+                      description: The address is taken from the subnet that this look-up finds.
                     ipAddress:
                       maxLength: 45
                       pattern: ^[0-9A-Fa-f.:]+$
                       type: string
-                      description: By default a free one.
+                      description: The port gets this address. By default Neutron chooses a free one.
                   type: object
                   x-kubernetes-validations:
                   - message: give at most one of subnetId, subnet
                     rule: '(has(self.subnetId) ? 1 : 0) + (has(self.subnet) ? 1 : 0) <= 1'
                 maxItems: 16
                 type: array
-                description: By default Neutron chooses.
+                description: The port gets these addresses. By default Neutron chooses them.
               noFixedIp:
                 type: boolean
-                description: Whether it has no address.
+                description: The port gets no address if this is true.
               securityGroupIds:
                 items:
                   maxLength: 64
@@ -211,25 +217,29 @@ spec:
                   type: string
                 maxItems: 32
                 type: array
-                description: With no groups here or on its instance, it gets the project's default one.
+                description: The port gets the security groups with these IDs. If neither the port nor
+                  its instance names a group, it gets the project's default group.
               securityGroups:
                 items:
+                  description: This names a resource by its ID, by its name, or by the Ebbtide object
+                    that manages it.
                   properties:
                     id:
                       maxLength: 64
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
-                      description: Its ID.
+                      description: The resource must have this ID.
                     name:
                       maxLength: 255
                       minLength: 1
                       type: string
-                      description: Its exact name.
+                      description: The resource must have exactly this name.
                     ref:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
-                      description: An object of Ebbtide's in this namespace.
+                      description: The resource belongs to the Ebbtide object of this name, in the same
+                        namespace.
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of id, name, ref
@@ -237,56 +247,58 @@ spec:
                       == 1'
                 maxItems: 32
                 type: array
-                description: More groups, by reference or name.
+                description: These security groups are added to those in `securityGroupIds`. Each is given
+                  by ID, name or reference.
               noSecurityGroups:
                 type: boolean
-                description: Whether it has none at all.
+                description: The port gets no security group at all if this is true.
               portSecurityEnabled:
                 type: boolean
-                description: By default as its network has it.
+                description: This switches port security on or off. The default is the network's setting.
               allowedAddressPairs:
                 items:
                   properties:
                     ipAddress:
-                      description: An address or a CIDR.
+                      description: The port may send from this address or CIDR.
                       maxLength: 49
                       pattern: ^[0-9A-Fa-f.:/]+$
                       type: string
                     macAddress:
                       pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                       type: string
-                      description: By default the port's.
+                      description: The port may use this MAC address with that IP address. The default
+                        is the port's own MAC address.
                   required:
                   - ipAddress
                   type: object
                 maxItems: 32
                 type: array
-                description: Other addresses that it may send from.
+                description: The port may send from these addresses besides its own.
               macAddress:
                 pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                 type: string
-                description: A change replaces the port, with consent.
+                description: The port gets this MAC address. A change replaces the port, once it is approved.
               dnsName:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: If the cloud has the DNS extension.
+                description: The port gets this DNS name. The cloud must have Neutron's DNS extension.
               extraDhcpOptions:
                 items:
                   properties:
                     name:
-                      description: Such as `mtu`.
+                      description: This is the name of the DHCP option, such as `mtu`.
                       maxLength: 255
                       minLength: 1
                       type: string
                     value:
-                      description: Its value.
+                      description: This is the value of the DHCP option.
                       maxLength: 255
                       minLength: 1
                       type: string
                     ipVersion:
                       default: 4
-                      description: Which DHCP it is for.
+                      description: The option is sent by the DHCP server of this IP version.
                       enum:
                       - 4
                       - 6
@@ -297,40 +309,44 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
-                description: For this port alone.
+                description: These DHCP options apply to this port alone.
               binding:
                 properties:
                   hostId:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: For administrators.
+                    description: The port is bound to this host. Only administrators may set this.
                   profile:
                     type: object
-                    description: For administrators.
+                    description: This binding profile is passed to Neutron's driver. Only administrators
+                      may set this.
                     x-kubernetes-preserve-unknown-fields: true
                   vnicType:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Such as `direct`.
+                    description: The port gets this type of virtual interface, such as `direct`.
                 type: object
-                description: Set at its creation.
+                description: This says how the port is bound to a host. It is used only when the port
+                  is created.
               deviceId:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: Set at its creation.
+                description: The port belongs to the device with this ID. This is used only when the port
+                  is created.
               deviceOwner:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: Set at its creation.
+                description: The port belongs to this type of device. This is used only when the port
+                  is created.
               qosPolicyId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: Its QoS policy.
+                description: The port gets the QoS policy with this ID.
               tags:
                 items:
                   maxLength: 60
@@ -338,11 +354,11 @@ spec:
                   type: string
                 maxItems: 40
                 type: array
-                description: Without this field, its tags are left alone.
+                description: The port has exactly these tags. Without this field, its tags are left alone.
               valueSpecs:
                 maxProperties: 32
                 type: object
-                description: More fields for the request that creates it.
+                description: These fields are added to the request that creates the port.
                 additionalProperties:
                   maxLength: 255
                   minLength: 1
@@ -355,20 +371,21 @@ spec:
                         maxLength: 64
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
-                        description: Its ID.
+                        description: The resource must have this ID.
                       name:
                         maxLength: 255
                         minLength: 1
                         type: string
-                        description: Its exact name.
+                        description: The resource must have exactly this name.
                       external:
                         type: boolean
-                        description: Whether it is an external network.
+                        description: The network must be external if this is true, and internal if it
+                          is false.
                       matchingSubnetCidr:
                         maxLength: 49
                         pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                         type: string
-                        description: It has a subnet with this CIDR.
+                        description: The network must have a subnet with this CIDR.
                       tags:
                         items:
                           maxLength: 60
@@ -376,23 +393,24 @@ spec:
                           type: string
                         maxItems: 40
                         type: array
-                        description: It has all of these.
+                        description: The network must have all of these tags.
                     type: object
-                    description: The external network. By default the only one.
+                    description: The floating IP is taken from this external network. By default the cloud's
+                      only external network is used.
                   address:
                     maxLength: 45
                     pattern: ^[0-9A-Fa-f.:]+$
                     type: string
-                    description: A particular address, if the cloud lets you choose.
+                    description: The floating IP gets this address, if the cloud lets you choose.
                 type: object
-                description: A floating IP that leads to it.
+                description: If this is set, the port gets a floating IP.
             type: object
             x-kubernetes-validations:
             - message: give at most one of fixedIps, noFixedIp
               rule: '(has(self.fixedIps) ? 1 : 0) + (has(self.noFixedIp) ? 1 : 0) <= 1'
             - message: give exactly one of networkId, network
               rule: '(has(self.networkId) ? 1 : 0) + (has(self.network) ? 1 : 0) == 1'
-            description: Its network and addresses.
+            description: The spec gives the port's network and addresses.
           status:
             properties:
               observedGeneration:
@@ -439,72 +457,78 @@ spec:
                 x-kubernetes-list-type: map
               id:
                 type: string
-                description: The ID of its main resource.
+                description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The project and region that its resources are in.
+                description: The object's resources were made under this cluster name, and are in this
+                  project and region.
                 type: string
               types:
-                description: The types of resource that it may have made.
+                description: The object may have made resources of these types.
                 items:
                   type: string
                 type: array
               resources:
-                description: Its resources, by the last word of their markers.
+                description: This records each of the object's resources, under the last word of the resource's
+                  marker.
                 type: object
                 additionalProperties:
+                  description: This records one cloud resource of an object.
                   properties:
                     type:
-                      description: What it is.
+                      description: This is the type of the resource, such as `server` or `port`.
                       type: string
                     id:
-                      description: Its ID.
+                      description: This is the resource's ID in OpenStack.
                       type: string
                     owner:
-                      description: The UID in its marker, once that has been this object's.
+                      description: This is the UID in the resource's marker, once that has been this object's
+                        UID.
                       type: string
                     asked:
-                      description: A digest of the generation and retry that created it.
+                      description: This is a digest of the generation and the `ebbtide.io/reconcile-at`
+                        value at which the resource was created.
                       type: string
                     doomed:
-                      description: Whether Ebbtide is deleting it.
+                      description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: The ports and volumes that Ebbtide attached to it.
+                      description: Ebbtide attached the ports and volumes with these IDs to the server.
                       items:
                         type: string
                       type: array
                     sent:
+                      description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
                         request:
-                          description: A digest of it.
+                          description: This digest identifies the request.
                           type: string
                         time:
-                          description: When it was last sent.
+                          description: The request was last sent at this time.
                           format: date-time
                           type: string
                         times:
-                          description: How often.
+                          description: The request has been sent this many times.
                           type: integer
                       required:
                       - request
                       - time
                       type: object
-                      description: A request whose effect has yet to show.
                     repairs:
-                      description: The last update that was sent because it, or one of its members, is
-                        in ERROR.
+                      description: These are the last updates that were sent because the resource, or
+                        one of its members, is in ERROR.
                       type: object
                       additionalProperties:
+                        description: This is the form in which the status stores a `RetryState`.
                         properties:
                           request:
-                            description: A digest of it.
+                            description: This digest identifies the request.
                             type: string
                           time:
-                            description: When it was last sent.
+                            description: The request was last sent at this time.
                             format: date-time
                             type: string
                           times:
-                            description: How often.
+                            description: The request has been sent this many times.
                             type: integer
                         required:
                         - request
@@ -513,25 +537,25 @@ spec:
                     failedAt:
                       format: date-time
                       type: string
-                      description: When Ebbtide first saw this part of a load balancer in ERROR, until
-                        it has recovered.
+                      description: Ebbtide first saw this part of a load balancer in ERROR at this time.
+                        The field is removed when the part recovers.
                   required:
                   - type
                   - id
                   type: object
               addresses:
-                description: Its fixed addresses.
+                description: These are the port's fixed addresses.
                 items:
                   type: string
                 type: array
               macAddress:
                 type: string
-                description: Its MAC address.
+                description: This is the port's MAC address.
               floatingIP:
                 type: string
-                description: Its floating IP.
+                description: This is the address of the port's floating IP.
             type: object
-            description: What the operator last saw.
+            description: The status reports what the operator last saw.
             default:
               observedGeneration: -1
         required:

@@ -43,7 +43,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A Neutron security group.
+        description: A SecurityGroup is a Neutron security group with exactly the rules of its spec.
         properties:
           apiVersion:
             type: string
@@ -57,8 +57,8 @@ spec:
                 properties:
                   name:
                     default: openstack
-                    description: A Secret in this namespace, with the keys `clouds.yaml`, `cloudName`
-                      and `cacert`.
+                    description: The credentials are in the Secret of this name, in the same namespace.
+                      It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -66,23 +66,26 @@ spec:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: The cloud in `clouds.yaml`. By default the key `cloudName`, or the only
-                      one.
+                    description: This entry of `clouds.yaml` is used. The default is the one that the
+                      Secret's key `cloudName` names, or else the only one.
                 type: object
-                description: The credentials. They may change, but not to another project.
+                description: This names the credentials. They may change, but not to those of another
+                  project.
               region:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default that of `clouds.yaml`. What has been made cannot move to another.
+                description: The resources are made in this region, and cannot move to another. The default
+                  is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: If it is given, the credentials must be for this project.
+                description: If this is set, the credentials must be for the project with this ID.
               deletionPolicy:
                 default: Delete
-                description: What becomes of its resources when this object is deleted.
+                description: This says whether the cloud resources are deleted or retained when the object
+                  is deleted.
                 enum:
                 - Delete
                 - Retain
@@ -91,14 +94,15 @@ spec:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default the object's.
+                description: The security group gets this name. The default is the object's name.
               description:
                 maxLength: 160
                 type: string
-                description: Ebbtide's marker is added to it.
+                description: The security group gets this description, followed by Ebbtide's marker.
               stateful:
                 type: boolean
-                description: By default true. It can change only while no port has the group.
+                description: The security group is stateless if this is false. The default is true, and
+                  it can change only while no port has the group.
               tags:
                 items:
                   maxLength: 60
@@ -106,56 +110,61 @@ spec:
                   type: string
                 maxItems: 40
                 type: array
-                description: Without this field, its tags are left alone.
+                description: The security group has exactly these tags. Without this field, its tags are
+                  left alone.
               allowSelfIPv4:
                 default: false
-                description: Anything from the group's own ports.
+                description: If this is true, all IPv4 traffic from the group's own ports may come in.
                 type: boolean
               allowSelfIPv6:
                 default: false
-                description: Anything from the group's own ports.
+                description: If this is true, all IPv6 traffic from the group's own ports may come in.
                 type: boolean
               allowIngressAllIPv4:
                 default: false
-                description: Anything from anywhere.
+                description: If this is true, all IPv4 traffic from anywhere may come in.
                 type: boolean
               allowIngressAllIPv6:
                 default: false
-                description: Anything from anywhere.
+                description: If this is true, all IPv6 traffic from anywhere may come in.
                 type: boolean
               allowEgressAllIPv4:
                 default: false
-                description: Anything to anywhere.
+                description: If this is true, all IPv4 traffic may go out.
                 type: boolean
               allowEgressAllIPv6:
                 default: false
-                description: Anything to anywhere.
+                description: If this is true, all IPv6 traffic may go out.
                 type: boolean
               rules:
                 properties:
                   ingress:
-                    description: What may come in.
+                    description: These rules say what traffic may come in.
                     items:
                       properties:
                         protocol:
                           pattern: ^[A-Za-z0-9-]{1,20}$
                           type: string
-                          description: A name, or a number in quotes. By default any.
+                          description: The rule allows this IP protocol, given as a name or as a number
+                            in quotes. By default it allows any protocol.
                         port:
                           maximum: 65535
                           minimum: 0
                           type: integer
-                          description: One port. Unless it is 0, it wins over the range.
+                          description: The rule allows this one port. Unless this is 0, `portRangeMin`
+                            and `portRangeMax` are ignored.
                         portRangeMin:
                           maximum: 65535
                           minimum: 0
                           type: integer
-                          description: For ICMP, the type.
+                          description: This is the lowest port that the rule allows. For ICMP it is the
+                            type.
                         portRangeMax:
                           maximum: 65535
                           minimum: 0
                           type: integer
-                          description: For ICMP, the code.
+                          description: This is the highest port that the rule allows. For ICMP it is the
+                            code.
                         remoteIpPrefix:
                           items:
                             maxLength: 49
@@ -164,51 +173,55 @@ spec:
                           maxItems: 100
                           minItems: 1
                           type: array
-                          description: One rule is made for each. With no remote at all, the rule is for
-                            everybody.
+                          description: The rule allows these CIDRs, and becomes one Neutron rule for each.
+                            A rule with no remote of any sort allows every address.
                         remoteGroupId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: The ports of this group.
+                          description: The rule allows the ports of the security group with this ID.
                         remoteGroup:
+                          description: The rule allows the ports of this security group, which is given
+                            by ID, name or reference.
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: An object of Ebbtide's in this namespace.
+                              description: The resource belongs to the Ebbtide object of this name, in
+                                the same namespace.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                               ? 1 : 0) == 1'
-                          description: The same, by reference or name.
                         remoteAddressGroupId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: The addresses of this address group.
+                          description: The rule allows the addresses of the address group with this ID.
                         ethertype:
                           enum:
                           - IPv4
                           - IPv6
                           type: string
-                          description: By default that of each prefix, or IPv4.
+                          description: The rule is for this IP version. The default is the version of
+                            each prefix, or else IPv4.
                         description:
                           maxLength: 255
                           type: string
-                          description: Set when the rule is made. A change to it alone does nothing.
+                          description: The rule gets this description when it is created. A change of
+                            the description alone has no effect.
                       type: object
                       x-kubernetes-validations:
                       - message: ports need a protocol
@@ -220,28 +233,33 @@ spec:
                     maxItems: 200
                     type: array
                   egress:
-                    description: What may go out. With no rule and no flag, nothing may.
+                    description: These rules say what traffic may go out. With no rule here and no `allowEgressAll`
+                      flag, nothing may go out.
                     items:
                       properties:
                         protocol:
                           pattern: ^[A-Za-z0-9-]{1,20}$
                           type: string
-                          description: A name, or a number in quotes. By default any.
+                          description: The rule allows this IP protocol, given as a name or as a number
+                            in quotes. By default it allows any protocol.
                         port:
                           maximum: 65535
                           minimum: 0
                           type: integer
-                          description: One port. Unless it is 0, it wins over the range.
+                          description: The rule allows this one port. Unless this is 0, `portRangeMin`
+                            and `portRangeMax` are ignored.
                         portRangeMin:
                           maximum: 65535
                           minimum: 0
                           type: integer
-                          description: For ICMP, the type.
+                          description: This is the lowest port that the rule allows. For ICMP it is the
+                            type.
                         portRangeMax:
                           maximum: 65535
                           minimum: 0
                           type: integer
-                          description: For ICMP, the code.
+                          description: This is the highest port that the rule allows. For ICMP it is the
+                            code.
                         remoteIpPrefix:
                           items:
                             maxLength: 49
@@ -250,51 +268,55 @@ spec:
                           maxItems: 100
                           minItems: 1
                           type: array
-                          description: One rule is made for each. With no remote at all, the rule is for
-                            everybody.
+                          description: The rule allows these CIDRs, and becomes one Neutron rule for each.
+                            A rule with no remote of any sort allows every address.
                         remoteGroupId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: The ports of this group.
+                          description: The rule allows the ports of the security group with this ID.
                         remoteGroup:
+                          description: The rule allows the ports of this security group, which is given
+                            by ID, name or reference.
                           properties:
                             id:
                               maxLength: 64
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
-                              description: Its ID.
+                              description: The resource must have this ID.
                             name:
                               maxLength: 255
                               minLength: 1
                               type: string
-                              description: Its exact name.
+                              description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: An object of Ebbtide's in this namespace.
+                              description: The resource belongs to the Ebbtide object of this name, in
+                                the same namespace.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
                             rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
                               ? 1 : 0) == 1'
-                          description: The same, by reference or name.
                         remoteAddressGroupId:
                           maxLength: 64
                           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
-                          description: The addresses of this address group.
+                          description: The rule allows the addresses of the address group with this ID.
                         ethertype:
                           enum:
                           - IPv4
                           - IPv6
                           type: string
-                          description: By default that of each prefix, or IPv4.
+                          description: The rule is for this IP version. The default is the version of
+                            each prefix, or else IPv4.
                         description:
                           maxLength: 255
                           type: string
-                          description: Set when the rule is made. A change to it alone does nothing.
+                          description: The rule gets this description when it is created. A change of
+                            the description alone has no effect.
                       type: object
                       x-kubernetes-validations:
                       - message: ports need a protocol
@@ -306,10 +328,10 @@ spec:
                     maxItems: 200
                     type: array
                 type: object
-                description: Besides those of the flags. Any other rule is removed, the cloud's default
-                  ones too.
+                description: The group has these rules and those of the `allow` flags. Every other rule
+                  is removed, including the cloud's default ones.
             type: object
-            description: What it allows.
+            description: The spec says what traffic the security group allows.
             default:
               deletionPolicy: Delete
               allowSelfIPv4: false
@@ -364,72 +386,78 @@ spec:
                 x-kubernetes-list-type: map
               id:
                 type: string
-                description: The ID of its main resource.
+                description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The project and region that its resources are in.
+                description: The object's resources were made under this cluster name, and are in this
+                  project and region.
                 type: string
               types:
-                description: The types of resource that it may have made.
+                description: The object may have made resources of these types.
                 items:
                   type: string
                 type: array
               resources:
-                description: Its resources, by the last word of their markers.
+                description: This records each of the object's resources, under the last word of the resource's
+                  marker.
                 type: object
                 additionalProperties:
+                  description: This records one cloud resource of an object.
                   properties:
                     type:
-                      description: What it is.
+                      description: This is the type of the resource, such as `server` or `port`.
                       type: string
                     id:
-                      description: Its ID.
+                      description: This is the resource's ID in OpenStack.
                       type: string
                     owner:
-                      description: The UID in its marker, once that has been this object's.
+                      description: This is the UID in the resource's marker, once that has been this object's
+                        UID.
                       type: string
                     asked:
-                      description: A digest of the generation and retry that created it.
+                      description: This is a digest of the generation and the `ebbtide.io/reconcile-at`
+                        value at which the resource was created.
                       type: string
                     doomed:
-                      description: Whether Ebbtide is deleting it.
+                      description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: The ports and volumes that Ebbtide attached to it.
+                      description: Ebbtide attached the ports and volumes with these IDs to the server.
                       items:
                         type: string
                       type: array
                     sent:
+                      description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
                         request:
-                          description: A digest of it.
+                          description: This digest identifies the request.
                           type: string
                         time:
-                          description: When it was last sent.
+                          description: The request was last sent at this time.
                           format: date-time
                           type: string
                         times:
-                          description: How often.
+                          description: The request has been sent this many times.
                           type: integer
                       required:
                       - request
                       - time
                       type: object
-                      description: A request whose effect has yet to show.
                     repairs:
-                      description: The last update that was sent because it, or one of its members, is
-                        in ERROR.
+                      description: These are the last updates that were sent because the resource, or
+                        one of its members, is in ERROR.
                       type: object
                       additionalProperties:
+                        description: This is the form in which the status stores a `RetryState`.
                         properties:
                           request:
-                            description: A digest of it.
+                            description: This digest identifies the request.
                             type: string
                           time:
-                            description: When it was last sent.
+                            description: The request was last sent at this time.
                             format: date-time
                             type: string
                           times:
-                            description: How often.
+                            description: The request has been sent this many times.
                             type: integer
                         required:
                         - request
@@ -438,17 +466,17 @@ spec:
                     failedAt:
                       format: date-time
                       type: string
-                      description: When Ebbtide first saw this part of a load balancer in ERROR, until
-                        it has recovered.
+                      description: Ebbtide first saw this part of a load balancer in ERROR at this time.
+                        The field is removed when the part recovers.
                   required:
                   - type
                   - id
                   type: object
               ruleCount:
                 type: integer
-                description: How many rules it has in Neutron.
+                description: The security group has this many rules in Neutron.
             type: object
-            description: What the operator last saw.
+            description: The status reports what the operator last saw.
             default:
               observedGeneration: -1
         required:

@@ -46,7 +46,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A Cinder volume, for a disk that outlives its server.
+        description: A Volume is a Cinder volume, for a disk that outlives its server.
         properties:
           apiVersion:
             type: string
@@ -60,8 +60,8 @@ spec:
                 properties:
                   name:
                     default: openstack
-                    description: A Secret in this namespace, with the keys `clouds.yaml`, `cloudName`
-                      and `cacert`.
+                    description: The credentials are in the Secret of this name, in the same namespace.
+                      It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -69,23 +69,25 @@ spec:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: The cloud in `clouds.yaml`. By default the key `cloudName`, or the only
-                      one.
+                    description: This entry of `clouds.yaml` is used. The default is the one that the
+                      Secret's key `cloudName` names, or else the only one.
                 type: object
-                description: The credentials. They may change, but not to another project.
+                description: This names the credentials. They may change, but not to those of another
+                  project.
               region:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default that of `clouds.yaml`. What has been made cannot move to another.
+                description: The resources are made in this region, and cannot move to another. The default
+                  is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: If it is given, the credentials must be for this project.
+                description: If this is set, the credentials must be for the project with this ID.
               deletionPolicy:
                 default: Retain
-                description: What becomes of the volume when this object is deleted.
+                description: This says whether the volume is retained or deleted when the object is deleted.
                 enum:
                 - Retain
                 - Delete
@@ -94,29 +96,30 @@ spec:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: By default that of its object or instance.
+                description: The volume gets this name. By default it is named after its object or its
+                  instance.
               description:
                 maxLength: 255
                 type: string
-                description: Its description.
+                description: The volume gets this description.
               size:
-                description: In GiB. It can grow, but not shrink.
+                description: The volume has this size in GiB. It can grow, but not shrink.
                 minimum: 1
                 type: integer
               volumeType:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: A name or ID. A change retypes it.
+                description: The volume has the type with this name or ID. A change retypes the volume.
               availabilityZone:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: It cannot be changed.
+                description: The volume is made in this availability zone, and cannot move to another.
               metadata:
                 maxProperties: 100
                 type: object
-                description: Ebbtide's marker is added to it.
+                description: The volume gets this metadata, and Ebbtide's marker besides.
                 additionalProperties:
                   maxLength: 255
                   type: string
@@ -124,29 +127,30 @@ spec:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: An image to fill it from. Like the other sources, it is read only at its
-                  creation.
+                description: The volume is filled from the image with this ID. This is used only when
+                  the volume is created.
               image:
                 properties:
                   id:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: Its ID.
+                    description: The resource must have this ID.
                   name:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Its exact name.
+                    description: The resource must have exactly this name.
                   nameRegex:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Found anywhere in its name, in RE2's syntax.
+                    description: This regular expression, in RE2's syntax, must match somewhere in the
+                      image's name.
                   mostRecent:
                     type: boolean
-                    description: Of several, take the newest. What exists keeps the image that it was
-                      made from.
+                    description: If this is true and several images match, the newest is used. An existing
+                      resource keeps the image that it was made from.
                   visibility:
                     enum:
                     - public
@@ -154,12 +158,12 @@ spec:
                     - shared
                     - community
                     type: string
-                    description: Its visibility.
+                    description: The image must have this visibility.
                   owner:
                     maxLength: 64
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
-                    description: The project that owns it.
+                    description: The image must belong to the project with this ID.
                   tags:
                     items:
                       maxLength: 60
@@ -167,73 +171,76 @@ spec:
                       type: string
                     maxItems: 40
                     type: array
-                    description: It has all of these.
+                    description: The image must have all of these tags.
                   properties:
                     maxProperties: 100
                     type: object
-                    description: It has all of these.
+                    description: The image must have all of these properties.
                     additionalProperties:
                       maxLength: 255
                       type: string
                   hidden:
                     type: boolean
-                    description: Look among hidden images instead.
+                    description: If this is true, hidden images are searched instead of the others.
                   diskFormat:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Such as `qcow2`.
+                    description: The image must have this disk format, such as `qcow2`.
                   containerFormat:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: Such as `bare`.
+                    description: The image must have this container format, such as `bare`.
                   sizeMin:
                     minimum: 0
                     type: integer
-                    description: In bytes.
+                    description: The image must have at least this many bytes.
                   sizeMax:
                     minimum: 0
                     type: integer
-                    description: In bytes.
+                    description: The image must have at most this many bytes.
                 type: object
                 x-kubernetes-validations:
                 - message: give at most one of id, name, nameRegex
                   rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.nameRegex) ? 1
                     : 0) <= 1'
-                description: The same, by look-up.
+                description: The volume is filled from the image that this look-up finds. This is used
+                  only when the volume is created.
               snapshotId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: A snapshot to fill it from.
+                description: The volume is filled from the snapshot with this ID when it is created.
               sourceVolId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: A volume to copy.
+                description: The volume is created as a copy of the volume with this ID.
               backupId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: A backup to restore.
+                description: The volume is restored from the backup with this ID when it is created.
               consistencyGroupId:
                 maxLength: 64
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-                description: Set at its creation.
+                description: The volume joins the consistency group with this ID when it is created.
               enableOnlineResize:
                 type: boolean
-                description: Whether it may grow while it is attached. By default true.
+                description: The volume may grow while it is attached, unless this is false.
               volumeRetypePolicy:
                 enum:
                 - never
                 - on-demand
                 type: string
-                description: Whether a retype may move it to another back end. By default never.
+                description: A retype may move the volume to another back end if this is `on-demand`.
+                  The default is `never`.
               schedulerHints:
                 type: object
-                description: For Cinder's scheduler, under its own names.
+                description: These hints are passed to Cinder's scheduler, under the names that Cinder
+                  uses.
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - size
@@ -257,7 +264,7 @@ spec:
             - message: give at most one of imageId, image, snapshotId, sourceVolId, backupId
               rule: '(has(self.imageId) ? 1 : 0) + (has(self.image) ? 1 : 0) + (has(self.snapshotId) ?
                 1 : 0) + (has(self.sourceVolId) ? 1 : 0) + (has(self.backupId) ? 1 : 0) <= 1'
-            description: Its size and source.
+            description: The spec gives the volume's size and source.
           status:
             properties:
               observedGeneration:
@@ -304,72 +311,78 @@ spec:
                 x-kubernetes-list-type: map
               id:
                 type: string
-                description: The ID of its main resource.
+                description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The project and region that its resources are in.
+                description: The object's resources were made under this cluster name, and are in this
+                  project and region.
                 type: string
               types:
-                description: The types of resource that it may have made.
+                description: The object may have made resources of these types.
                 items:
                   type: string
                 type: array
               resources:
-                description: Its resources, by the last word of their markers.
+                description: This records each of the object's resources, under the last word of the resource's
+                  marker.
                 type: object
                 additionalProperties:
+                  description: This records one cloud resource of an object.
                   properties:
                     type:
-                      description: What it is.
+                      description: This is the type of the resource, such as `server` or `port`.
                       type: string
                     id:
-                      description: Its ID.
+                      description: This is the resource's ID in OpenStack.
                       type: string
                     owner:
-                      description: The UID in its marker, once that has been this object's.
+                      description: This is the UID in the resource's marker, once that has been this object's
+                        UID.
                       type: string
                     asked:
-                      description: A digest of the generation and retry that created it.
+                      description: This is a digest of the generation and the `ebbtide.io/reconcile-at`
+                        value at which the resource was created.
                       type: string
                     doomed:
-                      description: Whether Ebbtide is deleting it.
+                      description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: The ports and volumes that Ebbtide attached to it.
+                      description: Ebbtide attached the ports and volumes with these IDs to the server.
                       items:
                         type: string
                       type: array
                     sent:
+                      description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
                         request:
-                          description: A digest of it.
+                          description: This digest identifies the request.
                           type: string
                         time:
-                          description: When it was last sent.
+                          description: The request was last sent at this time.
                           format: date-time
                           type: string
                         times:
-                          description: How often.
+                          description: The request has been sent this many times.
                           type: integer
                       required:
                       - request
                       - time
                       type: object
-                      description: A request whose effect has yet to show.
                     repairs:
-                      description: The last update that was sent because it, or one of its members, is
-                        in ERROR.
+                      description: These are the last updates that were sent because the resource, or
+                        one of its members, is in ERROR.
                       type: object
                       additionalProperties:
+                        description: This is the form in which the status stores a `RetryState`.
                         properties:
                           request:
-                            description: A digest of it.
+                            description: This digest identifies the request.
                             type: string
                           time:
-                            description: When it was last sent.
+                            description: The request was last sent at this time.
                             format: date-time
                             type: string
                           times:
-                            description: How often.
+                            description: The request has been sent this many times.
                             type: integer
                         required:
                         - request
@@ -378,20 +391,20 @@ spec:
                     failedAt:
                       format: date-time
                       type: string
-                      description: When Ebbtide first saw this part of a load balancer in ERROR, until
-                        it has recovered.
+                      description: Ebbtide first saw this part of a load balancer in ERROR at this time.
+                        The field is removed when the part recovers.
                   required:
                   - type
                   - id
                   type: object
               size:
                 type: integer
-                description: In GiB.
+                description: This is the volume's size in GiB.
               state:
                 type: string
-                description: Its status in Cinder, as of the last resync.
+                description: This is the volume's status in Cinder, as of the last resync.
             type: object
-            description: What the operator last saw.
+            description: The status reports what the operator last saw.
             default:
               observedGeneration: -1
         required:
