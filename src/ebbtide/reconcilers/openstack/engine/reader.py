@@ -121,7 +121,7 @@ class ResourceReader:
                 return False
             known = index.all_ids()
             listed = await self._list(type_, type_.project_query(self._project))
-            owners = {raw["id"]: mark.owner for raw in listed if (mark := type_.marker_of(raw))}
+            owners = {raw["id"]: marker.owner for raw in listed if (marker := type_.marker_of(raw))}
             index.refill(owners, size=len(listed), began=now, known_before=known)
         self._has_attached.add(type_)
         return True
@@ -138,22 +138,21 @@ class ResourceReader:
 
         # The index lacks what another process has made since the last list. So nothing is created,
         # and no deletion ends, before the cloud has been asked for it by name.
-        marks = filter(None, map(type_.marker_of, found.values()))
-        filled = () if self._ctx.obj.is_deleting else {mark.slot for mark in marks}
+        markers = filter(None, map(type_.marker_of, found.values()))
+        filled = () if self._ctx.obj.is_deleting else {marker.slot for marker in markers}
         slots = {slot_of(type_.name, key): name for key, name in planned.items()}
         sought = {slot: name for slot, name in slots.items() if slot not in filled}
         if type_ is FLOATING_IP:  # It has no name, and its description is the marker alone.
-            await self._list_matching(
-                type_, "description", [str(owned.marker_for(s)) for s in sought]
-            )
+            descriptions = [str(owned.marker_for(slot)) for slot in sought]
+            await self._list_matching(type_, "description", descriptions)
         elif type_ is VOLUME:  # Cinder takes one value for a filter.
             for name in sorted(set(sought.values())):
                 await self._list(type_, {"name": name})
         else:
             await self._list_matching(type_, "name", sought.values())
         for raw in found.values():
-            if mark := type_.marker_of(raw):
-                index.add(mark.owner, raw["id"])
+            if marker := type_.marker_of(raw):
+                index.add(marker.owner, raw["id"])
 
     async def _read_each(self, type_: ResourceType, ids: Collection[str]) -> None:
         """Read by ID those resources that have not been found yet."""

@@ -74,9 +74,9 @@ class ResourceType:
         """Return the query that lists all of a project's resources."""
         return {"project_id": project}
 
-    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
+    def with_marker(self, wanted: Json, marker: MarkerLine) -> Json:
         """Return the wanted fields with the marker added."""
-        return wanted | {"description": f"{wanted.get('description', '')} {mark}".lstrip()}
+        return wanted | {"description": f"{wanted.get('description', '')} {marker}".lstrip()}
 
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return MarkerLine.read(raw.get("description"))

@@ -19,8 +19,8 @@ class MarkedInMetadata(ResourceType):
     is_asynchronous = True
     stores_data = True
 
-    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
-        return wanted | {"metadata": wanted.get("metadata", {}) | {MARKER_KEY: str(mark)}}
+    def with_marker(self, wanted: Json, marker: MarkerLine) -> Json:
+        return wanted | {"metadata": wanted.get("metadata", {}) | {MARKER_KEY: str(marker)}}
 
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return MarkerLine.read(raw.get("metadata", {}).get(MARKER_KEY))

@@ -31,9 +31,9 @@ class Servers(MarkedInMetadata):
     def owner_query(self, project: str, owner: str) -> Json:
         return {"tags": tag_of(owner)}
 
-    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
-        return super().with_marker(wanted, mark) | {
-            "tags": sorted({*wanted["tags"], tag_of(mark.owner)})
+    def with_marker(self, wanted: Json, marker: MarkerLine) -> Json:
+        return super().with_marker(wanted, marker) | {
+            "tags": sorted({*wanted["tags"], tag_of(marker.owner)})
         }
 
     def is_gone(self, raw: Json) -> bool:

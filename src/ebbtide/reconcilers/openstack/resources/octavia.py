@@ -19,8 +19,10 @@ class MarkedInTags(ResourceType):
     def owner_query(self, project: str, owner: str) -> Json:
         return {"project_id": project, "tags": tag_of(owner)}
 
-    def with_marker(self, wanted: Json, mark: MarkerLine) -> Json:
-        return wanted | {"tags": sorted({*wanted.get("tags", ()), tag_of(mark.owner), str(mark)})}
+    def with_marker(self, wanted: Json, marker: MarkerLine) -> Json:
+        return wanted | {
+            "tags": sorted({*wanted.get("tags", ()), tag_of(marker.owner), str(marker)})
+        }
 
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return next(filter(None, map(MarkerLine.read, raw.get("tags") or ())), None)

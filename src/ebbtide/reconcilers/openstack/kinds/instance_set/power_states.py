@@ -42,19 +42,12 @@ def next_action(
     """
     if sleep and is_marked_asleep:
         is_down = status in SHELVED or (sleep == "Stop" and status != "ACTIVE")
-        return (
-            None
-            if is_down
-            else _towards("shutoff" if sleep == "Stop" else "shelved_offloaded", status)
-        )
+        down: PowerState = "shutoff" if sleep == "Stop" else "shelved_offloaded"
+        return None if is_down else _towards(down, status)
     if sleep and wanted in (None, "active"):
-        return (
-            ServerAction.MARK
-            if status == "ACTIVE"
-            else None
-            if status in _TO_ACTIVE
-            else ServerAction.WAIT
-        )
+        if status == "ACTIVE":
+            return ServerAction.MARK
+        return None if status in _TO_ACTIVE else ServerAction.WAIT
     target = wanted or ("active" if is_marked_asleep else None)
     if target and (action := _towards(target, status)):
         return action
@@ -68,6 +61,6 @@ def _towards(target: PowerState, status: str) -> ServerAction | None:
         return ServerAction.WAIT
     if target == "shelved_offloaded":
         return ServerAction.SHELVE
-    return _TO_ACTIVE.get(status) or (
-        ServerAction.STOP if target == "shutoff" else ServerAction.PAUSE
-    )
+    if status in _TO_ACTIVE:
+        return _TO_ACTIVE[status]
+    return ServerAction.STOP if target == "shutoff" else ServerAction.PAUSE
