@@ -15,6 +15,12 @@ from tests.support.servers.registry import PASSWORD, USER
 LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 
+async def is_refused(addons, obj, words):
+    """Wait until a HelmOp that has a cluster reports that it has no chart."""
+    await addons.reports(obj, "ChartUnavailable", words, type_="Accepted")
+    await addons.reports(obj, "ErrApplied", words)
+
+
 async def test_with_a_list_of_hosts_helm_fetches_no_schema(addons, files):
     odd = {
         schemas.NAME: json.dumps({"$ref": files.put("schema.json", b"{}")}),
@@ -36,7 +42,7 @@ async def test_a_version_that_does_not_exist_leaves_the_release_alone(addons, cl
     obj = await addons.helm_op(helm={"version": "v1.2.3"})
     for version, words in ("9.x", "matches '9.x'"), ("newest", "'newest' is neither"):
         await addons.edit(obj, helm={"version": version}, wait=None)
-        await addons.reports(obj, "ChartUnavailable", words)
+        await is_refused(addons, obj, words)
         assert await cluster.condition(obj, "Accepted", "status") == "False"
     await addons.edit(obj, helm={"version": "v1.2.3"})
     assert (await addons.shown("version"), await addons.revision()) == ("v1.2.3", 1)
@@ -70,9 +76,9 @@ async def test_a_tarball_with_credentials(addons, cluster, files):
     await addons.start()
     helm = {"repo": "", "chart": addons.repository.publish("3.0.0")}
     obj = await addons.helm_op(helm=helm, helmSecretName="login", wait=None)
-    await addons.reports(obj, "ChartUnavailable", "no Secret login")
+    await is_refused(addons, obj, "no Secret login")
     await cluster.create(secret := addons.secret("login", username="me"))
-    await addons.reports(obj, "ChartUnavailable", "both username and password")
+    await is_refused(addons, obj, "both username and password")
     await cluster.patch(secret, stringData={"password": "pass word\n"})
     await addons.becomes(obj)
     assert await cluster.status(obj, "version") == await addons.shown("version") == "3.0.0"
@@ -110,7 +116,7 @@ async def test_a_registry_with_a_login_and_a_private_ca(addons, cluster, registr
     await addons.start()
     helm = {"repo": f"oci://{registry.host}/charts/demo", "chart": "", "version": "1.x"}
     obj = await addons.helm_op(helm=helm, helmSecretName="login", wait=None)
-    await addons.reports(obj, "ChartUnavailable", "has a certificate that is not trusted")
+    await is_refused(addons, obj, "has a certificate that is not trusted")
     await addons.edit(obj, insecureSkipTLSVerify=True)
     assert await addons.shown("version") == "1.1.0+b2"
 
@@ -118,4 +124,4 @@ async def test_a_registry_with_a_login_and_a_private_ca(addons, cluster, registr
     await addons.edit(obj, insecureSkipTLSVerify=False, helm={"version": "2.0.0"})
     assert await addons.shown("version") == "2.0.0"
     await addons.edit(obj, helm={"version": "3.0.0"}, wait=None)
-    await addons.reports(obj, "ChartUnavailable", "manifests/3.0.0 answered 404")
+    await is_refused(addons, obj, "manifests/3.0.0 answered 404")

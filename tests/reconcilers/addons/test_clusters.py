@@ -278,7 +278,7 @@ async def test_a_cluster_that_waits_for_a_dependency_stops_the_rollout(addons):
     obj = await addons.helm_op(on=["c1", "c2"], rolloutStrategy={"maxUnavailable": 1})
     change = {"helm": {"values": {"color": "blue"}}, "dependsOn": [{"name": "absent"}]}
     await addons.edit(obj, **change, wait=None)
-    await addons.release_reports(obj, "DependenciesNotReady", "absent")
+    await addons.release_reports(obj, "WaitApplied", "[absent")
     await addons.reports(obj, "WaitApplied", "WaitApplied(1)")
     await addons.settles(4)
     assert (await addons.release("c2"))["spec"]["deployment"]["values"] == "{}"

@@ -52,7 +52,7 @@ class NonReadyRelease(StatusModel):
     """These are the first 10 objects of the release that have drifted."""
 
 
-class ReleaseSummary(StatusModel):
+class BundleSummary(StatusModel):
     desired_ready: int | None = None
     """There are this many releases in all."""
     ready: int | None = None
@@ -108,7 +108,7 @@ class FleetStatus(Status):
 
     conditions: Annotated[list[FleetCondition], BY_TYPE] = Field(default_factory=list)  # type: ignore[assignment]
     """These conditions are the operator's latest observations of the object."""
-    summary: ReleaseSummary = Field(default_factory=ReleaseSummary)
+    summary: BundleSummary = Field(default_factory=BundleSummary)
     """This summary counts the releases by their state."""
     resource_counts: ResourceCounts = Field(default_factory=ResourceCounts)
     """This summary counts the objects of all the releases by their state."""

@@ -8,9 +8,9 @@ from pydantic.alias_generators import to_snake
 
 from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease
 from ebbtide.reconcilers.addons.api.status import (
+    BundleSummary,
     NonReadyRelease,
     ReleaseState,
-    ReleaseSummary,
     ResourceCounts,
     ResourceState,
 )
@@ -48,7 +48,7 @@ def message(releases: Sequence[CachedAddonRelease]) -> str:
     return "; ".join(sorted(parts))
 
 
-def summary(releases: Sequence[CachedAddonRelease]) -> ReleaseSummary:
+def summary(releases: Sequence[CachedAddonRelease]) -> BundleSummary:
     """Count the releases by their state, and list the first that are not Ready."""
     counts = Counter(to_snake(release.state[0]) for release in releases)
     behind = [release for release in releases if release.state[0] != "Ready"]
@@ -63,7 +63,7 @@ def summary(releases: Sequence[CachedAddonRelease]) -> ReleaseSummary:
         for release in behind[:MOST_LISTED]
     ]
     totals = {"desired_ready": len(releases), "ready": 0, "non_ready_resources": listed}
-    return ReleaseSummary.model_validate(totals | counts)
+    return BundleSummary.model_validate(totals | counts)
 
 
 def counts(releases: Sequence[CachedAddonRelease]) -> ResourceCounts:
