@@ -131,7 +131,7 @@ async def test_drift_is_reported_can_be_hidden_and_is_corrected(addons, remote):
     assert (await addons.revision(), await addons.runs()) == (2, 1)
 
 
-@pytest.mark.parametrize("keeps", [False, True])
+@pytest.mark.parametrize("keeps", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_a_correction_that_fails_is_reported(addons, remote, keeps):
     await addons.add_cluster()
     await addons.start()
@@ -151,6 +151,7 @@ async def test_a_correction_that_fails_is_reported(addons, remote, keeps):
     await addons.becomes(obj)
 
 
+@pytest.mark.slow
 async def test_an_edit_by_hand_does_not_fail_the_next_upgrade(addons, remote):
     await addons.add_cluster()
     await addons.start()
@@ -162,7 +163,9 @@ async def test_an_edit_by_hand_does_not_fail_the_next_upgrade(addons, remote):
     assert (await addons.shown(), len(await addons.history())) == ("white", 3)
 
 
-@pytest.mark.parametrize(("color", "revision"), [("red", 1), ("blue", 2)])
+@pytest.mark.parametrize(
+    ("color", "revision"), [("red", 1), pytest.param("blue", 2, marks=pytest.mark.slow)]
+)
 async def test_a_release_that_exists_is_adopted(addons, cluster, tmp_path, color, revision):
     (file := tmp_path / "demo.tgz").write_bytes(charts.chart())
     await addons.helm("install", "main", file, "--create-namespace", f"--set=color={color}")
