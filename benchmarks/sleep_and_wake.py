@@ -21,11 +21,11 @@ from rich.table import Table
 
 from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.schedules.decisions.workloads import restore
-from ebbtide.reconcilers.schedules.fieldowners import first_write, second_write
-from ebbtide.reconcilers.schedules.marks import Claim
 from ebbtide.reconcilers.schedules.patches import patch_for
-from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.workloads import DEPLOYMENTS, Workload
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.records.fieldowners import first_write, second_write
+from ebbtide.reconcilers.schedules.records.marks import Claim
+from ebbtide.reconcilers.schedules.targets.workloads import DEPLOYMENTS, Workload
 from ebbtide.sandbox.control_plane import Sandbox
 from ebbtide.watchers.client import FIELD_MANAGER
 from tests.support import objects

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.schedules.caches import Caches
+from ebbtide.reconcilers.schedules.controllers.caches import Caches
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Object
 from tests.support import objects as o
@@ -168,7 +168,7 @@ def test_of_an_area_that_is_off_only_its_declaration_is_imported():
     others = [f"ebbtide.reconcilers.{name}" for name in areas.NAMES if name != areas.DEFAULT]
     script = (
         "import sys; from ebbtide.controlplane.cli import app, run; run.read_all({}); "
-        "import ebbtide.reconcilers.schedules.controllers; print(*sys.modules)"
+        "import ebbtide.reconcilers.schedules.controllers.setup; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {name for name in loaded if name.startswith(("botocore", "openstack", *others))} == {

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate, conditions_from
 from ebbtide.reconcilers.framework.api.status import merge_patch
-from ebbtide.reconcilers.schedules.status import ClusterScheduleStatus
+from ebbtide.reconcilers.schedules.api.status import ClusterScheduleStatus
 from tests.support import objects as o
 from tests.support.clock import at
 from tests.support.schedules.world import merged

@@ -5,28 +5,28 @@ import itertools
 from functools import partial
 
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.schedules.autoscalers import (
+from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar
+from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.api.rules import Schedule
+from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
+from ebbtide.reconcilers.schedules.patches import patch_for
+from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
+from ebbtide.reconcilers.schedules.planning.coverage import Coverage
+from ebbtide.reconcilers.schedules.planning.decide import decide
+from ebbtide.reconcilers.schedules.planning.inventory import Inventory
+from ebbtide.reconcilers.schedules.planning.night import Night
+from ebbtide.reconcilers.schedules.planning.pods import Census
+from ebbtide.reconcilers.schedules.planning.steps import Action, startable
+from ebbtide.reconcilers.schedules.targets.autoscalers import (
     AUTOSCALERS,
     SCALED_OBJECTS,
     Autoscaler,
     ScaledObject,
 )
-from ebbtide.reconcilers.schedules.budgets import BUDGETS, DisruptionBudget
-from ebbtide.reconcilers.schedules.calendars.models import CALENDARS, Calendar
-from ebbtide.reconcilers.schedules.cloud import CloudResource
-from ebbtide.reconcilers.schedules.coverage import Coverage
-from ebbtide.reconcilers.schedules.custom import CustomObject
-from ebbtide.reconcilers.schedules.decide import decide
-from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject
-from ebbtide.reconcilers.schedules.inventory import Inventory
-from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
-from ebbtide.reconcilers.schedules.night import Night
-from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
-from ebbtide.reconcilers.schedules.patches import patch_for
-from ebbtide.reconcilers.schedules.pods import Census
-from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.steps import Action, startable
-from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
+from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.custom import CustomObject
+from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
+from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Resource, key_of
 from ebbtide.watchers.store import Store

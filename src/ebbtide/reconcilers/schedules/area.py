@@ -30,7 +30,7 @@ class SchedulesArea(Area[ScheduleSettings]):
     can_dry_run = True
 
     def kinds(self) -> Sequence[type[CustomResource]]:
-        from ebbtide.reconcilers.schedules.models_list import MODELS
+        from ebbtide.reconcilers.schedules.api.kinds import MODELS
 
         return MODELS
 
@@ -42,7 +42,7 @@ class SchedulesArea(Area[ScheduleSettings]):
     def controllers(
         self, manager: ManagerContext, settings: ScheduleSettings
     ) -> Sequence[Controller]:
-        from ebbtide.reconcilers.schedules.controllers import controllers
+        from ebbtide.reconcilers.schedules.controllers.setup import controllers
 
         return controllers(manager, settings)
 

@@ -1,8 +1,8 @@
 """Says why an object stays awake when its sleep would delete volume claims, and what to do."""
 
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
-from ebbtide.reconcilers.schedules.custom import CustomObject
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules.targets.custom import CustomObject
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
 
 CURE = (
     "Set persistentVolumeClaimRetentionPolicy.whenScaled to Retain, "

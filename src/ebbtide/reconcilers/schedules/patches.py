@@ -10,19 +10,20 @@ from datetime import datetime
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.power.names import POWER
-from ebbtide.reconcilers.schedules import cloud, fields, marks
-from ebbtide.reconcilers.schedules.autoscalers import (
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.records import fields, marks
+from ebbtide.reconcilers.schedules.targets import cloud
+from ebbtide.reconcilers.schedules.targets.autoscalers import (
     DISABLED,
     PAUSED_REPLICAS,
     Autoscaler,
     ScaledObject,
 )
-from ebbtide.reconcilers.schedules.cloud import CloudResource
-from ebbtide.reconcilers.schedules.custom import CustomObject
-from ebbtide.reconcilers.schedules.gitops import GitOpsObject
-from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.switches import SWITCHES
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.custom import CustomObject
+from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
+from ebbtide.reconcilers.schedules.targets.workload_parts.switches import SWITCHES
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Json
 

@@ -9,16 +9,16 @@ from ebbtide.reconcilers.framework.api.permissions import (
 )
 from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
-from ebbtide.reconcilers.schedules.autoscalers import AUTOSCALERS, SCALED_OBJECTS
-from ebbtide.reconcilers.schedules.budgets import BUDGETS
-from ebbtide.reconcilers.schedules.caches import LIGHTSOUT_LEASE
-from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS
-from ebbtide.reconcilers.schedules.models import (
+from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES
+from ebbtide.reconcilers.schedules.api.schedules import (
     NAMESPACE_SCHEDULES,
 )
-from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES
-from ebbtide.reconcilers.schedules.switches import CRON_JOBS
-from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS
+from ebbtide.reconcilers.schedules.controllers.caches import LIGHTSOUT_LEASE
+from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS
+from ebbtide.reconcilers.schedules.targets.autoscalers import AUTOSCALERS, SCALED_OBJECTS
+from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS
+from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
+from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS
 from ebbtide.watchers.kinds import CONFIG_MAPS, PODS
 from ebbtide.watchers.namespaces import NAMESPACES
 

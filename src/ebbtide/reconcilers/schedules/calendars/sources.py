@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode
 from ebbtide.reconcilers.framework.formats.wording import listing, size
-from ebbtide.reconcilers.schedules.calendars.models import (
+from ebbtide.reconcilers.schedules.api.calendars import (
     LARGEST_FILE,
     MOST_HOLIDAYS,
     CalendarSpec,

@@ -11,8 +11,8 @@ from ebbtide.reconcilers.framework.commands.cluster import check_namespace, conn
 from ebbtide.reconcilers.framework.commands.failure import Failure, missing_crd
 from ebbtide.reconcilers.framework.commands.terminal import say
 from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
-from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
-from ebbtide.reconcilers.schedules.windows import State
+from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.timetable.windows import State
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound, NotServed, Unreachable
 from ebbtide.watchers.resources import Json, Key, key_of

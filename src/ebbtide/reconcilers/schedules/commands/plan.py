@@ -14,7 +14,10 @@ from ebbtide.reconcilers.framework.commands.sections import PlanSection
 from ebbtide.reconcilers.framework.commands.terminal import escaped, warn
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.schedules.calendars.models import Holiday, HolidayCalendar, windows
+from ebbtide.reconcilers.schedules.api.calendars import Holiday, HolidayCalendar, windows
+from ebbtide.reconcilers.schedules.api.overrides import SleepOverride, ranked
+from ebbtide.reconcilers.schedules.api.rules import Rules
+from ebbtide.reconcilers.schedules.api.schedules import ScheduleResource
 from ebbtide.reconcilers.schedules.calendars.sources import (
     BadCalendar,
     Horizon,
@@ -22,12 +25,9 @@ from ebbtide.reconcilers.schedules.calendars.sources import (
     holidays_of,
 )
 from ebbtide.reconcilers.schedules.commands import plan_stages, plan_warnings
-from ebbtide.reconcilers.schedules.models import ScheduleResource
-from ebbtide.reconcilers.schedules.overrides.models import SleepOverride, ranked
-from ebbtide.reconcilers.schedules.schedule import Rules
-from ebbtide.reconcilers.schedules.timetable import Timetable
-from ebbtide.reconcilers.schedules.windows import Reason, State, Window
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.periods import Timetable
+from ebbtide.reconcilers.schedules.timetable.windows import Reason, State, Window
 from ebbtide.watchers.resources import Json
 
 WEEK = timedelta(days=7)

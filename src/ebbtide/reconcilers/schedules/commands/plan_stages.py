@@ -8,10 +8,10 @@ from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.framework.commands.terminal import warn
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.schedules.models import LightsOutNamespaceSchedule, ScheduleResource
-from ebbtide.reconcilers.schedules.schedule import Rules
-from ebbtide.reconcilers.schedules.stages import Phase, Stage
-from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
+from ebbtide.reconcilers.schedules.api.rules import Rules
+from ebbtide.reconcilers.schedules.api.schedules import LightsOutNamespaceSchedule, ScheduleResource
+from ebbtide.reconcilers.schedules.planning.stages import Phase, Stage
+from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
 from ebbtide.watchers.resources import Json
 
 Covers = Callable[[str | None], bool]

@@ -7,15 +7,19 @@ from datetime import datetime, timedelta
 
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.schedules import dataloss
-from ebbtide.reconcilers.schedules.autoscalers import AUTOSCALERS, Autoscaler
-from ebbtide.reconcilers.schedules.budgets import BUDGETS, DisruptionBudget, blocked_evictions
+from ebbtide.reconcilers.schedules.api.options import MISSED_JOBS
+from ebbtide.reconcilers.schedules.api.rules import Rules
 from ebbtide.reconcilers.schedules.commands.plan_stages import Covers, as_stored
-from ebbtide.reconcilers.schedules.cron import TICK, parse_cron, parse_zone
-from ebbtide.reconcilers.schedules.options import MISSED_JOBS
-from ebbtide.reconcilers.schedules.schedule import Rules
-from ebbtide.reconcilers.schedules.switches import CRON_JOBS
-from ebbtide.reconcilers.schedules.timetable import Span
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules.planning.budgets import (
+    BUDGETS,
+    DisruptionBudget,
+    blocked_evictions,
+)
+from ebbtide.reconcilers.schedules.targets.autoscalers import AUTOSCALERS, Autoscaler
+from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.cron import TICK, parse_cron, parse_zone
+from ebbtide.reconcilers.schedules.timetable.periods import Span
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
 _MACROS = {

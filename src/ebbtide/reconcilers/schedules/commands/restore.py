@@ -21,7 +21,7 @@ from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.terminal import warn
 from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.schedules.restore import Restoration
+from ebbtide.reconcilers.schedules.execution.restore import Restoration
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound
 from ebbtide.watchers.namespaces import NAMESPACES

@@ -18,12 +18,12 @@ from ebbtide.reconcilers.framework.commands.status import attention_lines, list_
 from ebbtide.reconcilers.framework.commands.terminal import escaped
 from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.power.names import ASLEEP
-from ebbtide.reconcilers.schedules.calendars.models import HolidayCalendar
+from ebbtide.reconcilers.schedules.api.calendars import HolidayCalendar
+from ebbtide.reconcilers.schedules.api.rules import Schedule
+from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
+from ebbtide.reconcilers.schedules.api.status import WorkloadStats
 from ebbtide.reconcilers.schedules.commands import status_of_namespaces, status_of_orphans
-from ebbtide.reconcilers.schedules.models import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
-from ebbtide.reconcilers.schedules.report import UNREMARKABLE
-from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.status import WorkloadStats
+from ebbtide.reconcilers.schedules.reporting.report import UNREMARKABLE
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 from ebbtide.watchers.resources import Resource

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.power.names import ASLEEP
-from ebbtide.reconcilers.schedules.overrides.models import OVERRIDES, Override
-from ebbtide.reconcilers.schedules.schedule import Schedule
-from ebbtide.reconcilers.schedules.status import OVERRIDDEN
+from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.api.rules import Schedule
+from ebbtide.reconcilers.schedules.api.status import OVERRIDDEN
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 

@@ -6,12 +6,12 @@ from functools import partial
 
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.schedules.cloud import CloudResource
-from ebbtide.reconcilers.schedules.gitops import GITOPS_KINDS, GitOpsObject
-from ebbtide.reconcilers.schedules.giveback import Transform
-from ebbtide.reconcilers.schedules.marks import MANAGED_BY, Markable
-from ebbtide.reconcilers.schedules.switches import DAEMON_SETS
-from ebbtide.reconcilers.schedules.workloads import WORKLOAD_KINDS, Workload
+from ebbtide.reconcilers.schedules.execution.giveback import Transform
+from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY, Markable
+from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
+from ebbtide.reconcilers.schedules.targets.workload_parts.switches import DAEMON_SETS
+from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 from ebbtide.watchers.resources import Key, Resource

@@ -5,17 +5,17 @@ from datetime import datetime
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.power.names import POWER
-from ebbtide.reconcilers.schedules.cloud import ASLEEP, AWAKE, CloudResource
-from ebbtide.reconcilers.schedules.coverage import Scope
-from ebbtide.reconcilers.schedules.decisions.situation import Situation
-from ebbtide.reconcilers.schedules.night import Night
-from ebbtide.reconcilers.schedules.plan import Topic
-from ebbtide.reconcilers.schedules.pods import CLOSE_POLL, IDLE_POLL, OPEN_POLL
-from ebbtide.reconcilers.schedules.stages import Hold, Phase, Stage
-from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.timetable import Period
-from ebbtide.reconcilers.schedules.windows import State
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules.planning.context import Situation
+from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.night import Night
+from ebbtide.reconcilers.schedules.planning.plan import Topic
+from ebbtide.reconcilers.schedules.planning.pods import CLOSE_POLL, IDLE_POLL, OPEN_POLL
+from ebbtide.reconcilers.schedules.planning.stages import Hold, Phase, Stage
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.targets.cloud import ASLEEP, AWAKE, CloudResource
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.periods import Period
+from ebbtide.reconcilers.schedules.timetable.windows import State
 
 
 class Cloud:

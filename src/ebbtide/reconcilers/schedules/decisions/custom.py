@@ -2,15 +2,16 @@
 
 from functools import cached_property
 
-from ebbtide.reconcilers.schedules import dataloss, fields, marks
-from ebbtide.reconcilers.schedules.coverage import Scope
-from ebbtide.reconcilers.schedules.custom import CustomObject, Entry
-from ebbtide.reconcilers.schedules.decisions.situation import Situation
-from ebbtide.reconcilers.schedules.plan import Topic
-from ebbtide.reconcilers.schedules.pods import CLOSE_POLL, Census
-from ebbtide.reconcilers.schedules.stages import Hold, Phase, Stage
-from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules import dataloss
+from ebbtide.reconcilers.schedules.planning.context import Situation
+from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.plan import Topic
+from ebbtide.reconcilers.schedules.planning.pods import CLOSE_POLL, Census
+from ebbtide.reconcilers.schedules.planning.stages import Hold, Phase, Stage
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.records import fields, marks
+from ebbtide.reconcilers.schedules.targets.custom import CustomObject, Entry
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
 
 
 class CustomObjects:

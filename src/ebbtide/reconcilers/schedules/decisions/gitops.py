@@ -1,13 +1,13 @@
 """Decides about the Argo CD and Flux objects that serve a schedule's namespaces."""
 
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.schedules import marks
-from ebbtide.reconcilers.schedules.coverage import Scope
-from ebbtide.reconcilers.schedules.decisions.situation import Situation
-from ebbtide.reconcilers.schedules.gitops import GitOpsObject
-from ebbtide.reconcilers.schedules.plan import Topic
-from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules.planning.context import Situation
+from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.plan import Topic
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.records import marks
+from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
 
 #: With more sleeping workloads than this, none is recorded, and a warm-up waits for them all.
 MOST_RECORDED = 200

@@ -5,18 +5,19 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.schedules import dataloss, marks
-from ebbtide.reconcilers.schedules.autoscalers import DISABLED, Autoscaler, ScaledObject
-from ebbtide.reconcilers.schedules.budgets import blocked_evictions
-from ebbtide.reconcilers.schedules.coverage import Scope
-from ebbtide.reconcilers.schedules.decisions.situation import Situation
-from ebbtide.reconcilers.schedules.night import Night
-from ebbtide.reconcilers.schedules.plan import Topic
-from ebbtide.reconcilers.schedules.pods import CLOSE_POLL
-from ebbtide.reconcilers.schedules.stages import Hold, Stage
-from ebbtide.reconcilers.schedules.steps import Action, Step
-from ebbtide.reconcilers.schedules.switches import CRON_JOBS
-from ebbtide.reconcilers.schedules.workloads import Workload
+from ebbtide.reconcilers.schedules import dataloss
+from ebbtide.reconcilers.schedules.planning.budgets import blocked_evictions
+from ebbtide.reconcilers.schedules.planning.context import Situation
+from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.night import Night
+from ebbtide.reconcilers.schedules.planning.plan import Topic
+from ebbtide.reconcilers.schedules.planning.pods import CLOSE_POLL
+from ebbtide.reconcilers.schedules.planning.stages import Hold, Stage
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.records import marks
+from ebbtide.reconcilers.schedules.targets.autoscalers import DISABLED, Autoscaler, ScaledObject
+from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
 
 #: A workload that is running again after this many extra sleeps is left alone until morning.
 MOST_TIMES_UNDONE = 2

@@ -1,0 +1,190 @@
+"""A schedule of either kind as it is cached: parsed once, and never failing to parse."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta, tzinfo
+from typing import NamedTuple, Self
+
+from ebbtide.reconcilers.framework.api.models import LabelSelector, parse
+from ebbtide.reconcilers.framework.api.objects import Reconciled, lifecycle
+from ebbtide.reconcilers.framework.formats.times import parse_duration
+from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, Options
+from ebbtide.reconcilers.schedules.api.schedules import (
+    ArgoCD,
+    ClusterScheduleSpec,
+    CustomResourceEntry,
+    FieldValue,
+    FluxCD,
+    LightsOutNamespaceSchedule,
+    LightsOutSchedule,
+    RateLimit,
+    ScheduleResource,
+)
+from ebbtide.reconcilers.schedules.api.status import ClusterScheduleStatus
+from ebbtide.reconcilers.schedules.records.fields import Setting, parse_pointer
+from ebbtide.reconcilers.schedules.records.marks import Claim
+from ebbtide.reconcilers.schedules.targets.custom import Entry
+from ebbtide.reconcilers.schedules.targets.gitops import APPLICATIONS, GITOPS_KINDS
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.cron import parse_zone
+from ebbtide.reconcilers.schedules.timetable.periods import Timetable
+from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.watchers.resources import Json, Resource
+from ebbtide.watchers.selectors import Selector
+
+
+class Batches(NamedTuple):
+    size: int
+    delay: float
+
+
+class Integration(NamedTuple):
+    namespace: str
+    warmup_timeout: timedelta
+
+
+class NamespaceChoice(NamedTuple):
+    listed: frozenset[str]
+    selector: Selector | None = None
+    excluded: frozenset[str] = frozenset()
+
+    def includes(self, name: str, labels: Mapping[str, str] | None) -> bool:
+        """`labels` is None for a namespace that does not exist."""
+        is_selected = self.selector and labels is not None and self.selector.matches(labels)
+        return name not in self.excluded and (name in self.listed or bool(is_selected))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rules:
+    """A valid spec, in the form that decisions use."""
+
+    timetable: Timetable
+    zone: tzinfo
+    is_suspended: bool
+    namespaces: NamespaceChoice
+    kinds: frozenset[str]
+    exclusion: Selector | None
+    includes_owned: bool
+    options: Options
+    batches: dict[State, Batches | None]
+    argo_cd: Integration | None
+    flux_cd: Integration | None
+    follows_sync_waves: bool
+    entries: tuple[Entry, ...]
+    custom_timeout: timedelta
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, resource: ScheduleResource, options: Options) -> Self:
+        spec = resource.spec
+        if isinstance(spec, ClusterScheduleSpec):
+            namespaces = NamespaceChoice(
+                frozenset(spec.namespaces),
+                _selector(spec.namespace_selector),
+                frozenset(spec.exclude_namespaces),
+            )
+        else:
+            namespaces = NamespaceChoice(frozenset([resource.metadata.namespace or ""]))
+        return cls(
+            timetable=spec.timetable,
+            zone=parse_zone(spec.timezone),
+            is_suspended=spec.suspend,
+            namespaces=namespaces,
+            kinds=frozenset(spec.workload_types),
+            exclusion=_selector(spec.exclude_labels),
+            includes_owned=spec.include_owned_workloads,
+            options=options,
+            batches={
+                State.UP: _batches(spec.upscale_rate_limit),
+                State.DOWN: _batches(spec.downscale_rate_limit),
+            },
+            argo_cd=_integration(spec.argo_cd),
+            flux_cd=_integration(spec.flux_cd),
+            follows_sync_waves=bool(spec.argo_cd and spec.argo_cd.sync_waves),
+            entries=tuple(_entry(*each) for each in enumerate(spec.custom_resources)),
+            custom_timeout=parse_duration(spec.custom_resource_warmup_timeout),
+            warnings=tuple(resource.warnings(options)),
+        )
+
+    def integration(self, resource: Resource) -> Integration | None:
+        """The block of the spec that switches a GitOps kind on."""
+        if resource not in GITOPS_KINDS:
+            return None
+        return self.argo_cd if resource == APPLICATIONS else self.flux_cd
+
+    def selects(self, workload: Workload) -> bool:
+        return (
+            (not self.kinds or workload.scaled_type in self.kinds)
+            and workload.has_opted_in
+            and (self.includes_owned or not workload.is_controlled)
+            and not self.excludes(workload.labels)
+        )
+
+    def order_of(self, workload: Workload) -> int:
+        if workload.wake_order is not None:
+            return workload.wake_order
+        return workload.sync_wave if self.follows_sync_waves else 0
+
+    def excludes(self, labels: Mapping[str, str]) -> bool:
+        return self.exclusion is not None and self.exclusion.matches(labels)
+
+
+def _selector(selector: LabelSelector | None) -> Selector | None:
+    return None if selector is None else selector.compile()
+
+
+def _batches(limit: RateLimit | None) -> Batches | None:
+    if limit is None or limit.batch_size is None:
+        return None
+    delay = parse_duration(limit.delay_between_batches or "0")
+    return Batches(limit.batch_size, delay.total_seconds())
+
+
+def _integration(block: ArgoCD | FluxCD | None) -> Integration | None:
+    if block is None:
+        return None
+    return Integration(block.namespace, parse_duration(block.warmup_timeout))
+
+
+def _entry(position: int, entry: CustomResourceEntry) -> Entry:
+    def settings(values: list[FieldValue]) -> tuple[Setting, ...]:
+        return tuple(Setting(parse_pointer(each.path), each.value) for each in values)
+
+    return Entry(
+        position=position,
+        group=entry.group or "",
+        version=entry.version,
+        kind=entry.kind,
+        name=entry.name or "",
+        labels=entry.match_labels,
+        settings=settings(entry.set_fields),
+        ready_when=settings(entry.ready_when),
+        deletes=bool(entry.delete),
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Schedule(Reconciled):
+    #: None when the spec is invalid.
+    rules: Rules | None
+    problem: str
+    #: The cluster kind's status has every field of the other's.
+    status: ClusterScheduleStatus
+
+    @classmethod
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
+        model = LightsOutNamespaceSchedule if resource.namespaced else LightsOutSchedule
+        annotations = raw["metadata"].get("annotations") or {}
+        options = Options.read(annotations)
+        # A mistake in these is the scope's to report, as the schedule goes on all the same.
+        others = {key: value for key, value in annotations.items() if key not in ANNOTATIONS}
+        parsed, problem = parse(
+            model, raw | {"metadata": raw["metadata"] | {"annotations": others}}
+        )
+        rules = Rules.of(parsed, options) if parsed else None
+        status = ClusterScheduleStatus.read(raw)
+        return cls(**lifecycle(resource, raw), rules=rules, problem=problem, status=status)
+
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.key.name, self.key.namespace, self.uid)

@@ -1,0 +1,50 @@
+"""Reads that go past the caches, for the two moments when absence from a cache is not enough."""
+
+from datetime import datetime
+
+from ebbtide.reconcilers.schedules.api.rules import Schedule
+from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
+from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.planning.ownership import Ownership
+from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
+from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.discovery import means_not_installed
+from ebbtide.watchers.errors import ApiError, Forbidden, NotFound, NotServed
+from ebbtide.watchers.resources import Key
+from ebbtide.watchers.selectors import is_label_value
+
+
+async def is_gone(client: Client, key: Key) -> bool:
+    try:
+        await client.get(NAMESPACE_SCHEDULES if key.namespace else CLUSTER_SCHEDULES, key)
+    except NotFound:
+        return True
+    except NotServed:
+        pass  # A proxy that has lost its way says the same as a server without the CRD.
+    return False
+
+
+async def leftovers(client: Client, caches: Caches, schedule: Schedule, now: datetime) -> list[str]:
+    """Why a schedule cannot go yet, although the caches show none of its marks."""
+    if not is_label_value(schedule.key.name):
+        return []  # It can never have marked anything.
+    ownership, problems = Ownership(schedule.key, caches.coverage, now), []
+    for informer in caches.markable:
+        resource = informer.resource
+        namespace = "" if resource in GITOPS_KINDS else schedule.key.namespace
+        by_label = {"labelSelector": f"{MANAGED_BY}={schedule.key.name}"}
+        query = by_label if informer in caches.labelled else None
+        try:
+            async for raw in client.items(resource, namespace=namespace, query=query):
+                obj = informer.transform(resource, raw)
+                if ownership.owns(obj) and "deletionTimestamp" not in raw["metadata"]:
+                    problems.append(f"{obj} still carries this schedule's marks")
+        except ApiError as error:
+            if await means_not_installed(client, error, resource):
+                continue
+            # An operator that was never given rights to Flux must still be able to finish.
+            is_refused = isinstance(error, Forbidden) and not informer.has_listed
+            if not is_refused or (schedule.rules and schedule.rules.integration(resource)):
+                problems.append(f"Cannot list {resource}: {error}")
+    return problems

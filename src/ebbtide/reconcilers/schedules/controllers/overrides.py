@@ -1,0 +1,139 @@
+"""Tells a team what has come of its SleepOverride. It may have no right to read the schedule."""
+
+import asyncio
+from datetime import datetime
+from functools import partial
+
+from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find_condition
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.legacy import Visit
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.reconcilers.schedules.api.overrides import Override, OverrideStatus
+from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.decide import decide
+from ebbtide.reconcilers.schedules.planning.overrides import MOST_OVERRIDES
+from ebbtide.reconcilers.schedules.planning.plan import Topic
+from ebbtide.reconcilers.schedules.reporting.progress import Progress
+from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.informer import CacheState
+from ebbtide.watchers.resources import Key
+
+#: A pass reads only the caches.
+POLL_SECONDS = 1.0
+RESYNC_SECONDS = 60.0
+#: A reconcile stops writing after this many seconds, so that other namespaces get their turn.
+LONGEST_TURN = 0.5
+
+TOO_MANY = "TooManyOverrides"
+
+
+class OverrideReconciler:
+    """Its keys name namespaces, because an edit of one override can change the status of all."""
+
+    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+        self._manager = manager
+        self._caches = caches
+        self._coverage = caches.coverage
+
+    async def reconcile(self, key: Key) -> Requeue | None:
+        """Update the status of each override in the key's namespace."""
+        loop, store = asyncio.get_running_loop(), self._caches.overrides.store
+        deadline, waits, errors = loop.time() + LONGEST_TURN, list[float](), list[ApiError]()
+        now, index = self._manager.clock(), self._coverage.overrides
+        due = [each for each in store.in_namespace(key.namespace) if self._may_change(each, now)]
+        for listed in sorted(due, key=index.is_refused):
+            if (override := store.get(listed.key)) is None:
+                continue
+            ctx = Visit(self._manager, self._caches.overrides, override, override.status)
+            try:
+                requeue = await ctx.run(partial(self._judge, ctx))
+            except ApiError as error:
+                errors.append(error)
+                continue
+            if requeue and requeue.after is not None:
+                waits.append(requeue.after)
+            # Only after a write, so that every turn gets further than the last.
+            if ctx.status != override.status and loop.time() > deadline:
+                return Requeue(after=0)
+            await asyncio.sleep(0)
+        if errors:
+            raise errors[0]
+        edges = (edge for edge in index.windows_in(key.namespace).edges if edge > now)
+        return Requeue(after=min(waits, default=None), at=next(edges, None))
+
+    def _may_change(self, override: Override, now: datetime) -> bool:
+        """Return False for another shard's override, and for one whose status is final."""
+        status, index = override.status, self._coverage.overrides
+        if override.shard != self._manager.shard:
+            return False
+        ready, window = find_condition(status.conditions, READY), override.window(index.longest)
+        is_current = status.observed_generation == override.generation and not status.unreadable
+        if not (ready and window and is_current and status.until == window.end):
+            return True
+        if index.is_refused(override):
+            return ready.reason != TOO_MANY
+        return not (status.phase == "Expired" and ready.status == "True" and window.end <= now)
+
+    async def _judge(self, ctx: Visit[Override, OverrideStatus]) -> str:
+        override, now = ctx.obj, ctx.now
+        window = override.window(self._coverage.overrides.longest)
+        if window is None or override.spec is None:
+            raise Stalled("InvalidSpec", override.problem or "It is being deleted.")
+        namespace, end = override.key.namespace, format_time(window.end)
+        ctx.note(until=window.end)
+        if self._coverage.overrides.is_refused(override):
+            ctx.note(phase=None)
+            raise Stalled(
+                TOO_MANY,
+                f"It has no effect, because the namespace already had {MOST_OVERRIDES} overrides "
+                "that had not ended when this one was created. Delete some of those.",
+            )
+        if window.end <= now:
+            ctx.note(phase="Expired")
+            return f"It ended at {end}, and can be deleted."
+
+        winner = self._coverage.overrides.windows_in(namespace).at(now)
+        phase = "Pending" if now < window.start else "Active" if winner == window else "Superseded"
+        ctx.note(phase=phase)
+        ctx.requeue_after(RESYNC_SECONDS)
+        if lease := self._caches.lightsout.live_lease():
+            message = self._caches.lightsout.explain(lease)
+            raise Stalled(HOLDING_OFF, message, after=lease.remaining())
+        if self._caches.overrides.cache_state is CacheState.FORBIDDEN:
+            message = f"Changes to it go unnoticed while {self._caches.overrides.describe()}."
+            raise Stalled("CacheUnreadable", message)
+        scopes = self._scopes(namespace)
+        if window.end < override.spec.until:
+            end += ", which is the longest that the administrator allows"
+        if now < window.start:
+            return f"It begins at {format_time(window.start)} and ends at {end}."
+        if winner and winner != window:
+            return f"The SleepOverride {winner.name} began later, and wins while it lasts."
+
+        is_up = window.state is State.UP
+        plans = [
+            decide(each.claim.key, self._coverage, None, now, only=namespace) for each in scopes
+        ]
+        progress = [Progress(plan, self._coverage.inventory, now) for plan in plans]
+        kept = [text for plan in plans for text in plan.said(Topic.KEPT_AWAKE)]
+        if waiting := [
+            t for each in progress for t in each.waiting.get(namespace, ()) if t not in kept
+        ]:
+            reason = "Waking" if is_up else "GoingToSleep"
+            raise Progressing(reason, f"{listing(waiting)}.", after=POLL_SECONDS)
+        if kept:  # That may well last all night.
+            return f"The namespace is asleep until {end}, but {listing(kept)}."
+        return f"The namespace is {'awake' if is_up else 'asleep'} until {end}."
+
+    def _scopes(self, namespace: str) -> list[Scope]:
+        if not (scopes := self._coverage.scopes_in(namespace)):
+            raise Stalled("NoSchedule", "No valid schedule covers this namespace.")
+        if not (acting := [scope for scope in scopes if scope.is_acting]):
+            message = f"The schedule {scopes[0].claim.key} is suspended or paused."
+            raise Stalled("ScheduleSuspended", message)
+        return acting

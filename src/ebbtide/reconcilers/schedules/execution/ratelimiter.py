@@ -1,0 +1,82 @@
+"""How fast one schedule goes: its batches and its retries. Times are on the event loop's clock."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+
+from ebbtide.reconcilers.schedules.api.rules import Batches
+from ebbtide.reconcilers.schedules.execution.attempts import BACKOFF, Attempts
+from ebbtide.reconcilers.schedules.planning.stages import Hold
+from ebbtide.reconcilers.schedules.planning.steps import Action, Budget, Step, startable
+
+SLOW_WRITE_POLL = 0.5
+
+
+class Pace:
+    def __init__(self) -> None:
+        self.attempts = Attempts()
+        #: Workloads put to sleep and woken that no Event has told of yet.
+        self.scaled: Counter[Action] = Counter()
+        self._goal: Hashable = None
+        self._overrides: Mapping[str, Hashable] = {}
+        self._nudge: str | None = None
+        self._batches: Batches | None = None
+        self._batched = Action.SLEEP
+        self._spent = 0
+        self._last_spent_at = 0.0
+
+    def pursue(
+        self, goal: Hashable, batches: Batches | None = None, batched: Action = Action.WAKE
+    ) -> None:
+        """Start afresh if the last pass had another goal: another period, or another spec."""
+        if goal != self._goal:
+            self._goal, self._batches, self._batched, self._spent = goal, batches, batched, 0
+            self.attempts.forget()
+
+    def note_overrides(self, overrides: Mapping[str, Hashable]) -> None:
+        """A namespace starts afresh when one begins or ends. That is no loop to be braked."""
+        if changed := {name for name, _ in overrides.items() ^ self._overrides.items()}:
+            self.attempts.forget(changed)
+        self._overrides = overrides
+
+    def nudge(self, reconcile_at: str | None) -> None:
+        """A new value of `reconcile-at` ends every wait."""
+        if reconcile_at != self._nudge:
+            self._nudge, self._spent = reconcile_at, 0
+            self.attempts.retry_now()
+
+    def open_batch_if_due(self, now: float) -> None:
+        if self._batches and now >= self._last_spent_at + self._batches.delay:
+            self._spent = 0
+
+    def succeeded(self, step: Step, now: float) -> None:
+        self.attempts.succeeded(step, now)
+        if step.is_scaling:
+            self.scaled[step.action] += 1
+            if step.action is self._batched:
+                self._spent, self._last_spent_at = self._spent + 1, now
+
+    def startable(self, steps: list[Step], now: float, holds: Sequence[Hold] = ()) -> list[Step]:
+        attempts, budget = self.attempts, None
+        attempts.forget_failures_except(steps)
+        if self._batches:
+            size = self._batches.size
+            budget = Budget(self._batched, size - self._spent, attempts.overdue(now), spare=size)
+        # Or a few writes that always fail would for ever be ahead of those never tried.
+        in_order = sorted(steps, key=attempts.times_failed) if attempts.setbacks else steps
+        waiting = attempts.waiting(steps, now)
+        failed = attempts.given_up_on(steps, now)
+        return startable(in_order, holds, failed=failed, waiting=waiting, budget=budget)
+
+    def wait(self, steps: list[Step], now: float, holds: Sequence[Hold] = ()) -> float:
+        """Seconds until one of these steps may be able to start."""
+        if self.startable(steps, now, holds):
+            return 0
+        times = [now + SLOW_WRITE_POLL] if self.attempts.slow else []
+        if steps and self._batches and self._spent >= self._batches.size:
+            times.append(self._last_spent_at + self._batches.delay)
+        for step in (each for outer in steps for each in (outer, *outer.needs)):
+            if setback := self.attempts.setbacks.get(step.id):
+                # One whose time has passed is waiting for its batch, or for its stage.
+                later = (setback.retry_at, setback.tried_at + BACKOFF.limit, now + BACKOFF.limit)
+                times.append(next(time for time in later if time > now))
+        return max(0, min(times, default=float("inf")) - now)

@@ -1,0 +1,149 @@
+"""Carries out steps, sixteen at a time across all schedules."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Set
+from contextlib import asynccontextmanager, nullcontext
+from datetime import datetime
+
+import structlog
+
+from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.execution.giveback import give_back
+from ebbtide.reconcilers.schedules.execution.ratelimiter import Pace
+from ebbtide.reconcilers.schedules.patches import patch_for
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.records.fieldowners import first_write
+from ebbtide.reconcilers.schedules.reporting.events import Announcer
+from ebbtide.reconcilers.schedules.reporting.metrics import Metrics
+from ebbtide.watchers.errors import ApiError, Conflict, NotFound
+from ebbtide.watchers.resources import Key
+
+CONCURRENCY = 16
+#: A write that takes longer gives up its slot and goes on alone. Otherwise one namespace with a
+#: dead admission webhook would fill every slot, and hold up all the others.
+PATIENCE = 1.5
+
+
+class Slots:
+    """A schedule's first write passes those that wait, so that its transition begins on time."""
+
+    def __init__(self, size: int) -> None:
+        self._free = asyncio.Semaphore(size)
+        self._line = asyncio.Lock()
+
+    @asynccontextmanager
+    async def take(self, *, first: bool) -> AsyncIterator[None]:
+        async with nullcontext() if first else self._line:
+            await self._free.acquire()
+        try:
+            yield
+        finally:
+            self._free.release()
+
+
+class Writer:
+    def __init__(
+        self,
+        manager: ManagerContext,
+        caches: Caches,
+        metrics: Metrics,
+        announcer: Announcer,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._manager = manager
+        self._caches = caches
+        self._metrics = metrics
+        self._announcer = announcer
+        self._tasks = tasks
+        self._slots = Slots(CONCURRENCY)
+        # A logger that is not bound builds a new one for each line, even for one that it drops.
+        self._logger = structlog.get_logger().bind()
+
+    async def carry_out(
+        self,
+        key: Key,
+        steps: list[Step],
+        pace: Pace,
+        *,
+        now: datetime,
+        must_stop: Callable[[], bool],
+        outdated: Callable[[], Set[str]],
+    ) -> None:
+        """Start steps until `must_stop`, except in the namespaces for which the plan is `outdated`.
+
+        The pace learns what came of them.
+        """
+        # A namespace with thousands of workloads must not make the small ones wait.
+        sizes = Counter(step.target.key.namespace for step in steps)
+        steps = sorted(steps, key=lambda step: sizes[step.target.key.namespace])
+
+        async def work_through(queue: Iterator[Step]) -> None:
+            for step in queue:
+                if pace.attempts.is_clogged(step):
+                    continue
+                async with self._slots.take(first=step is steps[0]):
+                    if must_stop():
+                        return
+                    if not outdated().isdisjoint(step.namespaces):
+                        continue
+                    write = self._tasks.create_task(self._write(key, step, pace, now))
+                    await asyncio.wait([write], timeout=PATIENCE)
+                if not write.done():
+                    pace.attempts.slow.add(step.id)
+
+        queue = iter(steps)
+        with self._manager.events.deferred():
+            async with asyncio.TaskGroup() as group:
+                for _ in range(min(CONCURRENCY, len(steps))):
+                    group.create_task(work_through(queue))
+
+    async def _write(self, key: Key, step: Step, pace: Pace, now: datetime) -> None:
+        loop, attempts = asyncio.get_running_loop(), pace.attempts
+        started = loop.time()
+        try:
+            await self._send(key, step, now)
+        except ApiError as error:
+            # After these the informer has read the object anew, and the next plan starts there.
+            if isinstance(error, NotFound | Conflict) and attempts.is_routine_conflict(step):
+                return
+            self._logger.warning("write failed", step=str(step), error=str(error))
+            not_before = loop.time() + (error.retry_after or 0)
+            attempts.failed(step, str(error), tried_at=started, not_before=not_before)
+            self._metrics.count(key, step, succeeded=False)
+        except Exception as error:
+            # This runs in a task of its own, where an error would end the process.
+            self._logger.exception("write failed", step=str(step))
+            cause = (
+                f"the operator met an unexpected {type(error).__name__}, which its log describes"
+            )
+            attempts.failed(step, cause, tried_at=started, not_before=started)
+            self._metrics.count(key, step, succeeded=False)
+        else:
+            self._logger.debug("written", step=str(step))
+            pace.succeeded(step, loop.time())
+            self._metrics.count(key, step, succeeded=True)
+            self._announcer.step_taken(key, step)
+        finally:
+            attempts.slow.discard(step.id)
+
+    async def _send(self, key: Key, step: Step, now: datetime) -> None:
+        target, informer = step.target, self._caches.informer_of(step.target)
+        if step.action is Action.DELETE:
+            await informer.delete(target)
+            return
+        patch = patch_for(step, now, str(key))
+        if step.action is Action.SKIP_MISSED_JOBS:
+            await informer.patch(target, patch, subresource="status")
+            return
+        patch, manager = first_write(target.field_owners, patch, is_waking=step.is_waking)
+        raw = await informer.patch(target, patch, manager=manager)
+        cached = informer.store.get(target.key)
+        # A watch that lags behind may have kept the reply out of the cache.
+        is_cached = cached and cached.resource_version == raw["metadata"]["resourceVersion"]
+        if cached and (cached.needs_second_write or not is_cached):
+            try:
+                await give_back(self._manager.client, informer.resource, informer.transform, raw)
+            except ApiError as error:  # The step is done, and another controller tries this again.
+                self._logger.warning("fields not given back", object=str(target), error=str(error))

@@ -1,1 +1,0 @@
-"""SleepOverrides. Schedules read their specs, and their own reconciler only reports."""

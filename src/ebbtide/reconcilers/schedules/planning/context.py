@@ -1,0 +1,81 @@
+"""What the parts of one decision share."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from ebbtide.reconcilers.schedules.api.options import Options
+from ebbtide.reconcilers.schedules.planning.coverage import Coverage
+from ebbtide.reconcilers.schedules.planning.night import Night
+from ebbtide.reconcilers.schedules.planning.ownership import Ownership
+from ebbtide.reconcilers.schedules.planning.plan import Plan
+from ebbtide.reconcilers.schedules.records.marks import Markable
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.periods import Period
+from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.watchers.resources import Key
+
+_DEFAULTS = Options.read({})
+
+
+class Situation:
+    def __init__(self, key: Key, coverage: Coverage, night: Night | None, now: datetime) -> None:
+        self.key = key
+        self.now = now
+        self.coverage = coverage
+        self.inventory = coverage.inventory
+        #: None for a schedule that lets go of all that it holds.
+        self.scope = coverage.scope(key)
+        self.ownership = Ownership(key, coverage, now)
+        self.plan = Plan()
+        self.managed_in: dict[str, list[Workload]] = {}
+        schedule = coverage.inventory.schedule(key)
+        self.rules = schedule.rules if schedule else None
+        self.options = self.rules.options if self.rules else _DEFAULTS
+        self._night = night
+
+    def covers(self, obj: Markable) -> bool:
+        return self.scope is not None and self.scope.covers(obj)
+
+    def period_in(self, namespace: str) -> Period | None:
+        """None outside the scope."""
+        if self.scope is None or namespace not in self.scope.namespaces:
+            return None
+        if not self.scope.overrides.windows_in(namespace):
+            return self._period
+        if namespace not in self.plan.periods:
+            period = self.plan.periods[namespace] = self.scope.timetable_in(namespace).period(
+                self.now
+            )
+            self.plan.deadlines.append(period.next_firing)
+        return self.plan.periods[namespace]
+
+    def night_in(self, namespace: str) -> Night | None:
+        """None by day, and outside the scope."""
+        period = self.period_in(namespace)
+        if self.scope is None or period is None or period.state is State.UP:
+            return None
+        began = period.last_downscale
+        is_its_own = began in self.scope.overrides.windows_in(namespace).edges
+        if self._night and not (is_its_own and began > self._night.began):
+            return self._night
+        return Night(began, swept=frozenset())
+
+    @property
+    def is_down(self) -> bool:
+        """The schedule itself, whatever the overrides say."""
+        return self._period.state is State.DOWN
+
+    def is_before(self, deadline: datetime) -> bool:
+        """If so, the schedule is looked at again then."""
+        if self.now < deadline:
+            self.plan.deadlines.append(deadline)
+        return self.now < deadline
+
+    def is_within(self, since: datetime, timeout: timedelta) -> bool:
+        """A stamp from the future, after a clock was put back, must not make a wait endless."""
+        return abs(self.now - since) < timeout and self.is_before(since + timeout)
+
+    @cached_property
+    def _period(self) -> Period:
+        assert self.scope is not None
+        return self.scope.timetable.period(self.now)

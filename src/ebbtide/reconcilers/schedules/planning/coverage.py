@@ -1,0 +1,231 @@
+"""Which schedule covers which namespace, and which objects in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
+from ebbtide.reconcilers.schedules.api import calendars
+from ebbtide.reconcilers.schedules.api.rules import Rules, Schedule
+from ebbtide.reconcilers.schedules.planning.inventory import Inventory
+from ebbtide.reconcilers.schedules.planning.overrides import OverrideIndex
+from ebbtide.reconcilers.schedules.records.marks import Claim, Markable
+from ebbtide.reconcilers.schedules.settings import AllowedKind
+from ebbtide.reconcilers.schedules.targets.autoscalers import Follower
+from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.custom import CustomObject, Entry
+from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.periods import Timetable
+from ebbtide.reconcilers.schedules.timetable.windows import State, Window
+from ebbtide.watchers.resources import Key
+
+SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """What one valid schedule covers."""
+
+    claim: Claim
+    rules: Rules
+    #: With its holidays.
+    timetable: Timetable
+    #: They are not compared, so that one namespace's override outdates no other's plan.
+    overrides: OverrideIndex = field(compare=False)
+    #: Those of its `customResources` that the administrator allows.
+    entries: tuple[Entry, ...]
+    #: The reason and the message of each mistake that does not keep it from acting.
+    problems: tuple[tuple[str, str], ...]
+    is_acting: bool
+    namespaces: frozenset[str]
+    #: Namespaces that it chose, but which have a schedule of their own.
+    taken_over: frozenset[str]
+    #: Where it may touch GitOps objects. None means anywhere.
+    reach: frozenset[str] | None
+    inventory: Inventory = field(compare=False)
+
+    def covers(self, obj: Markable) -> bool:
+        match obj:
+            case Workload():
+                return obj.key.namespace in self.namespaces and self.rules.selects(obj)
+            case Follower():
+                target = self.inventory.target_of(obj)
+                return target is not None and self.covers(target)
+            case CloudResource():
+                is_here = obj.key.namespace in self.namespaces
+                return is_here and obj.may_sleep and not self.rules.excludes(obj.labels)
+            case CustomObject():
+                return bool(self.entries_for(obj))
+        assert isinstance(obj, GitOpsObject)
+        return self.may_touch(obj) and bool(self.served_by(obj))
+
+    def entries_for(self, obj: CustomObject) -> list[Entry]:
+        if obj.key.namespace not in self.namespaces or self.rules.excludes(obj.labels):
+            return []
+        return [entry for entry in self.entries if entry.selects(obj)]
+
+    def reaches(self, namespace: str) -> bool:
+        return self.reach is None or namespace in self.reach
+
+    def may_touch(self, source: GitOpsObject) -> bool:
+        # A tenant may finish the night that a cluster schedule began for its namespace alone.
+        is_inherited = source.is_marked and source.destination == self.claim.namespace
+        return is_inherited or self.reaches(source.key.namespace)
+
+    def served_by(self, source: GitOpsObject) -> frozenset[str]:
+        """Those of our namespaces that a GitOps object deploys into."""
+        integration = self.rules.integration(source.resource)
+        if integration is None or not source.is_local:
+            return frozenset()
+        is_in_tools_namespace = source.key.namespace == integration.namespace
+        if not (source.is_flux or is_in_tools_namespace):
+            return frozenset()
+        # A tenant writes the tracking labels, so they cannot outweigh the object's own word.
+        # Only Argo CD may deploy outside its destination, and there we do no more than label.
+        if source.destination and (source.is_flux or self.claim.namespace):
+            return self.namespaces & {source.destination}
+        served = {w.key.namespace for w in self.inventory.deployed_by(source) if self.covers(w)}
+        if source.deployed_into is not None:
+            served &= source.deployed_into
+        if source.destination or not is_in_tools_namespace:
+            served.add(source.home)
+        return self.namespaces & served
+
+    def timetable_in(self, namespace: str) -> Timetable:
+        return self.timetable.under(self.overrides.windows_in(namespace))
+
+    def is_down(self, now: datetime, namespace: str = "") -> bool:
+        return self.timetable_in(namespace).state(now) is State.DOWN
+
+
+class Coverage:
+    """Answers are remembered, so call `reset` when anything that they rest on changes."""
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        *,
+        operator_namespace: str | None = None,
+        gitops_namespaces: frozenset[str] = frozenset(),
+        allowed_kinds: Sequence[AllowedKind] = (),
+        longest_override: timedelta | None = None,
+    ) -> None:
+        self.inventory = inventory
+        self.operator_namespace = operator_namespace
+        self.overrides = OverrideIndex(inventory.overrides, longest_override)
+        #: By calendar, the holidays that a dry run has listed and could not write to the status.
+        self.unwritten_holidays: dict[str, list[calendars.Holiday]] = {}
+        self._gitops_namespaces = gitops_namespaces
+        self._allowed_kinds = allowed_kinds
+        self._scopes: dict[Key, Scope | None] = {}
+        self._choosers: dict[str, list[Key]] = {}
+
+    def reset(self) -> None:
+        self._scopes.clear()
+        self._choosers.clear()
+
+    def scope(self, key: Key) -> Scope | None:
+        """None for a schedule that is gone, going or invalid, or that lost its namespace."""
+        if (schedule := self.inventory.schedule(key)) is None:
+            return None
+        if key not in self._scopes:
+            self._scopes[key] = self._scope_of(schedule)
+        return self._scopes[key]
+
+    def scopes_in(self, namespace: str) -> list[Scope]:
+        winner = self.winner(namespace)
+        keys = [winner.key] if winner else self.choosers(namespace)
+        return [scope for key in keys if (scope := self.scope(key))]
+
+    def winner(self, namespace: str) -> Schedule | None:
+        """A namespace's own schedule: the oldest valid one, or failing that the oldest."""
+        schedules = self.inventory.namespace_schedules.in_namespace(namespace)
+        return min(
+            (schedule for schedule in schedules if not schedule.is_deleting),
+            key=lambda schedule: (schedule.rules is None, schedule.created, schedule.key),
+            default=None,
+        )
+
+    def choosers(self, namespace: str) -> list[Key]:
+        """The cluster schedules that choose a namespace, before precedence."""
+        if namespace not in self._choosers:
+            self._choosers[namespace] = sorted(
+                schedule.key
+                for schedule in self.inventory.cluster_schedules
+                if schedule.rules and self._chooses(schedule.rules, namespace)
+            )
+        return self._choosers[namespace]
+
+    def chosen_by(self, rules: Rules) -> frozenset[str]:
+        candidates = set(rules.namespaces.listed)
+        if rules.namespaces.selector:
+            candidates.update(namespace.key.name for namespace in self.inventory.namespaces)
+        return frozenset(name for name in candidates if self._chooses(rules, name))
+
+    def _chooses(self, rules: Rules, name: str) -> bool:
+        if name in SYSTEM_NAMESPACES or name == self.operator_namespace:
+            return False
+        namespace = self.inventory.namespaces.get(Key("", name))
+        return rules.namespaces.includes(name, namespace.labels if namespace else None)
+
+    def _scope_of(self, schedule: Schedule) -> Scope | None:
+        rules, own = schedule.rules, schedule.key.namespace
+        if rules is None or schedule.is_deleting:
+            return None
+        if own:
+            if own == self.operator_namespace or self.winner(own) != schedule:
+                return None
+            chosen, taken_over = frozenset([own]), frozenset[str]()
+        else:
+            chosen = self.chosen_by(rules)
+            taken_over = frozenset(name for name in chosen if self.winner(name))
+        refusals = {e.position: text for e in rules.entries if (text := self._refusal(e))}
+        return Scope(
+            claim=schedule.claim,
+            rules=rules,
+            timetable=rules.timetable.under(self._holidays(rules)),
+            overrides=self.overrides,
+            entries=tuple(entry for entry in rules.entries if entry.position not in refusals),
+            problems=(
+                *(
+                    ("InvalidSpec", f"{text}. Meanwhile {default} applies.")
+                    for text, default in rules.options.mistakes
+                ),
+                *(("KindNotAllowed", text) for text in refusals.values()),
+                *(("CalendarNotReady", text) for text in self._calendar_problems(rules)),
+            ),
+            is_acting=not (rules.is_suspended or schedule.is_paused),
+            namespaces=chosen - taken_over,
+            taken_over=taken_over,
+            reach=self._gitops_namespaces | {own} if own else None,
+            inventory=self.inventory,
+        )
+
+    def _holidays(self, rules: Rules) -> Iterator[Window]:
+        for name in rules.options.calendars:
+            if calendar := self.inventory.calendars.get(Key("", name)):
+                holidays = self.unwritten_holidays.get(name, calendar.status.holidays)
+                yield from calendars.windows(holidays, rules.zone)
+
+    def _calendar_problems(self, rules: Rules) -> Iterator[str]:
+        for name in rules.options.calendars:
+            if (calendar := self.inventory.calendars.get(Key("", name))) is None:
+                cause = f"There is no HolidayCalendar {name}"
+                if any(each.lists_holidays for each in self.inventory.unreadable()):
+                    cause = f"The operator cannot read the HolidayCalendar {name}"
+                yield f"{cause}, so its holidays are working days."
+            elif (
+                ready := find_condition(calendar.status.conditions, READY)
+            ) and ready.status == "False":
+                yield f"{calendar} is not Ready: {ready.message}"
+
+    def _refusal(self, entry: Entry) -> str:
+        subject = f"spec.customResources[{entry.position}] has no effect"
+        kind = f"{entry.kind} of {entry.group}/{entry.version}"
+        allowed = next((each for each in self._allowed_kinds if entry.names(each.resource)), None)
+        if allowed is None:
+            return f"{subject} until an administrator allows {kind} in --custom-resources."
+        if entry.deletes and not allowed.may_delete:
+            return f"{subject} until an administrator allows deleting {kind} in --custom-resources."
+        return ""

@@ -1,0 +1,87 @@
+"""The overrides that count in each namespace. An edit costs work in its own namespace alone."""
+
+import heapq
+from collections.abc import Set
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from ebbtide.reconcilers.schedules.api.overrides import Override, ranked
+from ebbtide.reconcilers.schedules.timetable.windows import Windows
+from ebbtide.watchers.store import Store
+
+#: How many overrides that have yet to end a namespace may have.
+MOST_OVERRIDES = 250
+
+
+class _Entry(NamedTuple):
+    windows: Windows
+    #: The names of those that are past the limit.
+    refused: frozenset[str]
+
+
+_NONE = _Entry(Windows(), frozenset())
+
+
+class OverrideIndex:
+    """Answers are remembered, so call `forget` when an override changes."""
+
+    def __init__(self, store: Store[Override], longest: timedelta | None) -> None:
+        #: The administrator's limit on the length of an override.
+        self.longest = longest
+        #: It grows with every call of `forget`.
+        self.revision = 0
+        self._store = store
+        self._entries: dict[str, _Entry] = {}
+
+    def forget(self, namespace: str) -> None:
+        self.revision += 1
+        self._entries.pop(namespace, None)
+
+    def windows_in(self, namespace: str) -> Windows:
+        return self._entry(namespace).windows
+
+    def is_refused(self, override: Override) -> bool:
+        return override.key.name in self._entry(override.key.namespace).refused
+
+    def _entry(self, namespace: str) -> _Entry:
+        if namespace not in self._entries:
+            if not (overrides := self._store.in_namespace(namespace)):
+                return _NONE
+            self._entries[namespace] = self._admit(overrides)
+        return self._entries[namespace]
+
+    def _admit(self, overrides: list[Override]) -> _Entry:
+        """Refuse each override that was created while the namespace was at its limit."""
+        admitted, refused, ends = [], [], list[datetime]()
+        for override in sorted(overrides, key=lambda each: (each.created, each.key)):
+            if (window := override.window(self.longest)) is None:
+                continue
+            while ends and ends[0] <= override.created:
+                heapq.heappop(ends)
+            if len(ends) < MOST_OVERRIDES:
+                heapq.heappush(ends, window.end)
+                admitted.append(window)
+            else:
+                refused.append(override.key.name)
+        # Expired overrides pile up, and only the latest of them can tell when a period began.
+        latest = heapq.nlargest(2 * MOST_OVERRIDES, admitted, key=lambda window: window.end)
+        return _Entry(Windows(ranked(latest)), frozenset(refused))
+
+
+class OverrideSnapshot:
+    """The overrides of some namespaces at the start of a reconcile."""
+
+    def __init__(self, index: OverrideIndex, namespaces: Set[str]) -> None:
+        self.windows = {name: index.windows_in(name) for name in namespaces}
+        self._index = index
+        self._revision = index.revision
+        self._changed: set[str] = set()
+
+    def changed(self) -> Set[str]:
+        """Return the namespaces whose overrides have changed since."""
+        if self._revision != self._index.revision:
+            self._revision = self._index.revision
+            for name, then in self.windows.items():
+                if name not in self._changed and self._index.windows_in(name) != then:
+                    self._changed.add(name)
+        return self._changed

@@ -1,0 +1,83 @@
+"""What a decision comes to."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ebbtide.reconcilers.schedules.planning.stages import Hold
+from ebbtide.reconcilers.schedules.planning.steps import Step
+from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.periods import Period
+from ebbtide.watchers.resources import Object
+
+
+class Topic(Enum):
+    #: A cloud resource is on its way down.
+    STOPPING = auto()
+    #: Something stays up at night, and may well do so until morning.
+    KEPT_AWAKE = auto()
+    LEAD_TIME = auto()
+    #: Something other than a workload is due awake, and is not.
+    UNREADY = auto()
+    OVERDUE = auto()
+    MISTAKE = auto()
+    SELF_HEAL_REVERTED = auto()
+    #: A workload stays awake because its sleep would delete data.
+    DATA_LOSS = auto()
+    #: A floor leaves a PodDisruptionBudget no room for an eviction.
+    EVICTION_BLOCKED = auto()
+
+
+class Remark(NamedTuple):
+    topic: Topic
+    namespace: str
+    text: str
+    #: The object that gets an Event about it.
+    regarding: Object | None = None
+
+
+@dataclass
+class Plan:
+    #: Namespaces in alphabetical order, and in each Deployments, StatefulSets, CronJobs.
+    steps: list[Step] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
+    #: When the same objects would give another plan.
+    deadlines: list[datetime] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+
+    #: The covered namespaces that are due asleep, and those that are due awake.
+    down: set[str] = field(default_factory=set)
+    up: set[str] = field(default_factory=set)
+    #: Of the namespaces that have overrides, whether past, present or to come.
+    periods: dict[str, Period] = field(default_factory=dict)
+    #: Where the workloads have gone to sleep.
+    dark: set[str] = field(default_factory=set)
+    #: Where this plan rests on the Pods: for how many seconds a list of them will do.
+    pod_ages: dict[str, float] = field(default_factory=dict)
+
+    #: The workloads that the schedule covers. Each of the next four lists is a part of it.
+    managed: list[Workload] = field(default_factory=list)
+    asleep: list[Workload] = field(default_factory=list)
+    foreign: list[Workload] = field(default_factory=list)
+    contested: list[Workload] = field(default_factory=list)
+    in_grace: list[tuple[Workload, datetime]] = field(default_factory=list)
+    #: The order and the start of each wait for a workload.
+    waves: list[tuple[int, datetime]] = field(default_factory=list)
+    stopped: list[CloudResource] = field(default_factory=list)
+    warming_up: list[GitOpsObject] = field(default_factory=list)
+    #: Namespaces with Flux objects that serve the schedule, but that it may not touch.
+    out_of_reach: set[str] = field(default_factory=set)
+
+    def needs_pods(self, namespace: str, age: float) -> None:
+        self.pod_ages[namespace] = min(age, self.pod_ages.get(namespace, age))
+
+    def remark(
+        self, topic: Topic, namespace: str, text: str, regarding: Object | None = None
+    ) -> None:
+        self.remarks.append(Remark(topic, namespace, text, regarding))
+
+    def said(self, topic: Topic) -> list[str]:
+        return sorted({remark.text for remark in self.remarks if remark.topic is topic})

@@ -1,0 +1,79 @@
+"""The Pods of a namespace, as far as its sleep or its wake-up waits for them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from types import MappingProxyType
+from typing import NamedTuple, Self
+
+from ebbtide.reconcilers.schedules.targets.workload_parts.switches import DAEMON_SETS
+from ebbtide.reconcilers.schedules.targets.workloads import STATEFUL_SETS, Workload
+from ebbtide.watchers.resources import Json
+
+UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+#: Past its deletion timestamp and one more grace period, as lightsout counts.
+STUCK_AFTER = timedelta(minutes=2)
+
+
+#: Seconds for which a list will do: while the last Pods end and just before a stop, while some
+#: that no workload explains keep the cloud up, and otherwise.
+CLOSE_POLL, OPEN_POLL, IDLE_POLL = 2.0, 15.0, 60.0
+
+_REPLICA_SET = "ReplicaSet"
+_KEPT = ("name", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences")
+
+
+class Pod(NamedTuple):
+    name: str
+    is_ready: bool
+
+
+class Census(NamedTuple):
+    running: tuple[str, ...] = ()
+    #: Those that are terminating, each with the time from which it counts as stuck.
+    ending: tuple[tuple[str, datetime], ...] = ()
+    #: How many Pods each workload has, by the kind of their owner and the workload's name.
+    counts: Mapping[tuple[str, str], int] = MappingProxyType({})
+    #: Those that are not terminating, by the UID of each owner that is not a workload.
+    by_owner: Mapping[str, list[Pod]] = MappingProxyType({})
+    #: Why they could not be listed.
+    error: str = ""
+    is_forbidden: bool = False
+
+    @classmethod
+    def of(cls, pods: Iterable[Json]) -> Self:
+        """Count Pods, each given by what `transform` keeps of it."""
+        running, ending = [], []
+        counts, by_owner = Counter[tuple[str, str]](), dict[str, list[Pod]]()
+        for pod in pods:
+            name = pod["name"]
+            if deleted := pod.get("deletionTimestamp"):
+                grace = timedelta(seconds=min(pod.get("deletionGracePeriodSeconds", 0), 2**31))
+                ending.append((name, datetime.fromisoformat(deleted) + grace + STUCK_AFTER))
+            else:
+                running.append(name)
+            for owner in pod.get("ownerReferences", ()):
+                if owner["kind"] in (STATEFUL_SETS.kind, DAEMON_SETS.kind):
+                    counts[owner["kind"], owner["name"]] += 1
+                elif owner["kind"] == _REPLICA_SET:  # Its name ends in the template's hash.
+                    counts[_REPLICA_SET, owner["name"].rpartition("-")[0]] += 1
+                elif not deleted:
+                    by_owner.setdefault(owner["uid"], []).append(Pod(name, pod["ready"]))
+        return cls(tuple(running), tuple(ending), counts, by_owner)
+
+    def stuck(self, now: datetime) -> list[str]:
+        return [name for name, at in self.ending if at <= now]
+
+    def pods_of(self, workload: Workload) -> int:
+        is_direct = workload.resource in (STATEFUL_SETS, DAEMON_SETS)
+        kind = workload.resource.kind if is_direct else _REPLICA_SET
+        return self.counts.get((kind, workload.key.name), 0)
+
+
+def transform(raw: Json) -> Json:
+    """Return the few fields of a Pod's metadata that a census reads, and whether it is Ready."""
+    conditions = raw.get("status", {}).get("conditions", ())
+    is_ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+    return {key: raw["metadata"][key] for key in _KEPT if key in raw["metadata"]} | {
+        "ready": is_ready
+    }

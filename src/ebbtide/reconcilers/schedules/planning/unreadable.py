@@ -1,0 +1,60 @@
+"""Delays sleep or waking while a cache that could change the decision is unreadable."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from ebbtide.reconcilers.schedules.planning.context import Situation
+from ebbtide.reconcilers.schedules.planning.plan import Topic
+from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Hold, Phase, Stage
+from ebbtide.reconcilers.schedules.planning.steps import Step
+from ebbtide.watchers.resources import Key
+
+#: No event tells that a failing watch has recovered.
+POLL = timedelta(seconds=2)
+#: How long a wake-up waits for a new HolidayCalendar to list its holidays.
+NEW_CALENDAR_TIMEOUT = timedelta(minutes=1)
+
+
+def hold_back(situation: Situation) -> None:
+    """Add holds to the plan, ahead of every stage of the steps that must not be taken yet.
+
+    Nothing goes to sleep while a kind that could keep it awake cannot be read. Nothing wakes,
+    for up to the wake timeout, while a kind that could come first is still unknown.
+    """
+    plan, unreadable = situation.plan, situation.inventory.unreadable()
+    against_sleep = [each for each in unreadable if each.can_keep_awake]
+    against_waking = list(_not_yet_known(situation))
+    if not (against_sleep or against_waking):
+        return
+    for namespace in _namespaces(plan.steps, is_waking=False) if against_sleep else ():
+        what = f"Nothing is put to sleep while {against_sleep[0].cause}"
+        plan.holds.append(Hold(namespace, Stage(Phase.READ_BEFORE_SLEEP), what))
+    if plan.holds and any(each.is_out_of_date for each in against_sleep):
+        plan.deadlines.append(situation.now + POLL)
+    for cause, since, timeout in against_waking:
+        is_waiting = situation.is_within(since, timeout)
+        for namespace in _namespaces(plan.steps, is_waking=True) if is_waiting else ():
+            what = f"Nothing is woken yet because {cause}"
+            plan.holds.append(Hold(namespace, Stage(Phase.READ_BEFORE_WAKING), what))
+            if namespace in plan.up:
+                plan.remark(Topic.UNREADY, namespace, what)
+
+
+def _not_yet_known(situation: Situation) -> Iterator[tuple[str, datetime, timedelta]]:
+    """Yield the cause, the start and the longest length of each wait for a cache or a calendar."""
+    inventory, options = situation.inventory, situation.options
+    entries = situation.rules.entries if situation.rules else ()
+    for each in inventory.unreadable():
+        is_named = any(entry.names(each.resource) for entry in entries)
+        is_named |= each.lists_holidays and bool(options.calendars)
+        if each.unknown_since and (each.precedes_workloads or is_named):
+            yield each.cause, each.unknown_since, options.wake_timeout
+    for name in options.calendars:
+        calendar = inventory.calendars.get(Key("", name))
+        if calendar and not calendar.status.conditions:
+            yield f"{calendar} has yet to list its holidays", calendar.created, NEW_CALENDAR_TIMEOUT
+
+
+def _namespaces(steps: list[Step], *, is_waking: bool) -> list[str]:
+    staged = (s for s in steps if s.stage is not UNSTAGED and s.stage.is_waking == is_waking)
+    return sorted({namespace for step in staged for namespace in step.namespaces})

@@ -1,0 +1,109 @@
+"""The area's Events, under lightsout's names. Each marks a change, so none repeats."""
+
+from collections.abc import Iterable
+
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate, find_condition
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.runtime.events import Event, EventRecorder
+from ebbtide.reconcilers.schedules import dataloss
+from ebbtide.reconcilers.schedules.api.rules import Schedule
+from ebbtide.reconcilers.schedules.api.status import DATA_LOSS, SLEEP_SKIPPED
+from ebbtide.reconcilers.schedules.planning.plan import Remark
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.watchers.resources import Key, Object
+
+#: The condition reasons that deserve a Warning, and the action that each is filed under.
+_WARNINGS = {
+    "InvalidSpec": "Validate",
+    "Superseded": "Validate",
+    "OperatorNamespace": "Validate",
+    "RequestRefused": "Reconcile",
+    "InternalError": "Reconcile",
+    "WriteFailed": "Scale",
+    "SleepUndone": "ScaleDown",
+    "CleanupPartialFailure": "Cleanup",
+    "ArgoCDDiscoveryFailed": "ArgoCD",
+    "FluxCDDiscoveryFailed": "FluxCD",
+    "CrossNamespaceDenied": "GitOps",
+    "SelfHealReverted": "ArgoCD",
+    "KindNotAllowed": "Validate",
+    "CalendarNotReady": "Validate",
+    "InvalidAnnotation": "Validate",
+    "DiscoveryFailed": "Discover",
+    "WakeTimeout": "ScaleUp",
+    "PodsStuckTerminating": "ScaleDown",
+    "CacheUnreadable": "Discover",
+    DATA_LOSS: "ScaleDown",
+    "DisruptionBudget": "ScaleDown",
+}
+
+_POWER = {Action.SLEEP: ("SleepRequested", "sleep"), Action.WAKE: ("WakeRequested", "wake")}
+
+
+class Announcer:
+    def __init__(self, recorder: EventRecorder) -> None:
+        self._recorder = recorder
+
+    def step_taken(self, key: Key, step: Step) -> None:
+        if step.warning:
+            reason, note = step.warning
+            self._emit(key, step.target, Event(reason, "WarmUp", note, True))
+        if isinstance(step.target, CloudResource) and step.action in _POWER:
+            reason, word = _POWER[step.action]
+            self._emit(
+                key, step.target, Event(reason, "Power", f"Asked to {word} by schedule {key}")
+            )
+        elif step.is_scaling and isinstance(step.target, Workload):
+            self._emit(key, step.target, _scaled(key, step, step.target))
+
+    def transition_ended(self, schedule: Schedule, *, slept: int, woken: int) -> None:
+        if slept:
+            note = f"Put {counted(slept, 'workload')} to sleep"
+            self._emit(schedule.key, schedule, Event("ScaledDown", "ScaleDown", note))
+        if woken:
+            note = f"Woke {counted(woken, 'workload')}"
+            self._emit(schedule.key, schedule, Event("ScaledUp", "ScaleUp", note))
+
+    def cleaned_up(self, schedule: Schedule, *, woken: int) -> None:
+        note = f"Woke {counted(woken, 'workload')} before deletion"
+        self._emit(schedule.key, schedule, Event("CleanupComplete", "Cleanup", note))
+
+    def findings_changed(self, schedule: Schedule, findings: Iterable[ConditionUpdate]) -> None:
+        """Compared with the stored conditions, so that not even a restart repeats a Warning."""
+        for type_, _, reason, message in findings:
+            old = find_condition(schedule.status.conditions, type_)
+            if reason in _WARNINGS and (old is None or old.message != message):
+                self._emit(schedule.key, schedule, Event(reason, _WARNINGS[reason], message, True))
+
+    def sleep_skipped(self, schedule: Schedule, remarks: Iterable[Remark], message: str) -> None:
+        """Warn on each workload too, as its team may have no right to read the schedule."""
+        old = find_condition(schedule.status.conditions, SLEEP_SKIPPED)
+        for remark in remarks if old is None or old.message != message else ():
+            if remark.regarding and not (old and remark.text in old.message):
+                self.warn(
+                    schedule, [remark.regarding], DATA_LOSS, f"{remark.text}. {dataloss.CURE}"
+                )
+
+    def warn(self, schedule: Schedule, objects: Iterable[Object], reason: str, note: str) -> None:
+        for regarding in objects:
+            self._emit(schedule.key, regarding, Event(reason, "ScaleDown", note, True))
+
+    def _emit(self, key: Key, regarding: Object, event: Event) -> None:
+        reporter = "lightsout-namespace-controller" if key.namespace else "lightsout-controller"
+        self._recorder.emit(regarding, event, reporter=reporter)
+
+
+def _scaled(key: Key, step: Step, workload: Workload) -> Event:
+    by = f"by schedule {key}"
+    match step.action, workload.is_switched:
+        case Action.SLEEP, True:
+            return Event("Suspended", "Suspend", f"Suspended {by}")
+        case _, True:
+            return Event("Resumed", "Resume", f"Resumed {by}")
+        case Action.SLEEP, False:
+            return Event(
+                "ScaledDown", "ScaleDown", f"Scaled {workload.replicas} → {step.replicas} {by}"
+            )
+    return Event("ScaledUp", "ScaleUp", f"Scaled {workload.replicas} → {workload.saved} {by}")

@@ -1,0 +1,62 @@
+"""What the gauges of one schedule show, as of its last pass."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.plan import Plan
+from ebbtide.reconcilers.schedules.reporting.progress import Progress
+from ebbtide.reconcilers.schedules.targets.workloads import LIGHTSOUT_KINDS
+from ebbtide.reconcilers.schedules.timetable.periods import Period
+
+
+@dataclass
+class Savings:
+    """What is asleep in one namespace."""
+
+    workloads: int = 0
+    millicores: int = 0
+    millibytes: int = 0
+    #: Databases and servers.
+    cloud: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """What an hour of this saves."""
+        own = {"cpu": self.millicores / 1000, "memory_gib": self.millibytes / 1000 / 2**30}
+        return {unit: rate for unit, rate in {**own, **self.cloud}.items() if rate}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    period: Period
+    is_warming_up: bool
+    managed: Mapping[str, int]
+    #: The namespaces that are due asleep.
+    down: frozenset[str]
+    unready: Mapping[str, int]
+    stuck: Mapping[str, int]
+    savings: Mapping[str, Savings]
+
+    @classmethod
+    def of(cls, scope: Scope, period: Period, plan: Plan, progress: Progress) -> Self:
+        savings = {namespace: Savings() for namespace in scope.namespaces}
+        for workload in plan.asleep:
+            saved = savings[workload.key.namespace]
+            saved.workloads += 1
+            saved.millicores += workload.released.millicores
+            saved.millibytes += workload.released.millibytes
+        for resource in plan.stopped:
+            savings[resource.key.namespace].cloud[resource.unit] += resource.size
+        managed = Counter(workload.resource.kind for workload in plan.managed)
+        return cls(
+            period=period,
+            is_warming_up=bool(plan.warming_up),
+            managed={kind.kind: 0 for kind in LIGHTSOUT_KINDS} | managed,
+            down=frozenset(plan.down),
+            unready={name: len(progress.unready.get(name, ())) for name in scope.namespaces},
+            stuck={name: len(progress.stuck.get(name, ())) for name in scope.namespaces},
+            savings=savings,
+        )

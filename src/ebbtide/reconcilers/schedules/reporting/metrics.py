@@ -1,0 +1,214 @@
+"""lightsout's metrics, spelling for spelling, and ours of each namespace."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ebbtide.reconcilers.framework.formats.times import Clock
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.reporting.gauges import Reading
+from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.watchers.resources import Key
+
+
+@dataclass
+class _Ledger:
+    """What has come of one schedule's readings since this process has led."""
+
+    counted_until: datetime
+    #: By namespace and unit.
+    hours: dict[tuple[str, str], float] = field(default_factory=dict)
+    waking_since: dict[str, datetime] = field(default_factory=dict)
+    wake_seconds: dict[str, float] = field(default_factory=dict)
+
+    def accrue(self, reading: Reading | None, now: datetime) -> None:
+        hours = max(0, (now - self.counted_until).total_seconds()) / 3600
+        self.counted_until = now
+        for namespace, savings in reading.savings.items() if reading else ():
+            for unit, rate in savings.rates.items():
+                self.hours[namespace, unit] = self.hours.get((namespace, unit), 0) + rate * hours
+
+    def time_waking(self, old: Reading, new: Reading, began: datetime, now: datetime) -> None:
+        self.waking_since |= dict.fromkeys(old.down - new.down, began)
+        for namespace, since in list(self.waking_since.items()):
+            if namespace in new.down or namespace not in new.unready:
+                del self.waking_since[namespace]
+            elif not new.unready[namespace]:
+                self.wake_seconds[namespace] = max(0, (now - since).total_seconds())
+                del self.waking_since[namespace]
+
+
+class Metrics(Collector):
+    def __init__(self, registry: CollectorRegistry, clock: Clock) -> None:
+        self._clock = clock
+        self._readings: dict[Key, Reading] = {}
+        self._ledgers: dict[Key, _Ledger] = {}
+        self._succeeded_at: dict[Key, datetime] = {}
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"lightsout_{name}", text, ["schedule", *labels], registry=registry)
+
+        self._operations = counter(
+            "scaling_operations_total",
+            "Workloads scaled.",
+            "namespace",
+            "workload_type",
+            "operation",
+        )
+        self._errors = counter(
+            "scaling_errors_total", "Failed attempts to scale.", "namespace", "workload_type"
+        )
+        self._batches = counter("scaling_batches_total", "Passes that scaled.", "direction")
+        self._processed = counter(
+            "scaling_workloads_processed_total", "Attempts to scale.", "direction", "result"
+        )
+        self._duration = Histogram(
+            "lightsout_scaling_duration_seconds",
+            "Length of the passes that scaled.",
+            ["schedule", "direction"],
+            buckets=(1, 5, 10, 30, 60, 120, 300, 600),
+            registry=registry,
+        )
+        registry.register(self)
+
+    def count(self, key: Key, step: Step, *, succeeded: bool) -> None:
+        if not step.is_scaling:
+            return
+        direction = "down" if step.action is Action.SLEEP else "up"
+        workload = str(key), step.target.key.namespace, step.target.resource.kind
+        if succeeded:
+            self._operations.labels(*workload, f"{direction}scale").inc()
+        else:
+            self._errors.labels(*workload).inc()
+        self._processed.labels(str(key), direction, "success" if succeeded else "failure").inc()
+
+    def count_batch(self, key: Key, direction: str, seconds: float) -> None:
+        self._batches.labels(str(key), direction).inc()
+        self._duration.labels(str(key), direction).observe(seconds)
+
+    def record(self, key: Key, reading: Reading, *, began: datetime, has_succeeded: bool) -> None:
+        """`began` is when the pass did."""
+        now, old = self._clock(), self._readings.get(key)
+        ledger = self._ledgers.setdefault(key, _Ledger(now))
+        ledger.accrue(old, now)
+        if old:
+            ledger.time_waking(old, reading, began, now)
+        self._readings[key] = reading
+        if has_succeeded:
+            self._succeeded_at[key] = began
+
+    def stand_still(self, key: Key) -> None:
+        """What sleeps goes on sleeping, but nothing is due awake."""
+        if reading := self._readings.get(key):
+            self._readings[key] = replace(reading, unready={})
+
+    def forget_reading(self, key: Key) -> None:
+        self._readings.pop(key, None)
+
+    def forget_schedule(self, key: Key) -> None:
+        self._readings.pop(key, None)
+        self._ledgers.pop(key, None)
+        self._succeeded_at.pop(key, None)
+        for metric in self._operations, self._errors, self._batches, self._processed:
+            metric.remove_by_labels({"schedule": str(key)})
+        self._duration.remove_by_labels({"schedule": str(key)})
+
+    def forget_namespace(self, namespace: str) -> None:
+        for metric in self._operations, self._errors:
+            metric.remove_by_labels({"namespace": namespace})
+        for ledger in self._ledgers.values():
+            ledger.hours = {k: hours for k, hours in ledger.hours.items() if k[0] != namespace}
+            ledger.wake_seconds.pop(namespace, None)
+
+    def collect(self) -> Iterator[Metric]:
+        now = self._clock()
+        yield from self._of_schedules(now)
+        yield from self._of_namespaces()
+        yield from self._of_ledgers(now)
+
+    def _of_schedules(self, now: datetime) -> Iterator[Metric]:
+        state = _gauge("lightsout_schedule_state", "0 is Down, 1 is Up, 2 is warming up.")
+        countdown = _gauge(
+            "lightsout_next_transition_seconds", "Time until a cron fires.", "transition_type"
+        )
+        managed = _gauge("lightsout_managed_workloads", "Workloads covered.", "workload_type")
+        succeeded = _gauge(
+            "lightsout_last_reconcile_timestamp_seconds", "When a pass last succeeded."
+        )
+        for key, reading in self._readings.items():
+            name, period = str(key), reading.period
+            state.add_metric([name], 2 if reading.is_warming_up else period.state is State.UP)
+            for label, at in ("upscale", period.next_upscale), ("downscale", period.next_downscale):
+                countdown.add_metric([name, label], max(0, (at - now).total_seconds()))
+            for kind, number in reading.managed.items():
+                managed.add_metric([name, kind.lower()], number)
+        for key, at in self._succeeded_at.items():
+            succeeded.add_metric([str(key)], at.timestamp())
+        yield from (state, countdown, managed, succeeded)
+
+    def _of_namespaces(self) -> Iterator[Metric]:
+        stuck = _gauge(
+            "lightsout_stuck_terminating_pods", "Pods that should have ended.", "namespace"
+        )
+        cloud = _gauge(
+            "ebbtide_namespace_asleep_cloud_resources",
+            "Databases and servers asleep.",
+            "namespace",
+            "unit",
+        )
+        unready = _gauge(
+            "ebbtide_namespace_unready_workloads",
+            "Workloads and other resources that are due awake but not Ready.",
+            "namespace",
+        )
+        asleep = _gauge("ebbtide_namespace_asleep_workloads", "Workloads asleep.", "namespace")
+        cores = _gauge(
+            "ebbtide_namespace_released_cpu_cores",
+            "CPU that the sleeping workloads would request.",
+            "namespace",
+        )
+        memory = _gauge(
+            "ebbtide_namespace_released_memory_bytes",
+            "Memory that the sleeping workloads would request.",
+            "namespace",
+        )
+        for key, reading in self._readings.items():
+            name = str(key)
+            for namespace, number in reading.unready.items():
+                unready.add_metric([name, namespace], number)
+            for namespace, number in reading.stuck.items():
+                stuck.add_metric([name, namespace], number)
+            for namespace, savings in reading.savings.items():
+                asleep.add_metric([name, namespace], savings.workloads)
+                cores.add_metric([name, namespace], savings.millicores / 1000)
+                memory.add_metric([name, namespace], savings.millibytes / 1000)
+                for unit, number in savings.cloud.items():
+                    cloud.add_metric([name, namespace, unit], number)
+        yield from (unready, stuck, asleep, cores, memory, cloud)
+
+    def _of_ledgers(self, now: datetime) -> Iterator[Metric]:
+        saved = CounterMetricFamily(
+            "ebbtide_namespace_saved_hours",
+            "Hours asleep, times the cores, GiB, servers or databases that slept.",
+            labels=["schedule", "namespace", "unit"],
+        )
+        took = _gauge(
+            "ebbtide_namespace_wake_duration_seconds",
+            "From when it was last due awake until all of it was Ready.",
+            "namespace",
+        )
+        for key, ledger in self._ledgers.items():
+            ledger.accrue(self._readings.get(key), now)
+            for labels, hours in ledger.hours.items():
+                saved.add_metric([str(key), *labels], hours)
+            for namespace, seconds in ledger.wake_seconds.items():
+                took.add_metric([str(key), namespace], seconds)
+        yield from (saved, took)
+
+
+def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(name, text, labels=["schedule", *labels])

@@ -1,0 +1,105 @@
+"""What each namespace of a plan is still waiting for."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.schedules.execution.attempts import Setback
+from ebbtide.reconcilers.schedules.planning.inventory import Inventory
+from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
+from ebbtide.reconcilers.schedules.planning.stages import Phase
+from ebbtide.reconcilers.schedules.planning.steps import Action, StepId
+from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+
+
+class Progress:
+    """Each list is by namespace, with causes ahead of what merely waits for them."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        inventory: Inventory,
+        now: datetime,
+        setbacks: Mapping[StepId, Setback] | None = None,
+    ) -> None:
+        self._plan = plan
+        self._inventory = inventory
+        self._causes = {
+            step.target.uid: f" ({setback.cause})"
+            for step in plan.steps
+            if setbacks and (setback := setbacks.get(step.id))
+        }
+        self._foreign = {workload.uid for workload in plan.foreign}
+        #: Due awake, and not Ready.
+        self.unready = self._unready()
+        #: Due asleep, and on its way.
+        self.dozing = self._dozing()
+        #: Both of those, and whatever else keeps a namespace from being asleep.
+        self.waiting = self._waiting()
+        censuses = ((name, inventory.pods.get(name)) for name in plan.dark)
+        #: Pods that should have ended.
+        self.stuck = {name: pods for name, c in censuses if c and (pods := c.stuck(now))}
+
+    def holder(self, workload: Workload) -> str:
+        assert workload.claim is not None
+        owner = workload.claim.key
+        if self._inventory.schedule(owner):
+            return f"{workload} belongs to schedule {owner}"
+        return f"{workload} belongs to schedule {owner}, which is gone (run `ebbtide restore`)"
+
+    def _waiting(self) -> dict[str, list[str]]:
+        plan, found = self._plan, defaultdict[str, list[str]](list)
+        for workload in plan.contested:
+            found[workload.key.namespace].append(f"Something keeps waking {workload}")
+        for workload, end in plan.in_grace:
+            found[workload.key.namespace].append(f"{workload} runs until {format_time(end)}")
+        for namespace, texts in (*self.unready.items(), *self.dozing.items()):
+            found[namespace] += texts
+        for topic, namespace, text, _ in plan.remarks:
+            if topic is Topic.KEPT_AWAKE:
+                found[namespace].append(text)
+        return dict(found)
+
+    def _unready(self) -> dict[str, list[str]]:
+        plan, found = self._plan, defaultdict[str, list[str]](list)
+        for topic, namespace, text, _ in plan.remarks:
+            if topic is Topic.UNREADY:
+                found[namespace].append(text)
+        for step in plan.steps:
+            target = step.target
+            is_start = step.stage.phase in (Phase.START_CLOUD, Phase.START_CUSTOM)
+            if is_start and target.key.namespace in plan.up:
+                cause = self._causes.get(target.uid, "")
+                found[target.key.namespace].append(f"{target} is still asleep{cause}")
+        workloads = [
+            w for w in plan.managed if (w.is_asleep or w.blocker) and w.key.namespace in plan.up
+        ]
+        for workload in sorted(
+            workloads, key=lambda w: (w.uid not in self._causes, w.is_asleep, w.key)
+        ):
+            found[workload.key.namespace].append(self._blocker(workload))
+        return dict(found)
+
+    def _blocker(self, workload: Workload) -> str:
+        if not workload.is_asleep:
+            return f"{workload}: {workload.blocker}"
+        if workload.uid in self._foreign:
+            return self.holder(workload)
+        return f"{workload} is still asleep{self._causes.get(workload.uid, '')}"
+
+    def _dozing(self) -> dict[str, list[str]]:
+        plan, found = self._plan, defaultdict[str, list[str]](list)
+        for namespace, stage, what in plan.holds:
+            if not stage.is_waking:
+                found[namespace].append(what)
+        for step in plan.steps:
+            if step.action in (Action.SLEEP, Action.START_GRACE, Action.DELETE):
+                is_gitops = isinstance(step.target, GitOpsObject)
+                namespace = min(step.serves) if is_gitops else step.target.key.namespace
+                found[namespace].append(f"{step.target} is not asleep yet")
+        for topic, namespace, text, _ in plan.remarks:
+            if topic is Topic.STOPPING:
+                found[namespace].append(text)
+        return dict(found)

@@ -1,0 +1,344 @@
+"""Turns what is left of a plan into conditions and status fields.
+
+`Ready` keeps lightsout's two reasons. The other conditions carry the detail.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from ebbtide.reconcilers.framework.api.conditions import (
+    READY,
+    RECONCILING,
+    STALLED,
+    ConditionUpdate,
+)
+from ebbtide.reconcilers.framework.formats.times import format_time
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.power.names import ASLEEP
+from ebbtide.reconcilers.schedules import dataloss
+from ebbtide.reconcilers.schedules.api.options import PAUSE_SELF_HEAL
+from ebbtide.reconcilers.schedules.api.rules import Schedule
+from ebbtide.reconcilers.schedules.api.status import (
+    DATA_LOSS,
+    GITOPS_BLOCKED,
+    MOST_EXCEPTIONS,
+    OVERLAPPING,
+    OVERRIDDEN,
+    SLEEP_SKIPPED,
+    WORKLOADS_READY,
+    WRITE_FAILED,
+    NamespaceOutlook,
+    Outlook,
+    ScalingProgress,
+    WaveProgress,
+    WorkloadStats,
+)
+from ebbtide.reconcilers.schedules.execution.attempts import Attempts
+from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope
+from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
+from ebbtide.reconcilers.schedules.reporting.progress import Progress
+from ebbtide.reconcilers.schedules.targets.gitops import APPLICATIONS, GITOPS_KINDS
+from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.timetable.periods import Period
+from ebbtide.reconcilers.schedules.timetable.windows import Reason, State
+from ebbtide.watchers.resources import Key, Resource
+
+#: Reasons that say no more than the states of the schedule and its namespaces do.
+UNREMARKABLE = frozenset(
+    {"ReconcileSucceeded", "Asleep", "Ready", "DueAwake", "DueAsleep", "SleepOverride"}
+)
+
+
+def ready(message: str) -> ConditionUpdate:
+    return ConditionUpdate(READY, True, "ReconcileSucceeded", message)
+
+
+def not_ready(type_: str, reason: str, message: str) -> list[ConditionUpdate]:
+    return [
+        ConditionUpdate(READY, False, "ReconcileFailed", message),
+        ConditionUpdate(type_, True, reason, message),
+    ]
+
+
+def refusal(schedule: Schedule, coverage: Coverage) -> list[ConditionUpdate]:
+    """Why a schedule has no scope."""
+    if schedule.rules is None:
+        message = f"{schedule.problem}. Until this is fixed, this schedule changes nothing."
+        if schedule.key.namespace:
+            message += " It still takes its namespace out of every LightsOutSchedule."
+        return not_ready(STALLED, "InvalidSpec", message)
+    if schedule.key.namespace == coverage.operator_namespace:
+        message = "The operator runs in this namespace, so it never sleeps. Delete this schedule."
+        return not_ready(STALLED, "OperatorNamespace", message)
+    winner = coverage.winner(schedule.key.namespace)
+    message = f"{winner} is older and governs this namespace. Delete one of the two."
+    return not_ready(STALLED, "Superseded", message)
+
+
+def failures(plan: Plan, attempts: Attempts) -> list[str]:
+    """A sleep that keeps being undone is no failure of ours, but a wake-up must get through."""
+    return sorted(
+        f"Cannot {step}: {setback.cause}"
+        for step in plan.steps
+        if (setback := attempts.setbacks.get(step.id))
+        and (step.is_waking or not setback.was_undone)
+    )
+
+
+def _new_size(workload: Workload) -> str:
+    is_resized = workload.saved not in (None, workload.replicas)
+    return (
+        f" (it will then wake at {workload.replicas}, not {workload.saved})" if is_resized else ""
+    )
+
+
+class Report:
+    def __init__(
+        self, scope: Scope, period: Period, plan: Plan, attempts: Attempts, now: datetime
+    ) -> None:
+        self._scope = scope
+        self._period = period
+        self._plan = plan
+        self._is_up = period.state is State.UP
+        self.failures = failures(plan, attempts)
+        self.progress = Progress(plan, scope.inventory, now, attempts.setbacks)
+        self._setbacks = {
+            s.target.uid: (s, b) for s in plan.steps if (b := attempts.setbacks.get(s.id))
+        }
+        scaling = [step for step in plan.steps if step.is_scaling]
+        self._failed = sum(step.target.uid in self._setbacks for step in scaling)
+        self.remaining = len(scaling) - self._failed
+        self._overridden = {
+            namespace: own.window
+            for namespace, own in sorted(plan.periods.items())
+            if own.window and own.reason is Reason.OVERRIDE
+        }
+
+    def fields(self, began: datetime) -> dict[str, Any]:
+        """The status, but for its conditions."""
+        managed = Counter(workload.scaled_type for workload in self._plan.managed)
+        asleep = Counter(workload.scaled_type for workload in self._plan.asleep)
+        wave = min(self._plan.waves, default=None)
+        total = max(len(self._plan.managed), self.remaining + self._failed)
+        fields: dict[str, Any] = {
+            "state": self._period.state.value,
+            "next_upscale_time": self._period.next_upscale,
+            "next_downscale_time": self._period.next_downscale,
+            "last_upscale_time" if self._is_up else "last_downscale_time": began,
+            "workload_stats": WorkloadStats(
+                deployments_managed=managed["Deployment"],
+                deployments_scaled=asleep["Deployment"],
+                statefulsets_managed=managed["StatefulSet"],
+                statefulsets_scaled=asleep["StatefulSet"],
+                cronjobs_managed=managed["CronJob"],
+                cronjobs_suspended=asleep["CronJob"],
+            ),
+            "scaling_progress": None,
+            "wave_progress": WaveProgress(wave=wave[0], since=wave[1]) if wave else None,
+            "stuck_terminating_pods": sum(map(len, self.progress.stuck.values())),
+            "outlook": self._outlook(),
+        }
+        if self.remaining:
+            fields["scaling_progress"] = ScalingProgress(
+                total=total,
+                completed=total - self.remaining - self._failed,
+                failed=self._failed,
+                in_progress=True,
+            )
+        if not self._scope.claim.namespace:
+            fields["namespaces"] = sorted(self._scope.namespaces)
+            fields["taken_over_namespaces"] = sorted(self._scope.taken_over)
+        return fields
+
+    def findings(
+        self, coverage: Coverage, unwatched: Mapping[Resource, str]
+    ) -> list[ConditionUpdate]:
+        """`unwatched` gives the reason for each optional kind that cannot be read."""
+        return [
+            *self._progress(),
+            self._asleep(),
+            self._workloads_ready(),
+            *self._gitops_blocked(unwatched),
+            *self._overlapping(coverage),
+            *self._notices(unwatched),
+        ]
+
+    def _outlook(self) -> Outlook:
+        progress, differing = self.progress, []
+        for namespace, own in self._plan.periods.items():
+            is_alike = (own.state, own.next_opposite) == (
+                self._period.state,
+                self._period.next_opposite,
+            )
+            if namespace in self._overridden or not is_alike:
+                differing.append(namespace)
+        exceptions = []
+        for namespace in list(dict.fromkeys([*sorted(differing), *sorted(progress.waiting)]))[
+            :MOST_EXCEPTIONS
+        ]:
+            own = self._plan.periods.get(namespace, self._period)
+            exceptions.append(
+                NamespaceOutlook(
+                    name=namespace,
+                    state=own.state.value,
+                    reason=own.reason.value,
+                    cause=own.window.name if own.window else "",
+                    next_change_time=own.next_opposite,
+                    waiting_for=listing(progress.waiting.get(namespace, []), limit=2)[:500],
+                )
+            )
+        holiday = self._period.window
+        return Outlook(holiday=holiday.name if holiday else "", exceptions=exceptions)
+
+    def _progress(self) -> list[ConditionUpdate]:
+        if self.failures:
+            return not_ready(RECONCILING, WRITE_FAILED, listing(self.failures))
+        scope, plan = self._scope, self._plan
+        for each in scope.inventory.unreadable():
+            if each.can_keep_awake and not each.is_out_of_date:
+                message = f"Nothing is put to sleep while {each.cause}."
+                return not_ready(STALLED, "CacheUnreadable", message)
+        if scope.problems:
+            return not_ready(STALLED, scope.problems[0][0], " ".join(m for _, m in scope.problems))
+        workloads = counted(len(plan.managed), "workload")
+        sentences = [f"Covers {workloads} in {counted(len(scope.namespaces), 'namespace')}."]
+        if holiday := self._period.window:
+            sentences.append(f"Down for a holiday: {holiday.name}.")
+        if scope.taken_over:
+            names = listing(sorted(scope.taken_over), limit=20, separator=", ")
+            sentences.append(f"Taken over by a namespace schedule: {names}.")
+        known = scope.inventory.namespaces
+        if missing := sorted(name for name in scope.namespaces if not known.get(Key("", name))):
+            sentences.append(f"No such namespace: {listing(missing, separator=', ')}.")
+        summary = ready(" ".join([*sentences, *(f"{w}." for w in scope.rules.warnings)]))
+        if self.remaining:
+            message = f"{counted(self.remaining, 'workload')} still to scale."
+            if plan.holds:
+                message += f" First: {listing([hold.what for hold in plan.holds])}."
+            return [summary, ConditionUpdate(RECONCILING, True, "Scaling", message)]
+        if plan.warming_up:
+            names = listing(sorted(map(str, plan.warming_up)))
+            return [
+                summary,
+                ConditionUpdate(RECONCILING, True, "WarmingUp", f"Warming up: {names}."),
+            ]
+        return [summary]
+
+    def _asleep(self) -> ConditionUpdate:
+        plan = self._plan
+        if not plan.down and (self._is_up or plan.up):
+            cause = "The schedule is Up." if self._is_up else "An override keeps it up."
+            return ConditionUpdate(ASLEEP, False, "DueAwake", cause)
+        undone = [s.target for s, b in self._setbacks.values() if b.was_undone and not s.is_waking]
+        if names := sorted(map(str, [*plan.contested, *undone])):
+            message = (
+                f"Something keeps undoing the sleep of {listing(names)}, so Ebbtide has stopped "
+                "trying. To keep it up on purpose, use a SleepOverride or excludeLabels. If it "
+                f"is Argo CD's self-heal, set ignoreDifferences or {PAUSE_SELF_HEAL}."
+            )
+            return ConditionUpdate(ASLEEP, False, "SleepUndone", message)
+        dozing = self.progress.dozing
+        until = sorted(f"{w} until {format_time(at)}{_new_size(w)}" for w, at in plan.in_grace)
+        foreign = [
+            w for w in plan.foreign if w.key.namespace in plan.down and w.replicas > w.slept_at
+        ]
+        for reason, preface, items in (
+            ("GoingToSleep", "", [text for name in sorted(dozing) for text in dozing[name]]),
+            ("GracePeriod", "Started or scaled up at night, and left running: ", until),
+            ("HeldByAnother", "", sorted(map(self.progress.holder, foreign))),
+            ("KeptAwake", "", plan.said(Topic.KEPT_AWAKE)),
+            ("LeadTime", "", plan.said(Topic.LEAD_TIME)),
+            ("DueAwake", "Due awake: ", sorted(plan.up)),
+        ):
+            if items:
+                return ConditionUpdate(ASLEEP, False, reason, f"{preface}{listing(items)}.")
+        cloud = f" and {counted(len(plan.stopped), 'cloud resource')}" if plan.stopped else ""
+        message = f"{counted(len(plan.asleep), 'workload')}{cloud} asleep."
+        return ConditionUpdate(ASLEEP, True, "Asleep", message)
+
+    def _workloads_ready(self) -> ConditionUpdate:
+        plan, unready = self._plan, self.progress.unready
+        if unready:
+            # Those that failed come first: the others may only be waiting for their batch.
+            failing = {step.target.key.namespace for step, _ in self._setbacks.values()}
+            names = sorted(unready, key=lambda name: (name not in failing, name))
+            blockers = listing([text for name in names for text in unready[name]])
+            namespaces = listing(sorted(unready), limit=20, separator=", ")
+            message = f"Due awake but not Ready in {namespaces}: {blockers}."
+            return ConditionUpdate(WORKLOADS_READY, False, "NotReady", message)
+        if plan.down or not (self._is_up or plan.up):
+            cause = (
+                "An override keeps a namespace down." if self._is_up else "The schedule is Down."
+            )
+            return ConditionUpdate(WORKLOADS_READY, False, "DueAsleep", cause)
+        return ConditionUpdate(WORKLOADS_READY, True, "Ready", "Every workload is Ready.")
+
+    def _notices(self, unwatched: Mapping[Resource, str]) -> Iterator[ConditionUpdate]:
+        """The conditions that are present only while there is something to list."""
+        plan, stuck = self._plan, self.progress.stuck
+        overrides = [
+            f"{namespace} is {w.state} until {format_time(w.end)} by {w.name}"
+            for namespace, w in self._overridden.items()
+        ]
+        pods = [f"{namespace}/{name}" for namespace in sorted(stuck) for name in stuck[namespace]]
+        blind = [cause for resource, cause in unwatched.items() if resource not in GITOPS_KINDS]
+        for type_, reason, preface, items in (
+            (OVERRIDDEN, "SleepOverride", "", overrides),
+            ("WakeOverdue", "WakeTimeout", "Workloads no longer wait: ", plan.said(Topic.OVERDUE)),
+            ("PodsStuck", "PodsStuckTerminating", "Should have ended minutes ago: ", pods),
+            ("Misconfigured", "InvalidAnnotation", "", plan.said(Topic.MISTAKE)),
+            (
+                "EvictionBlocked",
+                "DisruptionBudget",
+                "No Pod can be evicted until morning: ",
+                plan.said(Topic.EVICTION_BLOCKED),
+            ),
+            ("Unwatched", "DiscoveryFailed", "", blind),
+        ):
+            if items:
+                yield ConditionUpdate(type_, True, reason, f"{preface}{listing(items)}.")
+        if losses := plan.said(Topic.DATA_LOSS):
+            yield ConditionUpdate(
+                SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {dataloss.CURE}"
+            )
+
+    def _gitops_blocked(self, unwatched: Mapping[Resource, str]) -> list[ConditionUpdate]:
+        rules, findings = self._scope.rules, []
+        for resource, cause in unwatched.items():
+            if rules.integration(resource):
+                is_argo = resource == APPLICATIONS
+                reason = "ArgoCDDiscoveryFailed" if is_argo else "FluxCDDiscoveryFailed"
+                findings.append(ConditionUpdate(GITOPS_BLOCKED, True, reason, f"{cause}."))
+        denied = {("fluxCD", name) for name in self._plan.out_of_reach}
+        if rules.argo_cd and not self._scope.reaches(rules.argo_cd.namespace):
+            denied.add(("argoCD", rules.argo_cd.namespace))
+        if denied:
+            places = listing(
+                [f"spec.{block} has no effect in {name}" for block, name in sorted(denied)]
+            )
+            message = f"{places}. An administrator can allow it with --gitops-namespaces."
+            findings.append(ConditionUpdate(GITOPS_BLOCKED, True, "CrossNamespaceDenied", message))
+        if reverted := self._plan.said(Topic.SELF_HEAL_REVERTED):
+            message = (
+                f"Self-heal was switched on again in {listing(reverted)}, and is left so. Have "
+                "the parent ignore /spec/syncPolicy/automated/selfHeal."
+            )
+            findings.append(ConditionUpdate(GITOPS_BLOCKED, True, "SelfHealReverted", message))
+        message = " ".join(finding.message for finding in findings)
+        return [finding._replace(message=message) for finding in findings[:1]]
+
+    def _overlapping(self, coverage: Coverage) -> Iterator[ConditionUpdate]:
+        others = {
+            other.claim.name
+            for namespace in self._scope.namespaces
+            for other in coverage.scopes_in(namespace)
+            if other.claim != self._scope.claim
+        }
+        if others:
+            message = (
+                f"Shares namespaces with {listing(sorted(others), separator=', ')}. "
+                "The first to put a workload to sleep is the one that wakes it."
+            )
+            yield ConditionUpdate(OVERLAPPING, True, "SharedNamespaces", message)

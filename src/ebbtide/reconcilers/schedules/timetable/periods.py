@@ -1,0 +1,117 @@
+"""Whether a schedule is up or down at an instant. No history is needed: the latest firing wins.
+
+Holidays and overrides are windows, inside which the two expressions have no say.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from ebbtide.reconcilers.schedules.timetable.cron import TICK, Cron
+from ebbtide.reconcilers.schedules.timetable.windows import Reason, State, Window, Windows
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Period:
+    """The edge of a window counts as a firing if it changes the state."""
+
+    state: State
+    last_upscale: datetime
+    last_downscale: datetime
+    next_upscale: datetime
+    next_downscale: datetime
+    #: The one that decides the state, if any does.
+    window: Window | None = None
+
+    @property
+    def next_firing(self) -> datetime:
+        return min(self.next_upscale, self.next_downscale)
+
+    @property
+    def next_opposite(self) -> datetime:
+        return self.next_downscale if self.state is State.UP else self.next_upscale
+
+    @property
+    def reason(self) -> Reason:
+        return self.window.reason if self.window else Reason.SCHEDULE
+
+
+class Span(NamedTuple):
+    state: State
+    start: datetime
+    end: datetime
+
+
+@dataclass(frozen=True)
+class Timetable:
+    upscale: Cron
+    downscale: Cron
+    #: Where they overlap, the first wins.
+    layers: tuple[Windows, ...] = ()
+    #: The latest span in which neither expression fires. It saves asking them at every edge.
+    _quiet: list[Span] = field(default_factory=list, compare=False, repr=False)
+
+    def under(self, windows: Windows | Iterable[Window]) -> Self:
+        """Return a copy in which these windows win over those that it has."""
+        layer = windows if isinstance(windows, Windows) else Windows(tuple(windows))
+        return replace(self, layers=(layer, *self.layers)) if layer else self
+
+    @property
+    def windows(self) -> list[Window]:
+        return [window for layer in self.layers for window in layer.ranked]
+
+    def period(self, now: datetime) -> Period:
+        return Period(
+            state=self.state(now),
+            last_upscale=self._last(State.UP, self.upscale, now),
+            last_downscale=self._last(State.DOWN, self.downscale, now),
+            next_upscale=self._next(State.UP, self.upscale, now),
+            next_downscale=self._next(State.DOWN, self.downscale, now),
+            window=self._window(now),
+        )
+
+    def state(self, at: datetime) -> State:
+        if window := self._window(at):
+            return window.state
+        if not (self._quiet and self._quiet[0].start <= at < self._quiet[0].end):
+            up, down = self.upscale.latest(at), self.downscale.latest(at)
+            end = min(self.upscale.next(at).at, self.downscale.next(at).at)
+            self._quiet[:] = [Span(State.UP if up > down else State.DOWN, max(up, down).at, end)]
+        return self._quiet[0].state
+
+    def spans(self, start: datetime, end: datetime) -> Iterator[Span]:
+        """Cover the time from `start` to `end`. Neighbours share a state only after a tie."""
+        while start < end:
+            period = self.period(start)
+            yield Span(period.state, start, min(period.next_opposite, end))
+            start = period.next_opposite
+
+    @property
+    def never_wakes(self) -> bool:
+        return self.upscale.is_within(self.downscale)
+
+    @property
+    def is_one_expression_twice(self) -> bool:
+        return self.never_wakes and self.downscale.is_within(self.upscale)
+
+    def _next(self, state: State, cron: Cron, now: datetime) -> datetime:
+        at = cron.next(now).at
+        while (window := self._window(at)) and window.state is not state:
+            at = cron.next(window.end - TICK).at
+        return next((e for e in self._edges_in(now, at) if self._turns(e, state)), at)
+
+    def _last(self, state: State, cron: Cron, now: datetime) -> datetime:
+        at = cron.latest(now).at
+        while (window := self._window(at)) and window.state is not state:
+            at = cron.latest(window.start - TICK).at
+        return next((e for e in reversed(self._edges_in(at, now)) if self._turns(e, state)), at)
+
+    def _window(self, at: datetime) -> Window | None:
+        return next((window for layer in self.layers if (window := layer.at(at))), None)
+
+    def _turns(self, edge: datetime, state: State) -> bool:
+        return self.state(edge) is state and self.state(edge - TICK) is not state
+
+    def _edges_in(self, after: datetime, until: datetime) -> list[datetime]:
+        return sorted(edge for layer in self.layers for edge in layer.edges_in(after, until))

@@ -1,0 +1,31 @@
+"""An error that no reconciler expects is shown on the object, without its text."""
+
+from ebbtide.reconcilers.schedules.controllers import schedules
+from tests.support import objects as o
+from tests.support.servers.proxy import answer, writes
+from tests.support.waiting import eventually
+
+
+def broken(*_):
+    raise KeyError("hush")
+
+
+async def test_an_unexpected_error_shows_on_a_schedule_until_it_ends(
+    cluster, ns, start, monkeypatch
+):
+    await cluster.create(schedule := o.schedule(namespaces=[ns]))
+    with monkeypatch.context() as patch:
+        patch.setattr(schedules, "decide", broken)
+        await start()
+        await eventually(lambda: cluster.condition(schedule, "Stalled"), "InternalError")
+        assert "hush" not in await cluster.condition(schedule, "Ready", "message")
+    await eventually(lambda: cluster.condition(schedule, "Ready", "status"), "True")
+    assert await cluster.condition(schedule, "Stalled") is None
+
+
+async def test_a_refusal_by_admission_shows_on_a_schedule(cluster, ns, start, proxy):
+    proxy.inject(answer(422), when=lambda c: writes("lightsoutschedules")(c) and not c.subresource)
+    await cluster.create(schedule := o.schedule(namespaces=[ns]))
+    await start()
+    await eventually(lambda: cluster.condition(schedule, "Stalled"), "RequestRefused")
+    assert await cluster.status(schedule, "observedGeneration") == 1
