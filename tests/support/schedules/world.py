@@ -15,7 +15,7 @@ from ebbtide.reconcilers.schedules.planning.coverage import Coverage
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.night import Night
-from ebbtide.reconcilers.schedules.planning.pods import Census
+from ebbtide.reconcilers.schedules.planning.pods import PodSummary
 from ebbtide.reconcilers.schedules.planning.steps import Action, startable
 from ebbtide.reconcilers.schedules.targets.autoscalers import (
     AUTOSCALERS,
@@ -23,7 +23,7 @@ from ebbtide.reconcilers.schedules.targets.autoscalers import (
     Autoscaler,
     ScaledObject,
 )
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
@@ -35,7 +35,7 @@ from tests.support.clock import at
 BROKERS = Resource("example.com", "v1", "brokers", "Broker")
 _CLOUD = {kind.resource: kind for kind in areas.sleeping_kinds()}
 _TYPES = {
-    **dict.fromkeys(_CLOUD, CloudResource),
+    **dict.fromkeys(_CLOUD, CloudTarget),
     SCALED_OBJECTS: ScaledObject,
     BROKERS: CustomObject,
     CALENDARS: Calendar,
@@ -116,18 +116,18 @@ class World:
         self.coverage.overrides.forget(key_of(raw).namespace)
         self.coverage.reset()
 
-    def plan(self, schedule, when, *, swept=()):
+    def plan(self, schedule, when, *, already_slept=()):
         now, night, scope = at(when), None, self.coverage.scope(key_of(schedule))
         if scope and scope.is_down(now):
-            night = Night(scope.timetable.period(now).last_downscale, frozenset(swept))
+            night = Night(scope.timetable.period(now).last_downscale, frozenset(already_slept))
         return decide(key_of(schedule), self.coverage, night, now)
 
     def step(self, schedule, when, **options):
         """Take the steps that may start now, and return their descriptions."""
         for namespace in self.plan(schedule, when, **options).pod_ages:
-            self.pods.setdefault(namespace, Census())
+            self.pods.setdefault(namespace, PodSummary())
         plan = self.plan(schedule, when, **options)
-        steps = startable(plan.steps, plan.holds)
+        steps = startable(plan.steps, plan.barriers)
         for step in steps:
             raw = self._raw[step.target.resource.kind, step.target.key]
             if step.action is Action.DELETE:

@@ -19,7 +19,7 @@ from ebbtide.reconcilers.schedules.targets.autoscalers import (
     Autoscaler,
     ScaledObject,
 )
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import SWITCHES
@@ -45,7 +45,7 @@ def patch_for(step: Step, now: datetime, by: str = "restore") -> Json:
                 return _custom(step, step.target, managed_by, owner, now)
             except fields.MALFORMED as error:
                 raise ApiError(f"{marks.ORIGINAL_FIELDS} does not fit it: {error!r}") from None
-        case CloudResource():
+        case CloudTarget():
             word = {Action.SLEEP: cloud.ASLEEP, Action.WAKE: cloud.AWAKE}.get(step.action)
             request = {POWER: cloud.request(word, by, now)} if word else {}
             return _patch(annotations=owner | request)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ebbtide.reconcilers.schedules.targets.workloads import CRON_JOBS, DEPLOYMENTS, Workload
+from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
+from ebbtide.reconcilers.schedules.targets.workloads import DEPLOYMENTS, Workload
 from tests.support import objects as o
 from tests.support.schedules.world import merged
 from tests.support.waiting import eventually

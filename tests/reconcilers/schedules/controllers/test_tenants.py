@@ -47,7 +47,7 @@ def test_the_cost_of_a_period_does_not_grow_with_the_overrides(monkeypatch):
 
 
 def test_only_overrides_that_have_yet_to_end_count_towards_the_limit():
-    tonight = [brief(number) for number in range(index.MOST_OVERRIDES + 2)]
+    tonight = [brief(number) for number in range(overrides.MOST_OVERRIDES + 2)]
     world = World(*tonight, tomorrow := brief(0, created="Tue 12:00", day="Tue"))
 
     def refused():
@@ -79,9 +79,9 @@ async def test_an_override_outdates_the_plan_of_its_own_namespace_alone(
     cluster, ns, start, set_clock, proxy, monkeypatch
 ):
     monkeypatch.setattr("ebbtide.reconcilers.schedules.execution.writer.CONCURRENCY", 1)
-    monkeypatch.setattr("ebbtide.reconcilers.schedules.execution.writer.PATIENCE", 60)
+    monkeypatch.setattr("ebbtide.reconcilers.schedules.execution.writer.SLOW_WRITE_SECONDS", 60)
     monkeypatch.setattr(
-        "ebbtide.reconcilers.schedules.controllers.schedules.PASS_SECONDS_IF_OVERRIDDEN", 60
+        "ebbtide.reconcilers.schedules.controllers.schedules.LONGEST_RECONCILE_IF_OVERRIDDEN", 60
     )
     late = await cluster.namespace("a")
     quiet = [o.cron_job(ns, name) for name in "ab"]

@@ -3,8 +3,8 @@
 import pytest
 
 from ebbtide.reconcilers.schedules.api.rules import Batches
-from ebbtide.reconcilers.schedules.execution.ratelimiter import Pace
-from ebbtide.reconcilers.schedules.planning.steps import Action, Budget, startable
+from ebbtide.reconcilers.schedules.execution.ratelimiter import RateLimiter
+from ebbtide.reconcilers.schedules.planning.steps import Action, BatchAllowance, startable
 from tests.support import objects as o
 from tests.support.schedules.world import World
 
@@ -45,68 +45,71 @@ def test_a_failed_gitops_step_does_not_stop_the_scaling(steps):
 def test_a_budget_counts_only_workloads_that_can_be_tried(steps):
     failed = {steps["Deployment b/web"].id}
     chosen = startable(
-        list(steps.values()), failed=failed, waiting=failed, budget=Budget(Action.SLEEP, 1)
+        list(steps.values()),
+        failed=failed,
+        waiting=failed,
+        allowance=BatchAllowance(Action.SLEEP, 1),
     )
     assert names(chosen) == ["StatefulSet b/db", "Kustomization a/apps"]
 
 
 def test_retries_back_off_but_are_never_30_seconds_apart(steps):
-    step, pace, now, gaps = steps["Deployment b/web"], Pace(), 0, []
+    step, limiter, now, gaps = steps["Deployment b/web"], RateLimiter(), 0, []
     for _ in range(2000):
-        pace.attempts.failed(step, "denied", tried_at=now, not_before=0)
-        gaps.append(pace.wait([step], now))
+        limiter.attempts.failed(step, "denied", tried_at=now, not_before=0)
+        gaps.append(limiter.wait([step], now))
         now += gaps[-1]
-        assert pace.startable([step], now) == [step]
+        assert limiter.startable([step], now) == [step]
     assert gaps[:3] == [0.5, 1, 2]
     assert max(gaps) < 30
 
 
 def in_batches(size, delay):
-    pace = Pace()
-    pace.pursue("night", Batches(size, delay), Action.SLEEP)
-    return pace
+    limiter = RateLimiter()
+    limiter.set_goal("night", Batches(size, delay), Action.SLEEP)
+    return limiter
 
 
 def test_a_pass_that_an_event_starts_early_does_not_get_the_next_batch(steps):
-    pace, pending = in_batches(2, 60), [steps[name] for name in IN_B]
-    for step in pace.startable(pending, 0):
-        pace.succeeded(step, now=1)
+    limiter, pending = in_batches(2, 60), [steps[name] for name in IN_B]
+    for step in limiter.startable(pending, 0):
+        limiter.succeeded(step, now=1)
         pending.remove(step)
 
-    pace.open_batch_if_due(30)
-    assert pace.wait(pending, 30) == 31
-    pace.open_batch_if_due(61)
-    assert names(pace.startable(pending, 61)) == ["CronJob b/report"]
+    limiter.open_batch_if_due(30)
+    assert limiter.wait(pending, 30) == 31
+    limiter.open_batch_if_due(61)
+    assert names(limiter.startable(pending, 61)) == ["CronJob b/report"]
 
 
 def test_writes_that_hang_or_fail_neither_use_up_a_batch_nor_stay_ahead(steps):
-    pace, (hung, failed, fresh) = in_batches(1, 60), [steps[name] for name in IN_B]
-    pace.attempts.slow.add(hung.id)
-    pace.attempts.failed(failed, "denied", tried_at=0, not_before=0)
-    assert pace.startable([hung, failed, fresh], 5) == [fresh]
+    limiter, (hung, failed, fresh) = in_batches(1, 60), [steps[name] for name in IN_B]
+    limiter.attempts.slow.add(hung.id)
+    limiter.attempts.failed(failed, "denied", tried_at=0, not_before=0)
+    assert limiter.startable([hung, failed, fresh], 5) == [fresh]
 
 
 def test_a_retry_does_not_wait_out_a_long_pause_between_batches(steps):
-    pace, (failed, done, later) = in_batches(1, 300), [steps[name] for name in IN_B]
-    pace.attempts.failed(failed, "denied", tried_at=0, not_before=0)
-    pace.succeeded(done, now=0)
-    assert pace.wait([failed, later], 1) == 14
-    assert pace.startable([failed, later], 15) == [failed]
+    limiter, (failed, done, later) = in_batches(1, 300), [steps[name] for name in IN_B]
+    limiter.attempts.failed(failed, "denied", tried_at=0, not_before=0)
+    limiter.succeeded(done, now=0)
+    assert limiter.wait([failed, later], 1) == 14
+    assert limiter.startable([failed, later], 15) == [failed]
 
 
 def test_reconcile_at_ends_every_wait(steps):
-    pace, (failed, done, _) = in_batches(1, 300), [steps[name] for name in IN_B]
-    pace.attempts.failed(failed, "denied", tried_at=0, not_before=20)
-    pace.succeeded(done, now=0)
-    pace.nudge("now")
-    assert pace.startable([failed], 1) == [failed]
+    limiter, (failed, done, _) = in_batches(1, 300), [steps[name] for name in IN_B]
+    limiter.attempts.failed(failed, "denied", tried_at=0, not_before=20)
+    limiter.succeeded(done, now=0)
+    limiter.note_reconcile_at("now")
+    assert limiter.startable([failed], 1) == [failed]
 
 
 def test_a_sleep_that_is_undone_after_every_grace_period_is_given_up(steps):
-    step, pace, sleeps = steps["Deployment b/web"], Pace(), []
+    step, limiter, sleeps = steps["Deployment b/web"], RateLimiter(), []
     for minute in range(0, 180, 15):
-        if pace.startable([step], minute * 60):
-            pace.succeeded(step, minute * 60)
+        if limiter.startable([step], minute * 60):
+            limiter.succeeded(step, minute * 60)
             sleeps.append(minute)
     assert sleeps == [0, 15, 30, 45, 60, 120]
-    assert pace.attempts.setbacks[step.id].was_undone
+    assert limiter.attempts.failures[step.id].was_undone

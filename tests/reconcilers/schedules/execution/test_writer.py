@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from ebbtide.reconcilers.schedules.execution.writer import Slots
+from ebbtide.reconcilers.schedules.execution.writer import WriteSlots
 
 pytestmark = pytest.mark.looptime
 
 
 async def test_a_first_write_passes_those_that_wait_but_takes_no_extra_slot():
-    slots, loop, began = Slots(2), asyncio.get_running_loop(), {}
+    slots, loop, began = WriteSlots(2), asyncio.get_running_loop(), {}
     start = loop.time()
 
     async def write(name):

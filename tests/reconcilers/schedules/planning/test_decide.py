@@ -103,7 +103,7 @@ def test_a_cron_job(cron_job, when, suspend, mark):
 
 
 @pytest.mark.parametrize(
-    ("metadata", "swept", "gets_grace"),
+    ("metadata", "already_slept", "gets_grace"),
     [
         pytest.param({}, [], False, id="not reached yet"),
         pytest.param({}, ["shop"], True, id="scaled up from zero"),
@@ -111,10 +111,10 @@ def test_a_cron_job(cron_job, when, suspend, mark):
         pytest.param({"generation": 1}, ["shop"], False, id="hidden by a lagging watch"),
     ],
 )
-def test_only_a_latecomer_gets_the_grace_period(metadata, swept, gets_grace):
+def test_only_a_latecomer_gets_the_grace_period(metadata, already_slept, gets_grace):
     workload = merged(web(), {"metadata": metadata})
     world = World(OFFICE, workload)
-    world.settle([OFFICE], NIGHT, swept=swept)
+    world.settle([OFFICE], NIGHT, already_slept=already_slept)
     assert world[workload]["spec"]["replicas"] == (3 if gets_grace else 0)
 
 

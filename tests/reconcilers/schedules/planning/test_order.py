@@ -2,9 +2,9 @@
 
 import pytest
 
-from ebbtide.reconcilers.schedules.execution.ratelimiter import Pace
+from ebbtide.reconcilers.schedules.execution.ratelimiter import RateLimiter
 from ebbtide.reconcilers.schedules.planning.plan import Topic
-from ebbtide.reconcilers.schedules.planning.pods import Census
+from ebbtide.reconcilers.schedules.planning.pods import PodSummary
 from ebbtide.reconcilers.schedules.settings import AllowedKind
 from ebbtide.watchers.resources import Key
 from tests.support import objects as o
@@ -44,9 +44,9 @@ def test_the_database_is_the_last_to_sleep_and_the_first_to_wake():
     world.patch(WEB, status={"replicas": 3})
     assert world.settle([schedule], NIGHT) == ["put Kustomization a/apps to sleep", STOP_WEB]
     world.patch(WEB, status={"replicas": 0})
-    world.pods["a"] = Census(ending=(("web-1", at("Mon 20:05")),))
+    world.pods["a"] = PodSummary(ending=(("web-1", at("Mon 20:05")),))
     assert world.settle([schedule], NIGHT) == []
-    world.pods["a"] = Census()
+    world.pods["a"] = PodSummary()
     assert world.settle([schedule], NIGHT) == [STOP_DB]
     assert o.marks_of(world[DB])[o.POWER] == f"asleep office {stamp(NIGHT)}"
     echo(world)
@@ -67,7 +67,7 @@ def test_only_its_own_namespace_waits_and_only_until_the_timeout():
     assert world.plan(schedule, "Tue 08:19").deadlines == [at("Tue 08:20")]
     assert world.settle([schedule], "Tue 08:19") == []
     assert world.settle([schedule], "Tue 08:20") == [START_WEB]
-    assert world.plan(schedule, "Tue 09:00").said(Topic.OVERDUE) == [
+    assert world.plan(schedule, "Tue 09:00").texts(Topic.OVERDUE) == [
         "Postgres a/db is still starting"
     ]
 
@@ -79,12 +79,12 @@ def test_a_late_operator_still_wakes_the_database_first():
 
 def test_a_request_that_cannot_be_written_holds_the_workloads_for_the_timeout():
     world, schedule = asleep()
-    steps, pace = world.plan(schedule, MORNING).steps, Pace()
-    [request] = pace.startable(steps, 0)
+    steps, limiter = world.plan(schedule, MORNING).steps, RateLimiter()
+    [request] = limiter.startable(steps, 0)
     for now in 0, 600, 1199:
-        pace.attempts.failed(request, "denied", tried_at=now, not_before=0)
-        assert pace.startable(steps, now) == []
-    assert list(map(str, pace.startable(steps, 1200))) == [START_WEB]
+        limiter.attempts.failed(request, "denied", tried_at=now, not_before=0)
+        assert limiter.startable(steps, now) == []
+    assert list(map(str, limiter.startable(steps, 1200))) == [START_WEB]
 
 
 def test_the_lead_time_starts_the_cloud_early_and_comes_on_top_of_the_timeout():
@@ -106,32 +106,32 @@ def test_an_old_echo_does_not_pass_for_a_new_one():
 
 
 @pytest.mark.parametrize(
-    ("extra", "census", "named"),
+    ("extra", "summary", "named"),
     [
-        ([], Census(running=("job-1",)), "Pod a/job-1"),
-        ([o.deployment("a", "vpn", labels={"on": "x"})], Census(), "Deployment a/vpn"),
+        ([], PodSummary(running=("job-1",)), "Pod a/job-1"),
+        ([o.deployment("a", "vpn", labels={"on": "x"})], PodSummary(), "Deployment a/vpn"),
         (
             [o.deployment("a", "api", annotations={o.SLEEP_REPLICAS: "1"})],
-            Census(),
+            PodSummary(),
             "Deployment a/api",
         ),
     ],
 )
 @pytest.mark.parametrize("opts_out", [False, True])
-def test_pods_that_remain_keep_the_cloud_awake(extra, census, named, opts_out):
+def test_pods_that_remain_keep_the_cloud_awake(extra, summary, named, opts_out):
     schedule = office(
         excludeLabels={"matchLabels": {"on": "x"}}, ignore_remaining_pods=str(opts_out)
     )
     world = World(schedule, WEB, DB, *extra)
-    world.pods["a"] = census
+    world.pods["a"] = summary
     assert (STOP_DB in world.settle([schedule], NIGHT)) == opts_out
-    said = world.plan(schedule, NIGHT).said(Topic.KEPT_AWAKE)
+    said = world.plan(schedule, NIGHT).texts(Topic.KEPT_AWAKE)
     assert said == ([] if opts_out else [f"Postgres a/db is kept awake by {named}"])
 
 
 def test_pods_that_cannot_be_listed_count_as_there():
     world = World(schedule := office(), WEB, DB)
-    world.pods["a"] = Census(error="forbidden")
+    world.pods["a"] = PodSummary(error="forbidden")
     assert world.settle([schedule], NIGHT) == [STOP_WEB]
 
 
@@ -139,9 +139,9 @@ def test_a_pod_at_night_brings_the_cloud_back_for_at_least_the_grace_period():
     world, schedule = asleep(schedule=o.schedule(namespaces=["a"]))
     world.settle([schedule], "Mon 20:15")
     echo(world)
-    world.pods["a"] = Census(running=("job-1",))
+    world.pods["a"] = PodSummary(running=("job-1",))
     assert world.settle([schedule], "Tue 02:00") == [START_DB]
-    world.pods["a"] = Census()
+    world.pods["a"] = PodSummary()
     assert world.settle([schedule], "Tue 02:14") == []
     assert world.settle([schedule], "Tue 02:15") == [STOP_DB]
 
@@ -200,10 +200,10 @@ def test_an_override_wakes_one_namespace_in_order_and_it_sleeps_again_with_no_gr
     world.patch(WEB, **old)
     world.add(o.override("a", "Up", stamp("Mon 23:00"), since=stamp("Mon 22:00")))
     assert at("Mon 22:00") in world.plan(schedule, "Mon 21:00").deadlines
-    assert world.settle([schedule], "Mon 22:00", swept="ab") == [START_DB]
+    assert world.settle([schedule], "Mon 22:00", already_slept="ab") == [START_DB]
     echo(world)
-    assert world.settle([schedule], "Mon 22:00", swept="ab") == [START_WEB]
-    assert world.settle([schedule], "Mon 23:00", swept="ab") == [STOP_WEB, STOP_DB]
+    assert world.settle([schedule], "Mon 22:00", already_slept="ab") == [START_WEB]
+    assert world.settle([schedule], "Mon 23:00", already_slept="ab") == [STOP_WEB, STOP_DB]
 
 
 def test_flux_stays_suspended_while_any_namespace_that_it_serves_sleeps():
@@ -294,7 +294,7 @@ def test_a_floor_yields_to_an_hpa_and_never_scales_up(floor, minimum, left):
     world.patch(o.hpa("a"), spec={"minReplicas": minimum})
     world.settle([schedule], NIGHT)
     assert replicas(world, web) == left
-    assert bool(world.plan(schedule, NIGHT).said(Topic.MISTAKE)) == (floor == "two")
+    assert bool(world.plan(schedule, NIGHT).texts(Topic.MISTAKE)) == (floor == "two")
 
 
 def test_rollouts_sleep_as_deployments_and_machines_only_if_they_ask():
@@ -418,7 +418,7 @@ def test_a_parent_that_reverts_the_pause_is_named_and_not_fought():
     world.settle([schedule], NIGHT)
     world.patch(app, spec=app["spec"])
     assert world.settle([schedule], NIGHT) == []
-    said = world.plan(schedule, NIGHT).said(Topic.SELF_HEAL_REVERTED)
+    said = world.plan(schedule, NIGHT).texts(Topic.SELF_HEAL_REVERTED)
     assert said == ["Application argocd/app (by ApplicationSet teams)"]
 
 
@@ -442,9 +442,9 @@ def test_a_lower_order_waits_for_the_pods_that_are_still_ending():
             "ownerReferences": [{"kind": "ReplicaSet", "name": f"{name}-5f"}],
         } | metadata
 
-    world.pods["a"] = Census.of([pod("web"), pod("web-edge", deletionTimestamp=stamp(NIGHT))])
+    world.pods["a"] = PodSummary.of([pod("web"), pod("web-edge", deletionTimestamp=stamp(NIGHT))])
     assert world.settle([schedule], NIGHT) == ["put Deployment a/web-edge to sleep"]
-    world.pods["a"] = Census.of([pod("web")])
+    world.pods["a"] = PodSummary.of([pod("web")])
     assert world.settle([schedule], NIGHT) == [STOP_WEB]
 
 
@@ -531,11 +531,11 @@ def test_a_custom_resource_that_was_tampered_with_wakes_or_is_named(patch, count
     world.patch(o.broker("a"), **patch)
     assert START_WEB in world.settle([schedule], MORNING)
     assert [pool["count"] for pool in world[o.broker("a")]["spec"]["pools"]] == counts
-    assert bool(world.plan(schedule, MORNING).said(Topic.UNREADY)) == (counts == [0, 0])
+    assert bool(world.plan(schedule, MORNING).texts(Topic.UNREADY)) == (counts == [0, 0])
 
 
 def test_a_field_that_the_server_drops_is_named_and_not_written_again():
     world, schedule = sleeping_broker(setFields=[{"path": "/spec/sise", "value": 0}])
     world.patch(o.broker("a"), spec={"sise": None})
     assert world.settle([schedule], NIGHT) == []
-    assert "/spec/sise does not stay" in world.plan(schedule, NIGHT).said(Topic.MISTAKE)[0]
+    assert "/spec/sise does not stay" in world.plan(schedule, NIGHT).texts(Topic.MISTAKE)[0]

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ebbtide.reconcilers.schedules.records import fields
-from ebbtide.reconcilers.schedules.records.fields import Setting
+from ebbtide.reconcilers.schedules.records.fields import FieldSetting
 from tests.support.schedules.world import merged
 
 
 def setting(pointer, value):
-    return Setting(fields.parse_pointer(pointer), value)
+    return FieldSetting(fields.parse_pointer(pointer), value)
 
 
 def test_the_record_is_lightsouts():
@@ -40,7 +40,7 @@ VALUES = st.recursive(
 PATHS = st.lists(NAMES | st.just("*"), min_size=1, max_size=3).map(lambda p: ("spec", *p))
 
 
-@given(spec=VALUES, settings=st.lists(st.builds(Setting, PATHS, VALUES), max_size=3))
+@given(spec=VALUES, settings=st.lists(st.builds(FieldSetting, PATHS, VALUES), max_size=3))
 def test_whatever_is_set_is_put_back_exactly(spec, settings):
     changed, record = fields.applied(document := {"spec": spec}, settings, {})
     stored = fields.read_record(json.dumps(record))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ebbtide.reconcilers.schedules.api.overrides import OverrideSpec, ranked
 from ebbtide.reconcilers.schedules.timetable.cron import parse_cron
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
-from ebbtide.reconcilers.schedules.timetable.windows import Reason, State, Window
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
 from tests.support.clock import at, stamp
 
 HOUR = timedelta(hours=1)
@@ -18,7 +18,7 @@ ALL_WEEK = Timetable(parse_cron("0 8 * * 1"), parse_cron("0 20 * * 5"))
 
 
 def window(state, start, end, name=""):
-    return Window(State(state), at(start), at(end), Reason.OVERRIDE, name)
+    return Window(DueState(state), at(start), at(end), Reason.OVERRIDE, name)
 
 
 TUESDAY = window("Down", "Tue 00:00", "Wed 00:00")
@@ -57,13 +57,14 @@ def hours(start, length, state):
 
 @given(
     windows=st.lists(
-        st.builds(hours, st.integers(0, 96), st.integers(1, 40), st.sampled_from(State)), max_size=4
+        st.builds(hours, st.integers(0, 96), st.integers(1, 40), st.sampled_from(DueState)),
+        max_size=4,
     ),
     hour=st.integers(0, 100),
 )
 def test_the_changes_are_those_that_looking_at_every_hour_finds(windows, hour):
     def state(time):
-        usual = State.UP if time.weekday() < 5 and 8 <= time.hour < 20 else State.DOWN
+        usual = DueState.UP if time.weekday() < 5 and 8 <= time.hour < 20 else DueState.DOWN
         return next((w.state for w in windows if w.start <= time < w.end), usual)
 
     now = at("Mon 00:00") + hour * HOUR
@@ -71,7 +72,7 @@ def test_the_changes_are_those_that_looking_at_every_hour_finds(windows, hour):
     later = (now + n * HOUR for n in range(400))
     assert period.state == state(now)
     assert period.next_opposite == next(time for time in later if state(time) != state(now))
-    assert (period.last_upscale > period.last_downscale) == (period.state is State.UP)
+    assert (period.last_upscale > period.last_downscale) == (period.state is DueState.UP)
 
 
 def test_the_override_that_began_last_wins_and_a_tie_wakes():

@@ -20,7 +20,7 @@ from ebbtide.reconcilers.framework.api.models import (
 )
 from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
 from ebbtide.reconcilers.framework.api.status import Status
-from ebbtide.reconcilers.schedules.timetable.windows import Reason, State, Window
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
 from ebbtide.watchers.resources import Json, Resource
 
 CALENDARS = Resource("ebbtide.io", "v1alpha1", "holidaycalendars", "HolidayCalendar", False)
@@ -132,7 +132,9 @@ def windows(holidays: Iterable[Holiday], zone: tzinfo) -> Iterator[Window]:
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
 
     for each in holidays:
-        yield Window(State.DOWN, instant(each.start), instant(each.end), Reason.HOLIDAY, each.name)
+        yield Window(
+            DueState.DOWN, instant(each.start), instant(each.end), Reason.HOLIDAY, each.name
+        )
 
 
 class CalendarStatus(Status):

@@ -63,7 +63,7 @@ class Mistake(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Options:
+class ScheduleOptions:
     grace_period: timedelta
     lead_time: timedelta
     wake_timeout: timedelta

@@ -19,7 +19,7 @@ from ebbtide.reconcilers.framework.api.models import (
 from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.framework.formats.times import parse_time
-from ebbtide.reconcilers.schedules.timetable.windows import Reason, State, Window
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
 from ebbtide.watchers.resources import Json, Resource
 
 OVERRIDES = Resource("ebbtide.io", "v1alpha1", "sleepoverrides", "SleepOverride")
@@ -64,13 +64,13 @@ class OverrideSpec(Model):
         counted_from = max(start, created)
         is_cut = longest and self.until - counted_from > longest
         end = counted_from + longest if longest and is_cut else self.until
-        return Window(State(self.state), start, end, Reason.OVERRIDE, name)
+        return Window(DueState(self.state), start, end, Reason.OVERRIDE, name)
 
 
 def ranked(windows: Iterable[Window]) -> tuple[Window, ...]:
     """The one that began last wins. Of two that began together, the one that wakes."""
     return tuple(
-        sorted(windows, key=lambda w: (w.start, w.state is State.UP, w.name), reverse=True)
+        sorted(windows, key=lambda w: (w.start, w.state is DueState.UP, w.name), reverse=True)
     )
 
 

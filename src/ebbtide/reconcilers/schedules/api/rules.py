@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from ebbtide.reconcilers.framework.api.models import LabelSelector, parse
 from ebbtide.reconcilers.framework.api.objects import Reconciled, lifecycle
 from ebbtide.reconcilers.framework.formats.times import parse_duration
-from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, Options
+from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, ScheduleOptions
 from ebbtide.reconcilers.schedules.api.schedules import (
     ArgoCD,
     ClusterScheduleSpec,
@@ -21,14 +21,14 @@ from ebbtide.reconcilers.schedules.api.schedules import (
     ScheduleResource,
 )
 from ebbtide.reconcilers.schedules.api.status import ClusterScheduleStatus
-from ebbtide.reconcilers.schedules.records.fields import Setting, parse_pointer
+from ebbtide.reconcilers.schedules.records.fields import FieldSetting, parse_pointer
 from ebbtide.reconcilers.schedules.records.marks import Claim
-from ebbtide.reconcilers.schedules.targets.custom import Entry
+from ebbtide.reconcilers.schedules.targets.custom import CustomResourceRule
 from ebbtide.reconcilers.schedules.targets.gitops import APPLICATIONS, GITOPS_KINDS
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.cron import parse_zone
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
-from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.resources import Json, Resource
 from ebbtide.watchers.selectors import Selector
 
@@ -55,7 +55,7 @@ class NamespaceChoice(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Rules:
+class ScheduleRules:
     """A valid spec, in the form that decisions use."""
 
     timetable: Timetable
@@ -65,17 +65,17 @@ class Rules:
     kinds: frozenset[str]
     exclusion: Selector | None
     includes_owned: bool
-    options: Options
-    batches: dict[State, Batches | None]
+    options: ScheduleOptions
+    batches: dict[DueState, Batches | None]
     argo_cd: Integration | None
     flux_cd: Integration | None
     follows_sync_waves: bool
-    entries: tuple[Entry, ...]
+    entries: tuple[CustomResourceRule, ...]
     custom_timeout: timedelta
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, resource: ScheduleResource, options: Options) -> Self:
+    def of(cls, resource: ScheduleResource, options: ScheduleOptions) -> Self:
         spec = resource.spec
         if isinstance(spec, ClusterScheduleSpec):
             namespaces = NamespaceChoice(
@@ -95,8 +95,8 @@ class Rules:
             includes_owned=spec.include_owned_workloads,
             options=options,
             batches={
-                State.UP: _batches(spec.upscale_rate_limit),
-                State.DOWN: _batches(spec.downscale_rate_limit),
+                DueState.UP: _batches(spec.upscale_rate_limit),
+                DueState.DOWN: _batches(spec.downscale_rate_limit),
             },
             argo_cd=_integration(spec.argo_cd),
             flux_cd=_integration(spec.flux_cd),
@@ -146,11 +146,11 @@ def _integration(block: ArgoCD | FluxCD | None) -> Integration | None:
     return Integration(block.namespace, parse_duration(block.warmup_timeout))
 
 
-def _entry(position: int, entry: CustomResourceEntry) -> Entry:
-    def settings(values: list[FieldValue]) -> tuple[Setting, ...]:
-        return tuple(Setting(parse_pointer(each.path), each.value) for each in values)
+def _entry(position: int, entry: CustomResourceEntry) -> CustomResourceRule:
+    def settings(values: list[FieldValue]) -> tuple[FieldSetting, ...]:
+        return tuple(FieldSetting(parse_pointer(each.path), each.value) for each in values)
 
-    return Entry(
+    return CustomResourceRule(
         position=position,
         group=entry.group or "",
         version=entry.version,
@@ -166,7 +166,7 @@ def _entry(position: int, entry: CustomResourceEntry) -> Entry:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Schedule(Reconciled):
     #: None when the spec is invalid.
-    rules: Rules | None
+    rules: ScheduleRules | None
     problem: str
     #: The cluster kind's status has every field of the other's.
     status: ClusterScheduleStatus
@@ -175,13 +175,13 @@ class Schedule(Reconciled):
     def from_json(cls, resource: Resource, raw: Json) -> Self:
         model = LightsOutNamespaceSchedule if resource.namespaced else LightsOutSchedule
         annotations = raw["metadata"].get("annotations") or {}
-        options = Options.read(annotations)
+        options = ScheduleOptions.read(annotations)
         # A mistake in these is the scope's to report, as the schedule goes on all the same.
         others = {key: value for key, value in annotations.items() if key not in ANNOTATIONS}
         parsed, problem = parse(
             model, raw | {"metadata": raw["metadata"] | {"annotations": others}}
         )
-        rules = Rules.of(parsed, options) if parsed else None
+        rules = ScheduleRules.of(parsed, options) if parsed else None
         status = ClusterScheduleStatus.read(raw)
         return cls(**lifecycle(resource, raw), rules=rules, problem=problem, status=status)
 

@@ -25,7 +25,7 @@ from ebbtide.reconcilers.framework.api.models import (
     cel,
     matches,
 )
-from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, PAUSE_SELF_HEAL, Options
+from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, PAUSE_SELF_HEAL, ScheduleOptions
 from ebbtide.reconcilers.schedules.api.status import ClusterScheduleStatus, ScheduleStatus
 from ebbtide.reconcilers.schedules.records import fields
 from ebbtide.reconcilers.schedules.timetable.cron import PATTERN, parse_cron, parse_zone
@@ -280,8 +280,8 @@ class ScheduleResource(CustomResource):
     """What the operator last saw."""
 
     @property
-    def options(self) -> Options:
-        return Options.read(self.metadata.annotations)
+    def options(self) -> ScheduleOptions:
+        return ScheduleOptions.read(self.metadata.annotations)
 
     @model_validator(mode="after")
     def _metadata_is_usable(self) -> Self:
@@ -291,7 +291,7 @@ class ScheduleResource(CustomResource):
             raise ValueError("; ".join(mistake.text for mistake in mistakes))
         return self
 
-    def warnings(self, options: Options | None = None) -> list[str]:
+    def warnings(self, options: ScheduleOptions | None = None) -> list[str]:
         warnings = super().warnings()
         if (options or self.options).pauses_self_heal and self.spec.argo_cd is None:
             warnings.append(f"metadata.annotations[{PAUSE_SELF_HEAL}]: needs spec.argoCD")

@@ -12,7 +12,7 @@ from ebbtide.reconcilers.framework.commands.failure import Failure, missing_crd
 from ebbtide.reconcilers.framework.commands.terminal import say
 from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
-from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound, NotServed, Unreachable
 from ebbtide.watchers.resources import Json, Key, key_of
@@ -21,7 +21,7 @@ from ebbtide.watchers.resources import Json, Key, key_of
 MADE_BY, COMMAND = "app.kubernetes.io/managed-by", "ebbtide-cli"
 POLL_SECONDS = 0.5
 #: Even without --wait, it is worth a moment to learn that the override has no effect.
-FIRST_WORD = timedelta(seconds=5)
+FIRST_ANSWER_TIMEOUT = timedelta(seconds=5)
 
 
 def override(
@@ -37,22 +37,22 @@ def override(
     check_namespace(namespace, "NAMESPACE")
     if (lasts := duration("--for", length)) < timedelta(seconds=1):
         raise Failure("--for: must be at least 1s.")
-    patience = None if timeout is None else duration("--timeout", timeout)
+    limit = None if timeout is None else duration("--timeout", timeout)
     spec = {"state": state, "until": format_time(wall_clock() + lasts), "reason": reason}
-    asyncio.run(_override(kubeconfig, namespace, spec, patience))
+    asyncio.run(_override(kubeconfig, namespace, spec, limit))
 
 
 async def _override(
-    kubeconfig: Path | None, namespace: str, spec: Json, patience: timedelta | None
+    kubeconfig: Path | None, namespace: str, spec: Json, limit: timedelta | None
 ) -> None:
     async with connect(kubeconfig) as client:
         key = await _replace(client, namespace, spec)
         print(f"Created SleepOverride {key}: {spec['state']} until {spec['until']}.", flush=True)
         try:
-            async with asyncio.timeout(None if patience is None else patience.total_seconds()):
-                said = await _first_word(client, key)
-                while patience is not None and not (said and said.status == "True"):
-                    said = await _next_word(client, key, said)
+            async with asyncio.timeout(None if limit is None else limit.total_seconds()):
+                latest = await _first_answer(client, key)
+                while limit is not None and not (latest and latest.status == "True"):
+                    latest = await _next_answer(client, key, latest)
         except TimeoutError:
             raise Failure("It has not got there in time. The override stays in force.") from None
 
@@ -60,7 +60,7 @@ async def _override(
 async def _replace(client: Client, namespace: str, spec: Json) -> Key:
     metadata = {
         "namespace": namespace,
-        "generateName": "wake-" if spec["state"] == State.UP else "sleep-",
+        "generateName": "wake-" if spec["state"] == DueState.UP else "sleep-",
         "labels": {MADE_BY: COMMAND},
     }
     body = {"apiVersion": OVERRIDES.api_version, "kind": OVERRIDES.kind, "metadata": metadata}
@@ -79,15 +79,15 @@ async def _replace(client: Client, namespace: str, spec: Json) -> Key:
     return key_of(created)
 
 
-async def _first_word(client: Client, key: Key) -> Condition | None:
+async def _first_answer(client: Client, key: Key) -> Condition | None:
     with suppress(TimeoutError):
-        async with asyncio.timeout(FIRST_WORD.total_seconds()):
-            return await _next_word(client, key, None)
+        async with asyncio.timeout(FIRST_ANSWER_TIMEOUT.total_seconds()):
+            return await _next_answer(client, key, None)
     print("No operator has answered yet. Is one running?", file=sys.stderr)
     return None
 
 
-async def _next_word(client: Client, key: Key, said: Condition | None) -> Condition:
+async def _next_answer(client: Client, key: Key, latest: Condition | None) -> Condition:
     """Prints and returns the override's Ready condition, once it says something new."""
     while True:
         with suppress(Unreachable):
@@ -100,7 +100,7 @@ async def _next_word(client: Client, key: Key, said: Condition | None) -> Condit
                 ):
                     raise Failure(f"It stays, but has no effect for now. {ready.message}")
                 is_done = ready.status == "True"
-                if is_done or not said or ready.message != said.message:
+                if is_done or not latest or ready.message != latest.message:
                     say(ready.message if is_done else f"Waiting: {ready.message}")
                     return ready
         await asyncio.sleep(POLL_SECONDS)

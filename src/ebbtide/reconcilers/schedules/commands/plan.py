@@ -16,7 +16,7 @@ from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.schedules.api.calendars import Holiday, HolidayCalendar, windows
 from ebbtide.reconcilers.schedules.api.overrides import SleepOverride, ranked
-from ebbtide.reconcilers.schedules.api.rules import Rules
+from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
 from ebbtide.reconcilers.schedules.api.schedules import ScheduleResource
 from ebbtide.reconcilers.schedules.calendars.sources import (
     BadCalendar,
@@ -27,7 +27,7 @@ from ebbtide.reconcilers.schedules.calendars.sources import (
 from ebbtide.reconcilers.schedules.commands import plan_stages, plan_warnings
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
-from ebbtide.reconcilers.schedules.timetable.windows import Reason, State, Window
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
 from ebbtide.watchers.resources import Json
 
 WEEK = timedelta(days=7)
@@ -67,7 +67,7 @@ def holidays(manifests: Manifests, now: datetime) -> dict[str, list[Holiday]]:
 @dataclass(frozen=True)
 class Week:
     schedule: ScheduleResource
-    rules: Rules
+    rules: ScheduleRules
     #: With its holidays and, for a namespace's own schedule, that namespace's overrides.
     timetable: Timetable
     #: Those of a cluster schedule's namespaces, which its chart does not show.
@@ -114,7 +114,7 @@ def _week(
     calendars: dict[str, list[Holiday]],
     now: datetime,
 ) -> Week:
-    rules = Rules.of(schedule, schedule.options)
+    rules = ScheduleRules.of(schedule, schedule.options)
     timetable = rules.timetable
     for name in rules.options.calendars:
         if name not in calendars:
@@ -131,7 +131,7 @@ def _week(
     stages = plan_stages.stages(rules, manifests, workloads, covers)
     # Three days more, so that even the last weekend is seen to its end.
     spans = timetable.spans(now, now + WEEK + timedelta(days=3))
-    nights = [span for span in spans if span.state is State.DOWN and span.start < now + WEEK]
+    nights = [span for span in spans if span.state is DueState.DOWN and span.start < now + WEEK]
     warnings = plan_warnings.warnings(rules, manifests, workloads, covers, nights)
     return Week(schedule, rules, timetable, overrides, stages, warnings, now)
 
@@ -183,7 +183,9 @@ def _title(schedule: ScheduleResource) -> str:
 
 def _asleep(timetable: Timetable, start: datetime, end: datetime) -> timedelta:
     spans = timetable.spans(start, end)
-    return sum((span.end - span.start for span in spans if span.state is State.DOWN), timedelta())
+    return sum(
+        (span.end - span.start for span in spans if span.state is DueState.DOWN), timedelta()
+    )
 
 
 def _chart(week: Week, glyphs: str) -> list[Text | str]:

@@ -8,7 +8,7 @@ from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.framework.commands.terminal import warn
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.schedules.api.rules import Rules
+from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
 from ebbtide.reconcilers.schedules.api.schedules import LightsOutNamespaceSchedule, ScheduleResource
 from ebbtide.reconcilers.schedules.planning.stages import Phase, Stage
 from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
@@ -25,7 +25,7 @@ class Stages(NamedTuple):
     wake: list[str]
 
 
-def coverage(schedule: ScheduleResource, rules: Rules, manifests: Manifests) -> Covers:
+def coverage(schedule: ScheduleResource, rules: ScheduleRules, manifests: Manifests) -> Covers:
     """Manifests without a namespace are taken to go into `default`."""
     if schedule.resource.namespaced:
         return lambda name: (name or "default") == (schedule.metadata.namespace or "default")
@@ -47,7 +47,9 @@ def coverage(schedule: ScheduleResource, rules: Rules, manifests: Manifests) -> 
     return covers
 
 
-def stages(rules: Rules, manifests: Manifests, given: list[Workload], covers: Covers) -> Stages:
+def stages(
+    rules: ScheduleRules, manifests: Manifests, given: list[Workload], covers: Covers
+) -> Stages:
     found = dict(_of_spec(rules)) | dict(_of_cloud(rules, manifests, covers))
     by_order = defaultdict[int, list[str]](list)
     for workload in given:
@@ -65,7 +67,7 @@ def stages(rules: Rules, manifests: Manifests, given: list[Workload], covers: Co
     )
 
 
-def _of_spec(rules: Rules) -> Iterator[tuple[Stage, str]]:
+def _of_spec(rules: ScheduleRules) -> Iterator[tuple[Stage, str]]:
     tools = [name for name, on in (("Argo CD", rules.argo_cd), ("Flux", rules.flux_cd)) if on]
     if tools:
         for phase in Phase.SUSPEND_GITOPS, Phase.RESUME_GITOPS:
@@ -77,7 +79,9 @@ def _of_spec(rules: Rules) -> Iterator[tuple[Stage, str]]:
         yield Stage(Phase.START_CUSTOM), _naming("Custom resources", kinds)
 
 
-def _of_cloud(rules: Rules, manifests: Manifests, covers: Covers) -> Iterator[tuple[Stage, str]]:
+def _of_cloud(
+    rules: ScheduleRules, manifests: Manifests, covers: Covers
+) -> Iterator[tuple[Stage, str]]:
     kinds = {kind.resource for kind in areas.sleeping_kinds()}
     names = [
         f"{obj.kind} {obj.metadata.namespace or 'default'}/{obj.metadata.name}"

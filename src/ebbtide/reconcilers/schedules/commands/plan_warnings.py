@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.api.options import MISSED_JOBS
-from ebbtide.reconcilers.schedules.api.rules import Rules
+from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
 from ebbtide.reconcilers.schedules.commands.plan_stages import Covers, as_stored
 from ebbtide.reconcilers.schedules.planning.budgets import (
     BUDGETS,
@@ -36,7 +36,7 @@ _MISTYPED = (LookupError, TypeError, ValueError, AttributeError)
 
 
 def warnings(
-    rules: Rules,
+    rules: ScheduleRules,
     manifests: Manifests,
     workloads: list[Workload],
     covers: Covers,
@@ -97,7 +97,9 @@ def _evictions(manifests: Manifests, workloads: list[Workload]) -> Iterator[str]
             yield f"{BUDGETS.kind} {key_of(raw)} has a mistyped field, and was not checked"
 
 
-def _missed_job(cron_job: Workload, spec: Json, rules: Rules, nights: list[Span]) -> Iterator[str]:
+def _missed_job(
+    cron_job: Workload, spec: Json, rules: ScheduleRules, nights: list[Span]
+) -> Iterator[str]:
     try:
         text, zone = spec["schedule"].strip(), parse_zone(spec.get("timeZone") or "UTC")
         cron = parse_cron(_MACROS.get(text, text), zone)

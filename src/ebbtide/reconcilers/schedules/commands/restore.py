@@ -29,8 +29,8 @@ from ebbtide.watchers.resources import Key
 
 
 def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> None:
-    patience = duration("--timeout", timeout).total_seconds()
-    restoration = asyncio.run(_restore(kubeconfig, check_namespace(namespace), patience))
+    timeout_seconds = duration("--timeout", timeout).total_seconds()
+    restoration = asyncio.run(_restore(kubeconfig, check_namespace(namespace), timeout_seconds))
     waking = {each.uid for each in restoration.waking}
     kinds = Counter(obj.resource.kind for obj in restoration.restored if obj.uid not in waking)
     if kinds:
@@ -53,7 +53,7 @@ def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> Non
         raise Failure(*lines)
 
 
-async def _restore(kubeconfig: Path | None, namespace: str, patience: float) -> Restoration:
+async def _restore(kubeconfig: Path | None, namespace: str, timeout_seconds: float) -> Restoration:
     async with connect(kubeconfig) as client:
         if namespace:
             await _check_that_it_exists(client, namespace)
@@ -67,7 +67,9 @@ async def _restore(kubeconfig: Path | None, namespace: str, patience: float) -> 
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
         with Progress(*columns, console=console, disable=not restoration.marked) as progress:
             task = progress.add_task("Restoring", total=len(restoration.marked))
-            await restoration.wake(wall_clock(), lambda: progress.advance(task), patience=patience)
+            await restoration.wake(
+                wall_clock(), lambda: progress.advance(task), timeout_seconds=timeout_seconds
+            )
         return restoration
 
 

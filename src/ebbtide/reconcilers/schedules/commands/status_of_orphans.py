@@ -7,8 +7,8 @@ from functools import partial
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.schedules.execution.giveback import Transform
-from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY, Markable
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY, SleepTarget
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import DAEMON_SETS
 from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
@@ -49,7 +49,7 @@ async def lines(
 
 async def _marked(
     client: Client, namespace: str, schedules: Collection[Key]
-) -> AsyncIterator[Markable]:
+) -> AsyncIterator[SleepTarget]:
     known = sorted(key.name for key in schedules if not key.namespace and is_label_value(key.name))
     selector = MANAGED_BY + (f",{MANAGED_BY} notin ({','.join(known)})" if known else "")
     kinds: list[tuple[Resource, Transform, str]] = [
@@ -59,7 +59,7 @@ async def _marked(
         ),
         *((kind, GitOpsObject.from_json, selector) for kind in GITOPS_KINDS),
         *(
-            (kind.resource, partial(CloudResource.from_json, kind), "")
+            (kind.resource, partial(CloudTarget.from_json, kind), "")
             for kind in areas.sleeping_kinds()
         ),
     ]

@@ -18,10 +18,10 @@ from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
-from ebbtide.reconcilers.schedules.planning.inventory import Inventory, Unreadable
+from ebbtide.reconcilers.schedules.planning.inventory import Inventory, UnreadableKind
 from ebbtide.reconcilers.schedules.planning.ownership import owner_of
-from ebbtide.reconcilers.schedules.planning.pods import Census
-from ebbtide.reconcilers.schedules.records.marks import Markable
+from ebbtide.reconcilers.schedules.planning.pods import PodSummary
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget
 from ebbtide.reconcilers.schedules.settings import ScheduleSettings
 from ebbtide.reconcilers.schedules.targets.autoscalers import (
     AUTOSCALERS,
@@ -29,7 +29,7 @@ from ebbtide.reconcilers.schedules.targets.autoscalers import (
     Autoscaler,
     ScaledObject,
 )
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workloads import (
@@ -58,7 +58,7 @@ def _kind(resource: Resource) -> tuple[str, str]:
     return resource.group, resource.plural
 
 
-class Caches:
+class ScheduleCaches:
     def __init__(self, manager: ManagerContext, settings: ScheduleSettings) -> None:
         def if_installed(
             resource: Resource,
@@ -86,7 +86,7 @@ class Caches:
         gitops = [if_installed(k, GitOpsObject.from_json, GitOpsObject.index) for k in GITOPS_KINDS]
         self._budgets = if_installed(BUDGETS, DisruptionBudget.from_json)
         cloud = [
-            if_installed(kind.resource, partial(CloudResource.from_json, kind), CloudResource.index)
+            if_installed(kind.resource, partial(CloudTarget.from_json, kind), CloudTarget.index)
             for kind in areas.sleeping_kinds()
         ]
         # Two informers of one kind would each take the other's marks for their own.
@@ -103,7 +103,7 @@ class Caches:
         self.labelled: list[Informer[Any]] = [*workloads, *gitops, *custom]
         self.markable = [*self.labelled, autoscalers, scaled_objects, *cloud]
         self.lightsout = Predecessor(manager, name="lightsout", lease=LIGHTSOUT_LEASE)
-        self.pods: dict[str, Census] = {}
+        self.pods: dict[str, PodSummary] = {}
         self._by_kind = {_kind(i.resource): i for i in (*self.schedules, *self.markable)}
 
         self._clock = manager.clock
@@ -183,9 +183,9 @@ class Caches:
         informers: list[Informer[Any]] = [self.overrides, *self.schedules]
         return [Watch(informer, namespaces, SCHEDULE_DELAY) for informer in informers]
 
-    def _unreadable(self) -> list[Unreadable]:
+    def _unreadable(self) -> list[UnreadableKind]:
         return [
-            Unreadable(
+            UnreadableKind(
                 informer.resource,
                 informer.describe(),
                 unknown_since=since if state is CacheState.UNKNOWN else None,
@@ -261,7 +261,9 @@ class Caches:
             ):
                 yield schedule.key
 
-    def _concerned_by_object(self, old: Markable | None, new: Markable | None) -> Iterator[Key]:
+    def _concerned_by_object(
+        self, old: SleepTarget | None, new: SleepTarget | None
+    ) -> Iterator[Key]:
         namespaces: set[str] = set()
         for obj in filter(None, (old, new)):
             if owner := owner_of(obj, self.inventory):

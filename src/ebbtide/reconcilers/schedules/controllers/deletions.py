@@ -11,9 +11,9 @@ import structlog
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.planning.ownership import owner_of
-from ebbtide.reconcilers.schedules.reporting.events import Announcer
+from ebbtide.reconcilers.schedules.reporting.events import ScheduleEvents
 from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
 from ebbtide.watchers.resources import Key
 
@@ -22,9 +22,9 @@ log = structlog.get_logger()
 MOST_NAMED = 10
 
 
-def watches(manager: ManagerContext, caches: Caches) -> list[Watch[Any]]:
+def watches(manager: ManagerContext, caches: ScheduleCaches) -> list[Watch[Any]]:
     """Return watches for the schedules' controller, so that only the leader warns."""
-    inventory, announcer = caches.inventory, Announcer(manager.events)
+    inventory, events = caches.inventory, ScheduleEvents(manager.events)
 
     def warn(old: GitOpsObject | None, new: GitOpsObject | None) -> list[Key]:
         if new or not (old and old.is_suspended and old.cleans_up):
@@ -39,7 +39,7 @@ def watches(manager: ManagerContext, caches: Caches) -> list[Watch[Any]]:
                 f"the {old.resource.kind} again and delete it while the namespace is awake."
             )
             log.warning("deleted while suspended", object=str(old), left=names)
-            announcer.warn(schedule, [schedule, *left[:MOST_NAMED]], "DeletedWhileSuspended", note)
+            events.warn(schedule, [schedule, *left[:MOST_NAMED]], "DeletedWhileSuspended", note)
         return []
 
     return [Watch(informer, warn) for informer in caches.gitops]

@@ -8,7 +8,7 @@ import structlog
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon
-from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.controllers.calendars import RESYNC_SECONDS, list_holidays
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.night import Night, period_start
@@ -17,14 +17,14 @@ from ebbtide.reconcilers.schedules.planning.stages import Phase
 from ebbtide.reconcilers.schedules.planning.steps import Step
 from ebbtide.reconcilers.schedules.reporting.report import refusal
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
-from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
 
 
 class DryRun:
-    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+    def __init__(self, manager: ManagerContext, caches: ScheduleCaches) -> None:
         self._manager = manager
         self._clock = manager.clock
         self._coverage = caches.coverage
@@ -69,7 +69,7 @@ class DryRun:
             period = scope.timetable.period(now)
             intentions.append(f"set the state to {period.state}")
             requeue = Requeue(at=period.next_firing)
-            if period.state is State.DOWN:
+            if period.state is DueState.DOWN:
                 night = Night.of(schedule, period_start(schedule, period, now), {})
         elif schedule and not schedule.is_deleting:
             intentions.append(f"refuse it: {refusal(schedule, self._coverage)[0].message}")
@@ -78,9 +78,11 @@ class DryRun:
         plan = decide(key, self._coverage, night, now)
         if requeue and requeue.at:
             requeue = Requeue(after=RESYNC_SECONDS, at=min([requeue.at, *plan.deadlines]))
-        intentions += [f"report that {text}" for text in plan.said(Topic.DATA_LOSS)]
+        intentions += [f"report that {text}" for text in plan.texts(Topic.DATA_LOSS)]
         steps = sorted(plan.steps, key=lambda step: step.stage)
-        if waits := [hold for hold in plan.holds if hold.stage.phase is Phase.READ_BEFORE_SLEEP]:
+        if waits := [
+            barrier for barrier in plan.barriers if barrier.stage.phase is Phase.READ_BEFORE_SLEEP
+        ]:
             intentions.append(f"wait: {waits[0].what}")
             steps = [step for step in steps if step.is_waking]
         return intentions + [_describe(s) for step in steps for s in (*step.needs, step)], requeue

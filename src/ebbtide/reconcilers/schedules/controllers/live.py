@@ -4,8 +4,8 @@ from datetime import datetime
 
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
-from ebbtide.reconcilers.schedules.controllers.caches import Caches
-from ebbtide.reconcilers.schedules.planning.ownership import Ownership
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
+from ebbtide.reconcilers.schedules.planning.ownership import ClaimResolver
 from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
 from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS
 from ebbtide.watchers.client import Client
@@ -25,11 +25,13 @@ async def is_gone(client: Client, key: Key) -> bool:
     return False
 
 
-async def leftovers(client: Client, caches: Caches, schedule: Schedule, now: datetime) -> list[str]:
+async def leftovers(
+    client: Client, caches: ScheduleCaches, schedule: Schedule, now: datetime
+) -> list[str]:
     """Why a schedule cannot go yet, although the caches show none of its marks."""
     if not is_label_value(schedule.key.name):
         return []  # It can never have marked anything.
-    ownership, problems = Ownership(schedule.key, caches.coverage, now), []
+    claims, problems = ClaimResolver(schedule.key, caches.coverage, now), []
     for informer in caches.markable:
         resource = informer.resource
         namespace = "" if resource in GITOPS_KINDS else schedule.key.namespace
@@ -38,7 +40,7 @@ async def leftovers(client: Client, caches: Caches, schedule: Schedule, now: dat
         try:
             async for raw in client.items(resource, namespace=namespace, query=query):
                 obj = informer.transform(resource, raw)
-                if ownership.owns(obj) and "deletionTimestamp" not in raw["metadata"]:
+                if claims.owns(obj) and "deletionTimestamp" not in raw["metadata"]:
                     problems.append(f"{obj} still carries this schedule's marks")
         except ApiError as error:
             if await means_not_installed(client, error, resource):

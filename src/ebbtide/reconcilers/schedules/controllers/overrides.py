@@ -12,13 +12,13 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalle
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.overrides import Override, OverrideStatus
-from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.overrides import MOST_OVERRIDES
 from ebbtide.reconcilers.schedules.planning.plan import Topic
-from ebbtide.reconcilers.schedules.reporting.progress import Progress
-from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.informer import CacheState
 from ebbtide.watchers.resources import Key
@@ -35,7 +35,7 @@ TOO_MANY = "TooManyOverrides"
 class OverrideReconciler:
     """Its keys name namespaces, because an edit of one override can change the status of all."""
 
-    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+    def __init__(self, manager: ManagerContext, caches: ScheduleCaches) -> None:
         self._manager = manager
         self._caches = caches
         self._coverage = caches.coverage
@@ -115,12 +115,12 @@ class OverrideReconciler:
         if winner and winner != window:
             return f"The SleepOverride {winner.name} began later, and wins while it lasts."
 
-        is_up = window.state is State.UP
+        is_up = window.state is DueState.UP
         plans = [
             decide(each.claim.key, self._coverage, None, now, only=namespace) for each in scopes
         ]
-        progress = [Progress(plan, self._coverage.inventory, now) for plan in plans]
-        kept = [text for plan in plans for text in plan.said(Topic.KEPT_AWAKE)]
+        progress = [NamespaceProgress(plan, self._coverage.inventory, now) for plan in plans]
+        kept = [text for plan in plans for text in plan.texts(Topic.KEPT_AWAKE)]
         if waiting := [
             t for each in progress for t in each.waiting.get(namespace, ()) if t not in kept
         ]:

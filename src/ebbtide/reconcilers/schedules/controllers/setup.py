@@ -6,13 +6,13 @@ from ebbtide.reconcilers.framework.reconcile.legacy import edits
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.controllers import deletions
-from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.controllers.calendars import CalendarReconciler
 from ebbtide.reconcilers.schedules.controllers.dry_run import DryRun
 from ebbtide.reconcilers.schedules.controllers.overrides import OverrideReconciler
 from ebbtide.reconcilers.schedules.controllers.schedules import ScheduleReconciler
 from ebbtide.reconcilers.schedules.execution.giveback import FieldOwnerReconciler
-from ebbtide.reconcilers.schedules.reporting.metrics import Metrics
+from ebbtide.reconcilers.schedules.reporting.metrics import ScheduleMetrics
 from ebbtide.reconcilers.schedules.settings import ScheduleSettings
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.namespaces import Namespace
@@ -20,8 +20,8 @@ from ebbtide.watchers.resources import Key
 
 
 def controllers(manager: ManagerContext, settings: ScheduleSettings) -> list[Controller]:
-    caches, tasks = Caches(manager, settings), asyncio.TaskGroup()
-    metrics = Metrics(manager.registry, manager.clock)
+    caches, tasks = ScheduleCaches(manager, settings), asyncio.TaskGroup()
+    metrics = ScheduleMetrics(manager.registry, manager.clock)
 
     def forget_deleted(old: Namespace | None, new: Namespace | None) -> None:
         if old and not new:

@@ -1,7 +1,7 @@
 """Decides about the Argo CD and Flux objects that serve a schedule's namespaces."""
 
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.schedules.planning.context import Situation
+from ebbtide.reconcilers.schedules.planning.context import PlanContext
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.plan import Topic
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
@@ -16,11 +16,11 @@ MOST_RECORDED = 200
 class GitOps:
     """It reads what has been decided about the workloads."""
 
-    def __init__(self, situation: Situation) -> None:
-        self._situation = situation
-        self._plan = situation.plan
-        self._ownership = situation.ownership
-        self._dozing = {
+    def __init__(self, ctx: PlanContext) -> None:
+        self._ctx = ctx
+        self._plan = ctx.plan
+        self._claims = ctx.claims
+        self._scaling_down = {
             step.target.key.namespace for step in self._plan.steps if step.action is Action.SLEEP
         }
         self._managed = {workload.uid for workload in self._plan.managed}
@@ -28,27 +28,27 @@ class GitOps:
         self._sleeping |= {step.target.uid for step in self._plan.steps if step.is_scaling}
 
     def steps(self) -> list[Step]:
-        situation = self._situation
+        ctx = self._ctx
         tracking = {name for workload in self._plan.managed for name in workload.tracking}
-        names = [situation.key, *situation.managed_in, *tracking]
-        return list(filter(None, map(self._step, situation.inventory.gitops_indexed(names))))
+        names = [ctx.key, *ctx.managed_in, *tracking]
+        return list(filter(None, map(self._step, ctx.inventory.gitops_indexed(names))))
 
     def _step(self, source: GitOpsObject) -> Step | None:
-        scope = self._situation.scope
+        scope = self._ctx.scope
         serves = scope.served_by(source) if scope else frozenset()
         if scope and serves and not scope.may_touch(source):
             if source.is_flux:
                 self._plan.out_of_reach.add(source.key.namespace)
             serves = frozenset()
         if scope is None or not serves:
-            if not self._ownership.owns(source):
+            if not self._claims.owns(source):
                 return None
-            serves = frozenset(self._situation.inventory.namespaces_of(source))
-            heir = self._ownership.heir(source)
-            return Step(Action.CLAIM if heir else Action.WAKE, source, heir, serves)
-        if not self._ownership.may_change(source):
+            serves = frozenset(self._ctx.inventory.namespaces_of(source))
+            successor = self._claims.successor(source)
+            return Step(Action.CLAIM if successor else Action.WAKE, source, successor, serves)
+        if not self._claims.may_change(source):
             return None
-        if source.is_marked and self._ownership.needs_new_claim(source, scope.claim):
+        if source.is_marked and self._claims.needs_new_claim(source, scope.claim):
             return Step(Action.CLAIM, source, scope.claim, serves)
         if self._is_due_down(scope, source, serves):
             return self._at_night(scope, source, serves)
@@ -57,7 +57,7 @@ class GitOps:
     def _is_due_down(self, scope: Scope, source: GitOpsObject, serves: frozenset[str]) -> bool:
         """An override is one tenant's, and neither wakes nor stops what others depend on."""
         down = self._plan.down
-        if serves.isdisjoint(down) or self._situation.is_down:
+        if serves.isdisjoint(down) or self._ctx.is_down:
             return not serves.isdisjoint(down)
         deployed = {w.key.namespace for w in scope.inventory.deployed_by(source)}
         return deployed.union(serves, source.deployed_into or ()) - {""} <= down
@@ -68,7 +68,9 @@ class GitOps:
         else:
             # Somebody who resumes Flux to deploy has until their workloads' grace period ends.
             was_resumed = source.is_flux and not source.is_suspended
-            is_due = source.state != marks.DOWN or (was_resumed and bool(serves & self._dozing))
+            is_due = source.state != marks.DOWN or (
+                was_resumed and bool(serves & self._scaling_down)
+            )
         record = self._record(source, serves)
         notes = ((marks.SLEPT_WORKLOADS, record),)
         if is_due:
@@ -80,7 +82,7 @@ class GitOps:
         if not source.was_self_heal_paused:
             return Step(Action.PAUSE_SELF_HEAL, source, scope.claim, serves)
         text = f"{source} (by {source.parent})" if source.parent else str(source)
-        self._plan.remark(Topic.SELF_HEAL_REVERTED, min(serves), text)
+        self._plan.add_notice(Topic.SELF_HEAL_REVERTED, min(serves), text)
         return None
 
     def _may_pause(self, scope: Scope, source: GitOpsObject, serves: frozenset[str]) -> bool:
@@ -95,15 +97,15 @@ class GitOps:
     def _warm_up(self, scope: Scope, source: GitOpsObject, serves: frozenset[str]) -> Step | None:
         since, integration = source.warming_up_since, scope.rules.integration(source.resource)
         assert integration is not None
-        if source.state != marks.WARMING_UP or since is None or since > self._situation.now:
+        if source.state != marks.WARMING_UP or since is None or since > self._ctx.now:
             return Step(Action.WARM_UP, source, scope.claim, serves)
         unready = [str(w) for w in self._woken_for(source, serves) if w.is_asleep or w.blocker]
-        if unready and self._situation.is_before(since + integration.warmup_timeout):
+        if unready and self._ctx.is_before(since + integration.warmup_timeout):
             self._plan.warming_up.append(source)
             return None
         # One Kustomization can serve the namespaces of two schedules.
-        if heir := self._ownership.heir(source, must_be_down=True):
-            return Step(Action.CLAIM, source, heir, serves)
+        if successor := self._claims.successor(source, must_be_down=True):
+            return Step(Action.CLAIM, source, successor, serves)
         warning = "WarmupTimeout", f"The warm-up of {source} timed out on {listing(unready)}."
         return Step(Action.WAKE, source, None, serves, warning=warning if unready else None)
 
@@ -125,10 +127,10 @@ class GitOps:
         """Return the covered workloads that name the object, or all of them if none does."""
         tracked = {
             w.uid: w
-            for w in self._situation.inventory.deployed_by(source)
+            for w in self._ctx.inventory.deployed_by(source)
             if w.uid in self._managed and w.key.namespace in namespaces
         }
-        managed = (w for name in sorted(namespaces) for w in self._situation.managed_in[name])
+        managed = (w for name in sorted(namespaces) for w in self._ctx.managed_in[name])
         return sorted(tracked.values(), key=str) or list(managed)
 
 

@@ -21,11 +21,11 @@ MOST_SLOW_WRITES = 16
 # is no help against something that strips our marks, or that reverts an HPA or a Flux object.
 MOST_REPEATS = 5
 REPEAT_WINDOW = 4 * 3600.0
-TRUCE = 3600.0
+FLAP_COOLDOWN = 3600.0
 UNDONE = "something keeps undoing it"
 
 
-class Setback(NamedTuple):
+class WriteFailure(NamedTuple):
     cause: str
     times: int
     tried_at: float
@@ -44,29 +44,29 @@ class _Repeats(NamedTuple):
     last: float
 
 
-class Attempts:
+class WriteAttempts:
     def __init__(self) -> None:
         #: Writes that are still under way, and that their pass no longer waits for.
         self.slow: set[StepId] = set()
-        self.setbacks: dict[StepId, Setback] = {}
+        self.failures: dict[StepId, WriteFailure] = {}
         self._conflicts: dict[StepId, int] = {}
         self._repeats: dict[StepId, _Repeats] = {}
 
     def succeeded(self, step: Step, now: float) -> None:
         self._conflicts.pop(step.id, None)
-        self.setbacks.pop(step.id, None)
+        self.failures.pop(step.id, None)
         before = self._repeats.get(step.id)
         times = before.times + 1 if before and now - before.last < REPEAT_WINDOW else 1
         self._repeats[step.id] = _Repeats(times, now)
         if times >= MOST_REPEATS:
-            pause = BACKOFF.limit if step.is_waking else TRUCE
-            self.setbacks[step.id] = Setback(UNDONE, times, now, now + pause, now)
+            pause = BACKOFF.limit if step.is_waking else FLAP_COOLDOWN
+            self.failures[step.id] = WriteFailure(UNDONE, times, now, now + pause, now)
 
     def failed(self, step: Step, cause: str, *, tried_at: float, not_before: float) -> None:
         times = self.times_failed(step) + 1
         retry_at = max(tried_at + BACKOFF.delay(times), not_before)
-        since = before.since if (before := self.setbacks.get(step.id)) else tried_at
-        self.setbacks[step.id] = Setback(cause, times, tried_at, retry_at, since)
+        since = before.since if (before := self.failures.get(step.id)) else tried_at
+        self.failures[step.id] = WriteFailure(cause, times, tried_at, retry_at, since)
 
     def given_up_on(self, steps: list[Step], now: float) -> set[StepId]:
         """The failing steps that later stages no longer wait for."""
@@ -76,43 +76,47 @@ class Attempts:
             for step in (outer, *outer.needs)
             if step.wait
             and step.is_waking
-            and (setback := self.setbacks.get(step.id))
-            and now - setback.since < step.wait.total_seconds()
+            and (failure := self.failures.get(step.id))
+            and now - failure.since < step.wait.total_seconds()
         }
-        return self.setbacks.keys() - awaited
+        return self.failures.keys() - awaited
 
     def is_routine_conflict(self, step: Step) -> bool:
         self._conflicts[step.id] = self._conflicts.get(step.id, 0) + 1
         return self._conflicts[step.id] <= MOST_CONFLICTS
 
     def times_failed(self, step: Step) -> int:
-        setback = self.setbacks.get(step.id)
-        return setback.times if setback else 0
+        failure = self.failures.get(step.id)
+        return failure.times if failure else 0
 
-    def is_clogged(self, step: Step) -> bool:
+    def has_too_many_slow_writes(self, step: Step) -> bool:
         if len(self.slow) < MOST_SLOW_WRITES:
             return False
         namespace = step.target.key.namespace
         return sum(id_.key.namespace == namespace for id_ in self.slow) >= MOST_SLOW_WRITES
 
     def waiting(self, steps: list[Step], now: float) -> set[StepId]:
-        backing_off = {id_ for id_, setback in self.setbacks.items() if now < setback.retry_at}
-        return backing_off | self.slow | {step.id for step in steps if self.is_clogged(step)}
+        backing_off = {id_ for id_, failure in self.failures.items() if now < failure.retry_at}
+        return (
+            backing_off
+            | self.slow
+            | {step.id for step in steps if self.has_too_many_slow_writes(step)}
+        )
 
     def overdue(self, now: float) -> set[StepId]:
-        return {id_ for id_, s in self.setbacks.items() if now >= s.tried_at + BACKOFF.limit}
+        return {id_ for id_, s in self.failures.items() if now >= s.tried_at + BACKOFF.limit}
 
     def forget_failures_except(self, steps: list[Step]) -> None:
         """An object may have been fixed, excluded or deleted since its write failed."""
-        if self.setbacks:
+        if self.failures:
             wanted = {needed.id for step in steps for needed in (step, *step.needs)}
-            self.setbacks = {i: s for i, s in self.setbacks.items() if i in wanted or s.was_undone}
+            self.failures = {i: s for i, s in self.failures.items() if i in wanted or s.was_undone}
 
     def retry_now(self) -> None:
-        self.setbacks = {i: s._replace(retry_at=0) for i, s in self.setbacks.items()}
+        self.failures = {i: s._replace(retry_at=0) for i, s in self.failures.items()}
 
     def forget(self, namespaces: Container[str] | None = None) -> None:
-        for known in self.setbacks, self._conflicts, self._repeats:
+        for known in self.failures, self._conflicts, self._repeats:
             for id_ in [i for i in known if namespaces is None or i.key.namespace in namespaces]:
                 del known[id_]
         if namespaces is not None:  # A GitOps object may serve them from anywhere.

@@ -7,9 +7,9 @@ from typing import Any
 
 from ebbtide.reconcilers.framework.runtime.controller import Requeue, Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.records.fieldowners import second_write
-from ebbtide.reconcilers.schedules.records.marks import Markable
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound
 from ebbtide.watchers.resources import Json, Key, Resource
@@ -22,7 +22,7 @@ DELAY = 1.0
 LONGEST_TURN = 5.0
 RETRY_SECONDS = 60.0
 
-Transform = Callable[[Resource, Json], Markable]
+Transform = Callable[[Resource, Json], SleepTarget]
 
 
 async def give_back(client: Client, resource: Resource, transform: Transform, raw: Json) -> None:
@@ -47,12 +47,12 @@ class FieldOwnerReconciler:
     It needs no schedule, because the one that took a field may have been deleted long ago.
     """
 
-    def __init__(self, manager: ManagerContext, caches: Caches) -> None:
+    def __init__(self, manager: ManagerContext, caches: ScheduleCaches) -> None:
         self._manager = manager
         self._caches = caches
 
     def watches(self) -> list[Watch[Any]]:
-        def namespace_if_due(_: Markable | None, new: Markable | None) -> list[Key]:
+        def namespace_if_due(_: SleepTarget | None, new: SleepTarget | None) -> list[Key]:
             return [Key(new.key.namespace, "")] if new and new.needs_second_write else []
 
         return [Watch(informer, namespace_if_due, DELAY) for informer in self._caches.markable]

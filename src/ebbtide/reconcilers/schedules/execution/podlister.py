@@ -10,7 +10,7 @@ from contextlib import suppress
 from math import inf
 
 from ebbtide.reconcilers.schedules.planning.plan import Plan
-from ebbtide.reconcilers.schedules.planning.pods import UNFINISHED, Census, transform
+from ebbtide.reconcilers.schedules.planning.pods import UNFINISHED, PodSummary, transform
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, Forbidden
 from ebbtide.watchers.kinds import PODS
@@ -24,26 +24,26 @@ AT_ONCE = 8
 LONGEST_ROUND = 5.0
 
 
-class Survey:
-    def __init__(self, client: Client, censuses: dict[str, Census]) -> None:
+class PodLister:
+    def __init__(self, client: Client, summaries: dict[str, PodSummary]) -> None:
         self._client = client
-        self._censuses = censuses
+        self._summaries = summaries
         #: For each schedule, since when each of its namespaces has been of interest.
-        self._dark: dict[Key, dict[str, float]] = {}
+        self._of_interest_since: dict[Key, dict[str, float]] = {}
         self._taken: dict[str, float] = {}
 
     async def take(self, key: Key, plan: Plan) -> bool:
         """Returns whether anything new was learnt."""
         now = asyncio.get_running_loop().time()
-        before = self._dark.get(key, {})
-        names = plan.dark.union(plan.pod_ages)
+        before = self._of_interest_since.get(key, {})
+        names = plan.scaled_down.union(plan.pod_ages)
         self.forget(key, but=names)
-        self._dark[key] = {name: before.get(name, now) for name in names}
+        self._of_interest_since[key] = {name: before.get(name, now) for name in names}
         due = [name for name in names if self._due(key, plan, name) <= now]
         if not due:
             return False
         # What is too old must not pass for an empty namespace.
-        found = dict.fromkeys(due, Census(error="the API server has not answered in time"))
+        found = dict.fromkeys(due, PodSummary(error="the API server has not answered in time"))
 
         async def work_through(queue: Iterator[str]) -> None:
             for namespace in queue:
@@ -54,36 +54,39 @@ class Survey:
             async with asyncio.timeout(LONGEST_ROUND), asyncio.TaskGroup() as tasks:
                 for _ in range(min(AT_ONCE, len(due))):
                     tasks.create_task(work_through(queue))
-        is_news = not found.items() <= self._censuses.items()
-        self._censuses |= found
+        is_news = not found.items() <= self._summaries.items()
+        self._summaries |= found
         self._taken |= dict.fromkeys(found, asyncio.get_running_loop().time())
         return is_news
 
     def wait(self, key: Key, plan: Plan) -> float:
         due = min(
-            (self._due(key, plan, name) for name in (*plan.dark, *plan.pod_ages)), default=inf
+            (self._due(key, plan, name) for name in (*plan.scaled_down, *plan.pod_ages)),
+            default=inf,
         )
         return max(0, due - asyncio.get_running_loop().time())
 
     def forget(self, key: Key, *, but: Set[str] = frozenset()) -> None:
-        for namespace in self._dark.pop(key, {}).keys() - but:
-            self._censuses.pop(namespace, None)
+        for namespace in self._of_interest_since.pop(key, {}).keys() - but:
+            self._summaries.pop(namespace, None)
             self._taken.pop(namespace, None)
 
     def _is_known(self, namespace: str) -> bool:
-        return namespace in self._censuses and not self._censuses[namespace].error
+        return namespace in self._summaries and not self._summaries[namespace].error
 
     def _due(self, key: Key, plan: Plan, namespace: str) -> float:
         if (period := plan.pod_ages.get(namespace)) is not None:
             return self._taken.get(namespace, -inf) + period
-        first_look = self._dark.get(key, {}).get(namespace, inf) + FIRST_LOOK
-        if (census := self._censuses.get(namespace)) is None or self._taken[namespace] < first_look:
+        first_look = self._of_interest_since.get(key, {}).get(namespace, inf) + FIRST_LOOK
+        if (summary := self._summaries.get(namespace)) is None or self._taken[
+            namespace
+        ] < first_look:
             return first_look
-        return self._taken[namespace] + STUCK_POLL if census.ending or census.error else inf
+        return self._taken[namespace] + STUCK_POLL if summary.ending or summary.error else inf
 
-    async def _list(self, namespace: str) -> Census:
+    async def _list(self, namespace: str) -> PodSummary:
         try:
             pods = self._client.items(PODS, namespace=namespace, query=UNFINISHED)
-            return Census.of([transform(pod) async for pod in pods])
+            return PodSummary.of([transform(pod) async for pod in pods])
         except ApiError as error:
-            return Census(error=str(error), is_forbidden=isinstance(error, Forbidden))
+            return PodSummary(error=str(error), is_forbidden=isinstance(error, Forbidden))

@@ -4,27 +4,27 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 
 from ebbtide.reconcilers.schedules.api.rules import Batches
-from ebbtide.reconcilers.schedules.execution.attempts import BACKOFF, Attempts
-from ebbtide.reconcilers.schedules.planning.stages import Hold
-from ebbtide.reconcilers.schedules.planning.steps import Action, Budget, Step, startable
+from ebbtide.reconcilers.schedules.execution.attempts import BACKOFF, WriteAttempts
+from ebbtide.reconcilers.schedules.planning.stages import Barrier
+from ebbtide.reconcilers.schedules.planning.steps import Action, BatchAllowance, Step, startable
 
 SLOW_WRITE_POLL = 0.5
 
 
-class Pace:
+class RateLimiter:
     def __init__(self) -> None:
-        self.attempts = Attempts()
+        self.attempts = WriteAttempts()
         #: Workloads put to sleep and woken that no Event has told of yet.
         self.scaled: Counter[Action] = Counter()
         self._goal: Hashable = None
         self._overrides: Mapping[str, Hashable] = {}
-        self._nudge: str | None = None
+        self._reconcile_at: str | None = None
         self._batches: Batches | None = None
         self._batched = Action.SLEEP
         self._spent = 0
         self._last_spent_at = 0.0
 
-    def pursue(
+    def set_goal(
         self, goal: Hashable, batches: Batches | None = None, batched: Action = Action.WAKE
     ) -> None:
         """Start afresh if the last pass had another goal: another period, or another spec."""
@@ -38,10 +38,10 @@ class Pace:
             self.attempts.forget(changed)
         self._overrides = overrides
 
-    def nudge(self, reconcile_at: str | None) -> None:
+    def note_reconcile_at(self, reconcile_at: str | None) -> None:
         """A new value of `reconcile-at` ends every wait."""
-        if reconcile_at != self._nudge:
-            self._nudge, self._spent = reconcile_at, 0
+        if reconcile_at != self._reconcile_at:
+            self._reconcile_at, self._spent = reconcile_at, 0
             self.attempts.retry_now()
 
     def open_batch_if_due(self, now: float) -> None:
@@ -55,28 +55,32 @@ class Pace:
             if step.action is self._batched:
                 self._spent, self._last_spent_at = self._spent + 1, now
 
-    def startable(self, steps: list[Step], now: float, holds: Sequence[Hold] = ()) -> list[Step]:
-        attempts, budget = self.attempts, None
+    def startable(
+        self, steps: list[Step], now: float, barriers: Sequence[Barrier] = ()
+    ) -> list[Step]:
+        attempts, allowance = self.attempts, None
         attempts.forget_failures_except(steps)
         if self._batches:
             size = self._batches.size
-            budget = Budget(self._batched, size - self._spent, attempts.overdue(now), spare=size)
+            allowance = BatchAllowance(
+                self._batched, size - self._spent, attempts.overdue(now), spare=size
+            )
         # Or a few writes that always fail would for ever be ahead of those never tried.
-        in_order = sorted(steps, key=attempts.times_failed) if attempts.setbacks else steps
+        in_order = sorted(steps, key=attempts.times_failed) if attempts.failures else steps
         waiting = attempts.waiting(steps, now)
         failed = attempts.given_up_on(steps, now)
-        return startable(in_order, holds, failed=failed, waiting=waiting, budget=budget)
+        return startable(in_order, barriers, failed=failed, waiting=waiting, allowance=allowance)
 
-    def wait(self, steps: list[Step], now: float, holds: Sequence[Hold] = ()) -> float:
+    def wait(self, steps: list[Step], now: float, barriers: Sequence[Barrier] = ()) -> float:
         """Seconds until one of these steps may be able to start."""
-        if self.startable(steps, now, holds):
+        if self.startable(steps, now, barriers):
             return 0
         times = [now + SLOW_WRITE_POLL] if self.attempts.slow else []
         if steps and self._batches and self._spent >= self._batches.size:
             times.append(self._last_spent_at + self._batches.delay)
         for step in (each for outer in steps for each in (outer, *outer.needs)):
-            if setback := self.attempts.setbacks.get(step.id):
+            if failure := self.attempts.failures.get(step.id):
                 # One whose time has passed is waiting for its batch, or for its stage.
-                later = (setback.retry_at, setback.tried_at + BACKOFF.limit, now + BACKOFF.limit)
+                later = (failure.retry_at, failure.tried_at + BACKOFF.limit, now + BACKOFF.limit)
                 times.append(next(time for time in later if time > now))
         return max(0, min(times, default=float("inf")) - now)

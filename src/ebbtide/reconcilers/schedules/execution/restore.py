@@ -16,14 +16,14 @@ from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import first_write
-from ebbtide.reconcilers.schedules.records.marks import Markable
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget
 from ebbtide.reconcilers.schedules.targets.autoscalers import (
     AUTOSCALERS,
     SCALED_OBJECTS,
     Autoscaler,
     ScaledObject,
 )
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject, Tracking
 from ebbtide.reconcilers.schedules.targets.workloads import (
@@ -63,10 +63,10 @@ class Restoration:
     #: Empty for the whole cluster.
     namespace: str
     sleeping_kinds: Sequence[SleepingKind] = ()
-    marked: list[Markable] = field(default_factory=list)
-    restored: list[Markable] = field(default_factory=list)
+    marked: list[SleepTarget] = field(default_factory=list)
+    restored: list[SleepTarget] = field(default_factory=list)
     #: Asked to wake, now or earlier, and not there yet.
-    waking: list[CloudResource] = field(default_factory=list)
+    waking: list[CloudTarget] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     #: Kinds that only some clusters have, and that we may not list.
     unseen: list[Resource] = field(default_factory=list)
@@ -75,7 +75,7 @@ class Restoration:
     async def find(self) -> None:
         tracked: set[Tracking] = set()
         cloud: dict[Resource, Transform] = {
-            kind.resource: partial(CloudResource.from_json, kind) for kind in self.sleeping_kinds
+            kind.resource: partial(CloudTarget.from_json, kind) for kind in self.sleeping_kinds
         }
         for resource, transform in cloud.items():
             self.marked += [
@@ -90,18 +90,18 @@ class Restoration:
                     self.marked.append(obj)
 
     async def wake(
-        self, now: datetime, on_progress: Callable[[], None], *, patience: float = 0
+        self, now: datetime, on_progress: Callable[[], None], *, timeout_seconds: float = 0
     ) -> None:
-        """`patience` is for how many seconds the rest waits for the cloud resources."""
-        cloud = [obj for obj in self.marked if isinstance(obj, CloudResource)]
+        """`timeout_seconds` is for how many seconds the rest waits for the cloud resources."""
+        cloud = [obj for obj in self.marked if isinstance(obj, CloudTarget)]
         await self._wake_all(cloud, now, on_progress)
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + patience
+        deadline = loop.time() + timeout_seconds
         while await self._look_at_the_cloud():
             if loop.time() >= deadline:
                 break
             await asyncio.sleep(POLL_SECONDS)
-        others = [obj for obj in self.marked if not isinstance(obj, CloudResource)]
+        others = [obj for obj in self.marked if not isinstance(obj, CloudTarget)]
         for resource in dict.fromkeys(obj.resource for obj in others):
             await self._wake_all([o for o in others if o.resource == resource], now, on_progress)
 
@@ -110,11 +110,11 @@ class Restoration:
         for kind in self.sleeping_kinds:
             with suppress(ApiError):  # `find` has reported it.
                 async for raw in self.client.items(kind.resource, namespace=self.namespace):
-                    if (obj := CloudResource.from_json(kind, kind.resource, raw)).is_waking:
+                    if (obj := CloudTarget.from_json(kind, kind.resource, raw)).is_waking:
                         self.waking.append(obj)
         return bool(self.waking)
 
-    async def _list(self, resource: Resource, transform: Transform) -> AsyncIterator[Markable]:
+    async def _list(self, resource: Resource, transform: Transform) -> AsyncIterator[SleepTarget]:
         namespace = "" if resource in GITOPS_KINDS else self.namespace
         for served in resource.versions():
             try:
@@ -176,17 +176,17 @@ class Restoration:
             self.unseen.append(Resource(version.rpartition("/")[0], "", "*", ""))
             return []
 
-    def _concerns(self, obj: Markable, tracked: set[Tracking]) -> bool:
+    def _concerns(self, obj: SleepTarget, tracked: set[Tracking]) -> bool:
         if not self.namespace or obj.home == self.namespace:
             return True
         return isinstance(obj, GitOpsObject) and not tracked.isdisjoint(obj.tracked_as)
 
     async def _wake_all(
-        self, objects: Sequence[Markable], now: datetime, on_progress: Callable[[], None]
+        self, objects: Sequence[SleepTarget], now: datetime, on_progress: Callable[[], None]
     ) -> None:
         slots = asyncio.Semaphore(CONCURRENCY)
 
-        async def wake_one(obj: Markable) -> None:
+        async def wake_one(obj: SleepTarget) -> None:
             async with slots:
                 try:
                     await self._restore(obj, now)
@@ -198,7 +198,7 @@ class Restoration:
             for obj in objects:
                 tasks.create_task(wake_one(obj))
 
-    async def _restore(self, obj: Markable, now: datetime) -> None:
+    async def _restore(self, obj: SleepTarget, now: datetime) -> None:
         client, resource, key, transform = (
             self.client,
             obj.resource,
@@ -224,17 +224,17 @@ class Restoration:
             self.restored.append(obj)
 
 
-def _is_held(obj: Markable) -> bool:
+def _is_held(obj: SleepTarget) -> bool:
     if isinstance(obj, CustomObject) and obj.state:
         return True
-    return obj.is_marked or (isinstance(obj, CloudResource) and obj.is_held_asleep)
+    return obj.is_marked or (isinstance(obj, CloudTarget) and obj.is_asleep_by_schedule)
 
 
-def _needs_waking(obj: Markable) -> bool:
+def _needs_waking(obj: SleepTarget) -> bool:
     return _is_held(obj) or obj.needs_second_write
 
 
-def _step(obj: Markable) -> Step:
-    if isinstance(obj, CloudResource) and not obj.is_held_asleep:
+def _step(obj: SleepTarget) -> Step:
+    if isinstance(obj, CloudTarget) and not obj.is_asleep_by_schedule:
         return Step(Action.UNMARK, obj)
     return restore(obj) if isinstance(obj, Workload) else Step(Action.WAKE, obj)

@@ -9,24 +9,24 @@ from datetime import datetime
 import structlog
 
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.schedules.controllers.caches import Caches
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.execution.giveback import give_back
-from ebbtide.reconcilers.schedules.execution.ratelimiter import Pace
+from ebbtide.reconcilers.schedules.execution.ratelimiter import RateLimiter
 from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
 from ebbtide.reconcilers.schedules.records.fieldowners import first_write
-from ebbtide.reconcilers.schedules.reporting.events import Announcer
-from ebbtide.reconcilers.schedules.reporting.metrics import Metrics
+from ebbtide.reconcilers.schedules.reporting.events import ScheduleEvents
+from ebbtide.reconcilers.schedules.reporting.metrics import ScheduleMetrics
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound
 from ebbtide.watchers.resources import Key
 
 CONCURRENCY = 16
 #: A write that takes longer gives up its slot and goes on alone. Otherwise one namespace with a
 #: dead admission webhook would fill every slot, and hold up all the others.
-PATIENCE = 1.5
+SLOW_WRITE_SECONDS = 1.5
 
 
-class Slots:
+class WriteSlots:
     """A schedule's first write passes those that wait, so that its transition begins on time."""
 
     def __init__(self, size: int) -> None:
@@ -47,25 +47,25 @@ class Writer:
     def __init__(
         self,
         manager: ManagerContext,
-        caches: Caches,
-        metrics: Metrics,
-        announcer: Announcer,
+        caches: ScheduleCaches,
+        metrics: ScheduleMetrics,
+        events: ScheduleEvents,
         tasks: asyncio.TaskGroup,
     ) -> None:
         self._manager = manager
         self._caches = caches
         self._metrics = metrics
-        self._announcer = announcer
+        self._events = events
         self._tasks = tasks
-        self._slots = Slots(CONCURRENCY)
+        self._slots = WriteSlots(CONCURRENCY)
         # A logger that is not bound builds a new one for each line, even for one that it drops.
         self._logger = structlog.get_logger().bind()
 
-    async def carry_out(
+    async def write(
         self,
         key: Key,
         steps: list[Step],
-        pace: Pace,
+        limiter: RateLimiter,
         *,
         now: datetime,
         must_stop: Callable[[], bool],
@@ -81,17 +81,17 @@ class Writer:
 
         async def work_through(queue: Iterator[Step]) -> None:
             for step in queue:
-                if pace.attempts.is_clogged(step):
+                if limiter.attempts.has_too_many_slow_writes(step):
                     continue
                 async with self._slots.take(first=step is steps[0]):
                     if must_stop():
                         return
                     if not outdated().isdisjoint(step.namespaces):
                         continue
-                    write = self._tasks.create_task(self._write(key, step, pace, now))
-                    await asyncio.wait([write], timeout=PATIENCE)
+                    write = self._tasks.create_task(self._write(key, step, limiter, now))
+                    await asyncio.wait([write], timeout=SLOW_WRITE_SECONDS)
                 if not write.done():
-                    pace.attempts.slow.add(step.id)
+                    limiter.attempts.slow.add(step.id)
 
         queue = iter(steps)
         with self._manager.events.deferred():
@@ -99,8 +99,8 @@ class Writer:
                 for _ in range(min(CONCURRENCY, len(steps))):
                     group.create_task(work_through(queue))
 
-    async def _write(self, key: Key, step: Step, pace: Pace, now: datetime) -> None:
-        loop, attempts = asyncio.get_running_loop(), pace.attempts
+    async def _write(self, key: Key, step: Step, limiter: RateLimiter, now: datetime) -> None:
+        loop, attempts = asyncio.get_running_loop(), limiter.attempts
         started = loop.time()
         try:
             await self._send(key, step, now)
@@ -122,9 +122,9 @@ class Writer:
             self._metrics.count(key, step, succeeded=False)
         else:
             self._logger.debug("written", step=str(step))
-            pace.succeeded(step, loop.time())
+            limiter.succeeded(step, loop.time())
             self._metrics.count(key, step, succeeded=True)
-            self._announcer.step_taken(key, step)
+            self._events.step_taken(key, step)
         finally:
             attempts.slow.discard(step.id)
 

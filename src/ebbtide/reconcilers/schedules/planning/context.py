@@ -3,21 +3,21 @@
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from ebbtide.reconcilers.schedules.api.options import Options
+from ebbtide.reconcilers.schedules.api.options import ScheduleOptions
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
 from ebbtide.reconcilers.schedules.planning.night import Night
-from ebbtide.reconcilers.schedules.planning.ownership import Ownership
+from ebbtide.reconcilers.schedules.planning.ownership import ClaimResolver
 from ebbtide.reconcilers.schedules.planning.plan import Plan
-from ebbtide.reconcilers.schedules.records.marks import Markable
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Period
-from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.resources import Key
 
-_DEFAULTS = Options.read({})
+_DEFAULTS = ScheduleOptions.read({})
 
 
-class Situation:
+class PlanContext:
     def __init__(self, key: Key, coverage: Coverage, night: Night | None, now: datetime) -> None:
         self.key = key
         self.now = now
@@ -25,7 +25,7 @@ class Situation:
         self.inventory = coverage.inventory
         #: None for a schedule that lets go of all that it holds.
         self.scope = coverage.scope(key)
-        self.ownership = Ownership(key, coverage, now)
+        self.claims = ClaimResolver(key, coverage, now)
         self.plan = Plan()
         self.managed_in: dict[str, list[Workload]] = {}
         schedule = coverage.inventory.schedule(key)
@@ -33,7 +33,7 @@ class Situation:
         self.options = self.rules.options if self.rules else _DEFAULTS
         self._night = night
 
-    def covers(self, obj: Markable) -> bool:
+    def covers(self, obj: SleepTarget) -> bool:
         return self.scope is not None and self.scope.covers(obj)
 
     def period_in(self, namespace: str) -> Period | None:
@@ -52,18 +52,18 @@ class Situation:
     def night_in(self, namespace: str) -> Night | None:
         """None by day, and outside the scope."""
         period = self.period_in(namespace)
-        if self.scope is None or period is None or period.state is State.UP:
+        if self.scope is None or period is None or period.state is DueState.UP:
             return None
         began = period.last_downscale
         is_its_own = began in self.scope.overrides.windows_in(namespace).edges
         if self._night and not (is_its_own and began > self._night.began):
             return self._night
-        return Night(began, swept=frozenset())
+        return Night(began, already_slept=frozenset())
 
     @property
     def is_down(self) -> bool:
         """The schedule itself, whatever the overrides say."""
-        return self._period.state is State.DOWN
+        return self._period.state is DueState.DOWN
 
     def is_before(self, deadline: datetime) -> bool:
         """If so, the schedule is looked at again then."""

@@ -6,18 +6,18 @@ from datetime import datetime, timedelta
 
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.schedules.api import calendars
-from ebbtide.reconcilers.schedules.api.rules import Rules, Schedule
+from ebbtide.reconcilers.schedules.api.rules import Schedule, ScheduleRules
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.overrides import OverrideIndex
-from ebbtide.reconcilers.schedules.records.marks import Claim, Markable
+from ebbtide.reconcilers.schedules.records.marks import Claim, SleepTarget
 from ebbtide.reconcilers.schedules.settings import AllowedKind
-from ebbtide.reconcilers.schedules.targets.autoscalers import Follower
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
-from ebbtide.reconcilers.schedules.targets.custom import CustomObject, Entry
+from ebbtide.reconcilers.schedules.targets.autoscalers import WorkloadScaler
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
+from ebbtide.reconcilers.schedules.targets.custom import CustomObject, CustomResourceRule
 from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
-from ebbtide.reconcilers.schedules.timetable.windows import State, Window
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Window
 from ebbtide.watchers.resources import Key
 
 SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
@@ -28,13 +28,13 @@ class Scope:
     """What one valid schedule covers."""
 
     claim: Claim
-    rules: Rules
+    rules: ScheduleRules
     #: With its holidays.
     timetable: Timetable
     #: They are not compared, so that one namespace's override outdates no other's plan.
     overrides: OverrideIndex = field(compare=False)
     #: Those of its `customResources` that the administrator allows.
-    entries: tuple[Entry, ...]
+    entries: tuple[CustomResourceRule, ...]
     #: The reason and the message of each mistake that does not keep it from acting.
     problems: tuple[tuple[str, str], ...]
     is_acting: bool
@@ -45,14 +45,14 @@ class Scope:
     reach: frozenset[str] | None
     inventory: Inventory = field(compare=False)
 
-    def covers(self, obj: Markable) -> bool:
+    def covers(self, obj: SleepTarget) -> bool:
         match obj:
             case Workload():
                 return obj.key.namespace in self.namespaces and self.rules.selects(obj)
-            case Follower():
+            case WorkloadScaler():
                 target = self.inventory.target_of(obj)
                 return target is not None and self.covers(target)
-            case CloudResource():
+            case CloudTarget():
                 is_here = obj.key.namespace in self.namespaces
                 return is_here and obj.may_sleep and not self.rules.excludes(obj.labels)
             case CustomObject():
@@ -60,7 +60,7 @@ class Scope:
         assert isinstance(obj, GitOpsObject)
         return self.may_touch(obj) and bool(self.served_by(obj))
 
-    def entries_for(self, obj: CustomObject) -> list[Entry]:
+    def entries_for(self, obj: CustomObject) -> list[CustomResourceRule]:
         if obj.key.namespace not in self.namespaces or self.rules.excludes(obj.labels):
             return []
         return [entry for entry in self.entries if entry.selects(obj)]
@@ -96,7 +96,7 @@ class Scope:
         return self.timetable.under(self.overrides.windows_in(namespace))
 
     def is_down(self, now: datetime, namespace: str = "") -> bool:
-        return self.timetable_in(namespace).state(now) is State.DOWN
+        return self.timetable_in(namespace).state(now) is DueState.DOWN
 
 
 class Coverage:
@@ -157,13 +157,13 @@ class Coverage:
             )
         return self._choosers[namespace]
 
-    def chosen_by(self, rules: Rules) -> frozenset[str]:
+    def chosen_by(self, rules: ScheduleRules) -> frozenset[str]:
         candidates = set(rules.namespaces.listed)
         if rules.namespaces.selector:
             candidates.update(namespace.key.name for namespace in self.inventory.namespaces)
         return frozenset(name for name in candidates if self._chooses(rules, name))
 
-    def _chooses(self, rules: Rules, name: str) -> bool:
+    def _chooses(self, rules: ScheduleRules, name: str) -> bool:
         if name in SYSTEM_NAMESPACES or name == self.operator_namespace:
             return False
         namespace = self.inventory.namespaces.get(Key("", name))
@@ -202,13 +202,13 @@ class Coverage:
             inventory=self.inventory,
         )
 
-    def _holidays(self, rules: Rules) -> Iterator[Window]:
+    def _holidays(self, rules: ScheduleRules) -> Iterator[Window]:
         for name in rules.options.calendars:
             if calendar := self.inventory.calendars.get(Key("", name)):
                 holidays = self.unwritten_holidays.get(name, calendar.status.holidays)
                 yield from calendars.windows(holidays, rules.zone)
 
-    def _calendar_problems(self, rules: Rules) -> Iterator[str]:
+    def _calendar_problems(self, rules: ScheduleRules) -> Iterator[str]:
         for name in rules.options.calendars:
             if (calendar := self.inventory.calendars.get(Key("", name))) is None:
                 cause = f"There is no HolidayCalendar {name}"
@@ -220,7 +220,7 @@ class Coverage:
             ) and ready.status == "False":
                 yield f"{calendar} is not Ready: {ready.message}"
 
-    def _refusal(self, entry: Entry) -> str:
+    def _refusal(self, entry: CustomResourceRule) -> str:
         subject = f"spec.customResources[{entry.position}] has no effect"
         kind = f"{entry.kind} of {entry.group}/{entry.version}"
         allowed = next((each for each in self._allowed_kinds if entry.names(each.resource)), None)

@@ -9,10 +9,14 @@ from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar
 from ebbtide.reconcilers.schedules.api.overrides import Override
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.planning.budgets import DisruptionBudget
-from ebbtide.reconcilers.schedules.planning.pods import Census
-from ebbtide.reconcilers.schedules.records.marks import Markable
-from ebbtide.reconcilers.schedules.targets.autoscalers import Autoscaler, Follower, ScaledObject
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.planning.pods import PodSummary
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget
+from ebbtide.reconcilers.schedules.targets.autoscalers import (
+    Autoscaler,
+    ScaledObject,
+    WorkloadScaler,
+)
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
@@ -21,7 +25,7 @@ from ebbtide.watchers.resources import Key, Resource
 from ebbtide.watchers.store import Store
 
 
-class Unreadable(NamedTuple):
+class UnreadableKind(NamedTuple):
     """A kind whose cache may not show what the cluster has."""
 
     resource: Resource
@@ -53,14 +57,14 @@ class Inventory:
     scaled_objects: Store[ScaledObject]
     gitops: Mapping[str, Store[GitOpsObject]]
     custom: Sequence[Store[CustomObject]]
-    cloud: Sequence[Store[CloudResource]]
+    cloud: Sequence[Store[CloudTarget]]
     calendars: Store[Calendar]
     overrides: Store[Override]
     #: Of the namespaces that have been looked at tonight.
-    pods: Mapping[str, Census]
+    pods: Mapping[str, PodSummary]
     budgets: Store[DisruptionBudget]
     #: Returns the kinds whose stores above cannot be trusted at this moment.
-    unreadable: Callable[[], Sequence[Unreadable]]
+    unreadable: Callable[[], Sequence[UnreadableKind]]
 
     def schedule(self, key: Key) -> Schedule | None:
         return (self.namespace_schedules if key.namespace else self.cluster_schedules).get(key)
@@ -78,21 +82,21 @@ class Inventory:
             o for store in self.custom for o in store.in_namespace(namespace) if not o.is_deleting
         ]
 
-    def cloud_in(self, namespace: str) -> list[CloudResource]:
+    def cloud_in(self, namespace: str) -> list[CloudTarget]:
         return [
             o for store in self.cloud for o in store.in_namespace(namespace) if not o.is_deleting
         ]
 
-    def target_of(self, follower: Follower) -> Workload | None:
-        store = self.workloads.get(follower.target_kind)
-        key = Key(follower.key.namespace, follower.target_name)
+    def target_of(self, scaler: WorkloadScaler) -> Workload | None:
+        store = self.workloads.get(scaler.target_kind)
+        key = Key(scaler.key.namespace, scaler.target_name)
         return None if store is None else store.get(key)
 
     def deployed_by(self, source: GitOpsObject) -> list[Workload]:
         stores = self.workloads.values()
         return [w for name in source.tracked_as for store in stores for w in store.indexed(name)]
 
-    def namespaces_of(self, obj: Markable) -> set[str]:
+    def namespaces_of(self, obj: SleepTarget) -> set[str]:
         """Where an object has its effect: for a GitOps object, wherever it may deploy."""
         deployed = self.deployed_by(obj) if isinstance(obj, GitOpsObject) else []
         return {obj.home, *(workload.key.namespace for workload in deployed)} - {""}
@@ -102,7 +106,7 @@ class Inventory:
         found = {o.uid: o for value in values for store in stores for o in store.indexed(value)}
         return list(found.values())
 
-    def claimed_by(self, key: Key) -> list[Markable]:
+    def claimed_by(self, key: Key) -> list[SleepTarget]:
         """What carries this key in its marks. A bare name is filed under the cluster kind."""
         stores: list[Store[Any]] = [
             *self.workloads.values(),

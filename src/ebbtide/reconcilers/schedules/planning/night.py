@@ -12,17 +12,17 @@ from ebbtide.reconcilers.framework.api.conditions import RECONCILING, find_condi
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import OVERRIDDEN, WRITE_FAILED
-from ebbtide.reconcilers.schedules.execution.attempts import Setback
+from ebbtide.reconcilers.schedules.execution.attempts import WriteFailure
 from ebbtide.reconcilers.schedules.planning.steps import Action, StepId
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Period
-from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 
 
 def period_start(schedule: Schedule, period: Period, now: datetime) -> datetime:
     """The firing that brought this state, or now if it was an edit or the schedule is new."""
     status = schedule.status
-    if period.state is State.UP:
+    if period.state is DueState.UP:
         recorded, fired, other = (
             status.last_upscale_time,
             period.last_upscale,
@@ -45,15 +45,17 @@ def period_start(schedule: Schedule, period: Period, now: datetime) -> datetime:
 class Night:
     began: datetime
     #: The namespaces in which everything that ran at dusk has been put to sleep.
-    swept: frozenset[str]
+    already_slept: frozenset[str]
 
     @classmethod
-    def of(cls, schedule: Schedule, began: datetime, setbacks: Mapping[StepId, Setback]) -> Self:
+    def of(
+        cls, schedule: Schedule, began: datetime, failures: Mapping[StepId, WriteFailure]
+    ) -> Self:
         status = schedule.status
         reconciling = find_condition(status.conditions, RECONCILING)
         # After a restart the status tells us that writes failed, but not which.
-        has_unknown_failures = reconciling and reconciling.reason == WRITE_FAILED and not setbacks
-        is_swept = (
+        has_unknown_failures = reconciling and reconciling.reason == WRITE_FAILED and not failures
+        has_slept = (
             find_condition(status.conditions, ASLEEP)  # Or the timetable was not being followed.
             and (status.state, status.last_downscale_time) == ("Down", began)
             and status.observed_generation == schedule.generation
@@ -63,13 +65,13 @@ class Night:
         namespaces = [schedule.key.namespace] if schedule.key.namespace else status.namespaces
         failing = {
             step.key.namespace
-            for step, setback in setbacks.items()
-            if step.action is Action.SLEEP and not setback.was_undone
+            for step, failure in failures.items()
+            if step.action is Action.SLEEP and not failure.was_undone
         }
         # An override that is deleted leaves no other trace.
         exceptions = status.outlook.exceptions if status.outlook else []
         kept_up = {each.name for each in exceptions if each.state == "Up"}
-        return cls(began, frozenset(namespaces if is_swept else ()) - failing - kept_up)
+        return cls(began, frozenset(namespaces if has_slept else ()) - failing - kept_up)
 
     def is_latecomer(self, workload: Workload) -> bool:
         """Whether a running workload was created or scaled up tonight, and so gets its grace."""
@@ -78,4 +80,4 @@ class Night:
         # It has run since before dusk, so if the sweep missed it, that was a lagging watch.
         if workload.is_pristine and workload.created < self.began:
             return False
-        return workload.key.namespace in self.swept
+        return workload.key.namespace in self.already_slept

@@ -4,11 +4,11 @@ from datetime import datetime
 
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
-from ebbtide.reconcilers.schedules.records.marks import Claim, Markable
+from ebbtide.reconcilers.schedules.records.marks import Claim, SleepTarget
 from ebbtide.watchers.resources import Key
 
 
-def owner_of(obj: Markable, inventory: Inventory) -> Key | None:
+def owner_of(obj: SleepTarget, inventory: Inventory) -> Key | None:
     if obj.claim is None:
         return None
     local = Key(obj.home, obj.claim.name)
@@ -16,7 +16,7 @@ def owner_of(obj: Markable, inventory: Inventory) -> Key | None:
     return local if is_bare_name and inventory.schedule(local) else obj.claim.key
 
 
-class Ownership:
+class ClaimResolver:
     """One schedule's view, at one instant."""
 
     def __init__(self, key: Key, coverage: Coverage, now: datetime) -> None:
@@ -27,13 +27,13 @@ class Ownership:
         self._now = now
         self._is_down: dict[tuple[Claim, str], bool] = {}
 
-    def owns(self, obj: Markable) -> bool:
+    def owns(self, obj: SleepTarget) -> bool:
         if obj.claim is None or owner_of(obj, self._inventory) != self._key:
             return False
         # A bare name that matches no schedule may belong to one that is yet to be applied.
         return self._schedule is not None or bool(obj.claim.uid)
 
-    def may_change(self, obj: Markable) -> bool:
+    def may_change(self, obj: SleepTarget) -> bool:
         """Whether an object that we cover is free, ours, or ours to take."""
         owner = owner_of(obj, self._inventory)
         if obj.claim is None or owner is None or owner == self._key:
@@ -43,7 +43,7 @@ class Ownership:
             return theirs is None or not theirs.covers(obj)
         return bool(obj.claim.uid) and self._inventory.schedule(owner) is None
 
-    def heir(self, obj: Markable, *, must_be_down: bool = False) -> Claim | None:
+    def successor(self, obj: SleepTarget, *, must_be_down: bool = False) -> Claim | None:
         """Who should get the marks, so that the object does not wake only to sleep again.
 
         A namespace's own schedule inherits by day too, and wakes things at its own pace.
@@ -61,7 +61,7 @@ class Ownership:
             self._is_down[key] = scope.is_down(self._now, namespace)
         return self._is_down[key]
 
-    def needs_new_claim(self, obj: Markable, claim: Claim) -> bool:
+    def needs_new_claim(self, obj: SleepTarget, claim: Claim) -> bool:
         """lightsout's bare name is left alone as long as it leads to the right schedule."""
         if obj.claim and not obj.claim.uid:
             return owner_of(obj, self._inventory) != claim.key and obj.claim != claim

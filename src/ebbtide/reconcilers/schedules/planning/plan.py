@@ -5,9 +5,9 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ebbtide.reconcilers.schedules.planning.stages import Hold
+from ebbtide.reconcilers.schedules.planning.stages import Barrier
 from ebbtide.reconcilers.schedules.planning.steps import Step
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Period
@@ -31,7 +31,7 @@ class Topic(Enum):
     EVICTION_BLOCKED = auto()
 
 
-class Remark(NamedTuple):
+class Notice(NamedTuple):
     topic: Topic
     namespace: str
     text: str
@@ -43,10 +43,10 @@ class Remark(NamedTuple):
 class Plan:
     #: Namespaces in alphabetical order, and in each Deployments, StatefulSets, CronJobs.
     steps: list[Step] = field(default_factory=list)
-    holds: list[Hold] = field(default_factory=list)
+    barriers: list[Barrier] = field(default_factory=list)
     #: When the same objects would give another plan.
     deadlines: list[datetime] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     #: The covered namespaces that are due asleep, and those that are due awake.
     down: set[str] = field(default_factory=set)
@@ -54,7 +54,7 @@ class Plan:
     #: Of the namespaces that have overrides, whether past, present or to come.
     periods: dict[str, Period] = field(default_factory=dict)
     #: Where the workloads have gone to sleep.
-    dark: set[str] = field(default_factory=set)
+    scaled_down: set[str] = field(default_factory=set)
     #: Where this plan rests on the Pods: for how many seconds a list of them will do.
     pod_ages: dict[str, float] = field(default_factory=dict)
 
@@ -62,11 +62,11 @@ class Plan:
     managed: list[Workload] = field(default_factory=list)
     asleep: list[Workload] = field(default_factory=list)
     foreign: list[Workload] = field(default_factory=list)
-    contested: list[Workload] = field(default_factory=list)
+    flapping: list[Workload] = field(default_factory=list)
     in_grace: list[tuple[Workload, datetime]] = field(default_factory=list)
     #: The order and the start of each wait for a workload.
     waves: list[tuple[int, datetime]] = field(default_factory=list)
-    stopped: list[CloudResource] = field(default_factory=list)
+    stopped: list[CloudTarget] = field(default_factory=list)
     warming_up: list[GitOpsObject] = field(default_factory=list)
     #: Namespaces with Flux objects that serve the schedule, but that it may not touch.
     out_of_reach: set[str] = field(default_factory=set)
@@ -74,10 +74,10 @@ class Plan:
     def needs_pods(self, namespace: str, age: float) -> None:
         self.pod_ages[namespace] = min(age, self.pod_ages.get(namespace, age))
 
-    def remark(
+    def add_notice(
         self, topic: Topic, namespace: str, text: str, regarding: Object | None = None
     ) -> None:
-        self.remarks.append(Remark(topic, namespace, text, regarding))
+        self.notices.append(Notice(topic, namespace, text, regarding))
 
-    def said(self, topic: Topic) -> list[str]:
-        return sorted({remark.text for remark in self.remarks if remark.topic is topic})
+    def texts(self, topic: Topic) -> list[str]:
+        return sorted({notice.text for notice in self.notices if notice.topic is topic})

@@ -23,19 +23,19 @@ _REPLICA_SET = "ReplicaSet"
 _KEPT = ("name", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences")
 
 
-class Pod(NamedTuple):
+class OwnedPod(NamedTuple):
     name: str
     is_ready: bool
 
 
-class Census(NamedTuple):
+class PodSummary(NamedTuple):
     running: tuple[str, ...] = ()
     #: Those that are terminating, each with the time from which it counts as stuck.
     ending: tuple[tuple[str, datetime], ...] = ()
     #: How many Pods each workload has, by the kind of their owner and the workload's name.
     counts: Mapping[tuple[str, str], int] = MappingProxyType({})
     #: Those that are not terminating, by the UID of each owner that is not a workload.
-    by_owner: Mapping[str, list[Pod]] = MappingProxyType({})
+    by_owner: Mapping[str, list[OwnedPod]] = MappingProxyType({})
     #: Why they could not be listed.
     error: str = ""
     is_forbidden: bool = False
@@ -44,7 +44,7 @@ class Census(NamedTuple):
     def of(cls, pods: Iterable[Json]) -> Self:
         """Count Pods, each given by what `transform` keeps of it."""
         running, ending = [], []
-        counts, by_owner = Counter[tuple[str, str]](), dict[str, list[Pod]]()
+        counts, by_owner = Counter[tuple[str, str]](), dict[str, list[OwnedPod]]()
         for pod in pods:
             name = pod["name"]
             if deleted := pod.get("deletionTimestamp"):
@@ -58,7 +58,7 @@ class Census(NamedTuple):
                 elif owner["kind"] == _REPLICA_SET:  # Its name ends in the template's hash.
                     counts[_REPLICA_SET, owner["name"].rpartition("-")[0]] += 1
                 elif not deleted:
-                    by_owner.setdefault(owner["uid"], []).append(Pod(name, pod["ready"]))
+                    by_owner.setdefault(owner["uid"], []).append(OwnedPod(name, pod["ready"]))
         return cls(tuple(running), tuple(ending), counts, by_owner)
 
     def stuck(self, now: datetime) -> list[str]:

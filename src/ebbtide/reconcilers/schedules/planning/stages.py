@@ -44,7 +44,7 @@ class Stage(NamedTuple):
 UNSTAGED = Stage(Phase.MARKS)
 
 
-class Hold(NamedTuple):
+class Barrier(NamedTuple):
     """Something that has been written to, and has yet to follow. Later stages wait for it."""
 
     namespace: str

@@ -7,10 +7,10 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Hold, Phase, Stage
-from ebbtide.reconcilers.schedules.records.fields import Setting
-from ebbtide.reconcilers.schedules.records.marks import Claim, Markable
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier, Phase, Stage
+from ebbtide.reconcilers.schedules.records.fields import FieldSetting
+from ebbtide.reconcilers.schedules.records.marks import Claim, SleepTarget
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
@@ -44,7 +44,7 @@ def _stage(type_: type, action: Action, rank: int) -> Stage:
         return Stage(Phase.RESUME_GITOPS if is_waking else Phase.SUSPEND_GITOPS)
     if type_ is CustomObject:
         return Stage(Phase.START_CUSTOM if is_waking else Phase.STOP_CUSTOM, rank)
-    if type_ is CloudResource:
+    if type_ is CloudTarget:
         return Stage(Phase.START_CLOUD if is_waking else Phase.STOP_CLOUD)
     return Stage.of_workloads(rank, is_waking=is_waking)
 
@@ -60,7 +60,7 @@ class Step:
     """One write to one object."""
 
     action: Action
-    target: Markable
+    target: SleepTarget
     #: Whose marks the object will carry.
     claim: Claim | None = None
     #: For a GitOps object, the namespaces whose order it is part of.
@@ -74,7 +74,7 @@ class Step:
     #: The count that a sleep leaves.
     replicas: int = 0
     #: The fields that a sleep sets.
-    settings: tuple[Setting, ...] = ()
+    settings: tuple[FieldSetting, ...] = ()
     #: The annotations that a sleep adds to its usual marks.
     notes: tuple[tuple[str, str | None], ...] = ()
     #: The instant up to which a CronJob's missed times are skipped.
@@ -114,7 +114,7 @@ class Step:
         return isinstance(self.target, Workload) and self.action in (Action.SLEEP, Action.WAKE)
 
 
-class Budget(NamedTuple):
+class BatchAllowance(NamedTuple):
     """How many more workloads the current batch may scale."""
 
     action: Action
@@ -126,11 +126,11 @@ class Budget(NamedTuple):
 
 def startable(
     steps: list[Step],
-    holds: Iterable[Hold] = (),
+    barriers: Iterable[Barrier] = (),
     *,
     failed: Container[StepId] = (),
     waiting: Container[StepId] = (),
-    budget: Budget | None = None,
+    allowance: BatchAllowance | None = None,
 ) -> list[Step]:
     """The steps that may start now, all at once.
 
@@ -148,8 +148,8 @@ def startable(
                 current[namespace] = stage
 
     staged = [(step, step.stage) for step in steps]
-    for hold in holds:
-        reach([hold.namespace], hold.stage)
+    for barrier in barriers:
+        reach([barrier.namespace], barrier.stage)
     for step, stage in staged:
         if stage is not UNSTAGED and step.id not in failed:
             reach(step.namespaces, stage)
@@ -160,8 +160,8 @@ def startable(
         current = up if stage.is_waking else down
         if step.id in waiting or any(current.get(n, stage) < stage for n in step.namespaces):
             continue
-        if budget and step.is_scaling and step.action is budget.action:
-            if spent >= budget.left + (budget.spare if step.id in budget.overdue else 0):
+        if allowance and step.is_scaling and step.action is allowance.action:
+            if spent >= allowance.left + (allowance.spare if step.id in allowance.overdue else 0):
                 continue
             spent += 1
         if first := [need for need in step.needs if need.id not in failed]:

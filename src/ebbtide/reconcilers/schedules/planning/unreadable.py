@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.schedules.planning.context import Situation
+from ebbtide.reconcilers.schedules.planning.context import PlanContext
 from ebbtide.reconcilers.schedules.planning.plan import Topic
-from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Hold, Phase, Stage
+from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier, Phase, Stage
 from ebbtide.reconcilers.schedules.planning.steps import Step
 from ebbtide.watchers.resources import Key
 
@@ -15,35 +15,35 @@ POLL = timedelta(seconds=2)
 NEW_CALENDAR_TIMEOUT = timedelta(minutes=1)
 
 
-def hold_back(situation: Situation) -> None:
+def add_cache_barriers(ctx: PlanContext) -> None:
     """Add holds to the plan, ahead of every stage of the steps that must not be taken yet.
 
     Nothing goes to sleep while a kind that could keep it awake cannot be read. Nothing wakes,
     for up to the wake timeout, while a kind that could come first is still unknown.
     """
-    plan, unreadable = situation.plan, situation.inventory.unreadable()
+    plan, unreadable = ctx.plan, ctx.inventory.unreadable()
     against_sleep = [each for each in unreadable if each.can_keep_awake]
-    against_waking = list(_not_yet_known(situation))
+    against_waking = list(_not_yet_known(ctx))
     if not (against_sleep or against_waking):
         return
     for namespace in _namespaces(plan.steps, is_waking=False) if against_sleep else ():
         what = f"Nothing is put to sleep while {against_sleep[0].cause}"
-        plan.holds.append(Hold(namespace, Stage(Phase.READ_BEFORE_SLEEP), what))
-    if plan.holds and any(each.is_out_of_date for each in against_sleep):
-        plan.deadlines.append(situation.now + POLL)
+        plan.barriers.append(Barrier(namespace, Stage(Phase.READ_BEFORE_SLEEP), what))
+    if plan.barriers and any(each.is_out_of_date for each in against_sleep):
+        plan.deadlines.append(ctx.now + POLL)
     for cause, since, timeout in against_waking:
-        is_waiting = situation.is_within(since, timeout)
+        is_waiting = ctx.is_within(since, timeout)
         for namespace in _namespaces(plan.steps, is_waking=True) if is_waiting else ():
             what = f"Nothing is woken yet because {cause}"
-            plan.holds.append(Hold(namespace, Stage(Phase.READ_BEFORE_WAKING), what))
+            plan.barriers.append(Barrier(namespace, Stage(Phase.READ_BEFORE_WAKING), what))
             if namespace in plan.up:
-                plan.remark(Topic.UNREADY, namespace, what)
+                plan.add_notice(Topic.UNREADY, namespace, what)
 
 
-def _not_yet_known(situation: Situation) -> Iterator[tuple[str, datetime, timedelta]]:
+def _not_yet_known(ctx: PlanContext) -> Iterator[tuple[str, datetime, timedelta]]:
     """Yield the cause, the start and the longest length of each wait for a cache or a calendar."""
-    inventory, options = situation.inventory, situation.options
-    entries = situation.rules.entries if situation.rules else ()
+    inventory, options = ctx.inventory, ctx.options
+    entries = ctx.rules.entries if ctx.rules else ()
     for each in inventory.unreadable():
         is_named = any(entry.names(each.resource) for entry in entries)
         is_named |= each.lists_holidays and bool(options.calendars)

@@ -18,7 +18,7 @@ _ABSENT: Any = object()
 MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
 
 
-class Setting(NamedTuple):
+class FieldSetting(NamedTuple):
     path: Path
     value: Any
 
@@ -41,7 +41,7 @@ def is_settable(path: Path) -> bool:
     return bool(path) and path[0] not in ("*", "apiVersion", "kind", "metadata", "status")
 
 
-def holds(document: Json, setting: Setting) -> bool:
+def holds(document: Json, setting: FieldSetting) -> bool:
     """Everywhere that it matches, and it matches somewhere."""
     found = [value for _, value in _matches(document, setting.path)]
     return bool(found) and all(value == setting.value for value in found)
@@ -51,14 +51,14 @@ def is_reachable(document: Json, path: Path) -> bool:
     return next(_matches(document, path), None) is not None
 
 
-def lost(document: Json, settings: Iterable[Setting], record: Json) -> list[str]:
+def lost(document: Json, settings: Iterable[FieldSetting], record: Json) -> list[str]:
     """The fields that we have added, and that are absent all the same."""
     places = (match for setting in settings for match in _matches(document, setting.path))
     absent = (pointer(path) for path, value in places if value is _ABSENT)
     return [text for text in absent if text in record and not record[text]["present"]]
 
 
-def applied(document: Json, settings: Iterable[Setting], record: Json) -> tuple[Json, Json]:
+def applied(document: Json, settings: Iterable[FieldSetting], record: Json) -> tuple[Json, Json]:
     """The new document and record. What is recorded already is never overwritten."""
     document, record = deepcopy(document), dict(record)
     for setting in settings:

@@ -100,7 +100,7 @@ def parse_claim(managed_by: str | None, owner: str | None, home: str = "") -> Cl
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Markable(Object):
+class SleepTarget(Object):
     """An object that a schedule may change."""
 
     claim: Claim | None

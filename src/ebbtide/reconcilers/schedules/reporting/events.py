@@ -8,9 +8,9 @@ from ebbtide.reconcilers.framework.runtime.events import Event, EventRecorder
 from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import DATA_LOSS, SLEEP_SKIPPED
-from ebbtide.reconcilers.schedules.planning.plan import Remark
+from ebbtide.reconcilers.schedules.planning.plan import Notice
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
-from ebbtide.reconcilers.schedules.targets.cloud import CloudResource
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.watchers.resources import Key, Object
 
@@ -42,7 +42,7 @@ _WARNINGS = {
 _POWER = {Action.SLEEP: ("SleepRequested", "sleep"), Action.WAKE: ("WakeRequested", "wake")}
 
 
-class Announcer:
+class ScheduleEvents:
     def __init__(self, recorder: EventRecorder) -> None:
         self._recorder = recorder
 
@@ -50,7 +50,7 @@ class Announcer:
         if step.warning:
             reason, note = step.warning
             self._emit(key, step.target, Event(reason, "WarmUp", note, True))
-        if isinstance(step.target, CloudResource) and step.action in _POWER:
+        if isinstance(step.target, CloudTarget) and step.action in _POWER:
             reason, word = _POWER[step.action]
             self._emit(
                 key, step.target, Event(reason, "Power", f"Asked to {word} by schedule {key}")
@@ -70,20 +70,20 @@ class Announcer:
         note = f"Woke {counted(woken, 'workload')} before deletion"
         self._emit(schedule.key, schedule, Event("CleanupComplete", "Cleanup", note))
 
-    def findings_changed(self, schedule: Schedule, findings: Iterable[ConditionUpdate]) -> None:
+    def findings_changed(self, schedule: Schedule, conditions: Iterable[ConditionUpdate]) -> None:
         """Compared with the stored conditions, so that not even a restart repeats a Warning."""
-        for type_, _, reason, message in findings:
+        for type_, _, reason, message in conditions:
             old = find_condition(schedule.status.conditions, type_)
             if reason in _WARNINGS and (old is None or old.message != message):
                 self._emit(schedule.key, schedule, Event(reason, _WARNINGS[reason], message, True))
 
-    def sleep_skipped(self, schedule: Schedule, remarks: Iterable[Remark], message: str) -> None:
+    def sleep_skipped(self, schedule: Schedule, notices: Iterable[Notice], message: str) -> None:
         """Warn on each workload too, as its team may have no right to read the schedule."""
         old = find_condition(schedule.status.conditions, SLEEP_SKIPPED)
-        for remark in remarks if old is None or old.message != message else ():
-            if remark.regarding and not (old and remark.text in old.message):
+        for notice in notices if old is None or old.message != message else ():
+            if notice.regarding and not (old and notice.text in old.message):
                 self.warn(
-                    schedule, [remark.regarding], DATA_LOSS, f"{remark.text}. {dataloss.CURE}"
+                    schedule, [notice.regarding], DATA_LOSS, f"{notice.text}. {dataloss.CURE}"
                 )
 
     def warn(self, schedule: Schedule, objects: Iterable[Object], reason: str, note: str) -> None:

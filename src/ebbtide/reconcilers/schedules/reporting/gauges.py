@@ -7,7 +7,7 @@ from typing import Self
 
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.plan import Plan
-from ebbtide.reconcilers.schedules.reporting.progress import Progress
+from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
 from ebbtide.reconcilers.schedules.targets.workloads import LIGHTSOUT_KINDS
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 
@@ -30,7 +30,7 @@ class Savings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class GaugeValues:
     period: Period
     is_warming_up: bool
     managed: Mapping[str, int]
@@ -41,7 +41,7 @@ class Reading:
     savings: Mapping[str, Savings]
 
     @classmethod
-    def of(cls, scope: Scope, period: Period, plan: Plan, progress: Progress) -> Self:
+    def of(cls, scope: Scope, period: Period, plan: Plan, progress: NamespaceProgress) -> Self:
         savings = {namespace: Savings() for namespace in scope.namespaces}
         for workload in plan.asleep:
             saved = savings[workload.key.namespace]

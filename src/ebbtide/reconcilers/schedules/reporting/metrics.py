@@ -10,13 +10,13 @@ from prometheus_client.registry import Collector
 
 from ebbtide.reconcilers.framework.formats.times import Clock
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
-from ebbtide.reconcilers.schedules.reporting.gauges import Reading
-from ebbtide.reconcilers.schedules.timetable.windows import State
+from ebbtide.reconcilers.schedules.reporting.gauges import GaugeValues
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.resources import Key
 
 
 @dataclass
-class _Ledger:
+class _Totals:
     """What has come of one schedule's readings since this process has led."""
 
     counted_until: datetime
@@ -25,14 +25,16 @@ class _Ledger:
     waking_since: dict[str, datetime] = field(default_factory=dict)
     wake_seconds: dict[str, float] = field(default_factory=dict)
 
-    def accrue(self, reading: Reading | None, now: datetime) -> None:
+    def accrue(self, gauges: GaugeValues | None, now: datetime) -> None:
         hours = max(0, (now - self.counted_until).total_seconds()) / 3600
         self.counted_until = now
-        for namespace, savings in reading.savings.items() if reading else ():
+        for namespace, savings in gauges.savings.items() if gauges else ():
             for unit, rate in savings.rates.items():
                 self.hours[namespace, unit] = self.hours.get((namespace, unit), 0) + rate * hours
 
-    def time_waking(self, old: Reading, new: Reading, began: datetime, now: datetime) -> None:
+    def time_waking(
+        self, old: GaugeValues, new: GaugeValues, began: datetime, now: datetime
+    ) -> None:
         self.waking_since |= dict.fromkeys(old.down - new.down, began)
         for namespace, since in list(self.waking_since.items()):
             if namespace in new.down or namespace not in new.unready:
@@ -42,11 +44,11 @@ class _Ledger:
                 del self.waking_since[namespace]
 
 
-class Metrics(Collector):
+class ScheduleMetrics(Collector):
     def __init__(self, registry: CollectorRegistry, clock: Clock) -> None:
         self._clock = clock
-        self._readings: dict[Key, Reading] = {}
-        self._ledgers: dict[Key, _Ledger] = {}
+        self._gauges: dict[Key, GaugeValues] = {}
+        self._totals: dict[Key, _Totals] = {}
         self._succeeded_at: dict[Key, datetime] = {}
 
         def counter(name: str, text: str, *labels: str) -> Counter:
@@ -90,28 +92,30 @@ class Metrics(Collector):
         self._batches.labels(str(key), direction).inc()
         self._duration.labels(str(key), direction).observe(seconds)
 
-    def record(self, key: Key, reading: Reading, *, began: datetime, has_succeeded: bool) -> None:
+    def record(
+        self, key: Key, gauges: GaugeValues, *, began: datetime, has_succeeded: bool
+    ) -> None:
         """`began` is when the pass did."""
-        now, old = self._clock(), self._readings.get(key)
-        ledger = self._ledgers.setdefault(key, _Ledger(now))
-        ledger.accrue(old, now)
+        now, old = self._clock(), self._gauges.get(key)
+        totals = self._totals.setdefault(key, _Totals(now))
+        totals.accrue(old, now)
         if old:
-            ledger.time_waking(old, reading, began, now)
-        self._readings[key] = reading
+            totals.time_waking(old, gauges, began, now)
+        self._gauges[key] = gauges
         if has_succeeded:
             self._succeeded_at[key] = began
 
-    def stand_still(self, key: Key) -> None:
+    def note_suspended(self, key: Key) -> None:
         """What sleeps goes on sleeping, but nothing is due awake."""
-        if reading := self._readings.get(key):
-            self._readings[key] = replace(reading, unready={})
+        if gauges := self._gauges.get(key):
+            self._gauges[key] = replace(gauges, unready={})
 
-    def forget_reading(self, key: Key) -> None:
-        self._readings.pop(key, None)
+    def forget_gauges(self, key: Key) -> None:
+        self._gauges.pop(key, None)
 
     def forget_schedule(self, key: Key) -> None:
-        self._readings.pop(key, None)
-        self._ledgers.pop(key, None)
+        self._gauges.pop(key, None)
+        self._totals.pop(key, None)
         self._succeeded_at.pop(key, None)
         for metric in self._operations, self._errors, self._batches, self._processed:
             metric.remove_by_labels({"schedule": str(key)})
@@ -120,15 +124,15 @@ class Metrics(Collector):
     def forget_namespace(self, namespace: str) -> None:
         for metric in self._operations, self._errors:
             metric.remove_by_labels({"namespace": namespace})
-        for ledger in self._ledgers.values():
-            ledger.hours = {k: hours for k, hours in ledger.hours.items() if k[0] != namespace}
-            ledger.wake_seconds.pop(namespace, None)
+        for totals in self._totals.values():
+            totals.hours = {k: hours for k, hours in totals.hours.items() if k[0] != namespace}
+            totals.wake_seconds.pop(namespace, None)
 
     def collect(self) -> Iterator[Metric]:
         now = self._clock()
         yield from self._of_schedules(now)
         yield from self._of_namespaces()
-        yield from self._of_ledgers(now)
+        yield from self._of_totals(now)
 
     def _of_schedules(self, now: datetime) -> Iterator[Metric]:
         state = _gauge("lightsout_schedule_state", "0 is Down, 1 is Up, 2 is warming up.")
@@ -139,12 +143,12 @@ class Metrics(Collector):
         succeeded = _gauge(
             "lightsout_last_reconcile_timestamp_seconds", "When a pass last succeeded."
         )
-        for key, reading in self._readings.items():
-            name, period = str(key), reading.period
-            state.add_metric([name], 2 if reading.is_warming_up else period.state is State.UP)
+        for key, gauges in self._gauges.items():
+            name, period = str(key), gauges.period
+            state.add_metric([name], 2 if gauges.is_warming_up else period.state is DueState.UP)
             for label, at in ("upscale", period.next_upscale), ("downscale", period.next_downscale):
                 countdown.add_metric([name, label], max(0, (at - now).total_seconds()))
-            for kind, number in reading.managed.items():
+            for kind, number in gauges.managed.items():
                 managed.add_metric([name, kind.lower()], number)
         for key, at in self._succeeded_at.items():
             succeeded.add_metric([str(key)], at.timestamp())
@@ -176,13 +180,13 @@ class Metrics(Collector):
             "Memory that the sleeping workloads would request.",
             "namespace",
         )
-        for key, reading in self._readings.items():
+        for key, gauges in self._gauges.items():
             name = str(key)
-            for namespace, number in reading.unready.items():
+            for namespace, number in gauges.unready.items():
                 unready.add_metric([name, namespace], number)
-            for namespace, number in reading.stuck.items():
+            for namespace, number in gauges.stuck.items():
                 stuck.add_metric([name, namespace], number)
-            for namespace, savings in reading.savings.items():
+            for namespace, savings in gauges.savings.items():
                 asleep.add_metric([name, namespace], savings.workloads)
                 cores.add_metric([name, namespace], savings.millicores / 1000)
                 memory.add_metric([name, namespace], savings.millibytes / 1000)
@@ -190,7 +194,7 @@ class Metrics(Collector):
                     cloud.add_metric([name, namespace, unit], number)
         yield from (unready, stuck, asleep, cores, memory, cloud)
 
-    def _of_ledgers(self, now: datetime) -> Iterator[Metric]:
+    def _of_totals(self, now: datetime) -> Iterator[Metric]:
         saved = CounterMetricFamily(
             "ebbtide_namespace_saved_hours",
             "Hours asleep, times the cores, GiB, servers or databases that slept.",
@@ -201,11 +205,11 @@ class Metrics(Collector):
             "From when it was last due awake until all of it was Ready.",
             "namespace",
         )
-        for key, ledger in self._ledgers.items():
-            ledger.accrue(self._readings.get(key), now)
-            for labels, hours in ledger.hours.items():
+        for key, totals in self._totals.items():
+            totals.accrue(self._gauges.get(key), now)
+            for labels, hours in totals.hours.items():
                 saved.add_metric([str(key), *labels], hours)
-            for namespace, seconds in ledger.wake_seconds.items():
+            for namespace, seconds in totals.wake_seconds.items():
                 took.add_metric([str(key), namespace], seconds)
         yield from (saved, took)
 

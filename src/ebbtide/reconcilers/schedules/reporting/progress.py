@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.schedules.execution.attempts import Setback
+from ebbtide.reconcilers.schedules.execution.attempts import WriteFailure
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.planning.stages import Phase
@@ -14,7 +14,7 @@ from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 
 
-class Progress:
+class NamespaceProgress:
     """Each list is by namespace, with causes ahead of what merely waits for them."""
 
     def __init__(
@@ -22,27 +22,27 @@ class Progress:
         plan: Plan,
         inventory: Inventory,
         now: datetime,
-        setbacks: Mapping[StepId, Setback] | None = None,
+        failures: Mapping[StepId, WriteFailure] | None = None,
     ) -> None:
         self._plan = plan
         self._inventory = inventory
         self._causes = {
-            step.target.uid: f" ({setback.cause})"
+            step.target.uid: f" ({failure.cause})"
             for step in plan.steps
-            if setbacks and (setback := setbacks.get(step.id))
+            if failures and (failure := failures.get(step.id))
         }
         self._foreign = {workload.uid for workload in plan.foreign}
         #: Due awake, and not Ready.
         self.unready = self._unready()
         #: Due asleep, and on its way.
-        self.dozing = self._dozing()
+        self.scaling_down = self._scaling_down()
         #: Both of those, and whatever else keeps a namespace from being asleep.
         self.waiting = self._waiting()
-        censuses = ((name, inventory.pods.get(name)) for name in plan.dark)
+        summaries = ((name, inventory.pods.get(name)) for name in plan.scaled_down)
         #: Pods that should have ended.
-        self.stuck = {name: pods for name, c in censuses if c and (pods := c.stuck(now))}
+        self.stuck = {name: pods for name, c in summaries if c and (pods := c.stuck(now))}
 
-    def holder(self, workload: Workload) -> str:
+    def describe_claim(self, workload: Workload) -> str:
         assert workload.claim is not None
         owner = workload.claim.key
         if self._inventory.schedule(owner):
@@ -51,20 +51,20 @@ class Progress:
 
     def _waiting(self) -> dict[str, list[str]]:
         plan, found = self._plan, defaultdict[str, list[str]](list)
-        for workload in plan.contested:
+        for workload in plan.flapping:
             found[workload.key.namespace].append(f"Something keeps waking {workload}")
         for workload, end in plan.in_grace:
             found[workload.key.namespace].append(f"{workload} runs until {format_time(end)}")
-        for namespace, texts in (*self.unready.items(), *self.dozing.items()):
+        for namespace, texts in (*self.unready.items(), *self.scaling_down.items()):
             found[namespace] += texts
-        for topic, namespace, text, _ in plan.remarks:
+        for topic, namespace, text, _ in plan.notices:
             if topic is Topic.KEPT_AWAKE:
                 found[namespace].append(text)
         return dict(found)
 
     def _unready(self) -> dict[str, list[str]]:
         plan, found = self._plan, defaultdict[str, list[str]](list)
-        for topic, namespace, text, _ in plan.remarks:
+        for topic, namespace, text, _ in plan.notices:
             if topic is Topic.UNREADY:
                 found[namespace].append(text)
         for step in plan.steps:
@@ -86,12 +86,12 @@ class Progress:
         if not workload.is_asleep:
             return f"{workload}: {workload.blocker}"
         if workload.uid in self._foreign:
-            return self.holder(workload)
+            return self.describe_claim(workload)
         return f"{workload} is still asleep{self._causes.get(workload.uid, '')}"
 
-    def _dozing(self) -> dict[str, list[str]]:
+    def _scaling_down(self) -> dict[str, list[str]]:
         plan, found = self._plan, defaultdict[str, list[str]](list)
-        for namespace, stage, what in plan.holds:
+        for namespace, stage, what in plan.barriers:
             if not stage.is_waking:
                 found[namespace].append(what)
         for step in plan.steps:
@@ -99,7 +99,7 @@ class Progress:
                 is_gitops = isinstance(step.target, GitOpsObject)
                 namespace = min(step.serves) if is_gitops else step.target.key.namespace
                 found[namespace].append(f"{step.target} is not asleep yet")
-        for topic, namespace, text, _ in plan.remarks:
+        for topic, namespace, text, _ in plan.notices:
             if topic is Topic.STOPPING:
                 found[namespace].append(text)
         return dict(found)

@@ -35,14 +35,14 @@ from ebbtide.reconcilers.schedules.api.status import (
     WaveProgress,
     WorkloadStats,
 )
-from ebbtide.reconcilers.schedules.execution.attempts import Attempts
+from ebbtide.reconcilers.schedules.execution.attempts import WriteAttempts
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
-from ebbtide.reconcilers.schedules.reporting.progress import Progress
+from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
 from ebbtide.reconcilers.schedules.targets.gitops import APPLICATIONS, GITOPS_KINDS
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Period
-from ebbtide.reconcilers.schedules.timetable.windows import Reason, State
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason
 from ebbtide.watchers.resources import Key, Resource
 
 #: Reasons that say no more than the states of the schedule and its namespaces do.
@@ -77,13 +77,13 @@ def refusal(schedule: Schedule, coverage: Coverage) -> list[ConditionUpdate]:
     return not_ready(STALLED, "Superseded", message)
 
 
-def failures(plan: Plan, attempts: Attempts) -> list[str]:
+def failures(plan: Plan, attempts: WriteAttempts) -> list[str]:
     """A sleep that keeps being undone is no failure of ours, but a wake-up must get through."""
     return sorted(
-        f"Cannot {step}: {setback.cause}"
+        f"Cannot {step}: {failure.cause}"
         for step in plan.steps
-        if (setback := attempts.setbacks.get(step.id))
-        and (step.is_waking or not setback.was_undone)
+        if (failure := attempts.failures.get(step.id))
+        and (step.is_waking or not failure.was_undone)
     )
 
 
@@ -94,21 +94,21 @@ def _new_size(workload: Workload) -> str:
     )
 
 
-class Report:
+class StatusReport:
     def __init__(
-        self, scope: Scope, period: Period, plan: Plan, attempts: Attempts, now: datetime
+        self, scope: Scope, period: Period, plan: Plan, attempts: WriteAttempts, now: datetime
     ) -> None:
         self._scope = scope
         self._period = period
         self._plan = plan
-        self._is_up = period.state is State.UP
+        self._is_up = period.state is DueState.UP
         self.failures = failures(plan, attempts)
-        self.progress = Progress(plan, scope.inventory, now, attempts.setbacks)
-        self._setbacks = {
-            s.target.uid: (s, b) for s in plan.steps if (b := attempts.setbacks.get(s.id))
+        self.progress = NamespaceProgress(plan, scope.inventory, now, attempts.failures)
+        self._failing = {
+            s.target.uid: (s, b) for s in plan.steps if (b := attempts.failures.get(s.id))
         }
         scaling = [step for step in plan.steps if step.is_scaling]
-        self._failed = sum(step.target.uid in self._setbacks for step in scaling)
+        self._failed = sum(step.target.uid in self._failing for step in scaling)
         self.remaining = len(scaling) - self._failed
         self._overridden = {
             namespace: own.window
@@ -152,7 +152,7 @@ class Report:
             fields["taken_over_namespaces"] = sorted(self._scope.taken_over)
         return fields
 
-    def findings(
+    def conditions(
         self, coverage: Coverage, unwatched: Mapping[Resource, str]
     ) -> list[ConditionUpdate]:
         """`unwatched` gives the reason for each optional kind that cannot be read."""
@@ -215,8 +215,8 @@ class Report:
         summary = ready(" ".join([*sentences, *(f"{w}." for w in scope.rules.warnings)]))
         if self.remaining:
             message = f"{counted(self.remaining, 'workload')} still to scale."
-            if plan.holds:
-                message += f" First: {listing([hold.what for hold in plan.holds])}."
+            if plan.barriers:
+                message += f" First: {listing([barrier.what for barrier in plan.barriers])}."
             return [summary, ConditionUpdate(RECONCILING, True, "Scaling", message)]
         if plan.warming_up:
             names = listing(sorted(map(str, plan.warming_up)))
@@ -231,25 +231,29 @@ class Report:
         if not plan.down and (self._is_up or plan.up):
             cause = "The schedule is Up." if self._is_up else "An override keeps it up."
             return ConditionUpdate(ASLEEP, False, "DueAwake", cause)
-        undone = [s.target for s, b in self._setbacks.values() if b.was_undone and not s.is_waking]
-        if names := sorted(map(str, [*plan.contested, *undone])):
+        undone = [s.target for s, b in self._failing.values() if b.was_undone and not s.is_waking]
+        if names := sorted(map(str, [*plan.flapping, *undone])):
             message = (
                 f"Something keeps undoing the sleep of {listing(names)}, so Ebbtide has stopped "
                 "trying. To keep it up on purpose, use a SleepOverride or excludeLabels. If it "
                 f"is Argo CD's self-heal, set ignoreDifferences or {PAUSE_SELF_HEAL}."
             )
             return ConditionUpdate(ASLEEP, False, "SleepUndone", message)
-        dozing = self.progress.dozing
+        scaling_down = self.progress.scaling_down
         until = sorted(f"{w} until {format_time(at)}{_new_size(w)}" for w, at in plan.in_grace)
         foreign = [
             w for w in plan.foreign if w.key.namespace in plan.down and w.replicas > w.slept_at
         ]
         for reason, preface, items in (
-            ("GoingToSleep", "", [text for name in sorted(dozing) for text in dozing[name]]),
+            (
+                "GoingToSleep",
+                "",
+                [text for name in sorted(scaling_down) for text in scaling_down[name]],
+            ),
             ("GracePeriod", "Started or scaled up at night, and left running: ", until),
-            ("HeldByAnother", "", sorted(map(self.progress.holder, foreign))),
-            ("KeptAwake", "", plan.said(Topic.KEPT_AWAKE)),
-            ("LeadTime", "", plan.said(Topic.LEAD_TIME)),
+            ("HeldByAnother", "", sorted(map(self.progress.describe_claim, foreign))),
+            ("KeptAwake", "", plan.texts(Topic.KEPT_AWAKE)),
+            ("LeadTime", "", plan.texts(Topic.LEAD_TIME)),
             ("DueAwake", "Due awake: ", sorted(plan.up)),
         ):
             if items:
@@ -262,7 +266,7 @@ class Report:
         plan, unready = self._plan, self.progress.unready
         if unready:
             # Those that failed come first: the others may only be waiting for their batch.
-            failing = {step.target.key.namespace for step, _ in self._setbacks.values()}
+            failing = {step.target.key.namespace for step, _ in self._failing.values()}
             names = sorted(unready, key=lambda name: (name not in failing, name))
             blockers = listing([text for name in names for text in unready[name]])
             namespaces = listing(sorted(unready), limit=20, separator=", ")
@@ -286,31 +290,31 @@ class Report:
         blind = [cause for resource, cause in unwatched.items() if resource not in GITOPS_KINDS]
         for type_, reason, preface, items in (
             (OVERRIDDEN, "SleepOverride", "", overrides),
-            ("WakeOverdue", "WakeTimeout", "Workloads no longer wait: ", plan.said(Topic.OVERDUE)),
+            ("WakeOverdue", "WakeTimeout", "Workloads no longer wait: ", plan.texts(Topic.OVERDUE)),
             ("PodsStuck", "PodsStuckTerminating", "Should have ended minutes ago: ", pods),
-            ("Misconfigured", "InvalidAnnotation", "", plan.said(Topic.MISTAKE)),
+            ("Misconfigured", "InvalidAnnotation", "", plan.texts(Topic.MISTAKE)),
             (
                 "EvictionBlocked",
                 "DisruptionBudget",
                 "No Pod can be evicted until morning: ",
-                plan.said(Topic.EVICTION_BLOCKED),
+                plan.texts(Topic.EVICTION_BLOCKED),
             ),
             ("Unwatched", "DiscoveryFailed", "", blind),
         ):
             if items:
                 yield ConditionUpdate(type_, True, reason, f"{preface}{listing(items)}.")
-        if losses := plan.said(Topic.DATA_LOSS):
+        if losses := plan.texts(Topic.DATA_LOSS):
             yield ConditionUpdate(
                 SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {dataloss.CURE}"
             )
 
     def _gitops_blocked(self, unwatched: Mapping[Resource, str]) -> list[ConditionUpdate]:
-        rules, findings = self._scope.rules, []
+        rules, conditions = self._scope.rules, []
         for resource, cause in unwatched.items():
             if rules.integration(resource):
                 is_argo = resource == APPLICATIONS
                 reason = "ArgoCDDiscoveryFailed" if is_argo else "FluxCDDiscoveryFailed"
-                findings.append(ConditionUpdate(GITOPS_BLOCKED, True, reason, f"{cause}."))
+                conditions.append(ConditionUpdate(GITOPS_BLOCKED, True, reason, f"{cause}."))
         denied = {("fluxCD", name) for name in self._plan.out_of_reach}
         if rules.argo_cd and not self._scope.reaches(rules.argo_cd.namespace):
             denied.add(("argoCD", rules.argo_cd.namespace))
@@ -319,15 +323,17 @@ class Report:
                 [f"spec.{block} has no effect in {name}" for block, name in sorted(denied)]
             )
             message = f"{places}. An administrator can allow it with --gitops-namespaces."
-            findings.append(ConditionUpdate(GITOPS_BLOCKED, True, "CrossNamespaceDenied", message))
-        if reverted := self._plan.said(Topic.SELF_HEAL_REVERTED):
+            conditions.append(
+                ConditionUpdate(GITOPS_BLOCKED, True, "CrossNamespaceDenied", message)
+            )
+        if reverted := self._plan.texts(Topic.SELF_HEAL_REVERTED):
             message = (
                 f"Self-heal was switched on again in {listing(reverted)}, and is left so. Have "
                 "the parent ignore /spec/syncPolicy/automated/selfHeal."
             )
-            findings.append(ConditionUpdate(GITOPS_BLOCKED, True, "SelfHealReverted", message))
-        message = " ".join(finding.message for finding in findings)
-        return [finding._replace(message=message) for finding in findings[:1]]
+            conditions.append(ConditionUpdate(GITOPS_BLOCKED, True, "SelfHealReverted", message))
+        message = " ".join(condition.message for condition in conditions)
+        return [condition._replace(message=message) for condition in conditions[:1]]
 
     def _overlapping(self, coverage: Coverage) -> Iterator[ConditionUpdate]:
         others = {

@@ -7,7 +7,7 @@ from typing import Self
 
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
-from ebbtide.reconcilers.schedules.records.marks import Markable, parse_claim
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget, parse_claim
 from ebbtide.watchers.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
@@ -35,7 +35,7 @@ _FILLED_IN = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Follower(Markable):
+class WorkloadScaler(SleepTarget):
     """It sleeps and wakes with the workload that it scales."""
 
     target_kind: str
@@ -43,7 +43,7 @@ class Follower(Markable):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Autoscaler(Follower):
+class Autoscaler(WorkloadScaler):
     min_replicas: int
     #: KEDA would undo our change, and deletes it anyway while its ScaledObject is paused.
     belongs_to_keda: bool
@@ -86,7 +86,7 @@ class Autoscaler(Follower):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ScaledObject(Follower):
+class ScaledObject(WorkloadScaler):
     paused_at: str | None
     has_record: bool
     #: What `paused_at` was before we set it.

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.power.kinds import SleepingKind
 from ebbtide.reconcilers.power.names import POWER
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
-from ebbtide.reconcilers.schedules.records.marks import Markable, parse_claim
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget, parse_claim
 from ebbtide.watchers.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
@@ -23,7 +23,7 @@ def request(word: str, by: str, now: datetime) -> str:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CloudResource(Markable):
+class CloudTarget(SleepTarget):
     labels: Mapping[str, str]
     may_sleep: bool
     is_paused: bool
@@ -67,7 +67,7 @@ class CloudResource(Markable):
         )
 
     @property
-    def is_held_asleep(self) -> bool:
+    def is_asleep_by_schedule(self) -> bool:
         """By a schedule. What a person put to sleep is not ours to wake."""
         return self.word == ASLEEP and self.asked_at is not None
 

@@ -10,15 +10,15 @@ from ebbtide.reconcilers.framework.formats.times import parse_time
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.schedules.records import fields, marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
-from ebbtide.reconcilers.schedules.records.fields import Setting
-from ebbtide.reconcilers.schedules.records.marks import Markable, parse_claim
+from ebbtide.reconcilers.schedules.records.fields import FieldSetting
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget, parse_claim
 from ebbtide.watchers.resources import Json, Resource, identity
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CustomObject(Markable):
+class CustomObject(SleepTarget):
     #: All of it but the bookkeeping in its metadata, as a schedule may name any field.
     document: Json
     generation: int
@@ -79,7 +79,7 @@ class CustomObject(Markable):
         return "its operator has yet to see the change" if is_behind else ""
 
 
-class Entry(NamedTuple):
+class CustomResourceRule(NamedTuple):
     """One of a schedule's `customResources`."""
 
     position: int
@@ -88,8 +88,8 @@ class Entry(NamedTuple):
     kind: str
     name: str
     labels: Mapping[str, str]
-    settings: tuple[Setting, ...]
-    ready_when: tuple[Setting, ...]
+    settings: tuple[FieldSetting, ...]
+    ready_when: tuple[FieldSetting, ...]
     deletes: bool
 
     def names(self, resource: Resource) -> bool:

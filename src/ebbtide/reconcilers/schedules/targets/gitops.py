@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from ebbtide.reconcilers.framework.formats.times import parse_time
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
-from ebbtide.reconcilers.schedules.records.marks import Markable, parse_claim
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget, parse_claim
 from ebbtide.watchers.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
@@ -50,7 +50,7 @@ def tracking_of(labels: Mapping[str, str], annotations: Mapping[str, str]) -> tu
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class GitOpsObject(Markable):
+class GitOpsObject(SleepTarget):
     #: The namespace that its spec says it deploys into, or empty.
     destination: str
     #: The namespaces in its own record of what it applied, if it keeps one.
@@ -131,7 +131,7 @@ class GitOpsObject(Markable):
     def index(self) -> Iterator[Hashable]:
         yield self.home
         yield from self.tracked_as
-        yield from Markable.index(self)  # A dataclass with slots cannot use a bare super().
+        yield from SleepTarget.index(self)  # A dataclass with slots cannot use a bare super().
 
 
 def _prunes(spec: Json) -> bool:

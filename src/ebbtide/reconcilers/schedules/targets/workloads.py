@@ -14,7 +14,7 @@ from ebbtide.reconcilers.framework.formats.times import parse_time
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
-from ebbtide.reconcilers.schedules.records.marks import Markable, parse_claim
+from ebbtide.reconcilers.schedules.records.marks import SleepTarget, parse_claim
 from ebbtide.reconcilers.schedules.targets.gitops import Tracking, tracking_of
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import (
     CRON_JOBS,
@@ -40,18 +40,18 @@ SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 _REPLICAS = field_path("spec", "replicas")
 
 
-class Requests(NamedTuple):
+class ResourceRequests(NamedTuple):
     millicores: int = 0
     millibytes: int = 0
 
 
 #: Most workloads ask for the same few sizes, and so can share one tuple.
-_shared_requests = lru_cache(maxsize=1024)(Requests)
-_NOTHING = Requests()
+_shared_requests = lru_cache(maxsize=1024)(ResourceRequests)
+_NOTHING = ResourceRequests()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Workload(Markable):
+class Workload(SleepTarget):
     """A kind without replicas counts as 1 while it is switched on, and as 0 while it is off."""
 
     labels: Mapping[str, str]
@@ -78,7 +78,7 @@ class Workload(Markable):
     #: It is awaited, and has more Pods than its count.
     has_surplus: bool
     #: What the Pods that it is without would request. A CronJob holds nothing between runs.
-    released: Requests
+    released: ResourceRequests
     #: A CronJob carries the mark that a person suspended it.
     is_suspended_by_user: bool
     awake_since: datetime | None
@@ -97,7 +97,7 @@ class Workload(Markable):
         metadata, spec = raw["metadata"], raw["spec"]
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         suspender = annotations.get(marks.ORIGINAL_SUSPEND) if resource == CRON_JOBS else None
-        floor, wake_order, mistake = _wishes(resource, annotations)
+        floor, wake_order, mistake = _floor_and_order(resource, annotations)
         slept_at, released = 0, _NOTHING
         awaited_since = parse_time(annotations.get(marks.AWAITED_SINCE))
         has_surplus, blocker = False, ""
@@ -202,7 +202,7 @@ class Workload(Markable):
 
     def index(self) -> Iterator[Hashable]:
         yield from self.tracking
-        yield from Markable.index(self)  # A dataclass with slots cannot use a bare super().
+        yield from SleepTarget.index(self)  # A dataclass with slots cannot use a bare super().
 
 
 def _number(text: str | None) -> int | None:
@@ -215,7 +215,7 @@ def _count(text: str, *, default: int) -> int:
     return default if number is None or number < 0 else number
 
 
-def _wishes(
+def _floor_and_order(
     resource: Resource, annotations: Mapping[str, str]
 ) -> tuple[int | None, int | None, str]:
     """Its floor, its order, and what is wrong with them."""
@@ -231,7 +231,7 @@ def _wishes(
     return floor, order, ""
 
 
-def _requests(spec: Json, replicas: int) -> Requests:
+def _requests(spec: Json, replicas: int) -> ResourceRequests:
     """A Rollout may borrow its template, a machine has no containers, and neither is checked."""
     try:
         pod = spec["template"]["spec"]

@@ -9,14 +9,14 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.schedules.timetable.cron import TICK, Cron
-from ebbtide.reconcilers.schedules.timetable.windows import Reason, State, Window, Windows
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window, Windows
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Period:
     """The edge of a window counts as a firing if it changes the state."""
 
-    state: State
+    state: DueState
     last_upscale: datetime
     last_downscale: datetime
     next_upscale: datetime
@@ -30,7 +30,7 @@ class Period:
 
     @property
     def next_opposite(self) -> datetime:
-        return self.next_downscale if self.state is State.UP else self.next_upscale
+        return self.next_downscale if self.state is DueState.UP else self.next_upscale
 
     @property
     def reason(self) -> Reason:
@@ -38,7 +38,7 @@ class Period:
 
 
 class Span(NamedTuple):
-    state: State
+    state: DueState
     start: datetime
     end: datetime
 
@@ -64,20 +64,22 @@ class Timetable:
     def period(self, now: datetime) -> Period:
         return Period(
             state=self.state(now),
-            last_upscale=self._last(State.UP, self.upscale, now),
-            last_downscale=self._last(State.DOWN, self.downscale, now),
-            next_upscale=self._next(State.UP, self.upscale, now),
-            next_downscale=self._next(State.DOWN, self.downscale, now),
+            last_upscale=self._last(DueState.UP, self.upscale, now),
+            last_downscale=self._last(DueState.DOWN, self.downscale, now),
+            next_upscale=self._next(DueState.UP, self.upscale, now),
+            next_downscale=self._next(DueState.DOWN, self.downscale, now),
             window=self._window(now),
         )
 
-    def state(self, at: datetime) -> State:
+    def state(self, at: datetime) -> DueState:
         if window := self._window(at):
             return window.state
         if not (self._quiet and self._quiet[0].start <= at < self._quiet[0].end):
             up, down = self.upscale.latest(at), self.downscale.latest(at)
             end = min(self.upscale.next(at).at, self.downscale.next(at).at)
-            self._quiet[:] = [Span(State.UP if up > down else State.DOWN, max(up, down).at, end)]
+            self._quiet[:] = [
+                Span(DueState.UP if up > down else DueState.DOWN, max(up, down).at, end)
+            ]
         return self._quiet[0].state
 
     def spans(self, start: datetime, end: datetime) -> Iterator[Span]:
@@ -95,13 +97,13 @@ class Timetable:
     def is_one_expression_twice(self) -> bool:
         return self.never_wakes and self.downscale.is_within(self.upscale)
 
-    def _next(self, state: State, cron: Cron, now: datetime) -> datetime:
+    def _next(self, state: DueState, cron: Cron, now: datetime) -> datetime:
         at = cron.next(now).at
         while (window := self._window(at)) and window.state is not state:
             at = cron.next(window.end - TICK).at
         return next((e for e in self._edges_in(now, at) if self._turns(e, state)), at)
 
-    def _last(self, state: State, cron: Cron, now: datetime) -> datetime:
+    def _last(self, state: DueState, cron: Cron, now: datetime) -> datetime:
         at = cron.latest(now).at
         while (window := self._window(at)) and window.state is not state:
             at = cron.latest(window.start - TICK).at
@@ -110,7 +112,7 @@ class Timetable:
     def _window(self, at: datetime) -> Window | None:
         return next((window for layer in self.layers if (window := layer.at(at))), None)
 
-    def _turns(self, edge: datetime, state: State) -> bool:
+    def _turns(self, edge: datetime, state: DueState) -> bool:
         return self.state(edge) is state and self.state(edge - TICK) is not state
 
     def _edges_in(self, after: datetime, until: datetime) -> list[datetime]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 
-class State(StrEnum):
+class DueState(StrEnum):
     UP = "Up"
     DOWN = "Down"
 
@@ -21,7 +21,7 @@ class Reason(StrEnum):
 
 
 class Window(NamedTuple):
-    state: State
+    state: DueState
     start: datetime
     end: datetime
     reason: Reason
