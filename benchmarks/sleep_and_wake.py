@@ -20,8 +20,6 @@ from rich.console import Console
 from rich.table import Table
 
 from ebbtide.reconcilers.framework.formats.times import wall_clock
-from ebbtide.reconcilers.schedules.decisions.workloads import restore
-from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
 from ebbtide.reconcilers.schedules.records.fieldowners import first_write, second_write
 from ebbtide.reconcilers.schedules.records.marks import Claim
@@ -105,8 +103,8 @@ async def verify(cluster, phase, size, *, is_applied):
 
 async def writes_for(cluster, workload, phase, claim):
     """Returns the URL and body of each write. A dry run shows what the second has to undo."""
-    step = Step(Action.SLEEP, workload, claim) if phase == "sleep" else restore(workload)
-    patch = patch_for(step, wall_clock())
+    step = Step(Action.SLEEP, workload, claim) if phase == "sleep" else workload.restore_step()
+    patch = step.patch(wall_clock())
     patch, manager = first_write(workload.field_owners, patch, is_waking=step.is_waking)
     patch["metadata"]["resourceVersion"] = workload.resource_version
     path = DEPLOYMENTS.path(*workload.key)

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
+from ebbtide.reconcilers.schedules.controllers.watches import ScheduleWatches
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Object
 from tests.support import objects as o
@@ -83,7 +83,7 @@ async def test_an_object_that_breaks_a_watch_handler_stops_no_other(
     def explode(self, old, new):
         raise RuntimeError("a bug")
 
-    monkeypatch.setattr(ScheduleCaches, "_concerned_by_object", explode)
+    monkeypatch.setattr(ScheduleWatches, "_map_target", explode)
     operator = await start()
     await cluster.create(o.cron_job(ns))
     await eventually(lambda: operator.metric("controller_runtime_reconcile_errors_total"))

@@ -2,14 +2,16 @@
 
 import copy
 import itertools
-from functools import partial
 
-from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar
-from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar, HolidayCalendar
+from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override, SleepOverride
 from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
-from ebbtide.reconcilers.schedules.patches import patch_for
+from ebbtide.reconcilers.schedules.api.schedules import (
+    CLUSTER_SCHEDULES,
+    NAMESPACE_SCHEDULES,
+    LightsOutNamespaceSchedule,
+    LightsOutSchedule,
+)
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
 from ebbtide.reconcilers.schedules.planning.decide import decide
@@ -17,37 +19,25 @@ from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.night import Night
 from ebbtide.reconcilers.schedules.planning.pods import PodSummary
 from ebbtide.reconcilers.schedules.planning.steps import Action, startable
-from ebbtide.reconcilers.schedules.targets.autoscalers import (
-    AUTOSCALERS,
-    SCALED_OBJECTS,
-    Autoscaler,
-    ScaledObject,
-)
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.custom import CustomObject
-from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
+from ebbtide.reconcilers.schedules.settings import AllowedKind
+from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Resource, key_of
 from ebbtide.watchers.store import Store
 from tests.support.clock import at
 
 BROKERS = Resource("example.com", "v1", "brokers", "Broker")
-_CLOUD = {kind.resource: kind for kind in areas.sleeping_kinds()}
-_TYPES = {
-    **dict.fromkeys(_CLOUD, CloudTarget),
-    SCALED_OBJECTS: ScaledObject,
-    BROKERS: CustomObject,
-    CALENDARS: Calendar,
-    OVERRIDES: Override,
-    **dict.fromkeys([CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES], Schedule),
-    **dict.fromkeys(WORKLOAD_KINDS, Workload),
-    **dict.fromkeys(GITOPS_KINDS, GitOpsObject),
-    AUTOSCALERS: Autoscaler,
-    NAMESPACES: Namespace,
-    BUDGETS: DisruptionBudget,
+_TARGET_KINDS = target_kinds([AllowedKind(BROKERS)])
+_TRANSFORMS = {
+    **{kind.resource: kind.transform for kind in _TARGET_KINDS},
+    CALENDARS: lambda _, raw: Calendar.from_json(HolidayCalendar, raw),
+    OVERRIDES: lambda _, raw: Override.from_json(SleepOverride, raw),
+    CLUSTER_SCHEDULES: lambda _, raw: Schedule.from_json(LightsOutSchedule, raw),
+    NAMESPACE_SCHEDULES: lambda _, raw: Schedule.from_json(LightsOutNamespaceSchedule, raw),
+    NAMESPACES: Namespace.from_json,
+    BUDGETS: DisruptionBudget.from_json,
 }
-_RESOURCES = {resource.kind: resource for resource in _TYPES}
+_RESOURCES = {resource.kind: resource for resource in _TRANSFORMS}
 
 
 def merged(old, patch):
@@ -63,18 +53,14 @@ class World:
     def __init__(self, *manifests, **options):
         self._raw = {}
         self._serial = itertools.count(1)
-        self._stores = {r.kind: Store(getattr(t, "index", None)) for r, t in _TYPES.items()}
+        self._stores = {kind: Store() for kind in _RESOURCES}
+        self._stores |= {k.resource.kind: Store(k.target_type.index) for k in _TARGET_KINDS}
         self.pods, self.unreadable = {}, []
         inventory = Inventory(
             cluster_schedules=self._stores[CLUSTER_SCHEDULES.kind],
             namespace_schedules=self._stores[NAMESPACE_SCHEDULES.kind],
             namespaces=self._stores["Namespace"],
-            workloads={r.kind: self._stores[r.kind] for r in WORKLOAD_KINDS},
-            autoscalers=self._stores[AUTOSCALERS.kind],
-            gitops={r.kind: self._stores[r.kind] for r in GITOPS_KINDS},
-            scaled_objects=self._stores[SCALED_OBJECTS.kind],
-            custom=[self._stores[BROKERS.kind]],
-            cloud=[self._stores[r.kind] for r in _CLOUD],
+            targets={kind: self._stores[kind.resource.kind] for kind in _TARGET_KINDS},
             calendars=self._stores[CALENDARS.kind],
             overrides=self._stores[OVERRIDES.kind],
             pods=self.pods,
@@ -110,9 +96,7 @@ class World:
         resource = _RESOURCES[raw["kind"]]
         raw["metadata"]["resourceVersion"] = str(next(self._serial))
         self._raw[resource.kind, key_of(raw)] = raw
-        transform = _TYPES[resource].from_json
-        transform = partial(transform, _CLOUD[resource]) if resource in _CLOUD else transform
-        self._stores[resource.kind].put(transform(resource, raw))
+        self._stores[resource.kind].put(_TRANSFORMS[resource](resource, raw))
         self.coverage.overrides.forget(key_of(raw).namespace)
         self.coverage.reset()
 
@@ -133,7 +117,7 @@ class World:
             if step.action is Action.DELETE:
                 self.remove(raw)
             else:
-                self.patch(raw, **patch_for(step, at(when), str(key_of(schedule))))
+                self.patch(raw, **step.patch(at(when), str(key_of(schedule))))
         return [str(step) for step in steps]
 
     def settle(self, schedules, when, **options):

@@ -1,6 +1,5 @@
 """This module lists what the area's operator and its users may do."""
 
-from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.api.permissions import (
     WATCH,
     WATCH_AND_PATCH,
@@ -11,18 +10,14 @@ from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
 from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES
 from ebbtide.reconcilers.schedules.api.schedules import (
+    LIGHTSOUT_LEASE,
     NAMESPACE_SCHEDULES,
 )
-from ebbtide.reconcilers.schedules.controllers.caches import LIGHTSOUT_LEASE
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS
-from ebbtide.reconcilers.schedules.targets.autoscalers import AUTOSCALERS, SCALED_OBJECTS
-from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS
+from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
-from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS
 from ebbtide.watchers.kinds import CONFIG_MAPS, PODS
 from ebbtide.watchers.namespaces import NAMESPACES
-
-_SCALED = (*WORKLOAD_KINDS, AUTOSCALERS, SCALED_OBJECTS, *GITOPS_KINDS)
 
 ROLES = Roles(
     operator=[
@@ -30,10 +25,9 @@ ROLES = Roles(
         Permission(PODS, ("list",)),
         Permission(BUDGETS, WATCH),
         Permission(CRON_JOBS, ("patch",), "status"),
-        *(Permission(kind, WATCH_AND_PATCH) for kind in _SCALED),
+        *(Permission(kind.resource, WATCH_AND_PATCH) for kind in target_kinds()),
         to_notice(LIGHTSOUT_LEASE),
         TO_RECORD,
-        *(Permission(kind.resource, WATCH_AND_PATCH) for kind in areas.sleeping_kinds()),
     ],
     operator_at_home=[Permission(CONFIG_MAPS, ("get",))],
     editors=[OVERRIDES],

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.schedules.execution import writer
+from ebbtide.reconcilers.schedules.planning.steps import Step
 from tests.support import objects as o
 from tests.support.clock import at
 from tests.support.commands import ebbtide
@@ -259,10 +259,10 @@ async def test_a_flux_object_that_is_deleted_at_night_names_what_it_leaves(
 async def test_a_write_that_raises_fails_its_object_alone(
     cluster, ns, start, set_clock, monkeypatch
 ):
-    def patch_for(step, *arguments, real=writer.patch_for):
+    def patch(step, *arguments, real=Step.patch):
         return 1 / 0 if step.target.key.name == "odd" else real(step, *arguments)
 
-    monkeypatch.setattr(writer, "patch_for", patch_for)
+    monkeypatch.setattr(Step, "patch", patch)
     await cluster.create(o.deployment(ns, "odd"), web := o.deployment(ns))
     await cluster.create(schedule := o.schedule(namespaces=[ns]))
     set_clock("Mon 22:00")

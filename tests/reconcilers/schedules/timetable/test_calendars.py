@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import yaml
 
-from ebbtide.reconcilers.schedules.api.calendars import CalendarSpec, windows
+from ebbtide.reconcilers.schedules.api.calendars import CalendarSpec, holiday_windows
 from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon, holidays_of
 from tests.support import objects as o
 from tests.support.clock import stamp
@@ -59,7 +59,7 @@ def test_a_range_includes_its_last_day_and_is_cut_to_the_horizon():
 
 def test_a_day_is_the_schedules_own_even_when_the_clocks_change():
     spec = CalendarSpec.model_validate({"dates": [{"from": "2027-03-28"}]})
-    [window] = windows(holidays_of(spec, HORIZON), ZoneInfo("Europe/Berlin"))
+    [window] = holiday_windows(holidays_of(spec, HORIZON), ZoneInfo("Europe/Berlin"))
     assert (window.start, window.end) == (
         datetime(2027, 3, 27, 23, tzinfo=UTC),
         datetime(2027, 3, 28, 22, tzinfo=UTC),

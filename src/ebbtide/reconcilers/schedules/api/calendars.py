@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Annotated, Self
 
@@ -18,10 +17,10 @@ from ebbtide.reconcilers.framework.api.models import (
     StatusModel,
     cel,
 )
-from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
-from ebbtide.watchers.resources import Json, Resource
+from ebbtide.watchers.resources import Resource
 
 CALENDARS = Resource("ebbtide.io", "v1alpha1", "holidaycalendars", "HolidayCalendar", False)
 
@@ -126,7 +125,7 @@ class Holiday(StatusModel):
         return cls(name=name, start=str(first), end=str(last + timedelta(days=1)))
 
 
-def windows(holidays: Iterable[Holiday], zone: tzinfo) -> Iterator[Window]:
+def holiday_windows(holidays: Iterable[Holiday], zone: tzinfo) -> Iterator[Window]:
     def instant(text: str) -> datetime:
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
@@ -159,13 +158,5 @@ class HolidayCalendar(CustomResource):
     """What the operator last saw."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Calendar(Reconciled):
-    #: None when it is invalid.
-    spec: CalendarSpec | None
-    problem: str
-    status: CalendarStatus
-
-    @classmethod
-    def from_json(cls, resource: Resource, raw: Json) -> Self:
-        return cls(**lifecycle(resource, raw), **contents(HolidayCalendar, raw))
+class Calendar(CachedObject[CalendarSpec, CalendarStatus]):
+    """This is a HolidayCalendar as an informer keeps it."""

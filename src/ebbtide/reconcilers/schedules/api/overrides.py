@@ -1,7 +1,6 @@
 """The kind, and how it is cached."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, Self
 
@@ -16,11 +15,11 @@ from ebbtide.reconcilers.framework.api.models import (
     Model,
     cel,
 )
-from ebbtide.reconcilers.framework.api.objects import Reconciled, contents, lifecycle
+from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.framework.formats.times import parse_time
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
-from ebbtide.watchers.resources import Json, Resource
+from ebbtide.watchers.resources import Resource
 
 OVERRIDES = Resource("ebbtide.io", "v1alpha1", "sleepoverrides", "SleepOverride")
 
@@ -99,16 +98,8 @@ class SleepOverride(CustomResource):
     """What the operator last saw."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Override(Reconciled):
-    #: None when it is invalid.
-    spec: OverrideSpec | None
-    problem: str
-    status: OverrideStatus
-
-    @classmethod
-    def from_json(cls, resource: Resource, raw: Json) -> Self:
-        return cls(**lifecycle(resource, raw), **contents(SleepOverride, raw))
+class Override(CachedObject[OverrideSpec, OverrideStatus]):
+    """This is a SleepOverride as an informer keeps it."""
 
     def window(self, longest: timedelta | None) -> Window | None:
         """None if it has no effect at any time."""

@@ -1,12 +1,13 @@
 """A schedule of either kind as it is cached: parsed once, and never failing to parse."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta, tzinfo
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
-from ebbtide.reconcilers.framework.api.models import LabelSelector, parse
-from ebbtide.reconcilers.framework.api.objects import Reconciled, lifecycle
+from ebbtide.reconcilers.framework.api.models import CustomResource, LabelSelector, Metadata
+from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.formats.times import parse_duration
 from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, ScheduleOptions
 from ebbtide.reconcilers.schedules.api.schedules import (
@@ -15,17 +16,13 @@ from ebbtide.reconcilers.schedules.api.schedules import (
     CustomResourceEntry,
     FieldValue,
     FluxCD,
-    LightsOutNamespaceSchedule,
-    LightsOutSchedule,
     RateLimit,
     ScheduleResource,
+    ScheduleSpec,
 )
 from ebbtide.reconcilers.schedules.api.status import ClusterScheduleStatus
 from ebbtide.reconcilers.schedules.records.fields import FieldSetting, parse_pointer
 from ebbtide.reconcilers.schedules.records.marks import Claim
-from ebbtide.reconcilers.schedules.targets.custom import CustomResourceRule
-from ebbtide.reconcilers.schedules.targets.gitops import APPLICATIONS, GITOPS_KINDS
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.cron import parse_zone
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
@@ -54,6 +51,27 @@ class NamespaceChoice(NamedTuple):
         return name not in self.excluded and (name in self.listed or bool(is_selected))
 
 
+class CustomResourceRule(NamedTuple):
+    """One of a schedule's `customResources`."""
+
+    position: int
+    group: str
+    version: str
+    kind: str
+    name: str
+    labels: Mapping[str, str]
+    settings: tuple[FieldSetting, ...]
+    ready_when: tuple[FieldSetting, ...]
+    deletes: bool
+
+    def names(self, resource: Resource) -> bool:
+        return (self.group, self.version, self.kind) == (
+            resource.group,
+            resource.version,
+            resource.kind,
+        )
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScheduleRules:
     """A valid spec, in the form that decisions use."""
@@ -75,7 +93,7 @@ class ScheduleRules:
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, resource: ScheduleResource, options: ScheduleOptions) -> Self:
+    def of(cls, resource: ScheduleResource) -> Self:
         spec = resource.spec
         if isinstance(spec, ClusterScheduleSpec):
             namespaces = NamespaceChoice(
@@ -93,7 +111,7 @@ class ScheduleRules:
             kinds=frozenset(spec.workload_types),
             exclusion=_selector(spec.exclude_labels),
             includes_owned=spec.include_owned_workloads,
-            options=options,
+            options=resource.options,
             batches={
                 DueState.UP: _batches(spec.upscale_rate_limit),
                 DueState.DOWN: _batches(spec.downscale_rate_limit),
@@ -103,27 +121,8 @@ class ScheduleRules:
             follows_sync_waves=bool(spec.argo_cd and spec.argo_cd.sync_waves),
             entries=tuple(_entry(*each) for each in enumerate(spec.custom_resources)),
             custom_timeout=parse_duration(spec.custom_resource_warmup_timeout),
-            warnings=tuple(resource.warnings(options)),
+            warnings=tuple(resource.warnings()),
         )
-
-    def integration(self, resource: Resource) -> Integration | None:
-        """The block of the spec that switches a GitOps kind on."""
-        if resource not in GITOPS_KINDS:
-            return None
-        return self.argo_cd if resource == APPLICATIONS else self.flux_cd
-
-    def selects(self, workload: Workload) -> bool:
-        return (
-            (not self.kinds or workload.scaled_type in self.kinds)
-            and workload.has_opted_in
-            and (self.includes_owned or not workload.is_controlled)
-            and not self.excludes(workload.labels)
-        )
-
-    def order_of(self, workload: Workload) -> int:
-        if workload.wake_order is not None:
-            return workload.wake_order
-        return workload.sync_wave if self.follows_sync_waves else 0
 
     def excludes(self, labels: Mapping[str, str]) -> bool:
         return self.exclusion is not None and self.exclusion.matches(labels)
@@ -163,27 +162,40 @@ def _entry(position: int, entry: CustomResourceEntry) -> CustomResourceRule:
     )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Schedule(Reconciled):
-    #: None when the spec is invalid.
-    rules: ScheduleRules | None
-    problem: str
-    #: The cluster kind's status has every field of the other's.
-    status: ClusterScheduleStatus
+class Schedule(CachedObject[ScheduleSpec, ClusterScheduleStatus]):
+    """This is a schedule of either kind as an informer keeps it."""
 
     @classmethod
-    def from_json(cls, resource: Resource, raw: Json) -> Self:
-        model = LightsOutNamespaceSchedule if resource.namespaced else LightsOutSchedule
+    def from_json(cls, model: type[CustomResource], raw: Json) -> Self:
+        # A mistake in an option is reported, but does not make the schedule invalid.
         annotations = raw["metadata"].get("annotations") or {}
-        options = ScheduleOptions.read(annotations)
-        # A mistake in these is the scope's to report, as the schedule goes on all the same.
         others = {key: value for key, value in annotations.items() if key not in ANNOTATIONS}
-        parsed, problem = parse(
-            model, raw | {"metadata": raw["metadata"] | {"annotations": others}}
+        metadata = raw["metadata"] | {"annotations": others}
+        changes: dict[str, Any] = {
+            "annotations": {k: text for k, text in annotations.items() if cls.keeps_annotation(k)},
+            # The cluster kind's status has every field of the other's.
+            "status": ClusterScheduleStatus.read(raw),
+        }
+        parsed = super().from_json(model, raw | {"metadata": metadata, "status": None})
+        schedule = replace(parsed, **changes)
+        _ = schedule.rules  # An error here costs only this object. Later it would fail its rivals.
+        return schedule
+
+    @cached_property
+    def rules(self) -> ScheduleRules | None:
+        """Return the spec in the form that decisions use, or None if it is invalid."""
+        if self.spec is None:
+            return None
+        metadata = Metadata.model_construct(
+            name=self.key.name, namespace=self.key.namespace, annotations=dict(self.annotations)
         )
-        rules = ScheduleRules.of(parsed, options) if parsed else None
-        status = ClusterScheduleStatus.read(raw)
-        return cls(**lifecycle(resource, raw), rules=rules, problem=problem, status=status)
+        resource = ScheduleResource.model_construct(
+            api_version=self.resource.api_version,
+            kind=self.resource.kind,
+            metadata=metadata,
+            spec=self.spec,
+        )
+        return ScheduleRules.of(resource)
 
     @property
     def claim(self) -> Claim:

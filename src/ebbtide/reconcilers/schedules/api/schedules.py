@@ -38,6 +38,10 @@ NAMESPACE_SCHEDULES = Resource(
     GROUP, "v1alpha1", "lightsoutnamespaceschedules", "LightsOutNamespaceSchedule"
 )
 
+#: lightsout holds the Lease of this name for as long as it runs.
+LIGHTSOUT_LEASE = "249a88bc.techsupport.mk"
+
+
 _SAME_TIMES = "fires at the same times as upscale, so nothing would ever wake"
 _NO_NAMESPACES = "give a namespaceSelector or at least one entry in namespaces"
 _LONG_NAME = "metadata.name: must be at most 63 characters, because it becomes a label value"
@@ -291,9 +295,9 @@ class ScheduleResource(CustomResource):
             raise ValueError("; ".join(mistake.text for mistake in mistakes))
         return self
 
-    def warnings(self, options: ScheduleOptions | None = None) -> list[str]:
+    def warnings(self) -> list[str]:
         warnings = super().warnings()
-        if (options or self.options).pauses_self_heal and self.spec.argo_cd is None:
+        if self.options.pauses_self_heal and self.spec.argo_cd is None:
             warnings.append(f"metadata.annotations[{PAUSE_SELF_HEAL}]: needs spec.argoCD")
         if self.spec.timetable.never_wakes:
             warnings.append("spec.upscale: never wakes anything, as downscale fires then too")

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.framework.commands.cluster import check_namespace, conn
 from ebbtide.reconcilers.framework.commands.failure import Failure, missing_crd
 from ebbtide.reconcilers.framework.commands.terminal import say
 from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
-from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override, SleepOverride
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound, NotServed, Unreachable
@@ -91,7 +91,7 @@ async def _next_answer(client: Client, key: Key, latest: Condition | None) -> Co
     """Prints and returns the override's Ready condition, once it says something new."""
     while True:
         with suppress(Unreachable):
-            status = Override.from_json(OVERRIDES, await client.get(OVERRIDES, key)).status
+            status = Override.from_json(SleepOverride, await client.get(OVERRIDES, key)).status
             # It is pending for a moment if the operator's clock is behind the API server's.
             if status.phase != "Pending" and (ready := find_condition(status.conditions, READY)):
                 if find_condition(status.conditions, STALLED) or status.phase in (

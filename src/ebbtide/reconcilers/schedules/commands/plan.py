@@ -14,7 +14,7 @@ from ebbtide.reconcilers.framework.commands.sections import PlanSection
 from ebbtide.reconcilers.framework.commands.terminal import escaped, warn
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.schedules.api.calendars import Holiday, HolidayCalendar, windows
+from ebbtide.reconcilers.schedules.api.calendars import Holiday, HolidayCalendar, holiday_windows
 from ebbtide.reconcilers.schedules.api.overrides import SleepOverride, ranked
 from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
 from ebbtide.reconcilers.schedules.api.schedules import ScheduleResource
@@ -114,12 +114,12 @@ def _week(
     calendars: dict[str, list[Holiday]],
     now: datetime,
 ) -> Week:
-    rules = ScheduleRules.of(schedule, schedule.options)
+    rules = ScheduleRules.of(schedule)
     timetable = rules.timetable
     for name in rules.options.calendars:
         if name not in calendars:
             _warn(_title(schedule), f"HolidayCalendar {name}")
-        timetable = timetable.under(windows(calendars.get(name, ()), rules.zone))
+        timetable = timetable.under(holiday_windows(calendars.get(name, ()), rules.zone))
     covers = plan_stages.coverage(schedule, rules, manifests)
     overrides = [
         (obj.metadata.namespace or "default", obj.spec.window(obj.metadata.name, now))

@@ -6,18 +6,17 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
-from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.api.options import MISSED_JOBS
 from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
 from ebbtide.reconcilers.schedules.commands.plan_stages import Covers, as_stored
-from ebbtide.reconcilers.schedules.planning.budgets import (
-    BUDGETS,
-    DisruptionBudget,
-    blocked_evictions,
-)
+from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.targets.autoscalers import AUTOSCALERS, Autoscaler
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.targets.workloads import (
+    DATA_LOSS_CURE,
+    Workload,
+    blocked_evictions,
+)
 from ebbtide.reconcilers.schedules.timetable.cron import TICK, parse_cron, parse_zone
 from ebbtide.reconcilers.schedules.timetable.periods import Span
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
@@ -43,7 +42,7 @@ def warnings(
     nights: list[Span],
 ) -> list[str]:
     here = [workload for workload in workloads if covers(workload.key.namespace)]
-    covered = [workload for workload in here if rules.selects(workload)]
+    covered = [workload for workload in here if workload.is_selected_by(rules)]
     minimums = _hpa_minimums(manifests)
 
     def floor(workload: Workload) -> int:
@@ -51,9 +50,9 @@ def warnings(
 
     found = [f"{w}: {w.mistake}" for w in covered if w.mistake]
     at_risk = (w for w in covered if w.would_lose_data and w.replicas > floor(w))
-    found += (f"{dataloss.of_workload(w)}. {dataloss.CURE}" for w in at_risk)
+    found += (f"{w.describe_data_loss()}. {DATA_LOSS_CURE}" for w in at_risk)
     found += _evictions(
-        manifests, [_at_night(w, floor(w)) if rules.selects(w) else w for w in here]
+        manifests, [_at_night(w, floor(w)) if w.is_selected_by(rules) else w for w in here]
     )
     running = {w.key: w for w in covered if w.resource == CRON_JOBS and w.daytime_replicas}
     for raw in _of_kind(manifests, CRON_JOBS):
@@ -75,8 +74,8 @@ def _hpa_minimums(manifests: Manifests) -> dict[tuple[str, Key], int]:
     for raw in _of_kind(manifests, AUTOSCALERS):
         with suppress(*_MISTYPED):
             if not (hpa := Autoscaler.from_json(AUTOSCALERS, raw)).belongs_to_keda:
-                target = Key(hpa.key.namespace, hpa.target_name)
-                found[hpa.target_kind, target] = int(hpa.min_replicas)
+                target = Key(hpa.key.namespace, hpa.workload_name)
+                found[hpa.workload_kind, target] = int(hpa.min_replicas)
     return found
 
 

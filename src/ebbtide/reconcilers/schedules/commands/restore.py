@@ -9,7 +9,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.cluster import (
     check_namespace,
     connect,
@@ -44,7 +43,7 @@ def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> Non
     if lines:
         lines.append("What is listed keeps its marks. Remove the cause and run this again.")
     if restoration.waking:
-        lines += [f"{each.pending('asked to wake, but has not')}." for each in restoration.waking]
+        lines += [each.unfinished_wake for each in restoration.waking]
         lines.append(
             "Only an operator that runs their area can wake them, which may take minutes. "
             "Run this again to check, or start them in their cloud."
@@ -58,10 +57,7 @@ async def _restore(kubeconfig: Path | None, namespace: str, timeout_seconds: flo
         if namespace:
             await _check_that_it_exists(client, namespace)
         await _warn_of_an_operator(client)
-        restoration, console = (
-            Restoration(client, namespace, areas.sleeping_kinds()),
-            Console(stderr=True),
-        )
+        restoration, console = Restoration(client, namespace), Console(stderr=True)
         with console.status("Looking for marks"):
             await restoration.find()
         columns = *Progress.get_default_columns(), MofNCompleteColumn()

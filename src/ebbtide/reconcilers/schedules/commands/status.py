@@ -20,7 +20,12 @@ from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.reconcilers.schedules.api.calendars import HolidayCalendar
 from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
+from ebbtide.reconcilers.schedules.api.schedules import (
+    CLUSTER_SCHEDULES,
+    NAMESPACE_SCHEDULES,
+    LightsOutNamespaceSchedule,
+    LightsOutSchedule,
+)
 from ebbtide.reconcilers.schedules.api.status import WorkloadStats
 from ebbtide.reconcilers.schedules.commands import status_of_namespaces, status_of_orphans
 from ebbtide.reconcilers.schedules.reporting.report import UNREMARKABLE
@@ -86,10 +91,11 @@ async def _read(
     """Return each kind's schedules, or None if it is not installed, and the refused lists."""
     found: dict[Resource, list[Schedule] | None] = {}
     refusals: dict[Resource, Forbidden] = {}
-    for kind in CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES:
+    for model in LightsOutSchedule, LightsOutNamespaceSchedule:
+        kind = model.resource
         items = client.items(kind, namespace=namespace if kind.namespaced else "")
         try:
-            found[kind] = [Schedule.from_json(kind, raw) async for raw in items]
+            found[kind] = [Schedule.from_json(model, raw) async for raw in items]
         except NotServed:
             found[kind] = None
         except Forbidden as refusal:

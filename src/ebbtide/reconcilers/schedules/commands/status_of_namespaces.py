@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.power.names import ASLEEP
-from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override, SleepOverride
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import OVERRIDDEN
 from ebbtide.watchers.client import Client
@@ -61,7 +61,7 @@ async def overrides(client: Client, namespace: str) -> list[str]:
     lines = []
     with suppress(NotServed, Forbidden):
         async for raw in client.items(OVERRIDES, namespace=namespace):
-            override = Override.from_json(OVERRIDES, raw)
+            override = Override.from_json(SleepOverride, raw)
             ready = find_condition(override.status.conditions, READY)
             if override.status.phase != "Expired":
                 why = f" ({override.spec.reason})" if override.spec and override.spec.reason else ""

@@ -2,19 +2,14 @@
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
-from functools import partial
 
-from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.schedules.execution.giveback import Transform
-from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY, SleepTarget
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workload_parts.switches import DAEMON_SETS
-from ebbtide.reconcilers.schedules.targets.workloads import WORKLOAD_KINDS, Workload
+from ebbtide.reconcilers.schedules.planning.target import SleepTarget, TargetKind
+from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
+from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
-from ebbtide.watchers.resources import Key, Resource
+from ebbtide.watchers.resources import Key
 from ebbtide.watchers.selectors import is_label_value
 
 MOST_NAMED = 20
@@ -25,10 +20,9 @@ async def lines(
 ) -> list[str]:
     """Name the objects whose marks lead to none of these schedules."""
     orphans = []
-    async for obj in _marked(client, namespace, schedules):
+    async for kind, obj in _candidates(client, namespace, schedules):
         if obj.claim is None:
-            # `kubectl rollout undo` can bring back a DaemonSet's sleep without its labels.
-            orphans += [str(obj)] if obj.resource == DAEMON_SETS and obj.is_marked else []
+            orphans += [str(obj)] if kind.may_lose_label and obj.is_marked else []
             continue
         if obj.claim.key in schedules:
             continue
@@ -47,26 +41,16 @@ async def lines(
     ]
 
 
-async def _marked(
+async def _candidates(
     client: Client, namespace: str, schedules: Collection[Key]
-) -> AsyncIterator[SleepTarget]:
+) -> AsyncIterator[tuple[TargetKind, SleepTarget]]:
+    """Yield the targets that may be orphans, narrowed by a label selector where one can be."""
     known = sorted(key.name for key in schedules if not key.namespace and is_label_value(key.name))
     selector = MANAGED_BY + (f",{MANAGED_BY} notin ({','.join(known)})" if known else "")
-    kinds: list[tuple[Resource, Transform, str]] = [
-        *(
-            (kind, Workload.from_json, "" if kind == DAEMON_SETS else selector)
-            for kind in WORKLOAD_KINDS
-        ),
-        *((kind, GitOpsObject.from_json, selector) for kind in GITOPS_KINDS),
-        *(
-            (kind.resource, partial(CloudTarget.from_json, kind), "")
-            for kind in areas.sleeping_kinds()
-        ),
-    ]
-    for resource, transform, labels in kinds:
-        for served in resource.versions():
+    for kind in (each for each in target_kinds() if not each.follows_workload):
+        query = {"labelSelector": selector if kind.has_label and not kind.may_lose_label else ""}
+        for served in kind.resource.versions():
             with suppress(NotServed, Forbidden):
-                query = {"labelSelector": labels}
                 async for raw in client.items(served, namespace=namespace, query=query):
-                    yield transform(served, raw)
+                    yield kind, kind.transform(served, raw)
                 break

@@ -1,56 +1,35 @@
 """The area's informers, and which schedules each change concerns."""
 
-from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 import structlog
 
-from ebbtide.reconcilers import areas
-from ebbtide.reconcilers.framework.api.objects import Reconciled, is_edit
+from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
-from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar
-from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override
+from ebbtide.reconcilers.schedules.api.calendars import Calendar, HolidayCalendar
+from ebbtide.reconcilers.schedules.api.overrides import Override, SleepOverride
 from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
+from ebbtide.reconcilers.schedules.api.schedules import (
+    LIGHTSOUT_LEASE,
+    LightsOutNamespaceSchedule,
+    LightsOutSchedule,
+)
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory, UnreadableKind
-from ebbtide.reconcilers.schedules.planning.ownership import owner_of
 from ebbtide.reconcilers.schedules.planning.pods import PodSummary
-from ebbtide.reconcilers.schedules.records.marks import SleepTarget
-from ebbtide.reconcilers.schedules.settings import ScheduleSettings
-from ebbtide.reconcilers.schedules.targets.autoscalers import (
-    AUTOSCALERS,
-    SCALED_OBJECTS,
-    Autoscaler,
-    ScaledObject,
-)
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.custom import CustomObject
-from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workloads import (
-    LIGHTSOUT_KINDS,
-    WORKLOAD_KINDS,
-    Workload,
-)
+from ebbtide.reconcilers.schedules.planning.stages import Phase
+from ebbtide.reconcilers.schedules.planning.target import TargetKind
+from ebbtide.reconcilers.schedules.settings import AllowedKind, ScheduleSettings
+from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.informer import CacheState, Informer, State
-from ebbtide.watchers.leases import Lease
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
-from ebbtide.watchers.resources import Json, Key, Object, Resource
-from ebbtide.watchers.store import Index, T
+from ebbtide.watchers.resources import Object, Resource
 
 log = structlog.get_logger()
-
-LIGHTSOUT_LEASE = "249a88bc.techsupport.mk"
-
-# Each kind has its own watch. This lets what was applied along with a schedule arrive too.
-SCHEDULE_DELAY = 0.1
-# Pods that start change their workload's status many times a second.
-OBJECT_DELAY = 0.5
 
 
 def _kind(resource: Resource) -> tuple[str, str]:
@@ -60,51 +39,29 @@ def _kind(resource: Resource) -> tuple[str, str]:
 
 class ScheduleCaches:
     def __init__(self, manager: ManagerContext, settings: ScheduleSettings) -> None:
-        def if_installed(
-            resource: Resource,
-            transform: Callable[[Resource, Json], T],
-            index: Index[T] | None = None,
-        ) -> Informer[T]:
-            return manager.informer(resource, transform, index=index, optional=True)
-
-        self.schedules = [
-            manager.informer(kind, Schedule.from_json)
-            for kind in (CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES)
-        ]
-        own = partial(manager.informer, optional=True, fails_readiness=True)
-        self.calendars: Informer[Calendar] = own(CALENDARS, Calendar.from_json)
-        self.overrides: Informer[Override] = own(OVERRIDES, Override.from_json)
+        models = LightsOutSchedule, LightsOutNamespaceSchedule
+        self.schedules = [manager.informer_for(model, Schedule) for model in models]
+        self.calendars = manager.informer_for(
+            HolidayCalendar, Calendar, optional=True, fails_readiness=True
+        )
+        self.overrides = manager.informer_for(
+            SleepOverride, Override, optional=True, fails_readiness=True
+        )
         self.namespaces = manager.informer(NAMESPACES, Namespace.from_json)
-        workloads = [
-            if_installed(kind, Workload.from_json, Workload.index)
-            if kind not in LIGHTSOUT_KINDS
-            else manager.informer(kind, Workload.from_json, index=Workload.index)
-            for kind in WORKLOAD_KINDS
-        ]
-        autoscalers = if_installed(AUTOSCALERS, Autoscaler.from_json, Autoscaler.index)
-        scaled_objects = if_installed(SCALED_OBJECTS, ScaledObject.from_json, ScaledObject.index)
-        gitops = [if_installed(k, GitOpsObject.from_json, GitOpsObject.index) for k in GITOPS_KINDS]
-        self._budgets = if_installed(BUDGETS, DisruptionBudget.from_json)
-        cloud = [
-            if_installed(kind.resource, partial(CloudTarget.from_json, kind), CloudTarget.index)
-            for kind in areas.sleeping_kinds()
-        ]
-        # Two informers of one kind would each take the other's marks for their own.
-        known = {str(informer.resource) for informer in manager.informers}
-        allowed = [kind for kind in settings.custom_resources if str(kind.resource) not in known]
-        for kind in set(settings.custom_resources).difference(allowed):
-            log.warning("custom resource ignored", kind=str(kind.resource), reason="it is built in")
-        custom = [
-            if_installed(k.resource, CustomObject.from_json, CustomObject.index) for k in allowed
-        ]
-
-        self.gitops = gitops
-        #: The markable kinds whose marks include a label.
-        self.labelled: list[Informer[Any]] = [*workloads, *gitops, *custom]
-        self.markable = [*self.labelled, autoscalers, scaled_objects, *cloud]
+        self.budgets = manager.informer(BUDGETS, DisruptionBudget.from_json, optional=True)
+        allowed = _allowed_kinds(manager, settings)
+        self.targets: dict[TargetKind, Informer[Any]] = {
+            kind: manager.informer(
+                kind.resource,
+                kind.transform,
+                index=kind.target_type.index,
+                optional=not kind.is_required,
+            )
+            for kind in target_kinds(allowed)
+        }
         self.lightsout = Predecessor(manager, name="lightsout", lease=LIGHTSOUT_LEASE)
         self.pods: dict[str, PodSummary] = {}
-        self._by_kind = {_kind(i.resource): i for i in (*self.schedules, *self.markable)}
+        self._by_kind = {_kind(i.resource): i for i in (*self.schedules, *self.targets.values())}
 
         self._clock = manager.clock
         self._can_keep_awake: list[Informer[Any]] = [
@@ -112,6 +69,7 @@ class ScheduleCaches:
             self.namespaces,
             self.overrides,
         ]
+        cloud, custom = map(self._waking_in, (Phase.START_CLOUD, Phase.START_CUSTOM))
         self._precede_workloads: list[Informer[Any]] = [self.overrides, *cloud]
         self._state_since: dict[Informer[Any], tuple[CacheState, datetime]] = {}
         started = self._clock()
@@ -123,16 +81,11 @@ class ScheduleCaches:
             cluster_schedules=self.schedules[0].store,
             namespace_schedules=self.schedules[1].store,
             namespaces=self.namespaces.store,
-            workloads={informer.resource.kind: informer.store for informer in workloads},
-            autoscalers=autoscalers.store,
-            scaled_objects=scaled_objects.store,
-            gitops={informer.resource.kind: informer.store for informer in gitops},
-            custom=[informer.store for informer in custom],
-            cloud=[informer.store for informer in cloud],
+            targets={kind: informer.store for kind, informer in self.targets.items()},
             calendars=self.calendars.store,
             overrides=self.overrides.store,
             pods=self.pods,
-            budgets=self._budgets.store,
+            budgets=self.budgets.store,
             unreadable=self._unreadable,
         )
         self.coverage = Coverage(
@@ -156,32 +109,12 @@ class ScheduleCaches:
         """The optional kinds that may be installed but cannot be read, each with the reason."""
         return {
             informer.resource: informer.describe()
-            for informer in (*self.markable, self.calendars, self.overrides, self._budgets)
+            for informer in (*self.targets.values(), self.calendars, self.overrides, self.budgets)
             if informer.optional and informer.state in (State.FORBIDDEN, State.FAILING)
         }
 
-    def watches(self) -> list[Watch[Any]]:
-        return [
-            *(Watch(i, self._concerned_by_schedule, SCHEDULE_DELAY) for i in self.schedules),
-            *(Watch(i, self._concerned_by_object, OBJECT_DELAY) for i in self.markable),
-            Watch(self.overrides, self._concerned_by_override, SCHEDULE_DELAY),
-            Watch(self.calendars, self._concerned_by_calendar, SCHEDULE_DELAY),
-            Watch(self.namespaces, self._concerned_by_namespace, OBJECT_DELAY),
-            Watch(self._budgets, self._concerned_by_budget, OBJECT_DELAY),
-            Watch(self.lightsout.leases, self._concerned_by_lease),
-        ]
-
-    def override_watches(self) -> list[Watch[Any]]:
-        """Return the watches of the controller whose keys name namespaces that have overrides."""
-
-        def namespaces(old: Reconciled | None, new: Reconciled | None) -> list[Key]:
-            if not ((obj := new or old) and is_edit(old, new)):
-                return []
-            names = [obj.key.namespace] if obj.key.namespace else self.overrides.store.namespaces()
-            return [Key(name, "") for name in names]
-
-        informers: list[Informer[Any]] = [self.overrides, *self.schedules]
-        return [Watch(informer, namespaces, SCHEDULE_DELAY) for informer in informers]
+    def _waking_in(self, phase: Phase) -> list[Informer[Any]]:
+        return [i for kind, i in self.targets.items() if kind.target_type.wake_phase is phase]
 
     def _unreadable(self) -> list[UnreadableKind]:
         return [
@@ -209,69 +142,31 @@ class ScheduleCaches:
             self.coverage.reset()
 
     def _forget_overrides(self, old: Override | None, new: Override | None) -> None:
-        if namespace := self._namespace_if_moved(old, new):
+        if namespace := self.namespace_if_moved(old, new):
             self.coverage.overrides.forget(namespace)
 
-    def _namespace_if_moved(self, old: Override | None, new: Override | None) -> str:
+    def namespace_if_moved(self, old: Override | None, new: Override | None) -> str:
         """Return an override's namespace if the change alters what it does, or when."""
         longest = self.coverage.overrides.longest
         before, after = (each.window(longest) if each else None for each in (old, new))
         return override.key.namespace if (override := new or old) and before != after else ""
 
-    def _reset_if_edited(self, old: Reconciled | None, new: Reconciled | None) -> None:
+    def _reset_if_edited(self, old: Schedule | None, new: Schedule | None) -> None:
         if is_edit(old, new):
             self.coverage.reset()
 
-    def _concerned_by_override(self, old: Override | None, new: Override | None) -> Iterator[Key]:
-        if namespace := self._namespace_if_moved(old, new):
-            yield from (scope.claim.key for scope in self.coverage.scopes_in(namespace))
 
-    def _concerned_by_budget(
-        self, old: DisruptionBudget | None, new: DisruptionBudget | None
-    ) -> Iterator[Key]:
-        if budget := new or old:
-            yield from (scope.claim.key for scope in self.coverage.scopes_in(budget.key.namespace))
-
-    def _concerned_by_calendar(self, old: Calendar | None, new: Calendar | None) -> Iterator[Key]:
-        name = next(calendar.key.name for calendar in (old, new) if calendar)
-        for informer in self.schedules:
-            yield from (
-                s.key for s in informer.store if s.rules and name in s.rules.options.calendars
-            )
-
-    def _concerned_by_schedule(self, old: Schedule | None, new: Schedule | None) -> Iterator[Key]:
-        for schedule in filter(None, (old, new)):
-            yield schedule.key
-            if not is_edit(old, new):
-                continue
-            if namespace := schedule.key.namespace:
-                rivals = self.inventory.namespace_schedules.in_namespace(namespace)
-                yield from (rival.key for rival in rivals)
-                yield from self.coverage.choosers(namespace)
-            elif schedule.rules:
-                for namespace in self.coverage.chosen_by(schedule.rules):
-                    yield from self.coverage.choosers(namespace)
-
-    def _concerned_by_namespace(
-        self, old: Namespace | None, new: Namespace | None
-    ) -> Iterator[Key]:
-        for schedule in self.inventory.cluster_schedules:
-            if schedule.rules and any(
-                schedule.rules.namespaces.includes(n.key.name, n.labels) for n in (old, new) if n
-            ):
-                yield schedule.key
-
-    def _concerned_by_object(
-        self, old: SleepTarget | None, new: SleepTarget | None
-    ) -> Iterator[Key]:
-        namespaces: set[str] = set()
-        for obj in filter(None, (old, new)):
-            if owner := owner_of(obj, self.inventory):
-                yield owner
-            namespaces |= self.inventory.namespaces_of(obj)
-        for namespace in namespaces:
-            yield from (scope.claim.key for scope in self.coverage.scopes_in(namespace))
-
-    def _concerned_by_lease(self, old: Lease | None, new: Lease | None) -> Iterator[Key]:
-        for informer in self.schedules:
-            yield from (schedule.key for schedule in informer.store)
+def _allowed_kinds(manager: ManagerContext, settings: ScheduleSettings) -> list[AllowedKind]:
+    """Return the kinds of `--custom-resources`, without those that the area watches anyway."""
+    # Two informers of one kind would each take the other's marks for their own.
+    watched = [
+        *(each.resource for each in manager.informers),
+        *(k.resource for k in target_kinds()),
+    ]
+    built_in, allowed = set(map(str, watched)), []
+    for kind in settings.custom_resources:
+        if str(kind.resource) in built_in:
+            log.warning("custom resource ignored", kind=str(kind.resource), reason="it is built in")
+        else:
+            allowed.append(kind)
+    return allowed

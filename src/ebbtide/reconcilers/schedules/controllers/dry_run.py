@@ -7,16 +7,15 @@ import structlog
 
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.reconcilers.schedules.calendars.listing import list_holidays
 from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
-from ebbtide.reconcilers.schedules.controllers.calendars import RESYNC_SECONDS, list_holidays
+from ebbtide.reconcilers.schedules.controllers.calendars import RESYNC_SECONDS
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.night import Night, period_start
 from ebbtide.reconcilers.schedules.planning.plan import Topic
 from ebbtide.reconcilers.schedules.planning.stages import Phase
-from ebbtide.reconcilers.schedules.planning.steps import Step
 from ebbtide.reconcilers.schedules.reporting.report import refusal
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.resources import Key
 
@@ -70,9 +69,9 @@ class DryRun:
             intentions.append(f"set the state to {period.state}")
             requeue = Requeue(at=period.next_firing)
             if period.state is DueState.DOWN:
-                night = Night.of(schedule, period_start(schedule, period, now), {})
+                night = Night.of(schedule, period_start(schedule, period, now), None)
         elif schedule and not schedule.is_deleting:
-            intentions.append(f"refuse it: {refusal(schedule, self._coverage)[0].message}")
+            intentions.append(f"refuse it: {refusal(schedule, self._coverage).message}")
             if schedule.rules is None:
                 return intentions, None
         plan = decide(key, self._coverage, night, now)
@@ -85,11 +84,5 @@ class DryRun:
         ]:
             intentions.append(f"wait: {waits[0].what}")
             steps = [step for step in steps if step.is_waking]
-        return intentions + [_describe(s) for step in steps for s in (*step.needs, step)], requeue
-
-
-def _describe(step: Step) -> str:
-    target = step.target
-    if step.is_scaling and isinstance(target, Workload) and not target.is_switched:
-        return f"{step} ({target.replicas} -> {target.saved if step.is_waking else step.replicas})"
-    return str(step)
+        every = (each for step in steps for each in (*step.needs, step))
+        return intentions + [each.target.describe(each) for each in every], requeue

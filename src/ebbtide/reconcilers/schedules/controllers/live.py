@@ -7,7 +7,6 @@ from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMES
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.planning.ownership import ClaimResolver
 from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
-from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.discovery import means_not_installed
 from ebbtide.watchers.errors import ApiError, Forbidden, NotFound, NotServed
@@ -32,11 +31,11 @@ async def leftovers(
     if not is_label_value(schedule.key.name):
         return []  # It can never have marked anything.
     claims, problems = ClaimResolver(schedule.key, caches.coverage, now), []
-    for informer in caches.markable:
+    for kind, informer in caches.targets.items():
         resource = informer.resource
-        namespace = "" if resource in GITOPS_KINDS else schedule.key.namespace
+        namespace = "" if kind.target_type.serves_other_namespaces else schedule.key.namespace
         by_label = {"labelSelector": f"{MANAGED_BY}={schedule.key.name}"}
-        query = by_label if informer in caches.labelled else None
+        query = by_label if kind.has_label else None
         try:
             async for raw in client.items(resource, namespace=namespace, query=query):
                 obj = informer.transform(resource, raw)
@@ -47,6 +46,7 @@ async def leftovers(
                 continue
             # An operator that was never given rights to Flux must still be able to finish.
             is_refused = isinstance(error, Forbidden) and not informer.has_listed
-            if not is_refused or (schedule.rules and schedule.rules.integration(resource)):
+            rules = schedule.rules
+            if not is_refused or (rules and kind.target_type.is_requested(rules, resource)):
                 problems.append(f"Cannot list {resource}: {error}")
     return problems

@@ -2,17 +2,21 @@
 
 import asyncio
 from datetime import datetime
-from functools import partial
+from typing import Any
 
 from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find_condition
+from ebbtide.reconcilers.framework.api.objects import AnyObject, is_edit
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.legacy import Visit
+from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.reconcile.reconciler import ObjectReconciler
+from ebbtide.reconcilers.framework.runtime import handlers
+from ebbtide.reconcilers.framework.runtime.controller import Requeue, Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.schedules.api.overrides import Override, OverrideStatus
+from ebbtide.reconcilers.schedules.api.overrides import Override
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
+from ebbtide.reconcilers.schedules.controllers.watches import SCHEDULE_DELAY
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.overrides import MOST_OVERRIDES
@@ -20,7 +24,7 @@ from ebbtide.reconcilers.schedules.planning.plan import Topic
 from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.errors import ApiError
-from ebbtide.watchers.informer import CacheState
+from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Key
 
 #: A pass reads only the caches.
@@ -32,33 +36,45 @@ LONGEST_TURN = 0.5
 TOO_MANY = "TooManyOverrides"
 
 
-class OverrideReconciler:
+class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
     """Its keys name namespaces, because an edit of one override can change the status of all."""
 
     def __init__(self, manager: ManagerContext, caches: ScheduleCaches) -> None:
-        self._manager = manager
+        super().__init__(manager, caches.overrides)
         self._caches = caches
         self._coverage = caches.coverage
+
+    def watches(self) -> list[Watch[Any]]:
+        """Return the watches that enqueue a namespace when an override or a schedule is edited."""
+
+        def map_namespaces(obj: AnyObject) -> list[Key]:
+            own = obj.key.namespace
+            return [Key(name, "") for name in ([own] if own else self.informer.store.namespaces())]
+
+        informers: list[Informer[Any]] = [self.informer, *self._caches.schedules]
+        return [
+            handlers.map_objects(each, map_namespaces, when=is_edit, delay=SCHEDULE_DELAY)
+            for each in informers
+        ]
 
     async def reconcile(self, key: Key) -> Requeue | None:
         """Update the status of each override in the key's namespace."""
         loop, store = asyncio.get_running_loop(), self._caches.overrides.store
         deadline, waits, errors = loop.time() + LONGEST_TURN, list[float](), list[ApiError]()
-        now, index = self._manager.clock(), self._coverage.overrides
+        now, index = self.manager.clock(), self._coverage.overrides
         due = [each for each in store.in_namespace(key.namespace) if self._may_change(each, now)]
         for listed in sorted(due, key=index.is_refused):
             if (override := store.get(listed.key)) is None:
                 continue
-            ctx = Visit(self._manager, self._caches.overrides, override, override.status)
             try:
-                requeue = await ctx.run(partial(self._judge, ctx))
+                requeue = await self.reconcile_object(override)
             except ApiError as error:
                 errors.append(error)
                 continue
             if requeue and requeue.after is not None:
                 waits.append(requeue.after)
             # Only after a write, so that every turn gets further than the last.
-            if ctx.status != override.status and loop.time() > deadline:
+            if store.get(override.key) is not override and loop.time() > deadline:
                 return Requeue(after=0)
             await asyncio.sleep(0)
         if errors:
@@ -69,7 +85,7 @@ class OverrideReconciler:
     def _may_change(self, override: Override, now: datetime) -> bool:
         """Return False for another shard's override, and for one whose status is final."""
         status, index = override.status, self._coverage.overrides
-        if override.shard != self._manager.shard:
+        if override.shard != self.manager.shard:
             return False
         ready, window = find_condition(status.conditions, READY), override.window(index.longest)
         is_current = status.observed_generation == override.generation and not status.unreadable
@@ -79,27 +95,29 @@ class OverrideReconciler:
             return ready.reason != TOO_MANY
         return not (status.phase == "Expired" and ready.status == "True" and window.end <= now)
 
-    async def _judge(self, ctx: Visit[Override, OverrideStatus]) -> str:
+    async def apply(self, ctx: ReconcileContext[Override]) -> str:
         override, now = ctx.obj, ctx.now
         window = override.window(self._coverage.overrides.longest)
         if window is None or override.spec is None:
             raise Stalled("InvalidSpec", override.problem or "It is being deleted.")
         namespace, end = override.key.namespace, format_time(window.end)
-        ctx.note(until=window.end)
+        ctx.status.until = window.end
         if self._coverage.overrides.is_refused(override):
-            ctx.note(phase=None)
+            ctx.status.phase = None
             raise Stalled(
                 TOO_MANY,
                 f"It has no effect, because the namespace already had {MOST_OVERRIDES} overrides "
                 "that had not ended when this one was created. Delete some of those.",
             )
         if window.end <= now:
-            ctx.note(phase="Expired")
+            ctx.status.phase = "Expired"
             return f"It ended at {end}, and can be deleted."
 
         winner = self._coverage.overrides.windows_in(namespace).at(now)
-        phase = "Pending" if now < window.start else "Active" if winner == window else "Superseded"
-        ctx.note(phase=phase)
+        if now < window.start:
+            ctx.status.phase = "Pending"
+        else:
+            ctx.status.phase = "Active" if winner == window else "Superseded"
         ctx.requeue_after(RESYNC_SECONDS)
         if lease := self._caches.lightsout.live_lease():
             message = self._caches.lightsout.explain(lease)
@@ -115,15 +133,19 @@ class OverrideReconciler:
         if winner and winner != window:
             return f"The SleepOverride {winner.name} began later, and wins while it lasts."
 
-        is_up = window.state is DueState.UP
+        return self._progress(scopes, namespace, now, is_up=window.state is DueState.UP, end=end)
+
+    def _progress(
+        self, scopes: list[Scope], namespace: str, now: datetime, *, is_up: bool, end: str
+    ) -> str:
+        """Return Ready's message if the namespace has followed, or else raise `Progressing`."""
         plans = [
             decide(each.claim.key, self._coverage, None, now, only=namespace) for each in scopes
         ]
         progress = [NamespaceProgress(plan, self._coverage.inventory, now) for plan in plans]
         kept = [text for plan in plans for text in plan.texts(Topic.KEPT_AWAKE)]
-        if waiting := [
-            t for each in progress for t in each.waiting.get(namespace, ()) if t not in kept
-        ]:
+        pending = (text for each in progress for text in each.waiting.get(namespace, ()))
+        if waiting := [text for text in pending if text not in kept]:
             reason = "Waking" if is_up else "GoingToSleep"
             raise Progressing(reason, f"{listing(waiting)}.", after=POLL_SECONDS)
         if kept:  # That may well last all night.

@@ -2,29 +2,26 @@
 
 import asyncio
 from collections import defaultdict
-from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from functools import partial
 
 import structlog
 
-from ebbtide.reconcilers.framework.api.conditions import (
-    HOLDING_OFF,
-    RECONCILING,
-    STALLED,
-    ConditionUpdate,
-)
-from ebbtide.reconcilers.framework.api.metadata import PAUSED
-from ebbtide.reconcilers.framework.api.status import write_status
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import outcome_of_unexpected
-from ebbtide.reconcilers.framework.runtime.controller import Requeue, TerminalError
-from ebbtide.reconcilers.framework.runtime.finalizers import add_finalizer, remove_finalizer
+from ebbtide.reconcilers.framework.reconcile.outcomes import (
+    NotReady,
+    Progressing,
+    Stalled,
+)
+from ebbtide.reconcilers.framework.reconcile.reconciler import ObjectReconciler
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.status import SLEEP_SKIPPED
-from ebbtide.reconcilers.schedules.controllers.caches import SCHEDULE_DELAY, ScheduleCaches
+from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
+from ebbtide.reconcilers.schedules.controllers.context import ScheduleContext, Terminal, Unreported
 from ebbtide.reconcilers.schedules.controllers.live import is_gone, leftovers
+from ebbtide.reconcilers.schedules.controllers.watches import SCHEDULE_DELAY
 from ebbtide.reconcilers.schedules.execution.podlister import PodLister
 from ebbtide.reconcilers.schedules.execution.ratelimiter import RateLimiter
 from ebbtide.reconcilers.schedules.execution.writer import Writer
@@ -33,14 +30,14 @@ from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.night import Night, period_start
 from ebbtide.reconcilers.schedules.planning.overrides import OverrideSnapshot
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
-from ebbtide.reconcilers.schedules.planning.steps import Action
-from ebbtide.reconcilers.schedules.records.marks import FINALIZER
-from ebbtide.reconcilers.schedules.reporting import report
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.reporting.events import ScheduleEvents
 from ebbtide.reconcilers.schedules.reporting.gauges import GaugeValues
 from ebbtide.reconcilers.schedules.reporting.metrics import ScheduleMetrics
+from ebbtide.reconcilers.schedules.reporting.report import StatusReport, describe_failures, refusal
+from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
-from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
@@ -53,7 +50,11 @@ RESYNC_SECONDS = 60.0
 CLEANUP_RETRY_SECONDS = 5.0
 
 
-class ScheduleReconciler:
+class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
+    """This reconciles both kinds of schedule. A key with no namespace names a cluster schedule."""
+
+    finalizer = marks.FINALIZER
+
     def __init__(
         self,
         manager: ManagerContext,
@@ -61,74 +62,87 @@ class ScheduleReconciler:
         metrics: ScheduleMetrics,
         tasks: asyncio.TaskGroup,
     ) -> None:
-        self._manager = manager
+        super().__init__(manager, caches.schedules[0], predecessor=caches.lightsout)
         self._caches = caches
         self._coverage = caches.coverage
         self._metrics = metrics
         self._events = ScheduleEvents(manager.events)
-        self._writer = Writer(manager, caches, metrics, self._events, tasks)
+        self._writer = Writer(
+            manager,
+            tasks,
+            informer_of=caches.informer_of,
+            on_success=self._note_success,
+            on_failure=partial(metrics.count, succeeded=False),
+        )
         self._pod_lister = PodLister(manager.client, caches.pods)
         self._limiters: defaultdict[Key, RateLimiter] = defaultdict(RateLimiter)
 
     async def reconcile(self, key: Key) -> Requeue | None:
-        now = self._manager.clock()
-        try:
-            return await self._work(key, now)
-        except TerminalError:
-            raise
-        except Exception as error:
-            schedule, verdict = self._caches.inventory.schedule(key), outcome_of_unexpected(error)
-            if schedule and verdict:
-                conditions = report.not_ready(STALLED, verdict.reason, verdict.message)
-                with suppress(ApiError):
-                    await self._publish(
-                        schedule, conditions, now, observed_generation=schedule.generation
-                    )
-            raise
+        if (schedule := self._caches.inventory.schedule(key)) is None:
+            return await self.reconcile_missing(key)
+        return await self.reconcile_object(schedule)
 
-    async def _work(self, key: Key, now: datetime) -> Requeue | None:
-        schedule = self._caches.inventory.schedule(key)
+    def new_context(self, obj: Schedule) -> ScheduleContext:
+        options = replace(self.options, informer=self._caches.informer_of(obj))
+        return ScheduleContext(options, obj, self._events, self._limiters[obj.key])
 
-        if lease := self._caches.lightsout.live_lease():
-            if schedule:
-                message = self._caches.lightsout.explain(lease)
-                await self._publish(schedule, report.not_ready(STALLED, HOLDING_OFF, message), now)
-            return Requeue(after=lease.remaining())
-        if schedule is None:
-            return await self._release_orphans(key, now)
-        if schedule.is_paused:
-            message = f"Paused: nothing is changed until the annotation {PAUSED} is removed."
-            await self._publish(schedule, report.not_ready(STALLED, "Paused", message), now)
-            return None
-        self._limiters[key].note_reconcile_at(schedule.reconcile_at)
-        if schedule.is_deleting:
-            return await self._finalize(schedule, now)
-
-        # Finalizer first: a deletion must not outrun the record of what we changed.
-        if FINALIZER not in schedule.finalizers:
-            await add_finalizer(self._caches.informer_of(schedule), schedule, FINALIZER)
-            return Requeue(after=SCHEDULE_DELAY)
-
-        scope = self._coverage.scope(key)
-        if scope is None:
-            return await self._refuse(schedule, now)
+    async def apply(self, ctx: ScheduleContext) -> str:
+        schedule = ctx.obj
+        ctx.limiter.note_reconcile_at(schedule.reconcile_at)
+        # The finalizer comes first, so that a deletion cannot outrun the record of a change.
+        if marks.FINALIZER not in schedule.finalizers:
+            await ctx.add_finalizer()
+            raise Unreported(after=SCHEDULE_DELAY)
+        if (scope := self._coverage.scope(schedule.key)) is None:
+            raise await self._refuse(ctx)
         if scope.rules.is_suspended:
-            self._metrics.note_suspended(key)
-            conditions = [
-                report.ready("Suspended. Nothing sleeps or wakes, and the counts are frozen.")
-            ]
-            await self._publish(schedule, conditions, now, observed_generation=schedule.generation)
-            return None
-        return await self._follow(schedule, scope, now)
+            self._metrics.note_suspended(schedule.key)
+            return "Suspended. Nothing sleeps or wakes, and the counts are frozen."
+        return await self._follow_timetable(ctx, scope)
+
+    async def cleanup(self, ctx: ScheduleContext) -> None:
+        """Wake all that the schedule has claimed, or hand it to another schedule."""
+        schedule, attempts = ctx.obj, ctx.limiter.attempts
+        ctx.limiter.note_reconcile_at(schedule.reconcile_at)
+        plan = await self._release(schedule.key, ctx.now)
+        problems = describe_failures(plan, attempts)
+        if not (plan.steps or attempts.slow):
+            problems = await leftovers(self.manager.client, self._caches, schedule, ctx.now)
+            if not problems:
+                return
+        after = min(self._wait(schedule.key, plan), CLEANUP_RETRY_SECONDS)
+        if problems:
+            raise Progressing("CleanupPartialFailure", listing(problems), after=after)
+        if awaited := [each.what for each in plan.barriers]:
+            message = f"Its workloads are woken next. {listing(awaited)}."
+            raise Progressing("Waking", message, after=after)
+        raise Unreported(after=after)
+
+    async def reconcile_missing(self, key: Key) -> Requeue | None:
+        """Wake what still has the marks of a schedule whose finalizer was removed by hand."""
+        if lease := self._caches.lightsout.live_lease():
+            return Requeue(after=lease.remaining())
+        now = self.manager.clock()
+        if decide(key, self._coverage, None, now).steps:
+            if not await is_gone(self.manager.client, key) or self._caches.inventory.schedule(key):
+                return Requeue(after=CLEANUP_RETRY_SECONDS)
+            if (plan := await self._release(key, now)).steps:
+                return Requeue(after=self._wait(key, plan))
+        self.forget(key)
+        return None
 
     def forget(self, key: Key) -> None:
         self._pod_lister.forget(key)
         if self._limiters.pop(key, None):
             self._metrics.forget_schedule(key)
 
-    async def _follow(self, schedule: Schedule, scope: Scope, now: datetime) -> Requeue:
-        """Do what the timetable says."""
-        key, limiter = schedule.key, self._limiters[schedule.key]
+    def on_unexpected_error(self, ctx: ScheduleContext, outcome: Stalled) -> NotReady:
+        ctx.discard_changes()
+        return outcome
+
+    async def _follow_timetable(self, ctx: ScheduleContext, scope: Scope) -> str:
+        """Bring the schedule's targets to the state that is due now, and report what is left."""
+        schedule, key, now, limiter = ctx.obj, ctx.obj.key, ctx.now, ctx.limiter
         period = scope.timetable.period(now)
         began, is_down = period_start(schedule, period, now), period.state is DueState.DOWN
         windows = {name: scope.overrides.windows_in(name) for name in scope.namespaces}
@@ -141,75 +155,48 @@ class ScheduleReconciler:
             batches=scope.rules.batches[period.state],
             batched=Action.SLEEP if is_down else Action.WAKE,
         )
-        night = Night.of(schedule, began, limiter.attempts.failures) if is_down else None
+        failing = limiter.attempts.namespaces_failing_to_sleep()
+        night = Night.of(schedule, began, failing) if is_down else None
         turn = min([period.next_opposite, *(e for own in edges.values() for e in own if e > now)])
         plan = await self._converge(key, now, night, (turn - now).total_seconds())
-        if self._coverage.scope(key) != scope:  # The plan no longer answers what we would report.
-            return Requeue(after=0)
+        if self._coverage.scope(key) != scope:  # The plan is for a schedule that has since changed.
+            raise Unreported(after=0)
+        ctx.requeue_after(self._wait(key, plan))
+        ctx.requeue_at(min([period.next_firing, *plan.deadlines]))
+        return self._report(ctx, scope, period, plan, began)
 
-        outcome = report.StatusReport(scope, period, plan, limiter.attempts, now)
-        self._metrics.record(
-            key,
-            GaugeValues.of(scope, period, plan, outcome.progress),
-            began=now,
-            has_succeeded=not outcome.failures,
-        )
-        if limiter.scaled and not outcome.remaining:
-            slept, woken = limiter.scaled.pop(Action.SLEEP, 0), limiter.scaled.pop(Action.WAKE, 0)
+    def _report(
+        self, ctx: ScheduleContext, scope: Scope, period: Period, plan: Plan, began: datetime
+    ) -> str:
+        """Put what is left of a plan into the metrics and the status, and return its outcome."""
+        report = StatusReport(scope, period, plan, ctx.limiter.attempts, ctx.now)
+        gauges = GaugeValues.of(scope, period, plan, report.progress)
+        self._metrics.record(ctx.obj.key, gauges, began=ctx.now, has_succeeded=not report.failures)
+        if (scaled := ctx.limiter.scaled) and not report.remaining:
+            slept, woken = scaled.pop(Action.SLEEP, 0), scaled.pop(Action.WAKE, 0)
             log.info("transition ended", state=period.state, slept=slept, woken=woken)
-            self._events.transition_ended(schedule, slept=slept, woken=woken)
-        conditions = outcome.conditions(self._coverage, self._caches.unwatched())
-        await self._publish(
-            schedule,
-            conditions,
-            now,
-            observed_generation=schedule.generation,
-            **outcome.fields(began),
-        )
-        if message := next((each.message for each in conditions if each.type == SLEEP_SKIPPED), ""):
-            skipped = (notice for notice in plan.notices if notice.topic is Topic.DATA_LOSS)
-            self._events.sleep_skipped(schedule, skipped, message)
-        return Requeue(after=self._wait(key, plan), at=min([period.next_firing, *plan.deadlines]))
+            self._events.transition_ended(ctx.obj, slept=slept, woken=woken)
+        report.update(ctx.status, began)
+        for condition in report.conditions(self._coverage, self._caches.unwatched()):
+            ctx.set_condition(condition)
+        ctx.warn_of_data_loss(each for each in plan.notices if each.topic is Topic.DATA_LOSS)
+        if isinstance(report.outcome, NotReady):
+            raise report.outcome
+        return report.outcome
 
-    async def _refuse(self, schedule: Schedule, now: datetime) -> Requeue:
-        """An invalid schedule keeps what it holds. One that has lost its namespace lets go."""
-        self._metrics.forget_gauges(schedule.key)
-        plan = await self._release(schedule.key, now) if schedule.rules else Plan()
-        conditions = report.refusal(schedule, self._coverage)
-        await self._publish(schedule, conditions, now, observed_generation=schedule.generation)
-        if plan.steps:
-            return Requeue(after=self._wait(schedule.key, plan))
-        raise TerminalError(conditions[0].message)
+    async def _refuse(self, ctx: ScheduleContext) -> Stalled:
+        """Return why a schedule has no scope.
 
-    async def _finalize(self, schedule: Schedule, now: datetime) -> Requeue | None:
-        if FINALIZER not in schedule.finalizers:
-            return None
-        limiter, plan = self._limiters[schedule.key], await self._release(schedule.key, now)
-        problems = report.failures(plan, limiter.attempts)
-        if not (plan.steps or limiter.attempts.slow):
-            problems = await leftovers(self._manager.client, self._caches, schedule, now)
-            if not problems:
-                await remove_finalizer(self._caches.informer_of(schedule), schedule, FINALIZER)
-                self._events.cleaned_up(schedule, woken=limiter.scaled[Action.WAKE])
-                log.info("cleaned up", woken=limiter.scaled[Action.WAKE])
-                return None
-        if problems:
-            conditions = report.not_ready(RECONCILING, "CleanupPartialFailure", listing(problems))
-            await self._publish(schedule, conditions, now)
-        elif plan.barriers:
-            message = f"Its workloads are woken next. {listing([h.what for h in plan.barriers])}."
-            await self._publish(schedule, report.not_ready(RECONCILING, "Waking", message), now)
-        return Requeue(after=min(self._wait(schedule.key, plan), CLEANUP_RETRY_SECONDS))
-
-    async def _release_orphans(self, key: Key, now: datetime) -> Requeue | None:
-        """Marks outlive their schedule when somebody removes its finalizer by hand."""
-        if decide(key, self._coverage, None, now).steps:
-            if not await is_gone(self._manager.client, key) or self._caches.inventory.schedule(key):
-                return Requeue(after=CLEANUP_RETRY_SECONDS)
-            if (plan := await self._release(key, now)).steps:
-                return Requeue(after=self._wait(key, plan))
-        self.forget(key)
-        return None
+        One that has lost its namespace first releases its targets. An invalid one keeps them.
+        """
+        key = ctx.obj.key
+        self._metrics.forget_gauges(key)
+        plan = await self._release(key, ctx.now) if ctx.obj.rules else Plan()
+        outcome = refusal(ctx.obj, self._coverage)
+        if not plan.steps:
+            return Terminal(outcome.reason, outcome.message)
+        ctx.requeue_after(self._wait(key, plan))
+        return outcome
 
     async def _release(self, key: Key, now: datetime) -> Plan:
         """Wake or hand over all that a schedule with no scope holds: no batches, no warm-up."""
@@ -229,13 +216,13 @@ class ScheduleReconciler:
         def must_stop() -> bool:
             longest = LONGEST_RECONCILE_IF_OVERRIDDEN if overrides.changed() else LONGEST_RECONCILE
             is_late = loop.time() - started >= min(seconds, longest)
-            return is_late or self._manager.stopping.is_set() or is_outdated()
+            return is_late or self.manager.stopping.is_set() or is_outdated()
 
         limiter.open_batch_if_due(started)
         plan = decide(key, self._coverage, night, now)
         while not must_stop():
             # The Pods first, as what was known of them may be too old to stop a database by.
-            if not await self._pod_lister.take(key, plan):
+            if not await self._pod_lister.refresh(key, plan):
                 steps = limiter.startable(plan.steps, started, plan.barriers)
                 # `now` may be earlier than the start of an override that has just arrived.
                 if changed := overrides.changed():
@@ -256,10 +243,6 @@ class ScheduleReconciler:
         for_steps = self._limiters[key].wait(plan.steps, now, plan.barriers)
         return min(for_steps, self._pod_lister.wait(key, plan), RESYNC_SECONDS)
 
-    async def _publish(
-        self, schedule: Schedule, conditions: list[ConditionUpdate], now: datetime, **fields: Any
-    ) -> None:
-        old = schedule.status
-        new = old.with_conditions(conditions, generation=schedule.generation, now=now, **fields)
-        await write_status(self._caches.informer_of(schedule), schedule, old=old, new=new)
-        self._events.findings_changed(schedule, conditions)
+    def _note_success(self, key: Key, step: Step) -> None:
+        self._metrics.count(key, step, succeeded=True)
+        self._events.step_taken(key, step)

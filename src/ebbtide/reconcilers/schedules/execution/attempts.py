@@ -6,9 +6,9 @@ Kept in memory, on the event loop's clock. After a restart everything is simply 
 from collections.abc import Container
 from typing import NamedTuple
 
-from ebbtide.reconcilers.schedules.planning.steps import Step, StepId
-from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step, StepId
 from ebbtide.watchers.backoff import Backoff
+from ebbtide.watchers.resources import Resource
 
 # Counted from the start of the attempt, so that a wake-up is retried within 30 s even if it hangs.
 BACKOFF = Backoff(0.5, 15)
@@ -51,10 +51,14 @@ class WriteAttempts:
         self.failures: dict[StepId, WriteFailure] = {}
         self._conflicts: dict[StepId, int] = {}
         self._repeats: dict[StepId, _Repeats] = {}
+        #: An object of these kinds may serve a namespace from anywhere.
+        self._shared_kinds: set[Resource] = set()
 
     def succeeded(self, step: Step, now: float) -> None:
         self._conflicts.pop(step.id, None)
         self.failures.pop(step.id, None)
+        if step.target.serves_other_namespaces:
+            self._shared_kinds.add(step.target.resource)
         before = self._repeats.get(step.id)
         times = before.times + 1 if before and now - before.last < REPEAT_WINDOW else 1
         self._repeats[step.id] = _Repeats(times, now)
@@ -89,6 +93,16 @@ class WriteAttempts:
         failure = self.failures.get(step.id)
         return failure.times if failure else 0
 
+    def namespaces_failing_to_sleep(self) -> set[str] | None:
+        """Return the namespaces in which a sleep has failed, or None if no write has."""
+        if not self.failures:
+            return None
+        return {
+            id_.key.namespace
+            for id_, failure in self.failures.items()
+            if id_.action is Action.SLEEP and not failure.was_undone
+        }
+
     def has_too_many_slow_writes(self, step: Step) -> bool:
         if len(self.slow) < MOST_SLOW_WRITES:
             return False
@@ -119,7 +133,7 @@ class WriteAttempts:
         for known in self.failures, self._conflicts, self._repeats:
             for id_ in [i for i in known if namespaces is None or i.key.namespace in namespaces]:
                 del known[id_]
-        if namespaces is not None:  # A GitOps object may serve them from anywhere.
+        if namespaces is not None:
             self._repeats = {
-                i: r for i, r in self._repeats.items() if i.resource not in GITOPS_KINDS
+                i: r for i, r in self._repeats.items() if i.resource not in self._shared_kinds
             }

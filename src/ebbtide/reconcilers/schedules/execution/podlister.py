@@ -32,7 +32,7 @@ class PodLister:
         self._of_interest_since: dict[Key, dict[str, float]] = {}
         self._taken: dict[str, float] = {}
 
-    async def take(self, key: Key, plan: Plan) -> bool:
+    async def refresh(self, key: Key, plan: Plan) -> bool:
         """Returns whether anything new was learnt."""
         now = asyncio.get_running_loop().time()
         before = self._of_interest_since.get(key, {})

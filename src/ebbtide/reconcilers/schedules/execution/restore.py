@@ -5,32 +5,16 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 
 from ebbtide.reconcilers.framework.runtime.events import EVENTS
-from ebbtide.reconcilers.power.kinds import SleepingKind
-from ebbtide.reconcilers.schedules.decisions.workloads import restore
-from ebbtide.reconcilers.schedules.execution.giveback import Transform, give_back
+from ebbtide.reconcilers.schedules.execution.giveback import give_back
 from ebbtide.reconcilers.schedules.execution.writer import CONCURRENCY
-from ebbtide.reconcilers.schedules.patches import patch_for
-from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.planning.stages import Phase
+from ebbtide.reconcilers.schedules.planning.target import SleepTarget, TargetKind, Transform
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import first_write
-from ebbtide.reconcilers.schedules.records.marks import SleepTarget
-from ebbtide.reconcilers.schedules.targets.autoscalers import (
-    AUTOSCALERS,
-    SCALED_OBJECTS,
-    Autoscaler,
-    ScaledObject,
-)
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
-from ebbtide.reconcilers.schedules.targets.gitops import GITOPS_KINDS, GitOpsObject, Tracking
-from ebbtide.reconcilers.schedules.targets.workloads import (
-    LIGHTSOUT_KINDS,
-    WORKLOAD_KINDS,
-    Workload,
-)
+from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.discovery import means_not_installed
 from ebbtide.watchers.errors import (
@@ -45,86 +29,74 @@ from ebbtide.watchers.resources import Json, Resource
 TRIES = 5
 POLL_SECONDS = 1.0
 
-# In the order of waking, after the cloud resources and the custom ones.
-_KINDS: dict[Resource, Transform] = {
-    **dict.fromkeys(WORKLOAD_KINDS, Workload.from_json),
-    AUTOSCALERS: Autoscaler.from_json,
-    SCALED_OBJECTS: ScaledObject.from_json,
-    **dict.fromkeys(GITOPS_KINDS, GitOpsObject.from_json),
-}
-
-#: It is an error, and not just a warning, if one of these may not be listed.
-_ALWAYS_SEARCHED = (*LIGHTSOUT_KINDS, AUTOSCALERS, *GITOPS_KINDS)
-
 
 @dataclass
 class Restoration:
     client: Client
     #: Empty for the whole cluster.
     namespace: str
-    sleeping_kinds: Sequence[SleepingKind] = ()
     marked: list[SleepTarget] = field(default_factory=list)
     restored: list[SleepTarget] = field(default_factory=list)
     #: Asked to wake, now or earlier, and not there yet.
-    waking: list[CloudTarget] = field(default_factory=list)
+    waking: list[SleepTarget] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     #: Kinds that only some clusters have, and that we may not list.
     unseen: list[Resource] = field(default_factory=list)
     _transforms: dict[Resource, Transform] = field(default_factory=dict)
+    _kinds: list[TargetKind] = field(default_factory=target_kinds)
 
     async def find(self) -> None:
-        tracked: set[Tracking] = set()
-        cloud: dict[Resource, Transform] = {
-            kind.resource: partial(CloudTarget.from_json, kind) for kind in self.sleeping_kinds
-        }
-        for resource, transform in cloud.items():
-            self.marked += [
-                obj async for obj in self._list(resource, transform) if _needs_waking(obj)
-            ]
-        await self._find_custom(but={str(resource) for resource in (*cloud, *_KINDS)})
-        for resource, transform in _KINDS.items():
-            async for obj in self._list(resource, transform):
-                if isinstance(obj, Workload):
-                    tracked.update(obj.tracking)
-                if _needs_waking(obj) and self._concerns(obj, tracked):
-                    self.marked.append(obj)
+        """Fill `marked` with the targets that need restoring, in the order in which they wake."""
+        residents: list[SleepTarget] = []
+        for kind in self._kinds:
+            async for target in self._list(kind):
+                if target.needs_restoring or target.needs_second_write:
+                    self.marked.append(target)
+                if target.key.namespace == self.namespace:
+                    residents.append(target)
+        if self.namespace:
+            self.marked = [t for t in self.marked if t.is_restored_with(self.namespace, residents)]
+        await self._find_custom(but={str(kind.resource) for kind in self._kinds})
+        self.marked.sort(key=lambda target: target.wake_phase)
 
     async def wake(
         self, now: datetime, on_progress: Callable[[], None], *, timeout_seconds: float = 0
     ) -> None:
-        """`timeout_seconds` is for how many seconds the rest waits for the cloud resources."""
-        cloud = [obj for obj in self.marked if isinstance(obj, CloudTarget)]
+        """Wake what was found. The rest waits for the cloud resources for `timeout_seconds`."""
+        cloud = [each for each in self.marked if each.wake_phase is Phase.START_CLOUD]
         await self._wake_all(cloud, now, on_progress)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout_seconds
-        while await self._look_at_the_cloud():
+        while await self._is_cloud_waking():
             if loop.time() >= deadline:
                 break
             await asyncio.sleep(POLL_SECONDS)
-        others = [obj for obj in self.marked if not isinstance(obj, CloudTarget)]
-        for resource in dict.fromkeys(obj.resource for obj in others):
+        others = [each for each in self.marked if each.wake_phase is not Phase.START_CLOUD]
+        for resource in dict.fromkeys(each.resource for each in others):
             await self._wake_all([o for o in others if o.resource == resource], now, on_progress)
 
-    async def _look_at_the_cloud(self) -> bool:
+    async def _is_cloud_waking(self) -> bool:
+        """Read the cloud objects again into `waking`, and return whether there are any."""
         self.waking = []
-        for kind in self.sleeping_kinds:
-            with suppress(ApiError):  # `find` has reported it.
-                async for raw in self.client.items(kind.resource, namespace=self.namespace):
-                    if (obj := CloudTarget.from_json(kind, kind.resource, raw)).is_waking:
-                        self.waking.append(obj)
+        for kind in self._kinds:
+            if kind.target_type.wake_phase is Phase.START_CLOUD:
+                with suppress(ApiError):  # `find` has reported it.
+                    async for raw in self.client.items(kind.resource, namespace=self.namespace):
+                        if (target := kind.transform(kind.resource, raw)).unfinished_wake:
+                            self.waking.append(target)
         return bool(self.waking)
 
-    async def _list(self, resource: Resource, transform: Transform) -> AsyncIterator[SleepTarget]:
-        namespace = "" if resource in GITOPS_KINDS else self.namespace
-        for served in resource.versions():
+    async def _list(self, kind: TargetKind) -> AsyncIterator[SleepTarget]:
+        namespace = "" if kind.target_type.serves_other_namespaces else self.namespace
+        for served in kind.resource.versions():
             try:
-                self._transforms[served] = transform
+                self._transforms[served] = kind.transform
                 async for raw in self.client.items(served, namespace=namespace):
-                    yield transform(served, raw)
+                    yield kind.transform(served, raw)
             except ApiError as error:
                 if await means_not_installed(self.client, error, served):
                     continue
-                if isinstance(error, Forbidden) and served not in _ALWAYS_SEARCHED:
+                if isinstance(error, Forbidden) and not kind.is_always_searched:
                     self.unseen.append(served)
                 else:
                     self.problems.append(f"Cannot list {served}: {error}")
@@ -139,11 +111,7 @@ class Restoration:
             self._transforms[resource] = CustomObject.from_json
             try:
                 async for raw in self.client.items(resource, namespace=self.namespace):
-                    annotations = raw["metadata"].get("annotations", {})
-                    if annotations.get(marks.FIELDS_VERSION, resource.version) != resource.version:
-                        continue
-                    obj = CustomObject.from_json(resource, raw)
-                    if obj.record != {} or obj.state or obj.field_owners.recorded is not None:
+                    if obj := CustomObject.read_if_slept(resource, raw):
                         found.setdefault(obj.uid, obj)
             except ApiError as error:
                 if not isinstance(error, Forbidden):
@@ -176,11 +144,6 @@ class Restoration:
             self.unseen.append(Resource(version.rpartition("/")[0], "", "*", ""))
             return []
 
-    def _concerns(self, obj: SleepTarget, tracked: set[Tracking]) -> bool:
-        if not self.namespace or obj.home == self.namespace:
-            return True
-        return isinstance(obj, GitOpsObject) and not tracked.isdisjoint(obj.tracked_as)
-
     async def _wake_all(
         self, objects: Sequence[SleepTarget], now: datetime, on_progress: Callable[[], None]
     ) -> None:
@@ -199,18 +162,14 @@ class Restoration:
                 tasks.create_task(wake_one(obj))
 
     async def _restore(self, obj: SleepTarget, now: datetime) -> None:
-        client, resource, key, transform = (
-            self.client,
-            obj.resource,
-            obj.key,
-            self._transforms[obj.resource],
-        )
+        client, resource, key = self.client, obj.resource, obj.key
+        transform = self._transforms[resource]
         raw: Json | None = None
         with suppress(NotFound):
             for tries_left in reversed(range(TRIES)):
-                if not _is_held(obj):
+                if not obj.needs_restoring:
                     break
-                patch = patch_for(_step(obj), now)
+                patch = obj.restore_step().patch(now)
                 patch, manager = first_write(obj.field_owners, patch, is_waking=True)
                 try:
                     version = obj.resource_version
@@ -222,19 +181,3 @@ class Restoration:
                 obj = transform(resource, raw := await client.get(resource, key))
             await give_back(client, resource, transform, raw or await client.get(resource, key))
             self.restored.append(obj)
-
-
-def _is_held(obj: SleepTarget) -> bool:
-    if isinstance(obj, CustomObject) and obj.state:
-        return True
-    return obj.is_marked or (isinstance(obj, CloudTarget) and obj.is_asleep_by_schedule)
-
-
-def _needs_waking(obj: SleepTarget) -> bool:
-    return _is_held(obj) or obj.needs_second_write
-
-
-def _step(obj: SleepTarget) -> Step:
-    if isinstance(obj, CloudTarget) and not obj.is_asleep_by_schedule:
-        return Step(Action.UNMARK, obj)
-    return restore(obj) if isinstance(obj, Workload) else Step(Action.WAKE, obj)

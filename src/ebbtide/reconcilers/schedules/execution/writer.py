@@ -5,20 +5,18 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Set
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
+from typing import Any
 
 import structlog
 
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.execution.giveback import give_back
 from ebbtide.reconcilers.schedules.execution.ratelimiter import RateLimiter
-from ebbtide.reconcilers.schedules.patches import patch_for
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
 from ebbtide.reconcilers.schedules.records.fieldowners import first_write
-from ebbtide.reconcilers.schedules.reporting.events import ScheduleEvents
-from ebbtide.reconcilers.schedules.reporting.metrics import ScheduleMetrics
 from ebbtide.watchers.errors import ApiError, Conflict, NotFound
-from ebbtide.watchers.resources import Key
+from ebbtide.watchers.informer import Informer
+from ebbtide.watchers.resources import Key, Object
 
 CONCURRENCY = 16
 #: A write that takes longer gives up its slot and goes on alone. Otherwise one namespace with a
@@ -47,15 +45,17 @@ class Writer:
     def __init__(
         self,
         manager: ManagerContext,
-        caches: ScheduleCaches,
-        metrics: ScheduleMetrics,
-        events: ScheduleEvents,
         tasks: asyncio.TaskGroup,
+        *,
+        informer_of: Callable[[Object], Informer[Any]],
+        on_success: Callable[[Key, Step], None],
+        on_failure: Callable[[Key, Step], None],
     ) -> None:
+        """`on_success` and `on_failure` are called with the schedule's key after each write."""
         self._manager = manager
-        self._caches = caches
-        self._metrics = metrics
-        self._events = events
+        self._informer_of = informer_of
+        self._on_success = on_success
+        self._on_failure = on_failure
         self._tasks = tasks
         self._slots = WriteSlots(CONCURRENCY)
         # A logger that is not bound builds a new one for each line, even for one that it drops.
@@ -111,7 +111,7 @@ class Writer:
             self._logger.warning("write failed", step=str(step), error=str(error))
             not_before = loop.time() + (error.retry_after or 0)
             attempts.failed(step, str(error), tried_at=started, not_before=not_before)
-            self._metrics.count(key, step, succeeded=False)
+            self._on_failure(key, step)
         except Exception as error:
             # This runs in a task of its own, where an error would end the process.
             self._logger.exception("write failed", step=str(step))
@@ -119,21 +119,20 @@ class Writer:
                 f"the operator met an unexpected {type(error).__name__}, which its log describes"
             )
             attempts.failed(step, cause, tried_at=started, not_before=started)
-            self._metrics.count(key, step, succeeded=False)
+            self._on_failure(key, step)
         else:
             self._logger.debug("written", step=str(step))
             limiter.succeeded(step, loop.time())
-            self._metrics.count(key, step, succeeded=True)
-            self._events.step_taken(key, step)
+            self._on_success(key, step)
         finally:
             attempts.slow.discard(step.id)
 
     async def _send(self, key: Key, step: Step, now: datetime) -> None:
-        target, informer = step.target, self._caches.informer_of(step.target)
+        target, informer = step.target, self._informer_of(step.target)
         if step.action is Action.DELETE:
             await informer.delete(target)
             return
-        patch = patch_for(step, now, str(key))
+        patch = step.patch(now, str(key))
         if step.action is Action.SKIP_MISSED_JOBS:
             await informer.patch(target, patch, subresource="status")
             return

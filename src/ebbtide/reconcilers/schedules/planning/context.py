@@ -8,8 +8,7 @@ from ebbtide.reconcilers.schedules.planning.coverage import Coverage
 from ebbtide.reconcilers.schedules.planning.night import Night
 from ebbtide.reconcilers.schedules.planning.ownership import ClaimResolver
 from ebbtide.reconcilers.schedules.planning.plan import Plan
-from ebbtide.reconcilers.schedules.records.marks import SleepTarget
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.planning.target import SleepTarget
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.resources import Key
@@ -27,14 +26,13 @@ class PlanContext:
         self.scope = coverage.scope(key)
         self.claims = ClaimResolver(key, coverage, now)
         self.plan = Plan()
-        self.managed_in: dict[str, list[Workload]] = {}
         schedule = coverage.inventory.schedule(key)
         self.rules = schedule.rules if schedule else None
         self.options = self.rules.options if self.rules else _DEFAULTS
         self._night = night
 
     def covers(self, obj: SleepTarget) -> bool:
-        return self.scope is not None and self.scope.covers(obj)
+        return self.scope is not None and obj.is_covered_by(self.scope)
 
     def period_in(self, namespace: str) -> Period | None:
         """None outside the scope."""
@@ -43,9 +41,8 @@ class PlanContext:
         if not self.scope.overrides.windows_in(namespace):
             return self._period
         if namespace not in self.plan.periods:
-            period = self.plan.periods[namespace] = self.scope.timetable_in(namespace).period(
-                self.now
-            )
+            period = self.scope.timetable_in(namespace).period(self.now)
+            self.plan.periods[namespace] = period
             self.plan.deadlines.append(period.next_firing)
         return self.plan.periods[namespace]
 

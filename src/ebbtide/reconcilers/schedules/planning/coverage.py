@@ -5,17 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
-from ebbtide.reconcilers.schedules.api import calendars
-from ebbtide.reconcilers.schedules.api.rules import Schedule, ScheduleRules
+from ebbtide.reconcilers.schedules.api.calendars import Holiday, holiday_windows
+from ebbtide.reconcilers.schedules.api.rules import CustomResourceRule, Schedule, ScheduleRules
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.overrides import OverrideIndex
-from ebbtide.reconcilers.schedules.records.marks import Claim, SleepTarget
+from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.reconcilers.schedules.settings import AllowedKind
-from ebbtide.reconcilers.schedules.targets.autoscalers import WorkloadScaler
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.custom import CustomObject, CustomResourceRule
-from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Window
 from ebbtide.watchers.resources import Key
@@ -45,52 +40,8 @@ class Scope:
     reach: frozenset[str] | None
     inventory: Inventory = field(compare=False)
 
-    def covers(self, obj: SleepTarget) -> bool:
-        match obj:
-            case Workload():
-                return obj.key.namespace in self.namespaces and self.rules.selects(obj)
-            case WorkloadScaler():
-                target = self.inventory.target_of(obj)
-                return target is not None and self.covers(target)
-            case CloudTarget():
-                is_here = obj.key.namespace in self.namespaces
-                return is_here and obj.may_sleep and not self.rules.excludes(obj.labels)
-            case CustomObject():
-                return bool(self.entries_for(obj))
-        assert isinstance(obj, GitOpsObject)
-        return self.may_touch(obj) and bool(self.served_by(obj))
-
-    def entries_for(self, obj: CustomObject) -> list[CustomResourceRule]:
-        if obj.key.namespace not in self.namespaces or self.rules.excludes(obj.labels):
-            return []
-        return [entry for entry in self.entries if entry.selects(obj)]
-
     def reaches(self, namespace: str) -> bool:
         return self.reach is None or namespace in self.reach
-
-    def may_touch(self, source: GitOpsObject) -> bool:
-        # A tenant may finish the night that a cluster schedule began for its namespace alone.
-        is_inherited = source.is_marked and source.destination == self.claim.namespace
-        return is_inherited or self.reaches(source.key.namespace)
-
-    def served_by(self, source: GitOpsObject) -> frozenset[str]:
-        """Those of our namespaces that a GitOps object deploys into."""
-        integration = self.rules.integration(source.resource)
-        if integration is None or not source.is_local:
-            return frozenset()
-        is_in_tools_namespace = source.key.namespace == integration.namespace
-        if not (source.is_flux or is_in_tools_namespace):
-            return frozenset()
-        # A tenant writes the tracking labels, so they cannot outweigh the object's own word.
-        # Only Argo CD may deploy outside its destination, and there we do no more than label.
-        if source.destination and (source.is_flux or self.claim.namespace):
-            return self.namespaces & {source.destination}
-        served = {w.key.namespace for w in self.inventory.deployed_by(source) if self.covers(w)}
-        if source.deployed_into is not None:
-            served &= source.deployed_into
-        if source.destination or not is_in_tools_namespace:
-            served.add(source.home)
-        return self.namespaces & served
 
     def timetable_in(self, namespace: str) -> Timetable:
         return self.timetable.under(self.overrides.windows_in(namespace))
@@ -115,7 +66,7 @@ class Coverage:
         self.operator_namespace = operator_namespace
         self.overrides = OverrideIndex(inventory.overrides, longest_override)
         #: By calendar, the holidays that a dry run has listed and could not write to the status.
-        self.unwritten_holidays: dict[str, list[calendars.Holiday]] = {}
+        self.unwritten_holidays: dict[str, list[Holiday]] = {}
         self._gitops_namespaces = gitops_namespaces
         self._allowed_kinds = allowed_kinds
         self._scopes: dict[Key, Scope | None] = {}
@@ -206,7 +157,7 @@ class Coverage:
         for name in rules.options.calendars:
             if calendar := self.inventory.calendars.get(Key("", name)):
                 holidays = self.unwritten_holidays.get(name, calendar.status.holidays)
-                yield from calendars.windows(holidays, rules.zone)
+                yield from holiday_windows(holidays, rules.zone)
 
     def _calendar_problems(self, rules: ScheduleRules) -> Iterator[str]:
         for name in rules.options.calendars:

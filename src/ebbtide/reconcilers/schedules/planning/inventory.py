@@ -1,28 +1,23 @@
 """Everything that decisions may look at."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar
 from ebbtide.reconcilers.schedules.api.overrides import Override
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.planning.budgets import DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.pods import PodSummary
-from ebbtide.reconcilers.schedules.records.marks import SleepTarget
-from ebbtide.reconcilers.schedules.targets.autoscalers import (
-    Autoscaler,
-    ScaledObject,
-    WorkloadScaler,
-)
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.custom import CustomObject
-from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.planning.stages import Phase
+from ebbtide.reconcilers.schedules.planning.target import SleepTarget, TargetKind
 from ebbtide.watchers.namespaces import Namespace
 from ebbtide.watchers.resources import Key, Resource
 from ebbtide.watchers.store import Store
+
+TargetT = TypeVar("TargetT", bound=SleepTarget)
 
 
 class UnreadableKind(NamedTuple):
@@ -52,12 +47,8 @@ class Inventory:
     cluster_schedules: Store[Schedule]
     namespace_schedules: Store[Schedule]
     namespaces: Store[Namespace]
-    workloads: Mapping[str, Store[Workload]]
-    autoscalers: Store[Autoscaler]
-    scaled_objects: Store[ScaledObject]
-    gitops: Mapping[str, Store[GitOpsObject]]
-    custom: Sequence[Store[CustomObject]]
-    cloud: Sequence[Store[CloudTarget]]
+    #: The kinds are in the order in which their sorts decide.
+    targets: Mapping[TargetKind, Store[Any]]
     calendars: Store[Calendar]
     overrides: Store[Override]
     #: Of the namespaces that have been looked at tonight.
@@ -69,51 +60,41 @@ class Inventory:
     def schedule(self, key: Key) -> Schedule | None:
         return (self.namespace_schedules if key.namespace else self.cluster_schedules).get(key)
 
-    def workloads_in(self, namespace: str) -> list[Workload]:
-        return [
-            workload
-            for store in self.workloads.values()
-            for workload in store.in_namespace(namespace)
-            if not workload.is_deleting
-        ]
+    @cached_property
+    def target_types(self) -> list[type[SleepTarget]]:
+        return list(dict.fromkeys(kind.target_type for kind in self.targets))
 
-    def custom_in(self, namespace: str) -> list[CustomObject]:
-        return [
-            o for store in self.custom for o in store.in_namespace(namespace) if not o.is_deleting
-        ]
+    def stores(self, target_type: type[TargetT]) -> list[Store[TargetT]]:
+        """Return the stores whose objects are of a type, or of one of its subclasses."""
+        return self._by_type.get(target_type, [])
 
-    def cloud_in(self, namespace: str) -> list[CloudTarget]:
-        return [
-            o for store in self.cloud for o in store.in_namespace(namespace) if not o.is_deleting
-        ]
-
-    def target_of(self, scaler: WorkloadScaler) -> Workload | None:
-        store = self.workloads.get(scaler.target_kind)
-        key = Key(scaler.key.namespace, scaler.target_name)
+    def find(self, target_type: type[TargetT], kind: str, key: Key) -> TargetT | None:
+        """Return the target of a sort that has this kind and key."""
+        store: Store[TargetT] | None = self._by_kind.get((target_type, kind))
         return None if store is None else store.get(key)
 
-    def deployed_by(self, source: GitOpsObject) -> list[Workload]:
-        stores = self.workloads.values()
-        return [w for name in source.tracked_as for store in stores for w in store.indexed(name)]
+    def targets_in(self, target_type: type[TargetT], namespace: str) -> list[TargetT]:
+        """Return a namespace's targets of one sort, without those that are being deleted."""
+        stores = self.stores(target_type)
+        return [t for store in stores for t in store.in_namespace(namespace) if not t.is_deleting]
 
-    def namespaces_of(self, obj: SleepTarget) -> set[str]:
-        """Where an object has its effect: for a GitOps object, wherever it may deploy."""
-        deployed = self.deployed_by(obj) if isinstance(obj, GitOpsObject) else []
-        return {obj.home, *(workload.key.namespace for workload in deployed)} - {""}
-
-    def gitops_indexed(self, values: Iterable[Hashable]) -> list[GitOpsObject]:
-        stores = self.gitops.values()
-        found = {o.uid: o for value in values for store in stores for o in store.indexed(value)}
-        return list(found.values())
+    def sleeping_in_phase(self, phase: Phase, namespace: str) -> list[SleepTarget]:
+        """Return a namespace's targets of every sort that goes to sleep in one phase."""
+        sorts = (each for each in self.target_types if each.sleep_phase is phase)
+        return [target for each in sorts for target in self.targets_in(each, namespace)]
 
     def claimed_by(self, key: Key) -> list[SleepTarget]:
-        """What carries this key in its marks. A bare name is filed under the cluster kind."""
-        stores: list[Store[Any]] = [
-            *self.workloads.values(),
-            self.autoscalers,
-            self.scaled_objects,
-            *self.gitops.values(),
-            *self.custom,
-            *self.cloud,
-        ]
-        return [obj for store in stores for obj in store.indexed(key)]
+        """Return the targets whose marks name a schedule. A bare name counts as a cluster one's."""
+        return [target for store in self.targets.values() for target in store.indexed(key)]
+
+    @cached_property
+    def _by_type(self) -> dict[type, list[Store[Any]]]:
+        found: dict[type, list[Store[Any]]] = {}
+        for kind, store in self.targets.items():
+            for base in kind.target_type.__mro__:
+                found.setdefault(base, []).append(store)
+        return found
+
+    @cached_property
+    def _by_kind(self) -> dict[tuple[type, str], Store[Any]]:
+        return {(k.target_type, k.resource.kind): store for k, store in self.targets.items()}

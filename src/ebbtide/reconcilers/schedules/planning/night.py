@@ -3,7 +3,7 @@
 Nothing here depends on a status field that lightsout's own CRD drops.
 """
 
-from collections.abc import Mapping
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -12,9 +12,6 @@ from ebbtide.reconcilers.framework.api.conditions import RECONCILING, find_condi
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import OVERRIDDEN, WRITE_FAILED
-from ebbtide.reconcilers.schedules.execution.attempts import WriteFailure
-from ebbtide.reconcilers.schedules.planning.steps import Action, StepId
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 
@@ -48,13 +45,13 @@ class Night:
     already_slept: frozenset[str]
 
     @classmethod
-    def of(
-        cls, schedule: Schedule, began: datetime, failures: Mapping[StepId, WriteFailure]
-    ) -> Self:
+    def of(cls, schedule: Schedule, began: datetime, failing: Set[str] | None) -> Self:
         status = schedule.status
         reconciling = find_condition(status.conditions, RECONCILING)
         # After a restart the status tells us that writes failed, but not which.
-        has_unknown_failures = reconciling and reconciling.reason == WRITE_FAILED and not failures
+        has_unknown_failures = (
+            reconciling and reconciling.reason == WRITE_FAILED and failing is None
+        )
         has_slept = (
             find_condition(status.conditions, ASLEEP)  # Or the timetable was not being followed.
             and (status.state, status.last_downscale_time) == ("Down", began)
@@ -63,21 +60,7 @@ class Night:
             and (status.outlook or not find_condition(status.conditions, OVERRIDDEN))
         )
         namespaces = [schedule.key.namespace] if schedule.key.namespace else status.namespaces
-        failing = {
-            step.key.namespace
-            for step, failure in failures.items()
-            if step.action is Action.SLEEP and not failure.was_undone
-        }
         # An override that is deleted leaves no other trace.
         exceptions = status.outlook.exceptions if status.outlook else []
         kept_up = {each.name for each in exceptions if each.state == "Up"}
-        return cls(began, frozenset(namespaces if has_slept else ()) - failing - kept_up)
-
-    def is_latecomer(self, workload: Workload) -> bool:
-        """Whether a running workload was created or scaled up tonight, and so gets its grace."""
-        if workload.saved is not None or workload.created > self.began:
-            return True
-        # It has run since before dusk, so if the sweep missed it, that was a lagging watch.
-        if workload.is_pristine and workload.created < self.began:
-            return False
-        return workload.key.namespace in self.already_slept
+        return cls(began, frozenset(namespaces if has_slept else ()) - kept_up - (failing or set()))

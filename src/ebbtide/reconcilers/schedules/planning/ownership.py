@@ -4,7 +4,8 @@ from datetime import datetime
 
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
-from ebbtide.reconcilers.schedules.records.marks import Claim, SleepTarget
+from ebbtide.reconcilers.schedules.planning.target import SleepTarget
+from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.watchers.resources import Key
 
 
@@ -40,7 +41,7 @@ class ClaimResolver:
             return True
         if self._key.namespace:
             theirs = self._coverage.scope(owner)
-            return theirs is None or not theirs.covers(obj)
+            return theirs is None or not obj.is_covered_by(theirs)
         return bool(obj.claim.uid) and self._inventory.schedule(owner) is None
 
     def successor(self, obj: SleepTarget, *, must_be_down: bool = False) -> Claim | None:
@@ -48,9 +49,11 @@ class ClaimResolver:
 
         A namespace's own schedule inherits by day too, and wakes things at its own pace.
         """
-        for namespace in sorted(self._inventory.namespaces_of(obj)):
+        for namespace in sorted(obj.affected_namespaces(self._inventory)):
             for scope in self._coverage.scopes_in(namespace):
-                if scope.claim.key == self._key or not (scope.is_acting and scope.covers(obj)):
+                if scope.claim.key == self._key or not (
+                    scope.is_acting and obj.is_covered_by(scope)
+                ):
                     continue
                 if self._sleeps(scope, namespace) or (scope.claim.namespace and not must_be_down):
                     return scope.claim

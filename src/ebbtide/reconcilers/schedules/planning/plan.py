@@ -3,15 +3,14 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from ebbtide.reconcilers.schedules.planning.stages import Barrier
 from ebbtide.reconcilers.schedules.planning.steps import Step
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.watchers.resources import Object
+
+SummaryT = TypeVar("SummaryT")
 
 
 class Topic(Enum):
@@ -39,6 +38,14 @@ class Notice(NamedTuple):
     regarding: Object | None = None
 
 
+class StoppedResource(NamedTuple):
+    """This is a cloud object that a schedule has stopped, as its savings are counted."""
+
+    namespace: str
+    unit: str
+    size: int
+
+
 @dataclass
 class Plan:
     #: Namespaces in alphabetical order, and in each Deployments, StatefulSets, CronJobs.
@@ -58,18 +65,17 @@ class Plan:
     #: Where this plan rests on the Pods: for how many seconds a list of them will do.
     pod_ages: dict[str, float] = field(default_factory=dict)
 
-    #: The workloads that the schedule covers. Each of the next four lists is a part of it.
-    managed: list[Workload] = field(default_factory=list)
-    asleep: list[Workload] = field(default_factory=list)
-    foreign: list[Workload] = field(default_factory=list)
-    flapping: list[Workload] = field(default_factory=list)
-    in_grace: list[tuple[Workload, datetime]] = field(default_factory=list)
     #: The order and the start of each wait for a workload.
     waves: list[tuple[int, datetime]] = field(default_factory=list)
-    stopped: list[CloudTarget] = field(default_factory=list)
-    warming_up: list[GitOpsObject] = field(default_factory=list)
-    #: Namespaces with Flux objects that serve the schedule, but that it may not touch.
-    out_of_reach: set[str] = field(default_factory=set)
+    stopped: list[StoppedResource] = field(default_factory=list)
+    warming_up: list[Object] = field(default_factory=list)
+    _summaries: dict[type, Any] = field(default_factory=dict)
+
+    def summary(self, type_: type[SummaryT]) -> SummaryT:
+        """Return the summary that one sort of target keeps in the plan, which starts out empty."""
+        if type_ not in self._summaries:
+            self._summaries[type_] = type_()
+        return cast(SummaryT, self._summaries[type_])
 
     def needs_pods(self, namespace: str, age: float) -> None:
         self.pod_ages[namespace] = min(age, self.pod_ages.get(namespace, age))

@@ -6,9 +6,7 @@ from datetime import datetime, timedelta
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.schedules.targets.workload_parts.switches import DAEMON_SETS
-from ebbtide.reconcilers.schedules.targets.workloads import STATEFUL_SETS, Workload
-from ebbtide.watchers.resources import Json
+from ebbtide.watchers.resources import Json, Object
 
 UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 #: Past its deletion timestamp and one more grace period, as lightsout counts.
@@ -20,6 +18,8 @@ STUCK_AFTER = timedelta(minutes=2)
 CLOSE_POLL, OPEN_POLL, IDLE_POLL = 2.0, 15.0, 60.0
 
 _REPLICA_SET = "ReplicaSet"
+#: These kinds own their Pods themselves, and not through a ReplicaSet.
+_DIRECT_OWNERS = ("StatefulSet", "DaemonSet")
 _KEPT = ("name", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences")
 
 
@@ -53,7 +53,7 @@ class PodSummary(NamedTuple):
             else:
                 running.append(name)
             for owner in pod.get("ownerReferences", ()):
-                if owner["kind"] in (STATEFUL_SETS.kind, DAEMON_SETS.kind):
+                if owner["kind"] in _DIRECT_OWNERS:
                     counts[owner["kind"], owner["name"]] += 1
                 elif owner["kind"] == _REPLICA_SET:  # Its name ends in the template's hash.
                     counts[_REPLICA_SET, owner["name"].rpartition("-")[0]] += 1
@@ -64,10 +64,11 @@ class PodSummary(NamedTuple):
     def stuck(self, now: datetime) -> list[str]:
         return [name for name, at in self.ending if at <= now]
 
-    def pods_of(self, workload: Workload) -> int:
-        is_direct = workload.resource in (STATEFUL_SETS, DAEMON_SETS)
-        kind = workload.resource.kind if is_direct else _REPLICA_SET
-        return self.counts.get((kind, workload.key.name), 0)
+    def pods_of(self, workload: Object) -> int:
+        """Return how many Pods a workload has, with those that are terminating."""
+        kind = workload.resource.kind
+        owner = kind if kind in _DIRECT_OWNERS else _REPLICA_SET
+        return self.counts.get((owner, workload.key.name), 0)
 
 
 def transform(raw: Json) -> Json:

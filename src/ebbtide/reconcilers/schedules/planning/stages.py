@@ -4,8 +4,11 @@ A stage is over when its writes are made and nothing holds it. The two direction
 for each other.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
+
+from ebbtide.reconcilers.framework.formats.wording import listing
 
 
 class Phase(IntEnum):
@@ -37,8 +40,13 @@ class Stage(NamedTuple):
         return self.phase >= Phase.READ_BEFORE_WAKING
 
     @classmethod
+    def of(cls, phase: Phase, order: int) -> "Stage":
+        """Return the stage for an order. Workloads go to sleep in the reverse of their order."""
+        return cls(phase, -order if phase is Phase.STOP_WORKLOADS else order)
+
+    @classmethod
     def of_workloads(cls, order: int, *, is_waking: bool) -> "Stage":
-        return cls(Phase.START_WORKLOADS, order) if is_waking else cls(Phase.STOP_WORKLOADS, -order)
+        return cls.of(Phase.START_WORKLOADS if is_waking else Phase.STOP_WORKLOADS, order)
 
 
 UNSTAGED = Stage(Phase.MARKS)
@@ -50,3 +58,8 @@ class Barrier(NamedTuple):
     namespace: str
     stage: Stage
     what: str
+
+
+def describe_stage(what: str, names: Sequence[str]) -> str:
+    """Return a stage's line in `ebbtide plan`, with the names of its first few objects."""
+    return f"{what}: {listing(names, limit=8, separator=', ')}" if names else what

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier, Phase, Stage
+from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fields import FieldSetting
-from ebbtide.reconcilers.schedules.records.marks import Claim, SleepTarget
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.custom import CustomObject
-from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
-from ebbtide.watchers.resources import Key, Resource
+from ebbtide.reconcilers.schedules.records.marks import Claim
+from ebbtide.watchers.resources import Json, Key, Resource
+
+if TYPE_CHECKING:
+    from ebbtide.reconcilers.schedules.planning.target import SleepTarget
 
 
 class Action(StrEnum):
@@ -36,17 +36,12 @@ class Action(StrEnum):
 
 
 @lru_cache(maxsize=1024)
-def _stage(type_: type, action: Action, rank: int) -> Stage:
-    is_waking = action in (Action.WAKE, Action.WARM_UP)
-    if not (is_waking or action in (Action.SLEEP, Action.PAUSE_SELF_HEAL, Action.DELETE)):
-        return UNSTAGED
-    if type_ is GitOpsObject:
-        return Stage(Phase.RESUME_GITOPS if is_waking else Phase.SUSPEND_GITOPS)
-    if type_ is CustomObject:
-        return Stage(Phase.START_CUSTOM if is_waking else Phase.STOP_CUSTOM, rank)
-    if type_ is CloudTarget:
-        return Stage(Phase.START_CLOUD if is_waking else Phase.STOP_CLOUD)
-    return Stage.of_workloads(rank, is_waking=is_waking)
+def _stage(target_type: type["SleepTarget"], action: Action, rank: int) -> Stage:
+    if action in (Action.WAKE, Action.WARM_UP):
+        return Stage.of(target_type.wake_phase, rank)
+    if action in (Action.SLEEP, Action.PAUSE_SELF_HEAL, Action.DELETE):
+        return Stage.of(target_type.sleep_phase, rank)
+    return UNSTAGED
 
 
 class StepId(NamedTuple):
@@ -60,7 +55,7 @@ class Step:
     """One write to one object."""
 
     action: Action
-    target: SleepTarget
+    target: "SleepTarget"
     #: Whose marks the object will carry.
     claim: Claim | None = None
     #: For a GitOps object, the namespaces whose order it is part of.
@@ -101,8 +96,8 @@ class Step:
     def stage(self) -> Stage:
         if self.wakes_with_owner:
             return Stage(Phase.START_CUSTOM)
-        type_: type = type(self.target)
-        return _stage(type_, self.action, self.rank)
+        target_type: type = type(self.target)
+        return _stage(target_type, self.action, self.rank)
 
     @property
     def is_waking(self) -> bool:
@@ -111,7 +106,21 @@ class Step:
     @property
     def is_scaling(self) -> bool:
         """It changes what runs, and not just marks."""
-        return isinstance(self.target, Workload) and self.action in (Action.SLEEP, Action.WAKE)
+        return self.target.counts_as_scaling and self.action in (Action.SLEEP, Action.WAKE)
+
+    @property
+    def managed_by_mark(self) -> Json:
+        """Return lightsout's mark of the claim. Without a claim it is null, which removes it."""
+        return {marks.MANAGED_BY: self.claim.name if self.claim else None}
+
+    @property
+    def owner_mark(self) -> Json:
+        """Return Ebbtide's mark of the claim. Without a claim it is null, which removes it."""
+        return {marks.OWNER: self.claim.annotation if self.claim else None}
+
+    def patch(self, now: datetime, by: str = "restore") -> Json:
+        """Return the step's merge patch. `by` names the schedule or the command that takes it."""
+        return self.target.patch(self, now, by)
 
 
 class BatchAllowance(NamedTuple):

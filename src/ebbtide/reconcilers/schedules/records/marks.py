@@ -5,13 +5,10 @@ can wake what the other put to sleep.
 """
 
 import re
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
-from ebbtide.watchers.resources import Key, Object
+from ebbtide.watchers.resources import Json, Key
 from ebbtide.watchers.selectors import DNS_LABEL, LABEL_NAME
 
 _LIGHTSOUT = "lightsout.techsupport.mk/"
@@ -99,26 +96,7 @@ def parse_claim(managed_by: str | None, owner: str | None, home: str = "") -> Cl
     return recorded
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SleepTarget(Object):
-    """An object that a schedule may change."""
-
-    claim: Claim | None
-    field_owners: FieldOwners
-
-    @property
-    def needs_second_write(self) -> bool:
-        return self.field_owners.needs_second_write(is_marked=self.is_marked)
-
-    @property
-    def is_marked(self) -> bool:
-        return self.claim is not None
-
-    @property
-    def home(self) -> str:
-        """The namespace whose own schedule a bare name could mean."""
-        return self.key.namespace
-
-    def index(self) -> Iterator[Hashable]:
-        if self.claim:
-            yield self.claim.key
+def patch(*, labels: Json | None = None, annotations: Json, spec: Json | None = None) -> Json:
+    """Return a merge patch that changes an object's marks, and its spec along with them."""
+    metadata = {"annotations": annotations} | ({"labels": labels} if labels else {})
+    return {"metadata": metadata} | ({"spec": spec} if spec else {})

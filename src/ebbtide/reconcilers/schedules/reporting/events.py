@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate, find_condition
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.runtime.events import Event, EventRecorder
-from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import DATA_LOSS, SLEEP_SKIPPED
 from ebbtide.reconcilers.schedules.planning.plan import Notice
-from ebbtide.reconcilers.schedules.planning.steps import Action, Step
-from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.planning.steps import Step
+from ebbtide.reconcilers.schedules.targets.workloads import DATA_LOSS_CURE
 from ebbtide.watchers.resources import Key, Object
 
 #: The condition reasons that deserve a Warning, and the action that each is filed under.
@@ -39,8 +37,6 @@ _WARNINGS = {
     "DisruptionBudget": "ScaleDown",
 }
 
-_POWER = {Action.SLEEP: ("SleepRequested", "sleep"), Action.WAKE: ("WakeRequested", "wake")}
-
 
 class ScheduleEvents:
     def __init__(self, recorder: EventRecorder) -> None:
@@ -50,13 +46,8 @@ class ScheduleEvents:
         if step.warning:
             reason, note = step.warning
             self._emit(key, step.target, Event(reason, "WarmUp", note, True))
-        if isinstance(step.target, CloudTarget) and step.action in _POWER:
-            reason, word = _POWER[step.action]
-            self._emit(
-                key, step.target, Event(reason, "Power", f"Asked to {word} by schedule {key}")
-            )
-        elif step.is_scaling and isinstance(step.target, Workload):
-            self._emit(key, step.target, _scaled(key, step, step.target))
+        if event := step.target.event(step, key):
+            self._emit(key, step.target, event)
 
     def transition_ended(self, schedule: Schedule, *, slept: int, woken: int) -> None:
         if slept:
@@ -70,7 +61,7 @@ class ScheduleEvents:
         note = f"Woke {counted(woken, 'workload')} before deletion"
         self._emit(schedule.key, schedule, Event("CleanupComplete", "Cleanup", note))
 
-    def findings_changed(self, schedule: Schedule, conditions: Iterable[ConditionUpdate]) -> None:
+    def conditions_changed(self, schedule: Schedule, conditions: Iterable[ConditionUpdate]) -> None:
         """Compared with the stored conditions, so that not even a restart repeats a Warning."""
         for type_, _, reason, message in conditions:
             old = find_condition(schedule.status.conditions, type_)
@@ -83,7 +74,7 @@ class ScheduleEvents:
         for notice in notices if old is None or old.message != message else ():
             if notice.regarding and not (old and notice.text in old.message):
                 self.warn(
-                    schedule, [notice.regarding], DATA_LOSS, f"{notice.text}. {dataloss.CURE}"
+                    schedule, [notice.regarding], DATA_LOSS, f"{notice.text}. {DATA_LOSS_CURE}"
                 )
 
     def warn(self, schedule: Schedule, objects: Iterable[Object], reason: str, note: str) -> None:
@@ -93,17 +84,3 @@ class ScheduleEvents:
     def _emit(self, key: Key, regarding: Object, event: Event) -> None:
         reporter = "lightsout-namespace-controller" if key.namespace else "lightsout-controller"
         self._recorder.emit(regarding, event, reporter=reporter)
-
-
-def _scaled(key: Key, step: Step, workload: Workload) -> Event:
-    by = f"by schedule {key}"
-    match step.action, workload.is_switched:
-        case Action.SLEEP, True:
-            return Event("Suspended", "Suspend", f"Suspended {by}")
-        case _, True:
-            return Event("Resumed", "Resume", f"Resumed {by}")
-        case Action.SLEEP, False:
-            return Event(
-                "ScaledDown", "ScaleDown", f"Scaled {workload.replicas} → {step.replicas} {by}"
-            )
-    return Event("ScaledUp", "ScaleUp", f"Scaled {workload.replicas} → {workload.saved} {by}")

@@ -8,7 +8,7 @@ from typing import Self
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.plan import Plan
 from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
-from ebbtide.reconcilers.schedules.targets.workloads import LIGHTSOUT_KINDS
+from ebbtide.reconcilers.schedules.targets.workloads import LIGHTSOUT_KINDS, WorkloadSummary
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 
 
@@ -43,14 +43,15 @@ class GaugeValues:
     @classmethod
     def of(cls, scope: Scope, period: Period, plan: Plan, progress: NamespaceProgress) -> Self:
         savings = {namespace: Savings() for namespace in scope.namespaces}
-        for workload in plan.asleep:
+        workloads = plan.summary(WorkloadSummary)
+        for workload in workloads.asleep:
             saved = savings[workload.key.namespace]
             saved.workloads += 1
             saved.millicores += workload.released.millicores
             saved.millibytes += workload.released.millibytes
         for resource in plan.stopped:
-            savings[resource.key.namespace].cloud[resource.unit] += resource.size
-        managed = Counter(workload.resource.kind for workload in plan.managed)
+            savings[resource.namespace].cloud[resource.unit] += resource.size
+        managed = Counter(workload.resource.kind for workload in workloads.managed)
         return cls(
             period=period,
             is_warming_up=bool(plan.warming_up),

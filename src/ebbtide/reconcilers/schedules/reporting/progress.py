@@ -10,8 +10,7 @@ from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.planning.stages import Phase
 from ebbtide.reconcilers.schedules.planning.steps import Action, StepId
-from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.targets.workloads import Workload, WorkloadSummary
 
 
 class NamespaceProgress:
@@ -25,13 +24,14 @@ class NamespaceProgress:
         failures: Mapping[StepId, WriteFailure] | None = None,
     ) -> None:
         self._plan = plan
+        self._workloads = plan.summary(WorkloadSummary)
         self._inventory = inventory
         self._causes = {
             step.target.uid: f" ({failure.cause})"
             for step in plan.steps
             if failures and (failure := failures.get(step.id))
         }
-        self._foreign = {workload.uid for workload in plan.foreign}
+        self._foreign = {workload.uid for workload in self._workloads.foreign}
         #: Due awake, and not Ready.
         self.unready = self._unready()
         #: Due asleep, and on its way.
@@ -51,9 +51,9 @@ class NamespaceProgress:
 
     def _waiting(self) -> dict[str, list[str]]:
         plan, found = self._plan, defaultdict[str, list[str]](list)
-        for workload in plan.flapping:
+        for workload in self._workloads.flapping:
             found[workload.key.namespace].append(f"Something keeps waking {workload}")
-        for workload, end in plan.in_grace:
+        for workload, end in self._workloads.in_grace:
             found[workload.key.namespace].append(f"{workload} runs until {format_time(end)}")
         for namespace, texts in (*self.unready.items(), *self.scaling_down.items()):
             found[namespace] += texts
@@ -74,7 +74,9 @@ class NamespaceProgress:
                 cause = self._causes.get(target.uid, "")
                 found[target.key.namespace].append(f"{target} is still asleep{cause}")
         workloads = [
-            w for w in plan.managed if (w.is_asleep or w.blocker) and w.key.namespace in plan.up
+            w
+            for w in self._workloads.managed
+            if (w.is_asleep or w.blocker) and w.key.namespace in plan.up
         ]
         for workload in sorted(
             workloads, key=lambda w: (w.uid not in self._causes, w.is_asleep, w.key)
@@ -96,9 +98,7 @@ class NamespaceProgress:
                 found[namespace].append(what)
         for step in plan.steps:
             if step.action in (Action.SLEEP, Action.START_GRACE, Action.DELETE):
-                is_gitops = isinstance(step.target, GitOpsObject)
-                namespace = min(step.serves) if is_gitops else step.target.key.namespace
-                found[namespace].append(f"{step.target} is not asleep yet")
+                found[min(step.namespaces)].append(f"{step.target} is not asleep yet")
         for topic, namespace, text, _ in plan.notices:
             if topic is Topic.STOPPING:
                 found[namespace].append(text)

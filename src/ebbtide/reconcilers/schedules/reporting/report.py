@@ -6,29 +6,27 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any
+from functools import cached_property
 
 from ebbtide.reconcilers.framework.api.conditions import (
-    READY,
     RECONCILING,
-    STALLED,
     ConditionUpdate,
 )
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.power.names import ASLEEP
-from ebbtide.reconcilers.schedules import dataloss
 from ebbtide.reconcilers.schedules.api.options import PAUSE_SELF_HEAL
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import (
     DATA_LOSS,
-    GITOPS_BLOCKED,
     MOST_EXCEPTIONS,
     OVERLAPPING,
     OVERRIDDEN,
     SLEEP_SKIPPED,
     WORKLOADS_READY,
     WRITE_FAILED,
+    ClusterScheduleStatus,
     NamespaceOutlook,
     Outlook,
     ScalingProgress,
@@ -39,8 +37,11 @@ from ebbtide.reconcilers.schedules.execution.attempts import WriteAttempts
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
-from ebbtide.reconcilers.schedules.targets.gitops import APPLICATIONS, GITOPS_KINDS
-from ebbtide.reconcilers.schedules.targets.workloads import Workload
+from ebbtide.reconcilers.schedules.targets.workloads import (
+    DATA_LOSS_CURE,
+    Workload,
+    WorkloadSummary,
+)
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason
 from ebbtide.watchers.resources import Key, Resource
@@ -51,33 +52,22 @@ UNREMARKABLE = frozenset(
 )
 
 
-def ready(message: str) -> ConditionUpdate:
-    return ConditionUpdate(READY, True, "ReconcileSucceeded", message)
-
-
-def not_ready(type_: str, reason: str, message: str) -> list[ConditionUpdate]:
-    return [
-        ConditionUpdate(READY, False, "ReconcileFailed", message),
-        ConditionUpdate(type_, True, reason, message),
-    ]
-
-
-def refusal(schedule: Schedule, coverage: Coverage) -> list[ConditionUpdate]:
+def refusal(schedule: Schedule, coverage: Coverage) -> Stalled:
     """Why a schedule has no scope."""
     if schedule.rules is None:
         message = f"{schedule.problem}. Until this is fixed, this schedule changes nothing."
         if schedule.key.namespace:
             message += " It still takes its namespace out of every LightsOutSchedule."
-        return not_ready(STALLED, "InvalidSpec", message)
+        return Stalled("InvalidSpec", message)
     if schedule.key.namespace == coverage.operator_namespace:
         message = "The operator runs in this namespace, so it never sleeps. Delete this schedule."
-        return not_ready(STALLED, "OperatorNamespace", message)
+        return Stalled("OperatorNamespace", message)
     winner = coverage.winner(schedule.key.namespace)
     message = f"{winner} is older and governs this namespace. Delete one of the two."
-    return not_ready(STALLED, "Superseded", message)
+    return Stalled("Superseded", message)
 
 
-def failures(plan: Plan, attempts: WriteAttempts) -> list[str]:
+def describe_failures(plan: Plan, attempts: WriteAttempts) -> list[str]:
     """A sleep that keeps being undone is no failure of ours, but a wake-up must get through."""
     return sorted(
         f"Cannot {step}: {failure.cause}"
@@ -101,8 +91,9 @@ class StatusReport:
         self._scope = scope
         self._period = period
         self._plan = plan
+        self._workloads = plan.summary(WorkloadSummary)
         self._is_up = period.state is DueState.UP
-        self.failures = failures(plan, attempts)
+        self.failures = describe_failures(plan, attempts)
         self.progress = NamespaceProgress(plan, scope.inventory, now, attempts.failures)
         self._failing = {
             s.target.uid: (s, b) for s in plan.steps if (b := attempts.failures.get(s.id))
@@ -116,68 +107,70 @@ class StatusReport:
             if own.window and own.reason is Reason.OVERRIDE
         }
 
-    def fields(self, began: datetime) -> dict[str, Any]:
-        """The status, but for its conditions."""
-        managed = Counter(workload.scaled_type for workload in self._plan.managed)
-        asleep = Counter(workload.scaled_type for workload in self._plan.asleep)
+    def update(self, status: ClusterScheduleStatus, began: datetime) -> None:
+        """Set the fields of a status, but not its conditions. The period started at `began`."""
+        status.state = self._period.state.value
+        status.next_upscale_time = self._period.next_upscale
+        status.next_downscale_time = self._period.next_downscale
+        if self._is_up:
+            status.last_upscale_time = began
+        else:
+            status.last_downscale_time = began
+        status.workload_stats = self._workload_stats()
+        status.scaling_progress = self._scaling_progress()
         wave = min(self._plan.waves, default=None)
-        total = max(len(self._plan.managed), self.remaining + self._failed)
-        fields: dict[str, Any] = {
-            "state": self._period.state.value,
-            "next_upscale_time": self._period.next_upscale,
-            "next_downscale_time": self._period.next_downscale,
-            "last_upscale_time" if self._is_up else "last_downscale_time": began,
-            "workload_stats": WorkloadStats(
-                deployments_managed=managed["Deployment"],
-                deployments_scaled=asleep["Deployment"],
-                statefulsets_managed=managed["StatefulSet"],
-                statefulsets_scaled=asleep["StatefulSet"],
-                cronjobs_managed=managed["CronJob"],
-                cronjobs_suspended=asleep["CronJob"],
-            ),
-            "scaling_progress": None,
-            "wave_progress": WaveProgress(wave=wave[0], since=wave[1]) if wave else None,
-            "stuck_terminating_pods": sum(map(len, self.progress.stuck.values())),
-            "outlook": self._outlook(),
-        }
-        if self.remaining:
-            fields["scaling_progress"] = ScalingProgress(
-                total=total,
-                completed=total - self.remaining - self._failed,
-                failed=self._failed,
-                in_progress=True,
-            )
+        status.wave_progress = WaveProgress(wave=wave[0], since=wave[1]) if wave else None
+        status.stuck_terminating_pods = sum(map(len, self.progress.stuck.values()))
+        status.outlook = self._outlook()
         if not self._scope.claim.namespace:
-            fields["namespaces"] = sorted(self._scope.namespaces)
-            fields["taken_over_namespaces"] = sorted(self._scope.taken_over)
-        return fields
+            status.namespaces = sorted(self._scope.namespaces)
+            status.taken_over_namespaces = sorted(self._scope.taken_over)
 
     def conditions(
         self, coverage: Coverage, unwatched: Mapping[Resource, str]
     ) -> list[ConditionUpdate]:
         """`unwatched` gives the reason for each optional kind that cannot be read."""
+        scope, target_types = self._scope, self._scope.inventory.target_types
         return [
-            *self._progress(),
+            *self._reconciling(),
             self._asleep(),
             self._workloads_ready(),
-            *self._gitops_blocked(unwatched),
+            *(c for each in target_types for c in each.conditions(scope, self._plan, unwatched)),
             *self._overlapping(coverage),
             *self._notices(unwatched),
         ]
 
+    def _workload_stats(self) -> WorkloadStats:
+        managed = Counter(workload.scaled_type for workload in self._workloads.managed)
+        asleep = Counter(workload.scaled_type for workload in self._workloads.asleep)
+        return WorkloadStats(
+            deployments_managed=managed["Deployment"],
+            deployments_scaled=asleep["Deployment"],
+            statefulsets_managed=managed["StatefulSet"],
+            statefulsets_scaled=asleep["StatefulSet"],
+            cronjobs_managed=managed["CronJob"],
+            cronjobs_suspended=asleep["CronJob"],
+        )
+
+    def _scaling_progress(self) -> ScalingProgress | None:
+        if not self.remaining:
+            return None
+        unfinished = self.remaining + self._failed
+        total = max(len(self._workloads.managed), unfinished)
+        return ScalingProgress(
+            total=total, completed=total - unfinished, failed=self._failed, in_progress=True
+        )
+
     def _outlook(self) -> Outlook:
-        progress, differing = self.progress, []
-        for namespace, own in self._plan.periods.items():
-            is_alike = (own.state, own.next_opposite) == (
-                self._period.state,
-                self._period.next_opposite,
-            )
-            if namespace in self._overridden or not is_alike:
-                differing.append(namespace)
+        progress, usual = self.progress, (self._period.state, self._period.next_opposite)
+        differing = [
+            namespace
+            for namespace, own in self._plan.periods.items()
+            if namespace in self._overridden or (own.state, own.next_opposite) != usual
+        ]
         exceptions = []
-        for namespace in list(dict.fromkeys([*sorted(differing), *sorted(progress.waiting)]))[
-            :MOST_EXCEPTIONS
-        ]:
+        names = list(dict.fromkeys([*sorted(differing), *sorted(progress.waiting)]))
+        for namespace in names[:MOST_EXCEPTIONS]:
             own = self._plan.periods.get(namespace, self._period)
             exceptions.append(
                 NamespaceOutlook(
@@ -192,17 +185,19 @@ class StatusReport:
         holiday = self._period.window
         return Outlook(holiday=holiday.name if holiday else "", exceptions=exceptions)
 
-    def _progress(self) -> list[ConditionUpdate]:
+    @cached_property
+    def outcome(self) -> NotReady | str:
+        """Return why the schedule is not Ready, or else Ready's message."""
         if self.failures:
-            return not_ready(RECONCILING, WRITE_FAILED, listing(self.failures))
-        scope, plan = self._scope, self._plan
+            return Progressing(WRITE_FAILED, listing(self.failures))
+        scope = self._scope
         for each in scope.inventory.unreadable():
             if each.can_keep_awake and not each.is_out_of_date:
                 message = f"Nothing is put to sleep while {each.cause}."
-                return not_ready(STALLED, "CacheUnreadable", message)
+                return Stalled("CacheUnreadable", message)
         if scope.problems:
-            return not_ready(STALLED, scope.problems[0][0], " ".join(m for _, m in scope.problems))
-        workloads = counted(len(plan.managed), "workload")
+            return Stalled(scope.problems[0][0], " ".join(m for _, m in scope.problems))
+        workloads = counted(len(self._workloads.managed), "workload")
         sentences = [f"Covers {workloads} in {counted(len(scope.namespaces), 'namespace')}."]
         if holiday := self._period.window:
             sentences.append(f"Down for a holiday: {holiday.name}.")
@@ -212,19 +207,20 @@ class StatusReport:
         known = scope.inventory.namespaces
         if missing := sorted(name for name in scope.namespaces if not known.get(Key("", name))):
             sentences.append(f"No such namespace: {listing(missing, separator=', ')}.")
-        summary = ready(" ".join([*sentences, *(f"{w}." for w in scope.rules.warnings)]))
+        return " ".join([*sentences, *(f"{w}." for w in scope.rules.warnings)])
+
+    def _reconciling(self) -> Iterator[ConditionUpdate]:
+        """Yield the condition Reconciling for a schedule that is Ready and still has work to do."""
+        if isinstance(self.outcome, NotReady):
+            return
         if self.remaining:
             message = f"{counted(self.remaining, 'workload')} still to scale."
-            if plan.barriers:
-                message += f" First: {listing([barrier.what for barrier in plan.barriers])}."
-            return [summary, ConditionUpdate(RECONCILING, True, "Scaling", message)]
-        if plan.warming_up:
-            names = listing(sorted(map(str, plan.warming_up)))
-            return [
-                summary,
-                ConditionUpdate(RECONCILING, True, "WarmingUp", f"Warming up: {names}."),
-            ]
-        return [summary]
+            if barriers := self._plan.barriers:
+                message += f" First: {listing([each.what for each in barriers])}."
+            yield ConditionUpdate(RECONCILING, True, "Scaling", message)
+        elif warming_up := self._plan.warming_up:
+            names = listing(sorted(map(str, warming_up)))
+            yield ConditionUpdate(RECONCILING, True, "WarmingUp", f"Warming up: {names}.")
 
     def _asleep(self) -> ConditionUpdate:
         plan = self._plan
@@ -232,7 +228,7 @@ class StatusReport:
             cause = "The schedule is Up." if self._is_up else "An override keeps it up."
             return ConditionUpdate(ASLEEP, False, "DueAwake", cause)
         undone = [s.target for s, b in self._failing.values() if b.was_undone and not s.is_waking]
-        if names := sorted(map(str, [*plan.flapping, *undone])):
+        if names := sorted(map(str, [*self._workloads.flapping, *undone])):
             message = (
                 f"Something keeps undoing the sleep of {listing(names)}, so Ebbtide has stopped "
                 "trying. To keep it up on purpose, use a SleepOverride or excludeLabels. If it "
@@ -240,9 +236,13 @@ class StatusReport:
             )
             return ConditionUpdate(ASLEEP, False, "SleepUndone", message)
         scaling_down = self.progress.scaling_down
-        until = sorted(f"{w} until {format_time(at)}{_new_size(w)}" for w, at in plan.in_grace)
+        until = sorted(
+            f"{w} until {format_time(at)}{_new_size(w)}" for w, at in self._workloads.in_grace
+        )
         foreign = [
-            w for w in plan.foreign if w.key.namespace in plan.down and w.replicas > w.slept_at
+            w
+            for w in self._workloads.foreign
+            if w.key.namespace in plan.down and w.replicas > w.slept_at
         ]
         for reason, preface, items in (
             (
@@ -259,7 +259,7 @@ class StatusReport:
             if items:
                 return ConditionUpdate(ASLEEP, False, reason, f"{preface}{listing(items)}.")
         cloud = f" and {counted(len(plan.stopped), 'cloud resource')}" if plan.stopped else ""
-        message = f"{counted(len(plan.asleep), 'workload')}{cloud} asleep."
+        message = f"{counted(len(self._workloads.asleep), 'workload')}{cloud} asleep."
         return ConditionUpdate(ASLEEP, True, "Asleep", message)
 
     def _workloads_ready(self) -> ConditionUpdate:
@@ -287,7 +287,8 @@ class StatusReport:
             for namespace, w in self._overridden.items()
         ]
         pods = [f"{namespace}/{name}" for namespace in sorted(stuck) for name in stuck[namespace]]
-        blind = [cause for resource, cause in unwatched.items() if resource not in GITOPS_KINDS]
+        opt_in = {kind.resource for kind in self._scope.inventory.targets if kind.is_opt_in}
+        unreadable = [cause for resource, cause in unwatched.items() if resource not in opt_in]
         for type_, reason, preface, items in (
             (OVERRIDDEN, "SleepOverride", "", overrides),
             ("WakeOverdue", "WakeTimeout", "Workloads no longer wait: ", plan.texts(Topic.OVERDUE)),
@@ -299,41 +300,14 @@ class StatusReport:
                 "No Pod can be evicted until morning: ",
                 plan.texts(Topic.EVICTION_BLOCKED),
             ),
-            ("Unwatched", "DiscoveryFailed", "", blind),
+            ("Unwatched", "DiscoveryFailed", "", unreadable),
         ):
             if items:
                 yield ConditionUpdate(type_, True, reason, f"{preface}{listing(items)}.")
         if losses := plan.texts(Topic.DATA_LOSS):
             yield ConditionUpdate(
-                SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {dataloss.CURE}"
+                SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {DATA_LOSS_CURE}"
             )
-
-    def _gitops_blocked(self, unwatched: Mapping[Resource, str]) -> list[ConditionUpdate]:
-        rules, conditions = self._scope.rules, []
-        for resource, cause in unwatched.items():
-            if rules.integration(resource):
-                is_argo = resource == APPLICATIONS
-                reason = "ArgoCDDiscoveryFailed" if is_argo else "FluxCDDiscoveryFailed"
-                conditions.append(ConditionUpdate(GITOPS_BLOCKED, True, reason, f"{cause}."))
-        denied = {("fluxCD", name) for name in self._plan.out_of_reach}
-        if rules.argo_cd and not self._scope.reaches(rules.argo_cd.namespace):
-            denied.add(("argoCD", rules.argo_cd.namespace))
-        if denied:
-            places = listing(
-                [f"spec.{block} has no effect in {name}" for block, name in sorted(denied)]
-            )
-            message = f"{places}. An administrator can allow it with --gitops-namespaces."
-            conditions.append(
-                ConditionUpdate(GITOPS_BLOCKED, True, "CrossNamespaceDenied", message)
-            )
-        if reverted := self._plan.texts(Topic.SELF_HEAL_REVERTED):
-            message = (
-                f"Self-heal was switched on again in {listing(reverted)}, and is left so. Have "
-                "the parent ignore /spec/syncPolicy/automated/selfHeal."
-            )
-            conditions.append(ConditionUpdate(GITOPS_BLOCKED, True, "SelfHealReverted", message))
-        message = " ".join(condition.message for condition in conditions)
-        return [condition._replace(message=message) for condition in conditions[:1]]
 
     def _overlapping(self, coverage: Coverage) -> Iterator[ConditionUpdate]:
         others = {

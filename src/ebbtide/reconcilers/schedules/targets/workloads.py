@@ -1,30 +1,50 @@
 """Whatever has a count of replicas or can be switched off, trimmed to one shape."""
 
-import re
 import sys
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from datetime import datetime
-from functools import lru_cache
-from typing import NamedTuple, Self
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import ClassVar, Self
 
 from ebbtide.reconcilers.clients.clusterapi import MACHINE_DEPLOYMENTS
 from ebbtide.reconcilers.framework.api.metadata import is_true
-from ebbtide.reconcilers.framework.formats.times import parse_time
+from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
+from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.framework.runtime.events import Event
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
+from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
+from ebbtide.reconcilers.schedules.planning.budgets import DisruptionBudget
+from ebbtide.reconcilers.schedules.planning.context import PlanContext
+from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.inventory import Inventory
+from ebbtide.reconcilers.schedules.planning.night import Night
+from ebbtide.reconcilers.schedules.planning.plan import Topic
+from ebbtide.reconcilers.schedules.planning.pods import CLOSE_POLL
+from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage, describe_stage
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step
+from ebbtide.reconcilers.schedules.planning.target import Preview, SleepTarget, TargetKind
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
-from ebbtide.reconcilers.schedules.records.marks import SleepTarget, parse_claim
-from ebbtide.reconcilers.schedules.targets.gitops import Tracking, tracking_of
+from ebbtide.reconcilers.schedules.records.marks import parse_claim
+from ebbtide.reconcilers.schedules.settings import AllowedKind
+from ebbtide.reconcilers.schedules.targets.workload_parts import readiness
+from ebbtide.reconcilers.schedules.targets.workload_parts.readiness import parse_int32
+from ebbtide.reconcilers.schedules.targets.workload_parts.requests import (
+    NO_REQUESTS,
+    ResourceRequests,
+    requests_of,
+)
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import (
     CRON_JOBS,
     DAEMON_SETS,
     SCALED_JOBS,
     SWITCHES,
 )
+from ebbtide.reconcilers.schedules.targets.workload_parts.tracking import Tracking, tracking_of
 from ebbtide.watchers.managedfields import field_path
-from ebbtide.watchers.quantities import thousandths
-from ebbtide.watchers.resources import Json, Resource, identity
+from ebbtide.watchers.resources import Json, Key, Resource, identity
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 STATEFUL_SETS = Resource("apps", "v1", "statefulsets", "StatefulSet")
@@ -37,22 +57,27 @@ WAKE_ORDER = "ebbtide.io/wake-order"
 SLEEP_REPLICAS = "ebbtide.io/sleep-replicas"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 
+#: A workload that is running again after this many extra sleeps is left alone until morning.
+MOST_TIMES_UNDONE = 2
+#: How long a CronJob stays suspended if the write that skips its missed Jobs keeps failing.
+SKIP_TIMEOUT = timedelta(minutes=2)
+
+DATA_LOSS_CURE = (
+    "Set persistentVolumeClaimRetentionPolicy.whenScaled to Retain, "
+    f"or allow the loss with the annotation {ALLOW_DATA_LOSS}=true"
+)
+
+
 _REPLICAS = field_path("spec", "replicas")
-
-
-class ResourceRequests(NamedTuple):
-    millicores: int = 0
-    millibytes: int = 0
-
-
-#: Most workloads ask for the same few sizes, and so can share one tuple.
-_shared_requests = lru_cache(maxsize=1024)(ResourceRequests)
-_NOTHING = ResourceRequests()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload(SleepTarget):
     """A kind without replicas counts as 1 while it is switched on, and as 0 while it is off."""
+
+    sleep_phase: ClassVar = Phase.STOP_WORKLOADS
+    wake_phase: ClassVar = Phase.START_WORKLOADS
+    counts_as_scaling: ClassVar = True
 
     labels: Mapping[str, str]
     pod_labels: Mapping[str, str]
@@ -60,7 +85,6 @@ class Workload(SleepTarget):
     created: datetime
     is_controlled: bool
     owner_uids: tuple[str, ...]
-    is_deleting: bool
     #: Its spec is as it was created.
     is_pristine: bool
     replicas: int
@@ -92,13 +116,29 @@ class Workload(SleepTarget):
     #: Why it is not Ready. Empty when it is.
     blocker: str
 
+    # Reading
+
+    @classmethod
+    def kinds(cls, allowed: Sequence[AllowedKind]) -> Iterator[TargetKind]:
+        for resource in WORKLOAD_KINDS:
+            yield TargetKind(
+                resource,
+                cls,
+                cls.from_json,
+                is_required=resource in LIGHTSOUT_KINDS,
+                is_always_searched=resource in LIGHTSOUT_KINDS,
+                has_label=True,
+                # `kubectl rollout undo` can bring back a DaemonSet's sleep without its labels.
+                may_lose_label=resource == DAEMON_SETS,
+            )
+
     @classmethod
     def from_json(cls, resource: Resource, raw: Json) -> Self:
         metadata, spec = raw["metadata"], raw["spec"]
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         suspender = annotations.get(marks.ORIGINAL_SUSPEND) if resource == CRON_JOBS else None
         floor, wake_order, mistake = _floor_and_order(resource, annotations)
-        slept_at, released = 0, _NOTHING
+        slept_at, released = 0, NO_REQUESTS
         awaited_since = parse_time(annotations.get(marks.AWAITED_SINCE))
         has_surplus, blocker = False, ""
         if switch := SWITCHES.get(resource):
@@ -107,7 +147,7 @@ class Workload(SleepTarget):
             if resource != DAEMON_SETS:
                 floor = None
             elif floor is not None:
-                has_surplus, blocker = _daemons(raw, is_on=is_on)
+                has_surplus, blocker = readiness.of_daemon_set(raw, is_on=is_on)
         else:
             replicas = spec.get("replicas", 1)
             count = annotations.get(marks.ORIGINAL_REPLICAS)
@@ -116,9 +156,10 @@ class Workload(SleepTarget):
             original = None if "replicas" in spec else marks.UNSET
             if saved is not None and replicas <= slept_at:
                 original = annotations.get(marks.ORIGINAL_VALUE)
-            has_surplus, blocker = _has_surplus(raw, replicas), _blocker(raw, replicas)
+            has_surplus = readiness.has_surplus(raw, replicas)
+            blocker = readiness.blocker(raw, replicas)
             if saved and replicas <= slept_at:
-                released = _requests(spec, max(0, saved - replicas))
+                released = requests_of(spec, max(0, saved - replicas))
         managed_by = annotations.get(marks.MANAGED_BY) or labels.get(marks.MANAGED_BY)
         labels = {sys.intern(key): value for key, value in labels.items()}
         owners = metadata.get("ownerReferences", ())
@@ -139,7 +180,7 @@ class Workload(SleepTarget):
             slept_at=slept_at,
             floor=floor,
             wake_order=wake_order,
-            sync_wave=_number(annotations.get(SYNC_WAVE)) or 0,
+            sync_wave=parse_int32(annotations.get(SYNC_WAVE)) or 0,
             mistake=mistake,
             awaited_since=awaited_since,
             has_surplus=awaited_since is not None and has_surplus,
@@ -204,14 +245,451 @@ class Workload(SleepTarget):
         yield from self.tracking
         yield from SleepTarget.index(self)  # A dataclass with slots cannot use a bare super().
 
+    # Deciding
 
-def _number(text: str | None) -> int | None:
-    is_int32 = text and re.fullmatch(r"[+-]?[0-9]{1,10}", text) and abs(int(text)) < 2**31
-    return int(text) if text and is_int32 else None
+    def is_covered_by(self, scope: Scope) -> bool:
+        return self.key.namespace in scope.namespaces and self.is_selected_by(scope.rules)
+
+    def is_selected_by(self, rules: ScheduleRules) -> bool:
+        """Return whether the workload passes a schedule's filters, whatever its namespace."""
+        return (
+            (not rules.kinds or self.scaled_type in rules.kinds)
+            and self.has_opted_in
+            and (rules.includes_owned or not self.is_controlled)
+            and not rules.excludes(self.labels)
+        )
+
+    def order_under(self, rules: ScheduleRules | None) -> int:
+        """Return the workload's place in a schedule's order of waking."""
+        if self.wake_order is not None:
+            return self.wake_order
+        return self.sync_wave if rules and rules.follows_sync_waves else 0
+
+    @property
+    def is_flapping(self) -> bool:
+        """Return whether its sleep has been undone so often that it is left running tonight."""
+        return not self.is_asleep and self.times_undone >= MOST_TIMES_UNDONE
+
+    @classmethod
+    def decide_in(cls, ctx: PlanContext, namespace: str, steps: dict[str, Step]) -> None:
+        WorkloadPlanner(ctx, namespace).decide(steps)
+
+    def restore_step(self) -> Step:
+        # A count that somebody has set meanwhile is newer than the saved one, and stays.
+        return Step(Action.WAKE if self.is_asleep else Action.UNMARK, self)
+
+    # Writing
+
+    def patch(self, step: Step, now: datetime, by: str) -> Json:
+        action, record = step.action, self._record()
+        awaited = {marks.AWAITED_SINCE: format_time(now) if step.wait else None}
+        match action:
+            case Action.SLEEP:
+                undone = self.times_undone + (not self.is_asleep)
+                record |= {
+                    marks.AWAKE_SINCE: None,
+                    marks.SLEEP_UNDONE: str(undone) if undone and self.saved is not None else None,
+                    marks.SLEPT_AT: str(step.replicas) if step.replicas else None,
+                }
+                return self._claiming(step, record | awaited | dict(step.notes), step.replicas)
+            case Action.WAKE | Action.UNMARK:
+                names = [*record, marks.AWAKE_SINCE, marks.SLEEP_UNDONE, marks.SLEPT_AT]
+                record = dict.fromkeys(names)
+                record |= {marks.SUSPENDED_AT: None} if self.suspended_at else {}
+                replicas = self.saved if action is Action.WAKE else None
+                return self._claiming(step, record | awaited, replicas)
+            case Action.CLAIM:
+                return self._claiming(step, {marks.AWAKE_SINCE: None} if self.is_asleep else {})
+            case Action.STOP_WAITING:
+                return marks.patch(annotations=awaited)
+            case Action.START_GRACE:
+                # With `managed-by`, lightsout would take it for a sleeping workload.
+                since = {marks.AWAKE_SINCE: format_time(now)}
+                return marks.patch(annotations=step.owner_mark | since)
+            case Action.SKIP_MISSED_JOBS:
+                # The CronJob controller looks for missed times only after this one.
+                return {"status": {"lastScheduleTime": format_time(step.until or now)}}
+            case Action.NOTE_USER_SUSPEND:
+                return marks.patch(annotations={marks.ORIGINAL_SUSPEND: marks.SUSPENDED_BY_USER})
+        assert action is Action.FORGET_USER_SUSPEND
+        return marks.patch(annotations={marks.ORIGINAL_SUSPEND: None})
+
+    def _claiming(self, step: Step, annotations: Json, replicas: int | None = None) -> Json:
+        """Return a patch with the step's claim, these annotations and any new count."""
+        # A workload that is awaited after waking keeps only Ebbtide's own mark.
+        is_waking = step.action is Action.WAKE
+        managed_by = {marks.MANAGED_BY: None} if is_waking else step.managed_by_mark
+        change = {} if replicas is None else self._scaling(replicas, is_waking=is_waking)
+        annotations = change.get("metadata", {}).get("annotations", {}) | annotations
+        annotations = managed_by | step.owner_mark | annotations
+        return marks.patch(labels=managed_by, annotations=annotations, spec=change.get("spec"))
+
+    def _record(self) -> Json:
+        """Return the annotations that say how to wake the workload."""
+        if switch := SWITCHES.get(self.resource):
+            return switch.record(self.original)
+        record: Json = {marks.ORIGINAL_REPLICAS: str(self.daytime_replicas)}
+        # Only a custom kind can lack a count.
+        return record | ({marks.ORIGINAL_VALUE: self.original} if self.resource.is_custom else {})
+
+    def _scaling(self, replicas: int, *, is_waking: bool) -> Json:
+        if switch := SWITCHES.get(self.resource):
+            return switch.patch(self.original, on=bool(replicas))
+        was_unset = is_waking and self.original == marks.UNSET
+        return {"spec": {"replicas": None if was_unset else replicas}}
+
+    # Reporting
+
+    def event(self, step: Step, schedule: Key) -> Event | None:
+        by = f"by schedule {schedule}"
+        match step.action, self.is_switched:
+            case Action.SLEEP, True:
+                return Event("Suspended", "Suspend", f"Suspended {by}")
+            case Action.WAKE, True:
+                return Event("Resumed", "Resume", f"Resumed {by}")
+            case Action.SLEEP, False:
+                note = f"Scaled {self.replicas} → {step.replicas} {by}"
+                return Event("ScaledDown", "ScaleDown", note)
+            case Action.WAKE, False:
+                return Event("ScaledUp", "ScaleUp", f"Scaled {self.replicas} → {self.saved} {by}")
+        return None
+
+    def describe(self, step: Step) -> str:
+        if step.is_scaling and not self.is_switched:
+            return f"{step} ({self.replicas} -> {self.saved if step.is_waking else step.replicas})"
+        return str(step)
+
+    def describe_data_loss(self) -> str:
+        return f"{self} stays awake to keep its volume claims"
+
+    @classmethod
+    def preview_stages(cls, preview: Preview) -> Iterator[tuple[Stage, str]]:
+        rules, by_order = preview.rules, defaultdict[int, list[str]](list)
+        for each in preview.targets:
+            if isinstance(each, cls) and preview.covers(each.key.namespace):
+                is_at_floor = 0 < each.daytime_replicas <= (each.floor or 0)
+                if each.is_selected_by(rules) and not (each.would_lose_data or is_at_floor):
+                    by_order[each.order_under(rules)].append(str(each))
+        for order, names in (by_order or {0: []}).items():
+            what = f"Workloads of order {order}" if len(by_order) > 1 else "Workloads"
+            for phase in cls.sleep_phase, cls.wake_phase:
+                yield Stage.of(phase, order), describe_stage(what, names)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkloadScaler(SleepTarget):
+    """This object scales a workload, and sleeps and wakes along with it."""
+
+    sleep_phase: ClassVar = Phase.STOP_WORKLOADS
+    wake_phase: ClassVar = Phase.START_WORKLOADS
+
+    workload_kind: str
+    workload_name: str
+
+    @property
+    def enforced_minimum(self) -> int:
+        """Return the count to which it raises a sleeping workload that keeps some replicas."""
+        return 0
+
+    def workload(self, inventory: Inventory) -> Workload | None:
+        key = Key(self.key.namespace, self.workload_name)
+        return inventory.find(Workload, self.workload_kind, key)
+
+    def is_covered_by(self, scope: Scope) -> bool:
+        workload = self.workload(scope.inventory)
+        return workload is not None and workload.is_covered_by(scope)
+
+
+@dataclass
+class WorkloadSummary:
+    """This lists the workloads that a plan covers, for the status and for other sorts of target."""
+
+    managed: list[Workload] = field(default_factory=list)
+    #: This has the same workloads by namespace, with an entry for each namespace of the plan.
+    managed_in: dict[str, list[Workload]] = field(default_factory=dict)
+    asleep: list[Workload] = field(default_factory=list)
+    #: Another schedule has claimed these.
+    foreign: list[Workload] = field(default_factory=list)
+    flapping: list[Workload] = field(default_factory=list)
+    #: These run at night until the time that is given.
+    in_grace: list[tuple[Workload, datetime]] = field(default_factory=list)
+
+
+class WorkloadPlanner:
+    """This decides about the workloads of one namespace."""
+
+    def __init__(self, ctx: PlanContext, namespace: str) -> None:
+        self._ctx = ctx
+        self._plan = ctx.plan
+        self._summary = ctx.plan.summary(WorkloadSummary)
+        self._claims = ctx.claims
+        self._namespace = namespace
+        self._night = ctx.night_in(namespace)
+
+    def decide(self, steps: dict[str, Step]) -> None:
+        scope, plan, namespace = self._ctx.scope, self._plan, self._namespace
+        workloads = self._ctx.inventory.targets_in(Workload, namespace)
+        managed = [each for each in workloads if scope and each.is_covered_by(scope)]
+        self._summary.managed_in[namespace] = managed
+        self._summary.managed += managed
+        covered, first_barrier = {each.uid for each in managed}, len(plan.barriers)
+        for workload in workloads:
+            if scope and workload.uid in covered:
+                step = self._step(scope, workload)
+            else:
+                step = self._let_go(workload)
+            if step:
+                steps[workload.uid] = step
+        if self._night:
+            budgets = self._ctx.inventory.budgets.in_namespace(namespace)
+            for text in blocked_evictions(budgets, workloads):
+                plan.add_notice(Topic.EVICTION_BLOCKED, namespace, text)
+            is_draining = len(plan.barriers) > first_barrier
+            if not (is_draining or any(each.action is Action.SLEEP for each in steps.values())):
+                plan.scaled_down.add(namespace)
+
+    def _let_go(self, workload: Workload) -> Step | None:
+        if not self._claims.owns(workload):
+            return None
+        successor = self._claims.successor(workload) if workload.saved is not None else None
+        return (
+            Step(Action.CLAIM, workload, successor)
+            if successor
+            else self._skipping_missed_jobs(
+                workload, self.placed(workload, workload.restore_step())
+            )
+        )
+
+    def _step(self, scope: Scope, workload: Workload) -> Step | None:
+        if not self._claims.may_change(workload):
+            self._summary.foreign.append(workload)
+            return None
+        if workload.mistake:
+            self._plan.add_notice(Topic.MISTAKE, self._namespace, f"{workload}: {workload.mistake}")
+        if workload.is_asleep:
+            self._summary.asleep.append(workload)
+        if workload.is_suspended_by_user and workload.replicas:
+            return Step(Action.FORGET_USER_SUSPEND, workload)
+        if workload.would_lose_data and workload.replicas > self.floor(workload):
+            text = workload.describe_data_loss()
+            self._plan.add_notice(Topic.DATA_LOSS, self._namespace, text, workload)
+            if self._night:
+                self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, text)
+                return (
+                    workload.restore_step()
+                    if workload.is_marked and not workload.is_asleep
+                    else None
+                )
+        if self._night is None:
+            return self._by_day(scope, workload)
+        return self._at_night(scope, self._night, workload)
+
+    def _at_night(self, scope: Scope, night: Night, workload: Workload) -> Step | None:
+        if not workload.is_asleep and workload.replicas <= self.floor(workload):
+            return workload.restore_step() if workload.is_marked else None
+        is_stale = workload.is_asleep and workload.awake_since is not None
+        if workload.is_marked and (is_stale or self._claims.needs_new_claim(workload, scope.claim)):
+            return Step(Action.CLAIM, workload, scope.claim)
+        if not workload.is_asleep:
+            return self._running_at_night(scope, night, workload)
+        if workload.slept_at != min(self.floor(workload), workload.saved or 0):
+            return self._sleep(scope, workload)  # Its floor has been edited.
+        if workload.awaited_since and self._is_draining(workload, workload.awaited_since):
+            return self._await(workload, f"{workload} still has Pods", Action.STOP_WAITING)
+        return None
+
+    def _by_day(self, scope: Scope, workload: Workload) -> Step | None:
+        if workload.is_asleep:
+            order = self._order(workload)
+            if (
+                workload.runs_jobs
+                or self._is_part_of_custom(workload)
+                or order >= self._last_asleep
+            ):
+                step = self.placed(workload, Step(Action.WAKE, workload))
+                return self._skipping_missed_jobs(workload, step)
+            return Step(Action.WAKE, workload, scope.claim, rank=order, wait=self._timeout)
+        if workload.awaited_since and workload.saved is None and workload.blocker:
+            return self._await(workload, f"{workload}: {workload.blocker}", Action.UNMARK)
+        if workload.is_marked:
+            return workload.restore_step()
+        if workload.resource == CRON_JOBS and not (
+            workload.replicas or workload.is_suspended_by_user
+        ):
+            return Step(Action.NOTE_USER_SUSPEND, workload)
+        return None
+
+    def _skipping_missed_jobs(self, workload: Workload, step: Step) -> Step:
+        """Have a CronJob forget the night's times before it is resumed, if the schedule asks."""
+        ctx = self._ctx
+        is_resumed = workload.resource == CRON_JOBS and step.action is Action.WAKE
+        if not (is_resumed and ctx.options.skips_missed_jobs):
+            return step
+        # A Job that is due at the very moment of waking, or while the database starts, still runs.
+        period = ctx.period_in(self._namespace) if self._night is None else None
+        morning = period.last_upscale if period else ctx.now
+        if workload.suspended_at and morning <= workload.suspended_at:
+            morning = ctx.now  # An edit or a deletion has removed the cause of its sleep.
+        until = morning - timedelta(seconds=1)
+        last = workload.last_schedule_time
+        if last and last >= until.replace(microsecond=0):
+            return step
+        skip = Step(Action.SKIP_MISSED_JOBS, workload, until=until, wait=SKIP_TIMEOUT)
+        return replace(step, needs=(skip,))
+
+    def _running_at_night(self, scope: Scope, night: Night, workload: Workload) -> Step | None:
+        if workload.is_flapping:
+            self._summary.flapping.append(workload)
+            return None
+        grace, since = self._ctx.options.grace_period, workload.awake_since
+        if since is not None and night.began <= since <= self._ctx.now:
+            if self._ctx.is_before(since + grace):
+                self._summary.in_grace.append((workload, since + grace))
+                return None
+        elif grace and _started_tonight(workload, night):
+            return Step(Action.START_GRACE, workload, scope.claim)
+        return self._sleep(scope, workload)
+
+    def _sleep(self, scope: Scope, workload: Workload) -> Step:
+        order = self._order(workload)
+        is_awaited = self._has_cloud or order > self._first_running
+        will_skip = workload.resource == CRON_JOBS and self._ctx.options.skips_missed_jobs
+        return Step(
+            Action.SLEEP,
+            workload,
+            scope.claim,
+            rank=order,
+            replicas=min(self.floor(workload), workload.daytime_replicas),
+            wait=self._timeout if is_awaited and not workload.runs_jobs else None,
+            notes=((marks.SUSPENDED_AT, format_time(self._ctx.now)),) if will_skip else (),
+        )
+
+    def _is_draining(self, workload: Workload, since: datetime) -> bool:
+        """Its status leaves out the Pods that are terminating, and those may still be at work."""
+        if workload.has_surplus or self._order(workload) <= self._first_running:
+            return workload.has_surplus
+        summary = self._ctx.inventory.pods.get(self._namespace)
+        if abs(self._ctx.now - since) < self._timeout:
+            self._plan.needs_pods(self._namespace, CLOSE_POLL)
+            if summary is None:
+                return True
+        return summary is not None and summary.pods_of(workload) > workload.replicas
+
+    def _await(self, workload: Workload, what: str, ending: Action) -> Step | None:
+        """Holds the later stages until the workload has followed, or its time is up."""
+        assert workload.awaited_since is not None
+        if not self._ctx.is_within(workload.awaited_since, self._timeout):
+            warning = f"{what}. The next stage no longer waits for it."
+            rules = self._ctx.rules
+            reason = "SyncWaveTimeout" if rules and rules.follows_sync_waves else "StageTimeout"
+            return Step(ending, workload, warning=(reason, warning))
+        order = self._order(workload)
+        stage = Stage.of_workloads(order, is_waking=self._night is None)
+        self._plan.barriers.append(Barrier(self._namespace, stage, what))
+        self._plan.waves.append((order, workload.awaited_since))
+        return None
+
+    def placed(self, workload: Workload | None, step: Step) -> Step:
+        if workload and step.action is Action.WAKE and self._is_part_of_custom(workload):
+            return replace(step, wakes_with_owner=True)
+        order = self._order(workload) if workload else 0
+        return replace(step, rank=order) if order else step
+
+    def floor(self, workload: Workload) -> int:
+        return workload.floor_under(self._minimums.get(workload.uid, 0)) if workload.floor else 0
+
+    def _order(self, workload: Workload) -> int:
+        return workload.order_under(self._ctx.rules)
+
+    def _is_part_of_custom(self, workload: Workload) -> bool:
+        """Return whether a custom resource that slept owns it, and may need it to become ready."""
+        return not self._marked_custom.isdisjoint(workload.owner_uids)
+
+    @cached_property
+    def _marked_custom(self) -> set[str]:
+        owners = self._ctx.inventory.sleeping_in_phase(Phase.STOP_CUSTOM, self._namespace)
+        return {each.uid for each in owners if each.is_marked}
+
+    @cached_property
+    def _has_cloud(self) -> bool:
+        """Return whether a cloud resource is to be stopped once the Pods have gone."""
+        later = self._ctx.inventory.sleeping_in_phase(Phase.STOP_CLOUD, self._namespace)
+        return any(self._ctx.covers(each) and self._claims.may_change(each) for each in later)
+
+    @cached_property
+    def _minimums(self) -> dict[str, int]:
+        """Return the highest minimum that a scaler enforces, by the UID of its workload."""
+        inventory, found = self._ctx.inventory, dict[str, int]()
+        for store in inventory.stores(WorkloadScaler):  # type: ignore[type-abstract]
+            for scaler in store.in_namespace(self._namespace):
+                if workload := scaler.workload(inventory):
+                    found[workload.uid] = max(scaler.enforced_minimum, found.get(workload.uid, 0))
+        return found
+
+    @cached_property
+    def _last_asleep(self) -> int:
+        return max(
+            self._order(workload)
+            for workload in self._summary.managed_in[self._namespace]
+            if workload.is_asleep
+        )
+
+    @cached_property
+    def _first_running(self) -> float:
+        running = (
+            w
+            for w in self._summary.managed_in[self._namespace]
+            if w.replicas > (w.floor or 0) and not w.is_asleep
+        )
+        return min(map(self._order, running), default=float("inf"))
+
+    @property
+    def _timeout(self) -> timedelta:
+        rules = self._ctx.rules
+        if rules and rules.argo_cd and rules.follows_sync_waves:
+            return rules.argo_cd.warmup_timeout
+        return self._ctx.options.wake_timeout
+
+
+def _started_tonight(workload: Workload, night: Night) -> bool:
+    """Return whether a running workload was created or scaled up after the night began."""
+    if workload.saved is not None or workload.created > night.began:
+        return True
+    # It has run since before the night. If it was not put to sleep then, a watch was lagging.
+    if workload.is_pristine and workload.created < night.began:
+        return False
+    return workload.key.namespace in night.already_slept
+
+
+def blocked_evictions(
+    budgets: Sequence[DisruptionBudget], workloads: Sequence[Workload]
+) -> Iterator[str]:
+    """Describe each budget that allows no eviction while a workload sleeps at its floor."""
+    running = [each for each in workloads if each.replicas and each.has_pods]
+    if not (budgets and any(each.is_asleep for each in running)):
+        return
+    by_label = defaultdict[tuple[str, str], list[Workload]](list)
+    for workload in running:
+        for label in workload.pod_labels.items():
+            by_label[label].append(workload)
+    for budget in budgets:
+        candidates = by_label[budget.label] if budget.label else running
+        selected = [
+            w for w in candidates if budget.selector and budget.selector.matches(w.pod_labels)
+        ]
+        at_floor, pods = (
+            [str(w) for w in selected if w.is_asleep],
+            sum(w.replicas for w in selected),
+        )
+        if at_floor and not budget.allows_eviction(pods):
+            yield (
+                f"{budget} has minAvailable {budget.min_available}, and the floor of "
+                f"{listing(at_floor, separator=', ')} leaves it {counted(pods, 'Pod')}"
+            )
 
 
 def _count(text: str, *, default: int) -> int:
-    number = _number(text)
+    number = parse_int32(text)
     return default if number is None or number < 0 else number
 
 
@@ -219,7 +697,10 @@ def _floor_and_order(
     resource: Resource, annotations: Mapping[str, str]
 ) -> tuple[int | None, int | None, str]:
     """Its floor, its order, and what is wrong with them."""
-    floor, order = _number(annotations.get(SLEEP_REPLICAS)), _number(annotations.get(WAKE_ORDER))
+    floor, order = (
+        parse_int32(annotations.get(SLEEP_REPLICAS)),
+        parse_int32(annotations.get(WAKE_ORDER)),
+    )
     if SLEEP_REPLICAS in annotations and (floor is None or floor < 0):
         return 2**31, order, f"{SLEEP_REPLICAS} is not a count, so it keeps all its replicas"
     if WAKE_ORDER in annotations and order is None:
@@ -231,39 +712,6 @@ def _floor_and_order(
     return floor, order, ""
 
 
-def _requests(spec: Json, replicas: int) -> ResourceRequests:
-    """A Rollout may borrow its template, a machine has no containers, and neither is checked."""
-    try:
-        pod = spec["template"]["spec"]
-        cpu, memory = _pod_request(pod, "cpu"), _pod_request(pod, "memory")
-    except (LookupError, TypeError, ValueError):
-        return _NOTHING
-    return _shared_requests(replicas * cpu, replicas * memory)
-
-
-def _pod_request(pod: Json, name: str) -> int:
-    """What the scheduler sets aside for one Pod, in thousandths."""
-    sidecars = starting = 0
-    for container in pod.get("initContainers", ()):
-        request = _request(container, name)
-        # It runs beside the sidecars that are listed before it.
-        starting = max(starting, sidecars + request)
-        if container.get("restartPolicy") == "Always":
-            sidecars += request
-    total = max(starting, sidecars + sum(_request(c, name) for c in pod["containers"]))
-    # A request of the whole Pod wins, but its limit stands in only where no container asks.
-    if "resources" in pod and (name in pod["resources"].get("requests", ()) or not total):
-        return _request(pod, name)
-    return total
-
-
-def _request(holder: Json, name: str) -> int:
-    """The API server copies a limit to a missing request in a Pod, but not in a template."""
-    resources = holder.get("resources", {})
-    quantity = resources.get("requests", {}).get(name) or resources.get("limits", {}).get(name)
-    return thousandths(str(quantity)) if quantity else 0
-
-
 def _pod_labels(spec: Json, own: Mapping[str, str]) -> Mapping[str, str]:
     labels = ((spec.get("template") or {}).get("metadata") or {}).get("labels") or {}
     return own if labels == own else {sys.intern(k): sys.intern(v) for k, v in labels.items()}
@@ -272,44 +720,3 @@ def _pod_labels(spec: Json, own: Mapping[str, str]) -> Mapping[str, str]:
 def _deletes_claims(spec: Json) -> bool:
     policy = spec.get("persistentVolumeClaimRetentionPolicy") or {}
     return policy.get("whenScaled") == "Delete" and bool(spec.get("volumeClaimTemplates"))
-
-
-def _daemons(raw: Json, *, is_on: bool) -> tuple[bool, str]:
-    """Return whether a DaemonSet has Pods that it should not, and why it is not Ready."""
-    status = raw.get("status", {})
-    if not _is_observed(raw):
-        return True, "its controller has yet to see the change" if is_on else ""
-    ready, wanted = status.get("numberReady", 0), status.get("desiredNumberScheduled", 0)
-    blocker = f"{ready} of {wanted} Pods are ready" if ready < wanted else ""
-    return status.get("numberMisscheduled", 0) > 0, blocker
-
-
-def _is_observed(raw: Json) -> bool:
-    generation = raw["metadata"].get("generation", 0)
-    observed = raw.get("status", {}).get("observedGeneration", generation)
-    # A Rollout's is a string, and was a hash in its first releases.
-    return bool(
-        (_number(observed) or generation if isinstance(observed, str) else observed) >= generation
-    )
-
-
-def _has_surplus(raw: Json, replicas: int) -> bool:
-    status = raw.get("status", {})
-    pods = status.get("replicas", 0) + status.get("terminatingReplicas", 0)
-    return pods > replicas or not _is_observed(raw)
-
-
-def _blocker(raw: Json, replicas: int) -> str:
-    status = raw.get("status", {})
-    # Just after a quick sleep and wake, readyReplicas may still count the old Pods.
-    ready = status.get("readyReplicas", 0) if _is_observed(raw) else 0
-    if ready >= replicas:
-        return ""
-    summary = f"{ready} of {replicas} replicas are ready"
-    for condition in status.get("conditions", ()):
-        if (condition["type"], condition["status"]) in _FAULTS and "message" in condition:
-            return f"{summary} ({condition['message'][:300]})"
-    return sys.intern(summary)
-
-
-_FAULTS = {("ReplicaFailure", "True"), ("Progressing", "False")}

@@ -1,1 +1,0 @@
-"""The parts of `decide`, one for each sort of object. Each adds to the plan of a `PlanContext`."""
