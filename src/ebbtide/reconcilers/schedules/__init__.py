@@ -1,11 +1,15 @@
-"""Puts environments to sleep out of hours, and wakes them. Start reading at `reconciler.py`.
+"""This area puts namespaces to sleep out of hours, and wakes them.
 
-observe   caches, inventory, live, survey; and what they hold: schedule, options, workloads,
-          autoscalers, gitops, custom, cloud, pods
-decide    cron, timetable, coverage, ownership, night, decide, decisions/, plan, stages, steps,
-          patches, fields   (no I/O)
-act       pace, attempts, writer
-report    progress, report, status, announcements, readings, metrics
+Start reading at `controllers/schedules.py`. Each folder imports only those listed after it.
 
-`calendars/` and `overrides/` each have a kind of their own, which moves a timetable.
+    commands/      `ebbtide wake`, `sleep` and `restore`, and the area's `status` and `plan`
+    controllers/   the informers, the watches and the reconcilers
+    reporting/     conditions, status fields, Events and metrics
+    execution/     batches, retries, and the requests that carry out a plan
+    targets/       one file for each sort of thing that sleeps: its reading, decision and patch
+    planning/      the pure `decide`, with coverage, claims, stages and the targets' protocol
+    calendars/     the holidays of a HolidayCalendar's sources
+    api/           the kinds, their status, and their cached form
+    timetable/     whether a namespace is due awake at an instant
+    records/       what a sleep stores on an object, so that it can be undone
 """

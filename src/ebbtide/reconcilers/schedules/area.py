@@ -30,9 +30,9 @@ class SchedulesArea(Area[ScheduleSettings]):
     can_dry_run = True
 
     def kinds(self) -> Sequence[type[CustomResource]]:
-        from ebbtide.reconcilers.schedules.api.kinds import MODELS
+        from ebbtide.reconcilers.schedules.api.kinds import KINDS
 
-        return MODELS
+        return KINDS
 
     def roles(self) -> Roles:
         from ebbtide.reconcilers.schedules.rbac import ROLES

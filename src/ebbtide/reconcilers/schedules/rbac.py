@@ -31,6 +31,6 @@ ROLES = Roles(
     ],
     operator_at_home=[Permission(CONFIG_MAPS, ("get",))],
     editors=[OVERRIDES],
-    # One of these takes its namespace out of every cluster schedule.
+    # A namespace schedule takes its namespace out of every cluster schedule.
     trusted_editors=[NAMESPACE_SCHEDULES],
 )

@@ -1,4 +1,4 @@
-"""The area's flags."""
+"""This module defines the area's settings, which are flags of `ebbtide run`."""
 
 import re
 from typing import Annotated, NamedTuple
@@ -16,7 +16,7 @@ _ENTRY = re.compile(
 
 
 class AllowedKind(NamedTuple):
-    """A kind that `customResources` may name."""
+    """The administrator lets a schedule's `customResources` name this kind."""
 
     resource: Resource
     may_delete: bool = False

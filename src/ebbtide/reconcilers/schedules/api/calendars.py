@@ -1,4 +1,4 @@
-"""The kind, and how it is cached."""
+"""This module defines the kind HolidayCalendar."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ _NO_SOURCE = "give at least one of country, dates and iCalendar"
 
 
 def _written_out(value: object) -> object:
-    """Or pydantic would take a number for seconds since 1970."""
+    """Accept only a date in text, because pydantic would read a number as a Unix time."""
     if not (isinstance(value, str) and re.fullmatch(_DATE, value)):
         raise ValueError("must be a date like 2026-12-24")
     return value
@@ -55,11 +55,11 @@ class DateRange(Model):
     )
 
     first: Day = Field(alias="from")
-    """The first day, such as `2026-12-24`."""
+    """The holiday starts on this day, such as `2026-12-24`."""
     last: Day | None = Field(None, alias="to")
-    """The last day, which is included. By default the first."""
+    """The holiday lasts until the end of this day. By default it lasts for one day."""
     name: str = Field("", max_length=200)
-    """What to call it."""
+    """The holiday has this name in statuses and in `ebbtide plan`."""
 
     @model_validator(mode="after")
     def _runs_forwards(self) -> Self:
@@ -70,18 +70,18 @@ class DateRange(Model):
 
 class ConfigMapKey(Model):
     name: ObjectName
-    """A ConfigMap in the operator's namespace."""
+    """The file is in the ConfigMap of this name, in the operator's namespace."""
     key: str = Field(min_length=1, max_length=253)
-    """The key of the file, in its `data` or `binaryData`."""
+    """The file is under this key in the ConfigMap's `data` or `binaryData`."""
 
 
 class ICalendar(Model):
     exactly_one = (("inline", "config_map_key_ref"),)
 
     inline: str | None = Field(None, max_length=LARGEST_FILE)
-    """The text of the file."""
+    """This is the text of the iCalendar file."""
     config_map_key_ref: ConfigMapKey | None = None
-    """Where the file is. It is read again every minute."""
+    """The iCalendar file is in this ConfigMap, which is read again about once a minute."""
 
 
 class CalendarSpec(Model):
@@ -93,15 +93,17 @@ class CalendarSpec(Model):
     )
 
     country: str | None = Field(None, pattern="^[A-Z]{2,3}$")
-    """The ISO 3166-1 code of the country whose public holidays count, such as `DE`."""
+    """The public holidays of this country count. It is an ISO 3166-1 code, such as `DE`."""
     subdivision: str | None = Field(None, min_length=1, max_length=64)
-    """The part of its ISO 3166-2 code after the hyphen, such as `BE` for Berlin."""
+    """The holidays of this part of the country count too. It is what follows the hyphen in the ISO
+    3166-2 code, such as `BE` for Berlin."""
     categories: list[Annotated[str, Field(max_length=64)]] | None = Field(None, max_length=16)
-    """The kinds of holiday that count, such as `public` and `bank`. By default the usual."""
+    """These categories of the country's holidays count, such as `public` and `bank`. By default the
+    country's usual category counts."""
     dates: list[DateRange] | None = Field(None, max_length=MOST_HOLIDAYS)
-    """Days of your own."""
+    """These days of your own choosing count as holidays."""
     icalendar: ICalendar | None = Field(None, alias="iCalendar")
-    """An .ics file, in which every event that is not cancelled counts."""
+    """Every event in this iCalendar (.ics) file counts as a holiday, unless it is cancelled."""
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -114,11 +116,12 @@ class CalendarSpec(Model):
 
 class Holiday(StatusModel):
     name: str
-    """What its source calls it."""
+    """The holiday has this name in its source."""
     start: Moment
-    """A date, or a time. Without an offset it is in the time zone of each schedule."""
+    """The holiday starts at this date or time. A value without an offset is read in the time zone
+    of each schedule."""
     end: Moment
-    """The first date or time that is no longer a part of it."""
+    """The holiday is over at this date or time, which is not a part of it."""
 
     @classmethod
     def of_days(cls, name: str, first: date, last: date) -> Self:
@@ -126,6 +129,8 @@ class Holiday(StatusModel):
 
 
 def holiday_windows(holidays: Iterable[Holiday], zone: tzinfo) -> Iterator[Window]:
+    """Yield a Down window for each holiday. A time without an offset is read in `zone`."""
+
     def instant(text: str) -> datetime:
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
@@ -138,11 +143,15 @@ def holiday_windows(holidays: Iterable[Holiday], zone: tzinfo) -> Iterator[Windo
 
 class CalendarStatus(Status):
     holidays: list[Holiday] = Field(default_factory=list)
-    """From the start of last month, for fourteen months. Schedules follow this list."""
+    """These are the holidays of fourteen months, from the start of last month. Schedules follow
+    this list."""
 
 
 class HolidayCalendar(CustomResource):
-    """Days on which the schedules that name it in `ebbtide.io/holidays` stay Down."""
+    """A HolidayCalendar lists days on which schedules stay Down.
+
+    A schedule follows it by naming it in the annotation `ebbtide.io/holidays`.
+    """
 
     resource = CALENDARS
     columns = (
@@ -153,9 +162,9 @@ class HolidayCalendar(CustomResource):
     )
 
     spec: CalendarSpec
-    """Where the holidays come from. The sources add up."""
+    """The spec says where the holidays come from. The holidays of all sources count."""
     status: CalendarStatus = Field(default_factory=CalendarStatus)
-    """What the operator last saw."""
+    """The status lists the holidays that the operator has found."""
 
 
 class Calendar(CachedObject[CalendarSpec, CalendarStatus]):

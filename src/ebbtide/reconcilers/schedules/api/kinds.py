@@ -1,4 +1,4 @@
-"""This module lists the models of the area's kinds."""
+"""This module lists the area's kinds. A new kind adds one line here."""
 
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.schedules.api.calendars import HolidayCalendar
@@ -8,7 +8,7 @@ from ebbtide.reconcilers.schedules.api.schedules import (
     LightsOutSchedule,
 )
 
-MODELS: list[type[CustomResource]] = [
+KINDS: list[type[CustomResource]] = [
     LightsOutSchedule,
     LightsOutNamespaceSchedule,
     SleepOverride,

@@ -1,4 +1,7 @@
-"""What a schedule's annotations say. Its spec is lightsout's, so our own settings go there."""
+"""This module reads the options in a schedule's annotations.
+
+A schedule's spec is lightsout's, so Ebbtide's own options cannot be fields of it.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -57,13 +60,17 @@ ANNOTATIONS = tuple(_OPTIONS)
 
 
 class Mistake(NamedTuple):
+    """This describes an annotation whose value cannot be read."""
+
     text: str
-    #: The value that applies in its place.
+    #: This value applies in its place.
     default: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScheduleOptions:
+    """This holds the value of each option, or its default."""
+
     grace_period: timedelta
     lead_time: timedelta
     wake_timeout: timedelta
@@ -75,7 +82,10 @@ class ScheduleOptions:
 
     @classmethod
     def read(cls, annotations: Mapping[str, str]) -> Self:
-        """No CRD can check an annotation, and a typo in one must not cancel the morning."""
+        """Read the options, with the default in place of each one that is invalid.
+
+        No CRD can check an annotation, and a typo in one must not keep a namespace asleep.
+        """
         values, mistakes = {}, []
         for key, (field, parse, default) in _OPTIONS.items():
             try:

@@ -1,4 +1,4 @@
-"""The kind, and how it is cached."""
+"""This module defines the kind SleepOverride."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -43,13 +43,14 @@ class OverrideSpec(Model):
     )
 
     state: Literal["Up", "Down"]
-    """What the namespace is meanwhile, whatever its schedule and the holidays say."""
+    """The namespace is kept in this state, whatever its schedule and the holidays say."""
     start: Instant | None = Field(None, alias="from")
-    """When it begins, such as `2027-01-14T18:00:00Z`. By default when it is created."""
+    """The override begins at this time, such as `2027-01-14T18:00:00Z`. By default it begins when
+    it is created."""
     until: Instant
-    """When it ends. An administrator's limit may end it sooner."""
+    """The override ends at this time, unless an administrator's limit ends it sooner."""
     reason: str = Field("", max_length=500)
-    """For your colleagues."""
+    """This note tells your colleagues why the override exists. `ebbtide status` shows it."""
 
     @model_validator(mode="after")
     def _runs_forwards(self) -> Self:
@@ -58,6 +59,7 @@ class OverrideSpec(Model):
         return self
 
     def window(self, name: str, created: datetime, longest: timedelta | None = None) -> Window:
+        """Return the time in which the override counts, cut to the `longest` that is allowed."""
         start = self.start or created
         # Counted from its creation at the earliest, so that an old `from` does not use it up.
         counted_from = max(start, created)
@@ -67,7 +69,7 @@ class OverrideSpec(Model):
 
 
 def ranked(windows: Iterable[Window]) -> tuple[Window, ...]:
-    """The one that began last wins. Of two that began together, the one that wakes."""
+    """Sort overrides so that the one that began last wins, and of two equals the one that wakes."""
     return tuple(
         sorted(windows, key=lambda w: (w.start, w.state is DueState.UP, w.name), reverse=True)
     )
@@ -75,13 +77,14 @@ def ranked(windows: Iterable[Window]) -> tuple[Window, ...]:
 
 class OverrideStatus(Status):
     phase: Literal["Pending", "Active", "Superseded", "Expired"] | None = None
-    """`Superseded` while an override that began later is active."""
+    """The override is `Pending` before it begins, `Active` while it decides, `Superseded` while an
+    override that began later decides, and `Expired` once it has ended."""
     until: Time | None = None
-    """When it ends, within the administrator's limit."""
+    """The override ends at this time, with the administrator's limit taken into account."""
 
 
 class SleepOverride(CustomResource):
-    """Keeps its namespace up or down for a while, whichever schedule covers it."""
+    """A SleepOverride keeps its namespace Up or Down for a while, whichever schedule covers it."""
 
     resource = OVERRIDES
     columns = (
@@ -93,16 +96,16 @@ class SleepOverride(CustomResource):
     )
 
     spec: OverrideSpec
-    """What, and for how long."""
+    """The spec says which state the namespace is kept in, and for how long."""
     status: OverrideStatus = Field(default_factory=OverrideStatus)
-    """What the operator last saw."""
+    """The status says whether the override is in force, and whether the namespace has followed."""
 
 
 class Override(CachedObject[OverrideSpec, OverrideStatus]):
     """This is a SleepOverride as an informer keeps it."""
 
     def window(self, longest: timedelta | None) -> Window | None:
-        """None if it has no effect at any time."""
+        """Return the time in which the override counts, or None if it never has an effect."""
         if self.spec is None or self.is_paused or self.is_deleting:
             return None
         return self.spec.window(self.key.name, self.created, longest)

@@ -1,4 +1,4 @@
-"""A schedule of either kind as it is cached: parsed once, and never failing to parse."""
+"""This module turns a schedule of either kind into the form that decisions use."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -31,28 +31,34 @@ from ebbtide.watchers.selectors import Selector
 
 
 class Batches(NamedTuple):
+    """A transition scales `size` workloads at a time, and then pauses for `delay` seconds."""
+
     size: int
     delay: float
 
 
 class Integration(NamedTuple):
+    """This is the block `argoCD` or `fluxCD` of a spec."""
+
     namespace: str
     warmup_timeout: timedelta
 
 
 class NamespaceChoice(NamedTuple):
+    """This says which namespaces a schedule chooses, before any other schedule is considered."""
+
     listed: frozenset[str]
     selector: Selector | None = None
     excluded: frozenset[str] = frozenset()
 
     def includes(self, name: str, labels: Mapping[str, str] | None) -> bool:
-        """`labels` is None for a namespace that does not exist."""
+        """Return whether a namespace is chosen. `labels` is None for one that does not exist."""
         is_selected = self.selector and labels is not None and self.selector.matches(labels)
         return name not in self.excluded and (name in self.listed or bool(is_selected))
 
 
 class CustomResourceRule(NamedTuple):
-    """One of a schedule's `customResources`."""
+    """This is one entry of a schedule's `customResources`."""
 
     position: int
     group: str
@@ -65,6 +71,7 @@ class CustomResourceRule(NamedTuple):
     deletes: bool
 
     def names(self, resource: Resource) -> bool:
+        """Return whether the entry is about this kind, in this version."""
         return (self.group, self.version, self.kind) == (
             resource.group,
             resource.version,
@@ -74,7 +81,7 @@ class CustomResourceRule(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScheduleRules:
-    """A valid spec, in the form that decisions use."""
+    """This is a valid spec with its options, in the form that decisions use."""
 
     timetable: Timetable
     zone: tzinfo

@@ -1,4 +1,4 @@
-"""The two kinds, field for field as lightsout defines them."""
+"""This module defines the two kinds of schedule, field for field as lightsout does."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -96,25 +96,29 @@ WorkloadType = Literal["Deployment", "StatefulSet", "CronJob"]
 
 class RateLimit(Model):
     batch_size: StrictInt | None = Field(None, ge=1)
-    """How many workloads to change in one batch. Without it, all change at once."""
+    """This many workloads are scaled in one batch. By default all are scaled at once."""
     delay_between_batches: Duration | None = None
-    """The pause after each batch, such as `5s`. Without it there is none."""
+    """The next batch starts after a pause of this length, such as `5s`. By default there is no
+    pause."""
 
 
 class ArgoCD(Model):
     namespace: NamespaceName = "argocd"
-    """The namespace that holds the Applications."""
+    """The Argo CD Applications are in this namespace."""
     warmup_timeout: Timeout = "10m"
-    """The longest that an Application stays labelled `warming-up`, or a wave is awaited."""
+    """An Application keeps the label `warming-up` for at most this long. With `syncWaves`, each
+    wave is also awaited for at most this long."""
     sync_waves: StrictBool = False
-    """Wake in the order of `argocd.argoproj.io/sync-wave`, and sleep in the reverse."""
+    """If this is true, workloads wake in the order of their annotation
+    `argocd.argoproj.io/sync-wave`, and go to sleep in the reverse order."""
 
 
 class FluxCD(Model):
     namespace: NamespaceName = "flux-system"
-    """Flux's own namespace. An object there is not taken to deploy into that namespace."""
+    """Flux itself runs in this namespace. A Flux object there is not assumed to deploy into its own
+    namespace."""
     warmup_timeout: Timeout = "10m"
-    """The longest that a Flux object stays suspended after its workloads woke."""
+    """A Flux object stays suspended for at most this long after its workloads have been woken."""
 
 
 def _check_pointer(text: str) -> str:
@@ -126,9 +130,11 @@ class FieldValue(Model):
     path: Annotated[
         str, Field(min_length=2, max_length=512, pattern="^/.*$"), AfterValidator(_check_pointer)
     ]
-    """A JSON Pointer such as `/spec/replicas`. `~1` stands for a slash, and `*` for every child."""
+    """This JSON Pointer names the field, such as `/spec/replicas`. In it, `~1` stands for a slash
+    and `*` for every child."""
     value: Any
-    """Any JSON value but null."""
+    """The field is set to this value, or in `readyWhen` compared with it. It may be any JSON value
+    except null."""
 
 
 _ONE_WAY = "give either setFields or delete, and readyWhen only with setFields"
@@ -148,21 +154,24 @@ class CustomResourceEntry(Model):
     )
 
     group: str | None = Field(None, max_length=253)
-    """The API group. An administrator must allow the kind, in this version."""
+    """The objects are in this API group. An administrator must allow their kind and version with
+    `--custom-resources`."""
     version: str = Field(min_length=1, max_length=63)
-    """The API version, such as `v1`."""
+    """The objects are read and changed in this API version, such as `v1`."""
     kind: str = Field(min_length=1, max_length=63)
-    """The kind, such as `Cluster`."""
+    """The objects are of this kind, such as `Cluster`."""
     name: str | None = Field(None, max_length=253)
-    """Only the object with this name."""
+    """The entry selects only the object with this name. By default it selects any name."""
     match_labels: dict[str, str] = Field(default_factory=dict, max_length=100)
-    """Only the objects with these labels."""
+    """The entry selects only the objects that have all of these labels."""
     set_fields: list[FieldValue] = Field(default_factory=list, max_length=32)
-    """Set at night, and put back exactly in the morning."""
+    """These fields are set at night, and get their exact former values back in the morning."""
     ready_when: list[FieldValue] = Field(default_factory=list, max_length=32)
-    """What shows that it is back. By default its Ready condition and `observedGeneration`."""
+    """An object is ready in the morning once these fields have these values. By default its Ready
+    condition and its `observedGeneration` decide."""
     delete: StrictBool | None = None
-    """Delete the objects at night. Only their own operator brings them back."""
+    """If this is true, the objects are deleted at night. Only their own operator can create them
+    again."""
 
     @field_validator("set_fields")
     @classmethod
@@ -189,32 +198,39 @@ class ScheduleSpec(Model):
     model_config = ConfigDict(json_schema_extra=cel(_DIFFERENT_TIMES))
 
     timezone: ZoneName = "UTC"
-    """The IANA time zone of both cron expressions."""
+    """Both cron expressions are read in this IANA time zone."""
     upscale: CronText
-    """When workloads wake, as five cron fields."""
+    """The workloads wake at the times of this cron expression, which has five fields."""
     downscale: CronText
-    """When workloads go to sleep, as five cron fields."""
+    """The workloads go to sleep at the times of this cron expression, which has five fields."""
     suspend: StrictBool = False
-    """Leave every workload as it is, asleep or awake. Deleting the schedule still wakes them."""
+    """If this is true, every workload stays as it is, asleep or awake. Deleting the schedule still
+    wakes them."""
     workload_types: list[WorkloadType] = Field(default_factory=list)
-    """The kinds that sleep. Absent or empty means all. Rollouts count as Deployments."""
+    """Only workloads of these kinds sleep. If the list is absent or empty, all kinds do. Rollouts
+    count as Deployments."""
     exclude_labels: LabelSelector | None = None
-    """Workloads whose own labels match never sleep. An empty selector excludes them all."""
+    """A workload never sleeps if its own labels match this selector. An empty selector excludes
+    every workload."""
     # lightsout's older CRD has no such field, and with that CRD owned workloads slept.
     include_owned_workloads: StrictBool = Field(True, json_schema_extra={"default": False})
-    """Also put to sleep workloads that another controller owns, which may scale them back."""
+    """If this is true, workloads that another controller owns sleep too, although that controller
+    may scale them back up."""
     upscale_rate_limit: RateLimit | None = None
-    """Wake in batches."""
+    """The workloads wake in batches if this is set."""
     downscale_rate_limit: RateLimit | None = None
-    """Go to sleep in batches."""
+    """The workloads go to sleep in batches if this is set."""
     argo_cd: ArgoCD | None = Field(None, alias="argoCD")
-    """Label the Argo CD Applications of sleeping workloads. `{}` switches it on."""
+    """If this is set, even to `{}`, the Argo CD Applications of sleeping workloads are labelled."""
     flux_cd: FluxCD | None = Field(None, alias="fluxCD")
-    """Suspend the Kustomizations and HelmReleases of sleeping workloads. `{}` switches it on."""
+    """If this is set, even to `{}`, the Flux Kustomizations and HelmReleases of sleeping workloads
+    are suspended."""
     custom_resources: list[CustomResourceEntry] = Field(default_factory=list, max_length=64)
-    """Other operators' objects to switch off, in this order, before the workloads sleep."""
+    """These objects of other operators are switched off in this order, before the workloads go to
+    sleep."""
     custom_resource_warmup_timeout: Timeout = "10m"
-    """The longest that workloads wait in the morning for `customResources` to be ready."""
+    """In the morning, workloads wait at most this long for the objects of `customResources` to be
+    ready."""
 
     @field_validator("downscale")
     @classmethod
@@ -241,11 +257,13 @@ class ClusterScheduleSpec(ScheduleSpec):
     )
 
     namespace_selector: LabelSelector | None = None
-    """Cover the namespaces whose labels match. An empty selector matches them all."""
+    """The schedule covers the namespaces whose labels match this selector. An empty selector
+    matches every namespace."""
     namespaces: list[NamespaceName] = Field(default_factory=list)
-    """Cover these namespaces too. Names are literal."""
+    """The schedule covers these namespaces, as well as those of `namespaceSelector`. A name cannot
+    be a pattern."""
     exclude_namespaces: list[NamespaceName] = Field(default_factory=list)
-    """Never cover these namespaces. Names are literal."""
+    """The schedule never covers these namespaces. A name cannot be a pattern."""
 
     @model_validator(mode="after")
     def _names_some_namespace(self) -> Self:
@@ -279,9 +297,9 @@ class ScheduleResource(CustomResource):
     )
 
     spec: ScheduleSpec
-    """When to sleep, and what."""
+    """The spec says when the namespace sleeps, and what in it does."""
     status: ScheduleStatus = Field(default_factory=ScheduleStatus)
-    """What the operator last saw."""
+    """The status says which state is due, and how far the workloads have followed."""
 
     @property
     def options(self) -> ScheduleOptions:
@@ -305,17 +323,20 @@ class ScheduleResource(CustomResource):
 
 
 class LightsOutSchedule(ScheduleResource):
-    """Puts the workloads of many namespaces to sleep out of hours, and wakes them."""
+    """A LightsOutSchedule puts the workloads of many namespaces to sleep out of hours."""
 
     resource = CLUSTER_SCHEDULES
 
     spec: ClusterScheduleSpec
-    """When to sleep, and what."""
+    """The spec says which namespaces sleep, when they do, and what in them does."""
     status: ClusterScheduleStatus = Field(default_factory=ClusterScheduleStatus)
-    """What the operator last saw."""
+    """The status says which state is due, and how far the workloads have followed."""
 
 
 class LightsOutNamespaceSchedule(ScheduleResource):
-    """Puts its own namespace to sleep out of hours, in place of any LightsOutSchedule."""
+    """A LightsOutNamespaceSchedule puts its own namespace to sleep out of hours.
+
+    It takes that namespace over from any LightsOutSchedule.
+    """
 
     resource = NAMESPACE_SCHEDULES

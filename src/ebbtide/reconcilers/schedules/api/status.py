@@ -1,4 +1,4 @@
-"""A schedule's status: lightsout's fields, and the few that we add."""
+"""This module defines a schedule's status: lightsout's fields, and the few that Ebbtide adds."""
 
 from typing import Literal
 
@@ -16,92 +16,100 @@ OVERRIDDEN = "Overridden"
 SLEEP_SKIPPED = "SleepSkipped"
 DATA_LOSS = "DataLoss"
 
-#: Of the namespaces that `status.outlook` lists, to keep a status small.
+#: `status.outlook` lists at most this many namespaces, to keep the status small.
 MOST_EXCEPTIONS = 500
 
 
 class WorkloadStats(StatusModel):
     deployments_managed: int = 0
-    """Deployments, DaemonSets, Rollouts and MachineDeployments that the schedule covers."""
+    """The schedule covers this many Deployments, DaemonSets, Rollouts and MachineDeployments."""
     deployments_scaled: int = 0
-    """Those of them that this schedule holds at zero."""
+    """This many of the covered Deployments, DaemonSets, Rollouts and MachineDeployments are
+    asleep."""
     statefulsets_managed: int = 0
-    """StatefulSets that pass the schedule's filters."""
+    """The schedule covers this many StatefulSets."""
     statefulsets_scaled: int = 0
-    """Those of them that this schedule holds at zero."""
+    """This many of the covered StatefulSets are asleep."""
     cronjobs_managed: int = 0
-    """CronJobs and ScaledJobs that pass the schedule's filters."""
+    """The schedule covers this many CronJobs and ScaledJobs."""
     cronjobs_suspended: int = 0
-    """Those of them that this schedule holds suspended."""
+    """The schedule has suspended this many of the covered CronJobs and ScaledJobs."""
 
 
 class ScalingProgress(StatusModel):
     total: int
-    """Workloads that pass the schedule's filters."""
+    """The schedule covers this many workloads."""
     completed: int
-    """Those that need no further change."""
+    """This many workloads need no further change."""
     failed: int
-    """Those whose change failed and will be tried again."""
+    """This many workloads could not be changed, and will be tried again."""
     in_progress: bool
-    """Always true."""
+    """This is always true, because `scalingProgress` is removed when the transition ends."""
 
 
 class WaveProgress(StatusModel):
     wave: int
-    """The wake order or sync wave that some namespace is waiting for."""
+    """A namespace is waiting for the workloads of this wake order or sync wave."""
     since: Time
-    """When that wait began."""
+    """The wait for the wave began at this time."""
 
 
 class NamespaceOutlook(StatusModel):
     name: str
-    """The namespace."""
+    """The entry is about the namespace of this name."""
     state: Literal["Up", "Down"]
-    """What it is due to be."""
+    """The namespace is due to be in this state."""
     reason: Literal["Schedule", "Holiday", "Override"]
-    """What decides that."""
+    """This says whether the schedule's hours, a holiday or an override decide the namespace's
+    state."""
     cause: str = ""
-    """The name of the holiday or the SleepOverride."""
+    """This is the name of the holiday or the SleepOverride that decides the namespace's state."""
     next_change_time: Time
-    """When its state next changes."""
+    """The namespace's state next changes at this time."""
     waiting_for: str = ""
-    """What has yet to follow."""
+    """This names what in the namespace has yet to reach the state that is due."""
 
 
 class Outlook(StatusModel):
     holiday: str = ""
-    """The holiday that keeps the schedule Down."""
+    """The holiday of this name keeps the schedule Down."""
     exceptions: list[NamespaceOutlook] = Field(default_factory=list)
-    """Up to 500 namespaces that an override affects, or that are waiting for something."""
+    """This lists up to 500 namespaces that an override affects, or that are waiting for
+    something."""
 
 
 class ScheduleStatus(Status):
     state: Literal["Up", "Down", "Unknown"] | None = None
-    """What the clock and the holidays say. The conditions say whether the rest has followed."""
+    """This state is due by the clock and the holidays. The conditions say whether the workloads
+    have followed."""
     next_upscale_time: Time | None = None
-    """When `upscale` next fires."""
+    """The schedule's `upscale` next takes effect at this time."""
     next_downscale_time: Time | None = None
-    """When `downscale` next fires."""
+    """The schedule's `downscale` next takes effect at this time."""
     last_upscale_time: Time | None = None
-    """When the state last became Up."""
+    """The schedule's state last became Up at this time."""
     last_downscale_time: Time | None = None
-    """When the state last became Down."""
+    """The schedule's state last became Down at this time."""
     workload_stats: WorkloadStats | None = None
-    """Counts of workloads. A zero is left out."""
+    """This counts the workloads that are covered and that are asleep. A count of zero is left
+    out."""
     scaling_progress: ScalingProgress | None = None
-    """Present only while a transition is under way."""
+    """This shows how far a transition has got. It is present only while one is under way."""
     wave_progress: WaveProgress | None = None
-    """Present only while workloads wait for others."""
+    """This shows which workloads are being awaited. It is present only while others wait for
+    them."""
     stuck_terminating_pods: int = 0
-    """Pods in sleeping namespaces that should have ended minutes ago."""
+    """This many Pods in sleeping namespaces should have ended minutes ago, and have not."""
     outlook: Outlook | None = None
-    """Why, and which namespaces differ. `ebbtide status` shows it."""
+    """This says why the schedule is in its state, and which namespaces differ from it. `ebbtide
+    status` shows it."""
 
 
 class ClusterScheduleStatus(ScheduleStatus):
     prunable = frozenset({"takenOverNamespaces", "waveProgress", "stuckTerminatingPods", "outlook"})
 
     namespaces: list[str] = Field(default_factory=list)
-    """The namespaces that this schedule covers."""
+    """The schedule covers these namespaces."""
     taken_over_namespaces: list[str] = Field(default_factory=list)
-    """The namespaces that it would cover, but which have a LightsOutNamespaceSchedule."""
+    """The schedule would cover these namespaces, but each has its own
+    LightsOutNamespaceSchedule."""

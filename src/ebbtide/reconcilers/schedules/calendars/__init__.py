@@ -1,4 +1,5 @@
-"""HolidayCalendars. Their reconciler lists the coming holidays in the status.
+"""This package lists the holidays of a HolidayCalendar's sources.
 
-Schedules read nothing but that list, so a source that breaks leaves the last good one in force.
+The calendar's reconciler stores that list in the status. Schedules read nothing else, so a source
+that breaks leaves the last good list in force.
 """

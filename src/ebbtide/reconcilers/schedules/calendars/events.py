@@ -1,4 +1,4 @@
-"""The program that lists an iCalendar file's events, from JSON on its input to JSON on its output.
+"""This program lists an iCalendar file's events. It reads JSON and writes JSON.
 
 The libraries follow a rule, of an event or of a zone, for as long as it takes, and remember zones
 from one file to the next. So each file gets a process, which imports nothing else of ours.
@@ -18,7 +18,7 @@ from dateutil.rrule import rrulestr  # type: ignore[import-untyped]
 _WITHIN_A_DAY = {"HOURLY", "MINUTELY", "SECONDLY"}
 _TIMES_OF_DAY = "BYHOUR", "BYMINUTE", "BYSECOND"
 
-#: A name, a start and an end.
+#: A holiday is a name, a start and an end.
 _Holiday = tuple[str, str, str]
 _Horizon = tuple[date, date]
 
@@ -86,7 +86,7 @@ def _prepare(calendar: Any, horizon: _Horizon) -> None:
 
 
 def _check(event: Any) -> None:
-    """The library passes over what it cannot read, and a holiday would be lost in silence."""
+    """Raise `ValueError` for an event that the library would skip or misread in silence."""
     subject = f"the event {_name(event)!r}"
     for name, problem in event.errors:
         if name in (None, "DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE"):
@@ -94,11 +94,11 @@ def _check(event: Any) -> None:
     if "DTSTART" not in event:
         raise ValueError(f"{subject} has no DTSTART")
     for name in "DTSTART", "DTEND":
-        # It would leave the time in the zone of each schedule.
+        # The library would leave the time in the zone of each schedule.
         zone = event[name].params.get("TZID") if name in event else None
         if zone and isinstance(at := event[name].dt, datetime) and at.tzinfo is None:
             raise ValueError(f"{subject}: {name}: the time zone {zone} is not known")
-    # It would swap the two, and a slip in the year would close the office for a year.
+    # The library would swap the two, and a slip in the year would close the office for a year.
     if "DTEND" in event and f"{event.DTEND:%F}" < f"{event.DTSTART - timedelta(days=1):%F}":
         raise ValueError(f"{subject} ends before it starts")
     rules = event.get("RRULE", [])

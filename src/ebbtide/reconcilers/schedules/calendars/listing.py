@@ -41,7 +41,7 @@ async def _file(manager: ManagerContext, spec: CalendarSpec) -> str | None:
 
 @lru_cache(maxsize=32)
 def _listed(spec: str, horizon: Horizon, file: str | None) -> list[Holiday] | str:
-    """A large file takes seconds to read or to refuse, and seldom changes."""
+    """Return the holidays or the error's text, which is cached as a large file takes seconds."""
     try:
         return holidays_of(CalendarSpec.model_validate_json(spec), horizon, file)
     except BadCalendar as error:

@@ -1,4 +1,4 @@
-"""Lists a calendar's holidays. The library is large, so it is imported when it is needed."""
+"""This module lists a calendar's holidays. It imports the large `holidays` library only on use."""
 
 import base64
 import json
@@ -21,7 +21,7 @@ from ebbtide.reconcilers.schedules.api.calendars import (
 from ebbtide.watchers.resources import Json
 
 MONTHS = 14
-#: Seconds of CPU for one file. A full one of ordinary events takes about four.
+#: One file gets this many seconds of CPU. A full file of ordinary events takes about four.
 LONGEST_READING = 10
 LARGEST_MEMORY = 256 * 2**20
 _OUT_OF_TIME = -getattr(signal, "SIGXCPU", 0)
@@ -30,11 +30,11 @@ _TOO_MANY = f"has more than {MOST_HOLIDAYS:,} holidays in {MONTHS} months"
 
 
 class BadCalendar(Exception):
-    """Its message begins with the field."""
+    """A calendar's source cannot be read. The message begins with the field at fault."""
 
 
 class Horizon(NamedTuple):
-    """It moves once a month, and so does the status."""
+    """Holidays are listed between these dates. They move once a month, and so does the status."""
 
     start: date
     end: date
@@ -47,6 +47,7 @@ class Horizon(NamedTuple):
 
 
 def file_in(config_map: Json, reference: ConfigMapKey) -> str:
+    """Return the text of the iCalendar file in a ConfigMap, or raise `BadCalendar`."""
     match config_map.get("data"):
         case {reference.key: text}:
             return str(text)
@@ -62,7 +63,7 @@ def file_in(config_map: Json, reference: ConfigMapKey) -> str:
 
 
 def holidays_of(spec: CalendarSpec, horizon: Horizon, file: str | None = None) -> list[Holiday]:
-    """`file` is the text that `configMapKeyRef` leads to."""
+    """Return the holidays of all sources. `file` is the text that `configMapKeyRef` leads to."""
     found = [*_public(spec, horizon), *_ranges(spec, horizon)]
     if (
         spec.icalendar
@@ -102,7 +103,7 @@ def _public(spec: CalendarSpec, horizon: Horizon) -> Iterator[Holiday]:
         subdiv=spec.subdivision,
         years=range(horizon.start.year, horizon.end.year + 1),
         categories=tuple(spec.categories or ()) or None,
-        # Or the names would follow the locale of the process.
+        # Otherwise the names would follow the locale of the process.
         language="en_US" if "en_US" in country.supported_languages else country.default_language,
     )
     for day, name in days.items():
@@ -125,7 +126,7 @@ def _events(text: str, horizon: Horizon) -> list[Holiday]:
             f"spec.iCalendar: needs more than {LONGEST_READING} s or {size(LARGEST_MEMORY)} to "
             "read: remove old repeating events, and check the RRULEs of events and time zones"
         )
-    if run.returncode:  # Not the file's fault, so it is tried again.
+    if run.returncode:  # The file is not at fault, so this is tried again.
         said = run.stderr[-500:].decode(errors="replace")
         raise RuntimeError(f"the calendar's reader ended with {run.returncode}: {said}")
     if "error" in (answer := json.loads(run.stdout)):

@@ -1,4 +1,4 @@
-"""`ebbtide wake` and `ebbtide sleep`."""
+"""This module implements `ebbtide wake` and `ebbtide sleep`."""
 
 import asyncio
 import sys
@@ -17,7 +17,7 @@ from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound, NotServed, Unreachable
 from ebbtide.watchers.resources import Json, Key, key_of
 
-#: On the overrides that these commands made. Each replaces the ones before it.
+#: The overrides that these commands make have this label. Each replaces the earlier ones.
 MADE_BY, COMMAND = "app.kubernetes.io/managed-by", "ebbtide-cli"
 POLL_SECONDS = 0.5
 #: Even without --wait, it is worth a moment to learn that the override has no effect.
@@ -33,7 +33,7 @@ def override(
     reason: str,
     timeout: str | None,
 ) -> None:
-    """With a `timeout`, it waits for the namespace."""
+    """Create a SleepOverride. With a `timeout`, wait until the namespace has followed it."""
     check_namespace(namespace, "NAMESPACE")
     if (lasts := duration("--for", length)) < timedelta(seconds=1):
         raise Failure("--for: must be at least 1s.")
@@ -54,10 +54,15 @@ async def _override(
                 while limit is not None and not (latest and latest.status == "True"):
                     latest = await _next_answer(client, key, latest)
         except TimeoutError:
-            raise Failure("It has not got there in time. The override stays in force.") from None
+            state = "awake" if spec["state"] == DueState.UP else "asleep"
+            message = (
+                f"The namespace {namespace} is still not {state}. The override stays in force."
+            )
+            raise Failure(message) from None
 
 
 async def _replace(client: Client, namespace: str, spec: Json) -> Key:
+    """Create the override, and then delete those that these commands made before."""
     metadata = {
         "namespace": namespace,
         "generateName": "wake-" if spec["state"] == DueState.UP else "sleep-",
@@ -72,7 +77,7 @@ async def _replace(client: Client, namespace: str, spec: Json) -> Key:
         raise Failure(missing_crd(OVERRIDES)) from None
     except NotFound:
         raise Failure(f"There is no namespace {namespace}. Check its spelling.") from None
-    # Only now, so that the schedule has no say in between.
+    # These go last, so that the schedule does not decide in between.
     for raw in earlier:
         with suppress(NotFound, Forbidden):
             await client.delete(OVERRIDES, key_of(raw), uid=raw["metadata"]["uid"])
@@ -88,7 +93,7 @@ async def _first_answer(client: Client, key: Key) -> Condition | None:
 
 
 async def _next_answer(client: Client, key: Key, latest: Condition | None) -> Condition:
-    """Prints and returns the override's Ready condition, once it says something new."""
+    """Print and return the override's Ready condition, once it says something new."""
     while True:
         with suppress(Unreachable):
             status = Override.from_json(SleepOverride, await client.get(OVERRIDES, key)).status
@@ -98,7 +103,7 @@ async def _next_answer(client: Client, key: Key, latest: Condition | None) -> Co
                     "Superseded",
                     "Expired",
                 ):
-                    raise Failure(f"It stays, but has no effect for now. {ready.message}")
+                    raise Failure(f"The override stays, but has no effect for now. {ready.message}")
                 is_done = ready.status == "True"
                 if is_done or not latest or ready.message != latest.message:
                     say(ready.message if is_done else f"Waiting: {ready.message}")

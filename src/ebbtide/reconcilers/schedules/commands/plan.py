@@ -1,4 +1,4 @@
-"""The part of `ebbtide plan` about schedules: their week, and the order of their stages."""
+"""This module shows each schedule's week, and the order of its stages, for `ebbtide plan`."""
 
 import sys
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def section(manifests: Manifests, now: datetime) -> PlanSection | None:
 
 
 def holidays(manifests: Manifests, now: datetime) -> dict[str, list[Holiday]]:
-    """Of each calendar among the manifests."""
+    """Return the holidays of each calendar among the manifests, by the calendar's name."""
     config_maps = {
         raw["metadata"].get("name"): raw
         for raw in manifests.others
@@ -66,19 +66,21 @@ def holidays(manifests: Manifests, now: datetime) -> dict[str, list[Holiday]]:
 
 @dataclass(frozen=True)
 class Week:
+    """This is what one schedule would do in the seven days from `now`."""
+
     schedule: ScheduleResource
     rules: ScheduleRules
-    #: With its holidays and, for a namespace's own schedule, that namespace's overrides.
+    #: This includes the holidays and, for a namespace schedule, that namespace's overrides.
     timetable: Timetable
-    #: Those of a cluster schedule's namespaces, which its chart does not show.
+    #: These are the overrides in a cluster schedule's namespaces, which its chart does not show.
     overrides: list[tuple[str, Window]]
     stages: plan_stages.Stages
-    #: What its nights would keep awake, block or run late.
+    #: These say what its nights would keep awake, block or run late.
     warnings: list[str]
     now: datetime
 
     def exceptions(self) -> list[tuple[str, Window]]:
-        """The holidays and overrides of this week, each with its namespace if it is for one."""
+        """Return this week's holidays and overrides, each with its namespace if it is for one."""
         every = [*(("", window) for window in self.timetable.windows), *self.overrides]
         coming = (
             each for each in every if self.now < each[1].end and each[1].start < self.now + WEEK
@@ -137,6 +139,7 @@ def _week(
 
 
 def summary(week: Week) -> Json:
+    """Return one schedule's entry in the JSON output."""
     schedule, period = week.schedule, week.timetable.period(week.now)
     return {
         "kind": schedule.kind,
@@ -225,7 +228,10 @@ def _notes(week: Week) -> Iterator[Text | str]:
 
 
 def _row(timetable: Timetable, day: date, zone: tzinfo, glyphs: str) -> str:
-    """Cells follow the wall clock, so that the hours line up on a day when it changes."""
+    """Return one day's cells.
+
+    They follow the wall clock, so that the hours line up on a day when it changes.
+    """
     awake, partly, asleep = tuple(glyphs)
     midnight, cells = datetime.combine(day, time(), zone), []
     for index in range(timedelta(days=1) // CELL):

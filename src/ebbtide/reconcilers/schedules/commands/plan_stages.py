@@ -1,4 +1,4 @@
-"""The order of a schedule's stages, as far as the manifests show it."""
+"""This module lists a schedule's stages in order, as far as the manifests show them."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -14,17 +14,19 @@ from ebbtide.watchers.resources import Json
 
 Covers = Callable[[str | None], bool]
 
-# What the API server would add.
+#: The API server would add this metadata.
 _STORED = {"uid": "", "resourceVersion": "", "creationTimestamp": "2000-01-01T00:00:00Z"}
 
 
 class Stages(NamedTuple):
+    """These lines describe the stages of going to sleep and of waking, in order."""
+
     sleep: list[str]
     wake: list[str]
 
 
 def coverage(schedule: ScheduleResource, rules: ScheduleRules, manifests: Manifests) -> Covers:
-    """Manifests without a namespace are taken to go into `default`."""
+    """Return a test of whether a schedule covers a namespace, where None stands for `default`."""
     if schedule.resource.namespaced:
         return lambda name: (name or "default") == (schedule.metadata.namespace or "default")
     labels = {
@@ -63,11 +65,12 @@ def as_stored(raw: Json) -> Json:
 
 
 def workloads(manifests: Manifests) -> Iterator[Workload]:
+    """Yield the workloads among the manifests, and warn of each one that cannot be read."""
     kinds = {(kind.group, kind.kind): kind for kind in WORKLOAD_KINDS}
     for raw in manifests.others:
         if kind := kinds.get((raw["apiVersion"].partition("/")[0], raw["kind"])):
             try:
                 yield Workload.from_json(kind, as_stored(raw))
-            except (LookupError, TypeError, ValueError, AttributeError):  # Not ours to check.
+            except (LookupError, TypeError, ValueError, AttributeError):  # No schema is here.
                 name = (raw.get("metadata") or {}).get("name") or "without a name"
                 warn(f"{kind.kind} {name}: a field is missing or mistyped: it is left out")

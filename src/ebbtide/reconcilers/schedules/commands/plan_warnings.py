@@ -1,4 +1,4 @@
-"""The part of `ebbtide plan` about what a night would keep awake, block or run late."""
+"""This module says what a night would keep awake, block or run late, for `ebbtide plan`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,7 +30,7 @@ _MACROS = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
-#: What a manifest of a kind that `validate` does not check can raise.
+#: A manifest of a kind that `validate` does not check can raise these.
 _MISTYPED = (LookupError, TypeError, ValueError, AttributeError)
 
 

@@ -1,4 +1,4 @@
-"""`ebbtide restore`."""
+"""This module implements `ebbtide restore`."""
 
 import asyncio
 from collections import Counter

@@ -1,4 +1,4 @@
-"""`ebbtide status`."""
+"""This module shows the schedules in `ebbtide status`."""
 
 import sys
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The part of `ebbtide status` about each namespace, and what moves its timetable."""
+"""This module shows each namespace, and what moves its timetable, in `ebbtide status`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +16,7 @@ HEADINGS = "NAMESPACE", "STATE", "REASON", "NEXT", "WAITING FOR"
 
 
 def rows(schedule: Schedule, only: str, now: datetime) -> Iterator[list[str]]:
+    """Yield a row for each namespace of a schedule, or for `only` that one if it is given."""
     status = schedule.status
     if not (status.state and find_condition(status.conditions, ASLEEP)):
         return  # It is not following its timetable, and says why.
@@ -57,7 +58,7 @@ def _countdown(at: datetime, now: datetime) -> str:
 
 
 async def overrides(client: Client, namespace: str) -> list[str]:
-    """Their own words, which a team can read even if it cannot read the schedule."""
+    """Return each override's own message, which a team can read without the schedule."""
     lines = []
     with suppress(NotServed, Forbidden):
         async for raw in client.items(OVERRIDES, namespace=namespace):

@@ -1,4 +1,4 @@
-"""The part of `ebbtide status` about what still sleeps for a schedule that is gone."""
+"""This module names what still sleeps for a schedule that is gone, in `ebbtide status`."""
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress

@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package holds the area's informers, watches and reconcilers."""

@@ -1,4 +1,4 @@
-"""The area's informers, and which schedules each change concerns."""
+"""This module creates the area's informers, and keeps the coverage in step with them."""
 
 from datetime import datetime, timedelta
 from functools import partial
@@ -33,11 +33,13 @@ log = structlog.get_logger()
 
 
 def _kind(resource: Resource) -> tuple[str, str]:
-    """Without the version, which an informer may change."""
+    """Return what identifies a kind without its version, which an informer may change."""
     return resource.group, resource.plural
 
 
 class ScheduleCaches:
+    """This holds the area's informers, and the inventory and the coverage that read them."""
+
     def __init__(self, manager: ManagerContext, settings: ScheduleSettings) -> None:
         models = LightsOutSchedule, LightsOutNamespaceSchedule
         self.schedules = [manager.informer_for(model, Schedule) for model in models]
@@ -95,7 +97,7 @@ class ScheduleCaches:
             allowed_kinds=allowed,
             longest_override=timedelta(seconds=settings.longest_override) or None,
         )
-        # Subscribed before the watches below, which ask the coverage.
+        # These are subscribed before the controllers' watches, which ask the coverage.
         self.namespaces.subscribe(lambda *_: self.coverage.reset())
         self.calendars.subscribe(lambda *_: self.coverage.reset())
         self.overrides.subscribe(self._forget_overrides)
@@ -106,7 +108,7 @@ class ScheduleCaches:
         return self._by_kind[_kind(obj.resource)]
 
     def unwatched(self) -> dict[Resource, str]:
-        """The optional kinds that may be installed but cannot be read, each with the reason."""
+        """Return each optional kind that may be installed but is unreadable, with the reason."""
         return {
             informer.resource: informer.describe()
             for informer in (*self.targets.values(), self.calendars, self.overrides, self.budgets)

@@ -1,4 +1,4 @@
-"""Keeps the list of holidays in a HolidayCalendar's status."""
+"""This module reconciles HolidayCalendars."""
 
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext
@@ -13,7 +13,7 @@ from ebbtide.reconcilers.schedules.calendars.sources import (
     Horizon,
 )
 
-#: A ConfigMap is read and not watched, as a watch would bring all that the namespace has.
+#: A ConfigMap is read this often. A watch would bring in every ConfigMap of its namespace.
 RESYNC_SECONDS = 60.0
 
 

@@ -1,4 +1,4 @@
-"""Logs what the reconciler would write, and writes nothing.
+"""This module logs what the schedules' reconciler would write, and writes nothing.
 
 It does not hold off for lightsout: running beside it is how a move to Ebbtide begins.
 """
@@ -23,6 +23,8 @@ log = structlog.get_logger()
 
 
 class DryRun:
+    """This takes the place of the schedules' reconciler, and logs each intention once."""
+
     def __init__(self, manager: ManagerContext, caches: ScheduleCaches) -> None:
         self._manager = manager
         self._clock = manager.clock

@@ -12,7 +12,7 @@ from ebbtide.reconcilers.schedules.planning.target import SleepTarget
 from ebbtide.watchers.errors import ApiError, NotFound
 from ebbtide.watchers.resources import Key
 
-#: Seconds that the controller waits, so that whoever took a field can give it back first.
+#: The controller waits this many seconds, so that whoever took a field can give it back first.
 DELAY = 1.0
 #: A reconcile stops after this many seconds, so that other namespaces get their turn.
 LONGEST_TURN = 5.0
@@ -20,7 +20,7 @@ RETRY_SECONDS = 60.0
 
 
 class FieldOwnerReconciler:
-    """Gives back what a crash or an earlier version left with us. Its keys name namespaces.
+    """This gives back the fields that are due in one namespace, which its key names.
 
     It needs no schedule, because the one that took a field may have been deleted long ago.
     """
@@ -63,7 +63,7 @@ class FieldOwnerReconciler:
         return None
 
     def _may_write_in(self, namespace: str) -> bool:
-        """Return False while lightsout runs, or if every schedule there is paused or not ours."""
+        """Return False while lightsout runs, or if no unpaused schedule there is this shard's."""
         coverage = self._caches.coverage
         if self._caches.lightsout.live_lease():
             return False

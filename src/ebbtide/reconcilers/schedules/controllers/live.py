@@ -1,4 +1,4 @@
-"""Reads that go past the caches, for the two moments when absence from a cache is not enough."""
+"""This module asks the API server in the two cases where absence from a cache is not enough."""
 
 from datetime import datetime
 
@@ -15,6 +15,7 @@ from ebbtide.watchers.selectors import is_label_value
 
 
 async def is_gone(client: Client, key: Key) -> bool:
+    """Return whether the API server confirms that a schedule does not exist."""
     try:
         await client.get(NAMESPACE_SCHEDULES if key.namespace else CLUSTER_SCHEDULES, key)
     except NotFound:
@@ -27,7 +28,7 @@ async def is_gone(client: Client, key: Key) -> bool:
 async def leftovers(
     client: Client, caches: ScheduleCaches, schedule: Schedule, now: datetime
 ) -> list[str]:
-    """Why a schedule cannot go yet, although the caches show none of its marks."""
+    """Return why a schedule cannot go yet, although the caches show none of its marks."""
     if not is_label_value(schedule.key.name):
         return []  # It can never have marked anything.
     claims, problems = ClaimResolver(schedule.key, caches.coverage, now), []

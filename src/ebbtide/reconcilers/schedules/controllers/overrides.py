@@ -1,4 +1,8 @@
-"""Tells a team what has come of its SleepOverride. It may have no right to read the schedule."""
+"""This module tells a team, in the status of its SleepOverride, what effect that has.
+
+The team may have no right to read the schedule. Schedules read the overrides' specs themselves, so
+this reconciler only reports.
+"""
 
 import asyncio
 from datetime import datetime
@@ -27,7 +31,7 @@ from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Key
 
-#: A pass reads only the caches.
+#: A namespace that has yet to follow is looked at this often, which reads only the caches.
 POLL_SECONDS = 1.0
 RESYNC_SECONDS = 60.0
 #: A reconcile stops writing after this many seconds, so that other namespaces get their turn.
@@ -37,7 +41,7 @@ TOO_MANY = "TooManyOverrides"
 
 
 class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
-    """Its keys name namespaces, because an edit of one override can change the status of all."""
+    """This reconciles all the overrides in a namespace, as an edit of one can affect the others."""
 
     def __init__(self, manager: ManagerContext, caches: ScheduleCaches) -> None:
         super().__init__(manager, caches.overrides)
@@ -73,7 +77,7 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
                 continue
             if requeue and requeue.after is not None:
                 waits.append(requeue.after)
-            # Only after a write, so that every turn gets further than the last.
+            # A turn ends only after a write, so that each gets further than the last.
             if store.get(override.key) is not override and loop.time() > deadline:
                 return Requeue(after=0)
             await asyncio.sleep(0)
@@ -153,6 +157,7 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
         return f"The namespace is {'awake' if is_up else 'asleep'} until {end}."
 
     def _scopes(self, namespace: str) -> list[Scope]:
+        """Return the scopes of the schedules that act on a namespace, or raise `Stalled`."""
         if not (scopes := self._coverage.scopes_in(namespace)):
             raise Stalled("NoSchedule", "No valid schedule covers this namespace.")
         if not (acting := [scope for scope in scopes if scope.is_acting]):

@@ -1,4 +1,4 @@
-"""Brings one schedule's workloads to the state that is due now."""
+"""This module brings one schedule's targets to the state that is due now."""
 
 import asyncio
 from collections import defaultdict
@@ -42,9 +42,9 @@ from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
 
-#: A pass stops starting writes after this long, to show its progress.
+#: A reconcile stops starting writes after this many seconds, to report its progress.
 LONGEST_RECONCILE = 10.0
-#: After an override changes, the other namespaces are served for this long before the pass ends.
+#: Once an override has changed, a reconcile stops starting writes after this many seconds.
 LONGEST_RECONCILE_IF_OVERRIDDEN = 0.5
 RESYNC_SECONDS = 60.0
 CLEANUP_RETRY_SECONDS = 5.0
@@ -199,18 +199,18 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         return outcome
 
     async def _release(self, key: Key, now: datetime) -> Plan:
-        """Wake or hand over all that a schedule with no scope holds: no batches, no warm-up."""
+        """Wake or hand over all that a schedule with no scope has claimed, without batches."""
         self._limiters[key].set_goal(goal="release")
         return await self._converge(key, now, None, LONGEST_RECONCILE)
 
     async def _converge(self, key: Key, now: datetime, night: Night | None, seconds: float) -> Plan:
-        """Decide and act, stage after stage, for at most `seconds`. Returns what is left."""
+        """Decide and write, stage after stage, for at most `seconds`. Return what is left."""
         loop, limiter = asyncio.get_running_loop(), self._limiters[key]
         started, scope, scaled = loop.time(), self._coverage.scope(key), limiter.scaled.total()
         overrides = OverrideSnapshot(self._coverage.overrides, scope.namespaces if scope else set())
 
         def is_outdated() -> bool:
-            """`night` and the pace were worked out from the schedule as it was."""
+            """Return whether the schedule differs from the one that `night` was read from."""
             return self._coverage.scope(key) != scope
 
         def must_stop() -> bool:
@@ -221,7 +221,7 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         limiter.open_batch_if_due(started)
         plan = decide(key, self._coverage, night, now)
         while not must_stop():
-            # The Pods first, as what was known of them may be too old to stop a database by.
+            # The Pods come first, as their last list may be too old to stop a database by.
             if not await self._pod_lister.refresh(key, plan):
                 steps = limiter.startable(plan.steps, started, plan.barriers)
                 # `now` may be earlier than the start of an override that has just arrived.
@@ -239,6 +239,7 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         return plan
 
     def _wait(self, key: Key, plan: Plan) -> float:
+        """Return the seconds until the plan may be able to get further."""
         now = asyncio.get_running_loop().time()
         for_steps = self._limiters[key].wait(plan.steps, now, plan.barriers)
         return min(for_steps, self._pod_lister.wait(key, plan), RESYNC_SECONDS)

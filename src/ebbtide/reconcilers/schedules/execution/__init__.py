@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package carries out a plan's steps, in batches and with retries."""

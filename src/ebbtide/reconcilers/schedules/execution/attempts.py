@@ -1,6 +1,7 @@
-"""What became of a schedule's writes in this period, and when each may be tried again.
+"""This module records how a schedule's writes have fared, and when each may be tried again.
 
-Kept in memory, on the event loop's clock. After a restart everything is simply tried at once.
+The record is kept in memory for one period, on the event loop's clock. After a restart every write
+is tried at once.
 """
 
 from collections.abc import Container
@@ -10,32 +11,36 @@ from ebbtide.reconcilers.schedules.planning.steps import Action, Step, StepId
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.resources import Resource
 
-# Counted from the start of the attempt, so that a wake-up is retried within 30 s even if it hangs.
+#: This counts from the start of a try, so that a wake-up is retried within 30 s even if it hangs.
 BACKOFF = Backoff(0.5, 15)
 #: A conflict is routine and is retried at once, until it has happened this often in a row.
 MOST_CONFLICTS = 3
 #: A namespace with this many slow writes under way gets no more.
 MOST_SLOW_WRITES = 16
 
-# The brake on every loop. `sleep-undone` counts on the workload and so survives a restart, but it
-# is no help against something that strips our marks, or that reverts an HPA or a Flux object.
+#: A step that succeeds this often, each time within `REPEAT_WINDOW` of the last, is flapping. The
+#: mark `sleep-undone` counts too, and survives a restart. But it is no help against something that
+#: strips the marks, or that reverts an HPA or a Flux object.
 MOST_REPEATS = 5
 REPEAT_WINDOW = 4 * 3600.0
+#: A sleep that is flapping is not tried again for this many seconds.
 FLAP_COOLDOWN = 3600.0
 UNDONE = "something keeps undoing it"
 
 
 class WriteFailure(NamedTuple):
+    """This records that one step has failed, or keeps being undone."""
+
     cause: str
     times: int
     tried_at: float
     retry_at: float
-    #: When it was first tried.
+    #: The step was first tried at this time.
     since: float
 
     @property
     def was_undone(self) -> bool:
-        """The write itself worked."""
+        """Return whether the write itself worked, and something has reverted it."""
         return self.cause == UNDONE
 
 
@@ -45,8 +50,10 @@ class _Repeats(NamedTuple):
 
 
 class WriteAttempts:
+    """This records which of one schedule's writes are slow, failing or flapping."""
+
     def __init__(self) -> None:
-        #: Writes that are still under way, and that their pass no longer waits for.
+        #: These writes are still under way, and their reconcile no longer waits for them.
         self.slow: set[StepId] = set()
         self.failures: dict[StepId, WriteFailure] = {}
         self._conflicts: dict[StepId, int] = {}
@@ -73,7 +80,7 @@ class WriteAttempts:
         self.failures[step.id] = WriteFailure(cause, times, tried_at, retry_at, since)
 
     def given_up_on(self, steps: list[Step], now: float) -> set[StepId]:
-        """The failing steps that later stages no longer wait for."""
+        """Return the failing steps that later stages no longer wait for."""
         awaited = {
             step.id
             for outer in steps
@@ -86,6 +93,7 @@ class WriteAttempts:
         return self.failures.keys() - awaited
 
     def is_routine_conflict(self, step: Step) -> bool:
+        """Count a conflict, and return whether the step may still be retried at once."""
         self._conflicts[step.id] = self._conflicts.get(step.id, 0) + 1
         return self._conflicts[step.id] <= MOST_CONFLICTS
 
@@ -110,6 +118,7 @@ class WriteAttempts:
         return sum(id_.key.namespace == namespace for id_ in self.slow) >= MOST_SLOW_WRITES
 
     def waiting(self, steps: list[Step], now: float) -> set[StepId]:
+        """Return the steps that are under way, backing off, or behind too many slow writes."""
         backing_off = {id_ for id_, failure in self.failures.items() if now < failure.retry_at}
         return (
             backing_off
@@ -118,10 +127,14 @@ class WriteAttempts:
         )
 
     def overdue(self, now: float) -> set[StepId]:
+        """Return the failing steps whose retry cannot wait for the next batch."""
         return {id_ for id_, s in self.failures.items() if now >= s.tried_at + BACKOFF.limit}
 
     def forget_failures_except(self, steps: list[Step]) -> None:
-        """An object may have been fixed, excluded or deleted since its write failed."""
+        """Forget the failures of steps that are no longer planned.
+
+        An object may have been fixed, excluded or deleted since its write failed.
+        """
         if self.failures:
             wanted = {needed.id for step in steps for needed in (step, *step.needs)}
             self.failures = {i: s for i, s in self.failures.items() if i in wanted or s.was_undone}
@@ -130,6 +143,7 @@ class WriteAttempts:
         self.failures = {i: s._replace(retry_at=0) for i, s in self.failures.items()}
 
     def forget(self, namespaces: Container[str] | None = None) -> None:
+        """Forget all that is known about the writes in some namespaces, or in every one."""
         for known in self.failures, self._conflicts, self._repeats:
             for id_ in [i for i in known if namespaces is None or i.key.namespace in namespaces]:
                 del known[id_]

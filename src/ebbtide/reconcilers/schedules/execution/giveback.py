@@ -1,4 +1,4 @@
-"""Makes the write that gives a field back, at once or when it is found to have been missed."""
+"""This module makes the second write of a step, which gives fields back to their owners."""
 
 from contextlib import suppress
 

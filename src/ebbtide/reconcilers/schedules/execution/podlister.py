@@ -1,7 +1,7 @@
-"""Lists Pods where a plan needs to know of them. Times are on the event loop's clock.
+"""This module lists Pods where a plan needs them. Its times are on the event loop's clock.
 
-They are not watched: a cluster has far more Pods than workloads, they change most while we are
-busiest, and only namespaces that sleep or wake matter.
+Pods are not watched. A cluster has far more Pods than workloads, they change most while the
+operator is busiest, and only namespaces that sleep or wake matter.
 """
 
 import asyncio
@@ -16,24 +16,26 @@ from ebbtide.watchers.errors import ApiError, Forbidden
 from ebbtide.watchers.kinds import PODS
 from ebbtide.watchers.resources import Key
 
-#: No Pod with the usual grace period can be stuck before that.
+#: Stuck Pods are first looked for after this long, as none with the usual grace is stuck sooner.
 FIRST_LOOK = 180.0
 STUCK_POLL = 300.0
 AT_ONCE = 8
-#: Writes wait meanwhile, so what is not listed by then is left for the next round.
+#: Writes wait for the lists, so what is not listed within this time is left for the next round.
 LONGEST_ROUND = 5.0
 
 
 class PodLister:
+    """This keeps the summaries of Pods in the inventory as fresh as each plan needs them."""
+
     def __init__(self, client: Client, summaries: dict[str, PodSummary]) -> None:
         self._client = client
         self._summaries = summaries
-        #: For each schedule, since when each of its namespaces has been of interest.
+        #: This says, for each schedule, since when each of its namespaces has been of interest.
         self._of_interest_since: dict[Key, dict[str, float]] = {}
         self._taken: dict[str, float] = {}
 
     async def refresh(self, key: Key, plan: Plan) -> bool:
-        """Returns whether anything new was learnt."""
+        """List the Pods that are due, and return whether any summary has changed."""
         now = asyncio.get_running_loop().time()
         before = self._of_interest_since.get(key, {})
         names = plan.scaled_down.union(plan.pod_ages)
@@ -60,6 +62,7 @@ class PodLister:
         return is_news
 
     def wait(self, key: Key, plan: Plan) -> float:
+        """Return the seconds until some namespace's Pods are due to be listed."""
         due = min(
             (self._due(key, plan, name) for name in (*plan.scaled_down, *plan.pod_ages)),
             default=inf,

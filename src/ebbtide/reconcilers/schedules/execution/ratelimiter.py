@@ -1,4 +1,4 @@
-"""How fast one schedule goes: its batches and its retries. Times are on the event loop's clock."""
+"""This module limits how fast one schedule writes. Its times are on the event loop's clock."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -12,9 +12,11 @@ SLOW_WRITE_POLL = 0.5
 
 
 class RateLimiter:
+    """This chooses which of a schedule's steps may start, given its batches and its retries."""
+
     def __init__(self) -> None:
         self.attempts = WriteAttempts()
-        #: Workloads put to sleep and woken that no Event has told of yet.
+        #: This counts the workloads that were put to sleep or woken since the last Event.
         self.scaled: Counter[Action] = Counter()
         self._goal: Hashable = None
         self._overrides: Mapping[str, Hashable] = {}
@@ -27,19 +29,19 @@ class RateLimiter:
     def set_goal(
         self, goal: Hashable, batches: Batches | None = None, batched: Action = Action.WAKE
     ) -> None:
-        """Start afresh if the last pass had another goal: another period, or another spec."""
+        """Reset the batches and retries if the period or the spec differs from the last one."""
         if goal != self._goal:
             self._goal, self._batches, self._batched, self._spent = goal, batches, batched, 0
             self.attempts.forget()
 
     def note_overrides(self, overrides: Mapping[str, Hashable]) -> None:
-        """A namespace starts afresh when one begins or ends. That is no loop to be braked."""
+        """Reset a namespace's retries when an override begins or ends, as that is not flapping."""
         if changed := {name for name, _ in overrides.items() ^ self._overrides.items()}:
             self.attempts.forget(changed)
         self._overrides = overrides
 
     def note_reconcile_at(self, reconcile_at: str | None) -> None:
-        """A new value of `reconcile-at` ends every wait."""
+        """End every wait if the annotation `reconcile-at` has a new value."""
         if reconcile_at != self._reconcile_at:
             self._reconcile_at, self._spent = reconcile_at, 0
             self.attempts.retry_now()
@@ -58,6 +60,7 @@ class RateLimiter:
     def startable(
         self, steps: list[Step], now: float, barriers: Sequence[Barrier] = ()
     ) -> list[Step]:
+        """Return the steps that may start now."""
         attempts, allowance = self.attempts, None
         attempts.forget_failures_except(steps)
         if self._batches:
@@ -65,14 +68,14 @@ class RateLimiter:
             allowance = BatchAllowance(
                 self._batched, size - self._spent, attempts.overdue(now), spare=size
             )
-        # Or a few writes that always fail would for ever be ahead of those never tried.
+        # Otherwise a few writes that always fail would stay ahead of those never tried.
         in_order = sorted(steps, key=attempts.times_failed) if attempts.failures else steps
         waiting = attempts.waiting(steps, now)
         failed = attempts.given_up_on(steps, now)
         return startable(in_order, barriers, failed=failed, waiting=waiting, allowance=allowance)
 
     def wait(self, steps: list[Step], now: float, barriers: Sequence[Barrier] = ()) -> float:
-        """Seconds until one of these steps may be able to start."""
+        """Return the seconds until one of these steps may be able to start."""
         if self.startable(steps, now, barriers):
             return 0
         times = [now + SLOW_WRITE_POLL] if self.attempts.slow else []

@@ -1,4 +1,7 @@
-"""Wakes whatever carries our marks, with no schedules. Only a cloud resource needs an operator."""
+"""This module wakes whatever has a schedule's marks, and needs no schedule to do so.
+
+Only a cloud resource needs a running operator.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -32,15 +35,17 @@ POLL_SECONDS = 1.0
 
 @dataclass
 class Restoration:
+    """This is one run of `ebbtide restore`, with what it has found and done."""
+
     client: Client
-    #: Empty for the whole cluster.
+    #: This is empty for the whole cluster.
     namespace: str
     marked: list[SleepTarget] = field(default_factory=list)
     restored: list[SleepTarget] = field(default_factory=list)
-    #: Asked to wake, now or earlier, and not there yet.
+    #: These objects have been asked to wake, now or earlier, and have yet to.
     waking: list[SleepTarget] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    #: Kinds that only some clusters have, and that we may not list.
+    #: Only some clusters have these kinds, and the user may not list them.
     unseen: list[Resource] = field(default_factory=list)
     _transforms: dict[Resource, Transform] = field(default_factory=dict)
     _kinds: list[TargetKind] = field(default_factory=target_kinds)
@@ -103,7 +108,8 @@ class Restoration:
             return
 
     async def _find_custom(self, *, but: set[str]) -> None:
-        """The allow-list may have gone with the operator, so every custom kind is searched."""
+        """Search every custom kind, as the allowed ones may have been known only to the operator.
+        """
         found: dict[str, CustomObject] = {}
         for resource in await self._custom_kinds():
             if str(resource) in but:

@@ -1,4 +1,4 @@
-"""Carries out steps, sixteen at a time across all schedules."""
+"""This module carries out steps, sixteen at a time across all schedules."""
 
 import asyncio
 from collections import Counter
@@ -19,13 +19,16 @@ from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key, Object
 
 CONCURRENCY = 16
-#: A write that takes longer gives up its slot and goes on alone. Otherwise one namespace with a
-#: dead admission webhook would fill every slot, and hold up all the others.
+#: A write that takes longer than this gives up its slot and goes on alone. Otherwise a namespace
+#: with a dead admission webhook would fill every slot, and delay all the others.
 SLOW_WRITE_SECONDS = 1.5
 
 
 class WriteSlots:
-    """A schedule's first write passes those that wait, so that its transition begins on time."""
+    """This limits the writes that are under way.
+
+    A schedule's first write goes ahead of those that wait, so that its transition begins on time.
+    """
 
     def __init__(self, size: int) -> None:
         self._free = asyncio.Semaphore(size)
@@ -42,6 +45,8 @@ class WriteSlots:
 
 
 class Writer:
+    """This sends the patches of all schedules, and records how each has fared."""
+
     def __init__(
         self,
         manager: ManagerContext,
@@ -73,7 +78,7 @@ class Writer:
     ) -> None:
         """Start steps until `must_stop`, except in the namespaces for which the plan is `outdated`.
 
-        The pace learns what came of them.
+        The limiter is told the result of each.
         """
         # A namespace with thousands of workloads must not make the small ones wait.
         sizes = Counter(step.target.key.namespace for step in steps)

@@ -1,4 +1,4 @@
-"""PodDisruptionBudgets, and which of them a night's floors leave no room in."""
+"""This module reads the PodDisruptionBudgets that a sleeping workload may leave no room in."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -13,11 +13,14 @@ BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DisruptionBudget(Object):
-    #: None selects no Pod.
+    """This is a PodDisruptionBudget as an informer keeps it."""
+
+    #: If this is None, the budget selects no Pod.
     selector: Selector | None
-    #: One of the labels that every selected Pod has, if the selector names one.
+    #: Every selected Pod has this label, if the selector names one.
     label: tuple[str, str] | None
-    #: A count or a percentage. `maxUnavailable` allows as many evictions at night as by day.
+    #: This is a count or a percentage. `maxUnavailable` allows as many evictions at night as by
+    #: day.
     min_available: int | str
 
     @classmethod

@@ -1,4 +1,4 @@
-"""What the parts of one decision share."""
+"""This module holds what the sorts of target share during one decision."""
 
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -17,12 +17,14 @@ _DEFAULTS = ScheduleOptions.read({})
 
 
 class PlanContext:
+    """This gives each sort of target the schedule, the time, and the plan that it adds to."""
+
     def __init__(self, key: Key, coverage: Coverage, night: Night | None, now: datetime) -> None:
         self.key = key
         self.now = now
         self.coverage = coverage
         self.inventory = coverage.inventory
-        #: None for a schedule that lets go of all that it holds.
+        #: This is None for a schedule that releases all that it has claimed.
         self.scope = coverage.scope(key)
         self.claims = ClaimResolver(key, coverage, now)
         self.plan = Plan()
@@ -35,7 +37,7 @@ class PlanContext:
         return self.scope is not None and obj.is_covered_by(self.scope)
 
     def period_in(self, namespace: str) -> Period | None:
-        """None outside the scope."""
+        """Return a namespace's period with its overrides, or None if it is not covered."""
         if self.scope is None or namespace not in self.scope.namespaces:
             return None
         if not self.scope.overrides.windows_in(namespace):
@@ -47,7 +49,7 @@ class PlanContext:
         return self.plan.periods[namespace]
 
     def night_in(self, namespace: str) -> Night | None:
-        """None by day, and outside the scope."""
+        """Return a namespace's night, or None if it is due awake or not covered."""
         period = self.period_in(namespace)
         if self.scope is None or period is None or period.state is DueState.UP:
             return None
@@ -59,17 +61,20 @@ class PlanContext:
 
     @property
     def is_down(self) -> bool:
-        """The schedule itself, whatever the overrides say."""
+        """Return whether the schedule itself is Down, whatever the overrides say."""
         return self._period.state is DueState.DOWN
 
     def is_before(self, deadline: datetime) -> bool:
-        """If so, the schedule is looked at again then."""
+        """Return whether a deadline is still to come, and if so ask for a reconcile then."""
         if self.now < deadline:
             self.plan.deadlines.append(deadline)
         return self.now < deadline
 
     def is_within(self, since: datetime, timeout: timedelta) -> bool:
-        """A stamp from the future, after a clock was put back, must not make a wait endless."""
+        """Return whether a wait that began at `since` has yet to time out.
+
+        A start far in the future, after a clock was put back, must not make the wait endless.
+        """
         return abs(self.now - since) < timeout and self.is_before(since + timeout)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Which schedule covers which namespace, and which objects in it."""
+"""This module works out which schedule covers which namespace."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,27 +20,29 @@ SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
-    """What one valid schedule covers."""
+    """This says what one valid schedule covers."""
 
     claim: Claim
     rules: ScheduleRules
-    #: With its holidays.
+    #: This timetable includes the schedule's holidays.
     timetable: Timetable
-    #: They are not compared, so that one namespace's override outdates no other's plan.
+    #: These are not compared, so that one namespace's override outdates no other's plan.
     overrides: OverrideIndex = field(compare=False)
-    #: Those of its `customResources` that the administrator allows.
+    #: The administrator allows these entries of the schedule's `customResources`.
     entries: tuple[CustomResourceRule, ...]
-    #: The reason and the message of each mistake that does not keep it from acting.
+    #: These are the reason and the message of each mistake that does not keep it from acting.
     problems: tuple[tuple[str, str], ...]
+    #: The schedule is neither suspended nor paused.
     is_acting: bool
     namespaces: frozenset[str]
-    #: Namespaces that it chose, but which have a schedule of their own.
+    #: The schedule chose these namespaces, but each has a schedule of its own.
     taken_over: frozenset[str]
-    #: Where it may touch GitOps objects. None means anywhere.
+    #: The schedule may change GitOps objects in these namespaces. None means in any.
     reach: frozenset[str] | None
     inventory: Inventory = field(compare=False)
 
     def reaches(self, namespace: str) -> bool:
+        """Return whether the schedule may change GitOps objects in a namespace."""
         return self.reach is None or namespace in self.reach
 
     def timetable_in(self, namespace: str) -> Timetable:
@@ -51,7 +53,7 @@ class Scope:
 
 
 class Coverage:
-    """Answers are remembered, so call `reset` when anything that they rest on changes."""
+    """This finds each schedule's scope. It caches them, so call `reset` when an input changes."""
 
     def __init__(
         self,
@@ -65,7 +67,7 @@ class Coverage:
         self.inventory = inventory
         self.operator_namespace = operator_namespace
         self.overrides = OverrideIndex(inventory.overrides, longest_override)
-        #: By calendar, the holidays that a dry run has listed and could not write to the status.
+        #: A dry run keeps each calendar's holidays here, as it cannot write them to the status.
         self.unwritten_holidays: dict[str, list[Holiday]] = {}
         self._gitops_namespaces = gitops_namespaces
         self._allowed_kinds = allowed_kinds
@@ -77,7 +79,7 @@ class Coverage:
         self._choosers.clear()
 
     def scope(self, key: Key) -> Scope | None:
-        """None for a schedule that is gone, going or invalid, or that lost its namespace."""
+        """Return a schedule's scope, or None if it is gone, deleting, invalid or superseded."""
         if (schedule := self.inventory.schedule(key)) is None:
             return None
         if key not in self._scopes:
@@ -85,12 +87,13 @@ class Coverage:
         return self._scopes[key]
 
     def scopes_in(self, namespace: str) -> list[Scope]:
+        """Return the scopes of the schedules that cover a namespace."""
         winner = self.winner(namespace)
         keys = [winner.key] if winner else self.choosers(namespace)
         return [scope for key in keys if (scope := self.scope(key))]
 
     def winner(self, namespace: str) -> Schedule | None:
-        """A namespace's own schedule: the oldest valid one, or failing that the oldest."""
+        """Return a namespace's own schedule: the oldest valid one, or else the oldest."""
         schedules = self.inventory.namespace_schedules.in_namespace(namespace)
         return min(
             (schedule for schedule in schedules if not schedule.is_deleting),
@@ -99,7 +102,7 @@ class Coverage:
         )
 
     def choosers(self, namespace: str) -> list[Key]:
-        """The cluster schedules that choose a namespace, before precedence."""
+        """Return the cluster schedules that choose a namespace, even if it has its own schedule."""
         if namespace not in self._choosers:
             self._choosers[namespace] = sorted(
                 schedule.key
@@ -172,6 +175,7 @@ class Coverage:
                 yield f"{calendar} is not Ready: {ready.message}"
 
     def _refusal(self, entry: CustomResourceRule) -> str:
+        """Return why an entry of `customResources` has no effect, or an empty string."""
         subject = f"spec.customResources[{entry.position}] has no effect"
         kind = f"{entry.kind} of {entry.group}/{entry.version}"
         allowed = next((each for each in self._allowed_kinds if entry.names(each.resource)), None)

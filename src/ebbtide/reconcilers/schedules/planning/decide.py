@@ -1,4 +1,4 @@
-"""Decides what one schedule should write now. It reads the inventory and nothing else."""
+"""This module decides what one schedule should write now. It reads only the inventory."""
 
 from datetime import datetime
 
@@ -14,10 +14,10 @@ from ebbtide.watchers.resources import Key
 def decide(
     key: Key, coverage: Coverage, night: Night | None, now: datetime, *, only: str = ""
 ) -> Plan:
-    """A schedule without a scope lets go of all that it holds.
+    """Return a schedule's plan. One that has no scope releases all that it has claimed.
 
-    `night` is what the status remembers of this one. With `only`, the plan is for that namespace,
-    and without its GitOps objects.
+    `night` is what the schedule's status records of the current night. With `only`, the plan is for
+    that one namespace, and leaves out the targets that serve several, such as GitOps objects.
     """
     ctx = PlanContext(key, coverage, night, now)
     for namespace in [only] if only else sorted(_namespaces(ctx)):
@@ -30,7 +30,7 @@ def decide(
 
 
 def _namespaces(ctx: PlanContext) -> set[str]:
-    """Those that we cover, and those in which we left marks."""
+    """Return the namespaces that the schedule covers, and those in which it has left marks."""
     if ctx.key.namespace:
         return {ctx.key.namespace}
     claimed = ctx.inventory.claimed_by(ctx.key)

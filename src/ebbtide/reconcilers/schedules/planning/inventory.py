@@ -1,4 +1,4 @@
-"""Everything that decisions may look at."""
+"""This module gives decisions their view of the caches."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,14 +21,14 @@ TargetT = TypeVar("TargetT", bound=SleepTarget)
 
 
 class UnreadableKind(NamedTuple):
-    """A kind whose cache may not show what the cluster has."""
+    """The cache of this kind may not show what the cluster has."""
 
     resource: Resource
-    #: A clause such as "sleepoverrides.ebbtide.io is forbidden".
+    #: This is a clause such as "sleepoverrides.ebbtide.io is forbidden".
     cause: str
-    #: Since when it has been waiting for its first list. None if it is forbidden or was filled.
+    #: The cache has waited for its first list since this time. None means forbidden or filled.
     unknown_since: datetime | None = None
-    #: It was filled, and its watch is failing.
+    #: The cache was filled, and its watch is failing.
     is_out_of_date: bool = False
     #: An object of the kind could keep a namespace awake.
     can_keep_awake: bool = False
@@ -42,7 +42,7 @@ class UnreadableKind(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Inventory:
-    """A read-only view of the caches."""
+    """This is a read-only view of the caches, and all that a decision may look at."""
 
     cluster_schedules: Store[Schedule]
     namespace_schedules: Store[Schedule]
@@ -51,10 +51,10 @@ class Inventory:
     targets: Mapping[TargetKind, Store[Any]]
     calendars: Store[Calendar]
     overrides: Store[Override]
-    #: Of the namespaces that have been looked at tonight.
+    #: These are the Pods of the namespaces in which they have been listed lately.
     pods: Mapping[str, PodSummary]
     budgets: Store[DisruptionBudget]
-    #: Returns the kinds whose stores above cannot be trusted at this moment.
+    #: This returns the kinds whose stores cannot be trusted at the moment.
     unreadable: Callable[[], Sequence[UnreadableKind]]
 
     def schedule(self, key: Key) -> Schedule | None:

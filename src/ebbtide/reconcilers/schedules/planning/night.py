@@ -1,4 +1,4 @@
-"""When the current period began, and which running workloads came after it did.
+"""This module works out when the current period began, and which namespaces have slept since.
 
 Nothing here depends on a status field that lightsout's own CRD drops.
 """
@@ -17,7 +17,7 @@ from ebbtide.reconcilers.schedules.timetable.windows import DueState
 
 
 def period_start(schedule: Schedule, period: Period, now: datetime) -> datetime:
-    """The firing that brought this state, or now if it was an edit or the schedule is new."""
+    """Return the firing that brought this state, or now if an edit or a new schedule did."""
     status = schedule.status
     if period.state is DueState.UP:
         recorded, fired, other = (
@@ -40,20 +40,27 @@ def period_start(schedule: Schedule, period: Period, now: datetime) -> datetime:
 
 @dataclass(frozen=True)
 class Night:
+    """This is the period in which a schedule is Down."""
+
     began: datetime
-    #: The namespaces in which everything that ran at dusk has been put to sleep.
+    #: In these namespaces, everything that ran when the night began has been put to sleep.
     already_slept: frozenset[str]
 
     @classmethod
     def of(cls, schedule: Schedule, began: datetime, failing: Set[str] | None) -> Self:
+        """Read the night from a schedule's status.
+
+        `failing` names the namespaces in which a sleep has failed. It is None if this process knows
+        of no failed write.
+        """
         status = schedule.status
         reconciling = find_condition(status.conditions, RECONCILING)
-        # After a restart the status tells us that writes failed, but not which.
+        # After a restart the status says that writes failed, but not which.
         has_unknown_failures = (
             reconciling and reconciling.reason == WRITE_FAILED and failing is None
         )
         has_slept = (
-            find_condition(status.conditions, ASLEEP)  # Or the timetable was not being followed.
+            find_condition(status.conditions, ASLEEP)  # Without it, the timetable was not followed.
             and (status.state, status.last_downscale_time) == ("Down", began)
             and status.observed_generation == schedule.generation
             and not (status.scaling_progress or has_unknown_failures)

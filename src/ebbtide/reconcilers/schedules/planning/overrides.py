@@ -1,4 +1,7 @@
-"""The overrides that count in each namespace. An edit costs work in its own namespace alone."""
+"""This module finds the overrides that count in each namespace.
+
+An edit of an override costs work in its own namespace alone.
+"""
 
 import heapq
 from collections.abc import Set
@@ -9,13 +12,13 @@ from ebbtide.reconcilers.schedules.api.overrides import Override, ranked
 from ebbtide.reconcilers.schedules.timetable.windows import Windows
 from ebbtide.watchers.store import Store
 
-#: How many overrides that have yet to end a namespace may have.
+#: A namespace may have this many overrides that have yet to end.
 MOST_OVERRIDES = 250
 
 
 class _Entry(NamedTuple):
     windows: Windows
-    #: The names of those that are past the limit.
+    #: The overrides with these names are past the limit.
     refused: frozenset[str]
 
 
@@ -23,12 +26,12 @@ _NONE = _Entry(Windows(), frozenset())
 
 
 class OverrideIndex:
-    """Answers are remembered, so call `forget` when an override changes."""
+    """This caches each namespace's overrides as windows. Call `forget` when an override changes."""
 
     def __init__(self, store: Store[Override], longest: timedelta | None) -> None:
-        #: The administrator's limit on the length of an override.
+        #: The administrator lets an override last for this long.
         self.longest = longest
-        #: It grows with every call of `forget`.
+        #: This grows with every call of `forget`.
         self.revision = 0
         self._store = store
         self._entries: dict[str, _Entry] = {}
@@ -69,7 +72,7 @@ class OverrideIndex:
 
 
 class OverrideSnapshot:
-    """The overrides of some namespaces at the start of a reconcile."""
+    """This remembers the overrides that some namespaces had at the start of a reconcile."""
 
     def __init__(self, index: OverrideIndex, namespaces: Set[str]) -> None:
         self.windows = {name: index.windows_in(name) for name in namespaces}

@@ -1,4 +1,4 @@
-"""Whose a marked object is, and who gets it when its owner lets go."""
+"""This module works out which schedule a marked object belongs to, and which gets it next."""
 
 from datetime import datetime
 
@@ -10,6 +10,7 @@ from ebbtide.watchers.resources import Key
 
 
 def owner_of(obj: SleepTarget, inventory: Inventory) -> Key | None:
+    """Return the key of the schedule that an object's marks name, which may not exist."""
     if obj.claim is None:
         return None
     local = Key(obj.home, obj.claim.name)
@@ -18,7 +19,7 @@ def owner_of(obj: SleepTarget, inventory: Inventory) -> Key | None:
 
 
 class ClaimResolver:
-    """One schedule's view, at one instant."""
+    """This answers one schedule's questions about claims, at one instant."""
 
     def __init__(self, key: Key, coverage: Coverage, now: datetime) -> None:
         self._key = key
@@ -29,13 +30,14 @@ class ClaimResolver:
         self._is_down: dict[tuple[Claim, str], bool] = {}
 
     def owns(self, obj: SleepTarget) -> bool:
+        """Return whether the object's marks name this schedule."""
         if obj.claim is None or owner_of(obj, self._inventory) != self._key:
             return False
         # A bare name that matches no schedule may belong to one that is yet to be applied.
         return self._schedule is not None or bool(obj.claim.uid)
 
     def may_change(self, obj: SleepTarget) -> bool:
-        """Whether an object that we cover is free, ours, or ours to take."""
+        """Return whether a covered object is unclaimed, this schedule's, or free to take over."""
         owner = owner_of(obj, self._inventory)
         if obj.claim is None or owner is None or owner == self._key:
             return True
@@ -45,9 +47,10 @@ class ClaimResolver:
         return bool(obj.claim.uid) and self._inventory.schedule(owner) is None
 
     def successor(self, obj: SleepTarget, *, must_be_down: bool = False) -> Claim | None:
-        """Who should get the marks, so that the object does not wake only to sleep again.
+        """Return the schedule that should get the marks, so that the object does not wake in vain.
 
-        A namespace's own schedule inherits by day too, and wakes things at its own pace.
+        That is one that wants the object asleep now. A namespace's own schedule inherits by day
+        too, and wakes the object in its own batches and order.
         """
         for namespace in sorted(obj.affected_namespaces(self._inventory)):
             for scope in self._coverage.scopes_in(namespace):
@@ -65,7 +68,10 @@ class ClaimResolver:
         return self._is_down[key]
 
     def needs_new_claim(self, obj: SleepTarget, claim: Claim) -> bool:
-        """lightsout's bare name is left alone as long as it leads to the right schedule."""
+        """Return whether the marks must be rewritten to name the schedule of `claim`.
+
+        lightsout's bare name is left alone as long as it leads to the right schedule.
+        """
         if obj.claim and not obj.claim.uid:
             return owner_of(obj, self._inventory) != claim.key and obj.claim != claim
         return obj.claim != claim

@@ -1,4 +1,4 @@
-"""What a decision comes to."""
+"""This module defines the result of a decision."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,15 +14,21 @@ SummaryT = TypeVar("SummaryT")
 
 
 class Topic(Enum):
+    """This says what a notice is about, and so which condition reports it."""
+
     #: A cloud resource is on its way down.
     STOPPING = auto()
     #: Something stays up at night, and may well do so until morning.
     KEPT_AWAKE = auto()
+    #: A cloud resource is started ahead of the upscale.
     LEAD_TIME = auto()
-    #: Something other than a workload is due awake, and is not.
+    #: Something other than a workload is due awake, and is not ready.
     UNREADY = auto()
+    #: Workloads no longer wait for a cloud resource that has yet to start.
     OVERDUE = auto()
+    #: An object's annotation or a schedule's path cannot be followed.
     MISTAKE = auto()
+    #: Something has switched an Application's self-heal on again.
     SELF_HEAL_REVERTED = auto()
     #: A workload stays awake because its sleep would delete data.
     DATA_LOSS = auto()
@@ -31,10 +37,12 @@ class Topic(Enum):
 
 
 class Notice(NamedTuple):
+    """This is something that a decision has found, and that the schedule reports."""
+
     topic: Topic
     namespace: str
     text: str
-    #: The object that gets an Event about it.
+    #: This object gets an Event about it.
     regarding: Object | None = None
 
 
@@ -48,24 +56,26 @@ class StoppedResource(NamedTuple):
 
 @dataclass
 class Plan:
-    #: Namespaces in alphabetical order, and in each Deployments, StatefulSets, CronJobs.
+    """This lists what one schedule should write now, what it waits for, and what it reports."""
+
+    #: These are sorted by namespace, and in each by the order of the kinds in the registry.
     steps: list[Step] = field(default_factory=list)
     barriers: list[Barrier] = field(default_factory=list)
-    #: When the same objects would give another plan.
+    #: At these times the same objects would give another plan.
     deadlines: list[datetime] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
 
-    #: The covered namespaces that are due asleep, and those that are due awake.
+    #: These covered namespaces are due asleep, and those of `up` are due awake.
     down: set[str] = field(default_factory=set)
     up: set[str] = field(default_factory=set)
-    #: Of the namespaces that have overrides, whether past, present or to come.
+    #: These are the periods of the namespaces that have overrides, whether past, present or future.
     periods: dict[str, Period] = field(default_factory=dict)
-    #: Where the workloads have gone to sleep.
+    #: In these namespaces the workloads have gone to sleep.
     scaled_down: set[str] = field(default_factory=set)
-    #: Where this plan rests on the Pods: for how many seconds a list of them will do.
+    #: The plan rests on the Pods of these namespaces, whose list may be this many seconds old.
     pod_ages: dict[str, float] = field(default_factory=dict)
 
-    #: The order and the start of each wait for a workload.
+    #: These are the order and the start of each wait for a workload.
     waves: list[tuple[int, datetime]] = field(default_factory=list)
     stopped: list[StoppedResource] = field(default_factory=list)
     warming_up: list[Object] = field(default_factory=list)
@@ -78,6 +88,7 @@ class Plan:
         return cast(SummaryT, self._summaries[type_])
 
     def needs_pods(self, namespace: str, age: float) -> None:
+        """Ask for a list of a namespace's Pods that is at most `age` seconds old."""
         self.pod_ages[namespace] = min(age, self.pod_ages.get(namespace, age))
 
     def add_notice(
@@ -86,4 +97,5 @@ class Plan:
         self.notices.append(Notice(topic, namespace, text, regarding))
 
     def texts(self, topic: Topic) -> list[str]:
+        """Return the sorted texts of the notices on one topic."""
         return sorted({notice.text for notice in self.notices if notice.topic is topic})

@@ -1,4 +1,4 @@
-"""The Pods of a namespace, as far as its sleep or its wake-up waits for them."""
+"""This module sums up the Pods of a namespace, as far as its sleep or waking waits for them."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 from ebbtide.watchers.resources import Json, Object
 
 UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
-#: Past its deletion timestamp and one more grace period, as lightsout counts.
+#: A Pod is stuck this long after its deletion timestamp and one more grace period, as in lightsout.
 STUCK_AFTER = timedelta(minutes=2)
 
 
-#: Seconds for which a list will do: while the last Pods end and just before a stop, while some
-#: that no workload explains keep the cloud up, and otherwise.
+#: A list of Pods may be this many seconds old. The first is for while the last Pods end and just
+#: before a stop. The second is for while Pods of no known workload keep the cloud resources up.
 CLOSE_POLL, OPEN_POLL, IDLE_POLL = 2.0, 15.0, 60.0
 
 _REPLICA_SET = "ReplicaSet"
@@ -24,19 +24,23 @@ _KEPT = ("name", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerRefere
 
 
 class OwnedPod(NamedTuple):
+    """This is a Pod whose owner is not a workload."""
+
     name: str
     is_ready: bool
 
 
 class PodSummary(NamedTuple):
+    """This is what one list has shown of a namespace's unfinished Pods."""
+
     running: tuple[str, ...] = ()
-    #: Those that are terminating, each with the time from which it counts as stuck.
+    #: These Pods are terminating, and each counts as stuck from the time that is given.
     ending: tuple[tuple[str, datetime], ...] = ()
-    #: How many Pods each workload has, by the kind of their owner and the workload's name.
+    #: This counts each workload's Pods, by the kind of their owner and the workload's name.
     counts: Mapping[tuple[str, str], int] = MappingProxyType({})
-    #: Those that are not terminating, by the UID of each owner that is not a workload.
+    #: These Pods are not terminating. They are listed by the UID of each owner that is no workload.
     by_owner: Mapping[str, list[OwnedPod]] = MappingProxyType({})
-    #: Why they could not be listed.
+    #: This says why the Pods could not be listed.
     error: str = ""
     is_forbidden: bool = False
 
@@ -72,7 +76,7 @@ class PodSummary(NamedTuple):
 
 
 def transform(raw: Json) -> Json:
-    """Return the few fields of a Pod's metadata that a census reads, and whether it is Ready."""
+    """Return the few fields of a Pod's metadata that a summary reads, and its readiness."""
     conditions = raw.get("status", {}).get("conditions", ())
     is_ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
     return {key: raw["metadata"][key] for key in _KEPT if key in raw["metadata"]} | {

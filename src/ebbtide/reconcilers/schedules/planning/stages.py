@@ -1,7 +1,7 @@
-"""The one order that everything in a namespace follows, to sleep and back.
+"""This module defines the one order in which everything in a namespace sleeps and wakes.
 
-A stage is over when its writes are made and nothing holds it. The two directions do not wait
-for each other.
+A stage is over when its writes are made and it has no barrier. Going to sleep and waking do not
+wait for each other.
 """
 
 from collections.abc import Sequence
@@ -12,12 +12,14 @@ from ebbtide.reconcilers.framework.formats.wording import listing
 
 
 class Phase(IntEnum):
-    #: Steps that change only marks. They neither wait nor are waited for.
+    """These are the phases of going to sleep and then of waking, each in its turn."""
+
+    #: These steps change only marks. They neither wait nor are waited for.
     MARKS = 0
-    #: It has no steps, only holds for the caches that cannot be read.
+    #: This phase has no steps, only barriers for the caches that cannot be read.
     READ_BEFORE_SLEEP = auto()
     SUSPEND_GITOPS = auto()
-    #: Before the workloads, as in lightsout: their operators would scale those back.
+    #: As in lightsout this comes before the workloads, which their operators would scale back up.
     STOP_CUSTOM = auto()
     STOP_WORKLOADS = auto()
     AWAIT_PODS = auto()
@@ -31,8 +33,9 @@ class Phase(IntEnum):
 
 
 class Stage(NamedTuple):
+    """This is one place in the order: a phase, and a rank inside it."""
+
     phase: Phase
-    #: The order inside the phase.
     rank: int = 0
 
     @property
@@ -53,10 +56,11 @@ UNSTAGED = Stage(Phase.MARKS)
 
 
 class Barrier(NamedTuple):
-    """Something that has been written to, and has yet to follow. Later stages wait for it."""
+    """This keeps a namespace's later stages waiting until an object has followed its write."""
 
     namespace: str
     stage: Stage
+    #: This sentence says what is being waited for.
     what: str
 
 

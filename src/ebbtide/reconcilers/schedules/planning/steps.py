@@ -1,4 +1,4 @@
-"""The vocabulary of a transition: its steps, and which of them may start now."""
+"""This module defines the steps of a transition, and chooses those that may start now."""
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Action(StrEnum):
-    """Each value completes the sentence "Cannot ...", given the object."""
+    """This says what a step does. Each value completes the sentence "Cannot ..." for an object."""
 
     SLEEP = "put {} to sleep"
     PAUSE_SELF_HEAL = "pause the self-heal of {}"
@@ -45,6 +45,8 @@ def _stage(target_type: type["SleepTarget"], action: Action, rank: int) -> Stage
 
 
 class StepId(NamedTuple):
+    """This identifies a step from one plan to the next."""
+
     resource: Resource
     key: Key
     action: Action
@@ -52,33 +54,32 @@ class StepId(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One write to one object."""
+    """This is one write to one object."""
 
     action: Action
     target: "SleepTarget"
-    #: Whose marks the object will carry.
+    #: The object's marks will name this schedule.
     claim: Claim | None = None
-    #: For a GitOps object, the namespaces whose order it is part of.
+    #: A GitOps object's step takes its turn in the stages of these namespaces.
     serves: frozenset[str] = frozenset()
-    #: Steps that are taken just before this one, and only when its turn has come.
+    #: These steps are taken just before this one, and only when its turn has come.
     needs: tuple["Step", ...] = ()
-    #: A workload's wake order, or the place of a custom resource in its list.
+    #: This is a workload's wake order, or the place of a custom resource in its list.
     rank: int = 0
-    #: For how long later stages wait for the object, and for this write if it fails.
+    #: Later stages wait this long for the object, and for this write if it fails.
     wait: timedelta | None = None
-    #: The count that a sleep leaves.
+    #: A sleep leaves this many replicas.
     replicas: int = 0
-    #: The fields that a sleep sets.
+    #: A sleep sets these fields.
     settings: tuple[FieldSetting, ...] = ()
-    #: The annotations that a sleep adds to its usual marks.
+    #: A sleep adds these annotations to its usual marks.
     notes: tuple[tuple[str, str | None], ...] = ()
-    #: The instant up to which a CronJob's missed times are skipped.
+    #: A CronJob's missed times are skipped up to this instant.
     until: datetime | None = None
-    #: It wakes in the stage of the custom resource that owns it, and not with the workloads.
+    #: The object wakes in the stage of the custom resource that owns it, ahead of the workloads.
     wakes_with_owner: bool = False
-    #: The reason and the note of a Warning Event, once the step is taken.
+    #: These are the reason and the note of a Warning Event, for when the step has been taken.
     warning: tuple[str, str] | None = None
-    #: The same from one plan to the next.
     id: StepId = field(init=False)
 
     def __post_init__(self) -> None:
@@ -105,7 +106,7 @@ class Step:
 
     @property
     def is_scaling(self) -> bool:
-        """It changes what runs, and not just marks."""
+        """Return whether the step puts a workload to sleep or wakes it."""
         return self.target.counts_as_scaling and self.action in (Action.SLEEP, Action.WAKE)
 
     @property
@@ -124,7 +125,7 @@ class Step:
 
 
 class BatchAllowance(NamedTuple):
-    """How many more workloads the current batch may scale."""
+    """This says how many more workloads the current batch may scale."""
 
     action: Action
     left: int
@@ -141,13 +142,13 @@ def startable(
     waiting: Container[StepId] = (),
     allowance: BatchAllowance | None = None,
 ) -> list[Step]:
-    """The steps that may start now, all at once.
+    """Return the steps that may start now, all at once.
 
-    A step holds back the later stages of its own namespaces until it is done or has `failed`:
-    a broken GitOps object must not keep a namespace awake, nor one workload keep Flux suspended.
-    `waiting` steps are under way or backing off.
+    A step keeps the later stages of its own namespaces waiting until it is done or has `failed`. So
+    a broken GitOps object does not keep a namespace awake, and one broken workload does not keep
+    Flux suspended. The `waiting` steps are under way or backing off.
     """
-    # The stage that each namespace is at, on its way down and on its way up.
+    # These hold the stage that each namespace is at, on its way down and on its way up.
     down, up = dict[str, Stage](), dict[str, Stage]()
 
     def reach(namespaces: Iterable[str], stage: Stage) -> None:

@@ -1,4 +1,4 @@
-"""Delays sleep or waking while a cache that could change the decision is unreadable."""
+"""This module delays sleep or waking while a cache that could change the plan is unreadable."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -9,14 +9,14 @@ from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier, Pha
 from ebbtide.reconcilers.schedules.planning.steps import Step
 from ebbtide.watchers.resources import Key
 
-#: No event tells that a failing watch has recovered.
+#: No event tells that a failing watch has recovered, so the schedule looks this often.
 POLL = timedelta(seconds=2)
-#: How long a wake-up waits for a new HolidayCalendar to list its holidays.
+#: A wake-up waits this long for a new HolidayCalendar to list its holidays.
 NEW_CALENDAR_TIMEOUT = timedelta(minutes=1)
 
 
 def add_cache_barriers(ctx: PlanContext) -> None:
-    """Add holds to the plan, ahead of every stage of the steps that must not be taken yet.
+    """Add barriers to the plan, ahead of every stage of the steps that must not be taken yet.
 
     Nothing goes to sleep while a kind that could keep it awake cannot be read. Nothing wakes,
     for up to the wake timeout, while a kind that could come first is still unknown.

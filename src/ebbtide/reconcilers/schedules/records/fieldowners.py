@@ -1,4 +1,4 @@
-"""Gives each field that a night changes back to the field manager that owned it.
+"""This module gives each field that a sleep changes back to the field manager that owned it.
 
 A write that changes a field always takes it from its owners, and their next server-side apply
 then fails with a conflict. So that write also records the owners in an annotation, and a second
@@ -28,7 +28,8 @@ from ebbtide.watchers.managedfields import (
 )
 from ebbtide.watchers.resources import Json
 
-#: Who owned the fields that we have taken, in the format of `managedFields`. It is a stored format.
+#: This annotation lists the former owners of the fields that Ebbtide has taken, in the format of
+#: `managedFields`. It is a stored format.
 RECORD = "ebbtide.io/field-owners"
 
 _LONGEST_MANAGER = 128
@@ -39,19 +40,20 @@ Fields = frozenset[OwnedField]
 
 
 class FieldOwners(NamedTuple):
-    """Who owns the fields of one object that a night may change."""
+    """This says who owns those fields of one object that a sleep may change."""
 
     ours: Fields = frozenset()
     theirs: Fields = frozenset()
-    #: What the annotation says. None if there is no annotation.
+    #: The annotation lists these former owners. This is None if there is no annotation.
     recorded: Fields | None = None
-    #: The guessed former owners of our fields, for when there is no annotation.
+    #: These are the likely former owners of Ebbtide's fields, if there is no annotation.
     presumed: Fields = frozenset()
     #: Somebody manages the object with server-side apply.
     is_applied: bool = False
 
     @classmethod
     def of(cls, raw: Json, fields: Sequence[FieldPath]) -> "FieldOwners":
+        """Read from an object's `managedFields` who owns these fields."""
         metadata = raw["metadata"]
         entries = [e for e in metadata.get("managedFields", ()) if e.get("subresource") != "status"]
         found = [
@@ -143,7 +145,10 @@ def _may_be_in_manifest(path: FieldPath) -> bool:
 
 
 def _overlaps(path: FieldPath, others: Iterable[FieldPath]) -> bool:
-    """A list or an atomic map is written or owned as a whole, so either path may be the longer."""
+    """Return whether a path lies inside one of the others, or one of them inside it.
+
+    A list or an atomic map is written and owned as a whole, so either path may be the longer.
+    """
     return any(path[: len(other)] == other[: len(path)] for other in others)
 
 
@@ -177,7 +182,7 @@ def _creators(entries: list[Json], ours: Fields) -> Iterator[OwnedField]:
 
 @lru_cache(maxsize=256)
 def _shared(owners: FieldOwners) -> FieldOwners:
-    """Thousands of objects have the same owners, and can share one copy."""
+    """Return one shared copy of equal values, as thousands of objects have the same owners."""
     return owners
 
 
@@ -188,7 +193,10 @@ def _format(record: Fields) -> str | None:
 
 @lru_cache(maxsize=64)
 def _parse(text: str) -> Fields:
-    """Anybody who may edit the object can spoil the record, and that must not fail its wake-up."""
+    """Read the record, or return an empty one if it is invalid.
+
+    Anybody who may edit the object can spoil the record, and that must not fail its wake-up.
+    """
     try:
         return frozenset(each for each in owned_fields(json.loads(text)) if _is_valid(each.manager))
     except (ValueError, LookupError, AttributeError, TypeError, RecursionError):

@@ -1,6 +1,7 @@
-"""Sets and restores the fields of any object, named by JSON Pointers in which `*` is every child.
+"""This module sets and restores the fields of any object, which it names by JSON Pointers.
 
-The record of what was there is lightsout's. We add `created`, so that nothing is left behind.
+In a pointer, `*` stands for every child. The record of the former values has lightsout's format.
+Ebbtide adds `created` to it, so that no empty parent is left behind.
 """
 
 import json
@@ -14,11 +15,13 @@ from ebbtide.watchers.resources import Json
 
 Path = tuple[str, ...]
 _ABSENT: Any = object()
-#: What a document of an unforeseen shape can raise. It must cost no more than that one object.
+#: A document of an unforeseen shape can raise these. That must fail no more than the one object.
 MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
 
 
 class FieldSetting(NamedTuple):
+    """This is a field and the value that it is to have."""
+
     path: Path
     value: Any
 
@@ -35,6 +38,7 @@ def pointer(path: Path) -> str:
 
 
 def is_settable(path: Path) -> bool:
+    """Return whether a schedule may set a field, which rules out the status and most metadata."""
     match path:
         case ("metadata", "labels" | "annotations", key):
             return key != "*" and not key.startswith(("lightsout.techsupport.mk/", "ebbtide.io/"))
@@ -42,24 +46,28 @@ def is_settable(path: Path) -> bool:
 
 
 def holds(document: Json, setting: FieldSetting) -> bool:
-    """Everywhere that it matches, and it matches somewhere."""
+    """Return whether the path matches at least one field, and every match has the value."""
     found = [value for _, value in _matches(document, setting.path)]
     return bool(found) and all(value == setting.value for value in found)
 
 
 def is_reachable(document: Json, path: Path) -> bool:
+    """Return whether the path matches a field that exists or can be added."""
     return next(_matches(document, path), None) is not None
 
 
 def lost(document: Json, settings: Iterable[FieldSetting], record: Json) -> list[str]:
-    """The fields that we have added, and that are absent all the same."""
+    """Return the fields that a sleep has added, and that are absent all the same."""
     places = (match for setting in settings for match in _matches(document, setting.path))
     absent = (pointer(path) for path, value in places if value is _ABSENT)
     return [text for text in absent if text in record and not record[text]["present"]]
 
 
 def applied(document: Json, settings: Iterable[FieldSetting], record: Json) -> tuple[Json, Json]:
-    """The new document and record. What is recorded already is never overwritten."""
+    """Return the document with the settings applied, and the record of its former values.
+
+    An entry that the record already has is never overwritten.
+    """
     document, record = deepcopy(document), dict(record)
     for setting in settings:
         for path, old in list(_matches(document, setting.path)):
@@ -73,6 +81,7 @@ def applied(document: Json, settings: Iterable[FieldSetting], record: Json) -> t
 
 
 def restored(document: Json, record: Json) -> Json:
+    """Return the document with each recorded field as it was."""
     document = deepcopy(document)
     for text, entry in reversed(record.items()):
         path = parse_pointer(text)
@@ -90,7 +99,10 @@ def restored(document: Json, record: Json) -> Json:
 
 
 def read_record(text: str | None) -> Json | None:
-    """None if it cannot be read. Any editor of the object can write one, so paths are checked."""
+    """Parse the record of former values, or return None if it is invalid.
+
+    Anybody who may edit the object can write one, so its paths are checked.
+    """
     try:
         record: Json = json.loads(text or "{}")
         for key, entry in record.items():
@@ -103,7 +115,7 @@ def read_record(text: str | None) -> Json | None:
 
 
 def _matches(node: Any, path: Path, above: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Each place that can be set, with what it holds."""
+    """Yield the path and the value of each field that a path matches and that can be set."""
     if not path:
         yield above, node
         return

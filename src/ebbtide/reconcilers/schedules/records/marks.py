@@ -1,7 +1,7 @@
-"""The labels and annotations that record a sleep. They are a stored format: only add to them.
+"""This module names the labels and annotations that record a sleep, which are called marks.
 
-Those under lightsout's prefix mean exactly what they mean to lightsout, so that either operator
-can wake what the other put to sleep.
+They are a stored format, so only add to them. Those under lightsout's prefix mean exactly what they
+mean to lightsout, so that either operator can wake what the other put to sleep.
 """
 
 import re
@@ -27,35 +27,35 @@ SUSPENDED_BY_USER = "user"
 DOWN = "down"
 WARMING_UP = "warming-up"
 
-#: `managed-by` holds a bare name. This adds the kind, the namespace and the UID.
+#: This names the schedule with its kind, namespace and UID, as `managed-by` has only its name.
 OWNER = "ebbtide.io/owner"
-#: When a workload was found running at night.
+#: A workload was found running at night at this time.
 AWAKE_SINCE = "ebbtide.io/awake-since"
-#: How often tonight a workload had to be put back to sleep.
+#: A workload had to be put back to sleep this many times tonight.
 SLEEP_UNDONE = "ebbtide.io/sleep-undone"
-#: The count that a workload was left at, if that is not zero.
+#: A workload was left with this many replicas. The mark is absent for zero.
 SLEPT_AT = "ebbtide.io/slept-at"
-#: When a workload that a later stage waits for was scaled.
+#: A workload that a later stage waits for was scaled at this time.
 AWAITED_SINCE = "ebbtide.io/awaited-since"
-#: What KEDA's annotation held before, as JSON: `null` if it was absent.
+#: KEDA's annotation had this value before, as JSON. It is `null` if the annotation was absent.
 ORIGINAL_PAUSE = "ebbtide.io/original-paused-replicas"
-#: On an Application whose self-heal was on.
+#: An Application has this mark if its self-heal was on before.
 ORIGINAL_SELF_HEAL = "ebbtide.io/original-self-heal"
-#: The API version in which the paths of `original-fields` hold.
+#: The paths in `original-fields` are those of this API version.
 FIELDS_VERSION = "ebbtide.io/fields-version"
-#: What the field that the night sets held before, as JSON, where no other mark tells.
+#: The field that a sleep sets had this value before, as JSON. It is used where no other mark tells.
 ORIGINAL_VALUE = "ebbtide.io/original-value"
 UNSET = "null"
-#: When a CronJob was suspended by a schedule that skips missed Jobs.
+#: A schedule that skips missed Jobs suspended a CronJob at this time.
 SUSPENDED_AT = "ebbtide.io/suspended-at"
-#: On a custom resource that owned Pods when it was switched off.
+#: A custom resource has this mark if it owned Pods when it was switched off.
 HAD_PODS = "ebbtide.io/had-pods"
-#: On a GitOps object, the workloads that slept tonight and that its warm-up waits for.
+#: This lists, on a GitOps object, the workloads that slept tonight and that its warm-up waits for.
 SLEPT_WORKLOADS = "ebbtide.io/slept-workloads"
 
 
 class Claim(NamedTuple):
-    """The schedule that an object's marks name. lightsout records only the name."""
+    """This is the schedule that an object's marks name. lightsout records only the name."""
 
     name: str
     namespace: str = ""
@@ -82,15 +82,16 @@ _OWNER = re.compile(
 
 @lru_cache(maxsize=4096)  # Thousands of objects carry the same claim, and can share one copy.
 def parse_claim(managed_by: str | None, owner: str | None, home: str = "") -> Claim | None:
-    """`home` is given for an object that only its own namespace's schedule can hold.
+    """Return the schedule that an object's marks name, or None if they name none.
 
-    It carries another namespace's name when somebody has copied it from there while it slept.
+    `home` is given for an object that only its own namespace's schedule can claim. Such an object
+    names another namespace if somebody has copied it from there while it slept.
     """
     recorded = None
     if match := _OWNER.fullmatch(owner or ""):
         namespace = match["namespace"] and (home or match["namespace"])
         recorded = Claim(match["name"], namespace or "", match["uid"])
-    # lightsout leaves our annotation behind when it rewrites its own marks.
+    # lightsout leaves Ebbtide's annotation behind when it rewrites its own marks.
     if managed_by and (recorded is None or recorded.name != managed_by):
         return Claim(managed_by)
     return recorded

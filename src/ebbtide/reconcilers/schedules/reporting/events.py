@@ -1,4 +1,4 @@
-"""The area's Events, under lightsout's names. Each marks a change, so none repeats."""
+"""This module records the area's Events, under lightsout's names."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from ebbtide.reconcilers.schedules.planning.steps import Step
 from ebbtide.reconcilers.schedules.targets.workloads import DATA_LOSS_CURE
 from ebbtide.watchers.resources import Key, Object
 
-#: The condition reasons that deserve a Warning, and the action that each is filed under.
+#: A condition with one of these reasons gets a Warning, which is filed under this action.
 _WARNINGS = {
     "InvalidSpec": "Validate",
     "Superseded": "Validate",
@@ -39,6 +39,8 @@ _WARNINGS = {
 
 
 class ScheduleEvents:
+    """This records Events on schedules and their targets. Each marks a change, so none repeats."""
+
     def __init__(self, recorder: EventRecorder) -> None:
         self._recorder = recorder
 
@@ -62,14 +64,17 @@ class ScheduleEvents:
         self._emit(schedule.key, schedule, Event("CleanupComplete", "Cleanup", note))
 
     def conditions_changed(self, schedule: Schedule, conditions: Iterable[ConditionUpdate]) -> None:
-        """Compared with the stored conditions, so that not even a restart repeats a Warning."""
+        """Warn of each new problem.
+
+        The stored conditions say what is new, so that not even a restart repeats a Warning.
+        """
         for type_, _, reason, message in conditions:
             old = find_condition(schedule.status.conditions, type_)
             if reason in _WARNINGS and (old is None or old.message != message):
                 self._emit(schedule.key, schedule, Event(reason, _WARNINGS[reason], message, True))
 
     def sleep_skipped(self, schedule: Schedule, notices: Iterable[Notice], message: str) -> None:
-        """Warn on each workload too, as its team may have no right to read the schedule."""
+        """Warn on each object that stays awake, as its team may not see the schedule."""
         old = find_condition(schedule.status.conditions, SLEEP_SKIPPED)
         for notice in notices if old is None or old.message != message else ():
             if notice.regarding and not (old and notice.text in old.message):

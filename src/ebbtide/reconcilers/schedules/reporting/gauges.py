@@ -1,4 +1,4 @@
-"""What the gauges of one schedule show, as of its last pass."""
+"""This module holds the values of one schedule's gauges, as of its last reconcile."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -14,27 +14,29 @@ from ebbtide.reconcilers.schedules.timetable.periods import Period
 
 @dataclass
 class Savings:
-    """What is asleep in one namespace."""
+    """This counts what is asleep in one namespace."""
 
     workloads: int = 0
     millicores: int = 0
     millibytes: int = 0
-    #: Databases and servers.
+    #: This counts the stopped cloud resources by their unit, such as databases or servers.
     cloud: Counter[str] = field(default_factory=Counter)
 
     @property
     def rates(self) -> dict[str, float]:
-        """What an hour of this saves."""
+        """Return how much of each unit one hour of this sleep saves."""
         own = {"cpu": self.millicores / 1000, "memory_gib": self.millibytes / 1000 / 2**30}
         return {unit: rate for unit, rate in {**own, **self.cloud}.items() if rate}
 
 
 @dataclass(frozen=True, kw_only=True)
 class GaugeValues:
+    """This is what one reconcile of a schedule has found, for its metrics."""
+
     period: Period
     is_warming_up: bool
     managed: Mapping[str, int]
-    #: The namespaces that are due asleep.
+    #: These namespaces are due asleep.
     down: frozenset[str]
     unready: Mapping[str, int]
     stuck: Mapping[str, int]

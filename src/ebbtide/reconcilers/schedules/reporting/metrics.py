@@ -1,4 +1,4 @@
-"""lightsout's metrics, spelling for spelling, and ours of each namespace."""
+"""This module exports lightsout's metrics under their exact names, and Ebbtide's own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -17,15 +17,16 @@ from ebbtide.watchers.resources import Key
 
 @dataclass
 class _Totals:
-    """What has come of one schedule's readings since this process has led."""
+    """This adds up one schedule's gauges for as long as this process has been the leader."""
 
     counted_until: datetime
-    #: By namespace and unit.
+    #: These are the saved hours by namespace and unit.
     hours: dict[tuple[str, str], float] = field(default_factory=dict)
     waking_since: dict[str, datetime] = field(default_factory=dict)
     wake_seconds: dict[str, float] = field(default_factory=dict)
 
     def accrue(self, gauges: GaugeValues | None, now: datetime) -> None:
+        """Add the hours that have been saved since the last call."""
         hours = max(0, (now - self.counted_until).total_seconds()) / 3600
         self.counted_until = now
         for namespace, savings in gauges.savings.items() if gauges else ():
@@ -35,6 +36,7 @@ class _Totals:
     def time_waking(
         self, old: GaugeValues, new: GaugeValues, began: datetime, now: datetime
     ) -> None:
+        """Time each namespace from when it is due awake until it is Ready."""
         self.waking_since |= dict.fromkeys(old.down - new.down, began)
         for namespace, since in list(self.waking_since.items()):
             if namespace in new.down or namespace not in new.unready:
@@ -45,6 +47,8 @@ class _Totals:
 
 
 class ScheduleMetrics(Collector):
+    """This collects the metrics of all schedules."""
+
     def __init__(self, registry: CollectorRegistry, clock: Clock) -> None:
         self._clock = clock
         self._gauges: dict[Key, GaugeValues] = {}
@@ -56,21 +60,31 @@ class ScheduleMetrics(Collector):
 
         self._operations = counter(
             "scaling_operations_total",
-            "Workloads scaled.",
+            "This counts the workloads that were scaled.",
             "namespace",
             "workload_type",
             "operation",
         )
         self._errors = counter(
-            "scaling_errors_total", "Failed attempts to scale.", "namespace", "workload_type"
+            "scaling_errors_total",
+            "This counts the failed attempts to scale a workload.",
+            "namespace",
+            "workload_type",
         )
-        self._batches = counter("scaling_batches_total", "Passes that scaled.", "direction")
+        self._batches = counter(
+            "scaling_batches_total",
+            "This counts the reconciles that scaled workloads.",
+            "direction",
+        )
         self._processed = counter(
-            "scaling_workloads_processed_total", "Attempts to scale.", "direction", "result"
+            "scaling_workloads_processed_total",
+            "This counts the attempts to scale a workload.",
+            "direction",
+            "result",
         )
         self._duration = Histogram(
             "lightsout_scaling_duration_seconds",
-            "Length of the passes that scaled.",
+            "This measures how long each reconcile took that scaled workloads.",
             ["schedule", "direction"],
             buckets=(1, 5, 10, 30, 60, 120, 300, 600),
             registry=registry,
@@ -95,7 +109,7 @@ class ScheduleMetrics(Collector):
     def record(
         self, key: Key, gauges: GaugeValues, *, began: datetime, has_succeeded: bool
     ) -> None:
-        """`began` is when the pass did."""
+        """Store a schedule's gauges from the reconcile that started at `began`."""
         now, old = self._clock(), self._gauges.get(key)
         totals = self._totals.setdefault(key, _Totals(now))
         totals.accrue(old, now)
@@ -106,7 +120,7 @@ class ScheduleMetrics(Collector):
             self._succeeded_at[key] = began
 
     def note_suspended(self, key: Key) -> None:
-        """What sleeps goes on sleeping, but nothing is due awake."""
+        """Show nothing as due awake for a suspended schedule. What sleeps goes on saving."""
         if gauges := self._gauges.get(key):
             self._gauges[key] = replace(gauges, unready={})
 
@@ -135,13 +149,22 @@ class ScheduleMetrics(Collector):
         yield from self._of_totals(now)
 
     def _of_schedules(self, now: datetime) -> Iterator[Metric]:
-        state = _gauge("lightsout_schedule_state", "0 is Down, 1 is Up, 2 is warming up.")
-        countdown = _gauge(
-            "lightsout_next_transition_seconds", "Time until a cron fires.", "transition_type"
+        state = _gauge(
+            "lightsout_schedule_state", "The schedule is Down at 0, Up at 1, and warming up at 2."
         )
-        managed = _gauge("lightsout_managed_workloads", "Workloads covered.", "workload_type")
+        countdown = _gauge(
+            "lightsout_next_transition_seconds",
+            "The next upscale or downscale is due in this many seconds.",
+            "transition_type",
+        )
+        managed = _gauge(
+            "lightsout_managed_workloads",
+            "The schedule covers this many workloads.",
+            "workload_type",
+        )
         succeeded = _gauge(
-            "lightsout_last_reconcile_timestamp_seconds", "When a pass last succeeded."
+            "lightsout_last_reconcile_timestamp_seconds",
+            "The schedule was last reconciled without a failed write at this time.",
         )
         for key, gauges in self._gauges.items():
             name, period = str(key), gauges.period
@@ -156,28 +179,32 @@ class ScheduleMetrics(Collector):
 
     def _of_namespaces(self) -> Iterator[Metric]:
         stuck = _gauge(
-            "lightsout_stuck_terminating_pods", "Pods that should have ended.", "namespace"
+            "lightsout_stuck_terminating_pods",
+            "This many Pods should have ended minutes ago.",
+            "namespace",
         )
         cloud = _gauge(
             "ebbtide_namespace_asleep_cloud_resources",
-            "Databases and servers asleep.",
+            "This many databases, servers or other cloud resources are asleep.",
             "namespace",
             "unit",
         )
         unready = _gauge(
             "ebbtide_namespace_unready_workloads",
-            "Workloads and other resources that are due awake but not Ready.",
+            "This many workloads and other resources are due awake but not Ready.",
             "namespace",
         )
-        asleep = _gauge("ebbtide_namespace_asleep_workloads", "Workloads asleep.", "namespace")
+        asleep = _gauge(
+            "ebbtide_namespace_asleep_workloads", "This many workloads are asleep.", "namespace"
+        )
         cores = _gauge(
             "ebbtide_namespace_released_cpu_cores",
-            "CPU that the sleeping workloads would request.",
+            "The sleeping workloads would request this many CPU cores.",
             "namespace",
         )
         memory = _gauge(
             "ebbtide_namespace_released_memory_bytes",
-            "Memory that the sleeping workloads would request.",
+            "The sleeping workloads would request this many bytes of memory.",
             "namespace",
         )
         for key, gauges in self._gauges.items():
@@ -197,12 +224,12 @@ class ScheduleMetrics(Collector):
     def _of_totals(self, now: datetime) -> Iterator[Metric]:
         saved = CounterMetricFamily(
             "ebbtide_namespace_saved_hours",
-            "Hours asleep, times the cores, GiB, servers or databases that slept.",
+            "This counts the hours asleep, times the cores, GiB, servers or databases that slept.",
             labels=["schedule", "namespace", "unit"],
         )
         took = _gauge(
             "ebbtide_namespace_wake_duration_seconds",
-            "From when it was last due awake until all of it was Ready.",
+            "The namespace took this long to become Ready when it was last due awake.",
             "namespace",
         )
         for key, totals in self._totals.items():

@@ -1,4 +1,4 @@
-"""What each namespace of a plan is still waiting for."""
+"""This module describes what each namespace of a plan is still waiting for."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from ebbtide.reconcilers.schedules.targets.workloads import Workload, WorkloadSu
 
 
 class NamespaceProgress:
-    """Each list is by namespace, with causes ahead of what merely waits for them."""
+    """This lists what each namespace waits for, with causes ahead of what merely waits for them."""
 
     def __init__(
         self,
@@ -32,17 +32,18 @@ class NamespaceProgress:
             if failures and (failure := failures.get(step.id))
         }
         self._foreign = {workload.uid for workload in self._workloads.foreign}
-        #: Due awake, and not Ready.
+        #: These are due awake, and are not Ready.
         self.unready = self._unready()
-        #: Due asleep, and on its way.
+        #: These are due asleep, and are on their way.
         self.scaling_down = self._scaling_down()
-        #: Both of those, and whatever else keeps a namespace from being asleep.
+        #: This has both of those, and whatever else keeps a namespace from being asleep.
         self.waiting = self._waiting()
         summaries = ((name, inventory.pods.get(name)) for name in plan.scaled_down)
-        #: Pods that should have ended.
+        #: These Pods should have ended.
         self.stuck = {name: pods for name, c in summaries if c and (pods := c.stuck(now))}
 
     def describe_claim(self, workload: Workload) -> str:
+        """Return a clause that names the other schedule that a workload belongs to."""
         assert workload.claim is not None
         owner = workload.claim.key
         if self._inventory.schedule(owner):

@@ -1,7 +1,4 @@
-"""Turns what is left of a plan into conditions and status fields.
-
-`Ready` keeps lightsout's two reasons. The other conditions carry the detail.
-"""
+"""This module turns what is left of a plan into an outcome, conditions and status fields."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -46,14 +43,14 @@ from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason
 from ebbtide.watchers.resources import Key, Resource
 
-#: Reasons that say no more than the states of the schedule and its namespaces do.
+#: These reasons say no more than the states of the schedule and its namespaces do.
 UNREMARKABLE = frozenset(
     {"ReconcileSucceeded", "Asleep", "Ready", "DueAwake", "DueAsleep", "SleepOverride"}
 )
 
 
 def refusal(schedule: Schedule, coverage: Coverage) -> Stalled:
-    """Why a schedule has no scope."""
+    """Return why a schedule has no scope."""
     if schedule.rules is None:
         message = f"{schedule.problem}. Until this is fixed, this schedule changes nothing."
         if schedule.key.namespace:
@@ -68,7 +65,10 @@ def refusal(schedule: Schedule, coverage: Coverage) -> Stalled:
 
 
 def describe_failures(plan: Plan, attempts: WriteAttempts) -> list[str]:
-    """A sleep that keeps being undone is no failure of ours, but a wake-up must get through."""
+    """Describe each planned write that has failed.
+
+    A sleep that keeps being undone does not count, but a wake-up that keeps being undone does.
+    """
     return sorted(
         f"Cannot {step}: {failure.cause}"
         for step in plan.steps
@@ -78,6 +78,7 @@ def describe_failures(plan: Plan, attempts: WriteAttempts) -> list[str]:
 
 
 def _new_size(workload: Workload) -> str:
+    """Return a remark if a workload that runs at night will wake with another count."""
     is_resized = workload.saved not in (None, workload.replicas)
     return (
         f" (it will then wake at {workload.replicas}, not {workload.saved})" if is_resized else ""
@@ -85,6 +86,8 @@ def _new_size(workload: Workload) -> str:
 
 
 class StatusReport:
+    """This works out the status of a schedule that follows its timetable."""
+
     def __init__(
         self, scope: Scope, period: Period, plan: Plan, attempts: WriteAttempts, now: datetime
     ) -> None:
@@ -129,7 +132,7 @@ class StatusReport:
     def conditions(
         self, coverage: Coverage, unwatched: Mapping[Resource, str]
     ) -> list[ConditionUpdate]:
-        """`unwatched` gives the reason for each optional kind that cannot be read."""
+        """Return the conditions besides Ready. `unwatched` says why each kind is unreadable."""
         scope, target_types = self._scope, self._scope.inventory.target_types
         return [
             *self._reconciling(),
@@ -280,7 +283,7 @@ class StatusReport:
         return ConditionUpdate(WORKLOADS_READY, True, "Ready", "Every workload is Ready.")
 
     def _notices(self, unwatched: Mapping[Resource, str]) -> Iterator[ConditionUpdate]:
-        """The conditions that are present only while there is something to list."""
+        """Yield the conditions that are present only while there is something to list."""
         plan, stuck = self._plan, self.progress.stuck
         overrides = [
             f"{namespace} is {w.state} until {format_time(w.end)} by {w.name}"

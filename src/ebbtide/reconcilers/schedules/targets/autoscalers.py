@@ -1,4 +1,4 @@
-"""What scales a workload: HorizontalPodAutoscalers and KEDA's ScaledObjects, trimmed."""
+"""This module pauses what scales a sleeping workload: HPAs and KEDA's ScaledObjects."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas"
 
 ScalerT = TypeVar("ScalerT", bound=WorkloadScaler)
 
-# What the server makes of a behavior that only disables scaling up.
+#: The API server turns a behavior that only disables scaling up into this.
 _FILLED_IN = {
     "scaleUp": {
         "selectPolicy": DISABLED,
@@ -50,13 +50,15 @@ _FILLED_IN = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Autoscaler(WorkloadScaler):
+    """This is a HorizontalPodAutoscaler, which sleeps by having its scaling up disabled."""
+
     min_replicas: int
-    #: KEDA would undo our change, and deletes it anyway while its ScaledObject is paused.
+    #: KEDA would undo a change to it, and deletes it anyway while its ScaledObject is paused.
     belongs_to_keda: bool
-    #: `scaleUp.selectPolicy`, or empty.
+    #: This is `scaleUp.selectPolicy`, or empty.
     policy: str
     saved_policy: str | None
-    #: Its behavior exists only because of us, and nobody has edited it since.
+    #: Its behavior exists only because of a sleep, and nobody has edited it since.
     is_behavior_ours: bool
 
     @classmethod
@@ -132,9 +134,11 @@ class Autoscaler(WorkloadScaler):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScaledObject(WorkloadScaler):
+    """This is a ScaledObject of KEDA, which sleeps by being paused at its workload's count."""
+
     paused_at: str | None
     has_record: bool
-    #: What `paused_at` was before we set it.
+    #: `paused_at` had this value before the sleep.
     saved_pause: str | None
 
     @classmethod

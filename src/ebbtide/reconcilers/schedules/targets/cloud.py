@@ -1,4 +1,7 @@
-"""Other areas' objects that can sleep. We ask with an annotation, and they answer in the status."""
+"""This module stops and starts other areas' cloud objects, the last to sleep and first to wake.
+
+A schedule asks by setting the power annotation, and the object's own area answers in the status.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,21 +42,23 @@ _EVENTS = {Action.SLEEP: ("SleepRequested", "sleep"), Action.WAKE: ("WakeRequest
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CloudTarget(SleepTarget):
+    """This is an object of another area that follows the power annotation."""
+
     sleep_phase: ClassVar = Phase.STOP_CLOUD
     wake_phase: ClassVar = Phase.START_CLOUD
 
     labels: Mapping[str, str]
     may_sleep: bool
     is_paused: bool
-    #: The first word of the latest request, or empty.
+    #: This is the first word of the latest request, or empty.
     word: str
-    #: None if a person wrote the bare word.
+    #: A schedule made that request at this time. It is None if a person wrote the bare word.
     asked_at: datetime | None
-    #: Its area has echoed that request.
+    #: Its area has copied that request to the status.
     has_arrived: bool
-    #: Why it is not Ready. Empty when it is.
+    #: This says why it is not Ready, and is empty if it is.
     trouble: str
-    #: What its savings are counted in, and how many of those it stands for.
+    #: Its savings are counted in this unit, and it stands for `size` of them.
     unit: str
     size: int
 
@@ -92,15 +97,17 @@ class CloudTarget(SleepTarget):
 
     @property
     def is_asleep_by_schedule(self) -> bool:
-        """By a schedule. What a person put to sleep is not ours to wake."""
+        """Return whether a schedule put it to sleep. No schedule wakes what a person did."""
         return self.word == ASLEEP and self.asked_at is not None
 
     @property
     def is_waking(self) -> bool:
+        """Return whether a schedule has asked it to wake, and its area has yet to answer."""
         is_asked = self.word == AWAKE and self.asked_at is not None
         return is_asked and self.may_sleep and not (self.has_arrived or self.is_deleting)
 
     def pending(self, what: str) -> str:
+        """Return a clause that says what it is still doing, with any trouble that it has."""
         return f"{self} is {what}" + (f" ({self.trouble})" if self.trouble else "")
 
     # Deciding
@@ -165,12 +172,14 @@ class CloudTarget(SleepTarget):
 
 
 class _CloudPlanner:
+    """This decides about the cloud objects of one namespace."""
+
     def __init__(self, ctx: PlanContext, namespace: str) -> None:
         self._ctx = ctx
         self._plan = ctx.plan
         self._namespace = namespace
         self._has_barrier = False
-        #: What is said of those that workloads no longer wait for.
+        #: These clauses describe the objects that workloads no longer wait for.
         self.overdue: list[str] = []
         self._all = ctx.inventory.targets_in(CloudTarget, namespace)
         self._covered = [
@@ -178,10 +187,10 @@ class _CloudPlanner:
         ]
 
     def steps(self, earlier: Iterable[Step]) -> list[Step]:
-        """`earlier` is what has been decided about the rest of the namespace."""
+        """Return the steps. `earlier` is what has been decided about the rest of the namespace."""
         ctx = self._ctx
         covered = {each.uid for each in self._covered}
-        steps = [self._let_go(each) for each in self._all if each.uid not in covered]
+        steps = [self._release(each) for each in self._all if each.uid not in covered]
         period, night = ctx.period_in(self._namespace), ctx.night_in(self._namespace)
         if ctx.scope and period and self._covered:
             steps += self._follow(ctx.scope, period, night, earlier)
@@ -192,7 +201,7 @@ class _CloudPlanner:
                 self._await_another(each, period)
         return list(filter(None, steps))
 
-    def _let_go(self, resource: CloudTarget) -> Step | None:
+    def _release(self, resource: CloudTarget) -> Step | None:
         if not self._ctx.claims.owns(resource):
             return None
         successor = self._ctx.claims.successor(resource)
@@ -251,7 +260,7 @@ class _CloudPlanner:
         if resource.is_marked and resource.word == AWAKE:
             self._add_notice(Topic.KEPT_AWAKE, f"{resource} was woken by hand")
             return None
-        # Or a Job that runs every few minutes would stop and start it all night.
+        # Otherwise a Job that runs every few minutes would stop and start it all night.
         woken, grace = resource.asked_at, ctx.options.grace_period
         if woken and night.began < woken and ctx.is_within(woken, grace):
             text = f"{resource} was needed tonight, and runs until {format_time(woken + grace)}"
@@ -260,7 +269,7 @@ class _CloudPlanner:
         return Step(Action.SLEEP, resource, scope.claim)
 
     def _users(self, earlier: Iterable[Step]) -> list[str]:
-        """The Pods that keep the cloud resources up or bring them back, or else their workloads."""
+        """Name the Pods that keep the cloud resources up or bring them back, or their workloads."""
         scaling = {step.target.uid: step.action for step in earlier if step.is_scaling}
         heeds_pods = not self._ctx.options.ignores_pods
         running = [
@@ -270,13 +279,13 @@ class _CloudPlanner:
         ]
         if self._namespace in self._plan.scaled_down:
             return self._remaining_pods(is_explained=bool(running)) or running
-        # A sleep that fails holds nothing back by itself, but its Pods are still there.
+        # A sleep that fails keeps no stage waiting by itself, but its Pods are still there.
         if heeds_pods and Action.SLEEP in scaling.values():
             self._add_barrier("The workloads are going to sleep")
         return running
 
     def _remaining_pods(self, *, is_explained: bool) -> list[str]:
-        """Those that are ending only hold the stop back."""
+        """Name the Pods that still run, and add a barrier for those that are only ending."""
         ctx, namespace = self._ctx, self._namespace
         self._plan.needs_pods(namespace, IDLE_POLL)
         is_up = any(each.word != ASLEEP for each in self._covered)
@@ -303,7 +312,7 @@ class _CloudPlanner:
         return [f"Pod {namespace}/{name}" for name in remaining]
 
     def _other_schedules(self, scope: Scope) -> list[str]:
-        """Those that share the namespace and are Up. Their workloads are waiting for us."""
+        """Name the schedules that share the namespace and are Up, as their workloads need it."""
         ctx, found = self._ctx, []
         for other in ctx.coverage.scopes_in(self._namespace):
             if other.claim != scope.claim and other.is_acting:
@@ -327,6 +336,7 @@ class _CloudPlanner:
             self._wait(f"{resource} belongs to schedule {resource.claim.key}", period.last_upscale)
 
     def _wait(self, what: str, since: datetime) -> None:
+        """Keep the workloads waiting for a cloud resource, until the wake timeout has passed."""
         is_due = self._namespace in self._plan.up
         if is_due:
             self._add_notice(Topic.UNREADY, what)

@@ -1,4 +1,4 @@
-"""Objects of the kinds that the administrator allows in `customResources`."""
+"""This module switches off the objects that a schedule's `customResources` names."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,15 +32,17 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CustomObject(SleepTarget):
+    """This is an object of a kind that the administrator allows in `--custom-resources`."""
+
     sleep_phase: ClassVar = Phase.STOP_CUSTOM
     wake_phase: ClassVar = Phase.START_CUSTOM
 
-    #: All of it but the bookkeeping in its metadata, as a schedule may name any field.
+    #: This is the whole object but for most of its metadata, as a schedule may name any field.
     document: Json
     generation: int
     state: str | None
     warming_up_since: datetime | None
-    #: What its fields held before. None if somebody has spoilt the annotation.
+    #: This has the former values of its fields. It is None if somebody has spoilt the annotation.
     record: Json | None
     #: It owned Pods when it was switched off.
     had_pods: bool
@@ -55,7 +57,7 @@ class CustomObject(SleepTarget):
     def from_json(cls, resource: Resource, raw: Json) -> Self:
         metadata = raw["metadata"]
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
-        # It is a second copy of the whole object.
+        # That annotation is a second copy of the whole object.
         annotations = {key: value for key, value in annotations.items() if key != _LAST_APPLIED}
         managed_by, owner = labels.get(marks.MANAGED_BY), annotations.get(marks.OWNER)
         return cls(
@@ -73,7 +75,7 @@ class CustomObject(SleepTarget):
 
     @property
     def is_marked(self) -> bool:
-        """Its own operator may rewrite its labels, and the record is what matters."""
+        """Return whether it has a claim or a record, as its own operator may rewrite its labels."""
         return self.claim is not None or self.record != {}
 
     @property
@@ -86,7 +88,10 @@ class CustomObject(SleepTarget):
         return is_true(self.document["metadata"]["annotations"].get(ALLOW_DATA_LOSS))
 
     def blocker(self) -> str:
-        """Why it is not ready by the usual conventions. Empty too if it follows neither."""
+        """Return why it is not ready by its Ready condition or its `observedGeneration`.
+
+        The text is empty if it is ready, and also if it has neither.
+        """
         status = self.document.get("status")
         status = status if isinstance(status, dict) else {}
         observed, listed = status.get("observedGeneration"), status.get("conditions")
@@ -177,6 +182,8 @@ class CustomObject(SleepTarget):
 
 
 class _CustomPlanner:
+    """This decides about the custom resources of one namespace."""
+
     def __init__(self, ctx: PlanContext, namespace: str) -> None:
         self._ctx = ctx
         self._plan = ctx.plan
@@ -230,7 +237,7 @@ class _CustomPlanner:
 
     @cached_property
     def _losing_claims(self) -> dict[str, Workload]:
-        """For each owner's UID, a StatefulSet of it that deletes claims when it is scaled down."""
+        """Return, by its owner's UID, a StatefulSet that deletes claims when it is scaled down."""
         workloads = self._ctx.inventory.targets_in(Workload, self._namespace)
         at_risk = (each for each in workloads if each.would_lose_data and each.replicas)
         return {uid: each for each in at_risk for uid in each.owner_uids}
@@ -248,7 +255,7 @@ class _CustomPlanner:
             self._plan.add_notice(Topic.MISTAKE, self._namespace, text)
             self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, text)
             return None
-        # One that is off already was switched off by somebody else, and is not ours to restore.
+        # One that is off already was switched off by somebody else, and is left so in the morning.
         is_changed = fields.applied(obj.document, settings, {})[0] != obj.document
         if is_changed or (obj.is_marked and obj.state != marks.DOWN):
             summary = None if obj.is_marked else self._pod_summary()
@@ -302,7 +309,7 @@ class _CustomPlanner:
     def _unready_workloads(self) -> dict[str, str]:
         """Describe one unready workload for each owner's UID, and under "" one for them all.
 
-        An operator may own its workloads through objects that we do not watch, so every custom
+        An operator may own its workloads through objects that are not watched, so every custom
         resource waits for each running workload that has a controller.
         """
         found: dict[str, str] = {}

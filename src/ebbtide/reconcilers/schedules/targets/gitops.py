@@ -1,4 +1,4 @@
-"""Argo CD Applications, Flux Kustomizations and Flux HelmReleases, trimmed to one shape."""
+"""This module keeps Argo CD and Flux from undoing the sleep of the workloads that they deploy."""
 
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -53,29 +53,31 @@ MOST_NAMED = 10
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GitOpsObject(SleepTarget):
+    """This is an Argo CD Application, a Flux Kustomization or a Flux HelmRelease, in one shape."""
+
     sleep_phase: ClassVar = Phase.SUSPEND_GITOPS
     wake_phase: ClassVar = Phase.RESUME_GITOPS
     serves_other_namespaces: ClassVar = True
 
-    #: The namespace that its spec says it deploys into, or empty.
+    #: Its spec says that it deploys into this namespace. It may be empty.
     destination: str
-    #: The namespaces in its own record of what it applied, if it keeps one.
+    #: Its own record of what it applied names these namespaces, if it keeps such a record.
     deployed_into: frozenset[str] | None
     #: It deploys into this cluster.
     is_local: bool
     is_suspended: bool
-    #: Its spec had no `suspend` before we set it, or has none now.
+    #: Its spec had no `suspend` before the sleep, or has none now.
     is_suspend_unset: bool
     #: Flux removes what it deployed when it is deleted, unless it is suspended.
     cleans_up: bool
-    #: The names of the workloads that slept tonight, with commas. None if they were not recorded.
+    #: This names the workloads that slept tonight, with commas. None means that none is recorded.
     slept_workloads: str | None
     state: str | None
     warming_up_since: datetime | None
-    #: An Application's. None if it is not synced automatically.
+    #: An Application has self-heal on. This is None if it is not synced automatically.
     self_heals: bool | None
     was_self_heal_paused: bool
-    #: The ApplicationSet or the GitOps object that it comes from, if that shows.
+    #: It comes from this ApplicationSet or GitOps object, as far as its metadata shows.
     parent: str
 
     # Reading
@@ -109,7 +111,7 @@ class GitOpsObject(SleepTarget):
         parents += [f"{each.kind} {each.name}" for each in tracking]
         return cls(
             **identity(resource, raw),
-            # Our annotation alone is a leftover, and no licence to resume anything.
+            # Ebbtide's annotation alone is a leftover, and no reason to resume anything.
             claim=parse_claim(managed_by, annotations.get(marks.OWNER)) if managed_by else None,
             field_owners=FieldOwners.of(
                 raw, [_SELF_HEAL if resource == APPLICATIONS else _SUSPEND]
@@ -143,6 +145,7 @@ class GitOpsObject(SleepTarget):
 
     @property
     def tracked_as(self) -> list[Tracking]:
+        """Return the names by which a workload's metadata can refer to this object."""
         names = [Tracking(self.resource.kind, *self.key)]
         if not self.is_flux:
             names.append(Tracking(self.resource.kind, "", self.key.name))
@@ -283,7 +286,7 @@ class _GitOpsSummary:
 
 
 class _GitOpsPlanner:
-    """It reads what has been decided about the workloads."""
+    """This decides about a schedule's GitOps objects, from what was decided about its workloads."""
 
     def __init__(self, ctx: PlanContext) -> None:
         self._ctx = ctx
@@ -327,7 +330,10 @@ class _GitOpsPlanner:
         return self._warm_up(scope, source, serves) if source.is_marked else None
 
     def _is_due_down(self, scope: Scope, source: GitOpsObject, serves: frozenset[str]) -> bool:
-        """An override is one tenant's, and neither wakes nor stops what others depend on."""
+        """Return whether the object should be suspended now.
+
+        An override is one tenant's, so it neither wakes nor stops an object that others depend on.
+        """
         down = self._plan.down
         if serves.isdisjoint(down) or self._ctx.is_down:
             return not serves.isdisjoint(down)
@@ -336,7 +342,7 @@ class _GitOpsPlanner:
 
     def _at_night(self, scope: Scope, source: GitOpsObject, serves: frozenset[str]) -> Step | None:
         if not source.is_marked:
-            is_due = not source.is_suspended  # What a person suspended is not ours to resume.
+            is_due = not source.is_suspended  # No schedule resumes what a person suspended.
         else:
             # Somebody who resumes Flux to deploy has until their workloads' grace period ends.
             was_resumed = source.is_flux and not source.is_suspended
@@ -358,7 +364,10 @@ class _GitOpsPlanner:
         return None
 
     def _may_pause(self, scope: Scope, source: GitOpsObject, serves: frozenset[str]) -> bool:
-        """Tracking labels alone, which anybody can write, are enough only to label it."""
+        """Return whether the schedule may switch off an Application's self-heal.
+
+        Anybody can write tracking labels, so they alone are enough only to label the Application.
+        """
         is_proven = source.destination in serves or source.deployed_into is not None
         return (
             scope.rules.options.pauses_self_heal

@@ -1,4 +1,4 @@
-"""Whatever has a count of replicas or can be switched off, trimmed to one shape."""
+"""This module puts to sleep and wakes whatever has a count of replicas or can be switched off."""
 
 import sys
 from collections import defaultdict
@@ -50,7 +50,7 @@ DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 STATEFUL_SETS = Resource("apps", "v1", "statefulsets", "StatefulSet")
 ROLLOUTS = Resource("argoproj.io", "v1alpha1", "rollouts", "Rollout")
 LIGHTSOUT_KINDS = (DEPLOYMENTS, STATEFUL_SETS, CRON_JOBS)
-#: In the order in which they are scaled.
+#: The kinds are scaled in this order.
 WORKLOAD_KINDS = (*LIGHTSOUT_KINDS, DAEMON_SETS, ROLLOUTS, MACHINE_DEPLOYMENTS, SCALED_JOBS)
 
 WAKE_ORDER = "ebbtide.io/wake-order"
@@ -59,7 +59,7 @@ SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 
 #: A workload that is running again after this many extra sleeps is left alone until morning.
 MOST_TIMES_UNDONE = 2
-#: How long a CronJob stays suspended if the write that skips its missed Jobs keeps failing.
+#: A CronJob stays suspended this long if the write that skips its missed Jobs keeps failing.
 SKIP_TIMEOUT = timedelta(minutes=2)
 
 DATA_LOSS_CURE = (
@@ -73,7 +73,10 @@ _REPLICAS = field_path("spec", "replicas")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload(SleepTarget):
-    """A kind without replicas counts as 1 while it is switched on, and as 0 while it is off."""
+    """This is a workload of any kind, in one shape.
+
+    A kind without replicas counts as 1 while it is switched on, and as 0 while it is off.
+    """
 
     sleep_phase: ClassVar = Phase.STOP_WORKLOADS
     wake_phase: ClassVar = Phase.START_WORKLOADS
@@ -88,32 +91,32 @@ class Workload(SleepTarget):
     #: Its spec is as it was created.
     is_pristine: bool
     replicas: int
-    #: The count to wake at, while our marks hold one.
+    #: The marks say to wake it with this many replicas.
     saved: int | None
-    #: The count that we left it at.
+    #: Its sleep left it with this many replicas.
     slept_at: int
-    #: What `sleep-replicas` says. One that cannot be read keeps every replica.
+    #: The annotation `sleep-replicas` keeps this many at night. An invalid value keeps them all.
     floor: int | None
     wake_order: int | None
     sync_wave: int
-    #: What is wrong with its annotations.
+    #: This says what is wrong with its annotations.
     mistake: str
     awaited_since: datetime | None
     #: It is awaited, and has more Pods than its count.
     has_surplus: bool
-    #: What the Pods that it is without would request. A CronJob holds nothing between runs.
+    #: The Pods that it is without would request this much. A CronJob uses nothing between runs.
     released: ResourceRequests
     #: A CronJob carries the mark that a person suspended it.
     is_suspended_by_user: bool
     awake_since: datetime | None
     times_undone: int
-    #: What the mark `ORIGINAL_VALUE` holds, or would hold if it went to sleep now.
+    #: The mark `ORIGINAL_VALUE` has this value, or would have if the workload went to sleep now.
     original: str | None
     #: Scaling it down would delete its volume claims, and nobody has allowed that.
     would_lose_data: bool
     last_schedule_time: datetime | None
     suspended_at: datetime | None
-    #: Why it is not Ready. Empty when it is.
+    #: This says why it is not Ready, and is empty if it is.
     blocker: str
 
     # Reading
@@ -209,14 +212,14 @@ class Workload(SleepTarget):
 
     @property
     def scaled_type(self) -> str:
-        """As `workloadTypes` and `workloadStats` know it. lightsout has only three."""
+        """Return which of lightsout's three kinds it counts as in the spec and the status."""
         if self.resource in LIGHTSOUT_KINDS:
             return self.resource.kind
         return CRON_JOBS.kind if self.runs_jobs else DEPLOYMENTS.kind
 
     @property
     def is_switched(self) -> bool:
-        """Whether it has no count of replicas, and is switched off instead."""
+        """Return whether it has no count of replicas, and is switched off instead."""
         return self.resource in SWITCHES
 
     @property
@@ -225,7 +228,11 @@ class Workload(SleepTarget):
 
     @property
     def has_opted_in(self) -> bool:
-        """Machines and DaemonSets may serve a whole cluster, so each sleeps only if it asks to."""
+        """Return whether it may sleep.
+
+        Machines and DaemonSets may serve a whole cluster, so each sleeps only if its annotation
+        asks for that.
+        """
         return self.floor is not None or not (self.is_machines or self.resource == DAEMON_SETS)
 
     @property
@@ -234,7 +241,7 @@ class Workload(SleepTarget):
 
     @property
     def has_pods(self) -> bool:
-        """Whether it is known to have Pods for as long as its count is above zero."""
+        """Return whether it is known to have Pods for as long as its count is above zero."""
         return self.has_opted_in and not (self.runs_jobs or self.is_machines)
 
     def floor_under(self, hpa_minimum: int) -> int:
@@ -437,7 +444,7 @@ class WorkloadPlanner:
             if scope and workload.uid in covered:
                 step = self._step(scope, workload)
             else:
-                step = self._let_go(workload)
+                step = self._release(workload)
             if step:
                 steps[workload.uid] = step
         if self._night:
@@ -448,17 +455,14 @@ class WorkloadPlanner:
             if not (is_draining or any(each.action is Action.SLEEP for each in steps.values())):
                 plan.scaled_down.add(namespace)
 
-    def _let_go(self, workload: Workload) -> Step | None:
+    def _release(self, workload: Workload) -> Step | None:
+        """Return the step that wakes or hands over a workload that is no longer covered."""
         if not self._claims.owns(workload):
             return None
         successor = self._claims.successor(workload) if workload.saved is not None else None
-        return (
-            Step(Action.CLAIM, workload, successor)
-            if successor
-            else self._skipping_missed_jobs(
-                workload, self.placed(workload, workload.restore_step())
-            )
-        )
+        if successor:
+            return Step(Action.CLAIM, workload, successor)
+        return self._skipping_missed_jobs(workload, self.placed(workload, workload.restore_step()))
 
     def _step(self, scope: Scope, workload: Workload) -> Step | None:
         if not self._claims.may_change(workload):
@@ -565,7 +569,10 @@ class WorkloadPlanner:
         )
 
     def _is_draining(self, workload: Workload, since: datetime) -> bool:
-        """Its status leaves out the Pods that are terminating, and those may still be at work."""
+        """Return whether a sleeping workload still has Pods that a later stage must wait for.
+
+        Its status leaves out the Pods that are terminating, and those may still be at work.
+        """
         if workload.has_surplus or self._order(workload) <= self._first_running:
             return workload.has_surplus
         summary = self._ctx.inventory.pods.get(self._namespace)
@@ -576,7 +583,10 @@ class WorkloadPlanner:
         return summary is not None and summary.pods_of(workload) > workload.replicas
 
     def _await(self, workload: Workload, what: str, ending: Action) -> Step | None:
-        """Holds the later stages until the workload has followed, or its time is up."""
+        """Keep later stages waiting for a workload.
+
+        Once its time is up, return the `ending` step.
+        """
         assert workload.awaited_since is not None
         if not self._ctx.is_within(workload.awaited_since, self._timeout):
             warning = f"{what}. The next stage no longer waits for it."
@@ -590,12 +600,14 @@ class WorkloadPlanner:
         return None
 
     def placed(self, workload: Workload | None, step: Step) -> Step:
+        """Return a step with the stage and the rank that its workload has."""
         if workload and step.action is Action.WAKE and self._is_part_of_custom(workload):
             return replace(step, wakes_with_owner=True)
         order = self._order(workload) if workload else 0
         return replace(step, rank=order) if order else step
 
     def floor(self, workload: Workload) -> int:
+        """Return how many replicas a workload keeps at night."""
         return workload.floor_under(self._minimums.get(workload.uid, 0)) if workload.floor else 0
 
     def _order(self, workload: Workload) -> int:
@@ -628,6 +640,7 @@ class WorkloadPlanner:
 
     @cached_property
     def _last_asleep(self) -> int:
+        """Return the highest wake order among the covered workloads that are asleep."""
         return max(
             self._order(workload)
             for workload in self._summary.managed_in[self._namespace]
@@ -636,6 +649,7 @@ class WorkloadPlanner:
 
     @cached_property
     def _first_running(self) -> float:
+        """Return the lowest wake order among the covered workloads that have yet to go to sleep."""
         running = (
             w
             for w in self._summary.managed_in[self._namespace]
@@ -645,6 +659,7 @@ class WorkloadPlanner:
 
     @property
     def _timeout(self) -> timedelta:
+        """Return how long a later stage waits for a workload."""
         rules = self._ctx.rules
         if rules and rules.argo_cd and rules.follows_sync_waves:
             return rules.argo_cd.warmup_timeout
@@ -677,10 +692,8 @@ def blocked_evictions(
         selected = [
             w for w in candidates if budget.selector and budget.selector.matches(w.pod_labels)
         ]
-        at_floor, pods = (
-            [str(w) for w in selected if w.is_asleep],
-            sum(w.replicas for w in selected),
-        )
+        at_floor = [str(each) for each in selected if each.is_asleep]
+        pods = sum(each.replicas for each in selected)
         if at_floor and not budget.allows_eviction(pods):
             yield (
                 f"{budget} has minAvailable {budget.min_available}, and the floor of "
@@ -696,7 +709,7 @@ def _count(text: str, *, default: int) -> int:
 def _floor_and_order(
     resource: Resource, annotations: Mapping[str, str]
 ) -> tuple[int | None, int | None, str]:
-    """Its floor, its order, and what is wrong with them."""
+    """Return the floor and the wake order in a workload's annotations, and any mistake there."""
     floor, order = (
         parse_int32(annotations.get(SLEEP_REPLICAS)),
         parse_int32(annotations.get(WAKE_ORDER)),
@@ -713,6 +726,7 @@ def _floor_and_order(
 
 
 def _pod_labels(spec: Json, own: Mapping[str, str]) -> Mapping[str, str]:
+    """Return the labels of a workload's Pods, sharing the workload's own if they are equal."""
     labels = ((spec.get("template") or {}).get("metadata") or {}).get("labels") or {}
     return own if labels == own else {sys.intern(k): sys.intern(v) for k, v in labels.items()}
 

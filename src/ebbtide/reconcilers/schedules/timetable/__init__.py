@@ -1,1 +1,1 @@
-"""TODO"""
+"""This package works out from crons and windows whether a namespace is due awake."""

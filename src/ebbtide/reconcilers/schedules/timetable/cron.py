@@ -1,4 +1,4 @@
-"""Cron expressions in lightsout's dialect, which is that of robfig/cron.
+"""This module reads cron expressions in lightsout's dialect, which is that of robfig/cron.
 
 croniter reads several forms differently (`9-9`, `*/90`, `1-31`), so the text is reduced to sets
 here and croniter gets only plain lists. It also gets only naive wall times: in a zone it would
@@ -26,7 +26,7 @@ class _Field(NamedTuple):
     name: str
     low: int
     high: int
-    #: The same range, for CEL.
+    #: This matches the same range of numbers, for CEL.
     pattern: str
     names: tuple[str, ...] = ()
 
@@ -47,22 +47,22 @@ def _field_pattern(field: _Field) -> str:
     return f",*{term}(,+{term})*,*"
 
 
-#: Admits every valid expression. Of the invalid ones it admits only those that need arithmetic.
+#: This matches every valid expression, and only those invalid ones that take arithmetic to refuse.
 PATTERN = r"\s*((CRON_)?TZ=\S+\s+)?(?i:" + r"\s+".join(map(_field_pattern, _FIELDS)) + r")\s*"
 
 
 class Firing(NamedTuple):
-    """Firings sort in the order in which they take effect."""
+    """This is one time at which an expression fires. Firings sort in the order of their effect."""
 
     at: datetime
-    #: Equal to `at`, unless the clocks skipped the time. Two skipped times both fire when the
+    #: This equals `at`, unless the clocks skipped the time. Two skipped times both fire when the
     #: gap ends, and this keeps them in the order that they have on any other day.
     rank: datetime
 
 
 @dataclass(frozen=True)
 class Cron:
-    """When one expression fires."""
+    """This says when one expression fires."""
 
     zone: tzinfo
     minutes: frozenset[int]
@@ -72,17 +72,17 @@ class Cron:
     weekdays: frozenset[tuple[int, int]]
 
     def latest(self, now: datetime) -> Firing:
-        """The last firing at or before `now`."""
+        """Return the last firing at or before `now`."""
         start = _wall_time_reached(now, self.zone) + TICK  # croniter excludes its start.
         return _firing(max(it.get_prev(datetime, start) for it in self._iterators), self.zone)
 
     def next(self, now: datetime) -> Firing:
-        """The first firing after `now`."""
+        """Return the first firing after `now`."""
         start = _wall_time_reached(now, self.zone)
         return _firing(min(it.get_next(datetime, start) for it in self._iterators), self.zone)
 
     def is_within(self, other: "Cron") -> bool:
-        """Whether `other` fires whenever this does."""
+        """Return whether `other` fires whenever this expression does."""
         return (
             self.zone == other.zone
             and self.minutes <= other.minutes
@@ -196,7 +196,7 @@ def _parse_value(text: str, field: _Field) -> int:
 
 
 def _wall_time_reached(now: datetime, zone: tzinfo) -> datetime:
-    """The latest time that the clocks have shown. It stands still while an hour repeats."""
+    """Return the latest time that the clocks have shown. It stands still while an hour repeats."""
     local = now.astimezone(zone)
     if local.fold:
         first_time_round = local.replace(fold=0).astimezone(UTC)
@@ -214,7 +214,7 @@ def _firing(wall: datetime, zone: tzinfo) -> Firing:
 
 
 def _clock_change(before: datetime, after: datetime, zone: tzinfo) -> datetime:
-    """The instant between the two at which the zone's offset changes."""
+    """Return the instant between the two at which the zone's offset changes."""
     offset = after.astimezone(zone).utcoffset()
     seconds = range(int(before.timestamp()), int(after.timestamp()) + 1)
     index = bisect_left(

@@ -1,6 +1,7 @@
-"""Whether a schedule is up or down at an instant. No history is needed: the latest firing wins.
+"""This module works out whether a schedule is Up or Down at an instant.
 
-Holidays and overrides are windows, inside which the two expressions have no say.
+The latest firing decides, so no history is needed. Holidays and overrides are windows, inside which
+the two cron expressions have no effect.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,14 +15,17 @@ from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Wi
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Period:
-    """The edge of a window counts as a firing if it changes the state."""
+    """This is the state at one instant, with the firings around that instant.
+
+    The edge of a window counts as a firing if it changes the state.
+    """
 
     state: DueState
     last_upscale: datetime
     last_downscale: datetime
     next_upscale: datetime
     next_downscale: datetime
-    #: The one that decides the state, if any does.
+    #: This window decides the state, if any does.
     window: Window | None = None
 
     @property
@@ -30,6 +34,7 @@ class Period:
 
     @property
     def next_opposite(self) -> datetime:
+        """Return when the state next changes."""
         return self.next_downscale if self.state is DueState.UP else self.next_upscale
 
     @property
@@ -38,6 +43,8 @@ class Period:
 
 
 class Span(NamedTuple):
+    """The state stays the same from `start` until `end`."""
+
     state: DueState
     start: datetime
     end: datetime
@@ -45,11 +52,13 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Timetable:
+    """This holds a schedule's two cron expressions, and the windows that win over them."""
+
     upscale: Cron
     downscale: Cron
-    #: Where they overlap, the first wins.
+    #: Where two layers overlap, the earlier one wins.
     layers: tuple[Windows, ...] = ()
-    #: The latest span in which neither expression fires. It saves asking them at every edge.
+    #: This caches the latest span in which neither expression fires, to save asking at every edge.
     _quiet: list[Span] = field(default_factory=list, compare=False, repr=False)
 
     def under(self, windows: Windows | Iterable[Window]) -> Self:
@@ -83,7 +92,7 @@ class Timetable:
         return self._quiet[0].state
 
     def spans(self, start: datetime, end: datetime) -> Iterator[Span]:
-        """Cover the time from `start` to `end`. Neighbours share a state only after a tie."""
+        """Yield the spans from `start` to `end`. Two in a row share a state only after a tie."""
         while start < end:
             period = self.period(start)
             yield Span(period.state, start, min(period.next_opposite, end))

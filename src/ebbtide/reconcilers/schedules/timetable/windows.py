@@ -1,4 +1,4 @@
-"""Holidays and overrides as spans of time, and which of them decides at an instant."""
+"""This module holds holidays and overrides as spans of time, and finds the one that decides."""
 
 import heapq
 from bisect import bisect_right
@@ -15,12 +15,16 @@ class DueState(StrEnum):
 
 
 class Reason(StrEnum):
+    """This says what decides a namespace's state."""
+
     SCHEDULE = "Schedule"
     HOLIDAY = "Holiday"
     OVERRIDE = "Override"
 
 
 class Window(NamedTuple):
+    """A holiday or an override keeps this state from `start` until `end`."""
+
     state: DueState
     start: datetime
     end: datetime
@@ -30,7 +34,7 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Windows:
-    """A list of windows, of which the first wins where they overlap."""
+    """This is a list of windows. Where they overlap, the earlier in the list wins."""
 
     ranked: tuple[Window, ...] = ()
 
@@ -46,12 +50,12 @@ class Windows:
 
     @cached_property
     def edges(self) -> list[datetime]:
-        """Every start and end, in order."""
+        """Return every start and end, in order."""
         return sorted({edge for window in self.ranked for edge in (window.start, window.end)})
 
     @cached_property
     def _winners(self) -> list[Window | None]:
-        """The window that wins from each edge to the next."""
+        """Return the window that wins from each edge to the next."""
         to_begin = sorted(enumerate(self.ranked), key=lambda each: each[1].start, reverse=True)
         begun: list[tuple[int, Window]] = []
         winners: list[Window | None] = []

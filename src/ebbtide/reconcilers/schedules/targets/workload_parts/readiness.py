@@ -9,6 +9,7 @@ _FAULTS = {("ReplicaFailure", "True"), ("Progressing", "False")}
 
 
 def parse_int32(text: str | None) -> int | None:
+    """Return the number that a text spells, or None if it is no 32-bit integer."""
     is_int32 = text and re.fullmatch(r"[+-]?[0-9]{1,10}", text) and abs(int(text)) < 2**31
     return int(text) if text and is_int32 else None
 
@@ -24,12 +25,14 @@ def of_daemon_set(raw: Json, *, is_on: bool) -> tuple[bool, str]:
 
 
 def has_surplus(raw: Json, replicas: int) -> bool:
+    """Return whether a workload may still have more Pods than its count."""
     status = raw.get("status", {})
     pods = status.get("replicas", 0) + status.get("terminatingReplicas", 0)
     return pods > replicas or not _is_observed(raw)
 
 
 def blocker(raw: Json, replicas: int) -> str:
+    """Return why a workload with this count is not Ready, or an empty string if it is."""
     status = raw.get("status", {})
     # Just after a quick sleep and wake, readyReplicas may still count the old Pods.
     ready = status.get("readyReplicas", 0) if _is_observed(raw) else 0

@@ -8,6 +8,8 @@ from ebbtide.watchers.resources import Json
 
 
 class ResourceRequests(NamedTuple):
+    """This is an amount of CPU and of memory, each in thousandths of its unit."""
+
     millicores: int = 0
     millibytes: int = 0
 
@@ -18,7 +20,10 @@ NO_REQUESTS = ResourceRequests()
 
 
 def requests_of(spec: Json, replicas: int) -> ResourceRequests:
-    """A Rollout may borrow its template, a machine has no containers, and neither is checked."""
+    """Return what this many of a workload's Pods request, or nothing if its spec does not say.
+
+    A Rollout may borrow its template, a machine has no containers, and no schema checks either.
+    """
     try:
         pod = spec["template"]["spec"]
         cpu, memory = _pod_request(pod, "cpu"), _pod_request(pod, "memory")
@@ -28,7 +33,7 @@ def requests_of(spec: Json, replicas: int) -> ResourceRequests:
 
 
 def _pod_request(pod: Json, name: str) -> int:
-    """What the scheduler sets aside for one Pod, in thousandths."""
+    """Return how much of a resource the scheduler sets aside for one Pod, in thousandths."""
     sidecars = starting = 0
     for container in pod.get("initContainers", ()):
         request = _request(container, name)
@@ -44,7 +49,10 @@ def _pod_request(pod: Json, name: str) -> int:
 
 
 def _request(holder: Json, name: str) -> int:
-    """The API server copies a limit to a missing request in a Pod, but not in a template."""
+    """Return the request of a container or a Pod, or else its limit.
+
+    The API server copies a limit to a missing request in a Pod, but not in a template.
+    """
     resources = holder.get("resources", {})
     quantity = resources.get("requests", {}).get(name) or resources.get("limits", {}).get(name)
     return thousandths(str(quantity)) if quantity else 0

@@ -1,4 +1,4 @@
-"""The workloads that have no count of replicas, and sleep by being switched off.
+"""This module switches off and on the workloads that have no count of replicas.
 
 Each counts as one replica while it is on, and as none while it is off.
 """
@@ -16,24 +16,28 @@ DAEMON_SETS = Resource("apps", "v1", "daemonsets", "DaemonSet")
 SCALED_JOBS = Resource("keda.sh", "v1alpha1", "scaledjobs", "ScaledJob")
 
 PAUSED = "autoscaling.keda.sh/paused"
-#: A node selector that no node matches.
+#: A sleeping DaemonSet gets this node selector, which no node matches.
 ASLEEP = "ebbtide.io/asleep"
 
 
 class Position(NamedTuple):
+    """This says whether a workload is switched on."""
+
     is_on: bool
-    #: Our marks say that we switched it off.
+    #: The marks say that a schedule switched it off.
     is_marked: bool
-    #: What `ORIGINAL_VALUE` holds, or would hold if we switched it off now.
+    #: `ORIGINAL_VALUE` has this value, or would have if the workload were switched off now.
     original: str | None = None
 
 
 class Switch(Protocol):
-    #: The field that it changes.
+    """This reads and sets the field by which one kind is switched off."""
+
+    #: The switch changes this field.
     field: FieldPath
 
     def read(self, spec: Json, annotations: Mapping[str, str]) -> Position:
-        """Return whether an object is on, and whether we switched it off."""
+        """Return whether an object is on, and whether a schedule switched it off."""
 
     def record(self, original: str | None) -> Json:
         """Return the annotations that record a sleep."""

@@ -8,12 +8,12 @@ from ebbtide.watchers.resources import Resource
 APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
 KUSTOMIZATIONS = Resource("kustomize.toolkit.fluxcd.io", "v1", "kustomizations", "Kustomization")
 HELM_RELEASES = Resource("helm.toolkit.fluxcd.io", "v2", "helmreleases", "HelmRelease")
-# Argo CD's older way of tracking. Any Helm chart sets this label too, so it is weak evidence.
+#: Argo CD used to track by this label. Any Helm chart sets it too, so it is weak evidence.
 INSTANCE_LABEL = "app.kubernetes.io/instance"
 
 
 class Tracking(NamedTuple):
-    """How a workload's metadata names the GitOps object that deployed it."""
+    """This is how a workload's metadata names the GitOps object that deployed it."""
 
     kind: str
     namespace: str
