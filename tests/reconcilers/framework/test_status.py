@@ -24,10 +24,10 @@ def test_a_merge_patch_leads_from_one_status_to_the_other(old, new):
 
 def test_a_transition_time_moves_only_with_the_status():
     conditions, times = [], []
-    for holds, message, when in (True, "a", "01"), (True, "b", "02"), (False, "b", "03"):
-        findings = [ConditionUpdate("Ready", holds, "Reason", message)]
+    for is_true, message, when in (True, "a", "01"), (True, "b", "02"), (False, "b", "03"):
+        updates = [ConditionUpdate("Ready", is_true, "Reason", message)]
         conditions = conditions_from(
-            findings, previous=conditions, generation=1, now=at(f"Mon {when}:00")
+            updates, previous=conditions, generation=1, now=at(f"Mon {when}:00")
         )
         times.append(conditions[0].last_transition_time.hour)
     assert times == [1, 1, 3]

@@ -72,9 +72,10 @@ async def test_workloads_sleep_and_wake_as_they_were(cluster, ns, start, set_clo
 
 
 async def test_the_timer_starts_a_transition(cluster, ns, start, set_clock):
-    set_clock("Mon 19:59:57")
-    await cluster.create(web := o.deployment(ns), o.schedule(namespaces=[ns]))
+    await cluster.create(web := o.deployment(ns), schedule := o.schedule(namespaces=[ns]))
     await start()
+    await eventually(lambda: cluster.condition(schedule, "WorkloadsReady"), "Ready")
+    set_clock("Mon 19:59:59.3")
     await eventually(lambda: cluster.replicas(web), 0)
 
 
@@ -136,14 +137,14 @@ async def test_a_settled_cluster_sees_no_writes(
     proxy.calls.clear()
     operator = await start(watch_timeout="1s")
     for minutes in range(10, 40, 10):
-        passes = await operator.passes()
+        reconciles = await operator.passes()
         set_clock(f"{when[:-2]}{minutes}")
-        await eventually(lambda p=passes: has_more_passes(operator, p))
+        await eventually(lambda p=reconciles: has_more_reconciles(operator, p))
     assert proxy.seen(writes()) == []
     assert len(proxy.seen(lists("deployments"))) == 1
 
 
-async def has_more_passes(operator, than):
+async def has_more_reconciles(operator, than):
     return await operator.passes() > than
 
 
@@ -202,9 +203,9 @@ async def test_batches_keep_their_size_order_and_pause(cluster, start, proxy, se
 
     progress = {"total": 4, "completed": 2, "failed": 0, "inProgress": True}
     await eventually(lambda: cluster.status(schedule, "scalingProgress"), progress)
-    passes = await operator.passes()
+    reconciles = await operator.passes()
     await cluster.patch(o.deployment(second), metadata={"labels": {"poked": "yes"}})
-    await eventually(lambda: has_more_passes(operator, passes))
+    await eventually(lambda: has_more_reconciles(operator, reconciles))
     scaled = proxy.seen(writes("deployments", "statefulsets", "cronjobs"))
     assert {(call.namespace, call.name) for call in scaled} == {(first, "web"), (first, "db")}
     assert await cluster.marks(hpa) == {}

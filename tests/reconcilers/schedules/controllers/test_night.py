@@ -55,7 +55,7 @@ async def test_a_new_workload_gets_the_grace_period_of_the_annotation(
     await eventually(lambda: cluster.condition(schedule, "Asleep"), "GracePeriod")
     assert await cluster.replicas(late) == 2
 
-    await cluster.patch(schedule, metadata={"annotations": {o.GRACE_PERIOD: "2s"}})
+    await cluster.patch(schedule, metadata={"annotations": {o.GRACE_PERIOD: "1s"}})
     await eventually(lambda: cluster.replicas(late), 0)
     assert await cluster.mark(late, o.ORIGINAL_REPLICAS) == "2"
 

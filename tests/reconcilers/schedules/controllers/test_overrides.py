@@ -1,5 +1,6 @@
 """SleepOverrides, and the commands that make them."""
 
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -22,8 +23,9 @@ async def test_it_moves_one_namespace_and_expires_by_itself(cluster, ns, start, 
     await eventually(lambda: cluster.status(override, "phase"), "Pending")
 
     set_clock("Mon 22:00")
-    awake = f"The namespace is awake until {stamp('Mon 23:00')}."
-    await eventually(lambda: cluster.condition(override, "Ready", "message"), awake)
+    await eventually(lambda: cluster.status(override, "phase"), "Active")
+    await eventually(lambda: cluster.condition(override, "Ready"), "Ready")
+    assert stamp("Mon 23:00") in await cluster.condition(override, "Ready", "message")
     assert [await cluster.replicas(o.deployment(name)) for name in (ns, other)] == [3, 0]
     await eventually(lambda: cluster.condition(schedule, "Overridden"), "SleepOverride")
 
@@ -81,7 +83,7 @@ async def test_a_team_wakes_and_sleeps_its_namespace_with_its_own_rights(
 ):
     set_clock(None)
     # Behind the API server's, so that each override is pending at first.
-    await start(clock=lambda: datetime.now(UTC) - timedelta(seconds=2))
+    await start(clock=lambda: datetime.now(UTC) - timedelta(seconds=1))
     refused = await teammate("wake", ns, "--for", "2h", "--wait")
     assert (refused.code, "No valid schedule covers" in refused.err) == (1, True)
 
@@ -89,7 +91,7 @@ async def test_a_team_wakes_and_sleeps_its_namespace_with_its_own_rights(
     await cluster.create(web := o.deployment(ns, held=True), schedule)
     # The first override has stayed, and now has an effect.
     await eventually(lambda: cluster.condition(schedule, "WorkloadsReady"), "NotReady")
-    late = await teammate("wake", ns, "--for", "2h", "--wait", "--timeout", "3s")
+    late = await teammate("wake", ns, "--for", "2h", "--wait", "--timeout", "2s")
     assert (late.code, "stays in force" in late.err) == (1, True), late.out
     await eventually(lambda: cluster.condition(schedule, "WorkloadsReady"), "NotReady")
     shown = await ebbtide("status", "-n", ns, KUBECONFIG=str(admin_kubeconfig))
@@ -111,9 +113,15 @@ async def test_a_team_wakes_and_sleeps_its_namespace_with_its_own_rights(
     assert await cluster.replicas(web) == 0
 
 
-@pytest.mark.parametrize(("flags", "code"), [([], 0), (["--wait", "--timeout", "7s"], 1)])
+@pytest.mark.parametrize(("flags", "code"), [([], 0), (["--wait", "--timeout", "1s"], 1)])
 async def test_a_command_says_when_no_operator_answers(admin_kubeconfig, ns, flags, code):
-    result = await ebbtide("wake", ns, "--for", "1h", *flags, KUBECONFIG=str(admin_kubeconfig))
+    script = (
+        "from datetime import timedelta; from ebbtide.controlplane.cli import app; "
+        "from ebbtide.reconcilers.schedules.commands import override; "
+        "override.FIRST_ANSWER_TIMEOUT = timedelta(seconds=0.1); app.main()"
+    )
+    words, impatient = ["wake", ns, "--for", "1h", *flags], [sys.executable, "-c", script]
+    result = await ebbtide(*words, command=impatient, KUBECONFIG=str(admin_kubeconfig))
     assert (result.code, result.err.count("No operator has answered yet")) == (code, 1)
 
 

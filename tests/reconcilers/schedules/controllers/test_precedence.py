@@ -172,6 +172,7 @@ async def test_marks_that_outlive_their_schedule_are_woken(cluster, ns, things, 
     assert await cluster.replicas(things[0]) == 3
 
 
+@pytest.mark.slow  # Kubernetes waits several seconds before it empties a namespace.
 async def test_a_sleeping_namespace_can_be_deleted(cluster, ns, things, start):
     await cluster.create(with_gitops(ns, namespace=ns))
     await start()

@@ -50,6 +50,7 @@ def test_our_spec_has_every_field_of_theirs_with_its_type_and_default(lightsout_
             assert mine.keys() == theirs.keys()
 
 
+@pytest.mark.slow
 async def test_a_whole_cycle_and_then_silence(cluster, ns, start, set_clock, proxy, lightsout_crds):
     own = await cluster.namespace()
     owner = await cluster.create(o.manifest("v1", "ConfigMap", ns, "owner"))
@@ -83,6 +84,7 @@ async def test_a_whole_cycle_and_then_silence(cluster, ns, start, set_clock, pro
     assert [await cluster.replicas(web), await cluster.replicas(owned)] == [3, 2]
 
 
+@pytest.mark.slow
 async def test_keda_machines_and_self_heal_are_put_back_exactly(cluster, ns, start, set_clock):
     app = o.application(ns, "app", ns)
     app["spec"]["syncPolicy"] = {"automated": {"selfHeal": True, "prune": True}}
@@ -110,6 +112,7 @@ async def test_keda_machines_and_self_heal_are_put_back_exactly(cluster, ns, sta
     await eventually(look, before)
 
 
+@pytest.mark.slow
 async def test_what_their_schema_admits_is_refused_by_name(cluster, ns, start):
     limit = {"batchSize": 1, "delayBetweenBatches": "1d"}
     selector = {"matchExpressions": [{"key": "a", "operator": "Like"}]}

@@ -47,7 +47,8 @@ async def test_throttled_writes_wait_as_told_and_all_arrive(cluster, ns, start, 
     await cluster.create(*(o.cron_job(ns, f"job-{n}") for n in range(100)))
     await cluster.create(schedule := o.schedule(namespaces=[ns]))
     turn = itertools.cycle([False, False, True])
-    proxy.inject(answer(429, retry_after=1), when=lambda c: writes("cronjobs")(c) and next(turn))
+    throttle = answer(429, retry_after=1)
+    proxy.inject(throttle, when=lambda c: writes("cronjobs")(c) and next(turn), times=33)
     await start()
     await eventually(lambda: cluster.condition(schedule, "Asleep", "status"), "True", timeout=60)
 
@@ -91,7 +92,8 @@ async def reasons(cluster, obj):
     return set(await cluster.reasons(obj))
 
 
-async def test_a_namespace_whose_writes_hang_holds_up_nobody(cluster, start, proxy):
+async def test_a_namespace_whose_writes_hang_holds_up_nobody(cluster, start, proxy, monkeypatch):
+    monkeypatch.setattr("ebbtide.reconcilers.schedules.execution.writer.SLOW_WRITE_SECONDS", 0.3)
     stuck, free = await cluster.namespace("a"), await cluster.namespace("b")
     flux = o.kustomization(
         free, "apps", suspend=True, labels={o.MANAGED_BY: "office", o.STATE: "down"}

@@ -70,7 +70,7 @@ def in_batches(size, delay):
     return limiter
 
 
-def test_a_pass_that_an_event_starts_early_does_not_get_the_next_batch(steps):
+def test_a_reconcile_that_an_event_starts_early_does_not_get_the_next_batch(steps):
     limiter, pending = in_batches(2, 60), [steps[name] for name in IN_B]
     for step in limiter.startable(pending, 0):
         limiter.succeeded(step, now=1)

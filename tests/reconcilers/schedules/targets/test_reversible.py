@@ -92,8 +92,7 @@ async def tools(cluster, sandbox, ns):
 async def state(cluster, manifests):
     """All of each object that is not its status, or a counter or time that the server keeps."""
     found = {}
-    for manifest in manifests:
-        obj = await cluster.get(manifest)
+    for obj in await asyncio.gather(*map(cluster.get, manifests)):
         metadata = obj["metadata"]
         for counter in COUNTERS:
             metadata.get("annotations", {}).pop(counter, None)
@@ -114,15 +113,14 @@ def owners_of_replicas(obj):
     return o.owners(obj, "replicas")
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3))])
 async def test_a_night_leaves_every_kind_as_it_was_whichever_tool_made_it(
     crds, sandbox, cluster, ns, tools, start, set_clock, admin_kubeconfig, seed
 ):
     choose = random.Random(seed).choice
     made = {tool: list(examples(ns, tool, choose)) for tool in TOOLS}
     everything = [manifest for each in made.values() for manifest, _ in each]
-    for tool, each in made.items():
-        await tools.write(tool, [manifest for manifest, _ in each], is_new=True)
+    await asyncio.gather(*(tools.write(t, [m for m, _ in made[t]], is_new=True) for t in TOOLS))
     options = {"ebbtide.io/pause-self-heal": "true", "ebbtide.io/wake-timeout": "1h"}
     gitops = {"argoCD": {"namespace": ns, "warmupTimeout": "1s"}, "fluxCD": {"warmupTimeout": "1s"}}
     schedule = o.schedule(namespace=ns, annotations=options, customResources=ENTRIES, **gitops)
@@ -150,8 +148,8 @@ async def test_a_night_leaves_every_kind_as_it_was_whichever_tool_made_it(
     await eventually(differences, {})
 
     async def edit(turn):
-        for tool, each in made.items():
-            await tools.write(tool, [merged(manifest, edits[turn]) for manifest, edits in each])
+        edited = {tool: [merged(m, edits[turn]) for m, edits in made[tool]] for tool in TOOLS}
+        await asyncio.gather(*(tools.write(tool, edited[tool]) for tool in TOOLS))
 
     set_clock("Tue 22:00")
     await asleep()
