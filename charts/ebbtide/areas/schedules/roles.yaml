@@ -120,6 +120,24 @@ operator:
   - watch
   - patch
 - apiGroups:
+  - aws.ebbtide.io
+  resources:
+  - postgreses
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - openstack.ebbtide.io
+  resources:
+  - instancesets
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
   - kustomize.toolkit.fluxcd.io
   resources:
   - kustomizations
@@ -152,24 +170,6 @@ operator:
   - events
   verbs:
   - create
-- apiGroups:
-  - aws.ebbtide.io
-  resources:
-  - postgreses
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
-- apiGroups:
-  - openstack.ebbtide.io
-  resources:
-  - instancesets
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
 home:
 - apiGroups:
   - ''

@@ -42,7 +42,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Days on which the schedules that name it in `ebbtide.io/holidays` stay Down.
+        description: A HolidayCalendar lists days on which schedules stay Down. A schedule follows it
+          by naming it in the annotation `ebbtide.io/holidays`.
         properties:
           apiVersion:
             type: string
@@ -55,34 +56,37 @@ spec:
               country:
                 pattern: ^[A-Z]{2,3}$
                 type: string
-                description: The ISO 3166-1 code of the country whose public holidays count, such as `DE`.
+                description: The public holidays of this country count. It is an ISO 3166-1 code, such
+                  as `DE`.
               subdivision:
                 maxLength: 64
                 minLength: 1
                 type: string
-                description: The part of its ISO 3166-2 code after the hyphen, such as `BE` for Berlin.
+                description: The holidays of this part of the country count too. It is what follows the
+                  hyphen in the ISO 3166-2 code, such as `BE` for Berlin.
               categories:
                 items:
                   maxLength: 64
                   type: string
                 maxItems: 16
                 type: array
-                description: The kinds of holiday that count, such as `public` and `bank`. By default
-                  the usual.
+                description: These categories of the country's holidays count, such as `public` and `bank`.
+                  By default the country's usual category counts.
               dates:
                 items:
                   properties:
                     from:
-                      description: The first day, such as `2026-12-24`.
+                      description: The holiday starts on this day, such as `2026-12-24`.
                       format: date
                       type: string
                     to:
                       format: date
                       type: string
-                      description: The last day, which is included. By default the first.
+                      description: The holiday lasts until the end of this day. By default it lasts for
+                        one day.
                     name:
                       default: ''
-                      description: What to call it.
+                      description: The holiday has this name in statuses and in `ebbtide plan`.
                       maxLength: 200
                       type: string
                   required:
@@ -93,22 +97,22 @@ spec:
                     rule: '!has(self.to) || self.to >= self.from'
                 maxItems: 1000
                 type: array
-                description: Days of your own.
+                description: These days of your own choosing count as holidays.
               iCalendar:
                 properties:
                   inline:
                     maxLength: 1048576
                     type: string
-                    description: The text of the file.
+                    description: This is the text of the iCalendar file.
                   configMapKeyRef:
                     properties:
                       name:
-                        description: A ConfigMap in the operator's namespace.
+                        description: The file is in the ConfigMap of this name, in the operator's namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       key:
-                        description: The key of the file, in its `data` or `binaryData`.
+                        description: The file is under this key in the ConfigMap's `data` or `binaryData`.
                         maxLength: 253
                         minLength: 1
                         type: string
@@ -116,19 +120,21 @@ spec:
                     - name
                     - key
                     type: object
-                    description: Where the file is. It is read again every minute.
+                    description: The iCalendar file is in this ConfigMap, which is read again about once
+                      a minute.
                 type: object
                 x-kubernetes-validations:
                 - message: give exactly one of inline, configMapKeyRef
                   rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
-                description: An .ics file, in which every event that is not cancelled counts.
+                description: Every event in this iCalendar (.ics) file counts as a holiday, unless it
+                  is cancelled.
             type: object
             x-kubernetes-validations:
             - message: give at least one of country, dates and iCalendar
               rule: has(self.country) || has(self.dates) || has(self.iCalendar)
             - message: subdivision and categories need a country
               rule: has(self.country) || !has(self.subdivision) && !has(self.categories)
-            description: Where the holidays come from. The sources add up.
+            description: The spec says where the holidays come from. The holidays of all sources count.
           status:
             properties:
               observedGeneration:
@@ -174,19 +180,19 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               holidays:
-                description: From the start of last month, for fourteen months. Schedules follow this
-                  list.
+                description: These are the holidays of fourteen months, from the start of last month.
+                  Schedules follow this list.
                 items:
                   properties:
                     name:
-                      description: What its source calls it.
+                      description: The holiday has this name in its source.
                       type: string
                     start:
-                      description: A date, or a time. Without an offset it is in the time zone of each
-                        schedule.
+                      description: The holiday starts at this date or time. A value without an offset
+                        is read in the time zone of each schedule.
                       type: string
                     end:
-                      description: The first date or time that is no longer a part of it.
+                      description: The holiday is over at this date or time, which is not a part of it.
                       type: string
                   required:
                   - name
@@ -195,7 +201,7 @@ spec:
                   type: object
                 type: array
             type: object
-            description: What the operator last saw.
+            description: The status lists the holidays that the operator has found.
             default:
               observedGeneration: -1
         required:

@@ -45,7 +45,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Puts its own namespace to sleep out of hours, in place of any LightsOutSchedule.
+        description: A LightsOutNamespaceSchedule puts its own namespace to sleep out of hours. It takes
+          that namespace over from any LightsOutSchedule.
         properties:
           apiVersion:
             type: string
@@ -57,7 +58,7 @@ spec:
             properties:
               timezone:
                 default: UTC
-                description: The IANA time zone of both cron expressions.
+                description: Both cron expressions are read in this IANA time zone.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -65,7 +66,7 @@ spec:
                   rule: '!self.contains('':'') && timestamp(''2000-01-01T00:00:00Z'').getHours(self) >=
                     0'
               upscale:
-                description: When workloads wake, as five cron fields.
+                description: The workloads wake at the times of this cron expression, which has five fields.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -74,7 +75,8 @@ spec:
                     1-31, month 1-12, weekday 0-6'
                   rule: self.matches(r'^(?:\s*((CRON_)?TZ=\S+\s+)?(?i:,*([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?)*,*)\s*)$')
               downscale:
-                description: When workloads go to sleep, as five cron fields.
+                description: The workloads go to sleep at the times of this cron expression, which has
+                  five fields.
                 maxLength: 512
                 minLength: 1
                 type: string
@@ -84,11 +86,12 @@ spec:
                   rule: self.matches(r'^(?:\s*((CRON_)?TZ=\S+\s+)?(?i:,*([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?)*,*)\s*)$')
               suspend:
                 default: false
-                description: Leave every workload as it is, asleep or awake. Deleting the schedule still
-                  wakes them.
+                description: If this is true, every workload stays as it is, asleep or awake. Deleting
+                  the schedule still wakes them.
                 type: boolean
               workloadTypes:
-                description: The kinds that sleep. Absent or empty means all. Rollouts count as Deployments.
+                description: Only workloads of these kinds sleep. If the list is absent or empty, all
+                  kinds do. Rollouts count as Deployments.
                 items:
                   enum:
                   - Deployment
@@ -144,20 +147,20 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-map-type: atomic
-                description: Workloads whose own labels match never sleep. An empty selector excludes
-                  them all.
+                description: A workload never sleeps if its own labels match this selector. An empty selector
+                  excludes every workload.
               includeOwnedWorkloads:
                 default: false
-                description: Also put to sleep workloads that another controller owns, which may scale
-                  them back.
+                description: If this is true, workloads that another controller owns sleep too, although
+                  that controller may scale them back up.
                 type: boolean
               upscaleRateLimit:
                 properties:
                   batchSize:
                     minimum: 1
                     type: integer
-                    description: How many workloads to change in one batch. Without it, all change at
-                      once.
+                    description: This many workloads are scaled in one batch. By default all are scaled
+                      at once.
                   delayBetweenBatches:
                     maxLength: 64
                     type: string
@@ -165,16 +168,17 @@ spec:
                     - message: must be a duration like 30s, 15m or 1h30m (no days)
                       rule: "self.matches(r'^(?:\\+?(0|(([0-9]+(?:\\.[0-9]*)?|\\.[0-9]+)(ns|us|\xB5s|\u03BC\
                         s|ms|s|m|h))+))$')"
-                    description: The pause after each batch, such as `5s`. Without it there is none.
+                    description: The next batch starts after a pause of this length, such as `5s`. By
+                      default there is no pause.
                 type: object
-                description: Wake in batches.
+                description: The workloads wake in batches if this is set.
               downscaleRateLimit:
                 properties:
                   batchSize:
                     minimum: 1
                     type: integer
-                    description: How many workloads to change in one batch. Without it, all change at
-                      once.
+                    description: This many workloads are scaled in one batch. By default all are scaled
+                      at once.
                   delayBetweenBatches:
                     maxLength: 64
                     type: string
@@ -182,21 +186,22 @@ spec:
                     - message: must be a duration like 30s, 15m or 1h30m (no days)
                       rule: "self.matches(r'^(?:\\+?(0|(([0-9]+(?:\\.[0-9]*)?|\\.[0-9]+)(ns|us|\xB5s|\u03BC\
                         s|ms|s|m|h))+))$')"
-                    description: The pause after each batch, such as `5s`. Without it there is none.
+                    description: The next batch starts after a pause of this length, such as `5s`. By
+                      default there is no pause.
                 type: object
-                description: Go to sleep in batches.
+                description: The workloads go to sleep in batches if this is set.
               argoCD:
                 properties:
                   namespace:
                     default: argocd
-                    description: The namespace that holds the Applications.
+                    description: The Argo CD Applications are in this namespace.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   warmupTimeout:
                     default: 10m
-                    description: The longest that an Application stays labelled `warming-up`, or a wave
-                      is awaited.
+                    description: An Application keeps the label `warming-up` for at most this long. With
+                      `syncWaves`, each wave is also awaited for at most this long.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -207,23 +212,25 @@ spec:
                       rule: self.matches('[1-9]')
                   syncWaves:
                     default: false
-                    description: Wake in the order of `argocd.argoproj.io/sync-wave`, and sleep in the
-                      reverse.
+                    description: If this is true, workloads wake in the order of their annotation `argocd.argoproj.io/sync-wave`,
+                      and go to sleep in the reverse order.
                     type: boolean
                 type: object
-                description: Label the Argo CD Applications of sleeping workloads. `{}` switches it on.
+                description: If this is set, even to `{}`, the Argo CD Applications of sleeping workloads
+                  are labelled.
               fluxCD:
                 properties:
                   namespace:
                     default: flux-system
-                    description: Flux's own namespace. An object there is not taken to deploy into that
-                      namespace.
+                    description: Flux itself runs in this namespace. A Flux object there is not assumed
+                      to deploy into its own namespace.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   warmupTimeout:
                     default: 10m
-                    description: The longest that a Flux object stays suspended after its workloads woke.
+                    description: A Flux object stays suspended for at most this long after its workloads
+                      have been woken.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -233,50 +240,54 @@ spec:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
                 type: object
-                description: Suspend the Kustomizations and HelmReleases of sleeping workloads. `{}` switches
-                  it on.
+                description: If this is set, even to `{}`, the Flux Kustomizations and HelmReleases of
+                  sleeping workloads are suspended.
               customResources:
-                description: Other operators' objects to switch off, in this order, before the workloads
-                  sleep.
+                description: These objects of other operators are switched off in this order, before the
+                  workloads go to sleep.
                 items:
                   properties:
                     group:
                       maxLength: 253
                       type: string
-                      description: The API group. An administrator must allow the kind, in this version.
+                      description: The objects are in this API group. An administrator must allow their
+                        kind and version with `--custom-resources`.
                     version:
-                      description: The API version, such as `v1`.
+                      description: The objects are read and changed in this API version, such as `v1`.
                       maxLength: 63
                       minLength: 1
                       type: string
                     kind:
-                      description: The kind, such as `Cluster`.
+                      description: The objects are of this kind, such as `Cluster`.
                       maxLength: 63
                       minLength: 1
                       type: string
                     name:
                       maxLength: 253
                       type: string
-                      description: Only the object with this name.
+                      description: The entry selects only the object with this name. By default it selects
+                        any name.
                     matchLabels:
-                      description: Only the objects with these labels.
+                      description: The entry selects only the objects that have all of these labels.
                       maxProperties: 100
                       type: object
                       additionalProperties:
                         type: string
                     setFields:
-                      description: Set at night, and put back exactly in the morning.
+                      description: These fields are set at night, and get their exact former values back
+                        in the morning.
                       items:
                         properties:
                           path:
-                            description: A JSON Pointer such as `/spec/replicas`. `~1` stands for a slash,
-                              and `*` for every child.
+                            description: This JSON Pointer names the field, such as `/spec/replicas`.
+                              In it, `~1` stands for a slash and `*` for every child.
                             maxLength: 512
                             minLength: 2
                             pattern: ^/.*$
                             type: string
                           value:
-                            description: Any JSON value but null.
+                            description: The field is set to this value, or in `readyWhen` compared with
+                              it. It may be any JSON value except null.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - path
@@ -285,18 +296,20 @@ spec:
                       maxItems: 32
                       type: array
                     readyWhen:
-                      description: What shows that it is back. By default its Ready condition and `observedGeneration`.
+                      description: An object is ready in the morning once these fields have these values.
+                        By default its Ready condition and its `observedGeneration` decide.
                       items:
                         properties:
                           path:
-                            description: A JSON Pointer such as `/spec/replicas`. `~1` stands for a slash,
-                              and `*` for every child.
+                            description: This JSON Pointer names the field, such as `/spec/replicas`.
+                              In it, `~1` stands for a slash and `*` for every child.
                             maxLength: 512
                             minLength: 2
                             pattern: ^/.*$
                             type: string
                           value:
-                            description: Any JSON value but null.
+                            description: The field is set to this value, or in `readyWhen` compared with
+                              it. It may be any JSON value except null.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - path
@@ -306,7 +319,8 @@ spec:
                       type: array
                     delete:
                       type: boolean
-                      description: Delete the objects at night. Only their own operator brings them back.
+                      description: If this is true, the objects are deleted at night. Only their own operator
+                        can create them again.
                   required:
                   - version
                   - kind
@@ -320,8 +334,8 @@ spec:
                 type: array
               customResourceWarmupTimeout:
                 default: 10m
-                description: The longest that workloads wait in the morning for `customResources` to be
-                  ready.
+                description: In the morning, workloads wait at most this long for the objects of `customResources`
+                  to be ready.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -337,7 +351,7 @@ spec:
             x-kubernetes-validations:
             - message: downscale fires at the same times as upscale, so nothing would ever wake
               rule: self.upscale != self.downscale
-            description: When to sleep, and what.
+            description: The spec says when the namespace sleeps, and what in it does.
           status:
             properties:
               observedGeneration:
@@ -388,60 +402,62 @@ spec:
                 - Down
                 - Unknown
                 type: string
-                description: What the clock and the holidays say. The conditions say whether the rest
-                  has followed.
+                description: This state is due by the clock and the holidays. The conditions say whether
+                  the workloads have followed.
               nextUpscaleTime:
                 format: date-time
                 type: string
-                description: When `upscale` next fires.
+                description: The schedule's `upscale` next takes effect at this time.
               nextDownscaleTime:
                 format: date-time
                 type: string
-                description: When `downscale` next fires.
+                description: The schedule's `downscale` next takes effect at this time.
               lastUpscaleTime:
                 format: date-time
                 type: string
-                description: When the state last became Up.
+                description: The schedule's state last became Up at this time.
               lastDownscaleTime:
                 format: date-time
                 type: string
-                description: When the state last became Down.
+                description: The schedule's state last became Down at this time.
               workloadStats:
                 properties:
                   deploymentsManaged:
-                    description: Deployments, DaemonSets, Rollouts and MachineDeployments that the schedule
-                      covers.
+                    description: The schedule covers this many Deployments, DaemonSets, Rollouts and MachineDeployments.
                     type: integer
                   deploymentsScaled:
-                    description: Those of them that this schedule holds at zero.
+                    description: This many of the covered Deployments, DaemonSets, Rollouts and MachineDeployments
+                      are asleep.
                     type: integer
                   statefulsetsManaged:
-                    description: StatefulSets that pass the schedule's filters.
+                    description: The schedule covers this many StatefulSets.
                     type: integer
                   statefulsetsScaled:
-                    description: Those of them that this schedule holds at zero.
+                    description: This many of the covered StatefulSets are asleep.
                     type: integer
                   cronjobsManaged:
-                    description: CronJobs and ScaledJobs that pass the schedule's filters.
+                    description: The schedule covers this many CronJobs and ScaledJobs.
                     type: integer
                   cronjobsSuspended:
-                    description: Those of them that this schedule holds suspended.
+                    description: The schedule has suspended this many of the covered CronJobs and ScaledJobs.
                     type: integer
                 type: object
-                description: Counts of workloads. A zero is left out.
+                description: This counts the workloads that are covered and that are asleep. A count of
+                  zero is left out.
               scalingProgress:
                 properties:
                   total:
-                    description: Workloads that pass the schedule's filters.
+                    description: The schedule covers this many workloads.
                     type: integer
                   completed:
-                    description: Those that need no further change.
+                    description: This many workloads need no further change.
                     type: integer
                   failed:
-                    description: Those whose change failed and will be tried again.
+                    description: This many workloads could not be changed, and will be tried again.
                     type: integer
                   inProgress:
-                    description: Always true.
+                    description: This is always true, because `scalingProgress` is removed when the transition
+                      ends.
                     type: boolean
                 required:
                 - total
@@ -449,59 +465,65 @@ spec:
                 - failed
                 - inProgress
                 type: object
-                description: Present only while a transition is under way.
+                description: This shows how far a transition has got. It is present only while one is
+                  under way.
               waveProgress:
                 properties:
                   wave:
-                    description: The wake order or sync wave that some namespace is waiting for.
+                    description: A namespace is waiting for the workloads of this wake order or sync wave.
                     type: integer
                   since:
-                    description: When that wait began.
+                    description: The wait for the wave began at this time.
                     format: date-time
                     type: string
                 required:
                 - wave
                 - since
                 type: object
-                description: Present only while workloads wait for others.
+                description: This shows which workloads are being awaited. It is present only while others
+                  wait for them.
               stuckTerminatingPods:
-                description: Pods in sleeping namespaces that should have ended minutes ago.
+                description: This many Pods in sleeping namespaces should have ended minutes ago, and
+                  have not.
                 type: integer
               outlook:
                 properties:
                   holiday:
-                    description: The holiday that keeps the schedule Down.
+                    description: The holiday of this name keeps the schedule Down.
                     type: string
                   exceptions:
-                    description: Up to 500 namespaces that an override affects, or that are waiting for
-                      something.
+                    description: This lists up to 500 namespaces that an override affects, or that are
+                      waiting for something.
                     items:
                       properties:
                         name:
-                          description: The namespace.
+                          description: The entry is about the namespace of this name.
                           type: string
                         state:
-                          description: What it is due to be.
+                          description: The namespace is due to be in this state.
                           enum:
                           - Up
                           - Down
                           type: string
                         reason:
-                          description: What decides that.
+                          description: This says whether the schedule's hours, a holiday or an override
+                            decide the namespace's state.
                           enum:
                           - Schedule
                           - Holiday
                           - Override
                           type: string
                         cause:
-                          description: The name of the holiday or the SleepOverride.
+                          description: This is the name of the holiday or the SleepOverride that decides
+                            the namespace's state.
                           type: string
                         nextChangeTime:
-                          description: When its state next changes.
+                          description: The namespace's state next changes at this time.
                           format: date-time
                           type: string
                         waitingFor:
-                          description: What has yet to follow.
+                          description: This names what in the namespace has yet to reach the state that
+                            is due.
                           type: string
                       required:
                       - name
@@ -511,9 +533,10 @@ spec:
                       type: object
                     type: array
                 type: object
-                description: Why, and which namespaces differ. `ebbtide status` shows it.
+                description: This says why the schedule is in its state, and which namespaces differ from
+                  it. `ebbtide status` shows it.
             type: object
-            description: What the operator last saw.
+            description: The status says which state is due, and how far the workloads have followed.
             default:
               observedGeneration: -1
         required:

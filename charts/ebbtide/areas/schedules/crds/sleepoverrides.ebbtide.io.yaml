@@ -45,7 +45,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Keeps its namespace up or down for a while, whichever schedule covers it.
+        description: A SleepOverride keeps its namespace Up or Down for a while, whichever schedule covers
+          it.
         properties:
           apiVersion:
             type: string
@@ -56,7 +57,8 @@ spec:
           spec:
             properties:
               state:
-                description: What the namespace is meanwhile, whatever its schedule and the holidays say.
+                description: The namespace is kept in this state, whatever its schedule and the holidays
+                  say.
                 enum:
                 - Up
                 - Down
@@ -64,14 +66,16 @@ spec:
               from:
                 format: date-time
                 type: string
-                description: When it begins, such as `2027-01-14T18:00:00Z`. By default when it is created.
+                description: The override begins at this time, such as `2027-01-14T18:00:00Z`. By default
+                  it begins when it is created.
               until:
-                description: When it ends. An administrator's limit may end it sooner.
+                description: The override ends at this time, unless an administrator's limit ends it sooner.
                 format: date-time
                 type: string
               reason:
                 default: ''
-                description: For your colleagues.
+                description: This note tells your colleagues why the override exists. `ebbtide status`
+                  shows it.
                 maxLength: 500
                 type: string
             required:
@@ -81,7 +85,7 @@ spec:
             x-kubernetes-validations:
             - message: until must be after from
               rule: '!has(self.from) || self.until > self.from'
-            description: What, and for how long.
+            description: The spec says which state the namespace is kept in, and for how long.
           status:
             properties:
               observedGeneration:
@@ -133,13 +137,16 @@ spec:
                 - Superseded
                 - Expired
                 type: string
-                description: '`Superseded` while an override that began later is active.'
+                description: The override is `Pending` before it begins, `Active` while it decides, `Superseded`
+                  while an override that began later decides, and `Expired` once it has ended.
               until:
                 format: date-time
                 type: string
-                description: When it ends, within the administrator's limit.
+                description: The override ends at this time, with the administrator's limit taken into
+                  account.
             type: object
-            description: What the operator last saw.
+            description: The status says whether the override is in force, and whether the namespace has
+              followed.
             default:
               observedGeneration: -1
         required:

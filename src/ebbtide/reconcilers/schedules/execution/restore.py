@@ -108,8 +108,7 @@ class Restoration:
             return
 
     async def _find_custom(self, *, but: set[str]) -> None:
-        """Search every custom kind, as the allowed ones may have been known only to the operator.
-        """
+        """Search every custom kind, as only the operator knew which ones were allowed."""
         found: dict[str, CustomObject] = {}
         for resource in await self._custom_kinds():
             if str(resource) in but:
