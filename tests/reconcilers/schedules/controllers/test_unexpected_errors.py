@@ -29,3 +29,14 @@ async def test_a_refusal_by_admission_shows_on_a_schedule(cluster, ns, start, pr
     await start()
     await eventually(lambda: cluster.condition(schedule, "Stalled"), "RequestRefused")
     assert await cluster.status(schedule, "observedGeneration") == 1
+
+
+async def test_a_status_that_is_refused_gives_way_to_one_that_says_so(cluster, ns, start, proxy):
+    def has_a_state(call):
+        return writes("lightsoutschedules")(call) and "state" in call.body.get("status", {})
+
+    proxy.inject(answer(422), when=has_a_state)
+    await cluster.create(schedule := o.schedule(namespaces=[ns]))
+    await start()
+    await eventually(lambda: cluster.condition(schedule, "Stalled"), "RequestRefused")
+    assert await cluster.condition(schedule, "Asleep") is None

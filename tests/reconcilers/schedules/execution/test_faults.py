@@ -2,8 +2,6 @@
 
 import itertools
 
-import pytest
-
 from tests.support import objects as o
 from tests.support.servers.proxy import answer, before, drop_reply, hang, lists, writes
 from tests.support.waiting import eventually
@@ -135,33 +133,35 @@ async def test_events_wait_for_the_scaling_and_never_fail_it(cluster, ns, start,
     assert await cluster.condition(schedule, "Ready", "status") == "True"
 
 
-@pytest.mark.parametrize(
-    ("spec", "field"),
-    [
-        ({"upscale": "0 8 30 2 *"}, "spec.upscale"),
-        ({"upscale": "31 * * * *", "downscale": "31 * * * * "}, "spec.downscale"),
-        ({"excludeLabels": {"matchLabels": {"not a key": "x"}}}, "spec.excludeLabels.matchLabels"),
-        (
-            {"customResources": [o.brokers(setFields=[{"path": "/status/x", "value": 1}])]},
-            "spec.customResources[0].setFields",
-        ),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-async def test_a_bad_schedule_names_its_field_and_affects_no_other(
-    cluster, ns, start, set_clock, spec, field
-):
+BAD_SPECS = {
+    "spec.upscale": {"upscale": "0 8 30 2 *"},
+    "spec.downscale": {"upscale": "31 * * * *", "downscale": "31 * * * * "},
+    "spec.excludeLabels.matchLabels": {"excludeLabels": {"matchLabels": {"not a key": "x"}}},
+    "spec.customResources[0].setFields": {
+        "customResources": [o.brokers(setFields=[{"path": "/status/x", "value": 1}])]
+    },
+}
+
+
+async def test_a_bad_schedule_names_its_field_and_affects_no_other(cluster, ns, start, set_clock):
     set_clock("Mon 22:00")
     other = await cluster.namespace()
-    bad = o.schedule("bad", namespaces=[other], **spec)
-    await cluster.create(o.deployment(ns), o.deployment(other), bad, o.schedule(namespaces=[ns]))
+    bad = {
+        field: o.schedule(f"bad-{number}", namespaces=[other], **spec)
+        for number, (field, spec) in enumerate(BAD_SPECS.items())
+    }
+    await cluster.create(o.deployment(ns), o.deployment(other), o.schedule(namespaces=[ns]))
+    await cluster.create(*bad.values())
     await start()
-    await eventually(lambda: cluster.condition(bad, "Ready", "status"), "False")
-    assert (await cluster.condition(bad, "Stalled", "message")).startswith(f"{field}: ")
+    for field, schedule in bad.items():
+        await eventually(lambda s=schedule: cluster.condition(s, "Ready", "status"), "False")
+        assert await cluster.condition(schedule, "Stalled") == "InvalidSpec"
+        assert (await cluster.condition(schedule, "Stalled", "message")).startswith(f"{field}: ")
     await eventually(lambda: cluster.replicas(o.deployment(ns)), 0)
     assert await cluster.replicas(o.deployment(other)) == 3
-    await cluster.delete(bad)
-    await eventually(lambda: cluster.get(bad), None)
+    for schedule in bad.values():
+        await cluster.delete(schedule)
+        await eventually(lambda s=schedule: cluster.get(s), None)
 
 
 async def test_a_typo_in_the_grace_period_does_not_cancel_the_morning(cluster, ns, start):

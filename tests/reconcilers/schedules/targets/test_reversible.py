@@ -291,30 +291,24 @@ async def test_a_power_annotation_from_a_manifest_can_still_be_applied(
     assert await cluster.mark(database, o.POWER) == "awake"
 
 
-@pytest.mark.parametrize(
-    "record",
-    [
-        "{",
-        "[7]",
-        json.dumps(
-            [
-                {
-                    "manager": "x" * 200,
-                    "operation": "Update",
-                    "apiVersion": "apps/v1",
-                    "fieldsV1": {"f:spec": {"f:replicas": {}}},
-                }
-            ]
-        ),
-    ],
-    ids=["not JSON", "not entries", "a name that the server refuses"],
-)
-async def test_a_spoilt_record_keeps_nothing_asleep(cluster, ns, start, set_clock, record):
-    await cluster.create(web := o.deployment(ns), schedule := o.schedule(namespaces=[ns]))
+TOO_LONG = {
+    "manager": "x" * 200,
+    "operation": "Update",
+    "apiVersion": "apps/v1",
+    "fieldsV1": {"f:spec": {"f:replicas": {}}},
+}
+SPOILT = {"not-json": "{", "not-entries": "[7]", "refused-manager": json.dumps([TOO_LONG])}
+
+
+async def test_a_spoilt_record_keeps_nothing_asleep(cluster, ns, start, set_clock):
+    webs = [o.deployment(ns, name) for name in SPOILT]
+    await cluster.create(*webs, schedule := o.schedule(namespaces=[ns]))
     set_clock("Mon 22:00")
     await start()
     await eventually(lambda: cluster.condition(schedule, "Asleep", "status"), "True")
-    await cluster.patch(web, metadata={"annotations": {o.FIELD_OWNERS: record}})
+    for web, record in zip(webs, SPOILT.values(), strict=True):
+        await cluster.patch(web, metadata={"annotations": {o.FIELD_OWNERS: record}})
     set_clock("Tue 08:00")
-    await eventually(lambda: cluster.marks(web), {})
-    assert await cluster.replicas(web) == 3
+    for web in webs:
+        await eventually(lambda web=web: cluster.marks(web), {})
+        assert await cluster.replicas(web) == 3
