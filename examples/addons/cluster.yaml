@@ -1,4 +1,4 @@
-# For `ebbtide plan`. The sandbox has this Cluster already.
+# This Cluster is only an input for `ebbtide plan`. The sandbox already has it.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:

@@ -1,4 +1,5 @@
-# A stand-in for a CNI, configured with each cluster's own pod networks: see docs/addons/README.md.
+# This HelmOp installs a stand-in for a CNI, and gives it each cluster's own pod networks.
+# See docs/addons/README.md.
 apiVersion: fleet.cattle.io/v1alpha1
 kind: HelmOp
 metadata:
