@@ -1,16 +1,19 @@
-"""Runs MiniStack, an emulator of AWS. Its databases and caches are only names: none runs."""
+"""This module runs MiniStack, an emulator of AWS. It lists databases and caches, but runs none."""
 
 from collections.abc import Callable
 from pathlib import Path
 
+from ebbtide.reconcilers import areas
 from ebbtide.sandbox import environments
 from ebbtide.sandbox.processes import Processes, answers, free_ports
+from ebbtide.watchers.resources import Json
 
 REQUIREMENTS = Path(__file__).with_name("ministack.txt")
 REGION = "eu-west-1"
 _IAM = "arn:aws:iam::000000000000"
 
-#: Left over from work on a real account, these would win over ours or be sent along with them.
+#: These variables may be left over from work on a real account. They must be unset, because they
+#: would override the sandbox's variables, or be sent along with them.
 OVERRIDING = (
     "AWS_PROFILE",
     "AWS_DEFAULT_PROFILE",
@@ -18,7 +21,7 @@ OVERRIDING = (
     "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
 )
 
-#: The emulator accepts these without looking for them.
+#: The emulator accepts these settings without checking that what they name exists.
 SETTINGS = {
     "EBBTIDE_CLUSTER_NAME": "sandbox",
     "EBBTIDE_AWS_REGION": REGION,
@@ -31,25 +34,28 @@ SETTINGS = {
     "EBBTIDE_AWS_OPERATOR_ROLE": f"{_IAM}:role/ebbtide",
 }
 
-GRANT = {
-    "apiVersion": "aws.ebbtide.io/v1alpha1",
-    "kind": "NamespaceGrant",
-    "metadata": {"name": "sandbox"},
-    "spec": {
-        "namespaceSelector": {},
-        "kinds": ["Principal", "S3Bucket", "SQSQueue", "ImageRepository", "Postgres", "Redis"],
-    },
-}
+
+def grant() -> Json:
+    """Return a NamespaceGrant that lets every namespace create every kind but Stack."""
+    resources = (kind.resource for kind in areas.kinds(["aws"]))
+    # A Stack needs a service role, and the grant itself is the only kind with no namespace.
+    kinds = [each.kind for each in resources if each.namespaced and each.kind != "Stack"]
+    return {
+        "apiVersion": "aws.ebbtide.io/v1alpha1",
+        "kind": "NamespaceGrant",
+        "metadata": {"name": "sandbox"},
+        "spec": {"namespaceSelector": {}, "kinds": kinds},
+    }
 
 
 def start(directory: Path, processes: Processes, progress: Callable[[str], None]) -> dict[str, str]:
-    """Returns the variables that lead to it."""
-    # Apart, as it pins another botocore than ours.
+    """Start the emulator, and return the environment variables that lead a client to it."""
+    # It gets its own environment, because it pins another version of botocore than ours.
     python = environments.install("MiniStack", REQUIREMENTS, progress)
     (port,) = free_ports(1)
     url, home = f"http://127.0.0.1:{port}", directory / "aws"
     home.mkdir(exist_ok=True)
-    # Left to itself it listens everywhere, and starts and removes containers.
+    # Without these it would listen on every address, and would start and remove containers.
     own = {
         "BIND_HOST": "127.0.0.1",
         "GATEWAY_PORT": str(port),
@@ -69,7 +75,7 @@ def start(directory: Path, processes: Processes, progress: Callable[[str], None]
         "S3_DATA_DIR": str(home / "s3"),
     }
     progress(f"Starting the AWS emulator on {url}")
-    # The option does nothing but name the folder, which is how the process is recognised.
+    # The option -X only puts the folder on the command line, by which the process is recognised.
     command = [str(python), "-X", f"sandbox={home}", "-c", "from ministack.app import main; main()"]
     processes.start(
         "aws", command, ready=lambda: answers(f"{url}/_ministack/health"), variables=own

@@ -198,7 +198,7 @@ class Sandbox:
         self.variables = {"KUBECONFIG": str(self.kubeconfig)}
         if "aws" in self._extras:
             self.variables |= aws.start(self.directory, self.processes, progress)
-            self.kubectl("apply", "-f", "-", stdin=json.dumps(aws.GRANT))
+            self.kubectl("apply", "-f", "-", stdin=json.dumps(aws.grant()))
         if "openstack" in self._extras:
             cloud = openstack.start(self.directory, self.processes, progress)
             self.variables |= cloud.variables()

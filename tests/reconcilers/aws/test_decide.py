@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.aws.api.models import ApplyAttempt
-from ebbtide.reconcilers.aws.cloudformation import decide, review
+from ebbtide.reconcilers.aws.api.status import ApplyAttempt
+from ebbtide.reconcilers.aws.cloudformation import attempts, decide, review
 from ebbtide.reconcilers.aws.cloudformation.decide import StackAction
 from ebbtide.reconcilers.aws.cloudformation.names import name_of, stack_name
 from ebbtide.reconcilers.aws.kinds import aurora
@@ -55,7 +55,7 @@ def test_every_status_that_botocore_knows_is_decided():
 def test_each_status_has_its_steps(status, expected):
     state = decide.state_of(status)
     live = [
-        decide.action_for_apply(state, is_current=is_current, is_due=is_due, held_data=False)
+        decide.action_for_apply(state, is_current=is_current, is_due=is_due, had_data=False)
         for is_current, is_due in [(True, True), (False, True), (False, False)]
     ]
     assert [step.name for step in (*live, decide.action_for_cleanup(state))] == expected
@@ -63,7 +63,7 @@ def test_each_status_has_its_steps(status, expected):
 
 @given(st.sampled_from(list(decide.StackState)), st.booleans(), st.booleans())
 def test_what_held_data_is_never_deleted_or_made_anew_unasked(state, is_current, is_due):
-    step = decide.action_for_apply(state, is_current=is_current, is_due=is_due, held_data=True)
+    step = decide.action_for_apply(state, is_current=is_current, is_due=is_due, had_data=True)
     assert step not in (StackAction.CREATE, StackAction.DELETE)
     assert step is not StackAction.DISCARD or state in decide.NEVER_CREATED
 
@@ -96,7 +96,7 @@ def test_a_failure_is_tried_again_only_for_a_reason(last, now, cause, expected):
     fresh = LAST.model_copy(update=later | now)
     retry = last and fresh.model_copy(update={"failures": last.failures + 1})
     outcomes = {"new": fresh, "same": last, "retry": retry, None: None}
-    assert decide.due_attempt(last, fresh, cause) == outcomes[expected]
+    assert attempts.due_attempt(last, fresh, cause) == outcomes[expected]
 
 
 @pytest.mark.parametrize(

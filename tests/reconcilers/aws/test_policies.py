@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.reconcilers.aws.iam import access
+from ebbtide.reconcilers.aws.kinds import KINDS
 from tests.support.aws.templates import VARIANTS, lint, resources
 
 ROOT = Path(__file__).parents[3]
@@ -102,8 +102,9 @@ def test_no_role_can_be_made_or_widened_without_the_boundary():
 
 
 def test_the_boundary_allows_exactly_what_access_gives():
-    given = {action for kind in access.ACTIONS for action in access.actions(kind, "ReadWrite")}
-    assert granted(BOUNDARY) == given | {"ecr:GetAuthorizationToken"}
+    declared = [kind.iam_actions for kind in KINDS if kind.iam_actions]
+    given = {a for each in declared for a in (*each.at_level("ReadWrite"), *each.unscoped.split())}
+    assert granted(BOUNDARY) == given
 
 
 @pytest.mark.parametrize("policy", [OPERATOR, BOUNDARY], ids=["operator", "boundary"])

@@ -47,7 +47,7 @@ def stack(status):
         "StackStatus": status,
         "CreationTime": datetime.now(UTC),
     }
-    return stacks.LiveStack.of(raw)
+    return stacks.LiveStack.from_json(raw)
 
 
 def event(name, status, reason=""):

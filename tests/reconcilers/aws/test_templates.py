@@ -16,9 +16,9 @@ from tests.support.commands import ebbtide
 
 @pytest.mark.parametrize(("kind", "spec"), VARIANTS)
 def test_cfn_lint_finds_nothing(kind, spec):
-    blueprint = parts(kind, **spec)[2]
-    template = json.loads(blueprint.body)
-    for name, value in blueprint.parameters.items():  # So that it judges the values too.
+    rendered = parts(kind, **spec)[2]
+    template = json.loads(rendered.body)
+    for name, value in rendered.parameters.items():  # So that it judges the values too.
         template["Parameters"][name]["Default"] = value
     assert lint(json.dumps(template)) == []
 
@@ -64,8 +64,9 @@ def test_a_role_has_room_for_fifty_buckets_and_says_when_it_is_full():
         return [access.ResourceAccess("S3Bucket", "x", "ReadWrite", [arn]) for arn in arns]
 
     assert resources("Principal", permits=buckets(50))
-    with pytest.raises(Stalled, match="Divide the resources"):
+    with pytest.raises(Stalled, match="10,240") as raised:
         resources("Principal", permits=buckets(70))
+    assert raised.value.reason == "PolicyTooLarge"
 
 
 def test_a_bucket_has_the_settings_that_the_emulator_ignores():
@@ -91,8 +92,8 @@ def test_a_database_is_private_and_its_password_outlives_it_with_the_snapshot():
 
 async def test_the_digest_of_what_people_chose_stays_as_released():
     """If it changed, an upgrade of the operator would pass for an edit, and update every stack."""
-    spec, context, blueprint = parts("Postgres", permits=[], instanceCount=2, sleep="Stop")
-    desired = await revisions.desired(spec, context, blueprint, {"team": "a"})
+    spec, context, rendered = parts("Postgres", permits=[], instanceCount=2, sleep="Stop")
+    desired = await revisions.desired_stack(spec, context, rendered, {"team": "a"})
     assert desired.revision.inputs == "20842ea815e0eb4e"
 
 

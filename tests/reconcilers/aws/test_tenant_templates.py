@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from ebbtide.reconcilers.aws.api.limits import StackGrant
 from ebbtide.reconcilers.aws.cloudformation.tenant_templates import objections, parse
-from ebbtide.reconcilers.aws.grants.models import StackGrant
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from tests.support.aws import objects as a
 

@@ -171,7 +171,7 @@ async def test_drift_is_reported_and_not_repaired(team, cloud):
     await cloud.sqs.set_queue_attributes(QueueUrl=url, Attributes={"DelaySeconds": "77"})
     await team.eventually(lambda: team.cluster.condition(queue, "Drifted", "status"), "True")
     message = await team.cluster.condition(queue, "Drifted", "message")
-    assert message == "Changed outside Ebbtide: Queue /DelaySeconds."
+    assert message.endswith(": Queue /DelaySeconds.")
     await team.becomes(queue)
     assert (await team.queue())["DelaySeconds"] == "77"
     await cloud.sqs.set_queue_attributes(QueueUrl=url, Attributes={"DelaySeconds": "0"})

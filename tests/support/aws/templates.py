@@ -1,10 +1,14 @@
-"""The templates of every kind, made without a cluster."""
+"""This module renders the template of each kind without a cluster, and runs cfn-lint on it."""
 
 import json
 
 import cfnlint.api
 
-from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext, settings_of
+from ebbtide.reconcilers.aws.cloudformation.inputs import (
+    ResolvedRefs,
+    TemplateContext,
+    require_settings,
+)
 from ebbtide.reconcilers.aws.iam import access
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsSettings
@@ -26,13 +30,15 @@ PERMITS = [
 
 
 def parts(kind_name, name="main", permits=PERMITS, **spec):
-    kind = next(kind for kind in KINDS if kind.model.resource.kind == kind_name)
+    kind = next(kind for kind in KINDS if kind.name == kind_name)
     spec = kind.model.model_validate(a.aws(kind_name, "shop", name, **spec)).spec
     marker = Marker("prod", kind_name, "shop", name, "uid")
     context = TemplateContext(
-        marker, settings_of(AWS_SETTINGS, kind.needs(spec)), ResolvedRefs({"permits": permits})
+        marker,
+        require_settings(AWS_SETTINGS, kind.required_settings(spec)),
+        ResolvedRefs({"permits": permits}),
     )
-    return spec, context, kind.blueprint(spec, context)
+    return spec, context, kind.render(spec, context)
 
 
 def resources(kind, **spec):

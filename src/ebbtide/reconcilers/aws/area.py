@@ -30,9 +30,10 @@ class AwsArea(Area[AwsSettings]):
     )
 
     def kinds(self) -> Sequence[type[CustomResource]]:
-        from ebbtide.reconcilers.aws.models_list import MODELS
+        from ebbtide.reconcilers.aws.grants.models import NamespaceGrant
+        from ebbtide.reconcilers.aws.kinds import KINDS
 
-        return MODELS
+        return [*(kind.model for kind in KINDS), NamespaceGrant]
 
     def roles(self) -> Roles:
         from ebbtide.reconcilers.aws.rbac import ROLES

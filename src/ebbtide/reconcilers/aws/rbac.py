@@ -17,6 +17,6 @@ ROLES = Roles(
         TO_RECORD,
     ],
     editors=[kind.model.resource for kind in KINDS if kind.model is not Stack],
-    # It has all the rights of the role that runs it.
+    # Whoever writes a Stack has all the rights of the role that runs it.
     trusted_editors=[Stack.resource],
 )

@@ -1,4 +1,4 @@
-"""The settings that hold for every stack of an installation."""
+"""This module defines the settings that apply to every stack of an installation."""
 
 import re
 from typing import Annotated
@@ -14,7 +14,7 @@ from ebbtide.reconcilers.framework.api.settings import (
     words,
 )
 
-#: Of a stack's 50, ours take seven.
+#: A stack may have 50 tags, and Ebbtide's own take seven of them.
 MOST_TAGS = 40
 
 ROLE_ARN = r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+"
@@ -22,6 +22,8 @@ SECURITY_GROUP = r"sg-[0-9a-f]{8,17}"
 
 
 def _like(pattern: str, example: str) -> BeforeValidator:
+    """Return a validator that refuses text unlike the pattern, and shows the example."""
+
     def check(text: str | None) -> str | None:
         if text is not None and not re.fullmatch(pattern, text):
             raise ValueError(f"{text[:200]!r} does not look like {example}")
@@ -31,6 +33,7 @@ def _like(pattern: str, example: str) -> BeforeValidator:
 
 
 def _tags(text: str) -> dict[str, str]:
+    """Parse comma-separated KEY=VALUE pairs."""
     tags = {}
     for pair in filter(None, map(str.strip, text.split(","))):
         if not re.fullmatch(r"[\w .:/+@-]{1,128}=[\w .:/=+@-]{1,256}", pair):
@@ -43,22 +46,22 @@ def _tags(text: str) -> dict[str, str]:
     return tags
 
 
-_Group = Annotated[str | None, _like(r"[\w .-]{1,255}", "the name of a subnet group")]
+_SubnetGroup = Annotated[str | None, _like(r"[\w .-]{1,255}", "the name of a subnet group")]
 _SecurityGroup = Annotated[str, _like(SECURITY_GROUP, "sg-0123456789abcdef0")]
 _IAM = r"arn:aws[a-z-]*:iam::([0-9]{12}|aws)"
 
 
 class AwsSettings(CloudSettings):
     aws_region: Annotated[str | None, _like(r"[a-z]+(-[a-z]+)+-[0-9]+", "eu-west-1")] = None
-    """Create stacks in this region. Without it, AWS_REGION counts."""
-    aws_db_subnet_group: _Group = None
-    """Put every Postgres in this DB subnet group."""
-    aws_cache_subnet_group: _Group = None
+    """Create stacks in this region. The default is the variable AWS_REGION."""
+    aws_db_subnet_group: _SubnetGroup = None
+    """Put every new Postgres in this DB subnet group."""
+    aws_cache_subnet_group: _SubnetGroup = None
     """Put every Redis in this cache subnet group."""
     aws_security_groups: Annotated[
         tuple[_SecurityGroup, ...], NoDecode, BeforeValidator(words), Field(default="")
     ]
-    """Give every Postgres and Redis these security groups, separated by commas."""
+    """Give these comma-separated security groups to a Postgres or Redis whose grant has none."""
     aws_permissions_boundary: Annotated[
         str | None, _like(rf"{_IAM}:policy/[\w+=,.@/-]+", "arn:aws:iam::111122223333:policy/NAME")
     ] = None
@@ -82,6 +85,6 @@ class AwsSettings(CloudSettings):
     aws_resync_period: ResyncPeriod
     """Read the stack of a settled object again after this long."""
     aws_drift_period: Annotated[Seconds, Field(default="12h"), within("0s", "720h")]
-    """Look for drift this often. With 0s it is never looked for."""
+    """Check each stack for drift this often. The value 0s switches the check off."""
     aws_rate_limit: float = Field(default=5, gt=0)
     """Make at most this many calls to CloudFormation each second."""

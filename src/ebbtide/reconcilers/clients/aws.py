@@ -1,8 +1,9 @@
-"""AWS as plain JSON. No error of botocore gets past here.
+"""This module calls AWS, and returns plain JSON. It lets no error of botocore through.
 
 AwsError
-├── Unavailable    throttled, expired or unanswered: try again; a write may have landed
-└── Refused        AWS said no, and will again until something changes
+├── Unavailable   AWS throttled the call or did not answer, or the credentials have expired.
+│                 The call should be tried again, and a write may already have landed.
+└── Refused       AWS refused the call, and will do so again until something changes.
 """
 
 import asyncio
@@ -10,13 +11,16 @@ import os
 import re
 import time
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
+from functools import partial
 from typing import Any
 
 import aiohttp
 from aiobotocore.config import AioConfig
+from aiobotocore.paginate import AioPaginator
 from aiobotocore.session import get_session
 from botocore import exceptions, loaders, xform_name
+from botocore.model import OperationModel, ServiceModel
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from ebbtide import __version__
@@ -30,35 +34,46 @@ from ebbtide.watchers.resources import Json
 TRIES = 3
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 20
-#: Longer than any call lasts, so the clients of two sessions ago are idle.
+#: A session lasts at least this many seconds. No call takes as long, so the clients of the session
+#: before last are idle, and can be closed.
 SHORTEST_SESSION = 2 * TRIES * (CONNECT_TIMEOUT + READ_TIMEOUT)
 
-#: Of AWS's services. They are megabytes of JSON, which each session would read for itself.
+#: All sessions share the descriptions of AWS's services, which are megabytes of JSON.
 _DESCRIPTIONS = loaders.create_loader()
+#: These operations have pages, but botocore has no paginator for them.
+_MORE_PAGINATORS = {
+    ("cloudformation", "DescribeStackResourceDrifts"): {
+        "input_token": "NextToken",
+        "output_token": "NextToken",
+        "result_key": "StackResourceDrifts",
+    },
+}
 
 _EXPIRED = re.compile("ExpiredToken|RequestExpired|InvalidClientTokenId|UnrecognizedClient")
-# They come with a status of 400 or 403. Any call can fail with the last, which is STS's answer to
-# the renewal of IRSA's credentials when it cannot reach the cluster's issuer.
-_PASSING = re.compile(
+# These errors are transient, although their status is 400 or 403. Any call can fail with the last:
+# it is STS's answer to a renewal of IRSA's credentials when it cannot reach the cluster's issuer.
+_TRANSIENT = re.compile(
     "Throttl|TooManyRequests|RequestLimitExceeded|SlowDown|^(Request)?Expired|RequestTimeout"
     "|PriorRequestNotComplete|IDPCommunicationError"
 )
-# It differs every time, and would make each failure a change of status.
+# A request ID differs every time, so it would make each failure a change of the status.
 _REQUEST_ID = re.compile(r"[,;]? ?(Extended )?Request ?(ID|Token): [\w+/=-]+", re.IGNORECASE)
 
 
 class AwsError(ClientError):
+    """A call to AWS failed. `code` is AWS's name for the error."""
+
     def __init__(self, operation: str, code: str, message: str) -> None:
         super().__init__(f"{operation}: {code}: {without_request_ids(message)}")
         self.code = code
 
 
 class Unavailable(AwsError, TransientError):
-    pass
+    """The call may succeed if it is made again."""
 
 
 class Refused(AwsError, PermanentError):
-    pass
+    """The call will fail until somebody changes the object, the account or the credentials."""
 
 
 def without_request_ids(message: str) -> str:
@@ -66,16 +81,20 @@ def without_request_ids(message: str) -> str:
 
 
 def tags_of(pairs: list[Json] | None) -> dict[str, str]:
+    """Return AWS's list of tags as a mapping."""
     return {pair["Key"]: pair.get("Value", "") for pair in pairs or ()}
 
 
 class AwsClient:
-    """Credentials and endpoints come from the usual `AWS_*` variables and files."""
+    """This calls any AWS service, within a rate limit, and counts the calls.
+
+    Credentials and endpoints come from the usual `AWS_*` variables and files.
+    """
 
     def __init__(
         self, *, region: str | None, rates: Mapping[str, float], registry: CollectorRegistry | None
     ) -> None:
-        """`rates` holds the most calls a second for some services."""
+        """`rates` limits the calls in each second, for the services that it names."""
         self._rates = rates
         self._next_turn: dict[str, float] = {}
         self._config = AioConfig(
@@ -85,19 +104,19 @@ class AwsClient:
             retries={"mode": "standard", "total_max_attempts": TRIES},
             user_agent_appid=f"ebbtide-{__version__}",
         )
-        self._session = _Session(self._config)
-        self._retired: _Session | None = None
+        self._session = _BotoSession(self._config)
+        self._retired: _BotoSession | None = None
         self._renewed_at = -float("inf")
         labels = ["service", "operation"]
         self._requests = Counter(
             "ebbtide_aws_requests_total",
-            "Calls to AWS, by error code or OK.",
+            "This counts the calls to AWS by their error code, which is OK for a success.",
             [*labels, "code"],
             registry=registry,
         )
         self._duration = Histogram(
             "ebbtide_aws_request_duration_seconds",
-            "Length of a call to AWS, with its retries.",
+            "This measures how long calls to AWS take, with their retries.",
             ["service"],
             buckets=(0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60),
             registry=registry,
@@ -110,7 +129,10 @@ class AwsClient:
     async def call(
         self, service: str, operation: str, *, acting_as: Json | None = None, **parameters: Any
     ) -> Json:
-        """`acting_as` takes the `Credentials` that AssumeRole returned."""
+        """Make one call and return its reply, or raise `AwsError`.
+
+        To make it as another role, give `acting_as` the `Credentials` that AssumeRole returned.
+        """
         await self._wait_for_turn(service)
         started, code = time.monotonic(), "OK"
         try:
@@ -127,13 +149,16 @@ class AwsClient:
     async def pages(
         self, service: str, operation: str, **parameters: Any
     ) -> AsyncGenerator[Json, None]:
-        """For the operations that page by `NextToken`."""
-        while True:
-            page = await self.call(service, operation, **parameters)
-            yield page
-            if not page.get("NextToken"):
-                return
-            parameters["NextToken"] = page["NextToken"]
+        """Yield an operation's pages. Each one is a `call`, so it is rate-limited and counted."""
+        paginator = AioPaginator(
+            partial(self.call, service, operation), *_pagination_of(service, operation)
+        )
+        try:
+            async with aclosing(aiter(paginator.paginate(**parameters))) as pages:
+                async for page in pages:
+                    yield page
+        except exceptions.PaginationError:
+            raise Unavailable(operation, "PaginationError", "a page was sent twice") from None
 
     async def _send(
         self, service: str, operation: str, acting_as: Json | None, parameters: Json
@@ -141,7 +166,8 @@ class AwsClient:
         try:
             async with AsyncExitStack() as stack:
                 if acting_as:
-                    client = await stack.enter_async_context(self._session.lend(service, acting_as))
+                    opening = self._session.client_as(service, acting_as)
+                    client = await stack.enter_async_context(opening)
                 else:
                     client = await self._session.client(service)
                 reply: Json = await getattr(client, xform_name(operation))(**parameters)
@@ -162,22 +188,22 @@ class AwsClient:
     async def _wait_for_turn(self, service: str) -> None:
         if rate := self._rates.get(service):
             now = asyncio.get_running_loop().time()
-            # A second's worth may go at once.
+            # The calls of one second may go at once.
             turn = max(self._next_turn.get(service, -float("inf")), now - 1)
             self._next_turn[service] = turn + 1 / rate
             await asyncio.sleep(max(0, turn - now))
 
     async def _renew(self) -> None:
-        """botocore renews a role's credentials by itself, but reads a file only once."""
+        """Start a new session. botocore renews a role's credentials, but reads a file only once."""
         if time.monotonic() - self._renewed_at >= SHORTEST_SESSION:
             idle, self._retired = self._retired, self._session
-            self._session, self._renewed_at = _Session(self._config), time.monotonic()
+            self._session, self._renewed_at = _BotoSession(self._config), time.monotonic()
             if idle:
                 await idle.close()
 
 
-class _Session:
-    """One reading of the credentials, and a client for each service that has been called."""
+class _BotoSession:
+    """This holds one reading of the credentials, and a client for each service in use."""
 
     def __init__(self, config: AioConfig) -> None:
         self._config = config
@@ -193,7 +219,8 @@ class _Session:
                 self._clients[service] = await self._stack.enter_async_context(opening)
         return self._clients[service]
 
-    def lend(self, service: str, credentials: Json) -> Any:
+    def client_as(self, service: str, credentials: Json) -> Any:
+        """Return a context manager for a client that uses other credentials."""
         return self._open().create_client(
             service,
             config=self._config,
@@ -209,16 +236,25 @@ class _Session:
         if self._session is None:
             session = get_session()
             session.register_component("data_loader", _DESCRIPTIONS)
-            # The node's role is every Pod's. It is used only if somebody asks for it.
+            # Every Pod can use the node's role, so Ebbtide does so only if it is told to.
             if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
                 session.get_component("credential_provider").remove("iam-role")
             self._session = session
         return self._session
 
 
+def _pagination_of(service: str, operation: str) -> tuple[Json, OperationModel]:
+    """Return how an operation is paged, and botocore's model of it."""
+    known = _DESCRIPTIONS.load_service_model(service, "paginators-1")["pagination"]
+    model = ServiceModel(_DESCRIPTIONS.load_service_model(service, "service-2"), service)
+    config = known.get(operation) or _MORE_PAGINATORS[service, operation]
+    return config, model.operation_model(operation)
+
+
 def _from_reply(operation: str, reply: Json) -> AwsError:
+    """Return the error that an error reply stands for."""
     error, status = reply.get("Error", {}), reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
     code = error.get("Code") or f"HTTP{status}"
-    is_passing = status in (408, 429) or (status or 0) >= 500 or _PASSING.search(code)
-    kind = Unavailable if is_passing else Refused
+    is_transient = status in (408, 429) or (status or 0) >= 500 or _TRANSIENT.search(code)
+    kind = Unavailable if is_transient else Refused
     return kind(operation, code, error.get("Message") or "")

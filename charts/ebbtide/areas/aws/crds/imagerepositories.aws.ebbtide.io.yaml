@@ -43,7 +43,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: An ECR repository that scans what is pushed, and expires untagged images.
+        description: An ImageRepository is an ECR repository that scans new images and expires untagged
+          ones.
         properties:
           apiVersion:
             type: string
@@ -57,26 +58,28 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The Secret that gets the outputs. By default the object's name.
+                description: The stack's outputs are written to this Secret. By default it has the object's
+                  name.
               deletionPolicy:
                 default: Retain
-                description: What becomes of the repository when this object is deleted. `Delete` erases
-                  every image.
+                description: This says what happens to the repository when this object is deleted. `Retain`
+                  keeps it, and `Delete` erases it with every image.
                 enum:
                 - Retain
                 - Delete
                 type: string
               access:
-                description: Who may use it.
+                description: These Principals may use the resource.
                 items:
+                  description: This entry lets one Principal use the resource.
                   properties:
                     principal:
-                      description: A Principal in this namespace.
+                      description: The Principal of this name, in the same namespace, gets the access.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     level:
-                      description: What it may do.
+                      description: This says whether the Principal may read, write, or do both.
                       enum:
                       - Read
                       - Write
@@ -95,22 +98,25 @@ spec:
                 maximum: 100000
                 minimum: 1
                 type: integer
-                description: How many of the newest images are kept. By default all that have a tag.
+                description: Only this many of the newest images are kept. By default every image with
+                  a tag is kept.
               immutableTags:
                 default: true
-                description: Whether pushing a tag again is refused.
+                description: The repository refuses a push to an existing tag if this is true.
                 type: boolean
               pullSecret:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The Secret for `imagePullSecrets`. By default the object's name and `-pull`.
+                description: The login for `imagePullSecrets` is written to this Secret. By default it
+                  has the object's name, followed by `-pull`.
             type: object
-            description: Which images it keeps, and who may use it.
+            description: The spec says which images the repository keeps, and who may use it.
             default:
               deletionPolicy: Retain
               immutableTags: true
           status:
+            description: The status holds what the operator last saw in AWS.
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
@@ -155,96 +161,105 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stack:
+                description: This describes the object's CloudFormation stack.
                 properties:
                   id:
-                    description: The stack's ARN.
+                    description: This is the stack's ARN.
                     type: string
                   name:
-                    description: Its name.
+                    description: This is the stack's name.
                     type: string
                   status:
-                    description: Its status in CloudFormation.
+                    description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: The UID in its marker, once that has been this object's.
+                    description: This is the object's UID, once the stack's ownership marker has been
+                      seen to carry it.
                     type: string
                   provisioned:
-                    description: Whether it has ever been complete, and so may hold data.
+                    description: This is true once the stack has been complete, after which it may hold
+                      data.
                     type: boolean
                   inputs:
-                    description: A digest of the spec and settings with which it was last up to date.
+                    description: This is a digest of the spec and the settings with which the stack was
+                      last up to date.
                     type: string
                   attempts:
-                    description: A count that makes each client token new.
+                    description: This counts the attempts, so that each one gets a new client token.
                     type: integer
                   attempt:
-                    description: The creation or update that is under way, or that failed.
+                    description: This describes the creation or update that is under way, or that has
+                      failed.
                     properties:
                       revision:
-                        description: What it applies.
+                        description: The attempt applies this revision of the spec and the template.
                         type: string
                       before:
-                        description: The stack's ID and time of update when it began. Once they differ,
-                          it has run.
+                        description: The stack had this ID and update time when the attempt began. They
+                          change once it has run.
                         type: string
                       started:
-                        description: When it began.
+                        description: The attempt began at this time.
                         format: date-time
                         type: string
                       failures:
-                        description: How many attempts at this revision failed before it.
+                        description: This many earlier attempts at the same revision have failed.
                         type: integer
                       reconcileAt:
                         type: string
-                        description: The annotation `ebbtide.io/reconcile-at` when it began.
+                        description: The annotation `ebbtide.io/reconcile-at` had this value when the
+                          attempt began.
                       refusal:
-                        description: Why AWS did not even start it.
+                        description: AWS refused to start the attempt for this reason.
                         type: string
                     required:
                     - revision
                     - started
                     type: object
                   repair:
+                    description: This describes the tries at finishing a deletion or a rollback that has
+                      failed.
                     properties:
                       started:
-                        description: When it was last tried.
+                        description: The repair was last tried at this time.
                         format: date-time
                         type: string
                       tries:
-                        description: How often.
+                        description: The repair has been tried this many times.
                         type: integer
                       request:
-                        description: A digest of the annotations that ask for it.
+                        description: This is a digest of the stack's status and of the annotations that
+                          ask for another try.
                         type: string
                     required:
                     - started
                     - tries
                     type: object
-                    description: The tries at a deletion or rollback that failed.
                   deleted:
-                    description: Whether Ebbtide has asked for its deletion, along with this object's.
+                    description: This is true once Ebbtide has asked AWS to delete the stack along with
+                      the object.
                     type: boolean
                   unguarded:
-                    description: Whether its stack policy is lifted, for an update that was approved.
+                    description: This is true while the stack policy is lifted for an update that somebody
+                      has approved.
                     type: boolean
                   stopped:
-                    description: Whether Ebbtide stopped its database, and has yet to see it available.
+                    description: This is true from when Ebbtide stops the database until it sees it available
+                      again.
                     type: boolean
                   retention:
-                    description: The applied value of each field that limits how much data is kept. -1
-                      means no limit.
+                    description: This holds the applied value of each field that limits how much data
+                      is kept. The value -1 means that there is no limit.
                     type: object
                     additionalProperties:
                       type: integer
                 type: object
-                description: The CloudFormation stack.
               outputs:
-                description: Those outputs that are not secret.
+                description: These are the outputs of the stack that are not secret.
                 type: object
                 additionalProperties:
                   type: string
             type: object
-            description: What the operator last saw.
             default:
               observedGeneration: -1
         required:

@@ -42,7 +42,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Lets namespaces create AWS resources. Withdrawing it deletes nothing.
+        description: A NamespaceGrant lets namespaces create AWS resources. Withdrawing it deletes nothing.
         properties:
           apiVersion:
             type: string
@@ -53,7 +53,7 @@ spec:
           spec:
             properties:
               namespaces:
-                description: Namespaces by name.
+                description: The grant covers the namespaces with these names.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -108,9 +108,10 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-map-type: atomic
-                description: More namespaces, by their labels. `{}` means all.
+                description: The grant also covers the namespaces whose labels match. An empty selector
+                  matches all.
               kinds:
-                description: What they may create.
+                description: The namespaces may create objects of these kinds.
                 items:
                   enum:
                   - Principal
@@ -125,7 +126,8 @@ spec:
                 minItems: 1
                 type: array
               maxCount:
-                description: How many of a kind each namespace may have. By default any number.
+                description: Each namespace may have at most this many objects of a kind. Other kinds
+                  have no limit.
                 maxProperties: 7
                 type: object
                 additionalProperties:
@@ -140,17 +142,19 @@ spec:
                       type: string
                     maxItems: 100
                     type: array
-                    description: Such as `db.serverless` or `db.t4g.*`. By default any.
+                    description: A Postgres may use these instance classes, such as `db.serverless` or
+                      `db.t4g.*`. By default it may use any.
                   maxInstances:
                     minimum: 1
                     type: integer
-                    description: In one cluster.
+                    description: One Postgres may have at most this many instances.
                   maxCapacity:
                     minimum: 1
                     type: number
-                    description: In Aurora capacity units, for `db.serverless`.
+                    description: A `db.serverless` Postgres may scale up to at most this many Aurora capacity
+                      units.
                 type: object
-                description: How large a Postgres may be.
+                description: This limits how large a Postgres may be.
               redis:
                 properties:
                   nodeTypes:
@@ -160,23 +164,25 @@ spec:
                       type: string
                     maxItems: 100
                     type: array
-                    description: Such as `cache.t4g.*`. By default any.
+                    description: A Redis may use these node types, such as `cache.t4g.*`. By default it
+                      may use any.
                   maxNodes:
                     minimum: 1
                     type: integer
-                    description: In one cache.
+                    description: One Redis may have at most this many nodes.
                 type: object
-                description: How large a Redis may be.
+                description: This limits how large a Redis may be.
               stack:
                 properties:
                   roleArn:
-                    description: The service role that runs the namespace's Stacks. Tenants get all of
-                      its rights.
+                    description: This service role runs the namespace's Stacks. Tenants get all of its
+                      rights.
                     maxLength: 2048
                     pattern: ^arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+$
                     type: string
                   resourceTypes:
-                    description: Such as `AWS::SNS::Topic` or `AWS::DynamoDB::*`.
+                    description: A template may use these resource types, such as `AWS::SNS::Topic` or
+                      `AWS::DynamoDB::*`.
                     items:
                       maxLength: 128
                       minLength: 1
@@ -185,7 +191,8 @@ spec:
                     minItems: 1
                     type: array
                   capabilities:
-                    description: IAM types need one of these too.
+                    description: CloudFormation is given these capabilities. A template with IAM resources
+                      needs one.
                     items:
                       enum:
                       - CAPABILITY_IAM
@@ -194,7 +201,8 @@ spec:
                     maxItems: 2
                     type: array
                   allow:
-                    description: Features that get round `resourceTypes`, or read what belongs to others.
+                    description: A template may use these features. Each of them can get round `resourceTypes`,
+                      or read what belongs to others.
                     items:
                       enum:
                       - Transforms
@@ -209,9 +217,10 @@ spec:
                 - roleArn
                 - resourceTypes
                 type: object
-                description: What a Stack may do.
+                description: This says what a Stack may do. It is required if `kinds` has Stack, and refused
+                  otherwise.
               securityGroups:
-                description: For their databases and caches, in place of the installation's.
+                description: Databases and caches get these security groups in place of the installation's.
                 items:
                   pattern: ^sg-[0-9a-f]{8,17}$
                   type: string
@@ -227,7 +236,7 @@ spec:
               rule: ('Stack' in self.kinds) == has(self.stack)
             - message: maxCount may name only kinds that are granted
               rule: '!has(self.maxCount) || self.maxCount.all(kind, kind in self.kinds)'
-            description: Who may have what.
+            description: The spec says which namespaces may create which kinds, and within which limits.
           status:
             properties:
               observedGeneration:
@@ -274,9 +283,9 @@ spec:
                 x-kubernetes-list-type: map
               namespaceCount:
                 type: integer
-                description: How many namespaces it covers.
+                description: The grant covers this many namespaces.
             type: object
-            description: What the operator last saw.
+            description: The status says whether the grant is valid, and how many namespaces it covers.
             default:
               observedGeneration: -1
         required:

@@ -45,7 +45,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: An Aurora PostgreSQL cluster that is private and encrypted, and insists on TLS.
+        description: A Postgres is an Aurora PostgreSQL cluster that is private, encrypted and requires
+          TLS.
         properties:
           apiVersion:
             type: string
@@ -59,10 +60,12 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The Secret that gets the outputs. By default the object's name.
+                description: The stack's outputs are written to this Secret. By default it has the object's
+                  name.
               deletionPolicy:
                 default: Snapshot
-                description: What becomes of the database when this object is deleted.
+                description: This says what happens to the database when this object is deleted. `Snapshot`
+                  deletes it after a final snapshot, `Delete` takes none, and `Retain` keeps it.
                 enum:
                 - Snapshot
                 - Delete
@@ -70,26 +73,27 @@ spec:
                 type: string
               engineVersion:
                 default: '17'
-                description: A major version, or the least minor one. AWS upgrades minors, and they are
-                  never lowered.
+                description: The database runs this major version, such as `17`, or at least this minor
+                  one, as `17.5`. AWS upgrades minor versions by itself, and Ebbtide never lowers them.
                 maxLength: 5
                 pattern: ^[1-9][0-9](\.[0-9]{1,2})?$
                 type: string
               instanceClass:
                 default: db.serverless
-                description: '`db.serverless`, or a size such as `db.r8g.large`.'
+                description: Each instance has this class, which is `db.serverless` or a size such as
+                  `db.r8g.large`.
                 pattern: ^db\.(serverless|[a-z0-9]{1,12}\.[a-z0-9]{1,12})$
                 type: string
               instanceCount:
                 default: 1
-                description: The writer and its readers.
+                description: 'The cluster has this many instances: one writer, and its readers.'
                 maximum: 16
                 minimum: 1
                 type: integer
               minCapacity:
                 default: 0.5
-                description: In Aurora capacity units, for `db.serverless`. At 0 it pauses when it is
-                  idle.
+                description: A `db.serverless` instance scales down to this many Aurora capacity units.
+                  With 0, it pauses when it is idle.
                 maximum: 256
                 minimum: 0
                 type: number
@@ -98,7 +102,7 @@ spec:
                   rule: double(int(self * 2.0)) == self * 2.0
               maxCapacity:
                 default: 4.0
-                description: In Aurora capacity units, for `db.serverless`.
+                description: A `db.serverless` instance scales up to this many Aurora capacity units.
                 maximum: 256
                 minimum: 1
                 type: number
@@ -107,18 +111,20 @@ spec:
                   rule: double(int(self * 2.0)) == self * 2.0
               databaseName:
                 default: app
-                description: The database to create, or the one that the snapshot has. It cannot be changed.
+                description: This names the database to create, or the one in the snapshot. It cannot
+                  be changed.
                 pattern: ^[A-Za-z][A-Za-z0-9_]{0,62}$
                 type: string
               password:
                 default: Generated
-                description: '`Managed` has RDS rotate it every seven days. It cannot be changed.'
+                description: This says who looks after the master password. It cannot be changed. A `Generated`
+                  password is made once. RDS rotates a `Managed` one every seven days.
                 enum:
                 - Generated
                 - Managed
                 type: string
               parameters:
-                description: For the cluster's parameter group.
+                description: These PostgreSQL settings go into the cluster's parameter group.
                 maxProperties: 30
                 type: object
                 x-kubernetes-validations:
@@ -129,7 +135,7 @@ spec:
                   pattern: ^[^{}]*$
                   type: string
               instanceParameters:
-                description: For the instances' parameter group.
+                description: These PostgreSQL settings go into the parameter group of the instances.
                 maxProperties: 30
                 type: object
                 x-kubernetes-validations:
@@ -141,27 +147,30 @@ spec:
                   type: string
               backupRetentionDays:
                 default: 7
-                description: How far back it can be restored.
+                description: The database can be restored to any time within this many days.
                 maximum: 35
                 minimum: 1
                 type: integer
               backupWindow:
                 pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]-([01][0-9]|2[0-3]):[0-5][0-9]$
                 type: string
-                description: In UTC, such as `12:00-12:30`. If it sleeps, choose waking hours.
+                description: AWS takes backups in this daily window, in UTC, such as `12:00-12:30`. If
+                  the database sleeps, choose a time when it is awake.
               maintenanceWindow:
                 pattern: ^(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]$
                 type: string
-                description: In UTC, such as `tue:09:00-tue:10:00`. If it sleeps, choose waking hours.
+                description: AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
+                  If the database sleeps, choose a time when it is awake.
               restoreFrom:
                 maxLength: 255
                 pattern: ^(rds:)?[A-Za-z][A-Za-z0-9-]*$
                 type: string
-                description: The identifier of a snapshot of one of this namespace's databases. It cannot
-                  be changed.
+                description: The database is created from the snapshot with this identifier. It cannot
+                  be changed. The snapshot must be of a Postgres of this namespace.
               sleep:
                 type: string
-                description: '`Stop` lets the annotation `ebbtide.io/power` stop and start it.'
+                description: The annotation `ebbtide.io/power` stops and starts the database if this is
+                  `Stop`.
                 enum:
                 - Stop
             type: object
@@ -177,7 +186,7 @@ spec:
                 == oldSelf.restoreFrom)
             - message: minCapacity must not be above maxCapacity
               rule: self.minCapacity <= self.maxCapacity
-            description: Its version and size.
+            description: The spec gives the database's version, size, settings and backups.
             default:
               deletionPolicy: Snapshot
               engineVersion: '17'
@@ -233,105 +242,116 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stack:
+                description: This describes the object's CloudFormation stack.
                 properties:
                   id:
-                    description: The stack's ARN.
+                    description: This is the stack's ARN.
                     type: string
                   name:
-                    description: Its name.
+                    description: This is the stack's name.
                     type: string
                   status:
-                    description: Its status in CloudFormation.
+                    description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: The UID in its marker, once that has been this object's.
+                    description: This is the object's UID, once the stack's ownership marker has been
+                      seen to carry it.
                     type: string
                   provisioned:
-                    description: Whether it has ever been complete, and so may hold data.
+                    description: This is true once the stack has been complete, after which it may hold
+                      data.
                     type: boolean
                   inputs:
-                    description: A digest of the spec and settings with which it was last up to date.
+                    description: This is a digest of the spec and the settings with which the stack was
+                      last up to date.
                     type: string
                   attempts:
-                    description: A count that makes each client token new.
+                    description: This counts the attempts, so that each one gets a new client token.
                     type: integer
                   attempt:
-                    description: The creation or update that is under way, or that failed.
+                    description: This describes the creation or update that is under way, or that has
+                      failed.
                     properties:
                       revision:
-                        description: What it applies.
+                        description: The attempt applies this revision of the spec and the template.
                         type: string
                       before:
-                        description: The stack's ID and time of update when it began. Once they differ,
-                          it has run.
+                        description: The stack had this ID and update time when the attempt began. They
+                          change once it has run.
                         type: string
                       started:
-                        description: When it began.
+                        description: The attempt began at this time.
                         format: date-time
                         type: string
                       failures:
-                        description: How many attempts at this revision failed before it.
+                        description: This many earlier attempts at the same revision have failed.
                         type: integer
                       reconcileAt:
                         type: string
-                        description: The annotation `ebbtide.io/reconcile-at` when it began.
+                        description: The annotation `ebbtide.io/reconcile-at` had this value when the
+                          attempt began.
                       refusal:
-                        description: Why AWS did not even start it.
+                        description: AWS refused to start the attempt for this reason.
                         type: string
                     required:
                     - revision
                     - started
                     type: object
                   repair:
+                    description: This describes the tries at finishing a deletion or a rollback that has
+                      failed.
                     properties:
                       started:
-                        description: When it was last tried.
+                        description: The repair was last tried at this time.
                         format: date-time
                         type: string
                       tries:
-                        description: How often.
+                        description: The repair has been tried this many times.
                         type: integer
                       request:
-                        description: A digest of the annotations that ask for it.
+                        description: This is a digest of the stack's status and of the annotations that
+                          ask for another try.
                         type: string
                     required:
                     - started
                     - tries
                     type: object
-                    description: The tries at a deletion or rollback that failed.
                   deleted:
-                    description: Whether Ebbtide has asked for its deletion, along with this object's.
+                    description: This is true once Ebbtide has asked AWS to delete the stack along with
+                      the object.
                     type: boolean
                   unguarded:
-                    description: Whether its stack policy is lifted, for an update that was approved.
+                    description: This is true while the stack policy is lifted for an update that somebody
+                      has approved.
                     type: boolean
                   stopped:
-                    description: Whether Ebbtide stopped its database, and has yet to see it available.
+                    description: This is true from when Ebbtide stops the database until it sees it available
+                      again.
                     type: boolean
                   retention:
-                    description: The applied value of each field that limits how much data is kept. -1
-                      means no limit.
+                    description: This holds the applied value of each field that limits how much data
+                      is kept. The value -1 means that there is no limit.
                     type: object
                     additionalProperties:
                       type: integer
                 type: object
-                description: The CloudFormation stack.
               outputs:
-                description: Those outputs that are not secret.
+                description: These are the outputs of the stack that are not secret.
                 type: object
                 additionalProperties:
                   type: string
               state:
                 type: string
-                description: The cluster's status in RDS.
+                description: This is the cluster's status in RDS, such as `available` or `stopped`.
               engineVersion:
                 type: string
-                description: The version that it runs.
+                description: The cluster runs this version of PostgreSQL.
               power:
                 type: string
-                description: The annotation `ebbtide.io/power`, once the database has done as it says.
+                description: This repeats the annotation `ebbtide.io/power` once the database has reached
+                  that state.
             type: object
-            description: What the operator last saw.
+            description: The status holds what the operator last saw in AWS.
             default:
               observedGeneration: -1
         required:

@@ -43,7 +43,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: An application's identity in AWS. Buckets, queues and repositories give it access.
+        description: A Principal is an application's identity in AWS. Other resources give it access.
         properties:
           apiVersion:
             type: string
@@ -57,10 +57,11 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The Secret that gets the outputs. By default the object's name.
+                description: The stack's outputs are written to this Secret. By default it has the object's
+                  name.
               deletionPolicy:
                 default: Delete
-                description: What becomes of the role when this object is deleted.
+                description: This says whether the role is deleted or kept when this object is deleted.
                 enum:
                 - Delete
                 - Retain
@@ -69,22 +70,23 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The ServiceAccount to create, which may assume the role. By default the object's
-                  name.
+                description: Ebbtide creates this ServiceAccount, which may assume the role. By default
+                  it has the object's name.
               trust:
                 default: IRSA
-                description: 'How its Pods get credentials: through the cluster''s OIDC provider, or EKS
-                  Pod Identity.'
+                description: Pods get credentials from the cluster's OIDC provider (`IRSA`) or from EKS
+                  Pod Identity.
                 enum:
                 - IRSA
                 - PodIdentity
                 type: string
             type: object
-            description: Who may act as it.
+            description: The spec says which ServiceAccount may assume the role, and how.
             default:
               deletionPolicy: Delete
               trust: IRSA
           status:
+            description: The status holds what the operator last saw in AWS.
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
@@ -129,101 +131,110 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stack:
+                description: This describes the object's CloudFormation stack.
                 properties:
                   id:
-                    description: The stack's ARN.
+                    description: This is the stack's ARN.
                     type: string
                   name:
-                    description: Its name.
+                    description: This is the stack's name.
                     type: string
                   status:
-                    description: Its status in CloudFormation.
+                    description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: The UID in its marker, once that has been this object's.
+                    description: This is the object's UID, once the stack's ownership marker has been
+                      seen to carry it.
                     type: string
                   provisioned:
-                    description: Whether it has ever been complete, and so may hold data.
+                    description: This is true once the stack has been complete, after which it may hold
+                      data.
                     type: boolean
                   inputs:
-                    description: A digest of the spec and settings with which it was last up to date.
+                    description: This is a digest of the spec and the settings with which the stack was
+                      last up to date.
                     type: string
                   attempts:
-                    description: A count that makes each client token new.
+                    description: This counts the attempts, so that each one gets a new client token.
                     type: integer
                   attempt:
-                    description: The creation or update that is under way, or that failed.
+                    description: This describes the creation or update that is under way, or that has
+                      failed.
                     properties:
                       revision:
-                        description: What it applies.
+                        description: The attempt applies this revision of the spec and the template.
                         type: string
                       before:
-                        description: The stack's ID and time of update when it began. Once they differ,
-                          it has run.
+                        description: The stack had this ID and update time when the attempt began. They
+                          change once it has run.
                         type: string
                       started:
-                        description: When it began.
+                        description: The attempt began at this time.
                         format: date-time
                         type: string
                       failures:
-                        description: How many attempts at this revision failed before it.
+                        description: This many earlier attempts at the same revision have failed.
                         type: integer
                       reconcileAt:
                         type: string
-                        description: The annotation `ebbtide.io/reconcile-at` when it began.
+                        description: The annotation `ebbtide.io/reconcile-at` had this value when the
+                          attempt began.
                       refusal:
-                        description: Why AWS did not even start it.
+                        description: AWS refused to start the attempt for this reason.
                         type: string
                     required:
                     - revision
                     - started
                     type: object
                   repair:
+                    description: This describes the tries at finishing a deletion or a rollback that has
+                      failed.
                     properties:
                       started:
-                        description: When it was last tried.
+                        description: The repair was last tried at this time.
                         format: date-time
                         type: string
                       tries:
-                        description: How often.
+                        description: The repair has been tried this many times.
                         type: integer
                       request:
-                        description: A digest of the annotations that ask for it.
+                        description: This is a digest of the stack's status and of the annotations that
+                          ask for another try.
                         type: string
                     required:
                     - started
                     - tries
                     type: object
-                    description: The tries at a deletion or rollback that failed.
                   deleted:
-                    description: Whether Ebbtide has asked for its deletion, along with this object's.
+                    description: This is true once Ebbtide has asked AWS to delete the stack along with
+                      the object.
                     type: boolean
                   unguarded:
-                    description: Whether its stack policy is lifted, for an update that was approved.
+                    description: This is true while the stack policy is lifted for an update that somebody
+                      has approved.
                     type: boolean
                   stopped:
-                    description: Whether Ebbtide stopped its database, and has yet to see it available.
+                    description: This is true from when Ebbtide stops the database until it sees it available
+                      again.
                     type: boolean
                   retention:
-                    description: The applied value of each field that limits how much data is kept. -1
-                      means no limit.
+                    description: This holds the applied value of each field that limits how much data
+                      is kept. The value -1 means that there is no limit.
                     type: object
                     additionalProperties:
                       type: integer
                 type: object
-                description: The CloudFormation stack.
               outputs:
-                description: Those outputs that are not secret.
+                description: These are the outputs of the stack that are not secret.
                 type: object
                 additionalProperties:
                   type: string
               access:
-                description: What its role may use now, each as `Kind/name Level`.
+                description: The role may use these resources now. Each is written as `Kind/name Level`.
                 items:
                   type: string
                 type: array
             type: object
-            description: What the operator last saw.
             default:
               observedGeneration: -1
         required:

@@ -45,7 +45,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A Valkey or Redis cache on ElastiCache, with TLS, encryption at rest and a token.
+        description: A Redis is a Valkey or Redis cache on ElastiCache, with TLS, a token and encrypted
+          data.
         properties:
           apiVersion:
             type: string
@@ -59,10 +60,12 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The Secret that gets the outputs. By default the object's name.
+                description: The stack's outputs are written to this Secret. By default it has the object's
+                  name.
               deletionPolicy:
                 default: Snapshot
-                description: What becomes of the cache when this object is deleted.
+                description: This says what happens to the cache when this object is deleted. `Snapshot`
+                  deletes it after a final snapshot, `Delete` takes none, and `Retain` keeps it.
                 enum:
                 - Snapshot
                 - Delete
@@ -70,7 +73,7 @@ spec:
                 type: string
               engine:
                 default: valkey
-                description: It cannot be changed.
+                description: The cache runs this engine. It cannot be changed.
                 enum:
                 - valkey
                 - redis
@@ -78,36 +81,37 @@ spec:
               engineVersion:
                 pattern: ^[0-9]{1,2}\.[0-9]{1,2}$
                 type: string
-                description: By default 8.0 for Valkey and 7.1 for Redis.
+                description: The cache runs this version of its engine. The default is 8.0 for Valkey,
+                  7.1 for Redis.
               nodeType:
                 default: cache.t4g.micro
-                description: The size of each node.
+                description: Each node of the cache has this ElastiCache node type.
                 pattern: ^cache\.[a-z0-9]{1,12}\.[a-z0-9]{1,12}$
                 type: string
               nodeCount:
                 default: 2
-                description: The primary and its replicas. With two or more it fails over. It cannot go
-                  to or from 1.
+                description: 'The cache has this many nodes: one primary, and its replicas. With two or
+                  more it fails over. The count cannot be changed to or from 1.'
                 maximum: 6
                 minimum: 1
                 type: integer
               snapshotRetentionDays:
                 default: 7
-                description: For how long daily snapshots are kept. 0 takes none.
+                description: Daily snapshots are kept for this many days. With 0, none is taken.
                 maximum: 35
                 minimum: 0
                 type: integer
               maintenanceWindow:
                 pattern: ^(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]$
                 type: string
-                description: In UTC, such as `tue:09:00-tue:10:00`.
+                description: AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
             type: object
             x-kubernetes-validations:
             - message: 'engine cannot be changed: create another object instead'
               rule: has(self.engine) == has(oldSelf.engine) && (!has(self.engine) || self.engine == oldSelf.engine)
             - message: nodeCount cannot be changed to or from 1
               rule: (self.nodeCount > 1) == (oldSelf.nodeCount > 1)
-            description: Its engine and size.
+            description: The spec gives the cache's engine and size.
             default:
               deletionPolicy: Snapshot
               engine: valkey
@@ -115,6 +119,7 @@ spec:
               nodeCount: 2
               snapshotRetentionDays: 7
           status:
+            description: The status holds what the operator last saw in AWS.
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
@@ -159,96 +164,105 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stack:
+                description: This describes the object's CloudFormation stack.
                 properties:
                   id:
-                    description: The stack's ARN.
+                    description: This is the stack's ARN.
                     type: string
                   name:
-                    description: Its name.
+                    description: This is the stack's name.
                     type: string
                   status:
-                    description: Its status in CloudFormation.
+                    description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: The UID in its marker, once that has been this object's.
+                    description: This is the object's UID, once the stack's ownership marker has been
+                      seen to carry it.
                     type: string
                   provisioned:
-                    description: Whether it has ever been complete, and so may hold data.
+                    description: This is true once the stack has been complete, after which it may hold
+                      data.
                     type: boolean
                   inputs:
-                    description: A digest of the spec and settings with which it was last up to date.
+                    description: This is a digest of the spec and the settings with which the stack was
+                      last up to date.
                     type: string
                   attempts:
-                    description: A count that makes each client token new.
+                    description: This counts the attempts, so that each one gets a new client token.
                     type: integer
                   attempt:
-                    description: The creation or update that is under way, or that failed.
+                    description: This describes the creation or update that is under way, or that has
+                      failed.
                     properties:
                       revision:
-                        description: What it applies.
+                        description: The attempt applies this revision of the spec and the template.
                         type: string
                       before:
-                        description: The stack's ID and time of update when it began. Once they differ,
-                          it has run.
+                        description: The stack had this ID and update time when the attempt began. They
+                          change once it has run.
                         type: string
                       started:
-                        description: When it began.
+                        description: The attempt began at this time.
                         format: date-time
                         type: string
                       failures:
-                        description: How many attempts at this revision failed before it.
+                        description: This many earlier attempts at the same revision have failed.
                         type: integer
                       reconcileAt:
                         type: string
-                        description: The annotation `ebbtide.io/reconcile-at` when it began.
+                        description: The annotation `ebbtide.io/reconcile-at` had this value when the
+                          attempt began.
                       refusal:
-                        description: Why AWS did not even start it.
+                        description: AWS refused to start the attempt for this reason.
                         type: string
                     required:
                     - revision
                     - started
                     type: object
                   repair:
+                    description: This describes the tries at finishing a deletion or a rollback that has
+                      failed.
                     properties:
                       started:
-                        description: When it was last tried.
+                        description: The repair was last tried at this time.
                         format: date-time
                         type: string
                       tries:
-                        description: How often.
+                        description: The repair has been tried this many times.
                         type: integer
                       request:
-                        description: A digest of the annotations that ask for it.
+                        description: This is a digest of the stack's status and of the annotations that
+                          ask for another try.
                         type: string
                     required:
                     - started
                     - tries
                     type: object
-                    description: The tries at a deletion or rollback that failed.
                   deleted:
-                    description: Whether Ebbtide has asked for its deletion, along with this object's.
+                    description: This is true once Ebbtide has asked AWS to delete the stack along with
+                      the object.
                     type: boolean
                   unguarded:
-                    description: Whether its stack policy is lifted, for an update that was approved.
+                    description: This is true while the stack policy is lifted for an update that somebody
+                      has approved.
                     type: boolean
                   stopped:
-                    description: Whether Ebbtide stopped its database, and has yet to see it available.
+                    description: This is true from when Ebbtide stops the database until it sees it available
+                      again.
                     type: boolean
                   retention:
-                    description: The applied value of each field that limits how much data is kept. -1
-                      means no limit.
+                    description: This holds the applied value of each field that limits how much data
+                      is kept. The value -1 means that there is no limit.
                     type: object
                     additionalProperties:
                       type: integer
                 type: object
-                description: The CloudFormation stack.
               outputs:
-                description: Those outputs that are not secret.
+                description: These are the outputs of the stack that are not secret.
                 type: object
                 additionalProperties:
                   type: string
             type: object
-            description: What the operator last saw.
             default:
               observedGeneration: -1
         required:

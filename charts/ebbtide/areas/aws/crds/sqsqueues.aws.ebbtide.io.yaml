@@ -43,7 +43,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: An SQS queue that is encrypted, and reached only over TLS.
+        description: An SQSQueue is a queue that is encrypted, and reached only over TLS.
         properties:
           apiVersion:
             type: string
@@ -57,25 +57,27 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The Secret that gets the outputs. By default the object's name.
+                description: The stack's outputs are written to this Secret. By default it has the object's
+                  name.
               deletionPolicy:
                 default: Delete
-                description: What becomes of the queue when this object is deleted.
+                description: This says whether the queue is deleted or kept when this object is deleted.
                 enum:
                 - Delete
                 - Retain
                 type: string
               access:
-                description: Who may use it.
+                description: These Principals may use the resource.
                 items:
+                  description: This entry lets one Principal use the resource.
                   properties:
                     principal:
-                      description: A Principal in this namespace.
+                      description: The Principal of this name, in the same namespace, gets the access.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     level:
-                      description: What it may do.
+                      description: This says whether the Principal may read, write, or do both.
                       enum:
                       - Read
                       - Write
@@ -92,46 +94,46 @@ spec:
                 x-kubernetes-list-type: map
               fifo:
                 default: false
-                description: Whether messages keep their order, and arrive once. It cannot be changed.
+                description: Messages keep their order and arrive once if this is true. It cannot be changed.
                 type: boolean
               contentBasedDeduplication:
                 default: false
-                description: Whether a FIFO queue tells repeats by their bodies.
+                description: A FIFO queue recognises a repeated message by its body if this is true.
                 type: boolean
               maxReceiveCount:
                 maximum: 1000
                 minimum: 1
                 type: integer
-                description: Receives after which a message goes to a dead-letter queue. By default there
-                  is none.
+                description: A message goes to a dead-letter queue after it has been received this many
+                  times. By default there is no dead-letter queue.
               visibilityTimeout:
                 default: 30
-                description: Seconds for which a received message is hidden.
+                description: A received message is hidden from other receivers for this many seconds.
                 maximum: 43200
                 minimum: 0
                 type: integer
               delaySeconds:
                 default: 0
-                description: Seconds before a new message can be received.
+                description: A new message can be received only after this many seconds.
                 maximum: 900
                 minimum: 0
                 type: integer
               messageRetentionPeriod:
                 default: 345600
-                description: Seconds for which a message is kept. The dead-letter queue keeps it for 14
-                  days.
+                description: The queue keeps a message for this many seconds. A dead-letter queue keeps
+                  it for 14 days.
                 maximum: 1209600
                 minimum: 60
                 type: integer
               receiveMessageWaitTimeSeconds:
                 default: 0
-                description: Seconds for which a receiver waits for a message.
+                description: A receiver waits up to this many seconds for a message to arrive.
                 maximum: 20
                 minimum: 0
                 type: integer
               maximumMessageSize:
                 default: 1048576
-                description: In bytes.
+                description: A message may have at most this many bytes.
                 maximum: 1048576
                 minimum: 1024
                 type: integer
@@ -141,7 +143,7 @@ spec:
               rule: has(self.fifo) == has(oldSelf.fifo) && (!has(self.fifo) || self.fifo == oldSelf.fifo)
             - message: contentBasedDeduplication needs fifo
               rule: self.fifo || !self.contentBasedDeduplication
-            description: How it delivers, and who may use it.
+            description: The spec says how the queue delivers messages, and who may use it.
             default:
               deletionPolicy: Delete
               fifo: false
@@ -152,6 +154,7 @@ spec:
               receiveMessageWaitTimeSeconds: 0
               maximumMessageSize: 1048576
           status:
+            description: The status holds what the operator last saw in AWS.
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
@@ -196,96 +199,105 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stack:
+                description: This describes the object's CloudFormation stack.
                 properties:
                   id:
-                    description: The stack's ARN.
+                    description: This is the stack's ARN.
                     type: string
                   name:
-                    description: Its name.
+                    description: This is the stack's name.
                     type: string
                   status:
-                    description: Its status in CloudFormation.
+                    description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: The UID in its marker, once that has been this object's.
+                    description: This is the object's UID, once the stack's ownership marker has been
+                      seen to carry it.
                     type: string
                   provisioned:
-                    description: Whether it has ever been complete, and so may hold data.
+                    description: This is true once the stack has been complete, after which it may hold
+                      data.
                     type: boolean
                   inputs:
-                    description: A digest of the spec and settings with which it was last up to date.
+                    description: This is a digest of the spec and the settings with which the stack was
+                      last up to date.
                     type: string
                   attempts:
-                    description: A count that makes each client token new.
+                    description: This counts the attempts, so that each one gets a new client token.
                     type: integer
                   attempt:
-                    description: The creation or update that is under way, or that failed.
+                    description: This describes the creation or update that is under way, or that has
+                      failed.
                     properties:
                       revision:
-                        description: What it applies.
+                        description: The attempt applies this revision of the spec and the template.
                         type: string
                       before:
-                        description: The stack's ID and time of update when it began. Once they differ,
-                          it has run.
+                        description: The stack had this ID and update time when the attempt began. They
+                          change once it has run.
                         type: string
                       started:
-                        description: When it began.
+                        description: The attempt began at this time.
                         format: date-time
                         type: string
                       failures:
-                        description: How many attempts at this revision failed before it.
+                        description: This many earlier attempts at the same revision have failed.
                         type: integer
                       reconcileAt:
                         type: string
-                        description: The annotation `ebbtide.io/reconcile-at` when it began.
+                        description: The annotation `ebbtide.io/reconcile-at` had this value when the
+                          attempt began.
                       refusal:
-                        description: Why AWS did not even start it.
+                        description: AWS refused to start the attempt for this reason.
                         type: string
                     required:
                     - revision
                     - started
                     type: object
                   repair:
+                    description: This describes the tries at finishing a deletion or a rollback that has
+                      failed.
                     properties:
                       started:
-                        description: When it was last tried.
+                        description: The repair was last tried at this time.
                         format: date-time
                         type: string
                       tries:
-                        description: How often.
+                        description: The repair has been tried this many times.
                         type: integer
                       request:
-                        description: A digest of the annotations that ask for it.
+                        description: This is a digest of the stack's status and of the annotations that
+                          ask for another try.
                         type: string
                     required:
                     - started
                     - tries
                     type: object
-                    description: The tries at a deletion or rollback that failed.
                   deleted:
-                    description: Whether Ebbtide has asked for its deletion, along with this object's.
+                    description: This is true once Ebbtide has asked AWS to delete the stack along with
+                      the object.
                     type: boolean
                   unguarded:
-                    description: Whether its stack policy is lifted, for an update that was approved.
+                    description: This is true while the stack policy is lifted for an update that somebody
+                      has approved.
                     type: boolean
                   stopped:
-                    description: Whether Ebbtide stopped its database, and has yet to see it available.
+                    description: This is true from when Ebbtide stops the database until it sees it available
+                      again.
                     type: boolean
                   retention:
-                    description: The applied value of each field that limits how much data is kept. -1
-                      means no limit.
+                    description: This holds the applied value of each field that limits how much data
+                      is kept. The value -1 means that there is no limit.
                     type: object
                     additionalProperties:
                       type: integer
                 type: object
-                description: The CloudFormation stack.
               outputs:
-                description: Those outputs that are not secret.
+                description: These are the outputs of the stack that are not secret.
                 type: object
                 additionalProperties:
                   type: string
             type: object
-            description: What the operator last saw.
             default:
               observedGeneration: -1
         required:

@@ -39,7 +39,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A CloudFormation stack of the namespace's own making.
+        description: A Stack runs a CloudFormation template that the namespace has written itself.
         properties:
           apiVersion:
             type: string
@@ -53,10 +53,11 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
-                description: The Secret that gets the outputs. By default the object's name.
+                description: The stack's outputs are written to this Secret. By default it has the object's
+                  name.
               deletionPolicy:
                 default: Delete
-                description: What becomes of the stack when this object is deleted.
+                description: This says whether the stack is deleted or kept when this object is deleted.
                 enum:
                 - Delete
                 - Retain
@@ -64,16 +65,18 @@ spec:
               template:
                 maxLength: 262144
                 type: string
-                description: In YAML, short tags included, or JSON.
+                description: This is the CloudFormation template, in JSON or in YAML. Short tags such
+                  as `!Ref` work.
               templateFrom:
                 properties:
                   name:
-                    description: An object in this namespace.
+                    description: The value is read from the object of this name, in the same namespace.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   key:
-                    description: One of its keys or outputs.
+                    description: The value is read from this key of a ConfigMap or Secret, or from this
+                      output of a Stack.
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -81,29 +84,30 @@ spec:
                 - name
                 - key
                 type: object
-                description: The same, from a ConfigMap.
+                description: The CloudFormation template is read from this key of a ConfigMap.
               parameters:
-                description: Values for the template's parameters.
+                description: These give values to the template's parameters.
                 items:
                   properties:
                     name:
-                      description: As the template declares it.
+                      description: The template declares the parameter under this name.
                       maxLength: 255
                       pattern: ^[A-Za-z0-9]+$
                       type: string
                     value:
                       maxLength: 4096
                       type: string
-                      description: The value itself.
+                      description: The parameter gets this literal value.
                     secretKeyRef:
                       properties:
                         name:
-                          description: An object in this namespace.
+                          description: The value is read from the object of this name, in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         key:
-                          description: One of its keys or outputs.
+                          description: The value is read from this key of a ConfigMap or Secret, or from
+                            this output of a Stack.
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -111,16 +115,18 @@ spec:
                       - name
                       - key
                       type: object
-                      description: From a Secret. The parameter is made NoEcho.
+                      description: The parameter gets its value from this key of a Secret, and is made
+                        NoEcho.
                     stackOutputRef:
                       properties:
                         name:
-                          description: An object in this namespace.
+                          description: The value is read from the object of this name, in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         key:
-                          description: One of its keys or outputs.
+                          description: The value is read from this key of a ConfigMap or Secret, or from
+                            this output of a Stack.
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -128,7 +134,7 @@ spec:
                       - name
                       - key
                       type: object
-                      description: From another Stack.
+                      description: The parameter gets its value from this output of another Stack.
                   required:
                   - name
                   type: object
@@ -142,7 +148,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               statusOutputs:
-                description: The outputs to show in the status. The Secret gets them all.
+                description: These outputs are shown in the status. The Secret gets every output, listed
+                  or not.
                 items:
                   maxLength: 255
                   pattern: ^[A-Za-z0-9]+$
@@ -153,8 +160,9 @@ spec:
             x-kubernetes-validations:
             - message: give exactly one of template, templateFrom
               rule: '(has(self.template) ? 1 : 0) + (has(self.templateFrom) ? 1 : 0) == 1'
-            description: Its template and parameters.
+            description: The spec gives the stack's template and parameters.
           status:
+            description: The status holds what the operator last saw in AWS.
             properties:
               observedGeneration:
                 description: The status describes this generation of the spec.
@@ -199,96 +207,105 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               stack:
+                description: This describes the object's CloudFormation stack.
                 properties:
                   id:
-                    description: The stack's ARN.
+                    description: This is the stack's ARN.
                     type: string
                   name:
-                    description: Its name.
+                    description: This is the stack's name.
                     type: string
                   status:
-                    description: Its status in CloudFormation.
+                    description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: The UID in its marker, once that has been this object's.
+                    description: This is the object's UID, once the stack's ownership marker has been
+                      seen to carry it.
                     type: string
                   provisioned:
-                    description: Whether it has ever been complete, and so may hold data.
+                    description: This is true once the stack has been complete, after which it may hold
+                      data.
                     type: boolean
                   inputs:
-                    description: A digest of the spec and settings with which it was last up to date.
+                    description: This is a digest of the spec and the settings with which the stack was
+                      last up to date.
                     type: string
                   attempts:
-                    description: A count that makes each client token new.
+                    description: This counts the attempts, so that each one gets a new client token.
                     type: integer
                   attempt:
-                    description: The creation or update that is under way, or that failed.
+                    description: This describes the creation or update that is under way, or that has
+                      failed.
                     properties:
                       revision:
-                        description: What it applies.
+                        description: The attempt applies this revision of the spec and the template.
                         type: string
                       before:
-                        description: The stack's ID and time of update when it began. Once they differ,
-                          it has run.
+                        description: The stack had this ID and update time when the attempt began. They
+                          change once it has run.
                         type: string
                       started:
-                        description: When it began.
+                        description: The attempt began at this time.
                         format: date-time
                         type: string
                       failures:
-                        description: How many attempts at this revision failed before it.
+                        description: This many earlier attempts at the same revision have failed.
                         type: integer
                       reconcileAt:
                         type: string
-                        description: The annotation `ebbtide.io/reconcile-at` when it began.
+                        description: The annotation `ebbtide.io/reconcile-at` had this value when the
+                          attempt began.
                       refusal:
-                        description: Why AWS did not even start it.
+                        description: AWS refused to start the attempt for this reason.
                         type: string
                     required:
                     - revision
                     - started
                     type: object
                   repair:
+                    description: This describes the tries at finishing a deletion or a rollback that has
+                      failed.
                     properties:
                       started:
-                        description: When it was last tried.
+                        description: The repair was last tried at this time.
                         format: date-time
                         type: string
                       tries:
-                        description: How often.
+                        description: The repair has been tried this many times.
                         type: integer
                       request:
-                        description: A digest of the annotations that ask for it.
+                        description: This is a digest of the stack's status and of the annotations that
+                          ask for another try.
                         type: string
                     required:
                     - started
                     - tries
                     type: object
-                    description: The tries at a deletion or rollback that failed.
                   deleted:
-                    description: Whether Ebbtide has asked for its deletion, along with this object's.
+                    description: This is true once Ebbtide has asked AWS to delete the stack along with
+                      the object.
                     type: boolean
                   unguarded:
-                    description: Whether its stack policy is lifted, for an update that was approved.
+                    description: This is true while the stack policy is lifted for an update that somebody
+                      has approved.
                     type: boolean
                   stopped:
-                    description: Whether Ebbtide stopped its database, and has yet to see it available.
+                    description: This is true from when Ebbtide stops the database until it sees it available
+                      again.
                     type: boolean
                   retention:
-                    description: The applied value of each field that limits how much data is kept. -1
-                      means no limit.
+                    description: This holds the applied value of each field that limits how much data
+                      is kept. The value -1 means that there is no limit.
                     type: object
                     additionalProperties:
                       type: integer
                 type: object
-                description: The CloudFormation stack.
               outputs:
-                description: Those outputs that are not secret.
+                description: These are the outputs of the stack that are not secret.
                 type: object
                 additionalProperties:
                   type: string
             type: object
-            description: What the operator last saw.
             default:
               observedGeneration: -1
         required:

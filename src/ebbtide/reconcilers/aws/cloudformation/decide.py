@@ -1,37 +1,33 @@
-"""What to do with a stack in each of its statuses, and when a failure deserves another try."""
+"""This module decides what to do with a stack in each of CloudFormation's statuses."""
 
-import re
-from datetime import datetime, timedelta
 from enum import Enum, auto
-
-from ebbtide.reconcilers.aws.api.models import ApplyAttempt, RepairAttempt
-from ebbtide.watchers.backoff import Backoff
 
 
 class StackState(Enum):
-    """Statuses that call for the same."""
+    """Each member stands for the statuses of a stack that call for the same action."""
 
     ABSENT = auto()
-    #: Made by a change set that never ran. Waiting does not end it.
+    #: A change set made the stack and never ran. Waiting does not end this state.
     REVIEW_IN_PROGRESS = auto()
     IN_PROGRESS = auto()
-    #: The new version works, and the old one's parts are being removed.
+    #: The new version works, and the old version's resources are being removed.
     UPDATE_CLEANUP_IN_PROGRESS = auto()
     COMPLETE = auto()
-    #: Its creation failed with rollback off.
+    #: The creation failed with rollback switched off.
     CREATE_FAILED = auto()
-    #: Its creation was undone. It can only be deleted.
+    #: The creation was undone, and the stack can only be deleted.
     ROLLBACK_COMPLETE = auto()
-    #: Undoing its creation left something behind.
+    #: Undoing the creation left resources behind.
     ROLLBACK_FAILED = auto()
-    #: An update failed with rollback off.
+    #: An update failed with rollback switched off.
     UPDATE_FAILED = auto()
-    #: The version before works.
+    #: An update or an import was undone, and the previous version works.
     UPDATE_ROLLBACK_COMPLETE = auto()
-    #: A rollback failed, and it takes no update.
+    #: Undoing an update failed, and the stack accepts no other update.
     UPDATE_ROLLBACK_FAILED = auto()
     DELETE_FAILED = auto()
     IMPORT_ROLLBACK_FAILED = auto()
+    #: AWS has added a status that this version does not know.
     UNKNOWN = auto()
 
 
@@ -61,7 +57,7 @@ STATES = {
     "IMPORT_ROLLBACK_FAILED": StackState.IMPORT_ROLLBACK_FAILED,
 }
 
-#: Its resources are there, and its outputs are true.
+#: In these states the stack's resources exist, and its outputs can be trusted.
 USABLE = (
     StackState.COMPLETE,
     StackState.UPDATE_CLEANUP_IN_PROGRESS,
@@ -69,58 +65,77 @@ USABLE = (
     StackState.UPDATE_FAILED,
     StackState.UPDATE_ROLLBACK_FAILED,
 )
-#: It has never held data.
+#: In these states the stack has never held data.
 NEVER_CREATED = (
     StackState.REVIEW_IN_PROGRESS,
     StackState.ROLLBACK_COMPLETE,
     StackState.ROLLBACK_FAILED,
 )
+#: In these states the stack's last operation has failed, and its events say why.
+FAILED = (
+    StackState.CREATE_FAILED,
+    StackState.ROLLBACK_COMPLETE,
+    StackState.ROLLBACK_FAILED,
+    StackState.UPDATE_FAILED,
+    StackState.UPDATE_ROLLBACK_COMPLETE,
+    StackState.UPDATE_ROLLBACK_FAILED,
+    StackState.DELETE_FAILED,
+    StackState.IMPORT_ROLLBACK_FAILED,
+)
 
 
 class StackAction(Enum):
+    """This is the next thing that a reconcile does about a stack."""
+
     CREATE = auto()
-    #: Create it again, with consent: it held data, and somebody deleted it.
+    #: Create the stack again, with consent, because it held data and somebody deleted it.
     RECREATE = auto()
     UPDATE = auto()
-    #: Delete what never worked, to make room.
+    #: Delete a stack that never worked, to make room for a new one.
     DISCARD = auto()
     ROLL_BACK = auto()
     CONTINUE_ROLLBACK = auto()
     DELETE = auto()
     DELETE_WITH_CONSENT = auto()
+    #: Erase what the deleted stack retained, and let the object go.
     FINALIZE = auto()
+    #: Wait for CloudFormation to finish.
     POLL = auto()
+    #: Report the failure, and change nothing.
     REPORT = auto()
+    #: Record that the stack is up to date.
     SETTLE = auto()
 
 
 def state_of(status: str | None) -> StackState:
+    """Return the state for a status in CloudFormation. None means that there is no stack."""
     return STATES.get(status, StackState.UNKNOWN) if status else StackState.ABSENT
 
 
 def action_for_apply(
-    state: StackState, *, is_current: bool, is_due: bool, held_data: bool
+    state: StackState, *, is_current: bool, is_due: bool, had_data: bool
 ) -> StackAction:
-    """`is_due`: the last attempt has not failed, or there is a reason to make another."""
+    """Return the next action for the stack of an object that is not being deleted.
+
+    `is_due` says that the last attempt has not failed, or that there is a reason to make another.
+    """
+
+    def if_due(action: StackAction) -> StackAction:
+        return action if is_due else StackAction.REPORT
+
     match state:
         case StackState.ABSENT:
-            return (
-                StackAction.RECREATE
-                if held_data
-                else StackAction.CREATE
-                if is_due
-                else StackAction.REPORT
-            )
+            return StackAction.RECREATE if had_data else if_due(StackAction.CREATE)
         case StackState.COMPLETE | StackState.UPDATE_ROLLBACK_COMPLETE if is_current:
             return StackAction.SETTLE
         case StackState.COMPLETE | StackState.UPDATE_ROLLBACK_COMPLETE | StackState.CREATE_FAILED:
-            return StackAction.UPDATE if is_due else StackAction.REPORT
+            return if_due(StackAction.UPDATE)
         case StackState.ROLLBACK_COMPLETE:
-            return StackAction.DISCARD if is_due else StackAction.REPORT
+            return if_due(StackAction.DISCARD)
         case StackState.REVIEW_IN_PROGRESS | StackState.ROLLBACK_FAILED:
             return StackAction.DISCARD
-        case StackState.DELETE_FAILED:  # We never delete what held data while its object lives.
-            return StackAction.REPORT if held_data else StackAction.DISCARD
+        case StackState.DELETE_FAILED:  # A stack with data is never deleted while its object lives.
+            return StackAction.REPORT if had_data else StackAction.DISCARD
         case StackState.UPDATE_FAILED:
             return StackAction.ROLL_BACK
         case StackState.UPDATE_ROLLBACK_FAILED:
@@ -131,6 +146,7 @@ def action_for_apply(
 
 
 def action_for_cleanup(state: StackState) -> StackAction:
+    """Return the next action for the stack of an object that is being deleted."""
     match state:
         case StackState.ABSENT:
             return StackAction.FINALIZE
@@ -139,54 +155,3 @@ def action_for_cleanup(state: StackState) -> StackAction:
         case StackState.IMPORT_ROLLBACK_FAILED:
             return StackAction.DELETE_WITH_CONSENT
     return StackAction.DELETE
-
-
-RETRIES = Backoff(60, 3600)
-#: Each one may create and destroy a database, so they end.
-MOST_RETRIES = 8
-
-# Permissions and quotas too: they are put right outside, and no edit follows.
-_MAY_PASS = re.compile(
-    "Throttl|Rate exceeded|Internal ?(Failure|Error)|ServiceUnavailable|Insufficient\\w*Capacity"
-    "|AccessDenied|not authorized|(Limit|Quota)Exceeded|Invalid(DB\\w+|ReplicationGroup)State"
-    "|NetworkFailure",
-    re.IGNORECASE,
-)
-
-
-def has_run(attempt: ApplyAttempt, fingerprint: str) -> bool:
-    """`fingerprint` is empty for no stack: an attempt begins by discarding a dead one."""
-    return bool(attempt.refusal) or fingerprint not in ("", attempt.before)
-
-
-def retry_time(attempt: ApplyAttempt, cause: str) -> datetime | None:
-    if attempt.failures < MOST_RETRIES and _MAY_PASS.search(cause):
-        return attempt.started + timedelta(seconds=RETRIES.delay(attempt.failures + 1))
-    return None
-
-
-def due_attempt(
-    last: ApplyAttempt | None, fresh: ApplyAttempt, cause: str | None
-) -> ApplyAttempt | None:
-    """The attempt to go on with or to begin. None if the last failed, and nothing has changed.
-
-    `fresh` is one that would begin now, and `cause` is why the stack is not healthy, if so.
-    """
-    if last is None or (last.revision, last.reconcile_at) != (fresh.revision, fresh.reconcile_at):
-        return fresh
-    if not has_run(last, fresh.before):
-        return last
-    if cause is None and not last.refusal:
-        return fresh  # Somebody else updated the stack meanwhile.
-    at = retry_time(last, last.refusal or cause or "")
-    return (
-        fresh.model_copy(update={"failures": last.failures + 1})
-        if at and at <= fresh.started
-        else None
-    )
-
-
-def repair_time(last: RepairAttempt | None, request: str, now: datetime) -> datetime:
-    if last is None or last.request != request:
-        return now
-    return last.started + timedelta(seconds=RETRIES.delay(last.tries))

@@ -1,4 +1,7 @@
-"""Finds what an update would destroy."""
+"""This module finds the data that an update would destroy.
+
+Its phrases go into the hash that approves the update, so their wording must never change.
+"""
 
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
@@ -6,9 +9,10 @@ from math import inf
 
 from ebbtide.watchers.resources import Json
 
+#: This stands for a retention field that sets no limit.
 UNLIMITED = -1
 
-#: In a tenant's template, any other type is taken to hold data.
+#: These types hold no data. In a tenant's template, every other type is assumed to.
 _STATELESS = (
     "AWS::IAM::*",
     "AWS::*::*Policy",
@@ -30,9 +34,10 @@ def may_hold_data(type_: str) -> bool:
 
 
 def losses(change_set: Json, holds_data: Callable[[str], bool], *, is_guarded: bool) -> list[str]:
-    """One phrase for each resource with data that would go.
+    """Return one phrase for each resource with data that a change set would remove or replace.
 
-    CloudFormation often cannot tell. Under a stack policy it may then try, as it would be stopped.
+    CloudFormation often cannot tell whether it will replace a resource. Such a change is not
+    listed if the stack is guarded, because the stack policy would stop the replacement.
     """
     found = []
     for change in (each["ResourceChange"] for each in change_set["Changes"]):

@@ -1,4 +1,8 @@
-"""Tells whether a stack is up to date, and if not, whether anybody asked for the difference."""
+"""This module computes a stack's revision.
+
+A revision tells whether a stack is up to date and, if it is not, whether a person asked for the
+difference or a new version of the operator made it.
+"""
 
 import asyncio
 import hashlib
@@ -7,18 +11,21 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.aws.api.models import AwsSpec
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext, stack_name
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.names import stack_name
 from ebbtide.reconcilers.aws.cloudformation.templates import StackTemplate
 from ebbtide.reconcilers.framework.formats.digests import digest
 
-#: The stack's tag. CloudFormation changes it with the template, and rolls it back with it.
+#: This tag holds the revision. CloudFormation updates it and rolls it back with the template.
 REVISION = "ebbtide.io/revision"
 
 
 class StackRevision(NamedTuple):
-    #: Of what people chose: the spec, the settings, and what it takes from other objects.
+    """These two digests identify what has been applied to a stack, or should be."""
+
+    #: This covers what people chose: the spec, the settings, and the values of other objects.
     inputs: str
-    #: Of what this version of the operator made of them.
+    #: This covers what this version of the operator rendered from them.
     rendered: str
 
     def __str__(self) -> str:
@@ -26,46 +33,50 @@ class StackRevision(NamedTuple):
 
     @classmethod
     def read(cls, tags: Mapping[str, str]) -> Self:
+        """Read the revision from a stack's tags. Both digests are empty if it has none."""
         inputs, _, rendered = tags.get(REVISION, "").partition("-")
         return cls(inputs, rendered)
 
 
 @dataclass(frozen=True)
 class DesiredStack:
+    """This is the stack that an object asks for."""
+
     context: TemplateContext
-    blueprint: StackTemplate
+    template: StackTemplate
     revision: StackRevision
     tags: Mapping[str, str]
 
     def redact(self, message: str) -> str:
+        """Blank the stack's secret parameters in a message from AWS."""
         return redact(message, self.context.refs.secret.values())
 
 
 def redact(message: str, secrets: Iterable[str]) -> str:
-    """CloudFormation quotes a value that a service refused, NoEcho or not."""
+    """Blank secrets in a message. CloudFormation quotes a refused value even if it is NoEcho."""
     for value in sorted(filter(None, secrets), key=len, reverse=True):
         message = message.replace(value, "****")
     return message
 
 
-async def desired(
-    spec: AwsSpec, context: TemplateContext, blueprint: StackTemplate, tags: Mapping[str, str]
+async def desired_stack(
+    spec: AwsSpec, context: TemplateContext, template: StackTemplate, tags: Mapping[str, str]
 ) -> DesiredStack:
+    """Compute a template's revision, and add it and the ownership marker to the tags."""
     secrets = {
-        name: await asyncio.to_thread(_stretched, value, stack_name(context.marker))
+        name: await asyncio.to_thread(_slow_hash, value, stack_name(context.marker))
         for name, value in context.refs.secret.items()
     }
-    # Without the defaults, so that a new field in a new version is no change.
+    # Defaults are left out, so that a new field in a new version does not count as a change.
     chosen = spec.model_dump(mode="json", exclude_defaults=True, exclude=set(spec.outside_template))
     revision = StackRevision(
         inputs=digest(chosen, context.settings, context.refs.public, secrets, tags),
-        rendered=digest(blueprint.template, blueprint.parameters, blueprint.role, secrets, tags),
+        rendered=digest(template.template, template.parameters, template.role, secrets, tags),
     )
-    return DesiredStack(
-        context, blueprint, revision, {**tags, **context.marker.tags(), REVISION: str(revision)}
-    )
+    all_tags = {**tags, **context.marker.tags(), REVISION: str(revision)}
+    return DesiredStack(context, template, revision, all_tags)
 
 
-def _stretched(secret: str, salt: str) -> str:
-    """The revision is there for all to read, so guessing a password from it has to be slow."""
+def _slow_hash(secret: str, salt: str) -> str:
+    """Hash a secret slowly, as anybody who reads the revision could try to guess it."""
     return hashlib.scrypt(secret.encode(), salt=salt.encode(), n=2**13, r=8, p=2).hex()

@@ -1,4 +1,4 @@
-"""Reads stacks, their events and their change sets."""
+"""This module reads stacks, their events and their change sets from CloudFormation."""
 
 import re
 from collections.abc import Mapping
@@ -7,17 +7,22 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
+from ebbtide.reconcilers.aws.cloudformation.decide import StackState, state_of
 from ebbtide.reconcilers.aws.cloudformation.revisions import StackRevision
 from ebbtide.reconcilers.clients.aws import AwsClient, Refused, tags_of, without_request_ids
 from ebbtide.watchers.resources import Json
 
+#: An event of the stack itself with one of these statuses begins an operation.
 _BEGINNINGS = re.compile("(CREATE|UPDATE|DELETE|IMPORT)_IN_PROGRESS")
 _ROLLBACK_BEGINNINGS = re.compile(".*ROLLBACK_IN_PROGRESS")
+#: A resource that fails with this reason was only cancelled because another one failed.
 _CONSEQUENCE = re.compile("Resource (creation|update) cancelled")
 
 
 @dataclass(frozen=True, kw_only=True)
 class LiveStack:
+    """This is a stack as CloudFormation describes it."""
+
     id: str
     name: str
     status: str
@@ -29,7 +34,7 @@ class LiveStack:
     drift_checked: datetime | None
 
     @classmethod
-    def of(cls, raw: Json) -> Self:
+    def from_json(cls, raw: Json) -> Self:
         drift = raw.get("DriftInformation", {})
         return cls(
             id=raw["StackId"],
@@ -44,28 +49,33 @@ class LiveStack:
         )
 
     @property
+    def state(self) -> StackState:
+        return state_of(self.status)
+
+    @property
     def revision(self) -> StackRevision:
         return StackRevision.read(self.tags)
 
     @property
     def fingerprint(self) -> str:
-        """It changes with each creation and update."""
+        """Return a value that changes with each creation and each update of the stack."""
         return f"{self.id.rpartition('/')[2]} {self.updated.isoformat()}"
 
 
 async def describe(aws: AwsClient, name_or_id: str) -> LiveStack | None:
+    """Return a stack, or None if it does not exist or has been deleted."""
     try:
         reply = await aws.call("cloudformation", "DescribeStacks", StackName=name_or_id)
     except Refused as error:
         if error.code == "ValidationError" and "does not exist" in str(error):
             return None
         raise
-    stack = LiveStack.of(reply["Stacks"][0])
+    stack = LiveStack.from_json(reply["Stacks"][0])
     return None if stack.status == "DELETE_COMPLETE" else stack
 
 
 async def first_failure(aws: AwsClient, stack: LiveStack) -> str:
-    """Of the last operation, or if the stack is stuck in its rollback, of that."""
+    """Return the first failure of the stack's last operation, or of its rollback if that failed."""
     is_stuck = stack.status.endswith("ROLLBACK_FAILED")
     beginning, cause = _ROLLBACK_BEGINNINGS if is_stuck else _BEGINNINGS, ""
     async with aclosing(
@@ -88,9 +98,10 @@ async def first_failure(aws: AwsClient, stack: LiveStack) -> str:
 async def why_invalid(
     aws: AwsClient, stack: LiveStack, *, change_set: str | None = None, operation: str | None = None
 ) -> str:
-    """Validation before a deployment reports through another call, and not in every region.
+    """Return why validation failed before anything was deployed, or an empty string.
 
-    For a stack alone, that call lists the failures of its earlier operations too.
+    Another call reports that, and it does not exist in every region. Without a change set it also
+    lists the failures of the stack's earlier operations, which `operation` leaves out.
     """
     which: Json = {"ChangeSetName": change_set} if change_set else {}
     with suppress(Refused):
@@ -115,7 +126,7 @@ def _failure(event: Json, reason: str) -> str:
 
 
 async def describe_change_set(aws: AwsClient, stack: LiveStack, name: str) -> Json | None:
-    """With the changes of every page."""
+    """Return a change set with the changes of all its pages, or None if it does not exist."""
     request: Json = {"StackName": stack.name, "ChangeSetName": name}
     try:
         pages = [page async for page in aws.pages("cloudformation", "DescribeChangeSet", **request)]

@@ -1,39 +1,43 @@
-"""The words of CloudFormation and IAM that several kinds use."""
+"""This module builds the parts of CloudFormation templates that several kinds use."""
 
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
 from ebbtide.watchers.resources import Json
 
-#: Of a template that is sent in the request, in bytes.
+#: A template that is sent in the request may have this many bytes.
 LARGEST_TEMPLATE = 51_200
-#: The operator's own policy lets it create roles only here.
-ROLE_PATH = "/ebbtide/"
 
-#: Whatever deletes or replaces the stack's resource, its data stays. A failed creation has none.
+#: These attributes keep a resource and its data when the stack deletes or replaces it. A resource
+#: whose stack failed to be created has no data, and is deleted.
 RETAINED = {"DeletionPolicy": "RetainExceptOnCreate", "UpdateReplacePolicy": "Retain"}
 
 
 @dataclass(frozen=True)
 class StackTemplate:
+    """This is a template, with everything else that CloudFormation needs to run it."""
+
     template: Json
     parameters: Mapping[str, str] = field(default_factory=dict)
-    #: The service role that CloudFormation acts as. Without one it acts as the operator.
+    #: CloudFormation acts as this service role. Without one it acts as the operator.
     role: str | None = None
     capabilities: tuple[str, ...] = ()
 
     @property
     def body(self) -> str:
+        """Return the template as it is sent."""
         return compact(self.template)
 
 
 def compact(document: Json) -> str:
+    """Return JSON without spaces, because AWS limits the size of templates and policies."""
     return json.dumps(document, separators=(",", ":"))
 
 
 def template(context: TemplateContext, resources: Json, outputs: Json, **sections: Json) -> Json:
+    """Return a whole template. `outputs` maps each output's name to its value."""
     marker = context.marker
     return {
         "AWSTemplateFormatVersion": "2010-09-09",
@@ -45,7 +49,7 @@ def template(context: TemplateContext, resources: Json, outputs: Json, **section
 
 
 def resource(type_: str, attributes: Json | None = None, /, **properties: object) -> Json:
-    """A property that is None is left out. A zero is not."""
+    """Return one resource of a template. A property that is None is left out, but a zero is not."""
     given = {name: value for name, value in properties.items() if value is not None}
     return {"Type": type_, **(attributes or {}), "Properties": given}
 
@@ -63,65 +67,35 @@ def sub(text: str) -> Json:
 
 
 def deleted_by(policy: str) -> Json:
-    """A change set takes no notice of a new DeletionPolicy alone, but does of new Metadata."""
+    """Return the attributes of a resource with this DeletionPolicy, which can take snapshots."""
     return {
         "DeletionPolicy": policy,
         "UpdateReplacePolicy": "Snapshot",
+        # A change set overlooks a new DeletionPolicy, but it notices new Metadata.
         "Metadata": {"DeletionPolicy": policy},
     }
 
 
-def generated_secret(
-    field_: str, length: int, attributes: Json | None = None, **fixed: str
-) -> Json:
-    """Letters and digits only, which no connection string has to escape."""
+def generated_secret(key: str, length: int, attributes: Json | None = None, **fixed: str) -> Json:
+    """Return an AWS secret whose JSON has the fixed values, and a random password under `key`."""
     generation = {
         "SecretStringTemplate": json.dumps(fixed),
-        "GenerateStringKey": field_,
+        "GenerateStringKey": key,
         "PasswordLength": length,
-        "ExcludePunctuation": True,
+        "ExcludePunctuation": True,  # No connection string has to escape letters and digits.
     }
     return resource("AWS::SecretsManager::Secret", attributes, GenerateSecretString=generation)
 
 
-def from_secret(name: str, field_: str) -> Json:
-    return sub(f"{{{{resolve:secretsmanager:${{{name}}}:SecretString:{field_}}}}}")
-
-
-def policy(*statements: Json) -> Json:
-    return {"Version": "2012-10-17", "Statement": list(statements)}
-
-
-def allow(actions: Iterable[str], resources: object) -> Json:
-    return {"Effect": "Allow", "Action": sorted(actions), "Resource": resources}
-
-
-def tls_only(service: str, resources: list[Json]) -> Json:
-    statement = {
-        "Effect": "Deny",
-        "Principal": "*",
-        "Action": f"{service}:*",
-        "Resource": resources,
-        "Condition": {"Bool": {"aws:SecureTransport": "false"}},
-    }
-    return policy(statement)
-
-
-def role(context: TemplateContext, trust: Json, statements: list[Json]) -> Json:
-    inline = {"PolicyName": "access", "PolicyDocument": policy(*statements)}
-    return resource(
-        "AWS::IAM::Role",
-        RoleName=context.name(64),
-        Path=ROLE_PATH,
-        PermissionsBoundary=context.settings["aws_permissions_boundary"],
-        AssumeRolePolicyDocument=policy({"Effect": "Allow"} | trust),
-        Policies=[inline] if statements else None,
-    )
+def from_secret(name: str, key: str) -> Json:
+    """Return a dynamic reference to one key of a secret in the same template."""
+    return sub(f"{{{{resolve:secretsmanager:${{{name}}}:SecretString:{key}}}}}")
 
 
 def stack_policy(guarded: Iterable[str]) -> str:
-    """Once a stack has a policy, whatever it does not allow is denied."""
+    """Return a stack policy that denies replacing or deleting resources of the guarded types."""
     anybody = {"Principal": "*", "Resource": "*"}
+    # Once a stack has a policy, whatever it does not allow is denied.
     statements: list[Json] = [{"Effect": "Allow", "Action": "Update:*", **anybody}]
     if types := sorted(guarded):
         statements.append(

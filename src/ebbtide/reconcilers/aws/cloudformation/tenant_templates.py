@@ -1,6 +1,6 @@
-"""Reads a tenant's template, and holds it against their grant.
+"""This module parses a tenant's template, and checks it against the tenant's grant.
 
-IAM is the barrier: the service role can do no more than it may. These checks give the error sooner.
+These checks only give an error sooner. The real barrier is IAM, which limits the service role.
 """
 
 import json
@@ -10,14 +10,14 @@ from typing import Any
 
 import yaml
 
+from ebbtide.reconcilers.aws.api.limits import StackGrant, TemplateFeature
 from ebbtide.reconcilers.aws.cloudformation.templates import LARGEST_TEMPLATE, compact
-from ebbtide.reconcilers.aws.grants.models import StackGrant, TemplateFeature
 from ebbtide.reconcilers.framework.formats import documents
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.resources import Json
 
-#: With its comments and indentation.
+#: A template may have this many bytes as written, with its comments and indentation.
 LARGEST_SOURCE = 256 * 1024
 
 _SHORT_FORMS = {
@@ -40,8 +40,11 @@ _BY_TYPE: dict[str, TemplateFeature] = {
 }
 
 
-class _Loader(documents.Loader):
+class _TemplateLoader(documents.Loader):
+    """This reads YAML as CloudFormation does."""
+
     def short_form(self, name: str, node: yaml.Node) -> Json:
+        """Expand a short tag such as `!Ref` to its long form."""
         if name not in _SHORT_FORMS:
             raise Unreadable(f"has the unknown tag !{name} in line {node.start_mark.line + 1}")
         value: Any
@@ -55,7 +58,7 @@ class _Loader(documents.Loader):
         return {name if name in ("Ref", "Condition") else f"Fn::{name}": value}
 
     def number(self, node: yaml.ScalarNode) -> object:
-        """The account 012345670123 is not octal, and the version 8.10 is not 8.1."""
+        """Read a number only if JSON spells it alike, so that 012345670123 and 8.10 stay text."""
         try:
             number = json.loads(node.value)
         except ValueError:
@@ -63,16 +66,21 @@ class _Loader(documents.Loader):
         return number if json.dumps(number) == node.value else node.value
 
 
-_Loader.add_multi_constructor("!", _Loader.short_form)
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.number)
-_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.number)
+_TemplateLoader.add_multi_constructor("!", _TemplateLoader.short_form)
+_TemplateLoader.add_constructor("tag:yaml.org,2002:int", _TemplateLoader.number)
+_TemplateLoader.add_constructor("tag:yaml.org,2002:float", _TemplateLoader.number)
 
 
 def parse(text: str) -> Json:
-    """Raises `Unreadable`. What is sent is this, and not the text, so the two cannot differ."""
+    """Parse a template in YAML or JSON, or raise `Unreadable`.
+
+    AWS is sent the result and not the text, so it runs exactly what has been checked.
+    """
     if len(text.encode(errors="replace")) > LARGEST_SOURCE:
         raise Unreadable(f"is larger than {size(LARGEST_SOURCE)}")
-    match [each for each in documents.parse(text.lstrip("\ufeff"), _Loader) if each is not None]:
+    match [
+        each for each in documents.parse(text.lstrip("\ufeff"), _TemplateLoader) if each is not None
+    ]:
         case [{"Resources": dict(resources)} as template] if resources:
             pass
         case _:
@@ -87,7 +95,7 @@ def parse(text: str) -> Json:
         raise Unreadable("must have a mapping as its Outputs")
     sent = 0
     try:
-        # Piece by piece, as aliases of one long string can add up to gigabytes.
+        # It is measured in pieces, as aliases of one long string can add up to gigabytes.
         for piece in json.JSONEncoder(separators=(",", ":"), allow_nan=False).iterencode(template):
             if (sent := sent + len(piece)) > LARGEST_TEMPLATE:
                 raise Unreadable(f"is more than {LARGEST_TEMPLATE:,} bytes as compact JSON")
@@ -98,7 +106,7 @@ def parse(text: str) -> Json:
 
 
 def objections(template: Json, values: Iterable[str], grant: StackGrant) -> list[str]:
-    """`values` are those of its parameters."""
+    """Return what the grant forbids in a template, or in the values of its parameters."""
     found = [
         f"{feature} ({where})"
         for feature, where in _features(template, values)
@@ -113,6 +121,7 @@ def objections(template: Json, values: Iterable[str], grant: StackGrant) -> list
 
 
 def _features(template: Json, values: Iterable[str]) -> Iterator[tuple[TemplateFeature, str]]:
+    """Yield each use of a feature that needs its own permission, and where it is used."""
     if "Transform" in template:
         yield "Transforms", "Transform"
     for type_ in (resource["Type"] for resource in template["Resources"].values()):

@@ -1,9 +1,10 @@
-"""`ebbtide plan` for the objects that become a stack."""
+"""This module prints, for `ebbtide plan`, the template of each object that becomes a stack."""
 
 import json
 
 from ebbtide.reconcilers.aws.api.models import AwsResource
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext, stack_name
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.names import stack_name
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.framework.api.markers import Marker
@@ -23,27 +24,30 @@ def section(manifests: Manifests) -> PlanSection | None:
 
 
 def summary(obj: AwsResource) -> Json:
-    """Settings come from the `EBBTIDE_*` variables. One that is not set shows as its flag."""
-    kind, flags = (
-        next(kind for kind in KINDS if isinstance(obj, kind.model)),
-        read_settings(AwsSettings, {}),
-    )
-    settings = {name: _setting(flags, name) for name in ("cluster_name", *kind.needs(obj.spec))}
+    """Return an object's stack name, parameters and template.
+
+    The settings come from the `EBBTIDE_*` variables. One that is not set is shown as its flag.
+    """
+    kind = next(kind for kind in KINDS if isinstance(obj, kind.model))
+    given = read_settings(AwsSettings, {})
+    required = "cluster_name", *kind.required_settings(obj.spec)
+    settings = {name: _setting(given, name) for name in required}
     namespace, name = obj.metadata.namespace or "default", obj.metadata.name
     marker = Marker(str(settings["cluster_name"]), obj.kind, namespace, name, uid="")
-    refs = kind.offline_facts(obj.spec)
-    blueprint = kind.blueprint(obj.spec, TemplateContext(marker, settings, refs)) if refs else None
+    refs = kind.offline_refs(obj.spec)
+    rendered = kind.render(obj.spec, TemplateContext(marker, settings, refs)) if refs else None
     return {
         "kind": obj.kind,
         "namespace": namespace,
         "name": name,
         "stackName": stack_name(marker),
-        "parameters": dict(blueprint.parameters) if blueprint else {},
-        "template": blueprint.template if blueprint else None,
+        "parameters": dict(rendered.parameters) if rendered else {},
+        "template": rendered.template if rendered else None,
     }
 
 
 def as_text(summary: Json) -> str:
+    """Return a summary as a YAML document, with comments that say what it is."""
     notes = [
         "{kind} {namespace}/{name} becomes the stack {stackName}".format_map(summary),
         *(f"Parameter {name}: {value}" for name, value in summary["parameters"].items()),
@@ -52,11 +56,11 @@ def as_text(summary: Json) -> str:
         notes.append("In a cluster, its role also gets the access that resources give it.")
     if summary["template"] is None:
         notes.append("Its template is in a ConfigMap.")
-    # Through JSON, which turns tuples into lists.
+    # The template goes through JSON, which turns its tuples into lists.
     body = to_yaml(json.loads(json.dumps(summary["template"]))) if summary["template"] else "---\n"
     return body.replace("---\n", "---\n" + "".join(f"# {escaped(note)}\n" for note in notes), 1)
 
 
-def _setting(flags: AwsSettings, name: str) -> object:
-    value, placeholder = getattr(flags, name), f"<{flag(name)}>"
+def _setting(settings: AwsSettings, name: str) -> object:
+    value, placeholder = getattr(settings, name), f"<{flag(name)}>"
     return value or ([placeholder] if isinstance(value, tuple) else placeholder)

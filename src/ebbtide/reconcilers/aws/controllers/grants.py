@@ -1,29 +1,22 @@
-"""Says whether a NamespaceGrant is valid, and how far it reaches. The kinds enforce it."""
+"""This module reconciles NamespaceGrants. The reconciler of each other kind enforces them."""
 
-from ebbtide.reconcilers.aws.engine.caches import AwsCaches
+from ebbtide.reconcilers.aws.grants.admission import GrantAdmission
+from ebbtide.reconcilers.aws.grants.models import GrantObject
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile.legacy import Visit
-from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext
+from ebbtide.reconcilers.framework.reconcile.reconciler import ObjectReconciler
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.watchers.resources import Key
 
 
-class GrantReconciler:
-    def __init__(self, manager: ManagerContext, caches: AwsCaches) -> None:
-        self._manager = manager
-        self._caches = caches
+class GrantReconciler(ObjectReconciler[ReconcileContext[GrantObject]]):
+    """This reports whether a grant is valid, and how many namespaces it covers."""
 
-    async def reconcile(self, key: Key) -> Requeue | None:
-        if (grant := self._caches.grants.store.get(key)) is None:
-            return None
-        ctx = Visit(self._manager, self._caches.grants, grant, grant.status)
+    def __init__(self, manager: ManagerContext, admission: GrantAdmission) -> None:
+        super().__init__(manager, admission.grants)
+        self._namespaces = admission.namespaces
 
-        async def count() -> str:
-            if (spec := grant.spec) is None:
-                raise Stalled("InvalidSpec", grant.problem)
-            covered = sum(spec.covers(n.key.name, n.labels) for n in self._caches.namespaces.store)
-            ctx.note(namespace_count=covered)
-            return f"It covers {counted(covered, 'namespace')}."
-
-        return await ctx.run(count)
+    async def apply(self, ctx: ReconcileContext[GrantObject]) -> str:
+        spec = ctx.spec
+        covered = sum(spec.covers(each.key.name, each.labels) for each in self._namespaces.store)
+        ctx.status.namespace_count = covered
+        return f"The grant covers {counted(covered, 'namespace')}."

@@ -1,40 +1,49 @@
-"""This module creates the area's informers and controllers."""
+"""This module creates the area's client, informers and controllers."""
+
+from typing import Any
 
 from ebbtide.reconcilers.aws.controllers.grants import GrantReconciler
 from ebbtide.reconcilers.aws.controllers.stacks import AwsReconciler
+from ebbtide.reconcilers.aws.controllers.watches import watches_for
 from ebbtide.reconcilers.aws.engine.caches import AwsCaches
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
+from ebbtide.reconcilers.aws.grants.admission import GrantAdmission
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.clients.aws import AwsClient
+from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import Backoff
 
+#: Each kind has its own watch. These seconds let objects that were applied together all arrive.
+NEIGHBOUR_DELAY = 0.5
+BACKOFF = Backoff(0.25, 30)
+
 
 def controllers(manager: ManagerContext, settings: AwsSettings) -> list[Controller]:
+    """Return one controller for each kind with a stack, and one for the grants."""
     rates = {"cloudformation": settings.aws_rate_limit}
     aws = AwsClient(region=settings.aws_region, rates=rates, registry=manager.registry)
     manager.exit_stack.push_async_callback(aws.close)
     caches = AwsCaches(manager, [kind.model for kind in KINDS])
-    grants = Controller(
-        name="aws-namespacegrants",
-        reconciler=GrantReconciler(manager, caches),
-        primary=[caches.grants],
-        needs=[caches.grants, caches.namespaces],
-        watches=caches.grant_watches(),
-        workers=1,
-        backoff=Backoff(0.05, 30),
-    )
-    stacks = [
-        Controller(
-            name=f"aws-{kind.model.resource.plural}",
-            reconciler=AwsReconciler(manager, settings, caches, aws, kind),
-            primary=[caches.objects[kind.model.resource.kind]],
-            watches=caches.watches(kind.model.resource.kind, kind.follows),
-            needs=manager.informers,
-            workers=4,
-            backoff=Backoff(0.25, 30),
+    admission = GrantAdmission(manager)
+
+    def controller_of(kind: AwsKind[Any]) -> Controller:
+        reconciler = AwsReconciler(
+            manager, kind, aws=aws, settings=settings, caches=caches, admission=admission
         )
-        for kind in KINDS
-    ]
-    return [*stacks, grants]
+        return reconciler.controller(
+            *watches_for(kind, caches, admission, delay=NEIGHBOUR_DELAY),
+            workers=4,
+            limits=[reconciler.newcomers],
+            backoff=BACKOFF,
+            # A new Principal waits for the resources that name it, and so needs only one creation.
+            edit_delay=NEIGHBOUR_DELAY if kind.name == "Principal" else 0,
+        )
+
+    grants = GrantReconciler(manager, admission).controller(
+        handlers.for_all(admission.namespaces, admission.grants, delay=NEIGHBOUR_DELAY),
+        needs=[admission.grants, admission.namespaces],
+    )
+    return [*map(controller_of, KINDS), grants]

@@ -1,229 +1,208 @@
-"""Brings one object's stack to the state that it asks for, whatever its kind."""
+"""This module holds the reconciler that serves every kind with a stack."""
 
-import asyncio
-from contextlib import nullcontext, suppress
-from functools import partial
-from math import inf
+from contextlib import suppress
 from typing import Any
-from weakref import WeakValueDictionary
 
-from ebbtide.reconcilers.aws.api.models import AwsSpec, SharedSpec
-from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation import decide, revisions, stacks
-from ebbtide.reconcilers.aws.cloudformation.decide import StackAction
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext, settings_of, stack_name
-from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack, redact
+from ebbtide.reconcilers.aws.api.limits import GrantLimits
+from ebbtide.reconcilers.aws.api.objects import AwsObject
+from ebbtide.reconcilers.aws.cloudformation import decide, stacks
+from ebbtide.reconcilers.aws.cloudformation.decide import StackAction, StackState
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext, require_settings
+from ebbtide.reconcilers.aws.cloudformation.names import stack_name
+from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack, desired_stack, redact
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.caches import AwsCaches
+from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.drift import DriftDetector
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.engine.operations import StackOperations
 from ebbtide.reconcilers.aws.engine.publishing import publish
 from ebbtide.reconcilers.aws.engine.stack import StackEngine
-from ebbtide.reconcilers.aws.grants.models import GrantSpec, admitting
-from ebbtide.reconcilers.aws.iam import access
+from ebbtide.reconcilers.aws.grants.admission import GrantAdmission
+from ebbtide.reconcilers.aws.iam.access import require_access
 from ebbtide.reconcilers.aws.settings import AwsSettings
-from ebbtide.reconcilers.clients.aws import AwsClient, AwsError, Refused, Unavailable
+from ebbtide.reconcilers.clients.aws import AwsClient, AwsError
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
-from ebbtide.reconcilers.framework.api.metadata import ADOPT
-from ebbtide.reconcilers.framework.reconcile.legacy import FINALIZER
-from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled, Transient
+from ebbtide.reconcilers.framework.reconcile.consent import require_adoption, require_approval
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
+from ebbtide.reconcilers.framework.reconcile.reconciler import FINALIZER, ObjectReconciler
+from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
-from ebbtide.watchers.backoff import jittered
 from ebbtide.watchers.resources import Key
 
 
-class AwsReconciler:
+class AwsReconciler(ObjectReconciler[AwsContext]):
+    """This brings the stacks of one kind to the state that their objects ask for."""
+
+    finalizer = FINALIZER
+
     def __init__(
         self,
         manager: ManagerContext,
-        flags: AwsSettings,
-        caches: AwsCaches,
-        aws: AwsClient,
         kind: AwsKind[Any],
+        *,
+        aws: AwsClient,
+        settings: AwsSettings,
+        caches: AwsCaches,
+        admission: GrantAdmission,
     ) -> None:
-        self._caches = caches
+        super().__init__(
+            manager,
+            caches.objects[kind.name],
+            poll_period=settings.aws_poll_period,
+            resync_period=settings.aws_resync_period,
+        )
+        #: A namespace's new objects take turns, or two could take the last place in a grant.
+        self.newcomers = ConcurrencyLimit(slots=1)
         self._kind = kind
-        self._informer = caches.objects[kind.model.resource.kind]
-        self._ctx = partial(AwsContext, manager, self._informer, aws=aws, settings=flags)
+        self._aws = aws
+        self._settings = settings
+        self._caches = caches
+        self._admission = admission
         self._drift = DriftDetector()
-        self._admissions: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def reconcile(self, key: Key) -> Requeue | None:
-        obj = self._informer.store.get(key)
-        if obj is None or (obj.is_deleting and FINALIZER not in obj.finalizers):
-            self._drift.forget(key)
-            return None
-        ctx = self._ctx(obj)
-        ctx.requeue_after(jittered(ctx.settings.aws_resync_period, 0.1))
-        # One newcomer at a time, or two could take the last place that a grant has.
-        admission = self._admissions.setdefault(key.namespace, asyncio.Lock())
-        async with nullcontext() if obj.has_begun else admission:
-            return await ctx.run(partial(self._work, ctx))
+    def new_context(self, obj: AwsObject) -> AwsContext:
+        return AwsContext(
+            self.options, obj, aws=self._aws, settings=self._settings, caches=self._caches
+        )
 
-    async def _work(self, ctx: AwsContext) -> str:
-        try:
-            await (self._finalize(ctx) if ctx.obj.is_deleting else self._converge(ctx))
-        except Unavailable as error:
-            raise Transient("CloudUnavailable", str(error)) from None
-        except Refused as error:
-            raise ctx.lacking("CloudRefused", str(error)) from None
-        return "The stack is ready."
+    def forget(self, key: Key) -> None:
+        self._drift.forget(key)
 
-    async def _converge(self, ctx: AwsContext) -> None:
-        if (spec := ctx.obj.spec) is None:
-            raise Stalled("InvalidSpec", ctx.obj.problem)
-        # What exists is looked after even if it may not be changed: a database still has to wake.
+    async def reconcile_object(self, obj: AwsObject) -> Requeue | None:
+        if obj.may_have_stack:
+            return await super().reconcile_object(obj)
+        # The turn includes the last write of the status, which is what the next object counts.
+        with self.newcomers.slot(obj.key.namespace, obj.key):
+            return await super().reconcile_object(obj)
+
+    async def apply(self, ctx: AwsContext) -> str:
+        kind, spec = self._kind, ctx.spec
+        # A stack that may not be changed is still looked after: a database still has to wake.
         desired = postponed = None
         with ctx.continue_on_error():
-            desired = await self._desired(ctx, spec)
-        if desired is None and not ctx.obj.has_begun:
-            return
+            desired = await self._render(ctx)
+        if desired is None and not ctx.obj.may_have_stack:
+            ctx.raise_deferred_error()
         stack = await self._find(ctx)
         if stack:
             await self._claim(ctx, stack)
-        if stack and decide.state_of(stack.status) in decide.USABLE:
-            ctx.remember(provisioned=True)
-            ctx.note(outputs=self._kind.shown(spec, stack))
+        if stack and stack.state in decide.USABLE:
+            ctx.record.provisioned = True
+            ctx.status.outputs = kind.status_outputs(spec, stack)
             with ctx.continue_on_error():
-                postponed = await self._kind.reconcile_runtime(ctx, spec, stack)
-            with ctx.continue_on_error():
-                await self._publish(ctx, spec, stack)
+                postponed = await kind.reconcile_runtime(ctx, spec, stack)
+            # A refusal from AWS is deferred too, because the next update may be its cure.
+            with ctx.continue_on_error(), ctx.translate_errors():
+                await publish(ctx, kind, stack)
         if desired:
-            await StackEngine(ctx, self._kind, spec, desired).advance(stack, postponed)
+            await StackEngine(ctx, kind, desired).advance(stack, postponed)
         if desired and stack:
             await self._drift.check(ctx, stack)
-        if isinstance(spec, SharedSpec):
+        if kind.iam_actions:
             with ctx.continue_on_error():
-                access.check(ctx.obj, self._caches.neighbours(ctx.obj, "Principal"))
+                require_access(ctx.obj, ctx.caches.neighbours(ctx.obj, "Principal"))
+        return "The stack is ready."
 
-    async def _desired(self, ctx: AwsContext, spec: AwsSpec) -> DesiredStack:
-        caches, flags, grant = self._caches, ctx.settings, self._grant(ctx, spec)
-        if grant.security_groups:
-            flags = flags.model_copy(update={"aws_security_groups": tuple(grant.security_groups)})
-        settings = settings_of(flags, ["cluster_name", *self._kind.needs(spec)])
-        context = TemplateContext(
-            ctx.marker, settings, await self._kind.look_up(ctx, spec, grant, caches)
-        )
-        return await revisions.desired(
-            spec, context, self._kind.blueprint(spec, context), flags.aws_tags
-        )
-
-    def _grant(self, ctx: AwsContext, spec: AwsSpec) -> GrantSpec:
-        obj = ctx.obj
-        try:
-            return admitting(
-                obj,
-                grants=self._caches.grants.store,
-                labels=self._caches.labels_of(obj.key.namespace),
-                siblings=self._informer.store.in_namespace(obj.key.namespace),
-                excess=partial(self._kind.excess, spec),
-            )
-        except Stalled as refusal:
-            # Neither a final snapshot nor the end of somebody's access may wait for a grant.
-            if not (obj.is_deleting or (self._kind.outlives_grant and ctx.record.provisioned)):
-                raise
-            if not obj.is_deleting:
-                ctx.defer_error(refusal)
-            return GrantSpec.model_construct(kinds=[])
-
-    async def _publish(self, ctx: AwsContext, spec: AwsSpec, stack: LiveStack) -> None:
-        try:
-            await publish(ctx, self._kind, spec, stack, self._caches)
-        except Refused as error:  # The update that is waiting may be the cure.
-            raise ctx.lacking("CloudRefused", str(error)) from None
-
-    async def _find(self, ctx: AwsContext) -> LiveStack | None:
-        """By ID first: in the wrong region or account that is an error, and not an absence."""
-        stack = await stacks.describe(ctx.aws, ctx.record.id) if ctx.record.id else None
-        return stack or await stacks.describe(ctx.aws, stack_name(ctx.marker))
-
-    async def _claim(self, ctx: AwsContext, stack: LiveStack) -> None:
-        """Returns only if the stack is ours to write to."""
-        match ctx.marker.ownership_of(stack.tags):
-            case Ownership.FOREIGN:
-                theirs = Marker.read(stack.tags)
-                whose = f"the installation {theirs.installation}" if theirs else "somebody else"
-                raise ctx.lacking(
-                    "StackTaken",
-                    f"The stack {stack.name} belongs to {whose}, and is left alone. "
-                    "Delete that stack, or give this object another name.",
-                )
-            case Ownership.PREVIOUS_OWNER if ctx.record.owner == ctx.obj.uid:
-                raise Stalled(
-                    "AdoptedElsewhere",
-                    f"An object in another cluster has adopted the stack {stack.name}. "
-                    "Delete this one, which leaves the stack alone.",
-                )
-            case Ownership.PREVIOUS_OWNER if not ctx.obj.adopts:
-                raise Stalled(
-                    "AdoptionRequired",
-                    f"The stack {stack.name} is that of an earlier object of this name. "
-                    f"To take it over with its data, set the annotation {ADOPT}=true",
-                )
-            case Ownership.PREVIOUS_OWNER if stack.status == "DELETE_FAILED":
-                ctx.remember(provisioned=True)  # Or it would pass for a creation that failed.
-            case Ownership.OURS:
-                ctx.remember(owner=ctx.obj.uid)
-        await ctx.add_finalizer()
-        ctx.remember(id=stack.id, name=stack.name, status=stack.status)
-
-    async def _finalize(self, ctx: AwsContext) -> None:
+    async def cleanup(self, ctx: AwsContext) -> None:
         if ctx.obj.deletion_policy == "Retain":
             await self._retain(ctx)
             return
         stack = await self._find(ctx)
-        if stack and ctx.marker.ownership_of(stack.tags) is not Ownership.OURS:
-            ctx.record_event(
-                "LeftAlone", f"The stack {stack.name} is not this object's, and stays."
-            )
-            await ctx.remove_finalizer()
+        if stack and not ctx.owns(stack):
+            message = f"The stack {stack.name} is not this object's, so it is not deleted."
+            ctx.record_event("LeftAlone", message)
             return
-        step = decide.action_for_cleanup(decide.state_of(stack.status if stack else None))
-        if stack is None or step is StackAction.FINALIZE:
+        action = decide.action_for_cleanup(stack.state if stack else StackState.ABSENT)
+        if stack is None or action is StackAction.FINALIZE:
             await self._kind.erase(ctx)
-            await ctx.remove_finalizer()
             return
-        ctx.remember(id=stack.id, name=stack.name, status=stack.status)
-        if step is StackAction.POLL:
+        ctx.record_stack(stack)
+        if action is StackAction.POLL:
             raise StackOperations(ctx).progress(stack)
-        if step is StackAction.DELETE_WITH_CONSENT and (
-            how := ctx.lacks_consent("delete", stack.id)
-        ):
+        if action is StackAction.DELETE_WITH_CONSENT:
             message = f"The stack is {stack.status}, and may hold what is not this object's."
-            raise Stalled("ConsentRequired", f"{message} {how}")
+            require_approval(ctx.obj, ("delete", stack.id), message)
         await self._delete(ctx, stack)
 
+    async def _render(self, ctx: AwsContext) -> DesiredStack:
+        """Return the stack that the object asks for, or raise `NotReady` if it cannot have it."""
+        kind, spec, settings, grant = self._kind, ctx.spec, ctx.settings, self._grant(ctx)
+        if groups := tuple(grant.security_groups):
+            settings = settings.model_copy(update={"aws_security_groups": groups})
+        values = require_settings(settings, ["cluster_name", *kind.required_settings(spec)])
+        context = TemplateContext(ctx.marker, values, await kind.resolve_refs(ctx, spec, grant))
+        return await desired_stack(spec, context, kind.render(spec, context), settings.aws_tags)
+
+    def _grant(self, ctx: AwsContext) -> GrantLimits:
+        """Return the limits of the grant that allows the object, or raise `Stalled`."""
+        siblings = self.informer.store.in_namespace(ctx.obj.key.namespace)
+        try:
+            return self._admission.admit(ctx.obj, self._kind, siblings)
+        except Stalled as refusal:
+            if ctx.obj.is_deleting:  # The update for a final snapshot must not wait for a grant.
+                return GrantLimits()
+            if self._kind.outlives_grant and ctx.record.provisioned:
+                ctx.defer_error(refusal)
+                return GrantLimits()
+            raise
+
+    async def _find(self, ctx: AwsContext) -> LiveStack | None:
+        """Return the stack with the recorded ID, or else the one with the object's name."""
+        # The ID comes first. In the wrong region or account it gives an error, and not an absence.
+        stack = await stacks.describe(ctx.aws, ctx.record.id) if ctx.record.id else None
+        return stack or await stacks.describe(ctx.aws, stack_name(ctx.marker))
+
+    async def _claim(self, ctx: AwsContext, stack: LiveStack) -> None:
+        """Record the stack as the object's, or raise `Stalled` if the object may not change it."""
+        match ctx.marker.ownership_of(stack.tags):
+            case Ownership.FOREIGN:
+                theirs = Marker.read(stack.tags)
+                whose = f"the installation {theirs.installation}" if theirs else "somebody else"
+                raise Stalled(
+                    "StackTaken",
+                    f"The stack {stack.name} belongs to {whose}, and is left alone. "
+                    "Delete that stack, or give this object another name.",
+                    after=ctx.slow_poll,
+                )
+            case Ownership.PREVIOUS_OWNER:
+                was_ours = ctx.record.owner == ctx.obj.uid
+                require_adoption(ctx.obj, f"The stack {stack.name}", was_ours=was_ours)
+                if stack.state is StackState.DELETE_FAILED:
+                    # It would otherwise look like a failed creation, and be discarded.
+                    ctx.record.provisioned = True
+            case Ownership.OURS:
+                ctx.record.owner = ctx.obj.uid
+        await ctx.add_finalizer()
+        ctx.record_stack(stack)
+
     async def _delete(self, ctx: AwsContext, stack: LiveStack) -> None:
-        # The template is what decides, and the edit that asked for a snapshot may not be in it.
-        if (ctx.obj.deletion_policy, stack.outputs.get("DeletionPolicy")) == (
-            "Snapshot",
-            "Delete",
-        ):
-            await self._converge(ctx)
+        """Take the next step in deleting the stack, and raise the outcome to report."""
+        kind, spec = self._kind, ctx.obj.spec
+        # The template decides about a snapshot, and may not yet have the edit that asked for one.
+        is_stale = stack.outputs.get("DeletionPolicy") == "Delete"
+        if ctx.obj.deletion_policy == "Snapshot" and is_stale:
+            await self.apply(ctx)
             ctx.raise_deferred_error()
             message = "The stack must first be updated to take a final snapshot."
-            raise ctx.waiting("Updating", message, age=inf)
-        if stack.outputs:  # `erase` goes by these, once the stack is no longer there to ask.
-            ctx.note(outputs=self._kind.shown(ctx.obj.spec, stack))
-        await self._kind.before_delete(ctx, stack)
-        ctx.remember(deleted=True)
-        is_stuck = stack.status.endswith("_FAILED")
+            raise Progressing("Updating", message, after=ctx.slow_poll)
+        if stack.outputs:  # `erase` reads these from the status, once the stack has gone.
+            ctx.status.outputs = kind.status_outputs(spec, stack)
+        await kind.before_delete(ctx, stack)
+        ctx.record.deleted = True
         cause = None
-        if is_stuck:
-            secrets = await self._kind.secrets(ctx, ctx.obj.spec, self._caches)
+        if stack.status.endswith("_FAILED"):
+            secrets = await kind.secrets_to_redact(ctx, spec)
             cause = redact(await stacks.first_failure(ctx.aws, stack), secrets)
         await StackOperations(ctx).delete(stack, cause)
 
     async def _retain(self, ctx: AwsContext) -> None:
-        """The whole stack stays, to be adopted. It works even when AWS is out of reach."""
-        if not ctx.record.provisioned:
-            with suppress(AwsError, NotReady):
-                stack = await self._find(ctx)
-                is_unborn = stack and decide.state_of(stack.status) in decide.NEVER_CREATED
-                if stack and is_unborn and ctx.marker.ownership_of(stack.tags) is Ownership.OURS:
-                    await StackOperations(ctx).delete(stack, None)
-        else:
+        """Leave the stack for a later adoption, unless it never worked. AWS may be out of reach."""
+        if ctx.record.provisioned:
             ctx.record_event("Retained", f"The stack {ctx.record.name} stays, with its data.")
-        await ctx.remove_finalizer()
+            return
+        with suppress(AwsError, NotReady):
+            stack = await self._find(ctx)
+            if stack and stack.state in decide.NEVER_CREATED and ctx.owns(stack):
+                await StackOperations(ctx).delete(stack, None)

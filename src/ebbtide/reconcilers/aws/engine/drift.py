@@ -1,29 +1,32 @@
-"""Has CloudFormation look for drift now and then, and reports what it found. It repairs nothing."""
+"""This module reports resources that were changed outside Ebbtide. It repairs nothing."""
 
 from datetime import datetime, timedelta
-from math import inf
 
-from ebbtide.reconcilers.aws.api.models import DRIFTED
-from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.api.status import DRIFTED
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.resources import Json, Key
 
-#: AWS raises it in the maintenance window, as it was asked to.
+#: This is not drift, because AWS is meant to raise the version in the maintenance window.
 _EXPECTED = "/EngineVersion"
 
 
 class DriftDetector:
+    """This asks CloudFormation to look for drift now and then, and sets the condition Drifted."""
+
     def __init__(self) -> None:
-        #: A detection that is under way, or that failed, leaves no time on the stack.
+        #: This holds when each detection was asked for. One that is under way, or that has failed,
+        #: leaves no time on the stack.
         self._asked: dict[Key, datetime] = {}
 
     def forget(self, key: Key) -> None:
         self._asked.pop(key, None)
 
     async def check(self, ctx: AwsContext, stack: LiveStack) -> None:
+        """Report the result of the last detection, and start another one if it is due."""
         period = timedelta(seconds=ctx.settings.aws_drift_period)
         if not period:
             ctx.remove_condition(DRIFTED)
@@ -34,7 +37,7 @@ class DriftDetector:
             if ctx.now - max(filter(None, times)) >= period:
                 self._asked[ctx.obj.key] = ctx.now
                 await ctx.aws.call("cloudformation", "DetectStackDrift", StackName=stack.id)
-                ctx.requeue_after(ctx.poll(inf))
+                ctx.requeue_after(ctx.slow_poll)
         except Refused as error:
             ctx.set_condition(ConditionUpdate(DRIFTED, False, "NotChecked", str(error)))
 
@@ -54,20 +57,20 @@ class DriftDetector:
             ):
                 found += filter(None, map(_describe, page["StackResourceDrifts"]))
         if found:
-            message = f"Changed outside Ebbtide: {listing(sorted(found))}."
+            message = f"The stack was changed outside Ebbtide: {listing(sorted(found))}."
             ctx.set_condition(ConditionUpdate(DRIFTED, True, DRIFTED, message))
         elif stack.drift == "UNKNOWN":
             ctx.set_condition(
-                ConditionUpdate(DRIFTED, False, "NotChecked", "CloudFormation could not tell.")
+                ConditionUpdate(DRIFTED, False, "NotChecked", "CloudFormation could not check it.")
             )
         else:
             ctx.set_condition(
-                ConditionUpdate(DRIFTED, False, "InSync", "It matched its template when checked.")
+                ConditionUpdate(DRIFTED, False, "InSync", "The stack matched its template.")
             )
 
 
 def _describe(drift: Json) -> str | None:
-    """Paths only, as a value may be secret."""
+    """Return a phrase for one resource's drift. It names no value, as one may be secret."""
     if drift["StackResourceDriftStatus"] == "DELETED":
         return f"{drift['LogicalResourceId']} was deleted"
     paths = {each["PropertyPath"] for each in drift.get("PropertyDifferences", ())} - {_EXPECTED}

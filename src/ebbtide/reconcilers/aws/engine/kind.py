@@ -1,122 +1,116 @@
-"""What a kind declares. It must have a template; each other ability is its own choice."""
+"""This module defines what a kind declares. Only its model and its template are required."""
 
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
+from ebbtide.reconcilers.aws.api.limits import GrantLimits
 from ebbtide.reconcilers.aws.api.models import AwsResource, AwsSpec
-from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.templates import StackTemplate
-from ebbtide.reconcilers.aws.engine.caches import AwsCaches
-from ebbtide.reconcilers.aws.grants.models import GrantSpec
+from ebbtide.reconcilers.aws.engine.connection import ConnectionDetails
+from ebbtide.reconcilers.aws.engine.context import AwsContext
+from ebbtide.reconcilers.aws.iam.access import IamActions
 from ebbtide.reconcilers.framework.reconcile.children import Wanted
 
-S = TypeVar("S", bound=AwsSpec)
+SpecT = TypeVar("SpecT", bound=AwsSpec)
 
 
-class ServiceEndpoint(NamedTuple):
-    host: str
-    port: int
-    protocol: str = "TCP"
+class AwsKind(ABC, Generic[SpecT]):
+    """This describes one kind to the reconciler that all kinds with a stack share."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class ConnectionDetails:
-    """What an application needs to use the service."""
-
-    #: For the Secret.
-    values: Mapping[str, str] = field(repr=False)
-    #: For Istio.
-    endpoints: tuple[ServiceEndpoint, ...] = ()
-
-
-async def stored_secret(ctx: AwsContext, secret_id: str, *fields: str) -> dict[str, str]:
-    reply = await ctx.aws.call("secretsmanager", "GetSecretValue", SecretId=secret_id)
-    with suppress(ValueError, LookupError, TypeError):
-        stored = json.loads(reply["SecretString"])
-        return {name: str(stored[name]) for name in fields}
-    message = f"The AWS secret {secret_id} must be JSON with {' and '.join(fields)}."
-    raise ctx.lacking("SecretUnreadable", message)
-
-
-class AwsKind(ABC, Generic[S]):
     model: ClassVar[type[AwsResource]]
-    #: A stack policy guards these types, and losing one needs consent.
+    #: Resources of these types hold data. A stack policy guards them, and losing one needs consent.
     data_types: ClassVar[frozenset[str]] = frozenset()
-    #: The outputs that may be shown in the status.
-    listed: ClassVar[tuple[str, ...]] = ()
-    #: The kinds in its namespace whose changes concern it.
-    follows: ClassVar[tuple[str, ...]] = ()
-
-    #: Whether its stack is kept up to date once its grant has gone.
+    #: These outputs are shown in the status. Principals get access to those that end in "Arn".
+    public_outputs: ClassVar[tuple[str, ...]] = ()
+    #: A kind with a `SharedSpec` sets this to the actions that its Principals are allowed.
+    iam_actions: ClassVar[IamActions | None] = None
+    #: If this is true, the stack is kept up to date even after its grant has been withdrawn.
     outlives_grant: ClassVar[bool] = False
 
-    @abstractmethod
-    def blueprint(self, spec: S, context: TemplateContext) -> StackTemplate:
-        """A pure function."""
+    @property
+    def name(self) -> str:
+        return self.model.resource.kind
 
-    def needs(self, spec: S) -> tuple[str, ...]:
-        """The settings that `blueprint` reads."""
+    @property
+    def watched_kinds(self) -> tuple[str, ...]:
+        """Return the kinds whose related objects start a reconcile when they change."""
+        return ("Principal",) if self.iam_actions else ()
+
+    # Rendering the template
+
+    @abstractmethod
+    def render(self, spec: SpecT, context: TemplateContext) -> StackTemplate:
+        """Return the stack's template. This must be a pure function of its arguments."""
+
+    def required_settings(self, spec: SpecT) -> tuple[str, ...]:
+        """Return the names of the settings that `render` reads."""
         return ()
 
-    def excess(self, spec: S, grant: GrantSpec) -> str | None:
-        """How it goes beyond a grant of its kind."""
+    async def resolve_refs(self, ctx: AwsContext, spec: SpecT, grant: GrantLimits) -> ResolvedRefs:
+        """Return the values that `render` needs from other objects, or raise `NotReady`."""
+        return ResolvedRefs()
+
+    def offline_refs(self, spec: SpecT) -> ResolvedRefs | None:
+        """Return the values for `ebbtide plan`, or None if rendering needs a cluster."""
+        return ResolvedRefs()
+
+    # Limits and data
+
+    def exceeded_limit(self, spec: SpecT, grant: GrantLimits) -> str | None:
+        """Return a phrase for the limit of the grant that the spec exceeds, if there is one."""
         return None
 
     def holds_data(self, type_: str | None = None) -> bool:
-        """Whether a resource of this type does, or without one, whether the stack does."""
+        """Return whether a resource of this type holds data or, without a type, the stack does."""
         return type_ in self.data_types if type_ else bool(self.data_types)
 
-    def retention(self, spec: S) -> dict[str, int]:
+    def retention(self, spec: SpecT) -> dict[str, int]:
         """Return the fields that make AWS delete data when they are lowered, with their values."""
         return {}
 
-    def shown(self, spec: S | None, stack: LiveStack) -> dict[str, str]:
-        return {name: stack.outputs[name] for name in self.listed if name in stack.outputs}
+    # Creating and updating the stack
 
-    async def look_up(
-        self, ctx: AwsContext, spec: S, grant: GrantSpec, caches: AwsCaches
-    ) -> ResolvedRefs:
-        return ResolvedRefs()
+    async def before_create(self, ctx: AwsContext, spec: SpecT) -> None:
+        """Raise `NotReady` if the stack must not be created yet."""
 
-    async def secrets(self, ctx: AwsContext, spec: S | None, caches: AwsCaches) -> list[str]:
-        """Those of `look_up` that can still be read, to blank them in a failed deletion."""
-        return []
-
-    def offline_facts(self, spec: S) -> ResolvedRefs | None:
-        """What `ebbtide plan` makes do with. None if there is no template without a cluster."""
-        return ResolvedRefs()
-
-    async def before_create(self, ctx: AwsContext, spec: S) -> None:
-        """Raise a verdict to prevent it."""
-
-    async def before_update(self, ctx: AwsContext, spec: S, stack: LiveStack) -> frozenset[str]:
-        """The parameters that are to keep their values."""
+    async def before_update(self, ctx: AwsContext, spec: SpecT, stack: LiveStack) -> frozenset[str]:
+        """Return the parameters that must keep their values, or raise `NotReady`."""
         return frozenset()
 
-    async def reconcile_runtime(self, ctx: AwsContext, spec: S, stack: LiveStack) -> str | None:
-        """Look after what CloudFormation cannot. Returns why an update has to wait."""
+    def on_applied(self, ctx: AwsContext, refs: ResolvedRefs) -> None:
+        """Set the kind's own status fields, now that the stack is up to date with these values."""
+
+    async def reconcile_runtime(self, ctx: AwsContext, spec: SpecT, stack: LiveStack) -> str | None:
+        """Do what CloudFormation cannot, such as stopping a database.
+
+        Return why an update of the stack has to wait, or None if it need not.
+        """
         return None
 
-    async def connection(self, ctx: AwsContext, spec: S, stack: LiveStack) -> ConnectionDetails:
+    # Publishing the outputs
+
+    def status_outputs(self, spec: SpecT | None, stack: LiveStack) -> dict[str, str]:
+        """Return the outputs to show in the status. The spec is None if it is invalid."""
+        return {name: stack.outputs[name] for name in self.public_outputs if name in stack.outputs}
+
+    async def connection(self, ctx: AwsContext, spec: SpecT, stack: LiveStack) -> ConnectionDetails:
+        """Return what an application needs to use the service. By default that is every output."""
         return ConnectionDetails(values=stack.outputs)
 
-    async def children(
-        self, ctx: AwsContext, spec: S, stack: LiveStack, caches: AwsCaches
-    ) -> list[Wanted]:
-        """Besides the Secret and the ServiceEntries."""
+    async def children(self, ctx: AwsContext, spec: SpecT, stack: LiveStack) -> list[Wanted]:
+        """Return the objects that the kind owns besides its Secret and its ServiceEntries."""
         return []
 
-    def note_applied(self, ctx: AwsContext, refs: ResolvedRefs) -> None:
-        """The stack is up to date with these facts."""
+    # Deleting the stack
 
     async def before_delete(self, ctx: AwsContext, stack: LiveStack) -> None:
-        """Raise a verdict to put it off."""
+        """Raise `NotReady` if the stack must not be deleted yet."""
+
+    async def secrets_to_redact(self, ctx: AwsContext, spec: SpecT | None) -> list[str]:
+        """Return the secret parameters that can still be read, to blank them if deletion fails."""
+        return []
 
     async def erase(self, ctx: AwsContext) -> None:
-        """Delete what the stack retained. It is called once the stack has gone."""
+        """Delete the resources that the stack retained. This is called once the stack has gone."""

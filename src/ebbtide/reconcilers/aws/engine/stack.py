@@ -1,86 +1,68 @@
-"""Takes a live object's stack one step towards what is desired. It never waits for AWS."""
+"""This module takes a stack one step towards what its object asks for. It never waits for AWS."""
 
 import re
 from contextlib import suppress
-from datetime import datetime
 from typing import Any, NoReturn
 
-from ebbtide.reconcilers.aws.api.models import ApplyAttempt, AwsSpec
-from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation import decide, review, stacks
+from ebbtide.reconcilers.aws.api.status import UPDATE_HELD, ApplyAttempt
+from ebbtide.reconcilers.aws.cloudformation import attempts, decide, review, stacks
 from ebbtide.reconcilers.aws.cloudformation.decide import StackAction, StackState
 from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.engine.operations import StackOperations
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
-from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.framework.reconcile.consent import ApprovalRequired, require_approval
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
-from ebbtide.reconcilers.power.legacy_objects import UPDATE_HELD
 from ebbtide.watchers.resources import Json
 
-# The second is for a template with a transform.
+# CloudFormation uses the second wording for a template with a transform.
 _NO_CHANGES = re.compile("didn't contain changes|No updates are to be performed")
-_FAILED = (
-    *(
-        StackState.CREATE_FAILED,
-        StackState.ROLLBACK_COMPLETE,
-        StackState.ROLLBACK_FAILED,
-        StackState.UPDATE_FAILED,
-    ),
-    *(
-        StackState.UPDATE_ROLLBACK_COMPLETE,
-        StackState.UPDATE_ROLLBACK_FAILED,
-        StackState.DELETE_FAILED,
-        StackState.IMPORT_ROLLBACK_FAILED,
-    ),
-)
+_ADOPTING = "Adopting the stack updates it."
 
 
 class StackEngine:
-    def __init__(
-        self, ctx: AwsContext, kind: AwsKind[Any], spec: AwsSpec, desired: DesiredStack
-    ) -> None:
+    """This carries out the action that `decide` chooses for a stack, during one reconcile."""
+
+    def __init__(self, ctx: AwsContext, kind: AwsKind[Any], desired: DesiredStack) -> None:
         self._ctx = ctx
         self._kind = kind
-        self._spec = spec
         self._desired = desired
-        self._do = StackOperations(ctx)
+        self._operations = StackOperations(ctx)
 
     async def advance(self, stack: LiveStack | None, postponed: str | None) -> None:
-        """Returns if the object is Ready. `postponed` is why no update may begin now."""
-        ctx, state = self._ctx, decide.state_of(stack.status if stack else None)
-        is_current = stack is not None and self._is_current(stack, state)
+        """Take the next step, and raise `NotReady` unless the stack is fit for use as it is.
+
+        `postponed` is why no update may begin now, if there is such a reason.
+        """
+        ctx, state = self._ctx, stack.state if stack else StackState.ABSENT
+        is_current = stack is not None and self._is_current(stack)
+        is_old_failure = is_current and state is StackState.UPDATE_ROLLBACK_COMPLETE
         cause = None
-        if (
-            stack
-            and state in _FAILED
-            and not (is_current and state is StackState.UPDATE_ROLLBACK_COMPLETE)
-        ):
+        if stack and state in decide.FAILED and not is_old_failure:
             cause = self._desired.redact(await stacks.first_failure(ctx.aws, stack))
-        attempt = decide.due_attempt(ctx.record.attempt, self._fresh_attempt(stack), cause)
-        step = decide.action_for_apply(
+        attempt = attempts.due_attempt(ctx.record.attempt, self._fresh_attempt(stack), cause)
+        action = decide.action_for_apply(
             state,
             is_current=is_current,
             is_due=attempt is not None,
-            held_data=ctx.record.provisioned and self._kind.holds_data(),
+            had_data=ctx.record.provisioned and self._kind.holds_data(),
         )
         ctx.remove_condition(UPDATE_HELD)
-        if stack and ctx.record.unguarded and step is not StackAction.POLL:
-            await self._do.guard(stack, self._kind.data_types)
+        if stack and ctx.record.unguarded and action is not StackAction.POLL:
+            await self._operations.restore_policy(stack, self._kind.data_types)
 
-        match step, stack, attempt:
+        match action, stack, attempt:
             case StackAction.SETTLE, LiveStack() as stack, _:
-                await self._rest(stack)
+                await self._settle(stack)
             case StackAction.UPDATE, LiveStack() as stack, ApplyAttempt() as attempt:
-                if not self._is_held(stack, postponed):
-                    await self._update(
-                        stack, attempt, keep_failures=state is StackState.CREATE_FAILED
-                    )
+                if not (self._awaits_upgrade(stack) or self._is_postponed(stack, postponed)):
+                    await self._update(stack, attempt)
             case StackAction.CREATE, _, ApplyAttempt() as attempt:
                 await self._create(attempt)
             case StackAction.RECREATE, _, _:
@@ -88,22 +70,72 @@ class StackEngine:
             case StackAction.DISCARD, LiveStack() as stack, _:
                 await self._discard(stack, attempt, cause)
             case StackAction.ROLL_BACK | StackAction.CONTINUE_ROLLBACK, LiveStack() as stack, _:
-                await self._do.roll_back(stack, cause)
+                await self._operations.roll_back(stack, cause)
             case StackAction.POLL, LiveStack() as stack, _:
-                raise self._do.progress(stack)
+                raise self._operations.progress(stack)
             case _:
-                self._report(stack, state, cause)
+                self._report_failure(stack, cause)
 
-    def _is_current(self, stack: LiveStack, state: StackState) -> bool:
-        revision, attempt = self._desired.revision, self._ctx.record.attempt
-        # Should a rollback leave the new tag in place, it must not pass for a success.
-        was_undone = (
-            state is StackState.UPDATE_ROLLBACK_COMPLETE
-            and attempt
-            and attempt.revision == str(revision)
+    # A stack that is up to date, or whose update has to wait
+
+    def _is_current(self, stack: LiveStack) -> bool:
+        """Return whether the stack is this object's, and runs the desired template."""
+        # Should a rollback leave the new tag in place, the update must not count as a success.
+        was_undone = stack.state is StackState.UPDATE_ROLLBACK_COMPLETE and self._was_attempted()
+        is_applied = stack.revision.rendered == self._desired.revision.rendered
+        return self._ctx.owns(stack) and is_applied and not was_undone
+
+    def _was_attempted(self) -> bool:
+        """Return whether the recorded attempt is at the desired revision."""
+        attempt = self._ctx.record.attempt
+        return attempt is not None and attempt.revision == str(self._desired.revision)
+
+    async def _settle(self, stack: LiveStack) -> None:
+        await self._delete_unused_change_set(stack)
+        record = self._ctx.record
+        record.inputs = self._desired.revision.inputs
+        record.attempt = record.repair = None
+        self._record_applied()
+
+    def _record_applied(self) -> None:
+        self._ctx.record.retention = self._kind.retention(self._ctx.spec)
+        self._kind.on_applied(self._ctx, self._desired.context.refs)
+
+    def _awaits_upgrade(self, stack: LiveStack) -> bool:
+        """Return whether only a new operator changed the template, and nobody has approved that.
+
+        The stack works as it is, so the object stays Ready, with the condition UpdateHeld.
+        """
+        ctx, revision = self._ctx, self._desired.revision
+        is_edited = revision.inputs not in (stack.revision.inputs, ctx.record.inputs)
+        if is_edited or revision.rendered == stack.revision.rendered or self._was_attempted():
+            return False
+        message = (
+            "This version of Ebbtide has another template for the stack, which `ebbtide plan` "
+            "prints. The next edit of the spec applies that too."
         )
-        is_ours = self._ctx.marker.ownership_of(stack.tags) is Ownership.OURS
-        return is_ours and stack.revision.rendered == revision.rendered and not was_undone
+        step = "upgrade", revision.rendered
+        # A stack that is being adopted is not ours to delete until it has been updated.
+        if not ctx.owns(stack):
+            require_approval(ctx.obj, step, f"{_ADOPTING} {message}")
+        try:
+            require_approval(ctx.obj, step, message)
+        except ApprovalRequired as required:
+            ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "NewerTemplate", required.message))
+            self._record_applied()
+            return True
+        return False
+
+    def _is_postponed(self, stack: LiveStack, why: str | None) -> bool:
+        """Return whether the kind has postponed the update. Only an adoption is then not Ready."""
+        if not why:
+            return False
+        if not self._ctx.owns(stack):
+            raise Progressing("AdoptionPending", f"{_ADOPTING} {why}")
+        self._ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "DatabaseNotAvailable", why))
+        return True
+
+    # Attempts
 
     def _fresh_attempt(self, stack: LiveStack | None) -> ApplyAttempt:
         return ApplyAttempt(
@@ -113,151 +145,129 @@ class StackEngine:
             reconcile_at=self._ctx.obj.reconcile_at,
         )
 
-    def _is_held(self, stack: LiveStack, postponed: str | None) -> bool:
-        """What is held here works as it is, so the object stays Ready."""
-        ctx, revision = self._ctx, self._desired.revision
-        has_begun = ctx.record.attempt and ctx.record.attempt.revision == str(revision)
-        is_unasked = revision.inputs in (stack.revision.inputs, ctx.record.inputs)
-        is_newer = is_unasked and revision.rendered != stack.revision.rendered and not has_begun
-        # Until it has been updated, a stack that is being adopted is not ours to delete.
-        is_adopting = ctx.marker.ownership_of(stack.tags) is Ownership.PREVIOUS_OWNER
-        if is_newer and (how := ctx.lacks_consent("upgrade", revision.rendered)):
-            message = (
-                "This version of Ebbtide has another template for it, which `ebbtide plan` prints. "
-                f"The next edit of the spec applies that too. {how}"
-            )
-            if is_adopting:
-                raise Stalled("ConsentRequired", f"Adopting the stack updates it. {message}")
-            ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "NewerTemplate", message))
-            self._note_applied()
-            return True
-        if postponed and is_adopting:
-            raise Progressing("AdoptionPending", f"Adopting the stack updates it. {postponed}")
-        if postponed:
-            ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "DatabaseNotAvailable", postponed))
-        return bool(postponed)
-
-    async def _rest(self, stack: LiveStack) -> None:
-        await self._drop_change_set(stack)
-        self._ctx.remember(inputs=self._desired.revision.inputs, attempt=None, repair=None)
-        self._note_applied()
-
-    def _note_applied(self) -> None:
-        self._ctx.remember(retention=self._kind.retention(self._spec))
-        self._kind.note_applied(self._ctx, self._desired.context.refs)
-
     async def _begin(self, attempt: ApplyAttempt, stack: LiveStack | None) -> None:
-        """The finalizer and the record come first: no write to AWS may outrun them."""
-        ctx = self._ctx
+        """Store the finalizer and the attempt, which must both come before any write to AWS."""
+        ctx, record = self._ctx, self._ctx.record
         await ctx.add_finalizer()
-        if attempt != ctx.record.attempt:
+        if attempt != record.attempt:
             if stack:
-                await self._drop_change_set(stack)
-            ctx.remember(attempt=attempt, attempts=ctx.record.attempts + 1, inputs="")
+                await self._delete_unused_change_set(stack)
+            record.attempt = attempt
+            record.attempts += 1
+            record.inputs = ""
         await ctx.patch_status()
 
-    async def _drop_change_set(self, stack: LiveStack) -> None:
-        """One that was held or refused. CloudFormation removes them all when one runs."""
+    async def _delete_unused_change_set(self, stack: LiveStack) -> None:
+        """Delete the last attempt's change set if it never ran. AWS deletes one that did."""
         attempt = self._ctx.record.attempt
         if attempt and attempt.before == stack.fingerprint and self._ctx.record.provisioned:
             with suppress(Refused):
-                await self._do.delete_change_set(stack)
+                await self._operations.delete_change_set(stack)
+
+    # Creating
 
     async def _create(self, attempt: ApplyAttempt) -> NoReturn:
-        await self._kind.before_create(self._ctx, self._spec)
+        ctx = self._ctx
+        await self._kind.before_create(ctx, ctx.spec)
         await self._begin(attempt, None)
         try:
-            await self._do.create(self._desired, self._kind.data_types)
+            await self._operations.create(self._desired, self._kind.data_types)
         except Refused as error:
-            self._refused(None, str(error))
-        raise self._ctx.waiting("Creating", "CloudFormation is creating the stack.")
+            self._report_refusal(None, str(error))
+        raise Progressing("Creating", "CloudFormation is creating the stack.", after=ctx.poll())
 
     async def _recreate(self) -> NoReturn:
+        """Create a stack in place of one that held data and is gone, once that is approved."""
         ctx = self._ctx
-        ctx.remember(status="DELETE_COMPLETE")
-        if how := ctx.lacks_consent("recreate", ctx.record.id):
-            raise Stalled(
-                "StackLost",
-                f"The stack {ctx.record.name} was deleted outside Ebbtide. "
-                f"A new one would start without its data. {how}",
-            )
-        ctx.note(outputs={})
-        ctx.remember(provisioned=False)
+        ctx.record.status = "DELETE_COMPLETE"
+        message = (
+            f"The stack {ctx.record.name} was deleted outside Ebbtide. "
+            "A new one would start without its data."
+        )
+        require_approval(ctx.obj, ("recreate", ctx.record.id), message, reason="StackLost")
+        ctx.status.outputs = {}
+        ctx.record.provisioned = False
         await self._create(self._fresh_attempt(None))
 
     async def _discard(
         self, stack: LiveStack, attempt: ApplyAttempt | None, cause: str | None
     ) -> NoReturn:
+        """Delete a stack that never worked. `attempt` is the creation that will follow, if any."""
         if attempt:
             await self._begin(attempt, None)
         elif failed := self._ctx.record.attempt:
             # Once the stack has gone, nothing else would show that the attempt has run.
-            refusal = failed.refusal or cause or stack.status
-            self._ctx.remember(attempt=failed.model_copy(update={"refusal": refusal}))
+            failed.refusal = failed.refusal or cause or stack.status
         await self._ctx.add_finalizer()
-        await self._do.delete(stack, cause)
+        await self._operations.delete(stack, cause)
 
-    async def _update(
-        self, stack: LiveStack, attempt: ApplyAttempt, *, keep_failures: bool
-    ) -> NoReturn:
-        is_new = attempt != self._ctx.record.attempt
-        kept = await self._kind.before_update(self._ctx, self._spec, stack)
+    # Updating
+
+    async def _update(self, stack: LiveStack, attempt: ApplyAttempt) -> NoReturn:
+        """Take the attempt's change set one step further: create it, or review and execute it."""
+        ctx, operations = self._ctx, self._operations
+        is_new = attempt != ctx.record.attempt
+        kept = await self._kind.before_update(ctx, ctx.spec, stack)
         await self._begin(attempt, stack)
         try:
-            change_set = None if is_new else await self._do.change_set(stack)
+            change_set = None if is_new else await operations.change_set(stack)
             match change_set:
                 case None:
-                    await self._do.create_change_set(stack, self._desired, kept)
+                    await operations.create_change_set(stack, self._desired, kept)
                 case {"Status": "FAILED", "StatusReason": str(why)} if _NO_CHANGES.search(why):
-                    # It overlooks outputs and tags, but has shown that no resource is at stake.
-                    await self._do.update_directly(stack, self._desired, kept)
+                    # A change set overlooks outputs and tags. It has shown that no resource is
+                    # at stake, so a direct update is safe.
+                    await operations.update_directly(stack, self._desired, kept)
                 case {"Status": "FAILED"}:
-                    detail = await self._do.why_change_set_failed(stack)
-                    self._refused(stack, detail or change_set.get("StatusReason", ""))
+                    detail = await operations.why_change_set_failed(stack)
+                    self._report_refusal(stack, detail or change_set.get("StatusReason", ""))
                 case {"ExecutionStatus": "AVAILABLE"}:
                     await self._review(stack, change_set)
-                    await self._do.execute_change_set(stack, keep_failures=keep_failures)
+                    never_worked = stack.state is StackState.CREATE_FAILED
+                    await operations.execute_change_set(stack, disable_rollback=never_worked)
                 case {"ExecutionStatus": "OBSOLETE" | "EXECUTE_FAILED" | "EXECUTE_COMPLETE"}:
-                    self._ctx.remember(attempt=None)
+                    ctx.record.attempt = None
         except Refused as error:
-            self._refused(stack, str(error))
-        raise self._ctx.waiting("Updating", "CloudFormation is updating the stack.")
+            self._report_refusal(stack, str(error))
+        raise Progressing("Updating", "CloudFormation is updating the stack.", after=ctx.poll())
 
     async def _review(self, stack: LiveStack, change_set: Json) -> None:
-        is_guarded = bool(self._kind.data_types)
+        """Require approval of an update that may lose data, and lift the stack policy for it."""
+        ctx, is_guarded = self._ctx, bool(self._kind.data_types)
         removals = review.losses(change_set, self._kind.holds_data, is_guarded=is_guarded)
-        applied, wanted = self._ctx.record.retention, self._kind.retention(self._spec)
-        losses = removals + review.lowered(applied, wanted)
-        step = "update", stack.fingerprint, self._desired.revision.rendered, losses
-        if losses and (how := self._ctx.lacks_consent(*step)):
-            raise Stalled(
-                "ConsentRequired",
+        applied, wanted = ctx.record.retention, self._kind.retention(ctx.spec)
+        if losses := removals + review.lowered(applied, wanted):
+            require_approval(
+                ctx.obj,
+                ("update", stack.fingerprint, self._desired.revision.rendered, losses),
                 f"This change would {listing(losses, limit=20)}, and data may be lost. "
-                f"Undo it, or approve it. {how}",
+                "Undo it, or approve it.",
             )
-        self._ctx.remember(retention=review.highest(applied, wanted))
+        ctx.record.retention = review.highest(applied, wanted)
         if removals and is_guarded:
-            await self._do.unguard(stack)
+            await self._operations.lift_policy(stack)
 
-    def _refused(self, stack: LiveStack | None, why: str) -> NoReturn:
+    # Failures
+
+    def _report_refusal(self, stack: LiveStack | None, why: str) -> NoReturn:
+        """Record that AWS refused to start the attempt, and raise the outcome for that."""
         attempt = self._ctx.record.attempt
         assert attempt is not None
-        refusal = self._desired.redact(why)[:2000] or "AWS gave no reason"
-        self._ctx.remember(attempt=attempt.model_copy(update={"refusal": refusal}))
-        self._report(stack, decide.state_of(stack.status if stack else None), None)
+        attempt.refusal = self._desired.redact(why)[:2000] or "AWS gave no reason"
+        self._report_failure(stack, None)
 
-    def _report(self, stack: LiveStack | None, state: StackState, cause: str | None) -> NoReturn:
-        attempt = self._ctx.record.attempt
-        if stack and state in (StackState.DELETE_FAILED, StackState.IMPORT_ROLLBACK_FAILED):
+    def _report_failure(self, stack: LiveStack | None, cause: str | None) -> NoReturn:
+        """Raise the outcome for a failure, which says whether and when it will be retried."""
+        ctx, attempt = self._ctx, self._ctx.record.attempt
+        if stack and stack.state in (StackState.DELETE_FAILED, StackState.IMPORT_ROLLBACK_FAILED):
             message = f"The stack is {stack.status}, which Ebbtide did not bring about: {cause}"
             raise Stalled("NeedsRepair", f"{message.rstrip('.')}. Repair it in CloudFormation.")
         assert attempt is not None
         cause = (attempt.refusal or cause or "").rstrip(".")
-        reason = "UpdateFailed" if stack and state in decide.USABLE else "CreateFailed"
-        if at := decide.retry_time(attempt, cause):
+        reason = "UpdateFailed" if stack and stack.state in decide.USABLE else "CreateFailed"
+        if at := attempts.retry_time(attempt, cause, ctx.now):
             message = f"{cause}. It will be tried again at {format_time(at)}."
-            raise Progressing(reason, message, after=self._until(at))
+            raise Progressing(
+                reason, message, after=max((at - ctx.now).total_seconds(), ctx.poll())
+            )
         raise Stalled(reason, f"{cause}. To try again, edit the spec or set {RECONCILE_AT}.")
-
-    def _until(self, at: datetime) -> float:
-        return max((at - self._ctx.now).total_seconds(), self._ctx.poll())

@@ -1,93 +1,89 @@
-"""Who may use what.
+"""This module works out which Principal may use which resource.
 
-A resource says so, but the policy is part of the Principal's stack. So the two may come and go in
-any order, a retained bucket grants nothing, and one statement serves all buckets of a level.
+A resource names its Principals, but the policy is a part of each Principal's stack. So the two
+may come and go in any order, a retained bucket gives no access, and one statement serves all the
+buckets that a Principal uses at one level.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ebbtide.reconcilers.aws.api.models import ACCESS_GROUP, Level, PrincipalStatus, SharedSpec
+from ebbtide.reconcilers.aws.api.models import ACCESS_GROUP, AccessLevel, SharedSpec
 from ebbtide.reconcilers.aws.api.objects import AwsObject
-from ebbtide.reconcilers.aws.cloudformation.templates import allow
+from ebbtide.reconcilers.aws.api.status import PrincipalStatus
+from ebbtide.reconcilers.aws.iam.policies import allow
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.resources import Json
 
 
 class IamActions(NamedTuple):
-    either: str
+    """This lists, separated by spaces, the IAM actions that access to one kind allows."""
+
+    #: Every level allows these.
+    common: str
     read: str
     write: str
+    #: Every level allows these on all resources, because IAM cannot limit them to one.
+    unscoped: str = ""
+    #: The actions apply to each of the resource's ARNs with each of these endings.
+    arn_suffixes: tuple[str, ...] = ("",)
 
-
-ACTIONS = {
-    "S3Bucket": IamActions(
-        either="s3:GetBucketLocation",
-        read="s3:GetObject s3:GetObjectVersion s3:GetObjectTagging s3:ListBucket "
-        "s3:ListBucketVersions",
-        # Not DeleteObjectVersion: an application's mistake must not outdo the versioning.
-        write="s3:PutObject s3:PutObjectTagging s3:DeleteObject s3:AbortMultipartUpload "
-        "s3:ListMultipartUploadParts",
-    ),
-    "SQSQueue": IamActions(
-        either="sqs:GetQueueAttributes sqs:GetQueueUrl",
-        read="sqs:ReceiveMessage sqs:DeleteMessage sqs:ChangeMessageVisibility",
-        write="sqs:SendMessage",
-    ),
-    "ImageRepository": IamActions(
-        either="ecr:BatchCheckLayerAvailability ecr:BatchGetImage",
-        read="ecr:GetDownloadUrlForLayer ecr:DescribeImages ecr:ListImages",
-        write="ecr:InitiateLayerUpload ecr:UploadLayerPart ecr:CompleteLayerUpload ecr:PutImage",
-    ),
-}
+    def at_level(self, level: AccessLevel) -> list[str]:
+        """Return the actions that a level allows on the resource itself."""
+        read, write = self.read * ("Read" in level), self.write * ("Write" in level)
+        return f"{self.common} {read} {write}".split()
 
 
 class ResourceAccess(NamedTuple):
+    """This is a Principal's access to one resource. Its values go into the stack's revision."""
+
     kind: str
     name: str
-    level: Level
+    level: AccessLevel
     arns: Sequence[str]
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.name} {self.level}"
 
 
-def levels(resource: AwsObject, principals: Sequence[AwsObject]) -> dict[str, Level]:
-    """By the Principal's name. A label that several share gives none of them anything."""
+def levels(resource: AwsObject, principals: Sequence[AwsObject]) -> dict[str, AccessLevel]:
+    """Return the level that a resource gives to each Principal, by the Principal's name.
+
+    A group label that several Principals share gives nothing to any of them.
+    """
     if not isinstance(resource.spec, SharedSpec):
         return {}
-    members = _group_of(resource, principals)
-    by_label: dict[str, Level] = {members[0]: "ReadWrite"} if len(members) == 1 else {}
+    members = _group_members(resource, principals)
+    by_label: dict[str, AccessLevel] = {members[0]: "ReadWrite"} if len(members) == 1 else {}
     return by_label | {entry.principal: entry.level for entry in resource.spec.access}
 
 
-def permit(resource: AwsObject, level: Level) -> ResourceAccess:
-    """Only the outputs of a stack that was ours are trusted to name what is ours."""
-    arns = [
-        value for name, value in sorted(resource.status.outputs.items()) if name.endswith("Arn")
-    ]
+def access_to(resource: AwsObject, level: AccessLevel) -> ResourceAccess:
+    """Return access to the ARNs among a resource's outputs."""
+    # The status has the outputs of a stack only if that stack is the object's own.
+    outputs = sorted(resource.status.outputs.items())
+    arns = [value for name, value in outputs if name.endswith("Arn")]
     return ResourceAccess(resource.resource.kind, resource.key.name, level, arns)
 
 
-def statements(permits: Sequence[ResourceAccess]) -> list[Json]:
-    arns: dict[tuple[str, Level], list[str]] = {}
-    for kind, _, level, own in permits:
-        suffixes = ("", "/*") if kind == "S3Bucket" else ("",)
+def statements(accesses: Sequence[ResourceAccess], actions: Mapping[str, IamActions]) -> list[Json]:
+    """Return one policy statement for each kind and level. `actions` is listed by kind."""
+    arns: dict[tuple[str, AccessLevel], list[str]] = {}
+    for kind, _, level, own in accesses:
+        suffixes = actions[kind].arn_suffixes
         arns.setdefault((kind, level), []).extend(arn + end for arn in own for end in suffixes)
-    found = [allow(actions(*key), resources) for key, resources in sorted(arns.items())]
-    if any(kind == "ImageRepository" for kind, _ in arns):
-        found.append(allow(["ecr:GetAuthorizationToken"], "*"))  # It takes no resource.
+    found = [
+        allow(actions[kind].at_level(level), arns[kind, level]) for kind, level in sorted(arns)
+    ]
+    if unscoped := {action for kind, _ in arns for action in actions[kind].unscoped.split()}:
+        found.append(allow(unscoped, "*"))
     return found
 
 
-def actions(kind: str, level: Level) -> list[str]:
-    either, read, write = ACTIONS[kind]
-    return " ".join([either, read * ("Read" in level), write * ("Write" in level)]).split()
-
-
-def check(resource: AwsObject, principals: Sequence[AwsObject]) -> None:
-    """Raises a verdict unless every Principal that it names has its access."""
-    members, label = _group_of(resource, principals), f"{ACCESS_GROUP}={resource.access_group}"
+def require_access(resource: AwsObject, principals: Sequence[AwsObject]) -> None:
+    """Raise `NotReady` unless every Principal that the resource names has got its access."""
+    members = _group_members(resource, principals)
+    label = f"{ACCESS_GROUP}={resource.access_group}"
     if len(members) > 1:
         raise Stalled(
             "PRINCIPAL_MULTIPLE_MATCHES",
@@ -104,13 +100,14 @@ def check(resource: AwsObject, principals: Sequence[AwsObject]) -> None:
             raise Progressing(
                 "PRINCIPAL_NOT_FOUND", f"There is no Principal {name} in this namespace."
             )
-        if str(permit(resource, level)) not in status.access:
+        if str(access_to(resource, level)) not in status.access:
             raise Progressing(
                 "PRINCIPAL_NOT_READY",
-                f"The Principal {name} has yet to get {level} access. Its conditions say why.",
+                f"The Principal {name} does not have {level} access yet. Its conditions say why.",
             )
 
 
-def _group_of(resource: AwsObject, principals: Sequence[AwsObject]) -> list[str]:
+def _group_members(resource: AwsObject, principals: Sequence[AwsObject]) -> list[str]:
+    """Return the names of the Principals that share the resource's group label."""
     group = resource.access_group
     return [p.key.name for p in principals if group is not None and p.access_group == group]

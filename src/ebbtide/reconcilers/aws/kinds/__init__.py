@@ -1,4 +1,7 @@
-"""Each module is one kind: its model, its template, and what it can do besides."""
+"""This package has one module for each kind: its model, its template, and its other abilities.
+
+The CRDs, the controllers, the RBAC and the kinds that a grant may name all follow from `KINDS`.
+"""
 
 from typing import Any
 
@@ -11,12 +14,13 @@ from ebbtide.reconcilers.aws.kinds.redis import RedisKind
 from ebbtide.reconcilers.aws.kinds.repository import RepositoryKind
 from ebbtide.reconcilers.aws.kinds.stack import StackKind
 
-KINDS: tuple[AwsKind[Any], ...] = (
-    PrincipalKind(),
+#: A new kind is added to this list.
+SERVICES: tuple[AwsKind[Any], ...] = (
     BucketKind(),
     QueueKind(),
     RepositoryKind(),
     PostgresKind(),
     RedisKind(),
-    StackKind(),
 )
+
+KINDS: tuple[AwsKind[Any], ...] = (PrincipalKind(SERVICES), *SERVICES, StackKind())

@@ -1,57 +1,41 @@
-"""What only the RDS API can do for a Postgres: stop it, start it, and vouch for a snapshot."""
+"""This module uses the RDS API to stop and start a Postgres, and to check whose a snapshot is."""
 
 import re
-from enum import Enum, auto
-from math import inf
 
-from ebbtide.reconcilers.aws.api.objects import AwsContext
-from ebbtide.reconcilers.aws.cloudformation.decide import StackState, state_of
+from ebbtide.reconcilers.aws.cloudformation.decide import StackState
 from ebbtide.reconcilers.aws.cloudformation.names import name_of
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.formats.digests import digest
-from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.power import legacy as power
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.power.annotation import echo_power, ignore_power, should_sleep
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
-#: No update or deletion works in these. In any other state one may be the cure.
-_DORMANT = ("stopping", "stopped", "starting")
-_BROKEN = re.compile("failed|storage-full|incompatible-.*|inaccessible-.*|.*-failed")
+#: RDS accepts no update or deletion in these states. In any other, one may be the cure.
+_NOT_RUNNING = ("stopping", "stopped", "starting")
+_UNHEALTHY = re.compile("failed|storage-full|incompatible-.*|inaccessible-.*|.*-failed")
+#: These errors mean that the cluster's state has changed since it was read.
 _WRONG_STATE = ("InvalidDBClusterStateFault", "InvalidDBInstanceState")
 
 
-class PowerAction(Enum):
-    STOP = auto()
-    START = auto()
-    WAIT = auto()
-    ARRIVED = auto()
-
-
-def next_action(state: str, *, should_sleep: bool) -> PowerAction:
-    """From the state and not from the request's edge, which also undoes the seven-day restart."""
-    if should_sleep:
-        return {"available": PowerAction.STOP, "stopped": PowerAction.ARRIVED}.get(
-            state, PowerAction.WAIT
-        )
-    return {"stopped": PowerAction.START, "available": PowerAction.ARRIVED}.get(
-        state, PowerAction.WAIT
-    )
-
-
 def cluster_name(marker: Marker) -> str:
+    """Return the identifier of an object's Aurora cluster."""
     suffix = _namespace_suffix(marker)
     return name_of(marker, 63 - len(suffix)) + suffix
 
 
 def _namespace_suffix(marker: Marker) -> str:
-    """A snapshot always names its cluster, and so this says whose it is. Tags can be left off."""
+    """Return the end of a cluster's name, which identifies its installation and namespace."""
+    # A snapshot may lack tags, but it always names its cluster, so this says whose it is.
     return "-" + digest(marker.installation, marker.namespace)
 
 
 async def describe(ctx: AwsContext, stack: LiveStack) -> Json:
+    """Return the stack's cluster as RDS describes it, or raise `Stalled` if it is gone."""
     if cluster := await _find(ctx, stack.outputs["ClusterIdentifier"]):
         return cluster
     raise Stalled(
@@ -64,49 +48,56 @@ async def describe(ctx: AwsContext, stack: LiveStack) -> Json:
 async def follow_power(
     ctx: AwsContext, stack: LiveStack, cluster: Json, *, may_sleep: bool
 ) -> str | None:
-    """Returns why an update has to wait."""
+    """Stop or start the cluster as the power annotation asks. Return why an update must wait."""
     state = cluster["Status"]
-    should_sleep = power.should_sleep(ctx, may_sleep=may_sleep, is_asleep=ctx.record.stopped)
-    if _BROKEN.fullmatch(state):
-        raise ctx.lacking("DatabaseUnhealthy", f"RDS reports the cluster as {state}.")
-    if not (may_sleep or ctx.record.stopped or ctx.obj.is_deleting):
-        power.ignore(ctx)
-        if state in _DORMANT:
-            message = f"The cluster is {state}, which Ebbtide did not ask for. Start it in RDS."
-            ctx.defer_error(ctx.lacking("DatabaseStopped", message))
-    else:
+    sleep = should_sleep(ctx, may_sleep=may_sleep, is_asleep=ctx.record.stopped)
+    if _UNHEALTHY.fullmatch(state):
+        message = f"RDS reports the cluster as {state}."
+        raise Stalled("DatabaseUnhealthy", message, after=ctx.slow_poll)
+    if may_sleep or ctx.record.stopped or ctx.obj.is_deleting:
         with ctx.continue_on_error():
-            await _move(ctx, stack, cluster, should_sleep=should_sleep)
-    if should_sleep or state in _DORMANT:
+            await _set_power(ctx, stack, cluster, sleep=sleep)
+    else:
+        ignore_power(ctx)
+        if state in _NOT_RUNNING:
+            message = f"The cluster is {state}, which Ebbtide did not ask for. Start it in RDS."
+            ctx.defer_error(Stalled("DatabaseStopped", message, after=ctx.slow_poll))
+    if sleep or state in _NOT_RUNNING:
         return "A stopped database cannot be changed. The edit is applied once it is available."
     return None
 
 
-async def _move(ctx: AwsContext, stack: LiveStack, cluster: Json, *, should_sleep: bool) -> None:
+async def _set_power(ctx: AwsContext, stack: LiveStack, cluster: Json, *, sleep: bool) -> None:
+    """Take the cluster one step towards stopped or available.
+
+    This goes by the cluster's state, and not by a change of the annotation. So it also stops a
+    cluster that AWS has restarted after seven days.
+    """
     state = cluster["Status"]
-    move = next_action(state, should_sleep=should_sleep)
-    if move is PowerAction.ARRIVED:
-        power.echo(ctx)
-        ctx.remember(stopped=should_sleep)
-        ctx.set_condition(
-            ConditionUpdate(ASLEEP, should_sleep, state.title(), f"The cluster is {state}.")
-        )
+    message = f"The cluster is {state}."
+    if state == ("stopped" if sleep else "available"):
+        echo_power(ctx)
+        ctx.record.stopped = sleep
+        ctx.set_condition(ConditionUpdate(ASLEEP, sleep, state.title(), message))
         return
-    reason = "Stopping" if should_sleep else "Starting"
-    if should_sleep or state in _DORMANT or ctx.record.stopped:  # Not a backup by day.
-        ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, f"The cluster is {state}."))
-    ctx.requeue_after(ctx.poll(inf))
-    if move is PowerAction.START:
+    # A cluster that is merely busy during the day, with a backup say, is not starting.
+    if sleep or state in _NOT_RUNNING or ctx.record.stopped:
+        reason = "Stopping" if sleep else "Starting"
+        ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, message))
+    ctx.requeue_after(ctx.slow_poll)
+    if state == "stopped":
         await _switch(ctx, cluster, on=True)
-    elif move is PowerAction.STOP and await _can_stop(ctx, stack, cluster):
-        ctx.remember(stopped=True)  # Or removing spec.sleep at night would leave it stopped.
+    elif state == "available" and await _can_stop(ctx, stack, cluster):
+        # Without this record, removing spec.sleep at night would leave the cluster stopped.
+        ctx.record.stopped = True
         await ctx.patch_status()
         await _switch(ctx, cluster, on=False)
 
 
 async def _can_stop(ctx: AwsContext, stack: LiveStack, cluster: Json) -> bool:
-    # A rollback that has yet to finish needs the database running.
-    if state_of(stack.status) not in (StackState.COMPLETE, StackState.UPDATE_ROLLBACK_COMPLETE):
+    """Return whether the stack has nothing left to do, and every instance is available."""
+    # A rollback that has not finished needs the database running.
+    if stack.state not in (StackState.COMPLETE, StackState.UPDATE_ROLLBACK_COMPLETE):
         return False
     members = [{"Name": "db-cluster-id", "Values": [cluster["DBClusterIdentifier"]]}]
     reply = await ctx.aws.call("rds", "DescribeDBInstances", Filters=members)
@@ -114,6 +105,7 @@ async def _can_stop(ctx: AwsContext, stack: LiveStack, cluster: Json) -> bool:
 
 
 async def _switch(ctx: AwsContext, cluster: Json, *, on: bool) -> None:
+    """Ask RDS to start or to stop the cluster."""
     which = {"DBClusterIdentifier": cluster["DBClusterIdentifier"]}
     try:
         if on:
@@ -122,30 +114,34 @@ async def _switch(ctx: AwsContext, cluster: Json, *, on: bool) -> None:
             await ctx.aws.call("rds", "StopDBCluster", **which)
     except Refused as error:
         if error.code not in _WRONG_STATE:
-            raise ctx.lacking("StartFailed" if on else "StopFailed", str(error)) from None
+            reason = "StartFailed" if on else "StopFailed"
+            raise Stalled(reason, str(error), after=ctx.slow_poll) from None
     else:
         ctx.requeue_after(ctx.poll())
 
 
 async def start_for_deletion(ctx: AwsContext) -> None:
+    """Start a stopped cluster, and raise `Progressing` until it can be deleted."""
     identifier = ctx.status.outputs.get("ClusterIdentifier")
     cluster = await _find(ctx, identifier) if identifier else None
-    if cluster and cluster["Status"] in _DORMANT:
+    if cluster and cluster["Status"] in _NOT_RUNNING:
         if cluster["Status"] == "stopped":
             await _switch(ctx, cluster, on=True)
         ctx.remove_condition(ASLEEP)
         message = "A stopped database cannot be deleted, so it is started first."
-        raise ctx.waiting("Starting", message, age=inf)
+        raise Progressing("Starting", message, after=ctx.slow_poll)
 
 
 async def managed_secret(ctx: AwsContext, stack: LiveStack) -> str:
+    """Return the ARN of the AWS secret in which RDS keeps a managed password."""
     if arn := (await describe(ctx, stack)).get("MasterUserSecret", {}).get("SecretArn"):
         return str(arn)
-    raise ctx.waiting("PasswordPending", "RDS has yet to store the password.", age=inf)
+    message = "RDS has not stored the password yet."
+    raise Progressing("PasswordPending", message, after=ctx.slow_poll)
 
 
-async def check_snapshot(ctx: AwsContext, identifier: str) -> None:
-    """The same answer for one that is absent and one that is another's, so as to reveal nothing."""
+async def require_snapshot(ctx: AwsContext, identifier: str) -> None:
+    """Raise `NotReady` unless the snapshot is available, and is of this namespace's database."""
     try:
         reply = await ctx.aws.call(
             "rds", "DescribeDBClusterSnapshots", DBClusterSnapshotIdentifier=identifier
@@ -159,9 +155,10 @@ async def check_snapshot(ctx: AwsContext, identifier: str) -> None:
             if snapshot["Status"] == "available":
                 return
             message = f"The snapshot {identifier} is {snapshot['Status']}."
-            raise ctx.waiting("SnapshotPending", message, age=inf)
+            raise Progressing("SnapshotPending", message, after=ctx.slow_poll)
+    # Another namespace's snapshot gets the same answer as an absent one, which reveals nothing.
     message = f"There is no snapshot {identifier} of a Postgres of this namespace."
-    raise ctx.lacking("SnapshotNotFound", message)
+    raise Stalled("SnapshotNotFound", message, after=ctx.slow_poll)
 
 
 async def _find(ctx: AwsContext, identifier: str) -> Json | None:

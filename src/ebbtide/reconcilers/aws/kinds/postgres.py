@@ -1,30 +1,30 @@
-"""An Aurora PostgreSQL cluster, provisioned or Serverless v2."""
+"""This module defines the kind Postgres, which is a provisioned or serverless Aurora cluster."""
 
 import re
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
+from ebbtide.reconcilers.aws.api.limits import GrantLimits, unless_matching, unless_within
 from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
     AwsSpec,
-    AwsStatus,
     DailyWindow,
     WeeklyWindow,
+    api_resource,
     columns,
-    served,
 )
-from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.api.status import AwsStatus
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
-from ebbtide.reconcilers.aws.engine.kind import (
-    AwsKind,
+from ebbtide.reconcilers.aws.engine.connection import (
     ConnectionDetails,
     ServiceEndpoint,
-    stored_secret,
+    read_aws_secret,
 )
-from ebbtide.reconcilers.aws.grants.models import GrantSpec, above, outside
+from ebbtide.reconcilers.aws.engine.context import AwsContext
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
@@ -50,12 +50,12 @@ def _check_capacity(units: float) -> float:
 
 Capacity = Annotated[
     float,
-    # Not multipleOf: the API server cannot test a whole number against a fraction.
+    # This avoids multipleOf, as the API server cannot test a whole number against a fraction.
     Field(le=256, json_schema_extra=cel(("double(int(self * 2.0)) == self * 2.0", _HALVES))),
     AfterValidator(_check_capacity),
 ]
 Parameters = Annotated[
-    # No braces: CloudFormation would resolve {{resolve:...}} with the operator's rights.
+    # Braces are refused, as CloudFormation would resolve {{resolve:...}} with our own rights.
     dict[str, Annotated[str, Field(max_length=1024, pattern="^[^{}]*$")]],
     Field(
         max_length=30,
@@ -76,39 +76,60 @@ class PostgresSpec(AwsSpec):
     outside_template: ClassVar[tuple[str, ...]] = ("secret", "sleep")
 
     engine_version: str = Field(default="17", max_length=5, pattern=r"^[1-9][0-9](\.[0-9]{1,2})?$")
-    """A major version, or the least minor one. AWS upgrades minors, and they are never lowered."""
+    """The database runs this major version, such as `17`, or at least this minor one, as `17.5`.
+
+    AWS upgrades minor versions by itself, and Ebbtide never lowers them.
+    """
     instance_class: str = Field(
         default=SERVERLESS, pattern=r"^db\.(serverless|[a-z0-9]{1,12}\.[a-z0-9]{1,12})$"
     )
-    """`db.serverless`, or a size such as `db.r8g.large`."""
+    """Each instance has this class, which is `db.serverless` or a size such as `db.r8g.large`."""
     instance_count: int = Field(default=1, ge=1, le=16)
-    """The writer and its readers."""
+    """The cluster has this many instances: one writer, and its readers."""
     min_capacity: Capacity = Field(default=0.5, ge=0)
-    """In Aurora capacity units, for `db.serverless`. At 0 it pauses when it is idle."""
+    """A `db.serverless` instance scales down to this many Aurora capacity units.
+
+    With 0, it pauses when it is idle.
+    """
     max_capacity: Capacity = Field(default=4.0, ge=1)
-    """In Aurora capacity units, for `db.serverless`."""
+    """A `db.serverless` instance scales up to this many Aurora capacity units."""
     database_name: str = Field(default="app", pattern="^[A-Za-z][A-Za-z0-9_]{0,62}$")
-    """The database to create, or the one that the snapshot has. It cannot be changed."""
+    """This names the database to create, or the one in the snapshot. It cannot be changed."""
     password: Literal["Generated", "Managed"] = "Generated"
-    """`Managed` has RDS rotate it every seven days. It cannot be changed."""
+    """This says who looks after the master password. It cannot be changed.
+
+    A `Generated` password is made once. RDS rotates a `Managed` one every seven days.
+    """
     parameters: Parameters = Field(default_factory=dict)
-    """For the cluster's parameter group."""
+    """These PostgreSQL settings go into the cluster's parameter group."""
     instance_parameters: Parameters = Field(default_factory=dict)
-    """For the instances' parameter group."""
+    """These PostgreSQL settings go into the parameter group of the instances."""
     backup_retention_days: int = Field(default=7, ge=1, le=35)
-    """How far back it can be restored."""
+    """The database can be restored to any time within this many days."""
     backup_window: DailyWindow | None = None
-    """In UTC, such as `12:00-12:30`. If it sleeps, choose waking hours."""
+    """AWS takes backups in this daily window, in UTC, such as `12:00-12:30`.
+
+    If the database sleeps, choose a time when it is awake.
+    """
     maintenance_window: WeeklyWindow | None = None
-    """In UTC, such as `tue:09:00-tue:10:00`. If it sleeps, choose waking hours."""
+    """AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
+
+    If the database sleeps, choose a time when it is awake.
+    """
     restore_from: str | None = Field(
         default=None, max_length=255, pattern="^(rds:)?[A-Za-z][A-Za-z0-9-]*$"
     )
-    """The identifier of a snapshot of one of this namespace's databases. It cannot be changed."""
+    """The database is created from the snapshot with this identifier. It cannot be changed.
+
+    The snapshot must be of a Postgres of this namespace.
+    """
     sleep: Literal["Stop"] | None = None
-    """`Stop` lets the annotation `ebbtide.io/power` stop and start it."""
+    """The annotation `ebbtide.io/power` stops and starts the database if this is `Stop`."""
     deletion_policy: Literal["Snapshot", "Delete", "Retain"] = "Snapshot"
-    """What becomes of the database when this object is deleted."""
+    """This says what happens to the database when this object is deleted.
+
+    `Snapshot` deletes it after a final snapshot, `Delete` takes none, and `Retain` keeps it.
+    """
 
     @field_validator("parameters", "instance_parameters")
     @classmethod
@@ -128,46 +149,46 @@ class PostgresSpec(AwsSpec):
 
 class PostgresStatus(AwsStatus):
     state: str | None = None
-    """The cluster's status in RDS."""
+    """This is the cluster's status in RDS, such as `available` or `stopped`."""
     engine_version: str | None = None
-    """The version that it runs."""
+    """The cluster runs this version of PostgreSQL."""
     power: str | None = None
-    """The annotation `ebbtide.io/power`, once the database has done as it says."""
+    """This repeats the annotation `ebbtide.io/power` once the database has reached that state."""
 
 
 class Postgres(AwsResource):
-    """An Aurora PostgreSQL cluster that is private and encrypted, and insists on TLS."""
+    """A Postgres is an Aurora PostgreSQL cluster that is private, encrypted and requires TLS."""
 
-    resource = served("Postgres", "postgreses")
+    resource = api_resource("Postgres", "postgreses")
     annotations = (*AwsResource.annotations, POWER)
     columns = columns(Column("State", ".status.state"), Column("Version", ".status.engineVersion"))
 
     spec: PostgresSpec = Field(default_factory=PostgresSpec)
-    """Its version and size."""
+    """The spec gives the database's version, size, settings and backups."""
     status: PostgresStatus = Field(default_factory=PostgresStatus)
-    """What the operator last saw."""
+    """The status holds what the operator last saw in AWS."""
 
 
 class PostgresKind(AwsKind[PostgresSpec]):
     model = Postgres
     data_types = frozenset({"AWS::RDS::DBCluster"})
-    listed = ("ClusterIdentifier", "Endpoint", "ReadEndpoint", "Port")
+    public_outputs = ("ClusterIdentifier", "Endpoint", "ReadEndpoint", "Port")
 
-    def needs(self, spec: PostgresSpec) -> tuple[str, ...]:
+    def required_settings(self, spec: PostgresSpec) -> tuple[str, ...]:
         return "aws_db_subnet_group", "aws_security_groups"
 
-    def excess(self, spec: PostgresSpec, grant: GrantSpec) -> str | None:
+    def exceeded_limit(self, spec: PostgresSpec, grant: GrantLimits) -> str | None:
         limits, is_serverless = grant.postgres, spec.instance_class == SERVERLESS
         return (
-            outside("instanceClass", spec.instance_class, limits.instance_classes)
-            or above("instanceCount", spec.instance_count, limits.max_instances)
-            or above("maxCapacity", spec.max_capacity * is_serverless, limits.max_capacity)
+            unless_matching("instanceClass", spec.instance_class, limits.instance_classes)
+            or unless_within("instanceCount", spec.instance_count, limits.max_instances)
+            or unless_within("maxCapacity", spec.max_capacity * is_serverless, limits.max_capacity)
         )
 
     def retention(self, spec: PostgresSpec) -> dict[str, int]:
         return {"backupRetentionDays": spec.backup_retention_days}
 
-    def blueprint(self, spec: PostgresSpec, context: TemplateContext) -> t.StackTemplate:
+    def render(self, spec: PostgresSpec, context: TemplateContext) -> t.StackTemplate:
         policy = "Delete" if spec.deletion_policy == "Delete" else "Snapshot"
         group = {
             "Description": context.name(128),
@@ -201,7 +222,7 @@ class PostgresKind(AwsKind[PostgresSpec]):
             "DeletionPolicy": policy,
         }
         if spec.password == "Generated":
-            # CloudFormation would erase it with no way back, and the snapshot has this password.
+            # The final snapshot needs this password, which CloudFormation would erase for good.
             kept = t.RETAINED if policy == "Snapshot" else {}
             attributes = kept | {"Metadata": {"DeletionPolicy": policy}}
             resources["Password"] = t.generated_secret(
@@ -210,7 +231,7 @@ class PostgresKind(AwsKind[PostgresSpec]):
             outputs["PasswordSecret"] = t.ref("Password")
         if spec.restore_from:
             outputs["RestoredFrom"] = spec.restore_from
-        # Parameters, so that an update can leave them as they are.
+        # These are parameters, so that an update can leave them as they are.
         values = {
             "Version": spec.engine_version,
             "SubnetGroup": context.settings["aws_db_subnet_group"],
@@ -222,22 +243,23 @@ class PostgresKind(AwsKind[PostgresSpec]):
 
     async def before_create(self, ctx: AwsContext, spec: PostgresSpec) -> None:
         if spec.restore_from:
-            await aurora.check_snapshot(ctx, spec.restore_from)
+            await aurora.require_snapshot(ctx, spec.restore_from)
 
     async def before_update(
         self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
     ) -> frozenset[str]:
         assert isinstance(ctx.status, PostgresStatus)
-        # CEL sees to this within one object's life, but not across an adoption.
+        # CEL keeps restoreFrom fixed within one object's life, but not across an adoption.
         if spec.restore_from != (source := stack.outputs.get("RestoredFrom")):
             message = f"To adopt this database, spec.restoreFrom must be {source or 'absent'}."
             raise Stalled("InvalidSpec", message)
-        kept = frozenset({"SubnetGroup"})  # A cluster cannot move, nor be replaced under its name.
+        # A cluster cannot move to another subnet group, nor be replaced under the same name.
+        kept = frozenset({"SubnetGroup"})
         if (running := ctx.status.engine_version) is None:
             return kept
-        asked, runs = _numbers(spec.engine_version), _numbers(running)
+        asked, runs = _version_parts(spec.engine_version), _version_parts(running)
         if asked[0] < runs[0]:
-            message = f"It runs {running}, and cannot go back to {spec.engine_version}."
+            message = f"The database runs {running}, and cannot go back to {spec.engine_version}."
             raise Stalled("Downgrade", f"{message} Raise spec.engineVersion.")
         return kept | {"Version"} if asked <= runs else kept
 
@@ -245,7 +267,9 @@ class PostgresKind(AwsKind[PostgresSpec]):
         self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
     ) -> str | None:
         cluster = await aurora.describe(ctx, stack)
-        ctx.note(state=cluster["Status"], engine_version=cluster["EngineVersion"])
+        assert isinstance(ctx.status, PostgresStatus)
+        ctx.status.state = cluster["Status"]
+        ctx.status.engine_version = cluster["EngineVersion"]
         return await aurora.follow_power(ctx, stack, cluster, may_sleep=spec.sleep is not None)
 
     async def connection(
@@ -253,7 +277,7 @@ class PostgresKind(AwsKind[PostgresSpec]):
     ) -> ConnectionDetails:
         outputs = stack.outputs
         secret_id = outputs.get("PasswordSecret") or await aurora.managed_secret(ctx, stack)
-        stored = await stored_secret(ctx, secret_id, "username", "password")
+        stored = await read_aws_secret(ctx, secret_id, "username", "password")
         values = {name: outputs[name] for name in ("Endpoint", "ReadEndpoint", "Port")}
         login = {"Username": stored["username"], "Password": stored["password"]}
         return ConnectionDetails(
@@ -268,7 +292,7 @@ class PostgresKind(AwsKind[PostgresSpec]):
         await aurora.start_for_deletion(ctx)
 
 
-def _numbers(version: str) -> list[int]:
+def _version_parts(version: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]+", version)]
 
 
@@ -282,9 +306,9 @@ def _cluster(spec: PostgresSpec, context: TemplateContext, policy: str) -> Json:
         Engine="aurora-postgresql",
         EngineVersion=t.ref("Version"),
         EngineLifecycleSupport="open-source-rds-extended-support-disabled",
-        Port=PORT,  # Without it, CloudFormation takes MySQL's.
+        Port=PORT,  # CloudFormation would otherwise take MySQL's port.
         SnapshotIdentifier=spec.restore_from,
-        # A snapshot brings these three.
+        # A restored cluster takes these three from its snapshot.
         DatabaseName=spec.database_name if is_new else None,
         MasterUsername=USERNAME if is_new else None,
         StorageEncrypted=is_new or None,
@@ -292,7 +316,7 @@ def _cluster(spec: PostgresSpec, context: TemplateContext, policy: str) -> Json:
         ManageMasterUserPassword=None if is_generated else True,
         ServerlessV2ScalingConfiguration=scaling if spec.instance_class == SERVERLESS else None,
         DBClusterParameterGroupName=t.ref("ClusterParameters"),
-        # Only a major upgrade reads it, and fails without it.
+        # Only a major upgrade reads this, and it fails without it.
         DBInstanceParameterGroupName=t.ref("InstanceParameters"),
         DBSubnetGroupName=t.ref("SubnetGroup"),
         VpcSecurityGroupIds=context.settings["aws_security_groups"],

@@ -1,101 +1,111 @@
-"""An IAM role under the boundary, and the ServiceAccount that may assume it."""
+"""This module defines the kind Principal: an IAM role, and a ServiceAccount that assumes it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from math import inf
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
+from ebbtide.reconcilers.aws.api.limits import GrantLimits
 from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
     AwsSpec,
-    PrincipalStatus,
+    api_resource,
     columns,
-    served,
 )
-from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.api.status import PrincipalStatus
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
-from ebbtide.reconcilers.aws.engine.caches import SERVICE_ACCOUNTS, AwsCaches
+from ebbtide.reconcilers.aws.engine.caches import SERVICE_ACCOUNTS
+from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
-from ebbtide.reconcilers.aws.grants.models import GrantSpec
-from ebbtide.reconcilers.aws.iam import access
+from ebbtide.reconcilers.aws.iam import access, policies
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
 from ebbtide.reconcilers.framework.reconcile.children import Taken, Wanted
-from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.resources import Json
 
-#: Of all the inline policies of a role.
+#: IAM allows this many characters for all the inline policies of a role together.
 LARGEST_POLICY = 10_240
 ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
 
 
 class PrincipalSpec(AwsSpec):
     service_account: ObjectName | None = None
-    """The ServiceAccount to create, which may assume the role. By default the object's name."""
+    """Ebbtide creates this ServiceAccount, which may assume the role.
+
+    By default it has the object's name.
+    """
     trust: Literal["IRSA", "PodIdentity"] = "IRSA"
-    """How its Pods get credentials: through the cluster's OIDC provider, or EKS Pod Identity."""
+    """Pods get credentials from the cluster's OIDC provider (`IRSA`) or from EKS Pod Identity."""
     deletion_policy: Literal["Delete", "Retain"] = "Delete"
-    """What becomes of the role when this object is deleted."""
+    """This says whether the role is deleted or kept when this object is deleted."""
 
 
 class Principal(AwsResource):
-    """An application's identity in AWS. Buckets, queues and repositories give it access."""
+    """A Principal is an application's identity in AWS. Other resources give it access."""
 
-    resource = served("Principal", "principals")
+    resource = api_resource("Principal", "principals")
     columns = columns(Column("Role", ".status.outputs.IAMRoleArn", priority=1))
 
     spec: PrincipalSpec = Field(default_factory=PrincipalSpec)
-    """Who may act as it."""
+    """The spec says which ServiceAccount may assume the role, and how."""
     status: PrincipalStatus = Field(default_factory=PrincipalStatus)
-    """What the operator last saw."""
+    """The status holds what the operator last saw in AWS."""
 
 
 class PrincipalKind(AwsKind[PrincipalSpec]):
     model = Principal
-    listed = ("IAMRoleName", "IAMRoleArn")
-    # Its own kind too, as a second Principal with its label takes its access away.
-    follows = (*access.ACTIONS, "Principal")
+    public_outputs = ("IAMRoleName", "IAMRoleArn")
+    outlives_grant = True  # Otherwise access could no longer be taken away.
 
-    outlives_grant = True  # Or access could no longer be taken away.
+    def __init__(self, services: Iterable[AwsKind[Any]]) -> None:
+        """A Principal can be given access to those of the services that declare IAM actions."""
+        self._actions = {kind.name: kind.iam_actions for kind in services if kind.iam_actions}
 
-    def needs(self, spec: PrincipalSpec) -> tuple[str, ...]:
+    @property
+    def watched_kinds(self) -> tuple[str, ...]:
+        # It watches its own kind too, as a second Principal with its label takes its access away.
+        return *self._actions, "Principal"
+
+    def required_settings(self, spec: PrincipalSpec) -> tuple[str, ...]:
         issuer = "aws_oidc_provider" if spec.trust == "IRSA" else "aws_eks_cluster"
         return "aws_permissions_boundary", issuer
 
-    async def look_up(
-        self, ctx: AwsContext, spec: PrincipalSpec, grant: GrantSpec, caches: AwsCaches
+    async def resolve_refs(
+        self, ctx: AwsContext, spec: PrincipalSpec, grant: GrantLimits
     ) -> ResolvedRefs:
-        obj, permits = ctx.obj, []
-        principals = caches.neighbours(obj, "Principal")
-        for resource in caches.neighbours(obj, *access.ACTIONS):
+        obj, accesses = ctx.obj, []
+        is_new = not obj.may_have_stack
+        principals = ctx.caches.neighbours(obj, "Principal")
+        for resource in ctx.caches.neighbours(obj, *self._actions):
             level = access.levels(resource, principals).get(obj.key.name)
             if level is None or resource.is_deleting:
                 continue
-            if (permit := access.permit(resource, level)).arns:
-                permits.append(permit)
-            elif resource.is_being_created and resource.shard == obj.shard and not obj.has_begun:
-                # One creation then does the work of a creation and an update.
-                raise ctx.waiting(
-                    "ResourcePending", f"The {resource} is being made first.", age=inf
-                )
-            elif obj.adopts and ctx.record.owner != obj.uid and not resource.has_begun:
-                # After a restore, the role must not lose what has yet to be adopted.
-                raise ctx.waiting("AdoptionPending", f"Adopt the {resource} first.")
-        return ResolvedRefs({"permits": permits})
+            if (given := access.access_to(resource, level)).arns:
+                accesses.append(given)
+            elif resource.is_being_created and resource.shard == obj.shard and is_new:
+                # If the role waits, one creation does the work of a creation and an update.
+                message = f"The {resource} is being created first."
+                raise Progressing("ResourcePending", message, after=ctx.slow_poll)
+            elif obj.adopts and ctx.record.owner != obj.uid and not resource.may_have_stack:
+                # After a restore, the role must keep its access to what is not adopted yet.
+                message = f"Adopt the {resource} first."
+                raise Progressing("AdoptionPending", message, after=ctx.poll())
+        return ResolvedRefs({"permits": accesses})  # The key goes into the stack's revision.
 
-    def blueprint(self, spec: PrincipalSpec, context: TemplateContext) -> t.StackTemplate:
-        statements = access.statements(context.refs.public.get("permits", ()))
-        if len(t.compact(t.policy(*statements))) > LARGEST_POLICY:
+    def render(self, spec: PrincipalSpec, context: TemplateContext) -> t.StackTemplate:
+        statements = access.statements(context.refs.public.get("permits", ()), self._actions)
+        if len(t.compact(policies.document(*statements))) > LARGEST_POLICY:
             raise Stalled(
                 "PolicyTooLarge",
-                f"Its access needs more than the {LARGEST_POLICY:,} characters that a role may "
-                "have. Divide the resources between two Principals.",
+                f"The role's policy needs more than the {LARGEST_POLICY:,} characters that IAM "
+                "allows. Divide the resources between two Principals.",
             )
         namespace, account = context.marker.namespace, spec.service_account or context.marker.name
         trust = _irsa if spec.trust == "IRSA" else _pod_identity
-        resources = {"Role": t.role(context, trust(context, namespace, account), statements)}
+        resources = {"Role": policies.role(context, trust(context, namespace, account), statements)}
         if spec.trust == "PodIdentity":
             resources["Association"] = t.resource(
                 "AWS::EKS::PodIdentityAssociation",
@@ -108,29 +118,33 @@ class PrincipalKind(AwsKind[PrincipalSpec]):
         template = t.template(context, resources, outputs)
         return t.StackTemplate(template, capabilities=("CAPABILITY_NAMED_IAM",))
 
-    def note_applied(self, ctx: AwsContext, refs: ResolvedRefs) -> None:
-        ctx.note(access=[str(permit) for permit in refs.public["permits"]])
+    def on_applied(self, ctx: AwsContext, refs: ResolvedRefs) -> None:
+        assert isinstance(ctx.status, PrincipalStatus)
+        ctx.status.access = [str(each) for each in refs.public["permits"]]
 
     async def children(
-        self, ctx: AwsContext, spec: PrincipalSpec, stack: LiveStack, caches: AwsCaches
+        self, ctx: AwsContext, spec: PrincipalSpec, stack: LiveStack
     ) -> list[Wanted]:
         obj, arn = ctx.obj, stack.outputs["IAMRoleArn"]
         name = spec.service_account or obj.key.name
         annotations = {ROLE_ANNOTATION: arn if spec.trust == "IRSA" else None}
         account = Wanted(SERVICE_ACCOUNTS, name, {}, annotations)
         try:
-            await caches.children.keep(obj, account)
+            await ctx.caches.children.keep(obj, account)
         except Taken as taken:
-            # An application's chart often brings its own, and that will do.
+            # An application's chart often brings its own ServiceAccount, which can be used too.
             if spec.trust == "IRSA" and taken.child.annotations.get(ROLE_ANNOTATION) != arn:
                 cure = "Name another in spec.serviceAccount"
                 if taken.child.owner is None:
                     cure += f", or give it the annotation {ROLE_ANNOTATION}={arn}"
-                raise ctx.lacking("ServiceAccountTaken", f"{taken} {cure}") from None
+                raise Stalled(
+                    "ServiceAccountTaken", f"{taken} {cure}", after=ctx.slow_poll
+                ) from None
         return [replace(account, content=None)]
 
 
 def _irsa(context: TemplateContext, namespace: str, account: str) -> Json:
+    """Return the trust statement for one ServiceAccount of the cluster's OIDC provider."""
     provider = context.settings["aws_oidc_provider"]
     issuer = provider.partition(":oidc-provider/")[2]
     claims = {
@@ -145,6 +159,7 @@ def _irsa(context: TemplateContext, namespace: str, account: str) -> Json:
 
 
 def _pod_identity(context: TemplateContext, namespace: str, account: str) -> Json:
+    """Return the trust statement for one ServiceAccount that uses EKS Pod Identity."""
     tags = {
         "aws:RequestTag/eks-cluster-name": context.settings["aws_eks_cluster"],
         "aws:RequestTag/kubernetes-namespace": namespace,

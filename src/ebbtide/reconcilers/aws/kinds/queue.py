@@ -1,13 +1,15 @@
-"""An SQS queue, with a dead-letter queue if it is asked for."""
+"""This module defines the kind SQSQueue, which is a queue with an optional dead-letter queue."""
 
 from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, columns, served
+from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, api_resource, columns
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
+from ebbtide.reconcilers.aws.iam import policies
+from ebbtide.reconcilers.aws.iam.access import IamActions
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 from ebbtide.watchers.resources import Json
 
@@ -23,23 +25,26 @@ class QueueSpec(SharedSpec):
     )
 
     fifo: bool = False
-    """Whether messages keep their order, and arrive once. It cannot be changed."""
+    """Messages keep their order and arrive once if this is true. It cannot be changed."""
     content_based_deduplication: bool = False
-    """Whether a FIFO queue tells repeats by their bodies."""
+    """A FIFO queue recognises a repeated message by its body if this is true."""
     max_receive_count: int | None = Field(default=None, ge=1, le=1000)
-    """Receives after which a message goes to a dead-letter queue. By default there is none."""
+    """A message goes to a dead-letter queue after it has been received this many times.
+
+    By default there is no dead-letter queue.
+    """
     visibility_timeout: int = Field(default=30, ge=0, le=43_200)
-    """Seconds for which a received message is hidden."""
+    """A received message is hidden from other receivers for this many seconds."""
     delay_seconds: int = Field(default=0, ge=0, le=900)
-    """Seconds before a new message can be received."""
+    """A new message can be received only after this many seconds."""
     message_retention_period: int = Field(default=345_600, ge=60, le=FOURTEEN_DAYS)
-    """Seconds for which a message is kept. The dead-letter queue keeps it for 14 days."""
+    """The queue keeps a message for this many seconds. A dead-letter queue keeps it for 14 days."""
     receive_message_wait_time_seconds: int = Field(default=0, ge=0, le=20)
-    """Seconds for which a receiver waits for a message."""
+    """A receiver waits up to this many seconds for a message to arrive."""
     maximum_message_size: int = Field(default=1_048_576, ge=1024, le=1_048_576)
-    """In bytes."""
+    """A message may have at most this many bytes."""
     deletion_policy: Literal["Delete", "Retain"] = "Delete"
-    """What becomes of the queue when this object is deleted."""
+    """This says whether the queue is deleted or kept when this object is deleted."""
 
     @model_validator(mode="after")
     def _deduplicates_only_fifo(self) -> Self:
@@ -49,25 +54,29 @@ class QueueSpec(SharedSpec):
 
 
 class SQSQueue(AwsResource):
-    """An SQS queue that is encrypted, and reached only over TLS."""
+    """An SQSQueue is a queue that is encrypted, and reached only over TLS."""
 
-    resource = served("SQSQueue", "sqsqueues")
+    resource = api_resource("SQSQueue", "sqsqueues")
     columns = columns(Column("URL", ".status.outputs.QueueURL", priority=1))
 
     spec: QueueSpec = Field(default_factory=QueueSpec)
-    """How it delivers, and who may use it."""
+    """The spec says how the queue delivers messages, and who may use it."""
 
 
 class QueueKind(AwsKind[QueueSpec]):
     model = SQSQueue
     data_types = frozenset({"AWS::SQS::Queue"})
-    listed = ("QueueURL", "QueueArn", "DLQueueURL", "DLQueueArn")
-    follows = ("Principal",)
+    public_outputs = ("QueueURL", "QueueArn", "DLQueueURL", "DLQueueArn")
+    iam_actions = IamActions(
+        common="sqs:GetQueueAttributes sqs:GetQueueUrl",
+        read="sqs:ReceiveMessage sqs:DeleteMessage sqs:ChangeMessageVisibility",
+        write="sqs:SendMessage",
+    )
 
     def retention(self, spec: QueueSpec) -> dict[str, int]:
         return {"messageRetentionPeriod": spec.message_retention_period}
 
-    def blueprint(self, spec: QueueSpec, context: TemplateContext) -> t.StackTemplate:
+    def render(self, spec: QueueSpec, context: TemplateContext) -> t.StackTemplate:
         def queue(suffix: str, **properties: object) -> Json:
             return t.resource(
                 "AWS::SQS::Queue",
@@ -98,7 +107,7 @@ class QueueKind(AwsKind[QueueSpec]):
             resources[f"{name}Policy"] = t.resource(
                 "AWS::SQS::QueuePolicy",
                 Queues=[t.ref(name)],
-                PolicyDocument=t.tls_only("sqs", [t.attribute(name, "Arn")]),
+                PolicyDocument=policies.tls_only("sqs", [t.attribute(name, "Arn")]),
             )
             outputs |= {f"{name}URL": t.ref(name), f"{name}Arn": t.attribute(name, "Arn")}
         return t.StackTemplate(t.template(context, resources, outputs))

@@ -1,25 +1,31 @@
-"""An ElastiCache replication group, encrypted, with a token."""
+"""This module defines the kind Redis, which is an encrypted ElastiCache replication group."""
 
 from typing import ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from ebbtide.reconcilers.aws.api.models import AwsResource, AwsSpec, WeeklyWindow, columns, served
-from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.api.limits import GrantLimits, unless_matching, unless_within
+from ebbtide.reconcilers.aws.api.models import (
+    AwsResource,
+    AwsSpec,
+    WeeklyWindow,
+    api_resource,
+    columns,
+)
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
-from ebbtide.reconcilers.aws.engine.kind import (
-    AwsKind,
+from ebbtide.reconcilers.aws.engine.connection import (
     ConnectionDetails,
     ServiceEndpoint,
-    stored_secret,
+    read_aws_secret,
 )
-from ebbtide.reconcilers.aws.grants.models import GrantSpec, above, outside
+from ebbtide.reconcilers.aws.engine.context import AwsContext
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
 
 PORT = 6379
-VERSIONS = {"valkey": "8.0", "redis": "7.1"}
+DEFAULT_VERSIONS = {"valkey": "8.0", "redis": "7.1"}
 
 
 class RedisSpec(AwsSpec):
@@ -36,52 +42,58 @@ class RedisSpec(AwsSpec):
     outside_template: ClassVar[tuple[str, ...]] = ("secret",)
 
     engine: Literal["valkey", "redis"] = "valkey"
-    """It cannot be changed."""
+    """The cache runs this engine. It cannot be changed."""
     engine_version: str | None = Field(default=None, pattern=r"^[0-9]{1,2}\.[0-9]{1,2}$")
-    """By default 8.0 for Valkey and 7.1 for Redis."""
+    """The cache runs this version of its engine. The default is 8.0 for Valkey, 7.1 for Redis."""
     node_type: str = Field(
         default="cache.t4g.micro", pattern=r"^cache\.[a-z0-9]{1,12}\.[a-z0-9]{1,12}$"
     )
-    """The size of each node."""
+    """Each node of the cache has this ElastiCache node type."""
     node_count: int = Field(default=2, ge=1, le=6)
-    """The primary and its replicas. With two or more it fails over. It cannot go to or from 1."""
+    """The cache has this many nodes: one primary, and its replicas.
+
+    With two or more it fails over. The count cannot be changed to or from 1.
+    """
     snapshot_retention_days: int = Field(default=7, ge=0, le=35)
-    """For how long daily snapshots are kept. 0 takes none."""
+    """Daily snapshots are kept for this many days. With 0, none is taken."""
     maintenance_window: WeeklyWindow | None = None
-    """In UTC, such as `tue:09:00-tue:10:00`."""
+    """AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`."""
     deletion_policy: Literal["Snapshot", "Delete", "Retain"] = "Snapshot"
-    """What becomes of the cache when this object is deleted."""
+    """This says what happens to the cache when this object is deleted.
+
+    `Snapshot` deletes it after a final snapshot, `Delete` takes none, and `Retain` keeps it.
+    """
 
 
 class Redis(AwsResource):
-    """A Valkey or Redis cache on ElastiCache, with TLS, encryption at rest and a token."""
+    """A Redis is a Valkey or Redis cache on ElastiCache, with TLS, a token and encrypted data."""
 
-    resource = served("Redis", "redises")
+    resource = api_resource("Redis", "redises")
     columns = columns(
         Column("Type", ".spec.nodeType"), Column("Nodes", ".spec.nodeCount", "integer")
     )
 
     spec: RedisSpec = Field(default_factory=RedisSpec)
-    """Its engine and size."""
+    """The spec gives the cache's engine and size."""
 
 
 class RedisKind(AwsKind[RedisSpec]):
     model = Redis
     data_types = frozenset({"AWS::ElastiCache::ReplicationGroup"})
-    listed = ("ReplicationGroupId", "ClusterPrimaryRedisHostname")
+    public_outputs = ("ReplicationGroupId", "ClusterPrimaryRedisHostname")
 
-    def needs(self, spec: RedisSpec) -> tuple[str, ...]:
+    def required_settings(self, spec: RedisSpec) -> tuple[str, ...]:
         return "aws_cache_subnet_group", "aws_security_groups"
 
-    def excess(self, spec: RedisSpec, grant: GrantSpec) -> str | None:
-        return outside("nodeType", spec.node_type, grant.redis.node_types) or above(
-            "nodeCount", spec.node_count, grant.redis.max_nodes
-        )
+    def exceeded_limit(self, spec: RedisSpec, grant: GrantLimits) -> str | None:
+        limits = grant.redis
+        node_type = unless_matching("nodeType", spec.node_type, limits.node_types)
+        return node_type or unless_within("nodeCount", spec.node_count, limits.max_nodes)
 
     def retention(self, spec: RedisSpec) -> dict[str, int]:
         return {"snapshotRetentionDays": spec.snapshot_retention_days}
 
-    def blueprint(self, spec: RedisSpec, context: TemplateContext) -> t.StackTemplate:
+    def render(self, spec: RedisSpec, context: TemplateContext) -> t.StackTemplate:
         policy = "Delete" if spec.deletion_policy == "Delete" else "Snapshot"
         resources = {
             "Token": t.generated_secret("token", 64),
@@ -90,7 +102,7 @@ class RedisKind(AwsKind[RedisSpec]):
                 t.deleted_by(policy),
                 ReplicationGroupDescription=context.name(128),
                 Engine=spec.engine,
-                EngineVersion=spec.engine_version or VERSIONS[spec.engine],
+                EngineVersion=spec.engine_version or DEFAULT_VERSIONS[spec.engine],
                 CacheNodeType=spec.node_type,
                 NumCacheClusters=spec.node_count,
                 AutomaticFailoverEnabled=spec.node_count > 1,
@@ -121,7 +133,7 @@ class RedisKind(AwsKind[RedisSpec]):
         values = {
             name: value for name, value in stack.outputs.items() if name.startswith("Cluster")
         }
-        stored = await stored_secret(ctx, stack.outputs["TokenSecret"], "token")
+        stored = await read_aws_secret(ctx, stack.outputs["TokenSecret"], "token")
         hosts = [value for name, value in sorted(values.items()) if name.endswith("Hostname")]
         return ConnectionDetails(
             values=values | {"SecretAuthToken": stored["token"]},

@@ -1,4 +1,4 @@
-"""An ECR repository, and a pull Secret for it."""
+"""This module defines the kind ImageRepository, which is an ECR repository with a pull Secret."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -6,15 +6,18 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, columns, served
-from ebbtide.reconcilers.aws.api.objects import AwsContext
+from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, api_resource, columns
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.review import UNLIMITED
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
-from ebbtide.reconcilers.aws.engine.caches import AwsCaches
-from ebbtide.reconcilers.aws.engine.kind import AwsKind, ConnectionDetails
-from ebbtide.reconcilers.aws.iam import access
+from ebbtide.reconcilers.aws.engine.connection import (
+    ConnectionDetails,
+)
+from ebbtide.reconcilers.aws.engine.context import AwsContext
+from ebbtide.reconcilers.aws.engine.kind import AwsKind
+from ebbtide.reconcilers.aws.iam import policies
+from ebbtide.reconcilers.aws.iam.access import IamActions
 from ebbtide.reconcilers.clients.aws import Refused, tags_of
 from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
@@ -23,49 +26,64 @@ from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Wanted, secret
 from ebbtide.watchers.resources import Json
 
+#: An image with no tag is deleted after this many days.
 UNTAGGED_DAYS = 14
+#: This annotation of the pull Secret says when to renew its token.
 RENEW_AT = "aws.ebbtide.io/renew-at"
-#: Of the data that was written. If the Secret no longer matches, it is made anew.
+#: This annotation holds a digest of the data. A Secret that no longer matches it is written again.
 CONTENT = "aws.ebbtide.io/content"
 SHORTEST_RENEWAL = timedelta(minutes=1)
+
+ACTIONS = IamActions(
+    common="ecr:BatchCheckLayerAvailability ecr:BatchGetImage",
+    read="ecr:GetDownloadUrlForLayer ecr:DescribeImages ecr:ListImages",
+    write="ecr:InitiateLayerUpload ecr:UploadLayerPart ecr:CompleteLayerUpload ecr:PutImage",
+    unscoped="ecr:GetAuthorizationToken",
+)
 
 
 class RepositorySpec(SharedSpec):
     outside_template: ClassVar[tuple[str, ...]] = (*SharedSpec.outside_template, "pull_secret")
 
     keep_images: int | None = Field(default=None, ge=1, le=100_000)
-    """How many of the newest images are kept. By default all that have a tag."""
+    """Only this many of the newest images are kept. By default every image with a tag is kept."""
     immutable_tags: bool = True
-    """Whether pushing a tag again is refused."""
+    """The repository refuses a push to an existing tag if this is true."""
     pull_secret: ObjectName | None = None
-    """The Secret for `imagePullSecrets`. By default the object's name and `-pull`."""
+    """The login for `imagePullSecrets` is written to this Secret.
+
+    By default it has the object's name, followed by `-pull`.
+    """
     deletion_policy: Literal["Retain", "Delete"] = "Retain"
-    """What becomes of the repository when this object is deleted. `Delete` erases every image."""
+    """This says what happens to the repository when this object is deleted.
+
+    `Retain` keeps it, and `Delete` erases it with every image.
+    """
 
 
 class ImageRepository(AwsResource):
-    """An ECR repository that scans what is pushed, and expires untagged images."""
+    """An ImageRepository is an ECR repository that scans new images and expires untagged ones."""
 
-    resource = served("ImageRepository", "imagerepositories")
+    resource = api_resource("ImageRepository", "imagerepositories")
     columns = columns(Column("URI", ".status.outputs.ImageRepositoryURI", priority=1))
 
     spec: RepositorySpec = Field(default_factory=RepositorySpec)
-    """Which images it keeps, and who may use it."""
+    """The spec says which images the repository keeps, and who may use it."""
 
 
 class RepositoryKind(AwsKind[RepositorySpec]):
     model = ImageRepository
     data_types = frozenset({"AWS::ECR::Repository"})
-    listed = ("ImageRepositoryName", "ImageRepositoryURI", "ImageRepositoryArn")
-    follows = ("Principal",)
+    public_outputs = ("ImageRepositoryName", "ImageRepositoryURI", "ImageRepositoryArn")
+    iam_actions = ACTIONS
 
-    def needs(self, spec: RepositorySpec) -> tuple[str, ...]:
+    def required_settings(self, spec: RepositorySpec) -> tuple[str, ...]:
         return "aws_permissions_boundary", "aws_operator_role"
 
     def retention(self, spec: RepositorySpec) -> dict[str, int]:
         return {"keepImages": spec.keep_images or UNLIMITED}
 
-    def blueprint(self, spec: RepositorySpec, context: TemplateContext) -> t.StackTemplate:
+    def render(self, spec: RepositorySpec, context: TemplateContext) -> t.StackTemplate:
         selections: list[Json] = [
             {
                 "tagStatus": "untagged",
@@ -88,8 +106,8 @@ class RepositoryKind(AwsKind[RepositorySpec]):
             "Action": "sts:AssumeRole",
         }
         pulling = [
-            t.allow(access.actions("ImageRepository", "Read"), t.attribute("Repository", "Arn")),
-            t.allow(["ecr:GetAuthorizationToken"], "*"),
+            policies.allow(ACTIONS.at_level("Read"), t.attribute("Repository", "Arn")),
+            policies.allow(ACTIONS.unscoped.split(), "*"),
         ]
         resources = {
             "Repository": t.resource(
@@ -100,7 +118,7 @@ class RepositoryKind(AwsKind[RepositorySpec]):
                 ImageScanningConfiguration={"ScanOnPush": True},
                 LifecyclePolicy={"LifecyclePolicyText": t.compact({"rules": rules})},
             ),
-            "PullRole": t.role(context, trust, pulling),
+            "PullRole": policies.role(context, trust, pulling),
         }
         outputs = {
             "ImageRepositoryName": t.ref("Repository"),
@@ -118,10 +136,10 @@ class RepositoryKind(AwsKind[RepositorySpec]):
         return ConnectionDetails(values={k: v for k, v in stack.outputs.items() if k != "PullRole"})
 
     async def children(
-        self, ctx: AwsContext, spec: RepositorySpec, stack: LiveStack, caches: AwsCaches
+        self, ctx: AwsContext, spec: RepositorySpec, stack: LiveStack
     ) -> list[Wanted]:
         name = spec.pull_secret or f"{ctx.obj.key.name[:248].rstrip('.-')}-pull"
-        child = await caches.children.find(ctx.obj, SECRETS, name)
+        child = await ctx.caches.children.find(ctx.obj, SECRETS, name)
         if child and child.annotations.get(CONTENT) == child.content:
             renew_at = parse_time(child.annotations.get(RENEW_AT))
             if renew_at and ctx.now < renew_at:
@@ -145,6 +163,7 @@ class RepositoryKind(AwsKind[RepositorySpec]):
 
 
 async def _pull_secret(ctx: AwsContext, name: str, stack: LiveStack) -> Wanted:
+    """Return the pull Secret with a new token, which has only the rights of the pull role."""
     session = await ctx.aws.call(
         "sts", "AssumeRole", RoleArn=stack.outputs["PullRole"], RoleSessionName="ebbtide"
     )
@@ -155,8 +174,8 @@ async def _pull_secret(ctx: AwsContext, name: str, stack: LiveStack) -> Wanted:
     wanted = secret(
         name, {".dockerconfigjson": t.compact(config)}, type_="kubernetes.io/dockerconfigjson"
     )
-    # Half-way, which leaves hours for AWS or the operator to be down.
+    # The token is renewed half-way, which leaves hours for AWS or the operator to be down.
     wait = max((token["expiresAt"] - ctx.now) / 2, SHORTEST_RENEWAL)
     ctx.requeue_after(wait.total_seconds())
-    notes = {RENEW_AT: format_time(ctx.now + wait), CONTENT: digest(wanted.content)}
-    return replace(wanted, annotations=notes)
+    annotations = {RENEW_AT: format_time(ctx.now + wait), CONTENT: digest(wanted.content)}
+    return replace(wanted, annotations=annotations)

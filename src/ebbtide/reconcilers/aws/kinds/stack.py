@@ -1,57 +1,57 @@
-"""Any template, run by the service role that the namespace's grant gives it."""
+"""This module defines the kind Stack, which runs a tenant's template as a granted service role."""
 
 import base64
 from contextlib import suppress
 from copy import deepcopy
-from math import inf
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+from ebbtide.reconcilers.aws.api.limits import GrantLimits, StackGrant
 from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
     AwsSpec,
-    served,
+    api_resource,
 )
-from ebbtide.reconcilers.aws.api.objects import AwsContext
 from ebbtide.reconcilers.aws.cloudformation import review, stacks, tenant_templates
 from ebbtide.reconcilers.aws.cloudformation import templates as t
-from ebbtide.reconcilers.aws.cloudformation.names import ResolvedRefs, TemplateContext
-from ebbtide.reconcilers.aws.engine.caches import AwsCaches
+from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
+from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
-from ebbtide.reconcilers.aws.grants.models import GrantSpec, StackGrant
 from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Model, ObjectName, keyed_by
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.resources import Json, Key, Resource
 
+#: CloudFormation allows this many bytes in the value of a parameter.
 LONGEST_VALUE = 4096
 LogicalName = Annotated[str, Field(max_length=255, pattern="^[A-Za-z0-9]+$")]
 
 
 class KeyRef(Model):
     name: ObjectName
-    """An object in this namespace."""
+    """The value is read from the object of this name, in the same namespace."""
     key: str = Field(min_length=1, max_length=255)
-    """One of its keys or outputs."""
+    """The value is read from this key of a ConfigMap or Secret, or from this output of a Stack."""
 
 
-class Parameter(Model):
+class StackParameter(Model):
     exactly_one = (("value", "secret_key_ref", "stack_output_ref"),)
 
     name: LogicalName
-    """As the template declares it."""
+    """The template declares the parameter under this name."""
     value: str | None = Field(default=None, max_length=LONGEST_VALUE)
-    """The value itself."""
+    """The parameter gets this literal value."""
     secret_key_ref: KeyRef | None = None
-    """From a Secret. The parameter is made NoEcho."""
+    """The parameter gets its value from this key of a Secret, and is made NoEcho."""
     stack_output_ref: KeyRef | None = None
-    """From another Stack."""
+    """The parameter gets its value from this output of another Stack."""
 
 
 class StackSpec(AwsSpec):
@@ -59,17 +59,17 @@ class StackSpec(AwsSpec):
     outside_template: ClassVar[tuple[str, ...]] = (*AwsSpec.outside_template, "status_outputs")
 
     template: str | None = Field(default=None, max_length=tenant_templates.LARGEST_SOURCE)
-    """In YAML, short tags included, or JSON."""
+    """This is the CloudFormation template, in JSON or in YAML. Short tags such as `!Ref` work."""
     template_from: KeyRef | None = None
-    """The same, from a ConfigMap."""
-    parameters: Annotated[list[Parameter], *keyed_by("name")] = Field(
+    """The CloudFormation template is read from this key of a ConfigMap."""
+    parameters: Annotated[list[StackParameter], *keyed_by("name")] = Field(
         default_factory=list, max_length=200
     )
-    """Values for the template's parameters."""
+    """These give values to the template's parameters."""
     status_outputs: list[LogicalName] = Field(default_factory=list, max_length=200)
-    """The outputs to show in the status. The Secret gets them all."""
+    """These outputs are shown in the status. The Secret gets every output, listed or not."""
     deletion_policy: Literal["Delete", "Retain"] = "Delete"
-    """What becomes of the stack when this object is deleted."""
+    """This says whether the stack is deleted or kept when this object is deleted."""
 
     @field_validator("template")
     @classmethod
@@ -85,51 +85,54 @@ class StackSpec(AwsSpec):
 
 
 class Stack(AwsResource):
-    """A CloudFormation stack of the namespace's own making."""
+    """A Stack runs a CloudFormation template that the namespace has written itself."""
 
-    resource = served("Stack", "stacks")
+    resource = api_resource("Stack", "stacks")
 
     spec: StackSpec
-    """Its template and parameters."""
+    """The spec gives the stack's template and parameters."""
 
 
 class StackKind(AwsKind[StackSpec]):
     model = Stack
-    follows = ("Stack",)
+
+    @property
+    def watched_kinds(self) -> tuple[str, ...]:
+        return ("Stack",)
 
     def holds_data(self, type_: str | None = None) -> bool:
         return type_ is None or review.may_hold_data(type_)
 
-    def shown(self, spec: StackSpec | None, stack: stacks.LiveStack) -> dict[str, str]:
+    def status_outputs(self, spec: StackSpec | None, stack: LiveStack) -> dict[str, str]:
         listed = spec.status_outputs if spec else ()
         return {name: stack.outputs[name] for name in listed if name in stack.outputs}
 
-    async def look_up(
-        self, ctx: AwsContext, spec: StackSpec, grant: GrantSpec, caches: AwsCaches
+    async def resolve_refs(
+        self, ctx: AwsContext, spec: StackSpec, grant: GrantLimits
     ) -> ResolvedRefs:
         assert grant.stack is not None
         text = spec.template or ""
         if spec.template_from:
-            text = await _read(ctx, caches, CONFIG_MAPS, spec.template_from)
+            text = await _read(ctx, CONFIG_MAPS, spec.template_from)
         values, secrets = dict[str, str](), dict[str, str]()
         for each in spec.parameters:
             if each.secret_key_ref:
-                secrets[each.name] = await _read(ctx, caches, SECRETS, each.secret_key_ref)
+                secrets[each.name] = await _read(ctx, SECRETS, each.secret_key_ref)
             elif each.stack_output_ref:
-                value, is_listed = await _output(ctx, caches, each.stack_output_ref)
+                value, is_listed = await _output(ctx, each.stack_output_ref)
                 (values if is_listed else secrets)[each.name] = value
             else:
                 values[each.name] = each.value or ""
         try:
             template = tenant_templates.parse(text)
         except Unreadable as error:
-            raise ctx.lacking("InvalidTemplate", f"The template {error}.") from None
+            message = f"The template {error}."
+            raise Stalled("InvalidTemplate", message, after=ctx.slow_poll) from None
         _check(ctx, template, values | secrets, grant.stack)
-        if absent := [
-            name for name in spec.status_outputs if name not in template.get("Outputs", {})
-        ]:
+        outputs = template.get("Outputs", {})
+        if absent := [name for name in spec.status_outputs if name not in outputs]:
             message = f"spec.statusOutputs: the template has no output {listing(absent)}."
-            raise ctx.lacking("InvalidSpec", message)
+            raise Stalled("InvalidSpec", message, after=ctx.slow_poll)
         expands = ["CAPABILITY_AUTO_EXPAND"] * ("Transforms" in grant.stack.allow)
         public = {
             "template": template,
@@ -139,26 +142,24 @@ class StackKind(AwsKind[StackSpec]):
         }
         return ResolvedRefs(public, secrets)
 
-    def blueprint(self, spec: StackSpec, context: TemplateContext) -> t.StackTemplate:
+    def render(self, spec: StackSpec, context: TemplateContext) -> t.StackTemplate:
         refs = context.refs.public
         template = deepcopy(refs["template"])
         for name in context.refs.secret:
             template["Parameters"][name]["NoEcho"] = True
         return t.StackTemplate(template, refs["values"], refs["role"], tuple(refs["capabilities"]))
 
-    async def secrets(
-        self, ctx: AwsContext, spec: StackSpec | None, caches: AwsCaches
-    ) -> list[str]:
+    async def secrets_to_redact(self, ctx: AwsContext, spec: StackSpec | None) -> list[str]:
         found = []
         for each in spec.parameters if spec else ():
             with suppress(Progressing):
                 if each.secret_key_ref:
-                    found.append(await _read(ctx, caches, SECRETS, each.secret_key_ref))
+                    found.append(await _read(ctx, SECRETS, each.secret_key_ref))
                 elif each.stack_output_ref:
-                    found.append((await _output(ctx, caches, each.stack_output_ref))[0])
+                    found.append((await _output(ctx, each.stack_output_ref))[0])
         return found
 
-    def offline_facts(self, spec: StackSpec) -> ResolvedRefs | None:
+    def offline_refs(self, spec: StackSpec) -> ResolvedRefs | None:
         if spec.template is None:
             return None
         template = tenant_templates.parse(spec.template)
@@ -166,9 +167,10 @@ class StackKind(AwsKind[StackSpec]):
 
 
 def _check(ctx: AwsContext, template: Json, values: dict[str, str], grant: StackGrant) -> None:
+    """Raise `Stalled` if the grant forbids the template, or the parameters do not fit it."""
     if found := tenant_templates.objections(template, values.values(), grant):
         message = f"The namespace's grant does not allow {listing(found)}."
-        raise ctx.lacking("TemplateNotAllowed", message)
+        raise Stalled("TemplateNotAllowed", message, after=ctx.slow_poll)
     declared = template.get("Parameters", {})
     required = [name for name, parameter in declared.items() if "Default" not in parameter]
     faults = [
@@ -181,22 +183,23 @@ def _check(ctx: AwsContext, template: Json, values: dict[str, str], grant: Stack
         ),
     ]
     if faults:
-        raise ctx.lacking("InvalidParameters", f"The parameter {listing(faults)}.")
+        raise Stalled("InvalidParameters", f"The parameter {listing(faults)}.", after=ctx.slow_poll)
 
 
-async def _read(ctx: AwsContext, caches: AwsCaches, resource: Resource, ref: KeyRef) -> str:
-    """Live, as to watch them would be to cache every Secret of the cluster."""
+async def _read(ctx: AwsContext, resource: Resource, ref: KeyRef) -> str:
+    """Return one key of a ConfigMap or a Secret, or raise `Progressing` if it is missing."""
+    # It is read live, because a watch would cache every Secret in the cluster.
     with suppress(NotFound, KeyError, UnicodeDecodeError):
-        raw = await caches.client.get(resource, Key(ctx.obj.key.namespace, ref.name))
+        raw = await ctx.kubernetes.get(resource, Key(ctx.obj.key.namespace, ref.name))
         value: str = raw["data"][ref.key]
         return base64.b64decode(value).decode() if resource == SECRETS else value
     message = f"There is no {resource.kind} {ref.name} with text under the key {ref.key}."
-    raise ctx.waiting("ReferenceNotFound", message, age=inf)
+    raise Progressing("ReferenceNotFound", message, after=ctx.slow_poll)
 
 
-async def _output(ctx: AwsContext, caches: AwsCaches, ref: KeyRef) -> tuple[str, bool]:
-    """The value, and whether it is one that is shown in the status."""
-    other = caches.objects["Stack"].store.get(Key(ctx.obj.key.namespace, ref.name))
+async def _output(ctx: AwsContext, ref: KeyRef) -> tuple[str, bool]:
+    """Return an output of another Stack, and whether that Stack shows it in its status."""
+    other = ctx.caches.objects["Stack"].store.get(Key(ctx.obj.key.namespace, ref.name))
     if other is None:
         raise Progressing("ReferenceNotFound", f"There is no Stack {ref.name} in this namespace.")
     record = other.status.stack
@@ -208,5 +211,5 @@ async def _output(ctx: AwsContext, caches: AwsCaches, ref: KeyRef) -> tuple[str,
         or ref.key not in stack.outputs
     ):
         message = f"The Stack {ref.name} has no output {ref.key} so far."
-        raise ctx.waiting("ReferenceNotReady", message, age=inf)
+        raise Progressing("ReferenceNotReady", message, after=ctx.slow_poll)
     return stack.outputs[ref.key], ref.key in other.status.outputs

@@ -1,0 +1,78 @@
+"""This module defines the part of a NamespaceGrant that the kinds read."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ebbtide.reconcilers.aws.settings import ROLE_ARN, SECURITY_GROUP
+from ebbtide.reconcilers.framework.api.models import Model
+from ebbtide.reconcilers.framework.formats.wording import listing
+
+TemplateFeature = Literal[
+    "Transforms", "NestedStacks", "CustomResources", "Imports", "DynamicReferences"
+]
+Pattern = Annotated[str, Field(min_length=1, max_length=128)]
+
+
+class PostgresLimits(Model):
+    instance_classes: list[Pattern] | None = Field(default=None, max_length=100)
+    """A Postgres may use these instance classes, such as `db.serverless` or `db.t4g.*`.
+
+    By default it may use any.
+    """
+    max_instances: int | None = Field(default=None, ge=1)
+    """One Postgres may have at most this many instances."""
+    max_capacity: float | None = Field(default=None, ge=1)
+    """A `db.serverless` Postgres may scale up to at most this many Aurora capacity units."""
+
+
+class RedisLimits(Model):
+    node_types: list[Pattern] | None = Field(default=None, max_length=100)
+    """A Redis may use these node types, such as `cache.t4g.*`. By default it may use any."""
+    max_nodes: int | None = Field(default=None, ge=1)
+    """One Redis may have at most this many nodes."""
+
+
+class StackGrant(Model):
+    role_arn: str = Field(max_length=2048, pattern=f"^{ROLE_ARN}$")
+    """This service role runs the namespace's Stacks. Tenants get all of its rights."""
+    resource_types: list[Pattern] = Field(min_length=1, max_length=200)
+    """A template may use these resource types, such as `AWS::SNS::Topic` or `AWS::DynamoDB::*`."""
+    capabilities: list[Literal["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM"]] = Field(
+        default_factory=list, max_length=2
+    )
+    """CloudFormation is given these capabilities. A template with IAM resources needs one."""
+    allow: list[TemplateFeature] = Field(default_factory=list, max_length=5)
+    """A template may use these features.
+
+    Each of them can get round `resourceTypes`, or read what belongs to others.
+    """
+
+
+class GrantLimits(Model):
+    """This says how large a granted object may be, and what it is given in AWS."""
+
+    postgres: PostgresLimits = Field(default_factory=PostgresLimits)
+    """This limits how large a Postgres may be."""
+    redis: RedisLimits = Field(default_factory=RedisLimits)
+    """This limits how large a Redis may be."""
+    stack: StackGrant | None = None
+    """This says what a Stack may do. It is required if `kinds` has Stack, and refused otherwise."""
+    security_groups: list[Annotated[str, Field(pattern=f"^{SECURITY_GROUP}$")]] = Field(
+        default_factory=list, max_length=5
+    )
+    """Databases and caches get these security groups in place of the installation's."""
+
+
+def unless_matching(field: str, value: str, patterns: Sequence[str] | None) -> str | None:
+    """Return what the grant allows for a field, unless the value matches one of its patterns."""
+    if patterns is None or any(fnmatchcase(value, pattern) for pattern in patterns):
+        return None
+    return f"only {listing(patterns, separator=', ') or 'nothing'} as {field}, not {value}"
+
+
+def unless_within(field: str, value: float, most: float | None) -> str | None:
+    """Return what the grant allows for a field, unless the value is within its limit."""
+    return f"at most {most:g} as {field}, not {value:g}" if most and value > most else None
