@@ -1,4 +1,4 @@
-"""Principals, and what resources give them."""
+"""These tests cover Principals, and the access that resources give them."""
 
 from tests.support import objects as o
 from tests.support.aws import objects as a

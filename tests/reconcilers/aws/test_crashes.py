@@ -1,4 +1,4 @@
-"""The operator dies after one write of an object's life, to Kubernetes or to AWS."""
+"""These tests kill the operator after one write, to Kubernetes or AWS, in an object's life."""
 
 from tests.support.aws import objects as a
 from tests.support.aws.team import code_of

@@ -1,4 +1,4 @@
-"""Stacks that fail, and an AWS that does not answer."""
+"""These tests cover stacks that fail, and an AWS that does not answer."""
 
 import re
 from datetime import timedelta
@@ -60,11 +60,12 @@ async def test_a_failed_update_is_not_repeated_and_can_be_undone(wire, team):
     assert (await team.queue(key="Url"))["DelaySeconds"] == "4"
 
 
-async def test_a_cause_that_may_pass_is_tried_again_later(wire, team):
+async def test_a_transient_cause_is_tried_again_later(wire, team):
     wire.inject(error("AccessDenied", status=403), when=writes, times=1)
     await team.start(aws_resync_period="100ms")
     queue = await team.create("SQSQueue", wait=None)
-    assert "It will be tried again at" in await team.becomes(queue, "CreateFailed")
+    assert re.search(r"\d\d:\d\d:\d\dZ", await team.becomes(queue, "CreateFailed"))
+    assert await team.cluster.condition(queue, "Reconciling") == "CreateFailed"
     await team.passes_again(queue)
     assert wire.operations() == ["CreateStack"]
     team.ahead = timedelta(minutes=2)
@@ -158,7 +159,7 @@ async def test_a_missing_setting_is_named(wire, team, monkeypatch):
     await team.create("SQSQueue")
 
 
-async def test_a_frozen_rollback_is_continued_and_never_deleted(wire, team):
+async def test_a_failed_rollback_is_continued_and_never_deleted(wire, team):
     await team.start(aws_resync_period="100ms")
     queue = await team.create("SQSQueue")
     wire.inject(showing("UPDATE_ROLLBACK_FAILED"), when=calls("DescribeStacks"))
@@ -176,7 +177,7 @@ async def test_a_frozen_rollback_is_continued_and_never_deleted(wire, team):
     await team.becomes(queue)
 
 
-async def test_a_failed_deletion_names_its_blocker_and_passes_it_on_request(emulated, team, cloud):
+async def test_a_failed_deletion_names_its_blocker_and_skips_it_on_request(emulated, team, cloud):
     await team.start()
     repository = {"Type": "AWS::ECR::Repository", "Properties": {"RepositoryName": team.ns}}
     stack = await team.create("Stack", template=a.template({"Images": repository}))

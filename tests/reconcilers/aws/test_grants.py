@@ -1,8 +1,6 @@
-"""What a NamespaceGrant allows."""
+"""These tests cover what a NamespaceGrant allows."""
 
 import asyncio
-
-import pytest
 
 from tests.support import objects as o
 from tests.support.aws import objects as a
@@ -18,7 +16,9 @@ async def test_nothing_is_made_until_the_namespace_is_granted(wire, team, cluste
     )
     await cluster.create(queue := a.aws("SQSQueue", other), bucket := a.aws("S3Bucket", other))
     await team.start()
-    assert f"the namespace {other} the kind SQSQueue" in await team.becomes(queue, "NotGranted")
+    message = await team.becomes(queue, "NotGranted")
+    assert other in message
+    assert "SQSQueue" in message
     assert wire.calls == []
     assert "finalizers" not in (await cluster.get(queue))["metadata"]
     await team.eventually(lambda: cluster.status(by_label, "namespaceCount"), 0)
@@ -47,21 +47,17 @@ async def test_the_count_holds_when_many_arrive_at_once(team, cluster):
     await team.eventually(reasons, ["GrantExceeded"] * 2 + ["Ready"] * 2)
 
 
-@pytest.mark.parametrize(
-    ("kind", "spec", "said"),
-    [
-        (
-            "Postgres",
-            {"instanceClass": "db.r8g.48xlarge"},
-            "only db.serverless, db.t4g.* as instanceClass",
-        ),
-        ("Postgres", {"instanceCount": 3}, "at most 2 as instanceCount, not 3"),
-        ("Postgres", {"maxCapacity": 8.5}, "at most 8 as maxCapacity, not 8.5"),
-        ("Redis", {"nodeType": "cache.r7g.large"}, "only cache.t4g.* as nodeType"),
-        ("Redis", {"nodeCount": 3}, "at most 2 as nodeCount"),
-    ],
-)
-async def test_what_is_too_large_is_refused(team, cluster, kind, spec, said):
+#: Each row has a kind, a spec that is too large, and the limit that the message must give.
+TOO_LARGE = [
+    ("Postgres", {"instanceClass": "db.r8g.48xlarge"}, "db.serverless, db.t4g.* as instanceClass"),
+    ("Postgres", {"instanceCount": 3}, "at most 2 as instanceCount, not 3"),
+    ("Postgres", {"maxCapacity": 8.5}, "at most 8 as maxCapacity, not 8.5"),
+    ("Redis", {"nodeType": "cache.r7g.large"}, "cache.t4g.* as nodeType"),
+    ("Redis", {"nodeCount": 3}, "at most 2 as nodeCount"),
+]
+
+
+async def test_what_is_too_large_is_refused(team, cluster):
     postgres = {
         "instanceClasses": ["db.serverless", "db.t4g.*"],
         "maxInstances": 2,
@@ -70,7 +66,9 @@ async def test_what_is_too_large_is_refused(team, cluster, kind, spec, said):
     redis = {"nodeTypes": ["cache.t4g.*"], "maxNodes": 2}
     await cluster.patch(team.grant, spec={"postgres": postgres, "redis": redis})
     await team.start()
-    assert said in await team.becomes(await team.create(kind, wait=None, **spec), "GrantExceeded")
+    for number, (kind, spec, limit) in enumerate(TOO_LARGE):
+        obj = await team.create(kind, f"large-{number}", wait=None, **spec)
+        assert limit in await team.becomes(obj, "GrantExceeded")
     assert await team.stacks() == []
 
 

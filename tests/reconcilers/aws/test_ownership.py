@@ -1,4 +1,4 @@
-"""Only what carries our marker is touched."""
+"""These tests show that Ebbtide changes only what carries its own marker."""
 
 import asyncio
 import os
@@ -47,7 +47,7 @@ async def test_a_new_cluster_name_makes_no_second_stack(wire, team):
     queue = await team.create("SQSQueue")
     await team.operator.stop()
     await team.start(cluster_name="renamed")
-    assert "the installation sandbox" in await team.becomes(queue, "StackTaken")
+    assert "installation sandbox" in await team.becomes(queue, "StackTaken")
     assert wire.operations() == ["CreateStack"]
 
 
@@ -91,9 +91,9 @@ async def test_a_paused_object_is_neither_changed_nor_deleted(wire, team):
 
 
 async def fill(team, bucket):
-    """1,500 versions, some delete markers and an upload that was never finished."""
+    """Store 150 versions, some delete markers and an upload that is never finished."""
     s3, where = team.cloud.s3, {"Bucket": await team.output(bucket, "S3BucketName")}
-    for _ in range(30):
+    for _ in range(3):
         await asyncio.gather(*(s3.put_object(**where, Key=f"k{n}", Body=b"x") for n in range(50)))
     for number in range(5):
         await s3.delete_object(**where, Key=f"k{number}")
@@ -102,6 +102,7 @@ async def fill(team, bucket):
 
 
 async def test_a_full_bucket_is_retained_adopted_and_at_last_erased(team, cloud, monkeypatch):
+    monkeypatch.setattr("ebbtide.reconcilers.aws.kinds.bucket.VERSIONS_PER_PAGE", 100)
     monkeypatch.setattr("ebbtide.reconcilers.aws.kinds.bucket.PAGES_PER_RECONCILE", 1)
     await team.start()
     bucket = await team.create("S3Bucket")

@@ -1,4 +1,4 @@
-"""Keeps the IAM policies in `docs/` in step with the code."""
+"""These tests keep the IAM policies in `docs/aws/` in step with the code."""
 
 import ast
 import json
@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[3]
 OPERATOR = json.loads((ROOT / "docs/aws/operator-policy.json").read_text())
 BOUNDARY = json.loads((ROOT / "docs/aws/boundary-policy.json").read_text())
 
-#: Where IAM's name is not the API's.
+#: IAM has other names than the API for these operations.
 ACTIONS = {
     "s3:ListObjectVersions": "s3:ListBucketVersions",
     "s3:DeleteObjects": "s3:DeleteObjectVersion",

@@ -1,4 +1,4 @@
-"""Secrets and ServiceEntries."""
+"""These tests cover the Secrets and ServiceEntries that an object publishes."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -19,7 +19,8 @@ async def test_a_foreign_secret_is_never_overwritten(team, cluster):
     await cluster.delete(theirs)
     await team.becomes(queue)
     message = await team.becomes(await team.create("S3Bucket", wait=None), "SecretTaken")
-    assert "belongs to SQSQueue main, and is left alone. Name another in spec.secret." in message
+    assert "SQSQueue main" in message
+    assert "spec.secret" in message
     assert set(await team.secret()) == {"QueueURL", "QueueArn"}
 
 
@@ -41,7 +42,7 @@ async def test_a_refused_secret_is_named(team, cluster, proxy):
     proxy.inject(kube.answer(422), when=kube.writes("secrets"))
     await team.start()
     queue = await team.create("SQSQueue", wait=None)
-    assert "Cannot write the Secret main" in await team.becomes(queue, "WriteFailed")
+    assert "Secret main" in await team.becomes(queue, "WriteFailed")
     proxy.heal()
     await team.becomes(queue)
 

@@ -1,4 +1,4 @@
-"""Change sets, consent, newer templates and drift."""
+"""These tests cover change sets, consent, newer templates and drift."""
 
 import json
 
@@ -102,7 +102,7 @@ async def test_losing_a_data_holder_needs_consent_for_just_that_step(wire, team)
     assert "DLQueueURL" not in await team.secret()
 
 
-async def test_undoing_a_held_edit_leaves_no_change_set(team, cloud):
+async def test_undoing_an_unapproved_edit_leaves_no_change_set(team, cloud):
     await team.start()
     queue = await team.create("SQSQueue", maxReceiveCount=3)
     await team.edit(queue, "ConsentRequired", maxReceiveCount=None)
@@ -125,7 +125,7 @@ async def test_a_replacement_is_named_with_its_cause(team):
 
 @pytest.fixture
 async def upgraded(wire, team, monkeypatch):
-    """A queue, and then an operator whose template for it has changed."""
+    """Create a queue, and then start an operator whose template for it has changed."""
     await team.start()
     queue = await team.create("SQSQueue", maxReceiveCount=3)
     await team.edit(queue, secret="main")
@@ -164,7 +164,7 @@ async def test_a_new_setting_reaches_only_the_stacks_that_use_it(wire, team):
 
 
 async def test_drift_is_reported_and_not_repaired(team, cloud):
-    await team.start(aws_drift_period="1s", aws_resync_period="200ms")
+    await team.start(aws_drift_period="200ms", aws_resync_period="100ms")
     queue = await team.create("SQSQueue")
     await team.eventually(lambda: team.cluster.condition(queue, "Drifted"), "InSync")
     url = await team.output(queue, "QueueURL")

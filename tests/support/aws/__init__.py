@@ -1,1 +1,1 @@
-"""What the tests of the AWS area share."""
+"""This package holds what the tests of the AWS area share."""

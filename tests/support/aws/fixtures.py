@@ -1,7 +1,9 @@
-"""An AWS account, which is the emulator unless `--aws-account` is given, and a team in it."""
+"""These fixtures give a test an AWS account, which is the emulator without `--aws-account`."""
 
 import os
+from pathlib import Path
 
+import certifi
 import pytest
 
 from ebbtide.sandbox import aws
@@ -21,7 +23,15 @@ def account(is_real, outside, tmp_path_factory):
         yield {k: v for k, v in outside.items() if k.startswith(("AWS_", "EBBTIDE_"))}
     else:
         with Sandbox(tmp_path_factory.mktemp("emulator")).going_down_afterwards() as sandbox:
-            yield aws.start(sandbox.directory, sandbox.processes, lambda _: None)
+            variables = aws.start(sandbox.directory, sandbox.processes, lambda _: None)
+            yield variables | {"AWS_CA_BUNDLE": str(_small_ca_bundle(sandbox.directory))}
+
+
+def _small_ca_bundle(directory):
+    """Each new client loads the whole bundle, which is slow, although the emulator has no TLS."""
+    first, end, _ = Path(certifi.where()).read_text().partition("-----END CERTIFICATE-----\n")
+    (bundle := directory / "ca-bundle.pem").write_text(first + end)
+    return bundle
 
 
 @pytest.fixture
@@ -41,7 +51,7 @@ def emulated(is_real):
 
 @pytest.fixture
 async def wire(emulated, cloud, monkeypatch):
-    """Operators that start later reach AWS through it."""
+    """Return a proxy through which every operator that starts later reaches AWS."""
     async with Wire.before(os.environ["AWS_ENDPOINT_URL"]) as wire:
         monkeypatch.setenv("AWS_ENDPOINT_URL", wire.url)
         yield wire
@@ -49,7 +59,7 @@ async def wire(emulated, cloud, monkeypatch):
 
 @pytest.fixture
 async def team(cluster, ns, cloud, start, set_clock, is_real):
-    """Its namespace is granted every kind."""
+    """Return a team whose namespace is granted every kind."""
     set_clock(None)
     team = Team(cluster, cloud, ns, start, is_real=is_real)
     await cluster.create(team.grant)

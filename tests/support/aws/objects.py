@@ -1,4 +1,4 @@
-"""Manifests of the AWS area. Keys are spelt out, so that renaming one fails a test."""
+"""This module builds the area's manifests. It spells keys out, so that a rename fails a test."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import yaml
 from tests.support.objects import manifest
 
 VERSION = "aws.ebbtide.io/v1alpha1"
+#: These are the kinds in `examples/aws.yaml`, in its order.
 KINDS = ["Principal", "S3Bucket", "SQSQueue", "ImageRepository", "Postgres", "Redis"]
 EXAMPLE = Path(__file__).parents[3] / "examples/aws.yaml"
 SERVICE_ROLE = os.environ.get("EBBTIDE_TEST_SERVICE_ROLE", "arn:aws:iam::000000000000:role/tenant")
@@ -44,7 +45,7 @@ def queue_resource(**properties):
     return {"Type": "AWS::SQS::Queue", "Properties": properties}
 
 
-#: The emulator fails to make it, at once.
+#: The emulator fails to create this resource, at once.
 DOOMED = {
     "Type": "AWS::SecretsManager::SecretTargetAttachment",
     "Properties": {"SecretId": "absent", "TargetId": "absent", "TargetType": "AWS::RDS::DBCluster"},
@@ -52,7 +53,7 @@ DOOMED = {
 
 
 def example(namespace):
-    """By kind."""
+    """Return the objects of `examples/aws.yaml` in a namespace, by kind."""
     documents = list(yaml.safe_load_all(EXAMPLE.read_text()))
     for document in documents:
         document["metadata"]["namespace"] = namespace

@@ -1,4 +1,4 @@
-"""One namespace, as its team and its AWS account see it."""
+"""This module shows one namespace as its team and its AWS account see it."""
 
 import base64
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -7,6 +7,7 @@ from aiobotocore.session import get_session
 from botocore.exceptions import ClientError
 from botocore.loaders import create_loader
 
+from ebbtide.reconcilers.aws.kinds import KINDS
 from tests.support import objects as o
 from tests.support import team
 from tests.support.aws import objects as a
@@ -15,7 +16,7 @@ _DESCRIPTIONS = create_loader()
 
 
 class Cloud:
-    """The tests' own way to AWS: `await cloud.s3.list_buckets()`."""
+    """This is the tests' own AWS client, used as in `await cloud.s3.list_buckets()`."""
 
     @classmethod
     @asynccontextmanager
@@ -61,7 +62,7 @@ def tags(thing):
 
 
 async def code_of(call):
-    """The error that a call ends in, or None."""
+    """Return the code of the error that a call ends in, or None if it succeeds."""
     try:
         await call
     except ClientError as error:
@@ -76,9 +77,8 @@ class Team(team.Team):
         super().__init__(cluster, namespace, start, patience=3600 if is_real else 90)
         self.cloud = cloud
         self.flags = {} if is_real else {"aws_poll_period": "50ms", "aws_rate_limit": 1000}
-        self.grant = a.grant(
-            namespace, namespaces=[namespace], kinds=[*a.KINDS, "Stack"], stack=a.stack_rights()
-        )
+        kinds = [kind.name for kind in KINDS]
+        self.grant = a.grant(namespace, namespaces=[namespace], kinds=kinds, stack=a.stack_rights())
 
     async def secret(self, name="main"):
         stored = await self.cluster.get(o.manifest("v1", "Secret", self.ns, name))
@@ -101,7 +101,7 @@ class Team(team.Team):
         return reply["DBClusters"][0]
 
     async def rights(self, principal):
-        """The actions that its role has on each resource, by IAM's own account."""
+        """Return the actions that a Principal's role has on each resource, according to IAM."""
         metadata, rights = principal["metadata"], {}
         whose = {"ebbtide.io/kind": "Principal", "ebbtide.io/name": metadata["name"]}
         stacks = await self.cloud.stacks(metadata["namespace"])

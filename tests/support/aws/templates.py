@@ -1,8 +1,11 @@
 """This module renders the template of each kind without a cluster, and runs cfn-lint on it."""
 
 import json
+from functools import cache
 
 import cfnlint.api
+from cfnlint.config import ConfigMixIn
+from cfnlint.runner import Runner
 
 from ebbtide.reconcilers.aws.cloudformation.inputs import (
     ResolvedRefs,
@@ -17,6 +20,7 @@ from ebbtide.sandbox.aws import SETTINGS
 from tests.support.aws import objects as a
 
 AWS_SETTINGS = AwsSettings(**{k.removeprefix("EBBTIDE_").lower(): v for k, v in SETTINGS.items()})
+REGIONS = ["eu-west-1"]
 ARNS = {
     "S3Bucket": "arn:aws:s3:::{}",
     "SQSQueue": "arn:aws:sqs:eu-west-1:111122223333:{}",
@@ -45,9 +49,11 @@ def resources(kind, **spec):
     return json.loads(parts(kind, **spec)[2].body)["Resources"]
 
 
+#: A Stack has no template of its own.
+RENDERED = [kind.name for kind in KINDS if kind.name != "Stack"]
 VARIANTS = [
-    *((kind, {}) for kind in a.KINDS),
-    *((kind, {"name": "x.y" * 84}) for kind in a.KINDS),
+    *((kind, {}) for kind in RENDERED),
+    *((kind, {"name": "x.y" * 84}) for kind in RENDERED),
     ("Principal", {"trust": "PodIdentity", "permits": []}),
     ("S3Bucket", {"versioning": False, "noncurrentVersionDays": 30}),
     ("SQSQueue", {"fifo": True, "contentBasedDeduplication": True, "maxReceiveCount": 5}),
@@ -63,5 +69,12 @@ VARIANTS = [
 ]
 
 
+@cache
+def _rules():
+    """Loading the rules takes longer than running them."""
+    return Runner(ConfigMixIn(regions=REGIONS)).rules
+
+
 def lint(template):
-    return [f"{m.rule.id} {m.message}" for m in cfnlint.api.lint(template, regions=["eu-west-1"])]
+    matches = cfnlint.api.lint(template, _rules(), REGIONS)
+    return [f"{match.rule.id} {match.message}" for match in matches]

@@ -1,4 +1,4 @@
-"""A proxy in front of the emulator. It takes the faults of `proxy.py`, and those below."""
+"""This module puts a proxy before the emulator. It takes the faults of `proxy.py`, and these."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _READS = ("Describe", "Get", "List", "GET", "AssumeRole", "DetectStackDrift")
 @dataclass
 class Call:
     service: str
-    #: For S3, the method and the query's first word.
+    #: For S3, this is the HTTP method and the first word of the query.
     operation: str
     parameters: dict
     access_key: str
@@ -44,7 +44,7 @@ def error(code, message="injected", status=400):
 
 
 def rewrite(*replacements):
-    """Of (pattern, replacement), in the emulator's own reply."""
+    """Return a fault that applies each (pattern, replacement) to the emulator's reply."""
 
     async def fault(call, forward):
         response = await forward()
@@ -58,7 +58,7 @@ def rewrite(*replacements):
 
 
 def showing(status):
-    """The stack is in a status that the emulator passes at once, or never reaches."""
+    """Return a fault that shows a stack status which the emulator skips or never reaches."""
     return rewrite((r"<StackStatus>\w+<", f"<StackStatus>{status}<"))
 
 

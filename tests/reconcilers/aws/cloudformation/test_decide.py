@@ -1,4 +1,4 @@
-"""The pure decisions."""
+"""These tests cover the pure decisions about stacks, attempts, change sets and names."""
 
 import re
 from datetime import timedelta

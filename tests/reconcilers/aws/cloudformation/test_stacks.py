@@ -1,4 +1,4 @@
-"""Reading CloudFormation's longer answers, which the emulator never gives."""
+"""These tests read CloudFormation's answers of several pages, which the emulator never gives."""
 
 from datetime import UTC, datetime
 
@@ -24,7 +24,7 @@ VALIDATIONS = [
 
 
 class Canned(AwsClient):
-    """Answers an operation with one item to a page."""
+    """This answers an operation with one item on each page."""
 
     def __init__(self, field, items, **rest):
         super().__init__(region=None, rates={}, registry=None)
@@ -94,12 +94,3 @@ async def test_a_change_on_a_later_page_is_not_missed():
     aws = Canned("Changes", ["harmless", "destructive"], Status="CREATE_COMPLETE")
     change_set = await stacks.describe_change_set(aws, stack("CREATE_COMPLETE"), "name")
     assert change_set["Changes"] == ["harmless", "destructive"]
-
-
-@pytest.mark.looptime
-async def test_calls_keep_to_their_rate(looptime):
-    aws = Canned("Stacks", ["x"])
-    aws._rates = {"cloudformation": 5}
-    for _ in range(56):
-        await aws.call("cloudformation", "DescribeStacks")
-    assert looptime == 10

@@ -1,4 +1,4 @@
-"""The generated templates, judged by cfn-lint, and what the emulator cannot show of them."""
+"""These tests run cfn-lint on the templates, and check what the emulator cannot show of them."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Reading a tenant's template, and holding it against a grant."""
+"""These tests parse a tenant's template, and check it against a grant."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""`examples/aws.yaml`, checked through each service's own API."""
+"""These tests apply `examples/aws.yaml`, and check it through each service's own API."""
 
 import base64
 import json
@@ -116,8 +116,9 @@ async def test_no_secret_reaches_a_status_an_event_or_the_log(team, shop, capsys
     ]
     await team.operator.stop()
     shown = [(await team.cluster.get(obj), await team.cluster.events(obj)) for obj in shop.values()]
-    text = json.dumps(shown) + "".join(capsys.readouterr())
-    assert "announced" in text
+    logged = "".join(capsys.readouterr())
+    text = json.dumps(shown) + logged
+    assert "Creating" in logged
     assert [secret for secret in secrets if secret in text] == []
 
 
@@ -138,6 +139,7 @@ async def test_what_has_settled_costs_no_write(wire, team, shop, proxy):
     assert proxy.seen(kube.writes()) == []
 
 
+@pytest.mark.slow  # Kubernetes takes more than ten seconds to empty a namespace.
 async def test_deleting_the_namespace_keeps_the_data_and_nothing_else(team, shop, cloud):
     await apply(team, shop)
     role = await team.output(shop["Principal"], "IAMRoleName")

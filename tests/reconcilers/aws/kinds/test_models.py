@@ -1,4 +1,4 @@
-"""Mistakes in the area's objects and settings. The real API server and `validate` must agree."""
+"""These tests make mistakes in objects and settings. The API server and `validate` must agree."""
 
 import json
 

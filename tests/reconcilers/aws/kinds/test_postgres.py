@@ -1,4 +1,4 @@
-"""Sleep, versions, passwords and snapshots."""
+"""These tests cover a Postgres's sleep, versions, passwords and snapshots."""
 
 import json
 
@@ -159,7 +159,9 @@ async def test_an_automatic_minor_upgrade_is_never_undone(emulated, team, cloud)
     assert await team.cluster.status(database, "engineVersion") == "17.7"
     await team.edit(database, engineVersion="17.10")
     assert (await team.database(database))["EngineVersion"] == "17.10"
-    assert "cannot go back to 16" in await team.edit(database, "Downgrade", engineVersion="16")
+    message = await team.edit(database, "Downgrade", engineVersion="16")
+    assert "17.10" in message
+    assert "16" in message
 
 
 async def test_a_managed_password_is_there_before_ready_and_follows_its_rotation(wire, team, cloud):

@@ -1,4 +1,4 @@
-"""The kind Stack, which runs a tenant's template."""
+"""These tests cover the kind Stack, which runs a tenant's template."""
 
 import json
 
