@@ -14,8 +14,8 @@ from filelock import FileLock
 
 from ebbtide.sandbox import environments
 from ebbtide.sandbox.openstack import configuration, contents
+from ebbtide.sandbox.openstack.client import Session
 from ebbtide.sandbox.openstack.cloud import PROGRAMS, SERVICES, Cloud
-from ebbtide.sandbox.openstack.session import Session
 from ebbtide.sandbox.processes import Launched, Processes, answers
 
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")

@@ -1,7 +1,7 @@
 """What a new cloud holds: what its services need, and what the examples name."""
 
+from ebbtide.sandbox.openstack.client import Session
 from ebbtide.sandbox.openstack.cloud import REGION, SERVICES, Cloud
-from ebbtide.sandbox.openstack.session import Session
 
 IMAGE = "Ubuntu-Server-24.04-LTS-20260101"
 
