@@ -12,7 +12,7 @@ import yaml
 from stage import kubectl, perform, say
 
 from ebbtide.sandbox.control_plane import Sandbox
-from ebbtide.sandbox.kubelet import HOLD
+from ebbtide.sandbox.kubelet import KEEP_PENDING
 
 EXAMPLE = Path(__file__).with_name("addons")
 THERE = "--namespace=cni-system"
@@ -44,14 +44,14 @@ def tell_the_story(sandbox: Sandbox) -> None:
         say("One HelmOp asks for a CNI on each matching Cluster, with that cluster's pod networks.")
         helm_op = yaml.safe_load((EXAMPLE / "helmop.yaml").read_text())
         helm_op["spec"]["helm"]["repo"] = url
-        helm_op["spec"]["helm"]["values"]["podAnnotations"] = {HOLD: "true"}
+        helm_op["spec"]["helm"]["values"]["podAnnotations"] = {KEEP_PENDING: "true"}
         print(sandbox.kubectl("apply", "-f", "-", stdin=yaml.safe_dump(helm_op)))
         wait(sandbox, "jsonpath={.status.display.state}=NotReady", "helmop/cni")
         kubectl(sandbox, "get", "helmop")
 
         say("On the workload cluster, its Pod starts.")
         wait(workload, "jsonpath={.status.replicas}=1", "deployment/cni", THERE)
-        workload.kubectl("annotate", "pods", "--all", f"{HOLD}-", THERE)
+        workload.kubectl("annotate", "pods", "--all", f"{KEEP_PENDING}-", THERE)
         wait(sandbox, "condition=Ready", "helmop/cni")
         kubectl(sandbox, "get", "helmop,addonrelease")
         kubectl(workload, "get", "configmap/cni", THERE, "-o", "jsonpath={.data}")

@@ -1,1 +1,1 @@
-"""A real Kubernetes control plane as ordinary processes on loopback."""
+"""This package runs a real Kubernetes control plane as ordinary processes on loopback."""

@@ -1,4 +1,4 @@
-"""Stand-ins for Cluster API's CRDs. They store anything, and no controller acts on it."""
+"""This module builds stand-ins for Cluster API's CRDs."""
 
 from ebbtide.watchers.resources import CRDS, Json
 
@@ -14,6 +14,10 @@ _KINDS = {
 
 
 def stand_ins(versions: tuple[str, ...] = ("v1beta2", "v1beta1")) -> list[Json]:
+    """Return CRDs that accept any fields. No controller acts on their objects.
+
+    The first of the versions is the one that is stored.
+    """
     return [_crd(group, kind, versions) for group, kinds in _KINDS.items() for kind in kinds]
 
 

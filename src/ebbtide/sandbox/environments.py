@@ -1,4 +1,4 @@
-"""Virtual environments for the servers that are written in Python, built once for each user."""
+"""This module builds a virtual environment for each server that is written in Python."""
 
 import hashlib
 import shutil
@@ -14,7 +14,7 @@ from ebbtide.reconcilers.framework.commands.failure import Failure
 
 
 def install(name: str, requirements: Path, progress: Callable[[str], None]) -> Path:
-    """Returns the environment's Python."""
+    """Install the requirements in the user's cache folder once, and return the path of Python."""
     digest = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:12]
     prefix = user_cache_path("ebbtide", ensure_exists=True) / f"{name.lower()}-{digest}"
     python, complete = prefix / "bin/python", prefix / "complete"

@@ -1,6 +1,7 @@
-"""Stands in for a kubelet: reports each Pod as Ready, or a Job's as Succeeded. Nothing is run.
+"""This module stands in for a kubelet, without running any container.
 
-A Pod that has no node is removed as soon as it is deleted, so no Node and no scheduler are needed.
+It reports each Pod as Ready, and the Pod of a Job as Succeeded. The API server removes a Pod that
+has no node as soon as it is deleted, so the sandbox needs no Node and no scheduler.
 """
 
 import asyncio
@@ -25,21 +26,24 @@ from ebbtide.watchers.kinds import PODS
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 #: A Pod stays Pending for as long as it has this annotation.
-HOLD = "sandbox.ebbtide.io/hold"
+KEEP_PENDING = "sandbox.ebbtide.io/hold"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Pod(Object):
-    is_waiting: bool
+class PendingPod(Object):
+    """This is what the kubelet needs to know about a Pod in order to report it as started."""
+
+    should_start: bool
     runs_to_completion: bool
+    #: Each pair is the name and the image of one container.
     containers: tuple[tuple[str, str], ...]
 
     @classmethod
     def from_json(cls, resource: Resource, raw: Json) -> Self:
-        is_held = HOLD in raw["metadata"].get("annotations", {})
+        is_kept_pending = KEEP_PENDING in raw["metadata"].get("annotations", {})
         return cls(
             **identity(resource, raw),
-            is_waiting=raw["status"]["phase"] == "Pending" and not is_held,
+            should_start=raw["status"]["phase"] == "Pending" and not is_kept_pending,
             runs_to_completion=raw["spec"]["restartPolicy"] != "Always",
             containers=tuple((c["name"], c["image"]) for c in raw["spec"]["containers"]),
         )
@@ -47,15 +51,17 @@ class Pod(Object):
 
 @dataclass(frozen=True)
 class Kubelet:
-    pods: Informer[Pod]
+    """This reconciler reports each pending Pod as started."""
+
+    pods: Informer[PendingPod]
 
     async def reconcile(self, key: Key) -> None:
-        if (pod := self.pods.store.get(key)) and pod.is_waiting:
+        if (pod := self.pods.store.get(key)) and pod.should_start:
             with suppress(NotFound):
-                await self.pods.patch(pod, {"status": _started(pod)}, subresource="status")
+                await self.pods.patch(pod, {"status": _started_status(pod)}, subresource="status")
 
 
-def _started(pod: Pod) -> Json:
+def _started_status(pod: PendingPod) -> Json:
     now, is_ready = format_time(wall_clock()), not pod.runs_to_completion
     finished = {"exitCode": 0, "startedAt": now, "finishedAt": now}
     state = {"running": {"startedAt": now}} if is_ready else {"terminated": finished}
@@ -74,9 +80,10 @@ def _started(pod: Pod) -> Json:
 
 
 async def run(kubeconfig: Path) -> None:
+    """Report the cluster's pending Pods as started, until cancelled."""
     async with Connection(await Credentials.load(kubeconfig)) as connection:
         pending = {"fieldSelector": "status.phase=Pending"}
-        pods = Informer(Client(connection), PODS, Pod.from_json, query=pending)
+        pods = Informer(Client(connection), PODS, PendingPod.from_json, query=pending)
         controller = Controller(
             name="kubelet",
             reconciler=Kubelet(pods),

@@ -1,4 +1,4 @@
-"""A throwaway certificate authority, and the tokens of the sandbox's users."""
+"""This module creates a throwaway certificate authority, and the administrator's token."""
 
 import base64
 import secrets
@@ -11,8 +11,10 @@ import yaml
 
 
 class Pki:
+    """This is the folder of a sandbox's certificates, keys and tokens."""
+
     def __init__(self, directory: Path, names: Sequence[str] = ()) -> None:
-        """The server's certificate is good for loopback, and for `names`."""
+        """Name the files. The server's certificate will be valid for loopback and for `names`."""
         self.directory = directory
         self._names = names
         self.ca = directory / "ca.crt"
@@ -38,12 +40,16 @@ class Pki:
         return self.tokens.read_text().partition(",")[0]
 
     def tls(self) -> ssl.SSLContext:
-        """For the API server, and for etcd, which wants a client certificate."""
+        """Return a TLS context for the API server and for etcd.
+
+        It presents a client certificate, because etcd requires one.
+        """
         context = ssl.create_default_context(cafile=self.ca)
         context.load_cert_chain(self.certificate, self.key)
         return context
 
     def write_kubeconfig(self, path: Path, server: str) -> None:
+        """Write a kubeconfig that logs in to the server as the administrator."""
         authority = base64.b64encode(self.ca.read_bytes()).decode()
         cluster = {"server": server, "certificate-authority-data": authority}
         config = {

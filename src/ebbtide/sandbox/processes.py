@@ -1,4 +1,4 @@
-"""Background processes that one command starts and a later one stops."""
+"""This module manages background processes that one command starts and a later one stops."""
 
 import socket
 import ssl
@@ -23,31 +23,37 @@ POLL_PERIOD = 0.05
 
 
 @dataclass(frozen=True)
-class Launched:
+class LaunchedProcess:
+    """This is a process that has been started, and may not be ready yet."""
+
     name: str
     process: psutil.Popen
     log: Path
 
     def has_succeeded(self) -> bool:
+        """Return whether the process has exited with the code 0."""
         return bool(self.process.poll() == 0)
 
     def wait_until(self, ready: Callable[[], bool], timeout: float) -> None:
+        """Wait until `ready` returns True, and fail if the process exits or time runs out first."""
         deadline = time.monotonic() + timeout
         while True:
-            # Asked first, as ending may be the very thing that is awaited.
-            has_ended = self.process.poll() is not None
+            # This comes before `ready`, because the caller may be waiting for the exit itself.
+            has_exited = self.process.poll() is not None
             if ready():
                 return
-            if has_ended or time.monotonic() > deadline:
+            if has_exited or time.monotonic() > deadline:
                 lines = "\n".join(self.log.read_text(errors="replace").splitlines()[-5:])
                 raise Failure(f"{self.name} did not start. Its log, {self.log}, ends:\n{lines}")
             time.sleep(POLL_PERIOD)
 
 
 class Processes:
+    """This starts, finds and stops a sandbox's processes, by the PID files in its folder."""
+
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._records = directory / "run"
+        self._pid_files = directory / "run"
         self._logs = directory / "log"
 
     def start(
@@ -58,6 +64,7 @@ class Processes:
         ready: Callable[[], bool],
         variables: Mapping[str, str] | None = None,
     ) -> None:
+        """Launch a process, and wait until `ready` returns True."""
         self.launch(name, command, variables=variables).wait_until(ready, START_TIMEOUT)
 
     def launch(
@@ -67,13 +74,17 @@ class Processes:
         *,
         variables: Mapping[str, str] | None = None,
         inherited: Sequence[int] = (),
-    ) -> Launched:
-        """`variables` take the place of all of ours. `inherited` are file descriptors."""
-        self._records.mkdir(exist_ok=True)
+    ) -> LaunchedProcess:
+        """Start a process in the background, without waiting until it is ready.
+
+        If `variables` are given, they are its whole environment. It also gets the file descriptors
+        in `inherited`.
+        """
+        self._pid_files.mkdir(exist_ok=True)
         self._logs.mkdir(exist_ok=True)
         log = self._logs / f"{name}.log"
         with log.open("wb") as output:
-            # In a session of its own, so that a Ctrl-C meant for the operator does not reach it.
+            # It gets a session of its own, so that a Ctrl-C for the operator does not reach it.
             process = psutil.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
@@ -84,34 +95,38 @@ class Processes:
                 start_new_session=True,
             )
         try:
-            (self._records / name).write_text(str(process.pid))
+            (self._pid_files / name).write_text(str(process.pid))
         except BaseException:
             process.kill()
             raise
-        return Launched(name, process, log)
+        return LaunchedProcess(name, process, log)
 
     def find(self, name: str) -> psutil.Process | None:
-        """Process IDs get reused, so one counts only while its command names our folder."""
+        """Return the named process if it is running.
+
+        Process IDs get reused, so a process only counts if its command names the sandbox's folder.
+        """
         with suppress(OSError, ValueError, psutil.Error):
-            process = psutil.Process(int((self._records / name).read_text()))
+            process = psutil.Process(int((self._pid_files / name).read_text()))
             if any(f"{self._directory}/" in argument for argument in process.cmdline()):
                 return process
         return None
 
     def stop(self, name: str) -> bool:
-        """Returns whether it was running."""
+        """Stop the named process, and return whether it was running."""
         process = self.find(name)
         if process is not None:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
-                if not _ends(process):
+                if not _wait_for_exit(process):
                     process.kill()
-                    _ends(process)
-        (self._records / name).unlink(missing_ok=True)
+                    _wait_for_exit(process)
+        (self._pid_files / name).unlink(missing_ok=True)
         return process is not None
 
 
 def free_ports(count: int) -> list[int]:
+    """Return distinct loopback ports that are free at this moment."""
     with ExitStack() as stack:
         sockets = [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
@@ -120,6 +135,7 @@ def free_ports(count: int) -> list[int]:
 
 
 def answers(url: str, *, tls: ssl.SSLContext | None = None, token: str = "") -> bool:
+    """Return whether a GET of the URL succeeds."""
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
     )
@@ -134,13 +150,14 @@ def answers(url: str, *, tls: ssl.SSLContext | None = None, token: str = "") -> 
     return True
 
 
-def _ends(process: psutil.Process) -> bool:
+def _wait_for_exit(process: psutil.Process) -> bool:
+    """Return whether the process exits within `STOP_TIMEOUT`."""
     deadline = time.monotonic() + STOP_TIMEOUT
     while time.monotonic() < deadline:
         with suppress(psutil.TimeoutExpired):
             process.wait(POLL_PERIOD)
             return True
-        # In a container, the first process may never collect an orphan that has ended.
+        # In a container, PID 1 may never reap an orphan that has exited.
         if process.status() == psutil.STATUS_ZOMBIE:
             return True
     return False

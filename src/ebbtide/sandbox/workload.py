@@ -1,4 +1,4 @@
-"""Registers a second control plane as a workload cluster, as Cluster API would."""
+"""This module registers a second control plane as a workload cluster, as Cluster API would."""
 
 import base64
 from pathlib import Path
@@ -6,11 +6,12 @@ from pathlib import Path
 from ebbtide.watchers.resources import Json
 
 NAME = "docker-demo"
-#: What Cluster API's controllers would report.
+#: This patch gives the Cluster the status that Cluster API's controllers would report.
 STATUS = {"status": {"initialization": {"controlPlaneInitialized": True}}}
 
 
 def objects(kubeconfig: Path) -> list[Json]:
+    """Return the Secret with the workload cluster's kubeconfig, and its Cluster object."""
     secret = {
         "apiVersion": "v1",
         "kind": "Secret",

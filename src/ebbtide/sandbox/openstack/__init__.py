@@ -1,1 +1,1 @@
-"""OpenStack's own API services, on drivers that need no hardware."""
+"""This package runs OpenStack's own API services, on drivers that need no hardware."""

@@ -1,4 +1,4 @@
-"""Starts the services in the order in which they need each other."""
+"""This module starts OpenStack's services, each after the ones that it needs."""
 
 import hashlib
 import secrets
@@ -14,21 +14,22 @@ from filelock import FileLock
 
 from ebbtide.sandbox import environments
 from ebbtide.sandbox.openstack import configuration, contents
-from ebbtide.sandbox.openstack.client import Session
-from ebbtide.sandbox.openstack.cloud import PROGRAMS, SERVICES, Cloud
-from ebbtide.sandbox.processes import Launched, Processes, answers
+from ebbtide.sandbox.openstack.client import SetupClient
+from ebbtide.sandbox.openstack.cloud import PROGRAMS, SERVICES, SandboxCloud
+from ebbtide.sandbox.processes import LaunchedProcess, Processes, answers
 
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 START_TIMEOUT = 900.0
 
-#: Left over from work on a real cloud, these would win over ours or be sent along with them.
+#: The sandbox's `env` file unsets these variables. If they were left over from work on a real
+#: cloud, they would override the sandbox's login or be sent along with it.
 OVERRIDING = (
     *("OS_CLOUD", "OS_TOKEN", "OS_CACERT", "OS_SYSTEM_SCOPE", "OS_TENANT_ID", "OS_TENANT_NAME"),
     *("OS_USER_ID", "OS_USER_DOMAIN_ID", "OS_PROJECT_ID", "OS_PROJECT_DOMAIN_ID"),
     *("OS_APPLICATION_CREDENTIAL_ID", "OS_APPLICATION_CREDENTIAL_SECRET"),
 )
 
-_FIRST_CALLS = {
+_WARM_UP_PATHS = {
     "image": "/images",
     "placement": "/resource_providers",
     "compute": "/servers",
@@ -37,60 +38,62 @@ _FIRST_CALLS = {
     "load-balancer": "/lbaas/loadbalancers",
 }
 
-Progress = Callable[[str], None]
 
-
-def start(directory: Path, processes: Processes, progress: Progress) -> Cloud:
+def start(directory: Path, processes: Processes, progress: Callable[[str], None]) -> SandboxCloud:
+    """Install and start the services, and return once they are all ready."""
     python = environments.install("OpenStack", REQUIREMENTS, progress)
     with ExitStack() as stack:
-        # The services inherit these. They take so long to load that a free port would not stay so.
+        # The services inherit these sockets. They take so long to load that another program could
+        # take a port that had only been found to be free.
         listeners = {
             kind: stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
             for kind in SERVICES
         }
         ports = {kind: listener.getsockname()[1] for kind, listener in listeners.items()}
-        cloud = Cloud(directory / "openstack", python, ports)
-        _Boot(cloud, processes, listeners, progress).run()
+        cloud = SandboxCloud(directory / "openstack", python, ports)
+        _Starter(cloud, processes, listeners, progress).run()
     return cloud
 
 
-class _Boot:
+class _Starter:
+    """This starts the services of one cloud, and populates the cloud on its first start."""
+
     def __init__(
         self,
-        cloud: Cloud,
+        cloud: SandboxCloud,
         processes: Processes,
         listeners: Mapping[str, socket.socket],
-        progress: Progress,
+        progress: Callable[[str], None],
     ) -> None:
         self._cloud = cloud
         self._processes = processes
         self._listeners = listeners
         self._progress = progress
-        self._launched: dict[str, Launched] = {}
+        self._launched: dict[str, LaunchedProcess] = {}
 
     def run(self) -> None:
         cloud = self._cloud
-        furnished = cloud.data / "furnished"
-        is_new = not furnished.exists()
+        populated_marker = cloud.data / "furnished"
+        is_new = not populated_marker.exists()
         cloud.home.mkdir(mode=0o700, exist_ok=True)
-        configuration.lay_out(cloud)
+        configuration.prepare_scratch(cloud)
         if is_new:
-            self._obtain_databases()
+            self._copy_or_create_databases()
 
         self._progress(f"Starting OpenStack on {cloud.root('identity')}")
         self._serve("identity", "placement", "network", "image", "block-storage")
         self._wait("identity")
-        admin = Session(cloud, "admin")
+        admin = SetupClient(cloud, "admin")
         contents.publish_catalog(cloud, admin)
         if is_new:
             contents.add_users(cloud, admin)
-        service = Session(cloud, "service")
+        service = SetupClient(cloud, "service")
 
         # Nova registers its host as it starts, and for that it has to log in.
         self._serve("compute")
         self._wait("placement", "network", "image", "block-storage")
         if is_new:
-            contents.add_networks(service, Session(cloud, "demo"))
+            contents.add_networks(service, SetupClient(cloud, "demo"))
         self._serve("load-balancer", amphora_network=contents.amphora_network(service))
         self._wait("compute")
         if is_new:
@@ -99,14 +102,18 @@ class _Boot:
             contents.add_flavors(service)
         self._wait("load-balancer")
 
-        # Each sets some things up on its first call, and not safely for two calls at once.
-        for kind, path in _FIRST_CALLS.items():
+        # Each service finishes setting up on its first request, which is not safe for two at once.
+        for kind, path in _WARM_UP_PATHS.items():
             service.call("GET", kind, path)
-        configuration.write_clouds(cloud)
-        furnished.touch()
+        configuration.write_clouds_yaml(cloud)
+        populated_marker.touch()
 
-    def _obtain_databases(self) -> None:
-        """Empty ones take long to make, so a copy stays beside the programs."""
+    def _copy_or_create_databases(self) -> None:
+        """Fill the data folder with empty databases.
+
+        Creating them is slow, so a copy is kept in the virtual environment. Its name has a digest
+        of the code that creates them.
+        """
         sources = (
             Path(__file__),
             Path(configuration.__file__),
@@ -129,9 +136,9 @@ class _Boot:
     def _create_databases(self) -> None:
         data = self._cloud.data
         data.mkdir(mode=0o700)
-        # Octavia takes it as a passphrase too, which must have 32 characters.
+        # Octavia also uses the password as a passphrase, which must have 32 characters.
         (data / "password").write_text(secrets.token_hex(16))
-        # Octavia signs a certificate for each balancer's server, though none will read it.
+        # Octavia signs a certificate for each load balancer's server, though none reads it.
         authority = trustme.CA(key_type=trustme.KeyType.RSA)
         authority.cert_pem.write_to_path(data / "ca.pem")
         authority.private_key_pem.write_to_path(data / "ca.key")
@@ -151,8 +158,8 @@ class _Boot:
 
     def _launch(
         self, program: str, listener: socket.socket | None = None, amphora_network: str = ""
-    ) -> Launched:
-        """Without a listener, the program creates its database and ends."""
+    ) -> LaunchedProcess:
+        """Start a program that serves on the listener, or else creates its database and exits."""
         cloud = self._cloud
         file = configuration.write(cloud, program, amphora_network=amphora_network)
         inherited = [listener.fileno()] if listener else []

@@ -1,4 +1,4 @@
-"""Where a cloud's files and services are, and how to log in."""
+"""This module says where the sandbox's OpenStack has its files and services, and how to log in."""
 
 import json
 from collections.abc import Mapping
@@ -10,13 +10,16 @@ REGION = "RegionOne"
 
 
 class Service(NamedTuple):
+    """This describes one of OpenStack's services."""
+
     program: str
-    #: Of the API's version.
+    #: This is the path below which the service has the version of its API that is used.
     root: str
-    #: Otherwise clients discover the version.
+    #: The catalog's URL includes `root` if this is True. Otherwise clients discover the version.
     is_root_in_catalog: bool
 
 
+#: The keys are the types of the services, as the catalog names them.
 SERVICES = {
     "identity": Service("keystone", "/v3", True),
     "image": Service("glance", "/v2", False),
@@ -30,38 +33,44 @@ PROGRAMS = tuple(service.program for service in SERVICES.values())
 
 
 @dataclass(frozen=True)
-class Cloud:
+class SandboxCloud:
+    """This holds the folder and the ports of one sandbox's OpenStack."""
+
     home: Path
+    #: This is the interpreter of the virtual environment that has the services.
     python: Path
-    #: By the type of service.
+    #: This maps the type of each service to its port.
     ports: Mapping[str, int]
 
     @property
     def data(self) -> Path:
-        """All that outlives a stop."""
+        """Return the folder of everything that is kept while the sandbox is down."""
         return self.home / "data"
 
     @property
     def scratch(self) -> Path:
-        """Written anew for each start."""
+        """Return the folder that is written anew for each start."""
         return self.home / "scratch"
 
     @property
     def password(self) -> str:
-        """Of every user."""
+        """Return the password, which is the same for every user."""
         return (self.data / "password").read_text()
 
     def origin(self, service: str) -> str:
+        """Return the service's URL without any path."""
         return f"http://127.0.0.1:{self.ports[service]}"
 
     def root(self, service: str) -> str:
+        """Return the service's URL with the version of its API."""
         return self.origin(service) + SERVICES[service].root
 
     def endpoint(self, service: str) -> str:
+        """Return the URL that the catalog lists for the service."""
         return self.root(service) if SERVICES[service].is_root_in_catalog else self.origin(service)
 
     def auth(self, user: str) -> dict[str, str]:
-        """Each user works in the project of the same name."""
+        """Return the user's login to the project that has the same name as the user."""
         return {
             "auth_url": self.root("identity"),
             "username": user,
@@ -72,10 +81,11 @@ class Cloud:
         }
 
     def entry(self, user: str) -> dict[str, Any]:
-        """For a clouds.yaml."""
+        """Return the user's entry for a clouds.yaml."""
         return {"auth": self.auth(user), "region_name": REGION}
 
     def variables(self) -> dict[str, str]:
+        """Return the environment variables that log a client in as the user `demo`."""
         return {
             **{f"OS_{name.upper()}": value for name, value in self.auth("demo").items()},
             "OS_AUTH_TYPE": "password",
@@ -87,6 +97,7 @@ class Cloud:
         }
 
     def secret(self) -> dict[str, Any]:
+        """Return a Secret with which the operator logs in as the user `demo`."""
         clouds = json.dumps({"clouds": {"openstack": self.entry("demo")}}, indent=2)
         return {
             "apiVersion": "v1",

@@ -1,22 +1,23 @@
-"""The services' configuration files, and the variables that lead to them."""
+"""This module writes the services' configuration files, and sets the variables that name them."""
 
 import json
 import shutil
 from pathlib import Path
 
-from ebbtide.sandbox.openstack.cloud import PROGRAMS, REGION, Cloud
+from ebbtide.sandbox.openstack.cloud import PROGRAMS, REGION, SandboxCloud
 
 Sections = dict[str, dict[str, object]]
 
-#: What `services/` is called in their environment, where Ebbtide is not installed.
+#: `services/` is imported under this name in OpenStack's environment, which lacks Ebbtide.
 PACKAGE = "sandbox_services"
 SOURCE = Path(__file__).with_name("services")
 
-# Heartbeats stop while the sandbox is down, or starved, and that must not count against the host.
+# Heartbeats stop while the sandbox is down or short of CPU. The host must still count as up.
 _HOST = {"my_ip": "127.0.0.1", "service_down_time": 10**9, "report_interval": 3600}
 
 
-def lay_out(cloud: Cloud) -> None:
+def prepare_scratch(cloud: SandboxCloud) -> None:
+    """Empty the scratch folder, and put the code and the programs that the services need in it."""
     shutil.rmtree(cloud.scratch, ignore_errors=True)
     library = cloud.scratch / "lib"
     shutil.copytree(SOURCE, library / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
@@ -25,14 +26,15 @@ def lay_out(cloud: Cloud) -> None:
     metadata.mkdir()
     (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {PACKAGE}\nVersion: 0\n")
     (metadata / "entry_points.txt").write_text(
-        f"[neutron.ml2.mechanism_drivers]\nsandbox = {PACKAGE}.switch:Switch\n"
+        f"[neutron.ml2.mechanism_drivers]\nsandbox = {PACKAGE}.switch:SandboxMechanismDriver\n"
     )
-    # Importing os-brick runs grep. Nothing else is on the PATH, least of all sudo.
+    # Importing os-brick runs grep. Nothing else is on the PATH, so no service can run sudo.
     (cloud.scratch / "bin").mkdir()
     (cloud.scratch / "bin/grep").symlink_to(shutil.which("grep") or "/bin/grep")
 
 
-def variables(cloud: Cloud) -> dict[str, str]:
+def variables(cloud: SandboxCloud) -> dict[str, str]:
+    """Return the whole environment of a service's process."""
     scratch = str(cloud.scratch)
     return {
         "HOME": scratch,
@@ -43,13 +45,14 @@ def variables(cloud: Cloud) -> dict[str, str]:
         "OPENBLAS_NUM_THREADS": "1",
         **{f"OS_{program.upper()}_CONFIG_DIR": scratch for program in PROGRAMS},
         "OS_NEUTRON_CONFIG_FILES": "neutron.conf",
-        "OS_NOVA_CONFIG_FILES": f"{_shipped(cloud, 'nova/api-paste.ini')};nova.conf",
+        "OS_NOVA_CONFIG_FILES": f"{_packaged_file(cloud, 'nova/api-paste.ini')};nova.conf",
         "OS_NOVA_DISABLE_EVENTLET_PATCHING": "true",
         "OS_CINDER_DISABLE_EVENTLET_PATCHING": "true",
     }
 
 
-def write(cloud: Cloud, program: str, *, amphora_network: str = "") -> Path:
+def write(cloud: SandboxCloud, program: str, *, amphora_network: str = "") -> Path:
+    """Write the program's configuration file, and return its path."""
     sections = _common(cloud, program)
     own = {
         "keystone": _keystone(cloud),
@@ -71,25 +74,28 @@ def write(cloud: Cloud, program: str, *, amphora_network: str = "") -> Path:
     return path
 
 
-def write_clouds(cloud: Cloud) -> None:
+def write_clouds_yaml(cloud: SandboxCloud) -> None:
     clouds = {user: cloud.entry(user) for user in ("demo", "admin")}
     (cloud.home / "clouds.yaml").write_text(json.dumps({"clouds": clouds}, indent=2))
 
 
-def _shipped(cloud: Cloud, name: str) -> Path:
+def _packaged_file(cloud: SandboxCloud, name: str) -> Path:
     return cloud.python.parents[1] / "etc" / name
 
 
 def _database(name: str) -> dict[str, object]:
-    """Relative to the data folder: Nova stores this URL, and the folder gets copied."""
+    """Return the options that name a database in the data folder.
+
+    The path is relative, because Nova stores this URL and the folder gets copied.
+    """
     return {"connection": f"sqlite:///{name}.db"}
 
 
-def _login(cloud: Cloud) -> dict[str, object]:
+def _login(cloud: SandboxCloud) -> dict[str, object]:
     return {"auth_type": "password", "region_name": REGION, **cloud.auth("service")}
 
 
-def _common(cloud: Cloud, program: str) -> Sections:
+def _common(cloud: SandboxCloud, program: str) -> Sections:
     return {
         "DEFAULT": {
             "host": "sandbox",
@@ -108,7 +114,7 @@ def _common(cloud: Cloud, program: str) -> Sections:
     }
 
 
-def _keystone(cloud: Cloud) -> Sections:
+def _keystone(cloud: SandboxCloud) -> Sections:
     return {
         "cache": {"enabled": True, "backend": "oslo_cache.dict"},
         "identity": {"password_hash_rounds": 4},
@@ -118,7 +124,7 @@ def _keystone(cloud: Cloud) -> Sections:
     }
 
 
-def _glance(cloud: Cloud) -> Sections:
+def _glance(cloud: SandboxCloud) -> Sections:
     stores = {
         "files": "images",
         "os_glance_staging_store": "image-staging",
@@ -131,16 +137,16 @@ def _glance(cloud: Cloud) -> Sections:
         },
         "paste_deploy": {
             "flavor": "keystone",
-            "config_file": _shipped(cloud, "glance/glance-api-paste.ini"),
+            "config_file": _packaged_file(cloud, "glance/glance-api-paste.ini"),
         },
         "glance_store": {"default_backend": "files"},
-        # It downloads from loopback only if that is listed. No list of ports means any port.
+        # Glance refuses loopback unless it is listed. An empty list of ports allows any port.
         "import_filtering_opts": {"allowed_hosts": "[127.0.0.1]", "allowed_ports": "[]"},
         **{name: {"filesystem_store_datadir": cloud.data / to} for name, to in stores.items()},
     }
 
 
-def _nova(cloud: Cloud) -> Sections:
+def _nova(cloud: SandboxCloud) -> Sections:
     return {
         "DEFAULT": {
             **_HOST,
@@ -160,10 +166,10 @@ def _nova(cloud: Cloud) -> Sections:
     }
 
 
-def _neutron(cloud: Cloud) -> Sections:
+def _neutron(cloud: SandboxCloud) -> Sections:
     return {
         "DEFAULT": {
-            "api_paste_config": _shipped(cloud, "neutron/api-paste.ini"),
+            "api_paste_config": _packaged_file(cloud, "neutron/api-paste.ini"),
             "core_plugin": "ml2",
             "service_plugins": "router",
             "send_events_interval": 1,
@@ -190,28 +196,30 @@ def _neutron(cloud: Cloud) -> Sections:
     }
 
 
-def _cinder(cloud: Cloud) -> Sections:
+def _cinder(cloud: SandboxCloud) -> Sections:
     return {
         "DEFAULT": {
             **_HOST,
-            "api_paste_config": _shipped(cloud, "cinder/api-paste.ini"),
-            "resource_query_filters_file": _shipped(cloud, "cinder/resource_filters.json"),
+            "api_paste_config": _packaged_file(cloud, "cinder/api-paste.ini"),
+            "resource_query_filters_file": _packaged_file(cloud, "cinder/resource_filters.json"),
             "enabled_backends": "void",
             "glance_api_servers": cloud.origin("image"),
             "scheduler_driver_init_wait_time": 1,
             "quota_volumes": 200,
             "quota_gigabytes": 10_000,
         },
-        "void": {"volume_driver": f"{PACKAGE}.storage.Storage"},
+        "void": {"volume_driver": f"{PACKAGE}.storage.SandboxVolumeDriver"},
         "service_user": {**_login(cloud), "send_service_user_token": True},
         "nova": _login(cloud),
     }
 
 
-def _octavia(cloud: Cloud, amphora_network: str) -> Sections:
+def _octavia(cloud: SandboxCloud, amphora_network: str) -> Sections:
     return {
-        # SQLite's pool refuses the default.
+        # oslo.db's own choice of pool for SQLite refuses the default timeout.
         "database": {"pool_timeout": ""},
+        # A message can reach the worker just before the API commits. It then looks again at once.
+        "haproxy_amphora": {"api_db_commit_retry_initial_delay": 0},
         "oslo_messaging": {"topic": "octavia"},
         "certificates": {
             "cert_manager": "noop_cert_manager",
@@ -219,7 +227,7 @@ def _octavia(cloud: Cloud, amphora_network: str) -> Sections:
             "ca_private_key": cloud.data / "ca.key",
             "server_certs_key_passphrase": cloud.password,
         },
-        # With the no-op network driver, Neutron would not know a balancer's port.
+        # With the no-op network driver, Neutron would not know a load balancer's port.
         "controller_worker": {
             "amphora_driver": "amphora_noop_driver",
             "compute_driver": "compute_nova_driver",

@@ -1,1 +1,4 @@
-"""Runs in OpenStack's own environment, under another name. It can import nothing of Ebbtide."""
+"""This package runs inside OpenStack's own virtual environment.
+
+It has another name there, and it cannot import anything from Ebbtide.
+"""

@@ -1,4 +1,8 @@
-"""PROGRAM DATA CONFIGURATION [SOCKET]: serves on the socket, or else creates the database."""
+"""This module runs one of OpenStack's services.
+
+Its arguments are PROGRAM DATA CONFIGURATION [SOCKET]. It serves on the socket, which is an
+inherited file descriptor. Without a socket, it creates the program's database and exits.
+"""
 
 import gc
 import os
@@ -12,8 +16,10 @@ from cheroot import wsgi
 from . import applications, databases, loopback, sqlite
 
 
-class Server(wsgi.Server):
-    # An idle connection could be closed just as a client sends on it.
+class InheritedSocketServer(wsgi.Server):
+    """This WSGI server accepts connections on a socket that is already listening."""
+
+    # Keep-alive is off, as an idle connection could be closed just as a client sends on it.
     keep_alive_conn_limit = 0
 
     def __init__(self, listener: socket.socket, application: object) -> None:
@@ -30,7 +36,7 @@ class Server(wsgi.Server):
 def main(program: str, data: str, configuration: str, descriptor: str = "") -> None:
     os.chdir(data)
     loopback.confine()
-    # Neutron's use of these rewrites the command line, by which `down` knows the process.
+    # Neutron would rewrite the command line, by which `sandbox down` recognises the process.
     setproctitle.getproctitle = lambda: program
     setproctitle.setproctitle = lambda title: None
     sys.argv = [program, "--config-file", configuration]
@@ -40,13 +46,13 @@ def main(program: str, data: str, configuration: str, descriptor: str = "") -> N
     listener = socket.socket(fileno=int(descriptor))
     listener.set_inheritable(False)
     sqlite.configure(program)
-    # What they import lives for ever, and is so much that looking through it takes seconds.
+    # What a service imports is never freed, and scanning it for garbage would take seconds.
     gc.disable()
     application = applications.load(program)
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
-    Server(listener, application).start()
+    InheritedSocketServer(listener, application).start()
 
 
 if __name__ == "__main__":

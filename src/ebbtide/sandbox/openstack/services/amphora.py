@@ -1,4 +1,7 @@
-"""Lets a test make Octavia's pushes to an amphora fail, so that its own flows handle the error."""
+"""This module lets a test make Octavia fail to update an amphora.
+
+An amphora is the server of a load balancer. Octavia's own flows then handle the error.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -8,12 +11,12 @@ from octavia.amphorae.drivers.noop_driver.driver import NoopManager
 
 
 def allow_failures() -> None:
-    """A push fails while the data folder has a file `unreachable-ID`, with the balancer's ID."""
-    push = NoopManager.update
+    """Make updates of a load balancer fail while the data folder has a file `unreachable-ID`."""
+    original_update = NoopManager.update
 
     def update(self: object, balancer: Any) -> None:
         if Path(f"unreachable-{balancer.id}").exists():
             raise TimeOutException
-        push(self, balancer)
+        original_update(self, balancer)
 
     NoopManager.update = update

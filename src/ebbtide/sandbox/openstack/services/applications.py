@@ -1,7 +1,7 @@
-"""Loads a service's API, and starts its workers beside it, as their messages pass in memory.
+"""This module loads a service's API, and starts its workers in the same process.
 
-Imports are late and their order matters: the first picks threads over eventlet, and parses the
-configuration.
+They share a process because their messages are passed in memory. Imports are late and their order
+matters: a service's first import chooses threads over eventlet, and parses the configuration.
 """
 
 import time
@@ -13,12 +13,13 @@ from . import memoization, relationships, replies
 
 
 def load(program: str) -> object:
-    special = {"nova": _nova, "neutron": _neutron, "cinder": _cinder, "octavia": _octavia}
+    """Start the program's workers, and return its WSGI application."""
+    loaders = {"nova": _nova, "neutron": _neutron, "cinder": _cinder, "octavia": _octavia}
     memoization.remember_policies()
     relationships.load_cheaply()
     if program in replies.SOURCES:
         replies.cache_replies(program)
-    return special[program]() if program in special else _api(program)
+    return loaders[program]() if program in loaders else _api(program)
 
 
 def _api(program: str, module: str = "api") -> object:
@@ -33,7 +34,7 @@ def _nova() -> object:
     from nova.virt import fake
 
     from . import messaging
-    from .hypervisor import Hypervisor
+    from .hypervisor import SandboxComputeDriver
 
     def start(binary: str, **options: str) -> None:
         # The periodic audits have no hardware to audit, and grow slower with every server.
@@ -41,7 +42,7 @@ def _nova() -> object:
 
     messaging.deliver_at_once()
     # Nova looks for drivers under nova.virt alone.
-    fake.SandboxHypervisor = Hypervisor
+    fake.SandboxHypervisor = SandboxComputeDriver
     start("nova-conductor")
     start("nova-compute", topic_alt=rpcapi.RPC_TOPIC_ALT)
     host_mapping.discover_hosts(context.get_admin_context())
@@ -70,7 +71,7 @@ def _cinder() -> object:
     cfg.CONF.register_opt(cfg.StrOpt("backend_host"), group="void")
     scheduler = service.Service.create(binary="cinder-scheduler")
     scheduler.start()
-    # Last, as the ID that gets the heartbeats is kept in an attribute of the class.
+    # This one starts last, as Cinder keeps the ID that gets the heartbeats in a class attribute.
     volumes = service.Service.create(
         binary="cinder-volume", host="sandbox@void", service_name="void", coordination=True
     )

@@ -1,4 +1,4 @@
-"""Creates a service's database in the current folder."""
+"""This module creates a service's database in the current folder."""
 
 import multiprocessing
 import os
@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sqlalchemy import create_engine
 
-#: Tables of Octavia that foreign keys point at, and the constants that list their rows.
-_OCTAVIA_NAMES = {
+#: This maps each of Octavia's lookup tables to the constant that lists its rows.
+_OCTAVIA_LOOKUP_TABLES = {
     "algorithm": "LB_ALGORITHMS",
     "amphora_roles": "AMPHORA_ROLES",
     "client_authentication_mode": "CLIENT_AUTH_MODES",
@@ -75,7 +75,7 @@ def _create_octavia() -> None:
     metadata = import_module("octavia.db.models").LoadBalancer.metadata
     with create_engine("sqlite:///octavia.db").begin() as database:
         metadata.create_all(database)
-        for table, constant in _OCTAVIA_NAMES.items():
+        for table, constant in _OCTAVIA_LOOKUP_TABLES.items():
             rows = [{"name": name} for name in set(getattr(constants, f"SUPPORTED_{constant}"))]
             database.execute(metadata.tables[table].insert(), rows)
         slots = metadata.tables["amphora_build_slots"]

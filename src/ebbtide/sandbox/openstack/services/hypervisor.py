@@ -1,4 +1,4 @@
-"""Nova's fake hypervisor, made to outlast a restart and a long run of tests."""
+"""This module adapts Nova's fake hypervisor to restarts and to long runs of tests."""
 
 from typing import Any
 
@@ -8,7 +8,9 @@ from nova.context import get_admin_context
 from nova.virt import fake
 
 
-class Hypervisor(fake.FakeDriverWithoutFakeNodes):
+class SandboxComputeDriver(fake.FakeDriverWithoutFakeNodes):
+    """This driver has room for thousands of servers, and finds them again after a restart."""
+
     vcpus = 100_000
     memory_mb = 100_000 * 1024
     local_gb = 10_000_000
@@ -29,6 +31,6 @@ class Hypervisor(fake.FakeDriverWithoutFakeNodes):
         self, context: object, instance: object, network_info: Any, *more: object, **named: object
     ) -> None:
         super().destroy(context, instance, network_info, *more, **named)
-        # A port that it still remembers cannot be attached to another server.
+        # A port that the driver still remembers cannot be attached to another server.
         for interface in network_info or ():
             self._interfaces.pop(interface["id"], None)

@@ -23,7 +23,7 @@ def remember_policies() -> None:
             enforcer.loaded_counts = registered, len(enforcer.rules)
 
     Enforcer.load_rules = load_rules
-    # It inspects the signature of every part of a rule, each time that it evaluates the part.
+    # oslo.policy inspects the signature of each part of a rule whenever it evaluates that part.
     signature = cache(inspect.getfullargspec)
     _checks.inspect = SimpleNamespace(getfullargspec=lambda method: signature(method.__func__))
 

@@ -22,8 +22,8 @@ def _load_unless_empty(
 ) -> None:
     """Load one relationship of the parents, but ask SQLite directly first whether it is empty.
 
-    Most are: a port has a dozen, for features that are not in use. The direct query is some fifty
-    times cheaper than one that goes through the ORM.
+    Most are empty, because they belong to features that are not in use. The direct query costs far
+    less than one that goes through the ORM.
     """
     if load_only or _may_have_children(loader, context.session, parents):
         _load(loader, context, path, parents, load_only, *more)
@@ -52,5 +52,8 @@ def _foreign_key(loader: Any) -> Any:
     if query.load_only_child or query.load_with_join or not query.zero_idx:
         return None
     column = query.in_expr
-    is_plain = isinstance(column.table, Table) and type(column.type) in (String, Integer)
+    is_plain = isinstance(getattr(column, "table", None), Table) and type(column.type) in (
+        String,
+        Integer,
+    )
     return column if is_plain else None

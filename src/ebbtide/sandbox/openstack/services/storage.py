@@ -1,28 +1,28 @@
-"""A driver for Cinder whose volumes have no contents."""
+"""This module has a driver for Cinder whose volumes have no contents."""
 
 from typing import Any
 
 from cinder.volume.driver import VolumeDriver
 
 
-def _succeed(*_: object, **__: object) -> None:
+def _do_nothing(*_: object, **__: object) -> None:
     pass
 
 
-class Storage(VolumeDriver):
+class SandboxVolumeDriver(VolumeDriver):
     VERSION = "1"
 
-    check_for_setup_error = _succeed
-    create_volume = create_cloned_volume = create_volume_from_snapshot = _succeed
-    extend_volume = delete_volume = create_snapshot = delete_snapshot = _succeed
-    create_export = ensure_export = remove_export = terminate_connection = _succeed
+    check_for_setup_error = _do_nothing
+    create_volume = create_cloned_volume = create_volume_from_snapshot = _do_nothing
+    extend_volume = delete_volume = create_snapshot = delete_snapshot = _do_nothing
+    create_export = ensure_export = remove_export = terminate_connection = _do_nothing
 
     def clone_image(self, *_: object, **__: object) -> tuple[None, bool]:
-        """Claiming to have cloned it spares the download, and qemu-img."""
+        """Report the image as cloned, so that Cinder neither downloads it nor runs qemu-img."""
         return None, True
 
     def copy_volume_to_image(self, *_: object, **__: object) -> None:
-        """The inherited one runs sudo."""
+        """Refuse to upload a volume, because the inherited method would run sudo."""
         raise NotImplementedError("The sandbox's volumes have no contents")
 
     def initialize_connection(self, volume: Any, *_: object, **__: object) -> dict[str, object]:

@@ -1,11 +1,11 @@
-"""A driver for Neutron that calls every port bound and active."""
+"""This module has a driver for Neutron that reports every port as bound and active."""
 
 from typing import Any
 
 from neutron_lib.plugins.ml2 import api
 
 
-class Switch(api.MechanismDriver):
+class SandboxMechanismDriver(api.MechanismDriver):
     connectivity = "l2"
 
     def initialize(self) -> None:
