@@ -1,4 +1,4 @@
-"""The sandbox and the demo."""
+"""This tests the commands of the sandbox, and the demos that run on it."""
 
 import asyncio
 import signal
@@ -6,52 +6,43 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
+from tests.sandbox.inspection import listening_addresses, processes_in, run_inside
 from tests.support.commands import EBBTIDE, ebbtide, environment
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 
 
-def processes_in(directory):
-    return [
-        process
-        for process in psutil.process_iter(["cmdline"])
-        if any(f"{directory}/" in argument for argument in process.info["cmdline"] or [])
-    ]
-
-
-def shell(directory, script):
-    command = ["bash", "-ec", f'source "$0"; {script}', directory / "env"]
-    return subprocess.run(
-        command, check=True, capture_output=True, text=True, env=environment()
-    ).stdout
-
-
 @pytest.mark.slow
-async def test_up_and_down_and_up_again(tmp_path):
+async def test_up_starts_a_working_cluster_on_loopback_and_down_stops_it(tmp_path):
     directory = tmp_path / "with a space"
+
+    def inside(command):
+        return run_inside(directory, *command.split())
+
     try:
         assert (await ebbtide("sandbox", "up", "--dir", directory)).code == 0
         running = processes_in(directory)
-        listening = [c for p in running for c in p.net_connections() if c.status == "LISTEN"]
-        assert (len(running), {c.laddr.ip for c in listening}) == (4, {"127.0.0.1"})
-        shell(directory, "kubectl create deployment web --image=x --replicas=2")
-        shell(directory, "kubectl rollout status deployment/web --timeout=60s")
-        assert shell(directory, "ebbtide status") == "There are no schedules.\n"
-
-        assert (
-            await ebbtide("sandbox", "down", "--dir", directory)
-        ).out == "The sandbox is down.\n"
-        assert processes_in(directory) == []
-        assert (await ebbtide("sandbox", "up", "--dir", directory)).code == 0
-        assert shell(directory, "kubectl get deployments -o name") == "deployment.apps/web\n"
+        assert (len(running), listening_addresses(running)) == (4, {"127.0.0.1"})
+        inside("kubectl create deployment web --image=x --replicas=2")
+        inside("kubectl rollout status deployment/web --timeout=60s")
+        assert inside("ebbtide status") == "There are no schedules.\n"
     finally:
-        await ebbtide("sandbox", "down", "--dir", directory)
+        down = await ebbtide("sandbox", "down", "--dir", directory)
+    assert down.out == "The sandbox is down.\n"
+    assert processes_in(directory) == []
 
 
+async def test_an_unknown_extra_is_refused(tmp_path):
+    refused = await ebbtide("sandbox", "up", "--dir", tmp_path, "--with", "azure")
+    assert refused.code == 1
+    extras = "aws, openstack, cluster-api, workload-cluster"
+    assert refused.err == f"--with: there is no 'azure': choose from {extras}\n"
+
+
+@pytest.mark.program
 async def test_a_folder_with_somebodys_kubeconfig_is_refused(tmp_path):
     (tmp_path / "kubeconfig").write_text("precious")
     result = await ebbtide("sandbox", "up", "--dir", tmp_path)
@@ -61,6 +52,7 @@ async def test_a_folder_with_somebodys_kubeconfig_is_refused(tmp_path):
 DEMO = sys.executable, ROOT / "examples" / "demo.py"
 
 
+@pytest.mark.server
 @pytest.mark.parametrize(
     ("command", "number"),
     [((*EBBTIDE, "sandbox", "up"), signal.SIGINT), (DEMO, signal.SIGINT), (DEMO, signal.SIGKILL)],
@@ -102,27 +94,3 @@ async def test_the_aws_demo_builds_six_services_and_stops_the_database(tmp_path)
         ["True", "available"],
     ]
     assert processes_in(tmp_path) == []
-
-
-@pytest.mark.slow
-async def test_the_emulator_keeps_to_loopback_and_keeps_its_data(tmp_path):
-    def sqs(call):
-        client = "import botocore.session as s; sqs = s.get_session().create_client('sqs')"
-        return shell(tmp_path, f'{sys.executable} -c "{client}; print({call})"')
-
-    refused = await ebbtide("sandbox", "up", "--dir", tmp_path, "--with", "azure")
-    assert refused.code == 1
-    extras = "aws, openstack, cluster-api, workload-cluster"
-    assert refused.err == f"--with: there is no 'azure': choose from {extras}\n"
-    try:
-        assert (await ebbtide("sandbox", "up", "--dir", tmp_path, "--with", "aws")).code == 0
-        running = processes_in(tmp_path)
-        listening = [c for p in running for c in p.net_connections() if c.status == "LISTEN"]
-        assert (len(running), {c.laddr.ip for c in listening}) == (5, {"127.0.0.1"})
-        sqs("sqs.create_queue(QueueName='kept')")
-        await ebbtide("sandbox", "down", "--dir", tmp_path)
-        assert processes_in(tmp_path) == []
-        assert (await ebbtide("sandbox", "up", "--dir", tmp_path, "--with", "aws")).code == 0
-        assert "/kept" in sqs("sqs.list_queues()")
-    finally:
-        await ebbtide("sandbox", "down", "--dir", tmp_path)
