@@ -1,11 +1,15 @@
 """These tests kill the operator after one write, to Kubernetes or AWS, in an object's life."""
 
+import pytest
+
 from tests.support.aws import objects as a
 from tests.support.aws.team import code_of
 from tests.support.aws.wire import calls, writes
 from tests.support.reaper import Reaper
 
-#: More than any life has. A point past its end is a life with no crash.
+pytestmark = pytest.mark.slow
+
+#: No life has this many writes. A point past the last write gives a life with no crash.
 POINTS = 30
 LIVES = {
     "SQSQueue": ({"maxReceiveCount": 3}, {"maxReceiveCount": None}),

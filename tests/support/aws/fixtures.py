@@ -64,6 +64,6 @@ async def team(cluster, ns, cloud, start, set_clock, is_real):
     team = Team(cluster, cloud, ns, start, is_real=is_real)
     await cluster.create(team.grant)
     yield team
-    if is_real:
-        for stack in await team.stacks():
-            await cloud.cloudformation.delete_stack(StackName=stack["StackId"])
+    # On the emulator too, where every stack that is left would slow each later listing.
+    for stack in await team.stacks():
+        await cloud.cloudformation.delete_stack(StackName=stack["StackId"])

@@ -2,17 +2,25 @@
 
 import base64
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cache
 
 from aiobotocore.session import get_session
 from botocore.exceptions import ClientError
-from botocore.loaders import create_loader
 
 from ebbtide.reconcilers.aws.kinds import KINDS
 from tests.support import objects as o
 from tests.support import team
 from tests.support.aws import objects as a
 
-_DESCRIPTIONS = create_loader()
+
+@cache
+def _session():
+    """All tests share one session, which is slow to build, as they all use one account."""
+    session = get_session()
+    # Without credentials in the environment, botocore would ask a metadata address for some.
+    for provider in "container-role", "iam-role":
+        session.get_component("credential_provider").remove(provider)
+    return session
 
 
 class Cloud:
@@ -26,11 +34,6 @@ class Cloud:
 
     def __init__(self, stack, options):
         self._stack, self._options, self._clients = stack, options, {}
-        self._session = get_session()
-        self._session.register_component("data_loader", _DESCRIPTIONS)
-        # Without credentials in the environment, botocore would ask a metadata address for some.
-        for provider in "container-role", "iam-role":
-            self._session.get_component("credential_provider").remove(provider)
 
     def __getattr__(self, service):
         cloud = self
@@ -43,7 +46,7 @@ class Cloud:
 
     async def _call(self, service, operation, parameters):
         if service not in self._clients:
-            client = self._session.create_client(service, **self._options)
+            client = _session().create_client(service, **self._options)
             self._clients[service] = await self._stack.enter_async_context(client)
         return await getattr(self._clients[service], operation)(**parameters)
 
@@ -76,7 +79,7 @@ class Team(team.Team):
     def __init__(self, cluster, cloud, namespace, start, *, is_real):
         super().__init__(cluster, namespace, start, patience=3600 if is_real else 90)
         self.cloud = cloud
-        self.flags = {} if is_real else {"aws_poll_period": "50ms", "aws_rate_limit": 1000}
+        self.flags = {} if is_real else {"aws_poll_period": "20ms", "aws_rate_limit": 1000}
         kinds = [kind.name for kind in KINDS]
         self.grant = a.grant(namespace, namespaces=[namespace], kinds=kinds, stack=a.stack_rights())
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from string import ascii_lowercase, digits
 
 import botocore.session
 import pytest
@@ -16,7 +17,8 @@ from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
 from tests.support.clock import at
 
-# While it is up to date; after an edit; after that edit has failed; while its object is deleted.
+# The columns give the action for a stack that is up to date, after an edit, after that edit has
+# failed, and while its object is being deleted.
 TABLE = """
 DELETE_COMPLETE                               CREATE     CREATE     REPORT     FINALIZE
 REVIEW_IN_PROGRESS                            DISCARD    DISCARD    DISCARD    DELETE
@@ -42,30 +44,30 @@ IMPORT_ROLLBACK_IN_PROGRESS                   POLL       POLL       POLL       P
 IMPORT_ROLLBACK_COMPLETE                      SETTLE     UPDATE     REPORT     DELETE
 IMPORT_ROLLBACK_FAILED                        REPORT     REPORT     REPORT     DELETE_WITH_CONSENT
 """
-STEPS = {status: steps for status, *steps in map(str.split, TABLE.strip().splitlines())}
+ACTIONS = {status: steps for status, *steps in map(str.split, TABLE.strip().splitlines())}
 
 
 def test_every_status_that_botocore_knows_is_decided():
     model = botocore.session.get_session().get_service_model("cloudformation")
-    assert set(model.shape_for("StackStatus").enum) == decide.STATES.keys() == STEPS.keys()
-    assert len(STEPS) == 23
+    assert set(model.shape_for("StackStatus").enum) == decide.STATES.keys() == ACTIONS.keys()
+    assert len(ACTIONS) == 23
 
 
-@pytest.mark.parametrize(("status", "expected"), [*STEPS.items(), ("NEW_STATUS", ["POLL"] * 4)])
-def test_each_status_has_its_steps(status, expected):
+@pytest.mark.parametrize(("status", "expected"), [*ACTIONS.items(), ("NEW_STATUS", ["POLL"] * 4)])
+def test_each_status_has_its_actions(status, expected):
     state = decide.state_of(status)
     live = [
         decide.action_for_apply(state, is_current=is_current, is_due=is_due, had_data=False)
         for is_current, is_due in [(True, True), (False, True), (False, False)]
     ]
-    assert [step.name for step in (*live, decide.action_for_cleanup(state))] == expected
+    assert [action.name for action in (*live, decide.action_for_cleanup(state))] == expected
 
 
 @given(st.sampled_from(list(decide.StackState)), st.booleans(), st.booleans())
 def test_what_held_data_is_never_deleted_or_made_anew_unasked(state, is_current, is_due):
-    step = decide.action_for_apply(state, is_current=is_current, is_due=is_due, had_data=True)
-    assert step not in (StackAction.CREATE, StackAction.DELETE)
-    assert step is not StackAction.DISCARD or state in decide.NEVER_CREATED
+    action = decide.action_for_apply(state, is_current=is_current, is_due=is_due, had_data=True)
+    assert action not in (StackAction.CREATE, StackAction.DELETE)
+    assert action is not StackAction.DISCARD or state in decide.NEVER_CREATED
 
 
 LAST = ApplyAttempt(revision="a", before="old", started=at("Mon 12:00"))
@@ -127,7 +129,11 @@ def test_a_change_set_is_judged_by_what_may_hold_data(type_, action, replacement
         )
 
 
-LABELS = st.from_regex(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", fullmatch=True)
+LABELS = (
+    st.text(f"-{ascii_lowercase}{digits}", min_size=1, max_size=63)
+    .map(lambda text: text.strip("-"))
+    .filter(bool)
+)
 NAMES = st.lists(LABELS, min_size=1, max_size=3).map(".".join)
 MARKERS = st.builds(Marker, LABELS, st.just("Postgres"), LABELS, NAMES, st.just("uid"))
 

@@ -97,6 +97,7 @@ async def test_the_digest_of_what_people_chose_stays_as_released():
     assert desired.revision.inputs == "20842ea815e0eb4e"
 
 
+@pytest.mark.program
 async def test_plan_prints_each_template():
     text = (await ebbtide("plan", "-f", a.EXAMPLE, EBBTIDE_CLUSTER_NAME="prod")).out
     assert "# Postgres default/db becomes the stack ebbtide-prod-postgres-default-db-" in text
