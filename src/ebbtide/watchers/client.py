@@ -5,14 +5,14 @@ import json
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from math import inf
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 from urllib.parse import urlsplit
 
 import aiohttp
+import msgspec
 from prometheus_client import CollectorRegistry, Counter, Histogram
-from pydantic_core import from_json
 
 from ebbtide import __version__
 from ebbtide.watchers.backoff import retry_after
@@ -34,29 +34,44 @@ WATCH_MARGIN = 5.0
 #: One call spends at most this many seconds obeying Retry-After, and then raises the error.
 LONGEST_THROTTLED_WAIT = 10.0
 
+T = TypeVar("T")
+
 _NOT_KUBERNETES = "the answer was not that of a Kubernetes API server"
 _ALTERED_BY_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json"
+
+
+class ApiRequest(NamedTuple):
+    """This is one request to the API server, without its address and credentials."""
+
+    method: str
+    path: str
+    query: Mapping[str, str] = {}
+    body: Json | None = None
+    accept: str = "application/json"
+
+    @property
+    def is_apply(self) -> bool:
+        return self.method == "PATCH" and "force" in self.query
+
+    def headers(self) -> dict[str, str]:
+        content_type = (
+            "application/merge-patch+json" if self.method == "PATCH" else "application/json"
+        )
+        if self.is_apply:
+            # Without the charset, kubernetes-asyncio would insist on encoding the body itself.
+            content_type = "application/apply-patch+yaml; charset=utf-8"
+        agent = f"{FIELD_MANAGER}/{__version__}"
+        return {"User-Agent": agent, "Content-Type": content_type, "Accept": self.accept}
 
 
 class Transport(Protocol):
     server: str
 
-    async def send(
-        self, method: str, path: str, *, query: Mapping[str, str], body: Json | None, timeout: float
-    ) -> aiohttp.ClientResponse:
+    async def send(self, request: ApiRequest, timeout: float) -> aiohttp.ClientResponse:
         """Send a request, and return the response whatever its status."""
-
-
-def is_apply(method: str, query: Mapping[str, str]) -> bool:
-    return method == "PATCH" and "force" in query
-
-
-def headers_for(method: str, query: Mapping[str, str]) -> dict[str, str]:
-    content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-    if is_apply(method, query):
-        # Without the charset, kubernetes-asyncio would insist on encoding the body itself.
-        content_type = "application/apply-patch+yaml; charset=utf-8"
-    return {"User-Agent": f"{FIELD_MANAGER}/{__version__}", "Content-Type": content_type}
 
 
 def encode(body: Json | None) -> bytes | None:
@@ -70,9 +85,21 @@ def encode(body: Json | None) -> bytes | None:
     return _ALTERED_BY_YAML.sub(lambda c: f"\\u{ord(c[0]):04x}", text).encode(errors="replace")
 
 
-class Page(NamedTuple):
-    items: list[Json]
-    resource_version: str
+class _ListMetadata(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):
+    version: str
+    token: str | None = None
+
+
+class Page(msgspec.Struct):
+    """This is one page of a list."""
+
+    metadata: _ListMetadata
+    #: Decoded all at once, the items would need seven times the memory of their text.
+    items: list[msgspec.Raw] | None = None
+
+    def objects(self) -> Iterator[Json]:
+        """Decode and yield the page's objects one at a time."""
+        return map(_decode, self.items or ())
 
 
 class ClientMetrics:
@@ -155,9 +182,17 @@ class Client:
 
         The fields that change then belong to the field manager `manager`, which is us by default.
         """
-        body = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
         path, query = resource.path(*key, subresource), {"fieldManager": manager} if manager else {}
-        return _object(await self._call("PATCH", path, query=query, body=body))
+        return _object(await self._call("PATCH", path, query=query, body=_at(version, patch)))
+
+    async def patch_without_reply(
+        self, resource: Resource, key: Key, patch: Json, *, version: str, manager: str = ""
+    ) -> None:
+        """Apply a merge patch as `patch` does, but spare both sides the work of a full reply."""
+        # The server would otherwise parse the patch once more, for warnings that nobody reads.
+        query = {"fieldValidation": "Ignore"} | ({"fieldManager": manager} if manager else {})
+        body = _at(version, patch)
+        await self._request(ApiRequest("PATCH", resource.path(*key), query, body, _METADATA_ONLY))
 
     async def apply(
         self, resource: Resource, body: Json, *, manager: str = FIELD_MANAGER, dry_run: bool = False
@@ -181,9 +216,8 @@ class Client:
         while True:
             query["limit"] = str(limit)
             try:
-                data = await self._request(
-                    "GET", path, query=query, largest=LARGEST_PAGE if limit > 1 else inf
-                )
+                largest = LARGEST_PAGE if limit > 1 else inf
+                data = await self._request(ApiRequest("GET", path, query), largest=largest)
             except TooLarge:
                 if limit == 1:
                     raise
@@ -191,20 +225,19 @@ class Client:
                 continue
             if len(data) < LARGEST_PAGE / 4:
                 limit = min(2 * limit, PAGE_SIZE)
-            body = _versioned(_decode(data))
+            page = _decode_as(Page, data)
             del data
-            page = Page(body.get("items") or [], body["metadata"]["resourceVersion"])
             yield page
-            page.items.clear()  # Or two whole pages would be in memory at once.
-            if not (token := body["metadata"].get("continue")):
+            page.items = None  # Or two whole pages would be in memory at once.
+            if not page.metadata.token:
                 return
-            query["continue"] = token
+            query["continue"] = page.metadata.token
 
     async def items(
         self, resource: Resource, *, namespace: str = "", query: Mapping[str, str] | None = None
     ) -> AsyncIterator[Json]:
         async for page in self.pages(resource, namespace=namespace, query=query):
-            for item in page.items:
+            for item in page.objects():
                 yield item
 
     async def watch(
@@ -227,7 +260,8 @@ class Client:
         # A dead connection raises nothing, so our own deadline sits just above the server's.
         timeout = seconds + min(WATCH_MARGIN, seconds)
         with self._translating_errors():
-            async with await self._send("GET", resource.path(), query, None, timeout) as response:
+            request = ApiRequest("GET", resource.path(), query)
+            async with await self._send(request, timeout) as response:
                 on_open()
                 async for line in _lines(response.content):
                     match _decode(line):
@@ -246,30 +280,21 @@ class Client:
         query: Mapping[str, str] | None = None,
         body: Json | None = None,
     ) -> Json:
-        data = await self._request(method, path, query=query, body=body)
+        data = await self._request(ApiRequest(method, path, query or {}, body))
         try:
             return _decode(data)
         except ApiError as error:
             error.client = self
             raise
 
-    async def _request(
-        self,
-        method: str,
-        path: str,
-        *,
-        query: Mapping[str, str] | None = None,
-        body: Json | None = None,
-        largest: float = inf,
-    ) -> bytes:
-        if self._read_only and method != "GET":
-            raise AssertionError(f"a read-only client was asked to {method} {path}")
+    async def _request(self, request: ApiRequest, *, largest: float = inf) -> bytes:
+        if self._read_only and request.method != "GET":
+            raise AssertionError(f"a read-only client was asked to {request.method} {request.path}")
         seconds_left = LONGEST_THROTTLED_WAIT
         while True:
             try:
                 with self._translating_errors():
-                    response = await self._send(method, path, query or {}, body, self._timeout)
-                    async with response:
+                    async with await self._send(request, self._timeout) as response:
                         return await self._read(response, largest)
             except ApiError as error:
                 error.client = self
@@ -278,14 +303,10 @@ class Client:
                 seconds_left -= wait
                 await asyncio.sleep(wait)
 
-    async def _send(
-        self, method: str, path: str, query: Mapping[str, str], body: Json | None, timeout: float
-    ) -> aiohttp.ClientResponse:
-        started, code = time.monotonic(), "<error>"
+    async def _send(self, request: ApiRequest, timeout: float) -> aiohttp.ClientResponse:
+        started, code, method = time.monotonic(), "<error>", request.method
         try:
-            response = await self._connection.send(
-                method, path, query=query, body=body, timeout=timeout
-            )
+            response = await self._connection.send(request, timeout)
             code = str(response.status)
         finally:
             self._metrics.requests.labels(code, method, self._host).inc()
@@ -330,11 +351,20 @@ async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
         await asyncio.sleep(0)  # A burst keeps the buffer full, and reading it never suspends.
 
 
-def _decode(body: bytes) -> Json:
-    with suppress(ValueError):
-        if isinstance(decoded := from_json(body), dict):
-            return decoded
-    raise ApiError(_NOT_KUBERNETES)
+def _at(version: str, patch: Json) -> Json:
+    """Return a patch that the server refuses unless the object is at this version."""
+    return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
+
+
+def _decode(body: bytes | msgspec.Raw) -> Json:
+    return _decode_as(dict, body)
+
+
+def _decode_as(type_: type[T], body: bytes | msgspec.Raw) -> T:
+    try:
+        return msgspec.json.decode(body, type=type_)
+    except (msgspec.MsgspecError, ValueError, RecursionError):
+        raise ApiError(_NOT_KUBERNETES) from None
 
 
 def _versioned(body: Json) -> Json:

@@ -1,18 +1,16 @@
 """This module keeps a pool of authenticated connections to the API server."""
 
 import ssl
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
 import aiohttp
 
-from ebbtide.watchers.client import CONNECT_TIMEOUT, encode, headers_for, is_apply
+from ebbtide.watchers.client import CONNECT_TIMEOUT, ApiRequest, encode
 from ebbtide.watchers.credentials import Credentials, Login
 from ebbtide.watchers.errors import Unauthorized
 from ebbtide.watchers.library import RESTClientObject
 from ebbtide.watchers.proxies import proxy_for
-from ebbtide.watchers.resources import Json
 
 # Each watch keeps a connection, and so does each write that waits for a slow webhook.
 POOL_SIZE = 300
@@ -33,27 +31,19 @@ class Connection:
         for pool in self._pools:
             await pool.close()
 
-    async def send(
-        self,
-        method: str,
-        path: str,
-        *,
-        query: Mapping[str, str],
-        body: Json | None,
-        timeout: float,
-    ) -> aiohttp.ClientResponse:
+    async def send(self, request: ApiRequest, timeout: float) -> aiohttp.ClientResponse:
         """Send a request, twice if the token is stale. Return the response whatever its status."""
-        headers = headers_for(method, query)
+        headers = request.headers()
 
         async def send_as(login: Login) -> aiohttp.ClientResponse:
             token = login.authorization
             pool = await self._pool_for(login)
             response: aiohttp.ClientResponse = await pool.request(
-                method,
-                self.server + path,
-                query_params=dict(query),
+                request.method,
+                self.server + request.path,
+                query_params=dict(request.query),
                 headers=headers | {"Authorization": token} if token else headers,
-                body=encode(body) if is_apply(method, query) else body,
+                body=encode(request.body) if request.is_apply else request.body,
                 _preload_content=False,
                 _request_timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT),
             )

@@ -10,7 +10,7 @@ An empty store says nothing by itself: `cache_state` tells whether it has been f
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from enum import Enum, auto
 from typing import Generic
@@ -46,6 +46,7 @@ THROTTLES_TOLERATED = 3
 #: Controllers wait this many seconds for an optional kind that cannot be listed. Without a limit,
 #: another project's broken conversion webhook would cancel every wake-up.
 OPTIONAL_PATIENCE = 30.0
+LONGEST_WAIT_FOR_WATCH = 2.0
 
 Handler = Callable[[T | None, T | None], None]
 
@@ -192,9 +193,30 @@ class Informer(Generic[T]):
                 subresource=subresource,
                 manager=manager,
             )
-        if written := self._transform_or_skip(raw):
+        if self._has_version_of(obj) and (written := self._transform_or_skip(raw)):
             self._advance(obj, written)
         return raw
+
+    async def patch_without_caching(self, obj: T, patch: Json, *, manager: str = "") -> None:
+        """Write to exactly this version of the object, and leave the result to the watch.
+
+        This is cheaper than `patch` for both sides. Call `wait_for_watch` after many of these.
+        """
+        async with self._writing(obj):
+            await self._client.patch_without_reply(
+                self.resource, obj.key, patch, version=obj.resource_version, manager=manager
+            )
+
+    async def wait_for_watch(self, written: Iterable[T]) -> None:
+        """Wait a short while until the watch has replaced these versions in the cache.
+
+        If it has not, a write that is decided from the cache conflicts, which refreshes the object.
+        """
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_WAIT_FOR_WATCH):
+                for obj in written:
+                    while self._has_version_of(obj):  # noqa: ASYNC110
+                        await asyncio.sleep(0.005)
 
     async def delete(self, obj: T) -> None:
         """Delete exactly this version of the object, and cache whatever came of it."""
@@ -249,8 +271,9 @@ class Informer(Generic[T]):
         async for page in self._client.pages(resource, query=self._query):
             self._postpone_stuck()
             self.resource = resource
-            version = page.resource_version
-            listed.update((obj.key, obj) for obj in map(self._transform_or_skip, page.items) if obj)
+            version = page.metadata.version
+            objects = map(self._transform_or_skip, page.objects())
+            listed.update((obj.key, obj) for obj in objects if obj)
         self._swap_in(listed)
         self._relist_at = asyncio.get_running_loop().time() + jittered(RELIST_PERIOD)
         self.last_contact = time.time()

@@ -233,7 +233,7 @@ class FaultProxy(Faults):
         )
 
         async def forward():
-            names = ("Authorization", "Content-Type", "User-Agent")
+            names = ("Accept", "Authorization", "Content-Type", "User-Agent")
             headers = {name: request.headers[name] for name in names if name in request.headers}
             async with self._upstream.request(
                 call.method, call.path, params=call.query, data=data, headers=headers

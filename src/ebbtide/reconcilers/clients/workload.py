@@ -9,7 +9,7 @@ import json
 import re
 import ssl
 import tempfile
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -20,7 +20,7 @@ from yarl import URL
 from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metadata
 from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import size
-from ebbtide.watchers.client import CONNECT_TIMEOUT, Client, encode, headers_for
+from ebbtide.watchers.client import CONNECT_TIMEOUT, ApiRequest, Client, encode
 from ebbtide.watchers.proxies import proxy_for
 from ebbtide.watchers.resources import Json
 
@@ -159,18 +159,16 @@ class _Connection:
         self._kubeconfig = kubeconfig
         self._session = session
 
-    async def send(
-        self, method: str, path: str, *, query: Mapping[str, str], body: Json | None, timeout: float
-    ) -> aiohttp.ClientResponse:
-        cluster, headers = self._kubeconfig.cluster, headers_for(method, query)
+    async def send(self, request: ApiRequest, timeout: float) -> aiohttp.ClientResponse:
+        cluster, headers = self._kubeconfig.cluster, request.headers()
         if token := self._kubeconfig.user.get("token"):
             headers["Authorization"] = f"Bearer {token}"
         return await self._session.request(
-            method,
-            self.server + path,
-            params=query,
+            request.method,
+            self.server + request.path,
+            params=request.query,
             headers=headers,
-            data=encode(body),
+            data=encode(request.body),
             allow_redirects=False,
             proxy=cluster.get(_PROXY),
             server_hostname=cluster.get("tls-server-name"),
