@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from tests.support.files import Files
 
-from tests.support import objects, sandboxes
+from tests.support import objects
 from tests.support.release import checkout, golden, interfaces
+from tests.support.servers import sandboxes
+from tests.support.servers.files import Files
 
 EXAMPLES = (
     *("aws.yaml", "openstack.yaml", "environment.yaml", "schedules.yaml"),

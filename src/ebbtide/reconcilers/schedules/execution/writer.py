@@ -1,7 +1,7 @@
 """This module carries out steps, sixteen at a time across all schedules."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Set
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
@@ -22,6 +22,11 @@ CONCURRENCY = 16
 #: A write that takes longer than this gives up its slot and goes on alone. Otherwise a namespace
 #: with a dead admission webhook would fill every slot, and delay all the others.
 SLOW_WRITE_SECONDS = 1.5
+#: From this many steps on, it is cheaper to skip the replies and wait once for the watch.
+FEWEST_FOR_BULK = 50
+
+#: These objects have been written, and only the watch will bring their new versions.
+Uncached = defaultdict[Informer[Any], list[Object]]
 
 
 class WriteSlots:
@@ -84,6 +89,8 @@ class Writer:
         sizes = Counter(step.target.key.namespace for step in steps)
         steps = sorted(steps, key=lambda step: sizes[step.target.key.namespace])
 
+        uncached: Uncached | None = defaultdict(list) if len(steps) >= FEWEST_FOR_BULK else None
+
         async def work_through(queue: Iterator[Step]) -> None:
             for step in queue:
                 if limiter.attempts.has_too_many_slow_writes(step):
@@ -93,7 +100,7 @@ class Writer:
                         return
                     if not outdated().isdisjoint(step.namespaces):
                         continue
-                    write = self._tasks.create_task(self._write(key, step, limiter, now))
+                    write = self._tasks.create_task(self._write(key, step, limiter, now, uncached))
                     await asyncio.wait([write], timeout=SLOW_WRITE_SECONDS)
                 if not write.done():
                     limiter.attempts.slow.add(step.id)
@@ -103,12 +110,16 @@ class Writer:
             async with asyncio.TaskGroup() as group:
                 for _ in range(min(CONCURRENCY, len(steps))):
                     group.create_task(work_through(queue))
+            for informer, written in list((uncached or {}).items()):
+                await informer.wait_for_watch(written)
 
-    async def _write(self, key: Key, step: Step, limiter: RateLimiter, now: datetime) -> None:
+    async def _write(
+        self, key: Key, step: Step, limiter: RateLimiter, now: datetime, uncached: Uncached | None
+    ) -> None:
         loop, attempts = asyncio.get_running_loop(), limiter.attempts
         started = loop.time()
         try:
-            await self._send(key, step, now)
+            await self._send(key, step, now, uncached)
         except ApiError as error:
             # After these the informer has read the object anew, and the next plan starts there.
             if isinstance(error, NotFound | Conflict) and attempts.is_routine_conflict(step):
@@ -132,7 +143,8 @@ class Writer:
         finally:
             attempts.slow.discard(step.id)
 
-    async def _send(self, key: Key, step: Step, now: datetime) -> None:
+    async def _send(self, key: Key, step: Step, now: datetime, uncached: Uncached | None) -> None:
+        """Send a step's writes. With `uncached`, the result may be left to the watch."""
         target, informer = step.target, self._informer_of(step.target)
         if step.action is Action.DELETE:
             await informer.delete(target)
@@ -142,6 +154,14 @@ class Writer:
             await informer.patch(target, patch, subresource="status")
             return
         patch, manager = first_write(target.field_owners, patch, is_waking=step.is_waking)
+        # A sleep keeps the field unless the object is applied, and `manager` takes it back at once.
+        is_only_write = manager or (
+            step.action is Action.SLEEP and not target.field_owners.is_applied
+        )
+        if uncached is not None and is_only_write:
+            await informer.patch_without_caching(target, patch, manager=manager)
+            uncached[informer].append(target)
+            return
         raw = await informer.patch(target, patch, manager=manager)
         cached = informer.store.get(target.key)
         # A watch that lags behind may have kept the reply out of the cache.

@@ -164,7 +164,7 @@ class Workload(SleepTarget):
             if saved and replicas <= slept_at:
                 released = requests_of(spec, max(0, saved - replicas))
         managed_by = annotations.get(marks.MANAGED_BY) or labels.get(marks.MANAGED_BY)
-        labels = {sys.intern(key): value for key, value in labels.items()}
+        labels = {sys.intern(key): value and sys.intern(value) for key, value in labels.items()}
         owners = metadata.get("ownerReferences", ())
         return cls(
             **identity(resource, raw),

@@ -1,0 +1,50 @@
+"""A transition with many steps asks only for metadata in reply, and relies on the watch."""
+
+import pytest
+
+from ebbtide.reconcilers.schedules.execution import writer
+from ebbtide.watchers import informer
+from tests.support import objects as o
+from tests.support.servers.proxy import writes
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def small_bulk(monkeypatch):
+    monkeypatch.setattr(writer, "FEWEST_FOR_BULK", 3)
+
+
+async def owners_of_suspend(cluster, job):
+    entries = (await cluster.get(job))["metadata"]["managedFields"]
+    return {e["manager"] for e in entries if "f:suspend" in e["fieldsV1"].get("f:spec", {})}
+
+
+@pytest.mark.parametrize("watch", ["live", "silent"])
+async def test_a_cycle_ends_the_same_whether_or_not_the_watch_delivers(
+    cluster, ns, start, proxy, set_clock, monkeypatch, watch
+):
+    set_clock("Mon 22:00")
+    await cluster.create(*(jobs := [o.cron_job(ns, f"job-{n}") for n in range(3)]))
+    applied = o.cron_job(ns, "applied")
+    applied["spec"]["suspend"] = False
+    await cluster.apply(applied)
+    await cluster.create(schedule := o.schedule(namespaces=[ns]))
+    owners = [await owners_of_suspend(cluster, job) for job in (*jobs, applied)]
+    if watch == "silent":
+        monkeypatch.setattr(informer, "LONGEST_WAIT_FOR_WATCH", 0.1)
+        proxy.delay_watches("cronjobs", float("inf"))
+
+    await start()
+    await eventually(lambda: cluster.condition(schedule, "Asleep", "status"), "True")
+    assert [await cluster.spec(job, "suspend") for job in (*jobs, applied)] == [True] * 4
+    assert await owners_of_suspend(cluster, applied) == {"deployer"}
+    replies = [c.reply["kind"] for c in proxy.seen(writes("cronjobs")) if c.status == 200]
+    assert sorted(replies) == ["CronJob"] * 2 + ["PartialObjectMetadata"] * 3
+
+    set_clock("Tue 08:00")
+    await eventually(lambda: cluster.condition(schedule, "WorkloadsReady"), "Ready")
+    assert [await cluster.spec(job, "suspend") for job in (*jobs, applied)] == [False] * 4
+    assert [await owners_of_suspend(cluster, job) for job in (*jobs, applied)] == owners
+    assert [await cluster.marks(job) for job in (*jobs, applied)] == [{}] * 4
+    conflicts = [call for call in proxy.seen(writes("cronjobs")) if call.status == 409]
+    assert bool(conflicts) == (watch == "silent")
