@@ -8,10 +8,7 @@ from ebbtide.reconcilers.clusterstacks.api.provider_models import (
 )
 from ebbtide.reconcilers.clusterstacks.api.stack_models import RELEASES, STACKS
 from ebbtide.reconcilers.clusterstacks.classes.allowed import ALLOWED
-from ebbtide.reconcilers.clusterstacks.controllers.caches import (
-    OPERATOR_LEASE,
-    PROVIDER_LEASE,
-)
+from ebbtide.reconcilers.clusterstacks.controllers.caches import OPERATOR_LEASE, PROVIDER_LEASE
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles, to_reconcile
 from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
 from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice

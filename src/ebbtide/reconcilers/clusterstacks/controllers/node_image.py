@@ -15,9 +15,7 @@ from ebbtide.reconcilers.clients.web import Access, Web
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedNodeImage
-from ebbtide.reconcilers.clusterstacks.api.provider_models import (
-    PROVIDER_RELEASES,
-)
+from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
 from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
 from ebbtide.reconcilers.clusterstacks.images.context import (
@@ -32,10 +30,7 @@ from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.framework.reconcile.outcomes import (
-    Progressing,
-    Stalled,
-)
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
@@ -196,10 +191,9 @@ class NodeImageReconciler(ClusterStackBaseReconciler[NodeImageContext]):
         if not is_ours or image.get("owner") != importer.glance.project:
             return "this installation did not create it"
         others = await live.objects(self.manager.client, self.informer)
-        has_it = any(o.status.image_id == image["id"] and not o.is_deleting for o in others)
-        if has_it or any(
-            not other.status.image_id for other in _objects_naming(others, image["name"])
-        ):
+        is_used = any(o.status.image_id == image["id"] and not o.is_deleting for o in others)
+        may_be_used = any(not o.status.image_id for o in _objects_naming(others, image["name"]))
+        if is_used or may_be_used:
             return "another OpenStackNodeImageRelease names it"
         return await importer.glance.reason_to_keep(image)
 

@@ -2,10 +2,7 @@
 
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedNodeImage, CachedProviderRelease
-from ebbtide.reconcilers.clusterstacks.api.provider_models import (
-    PROVIDER_RELEASES,
-    NodeImage,
-)
+from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES, NodeImage
 from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.caches import ProviderCaches
 from ebbtide.reconcilers.clusterstacks.reconcile import owners

@@ -3,9 +3,7 @@
 from contextlib import suppress
 
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, Cluster
-from ebbtide.reconcilers.clusterstacks.api.stack_models import (
-    AppliedObject,
-)
+from ebbtide.reconcilers.clusterstacks.api.stack_models import AppliedObject
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.classes.applying import ClassApplier, NotApplied
 from ebbtide.reconcilers.clusterstacks.classes.rendering import render, status_entry
@@ -158,11 +156,10 @@ class ClusterStackReleaseReconciler(ClusterStackBaseReconciler[_Context]):
     ) -> list[AppliedObject]:
         """Ask the API server which of these objects another release still needs."""
         ours = {each.identity for each in resources}
+        releases = await live.objects(self.manager.client, self.informer, release.key.namespace)
         sharing = [
             other
-            for other in await live.objects(
-                self.manager.client, self.informer, release.key.namespace
-            )
+            for other in releases
             if other.key != release.key
             if any(each.identity in ours for each in other.status.resources)
         ]

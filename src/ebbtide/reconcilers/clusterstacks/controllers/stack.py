@@ -4,9 +4,7 @@ from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, CachedStack, CachedTemplate
 from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
-from ebbtide.reconcilers.clusterstacks.api.stack_models import (
-    STACKS,
-)
+from ebbtide.reconcilers.clusterstacks.api.stack_models import STACKS
 from ebbtide.reconcilers.clusterstacks.controllers.base import (
     HAS_SOURCE,
     NO_SOURCE,
@@ -72,10 +70,9 @@ class ClusterStackReconciler(ClusterStackBaseReconciler[_Context]):
                 releases[name] = await self._ensure_release(ctx, name, template)
         if may_prune:
             kept |= await self._in_use(ctx, {n: r for n, r in releases.items() if n not in kept})
-        for name in releases.keys() - kept if may_prune else ():
-            await owners.disown(self.manager.client, self._caches.releases, stack, releases[name])
-
-        releases = {name: each for name, each in releases.items() if name in kept or not may_prune}
+            for name in releases.keys() - kept:
+                unwanted = releases.pop(name)
+                await owners.disown(self.manager.client, self._caches.releases, stack, unwanted)
         return self._report(ctx, releases, why_none)
 
     async def _in_use(self, ctx: _Context, unwanted: retention.Releases) -> set[ReleaseName]:

@@ -114,9 +114,8 @@ class Importer:
         if image.get("owner") != self.glance.project:
             return self.ctx.stalled(ISSUE, f"{_subject(image)} is another project's, and empty.")
         latest = properties.latest_attempt(image)
-        task = (
-            {} if latest is None and self._is_ours(image) else await self.glance.latest_task(image)
-        )
+        is_untried = latest is None and self._is_ours(image)
+        task = {} if is_untried else await self.glance.latest_task(image)
         is_busy = task.get("status") in ("pending", "processing")
         is_busy |= not task and bool(image.get(IMPORT_LOCK))
         if is_busy or self.transfers.is_uploading(self.glance, image):
@@ -173,10 +172,8 @@ class Importer:
 
     async def _wait(self, image: Json) -> NotReady:
         """Return the outcome for an import that is running, or has run for too long."""
-        age, timeout = (
-            self._age(image, properties.latest_attempt(image)),
-            self.settings.image_import_timeout,
-        )
+        age = self._age(image, properties.latest_attempt(image))
+        timeout = self.settings.image_import_timeout
         if not timeout or age < timeout:
             return self._not_imported_yet(f"{_subject(image)} is being imported.", age=age)
         return await self._fail_or_replace(
