@@ -1,4 +1,7 @@
-"""The operator dies after every single write: there is one image, and never two."""
+"""These tests kill the operator after its writes, and check that there is never a second image.
+
+By default it dies after each write to Glance. `--every-crash-point` adds writes to Kubernetes.
+"""
 
 import hashlib
 
