@@ -55,7 +55,7 @@ class AwsSpec(Model):
         return set()
 
 
-class Access(Model):
+class AccessEntry(Model):
     """This entry lets one Principal use the resource."""
 
     principal: ObjectName
@@ -69,7 +69,7 @@ class SharedSpec(AwsSpec):
 
     outside_template: ClassVar[tuple[str, ...]] = (*AwsSpec.outside_template, "access")
 
-    access: Annotated[list[Access], *keyed_by("principal")] = Field(
+    access: Annotated[list[AccessEntry], *keyed_by("principal")] = Field(
         default_factory=list, max_length=50
     )
     """These Principals may use the resource."""
