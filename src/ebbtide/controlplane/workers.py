@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from ebbtide.controlplane.cachegate import CacheGate
 from ebbtide.controlplane.timers import Timers
 from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD
-from ebbtide.reconcilers.framework.api.objects import Reconciled
+from ebbtide.reconcilers.framework.api.objects import AnyObject
 from ebbtide.reconcilers.framework.runtime.concurrency import Busy
 from ebbtide.reconcilers.framework.runtime.controller import (
     Controller,
@@ -91,7 +91,7 @@ class Workers:
         longest = max(self._queue.running_for(), default=0)
         return self._dead > 0 or longest > self._controller.deadline + STUCK_AFTER
 
-    def objects(self) -> list[Reconciled]:
+    def objects(self) -> list[AnyObject]:
         """Return the controller's primary objects that are in this shard."""
         informers = self._controller.primary
         return [obj for informer in informers for obj in informer.store if obj.shard == self._shard]

@@ -1,9 +1,9 @@
-"""What is cached of any object that we reconcile."""
+"""This module defines the form in which an informer keeps an object of Ebbtide's kinds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Generic, Self, TypedDict, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.metadata import (
@@ -18,88 +18,23 @@ from ebbtide.reconcilers.framework.api.metadata import (
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model, parse
 from ebbtide.reconcilers.framework.api.settings import words
 from ebbtide.reconcilers.framework.api.status import Status
-from ebbtide.watchers.resources import Identity, Json, Key, Object, Resource, identity
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Reconciled(Object):
-    generation: int
-    created: datetime
-    finalizers: tuple[str, ...]
-    is_deleting: bool
-    is_paused: bool
-    #: Any new value asks for a retry now.
-    reconcile_at: str | None
-    shard: str
-    status: Status
-
-    @property
-    def is_urgent(self) -> bool:
-        """Whether its reconciles go ahead of other objects' in the work queue."""
-        return False
-
-
-def is_edit(old: Reconciled | None, new: Reconciled | None) -> bool:
-    """Return whether a change needs a reconcile. A status write does only if it is invalid."""
-    if old is None or new is None:
-        return True
-    return replace(old, status=new.status) != new or bool(new.status.unreadable)
-
-
-class Lifecycle(Identity):
-    generation: int
-    created: datetime
-    finalizers: tuple[str, ...]
-    is_deleting: bool
-    is_paused: bool
-    reconcile_at: str | None
-    shard: str
-
-
-def lifecycle(resource: Resource, raw: Json) -> Lifecycle:
-    """The fields of `Reconciled` but its status, for a subclass's constructor."""
-    metadata = raw["metadata"]
-    annotations = metadata.get("annotations", {})
-    return {
-        **identity(resource, raw),
-        "generation": metadata["generation"],
-        "created": datetime.fromisoformat(metadata["creationTimestamp"]),
-        "finalizers": tuple(metadata.get("finalizers", ())),
-        "is_deleting": "deletionTimestamp" in metadata,
-        "is_paused": is_true(annotations.get(PAUSED)),
-        "reconcile_at": annotations.get(RECONCILE_AT),
-        "shard": metadata.get("labels", {}).get(SHARD) or DEFAULT_SHARD,
-    }
-
-
-class Contents(TypedDict):
-    #: None when it is invalid.
-    spec: Any
-    problem: str
-    status: Any
-
-
-def contents(
-    model: type[CustomResource], raw: Json, *, otherwise: type[Status] = Status
-) -> Contents:
-    """More fields for such a constructor. `otherwise` is for a kind that has no status."""
-    parsed, problem = parse(model, raw)
-    declared = model.model_fields.get("status")
-    status: Any = declared.annotation if declared else otherwise
-    return {"spec": getattr(parsed, "spec", None), "problem": problem, "status": status.read(raw)}
-
+from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 Spec_co = TypeVar("Spec_co", bound=Model, covariant=True)
 Status_co = TypeVar("Status_co", bound=Status, covariant=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CachedObject(Reconciled, Generic[Spec_co, Status_co]):
+class CachedObject(Object, Generic[Spec_co, Status_co]):
     """This is an object of one of Ebbtide's kinds, as an informer keeps it.
 
     A subclass adds no fields. It derives what it needs in a `property` or a `cached_property`.
     """
 
+    generation: int
+    created: datetime
+    finalizers: tuple[str, ...]
+    is_deleting: bool
     labels: Mapping[str, str]
     #: These are the annotations that `keeps_annotation` accepts.
     annotations: Mapping[str, str]
@@ -116,19 +51,45 @@ class CachedObject(Reconciled, Generic[Spec_co, Status_co]):
         """Validate a stored object with its model. An invalid one is kept with its `problem`."""
         metadata = raw["metadata"]
         annotations = (metadata.get("annotations") or {}).items()
+        parsed, problem = parse(model, raw)
+        status: Any = model.model_fields["status"].annotation if model.is_reconciled() else Status
         return cls(
-            **lifecycle(model.resource, raw),
-            **contents(model, raw),
+            **identity(model.resource, raw),
+            generation=metadata["generation"],
+            created=datetime.fromisoformat(metadata["creationTimestamp"]),
+            finalizers=tuple(metadata.get("finalizers", ())),
+            is_deleting="deletionTimestamp" in metadata,
             labels=metadata.get("labels") or {},
             annotations={key: value for key, value in annotations if cls.keeps_annotation(key)},
             owner_references=tuple(metadata.get("ownerReferences", ())),
+            spec=getattr(parsed, "spec", None),
+            problem=problem,
             raw_spec=raw.get("spec") or {},
+            status=status.read(raw),
         )
 
     @staticmethod
     def keeps_annotation(key: str) -> bool:
         """Return whether an annotation is cached. A change of any other starts no reconcile."""
         return key.partition("/")[0].endswith("ebbtide.io")
+
+    @property
+    def shard(self) -> str:
+        return self.labels.get(SHARD) or DEFAULT_SHARD
+
+    @property
+    def is_paused(self) -> bool:
+        return is_true(self.annotations.get(PAUSED))
+
+    @property
+    def reconcile_at(self) -> str | None:
+        """Return the annotation of which any new value asks for a retry now."""
+        return self.annotations.get(RECONCILE_AT)
+
+    @property
+    def is_urgent(self) -> bool:
+        """Return whether its reconciles go ahead of other objects' in the work queue."""
+        return False
 
     @property
     def approvals(self) -> list[str]:
@@ -153,3 +114,10 @@ class CachedObject(Reconciled, Generic[Spec_co, Status_co]):
 
 
 AnyObject = CachedObject[Any, Any]
+
+
+def is_edit(old: AnyObject | None, new: AnyObject | None) -> bool:
+    """Return whether a change needs a reconcile. A status write does only if it is invalid."""
+    if old is None or new is None:
+        return True
+    return replace(old, status=new.status) != new or bool(new.status.unreadable)

@@ -76,15 +76,6 @@ class Status(EditableStatusModel):
             updates, previous=self.conditions, generation=generation, now=now
         )
 
-    def with_conditions(
-        self, findings: Iterable[ConditionUpdate], *, generation: int, now: datetime, **fields: Any
-    ) -> Self:
-        """A copy with these conditions in place of its own, and with `fields` changed."""
-        conditions = conditions_from(
-            findings, previous=self.conditions, generation=generation, now=now
-        )
-        return self.model_copy(update=fields | {"conditions": conditions})
-
     def to_json(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 

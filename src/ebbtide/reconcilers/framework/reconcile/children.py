@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ebbtide.reconcilers.framework.api.metadata import SHARD
-from ebbtide.reconcilers.framework.api.objects import Reconciled
+from ebbtide.reconcilers.framework.api.objects import AnyObject
 from ebbtide.reconcilers.framework.api.permissions import WATCH_AND_PATCH, Permission
 from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.framework.formats.digests import digest
@@ -131,7 +131,7 @@ class Children:
         """Return whether the kind may be installed, which it is unless known to be absent."""
         return self._informers[resource].cache_state is not CacheState.ABSENT
 
-    async def find(self, owner: Reconciled, resource: Resource, name: str) -> Child | None:
+    async def find(self, owner: AnyObject, resource: Resource, name: str) -> Child | None:
         """Return the owner's child of this kind and name, or None if it has none."""
         key = Key(owner.key.namespace, name)
         child = self._informers[resource].store.get(key)
@@ -139,7 +139,7 @@ class Children:
             child = child or Child.from_json(resource, await self._client.get(resource, key))
         return child if child and child.owner_uid == owner.uid else None
 
-    async def keep(self, owner: Reconciled, wanted: Wanted) -> None:
+    async def keep(self, owner: AnyObject, wanted: Wanted) -> None:
         """Create or update a child. Raise `Taken` if somebody else's object has its name."""
         key, metadata = Key(owner.key.namespace, wanted.name), _metadata(owner, wanted)
         cached = self._informers[wanted.resource].store.get(key)
@@ -166,7 +166,7 @@ class Children:
             patch = merge_patch(_content(raw), wanted.content) | {"metadata": metadata}
             await self._client.patch(wanted.resource, key, patch, version=live.resource_version)
 
-    async def prune(self, owner: Reconciled, wanted: Iterable[Wanted]) -> None:
+    async def prune(self, owner: AnyObject, wanted: Iterable[Wanted]) -> None:
         """Delete the owner's unwanted children. Raise `Conflict` if one has changed unseen."""
         names = {(each.resource, each.name) for each in wanted}
         for resource, informer in self._informers.items():
@@ -181,7 +181,7 @@ def _content(raw: Json) -> Json:
     return {name: raw[name] for name in _CONTENT if name in raw}
 
 
-def _matches(child: Child, owner: Reconciled, wanted: Wanted) -> bool:
+def _matches(child: Child, owner: AnyObject, wanted: Wanted) -> bool:
     return (
         (child.owner_uid, child.shard) == (owner.uid, owner.shard)
         and child.content == digest(wanted.content)
@@ -189,7 +189,7 @@ def _matches(child: Child, owner: Reconciled, wanted: Wanted) -> bool:
     )
 
 
-def _metadata(owner: Reconciled, wanted: Wanted) -> Json:
+def _metadata(owner: AnyObject, wanted: Wanted) -> Json:
     return {
         "labels": {MANAGED_BY: "ebbtide", SHARD: owner.shard},
         "annotations": dict(wanted.annotations),

@@ -20,7 +20,7 @@ class ApprovalRequired(Stalled):
 
 def is_approved(obj: AnyObject, step: ApprovalStep) -> bool:
     """Return whether the object's annotation approves exactly this step."""
-    return step_hash(obj.uid, *step) in obj.approvals
+    return _hash_of(obj, step) in obj.approvals
 
 
 def require_approval(
@@ -33,7 +33,7 @@ def require_approval(
 ) -> None:
     """Raise `ApprovalRequired` unless the step is approved. The message says what it would cost."""
     if not is_approved(obj, step):
-        instruction = how_to_approve(step_hash(obj.uid, *step))
+        instruction = f"To allow it, set the annotation {APPROVE}={_hash_of(obj, step)}"
         raise ApprovalRequired(reason, f"{message} {instruction}", after=after)
 
 
@@ -57,11 +57,7 @@ def require_adoption(obj: AnyObject, subject: str, *, was_ours: bool) -> None:
         )
 
 
-def step_hash(uid: str, *step: object) -> str:
+def _hash_of(obj: AnyObject, step: ApprovalStep) -> str:
     """Return the hash that approves one step of one object."""
     # The letter is there because YAML would read 12345678 or 1234e567 as a number.
-    return "c" + digest(uid, *step, length=9)
-
-
-def how_to_approve(hash_: str) -> str:
-    return f"To allow it, set the annotation {APPROVE}={hash_}"
+    return "c" + digest(obj.uid, *step, length=9)

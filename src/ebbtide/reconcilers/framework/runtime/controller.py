@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, Protocol
 
-from ebbtide.reconcilers.framework.api.objects import Reconciled
+from ebbtide.reconcilers.framework.api.objects import AnyObject
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.informer import Informer
@@ -69,7 +69,7 @@ class Controller:
     #: This is called in place of a reconcile for an object that is now in another shard.
     on_shard_change: Callable[[Key], None] = lambda _: None
     #: This returns the key that reconciles one of the primary objects.
-    key_of: Callable[[Reconciled], Key] = lambda obj: obj.key
+    key_of: Callable[[AnyObject], Key] = lambda obj: obj.key
     #: A reconcile reads these caches. None starts until all of them are usable, and every
     #: object is reconciled again when one of them changes its `cache_state`.
     needs: Sequence[Informer[Any]]
@@ -84,6 +84,6 @@ class Controller:
     #: it too has ended before the Lease is given up.
     tasks: asyncio.TaskGroup = field(default_factory=asyncio.TaskGroup)
 
-    def find(self, key: Key) -> Reconciled | None:
+    def find(self, key: Key) -> AnyObject | None:
         """Return the primary object that a key names, or None if it is not cached."""
         return next((obj for informer in self.primary if (obj := informer.store.get(key))), None)

@@ -7,19 +7,19 @@ finalizer that another controller has just removed gives a `Conflict` and is nev
 from contextlib import suppress
 from typing import TypeVar
 
-from ebbtide.reconcilers.framework.api.objects import Reconciled
+from ebbtide.reconcilers.framework.api.objects import AnyObject
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 
-R = TypeVar("R", bound=Reconciled)
+ObjectT = TypeVar("R", bound=AnyObject)
 
 
-async def add_finalizer(informer: Informer[R], obj: R, finalizer: str) -> None:
+async def add_finalizer(informer: Informer[ObjectT], obj: ObjectT, finalizer: str) -> None:
     if finalizer not in obj.finalizers:
         await informer.patch(obj, {"metadata": {"finalizers": [*obj.finalizers, finalizer]}})
 
 
-async def remove_finalizer(informer: Informer[R], obj: R, finalizer: str) -> None:
+async def remove_finalizer(informer: Informer[ObjectT], obj: ObjectT, finalizer: str) -> None:
     if finalizer in obj.finalizers:
         others = [name for name in obj.finalizers if name != finalizer]
         with suppress(NotFound):
