@@ -12,8 +12,8 @@ from hypothesis import settings
 
 from ebbtide.reconcilers.clients.web import Web
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.connection import Connection
-from ebbtide.watchers.credentials import Credentials
+from ebbtide.watchers.transport.connection import Connection
+from ebbtide.watchers.transport.credentials import Credentials
 from tests.support import chart
 from tests.support.clock import at
 from tests.support.cluster import Cluster

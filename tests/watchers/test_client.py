@@ -10,10 +10,10 @@ from aiohttp import web
 
 from ebbtide.reconcilers.clients.workload import Kubeconfig
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.connection import Connection
-from ebbtide.watchers.credentials import Credentials
 from ebbtide.watchers.errors import Unreachable
 from ebbtide.watchers.kinds import CONFIG_MAPS
+from ebbtide.watchers.transport.connection import Connection
+from ebbtide.watchers.transport.credentials import Credentials
 from tests.support.objects import manifest
 from tests.support.operator import write_kubeconfig
 

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ebbtide.watchers import credentials
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.connection import Connection
-from ebbtide.watchers.credentials import Credentials
 from ebbtide.watchers.errors import Unauthorized
-from ebbtide.watchers.proxies import proxy_for
+from ebbtide.watchers.transport import credentials
+from ebbtide.watchers.transport.connection import Connection
+from ebbtide.watchers.transport.credentials import Credentials
+from ebbtide.watchers.transport.proxies import proxy_for
 from tests.support.operator import write_kubeconfig
 from tests.support.servers.proxy import answer
 from tests.support.waiting import eventually

@@ -20,8 +20,8 @@ def test_the_operator_imports_none_of_the_generated_classes():
     assert printed(f"{code}; print({GENERATED})") == "[]"
 
 
-@pytest.mark.parametrize("first", ["ebbtide.watchers.library", "kubernetes_asyncio"])
+@pytest.mark.parametrize("first", ["ebbtide.watchers.transport.library", "kubernetes_asyncio"])
 def test_the_whole_library_still_works(first):
-    code = f"import {first}, ebbtide.watchers.library, kubernetes_asyncio as k"
+    code = f"import {first}, ebbtide.watchers.transport.library, kubernetes_asyncio as k"
     used = "k.client.V1Pod(kind='Pod').kind, k.client.models.V1Pod.__name__, k.watch.Watch.__name__"
     assert printed(f"{code}; print({used})") == "Pod V1Pod Watch"

@@ -1,7 +1,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.watchers.managedfields import Manager, OwnedField, changed, owned_fields, to_entries
+from ebbtide.watchers.formats.managedfields import (
+    Manager,
+    OwnedField,
+    changed,
+    owned_fields,
+    to_entries,
+)
 
 managers = st.sampled_from(
     [

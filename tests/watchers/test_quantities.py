@@ -1,6 +1,6 @@
 import pytest
 
-from ebbtide.watchers.quantities import thousandths
+from ebbtide.watchers.formats.quantities import thousandths
 
 MOST = (2**63 - 1) * 1000
 

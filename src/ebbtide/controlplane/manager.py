@@ -26,11 +26,11 @@ from ebbtide.reconcilers.framework.formats.times import Clock, wall_clock
 from ebbtide.reconcilers.framework.runtime.events import EventRecorder
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.client import Client, ClientMetrics
-from ebbtide.watchers.connection import Connection
-from ebbtide.watchers.credentials import Credentials
 from ebbtide.watchers.errors import ApiError, Unauthorized, Unreachable
 from ebbtide.watchers.informer import Informer, State
 from ebbtide.watchers.resources import Key
+from ebbtide.watchers.transport.connection import Connection
+from ebbtide.watchers.transport.credentials import Credentials
 
 log = structlog.get_logger()
 

@@ -18,12 +18,12 @@ from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
 from ebbtide.reconcilers.framework.runtime.controller import Controller, Watch
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.connection import Connection
-from ebbtide.watchers.credentials import Credentials
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.kinds import PODS
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
+from ebbtide.watchers.transport.connection import Connection
+from ebbtide.watchers.transport.credentials import Credentials
 
 #: A Pod stays Pending for as long as it has this annotation.
 KEEP_PENDING = "sandbox.ebbtide.io/hold"

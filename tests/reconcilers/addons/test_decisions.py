@@ -11,7 +11,7 @@ from ebbtide.reconcilers.addons.helmop import rollout
 from ebbtide.reconcilers.addons.helmop.writer import addon_release_name
 from ebbtide.reconcilers.addons.targeting import targets
 from ebbtide.reconcilers.addons.targeting.options import options_for, release_ref
-from ebbtide.watchers.selectors import is_label_value
+from ebbtide.watchers.formats.selectors import is_label_value
 from tests.support.addons.cached import cluster, group, spec
 
 

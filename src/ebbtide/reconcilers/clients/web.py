@@ -29,7 +29,7 @@ from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metad
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.backoff import retry_after
-from ebbtide.watchers.proxies import proxy_for
+from ebbtide.watchers.transport.proxies import proxy_for
 
 MOST_REDIRECTS = 5
 MOST_PAGES = 100

@@ -21,8 +21,8 @@ from ebbtide.reconcilers.clients.hosts import guarded_socket, is_among, is_metad
 from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.client import CONNECT_TIMEOUT, ApiRequest, Client, encode
-from ebbtide.watchers.proxies import proxy_for
 from ebbtide.watchers.resources import Json
+from ebbtide.watchers.transport.proxies import proxy_for
 
 LARGEST_KUBECONFIG = 256 * 2**10
 LARGEST_REPLY = 32 * 2**20

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ebbtide.reconcilers.framework.api.models import LabelSelector, LabelValue, Model, ObjectName
 from ebbtide.reconcilers.helm.releases.names import ReleaseName
+from ebbtide.watchers.formats.selectors import DNS_LABEL, is_label_key
 from ebbtide.watchers.resources import Json
-from ebbtide.watchers.selectors import DNS_LABEL, is_label_key
 
 LONGEST_TIMEOUT = 3600
 

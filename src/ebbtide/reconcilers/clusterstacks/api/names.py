@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.framework.formats.digests import digest
-from ebbtide.watchers.selectors import DNS_LABEL
+from ebbtide.watchers.formats.selectors import DNS_LABEL
 
 #: A provider and a stack's name match this. They have no dash, as dashes separate a name's parts.
 WORD = r"[a-z0-9]+(?:\.[a-z0-9]+)*"

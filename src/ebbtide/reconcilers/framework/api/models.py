@@ -24,8 +24,7 @@ from pydantic.alias_generators import to_camel
 from ebbtide.reconcilers.framework.api.metadata import PAUSED, RECONCILE_AT
 from ebbtide.reconcilers.framework.formats.times import DURATION, parse_duration
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.watchers.resources import Json, Resource
-from ebbtide.watchers.selectors import (
+from ebbtide.watchers.formats.selectors import (
     DNS_LABEL,
     LABEL_KEY,
     LABEL_NAME,
@@ -35,6 +34,7 @@ from ebbtide.watchers.selectors import (
     is_label_key,
     is_label_value,
 )
+from ebbtide.watchers.resources import Json, Resource
 
 
 def cel(*rules: tuple[str, str]) -> Json:

@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ebbtide.reconcilers.framework.api.models import NamespaceName
 from ebbtide.reconcilers.framework.formats.times import parse_duration
-from ebbtide.watchers.selectors import DNS_LABEL
+from ebbtide.watchers.formats.selectors import DNS_LABEL
 
 
 def flag(field: str) -> str:

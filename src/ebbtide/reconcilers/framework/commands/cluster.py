@@ -10,11 +10,11 @@ from ebbtide.reconcilers.framework.api.metadata import lease_name
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.formats.times import parse_duration, parse_time, wall_clock
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.connection import Connection
-from ebbtide.watchers.credentials import Credentials
 from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.formats.selectors import DNS_LABEL
 from ebbtide.watchers.leases import LEASES, Lease
-from ebbtide.watchers.selectors import DNS_LABEL
+from ebbtide.watchers.transport.connection import Connection
+from ebbtide.watchers.transport.credentials import Credentials
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ebbtide.reconcilers.framework.api.models import Model, NamespaceName
-from ebbtide.watchers.selectors import DNS_LABEL
+from ebbtide.watchers.formats.selectors import DNS_LABEL
 
 LONGEST_RELEASE_NAME = 53
 

@@ -26,8 +26,8 @@ from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.reconcilers.schedules.timetable.cron import parse_zone
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
+from ebbtide.watchers.formats.selectors import Selector
 from ebbtide.watchers.resources import Json, Resource
-from ebbtide.watchers.selectors import Selector
 
 
 class Batches(NamedTuple):

@@ -9,8 +9,8 @@ from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
 from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
+from ebbtide.watchers.formats.selectors import is_label_value
 from ebbtide.watchers.resources import Key
-from ebbtide.watchers.selectors import is_label_value
 
 MOST_NAMED = 20
 

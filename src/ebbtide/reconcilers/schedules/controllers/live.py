@@ -10,8 +10,8 @@ from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.discovery import means_not_installed
 from ebbtide.watchers.errors import ApiError, Forbidden, NotFound, NotServed
+from ebbtide.watchers.formats.selectors import is_label_value
 from ebbtide.watchers.resources import Key
-from ebbtide.watchers.selectors import is_label_value
 
 
 async def is_gone(client: Client, key: Key) -> bool:

@@ -5,8 +5,8 @@ from math import ceil
 from typing import Self
 
 from ebbtide.reconcilers.framework.api.models import LabelSelector
+from ebbtide.watchers.formats.selectors import Selector
 from ebbtide.watchers.resources import Json, Object, Resource, identity
-from ebbtide.watchers.selectors import Selector
 
 BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
 

@@ -15,9 +15,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ebbtide.reconcilers.power.names import POWER
-from ebbtide.watchers import managedfields
 from ebbtide.watchers.client import FIELD_MANAGER
-from ebbtide.watchers.managedfields import (
+from ebbtide.watchers.formats import managedfields
+from ebbtide.watchers.formats.managedfields import (
     APPLY,
     UPDATE,
     FieldPath,

@@ -8,8 +8,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from ebbtide.watchers.formats.selectors import DNS_LABEL, LABEL_NAME
 from ebbtide.watchers.resources import Json, Key
-from ebbtide.watchers.selectors import DNS_LABEL, LABEL_NAME
 
 _LIGHTSOUT = "lightsout.techsupport.mk/"
 

@@ -20,7 +20,7 @@ from ebbtide.reconcilers.schedules.targets.workloads import (
     WorkloadPlanner,
     WorkloadScaler,
 )
-from ebbtide.watchers.managedfields import field_path
+from ebbtide.watchers.formats.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
 AUTOSCALERS = Resource("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler")

@@ -31,7 +31,7 @@ from ebbtide.reconcilers.schedules.settings import AllowedKind
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
-from ebbtide.watchers.managedfields import field_path
+from ebbtide.watchers.formats.managedfields import field_path
 from ebbtide.watchers.resources import Json, Key, Resource, identity
 
 ASLEEP, AWAKE = "asleep", "awake"

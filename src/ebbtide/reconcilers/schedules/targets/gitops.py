@@ -36,7 +36,7 @@ from ebbtide.reconcilers.schedules.targets.workload_parts.tracking import (
     tracking_of,
 )
 from ebbtide.reconcilers.schedules.targets.workloads import Workload, WorkloadSummary
-from ebbtide.watchers.managedfields import field_path
+from ebbtide.watchers.formats.managedfields import field_path
 from ebbtide.watchers.resources import Json, Resource, identity
 
 GITOPS_KINDS = (APPLICATIONS, KUSTOMIZATIONS, HELM_RELEASES)

@@ -43,7 +43,7 @@ from ebbtide.reconcilers.schedules.targets.workload_parts.switches import (
     SWITCHES,
 )
 from ebbtide.reconcilers.schedules.targets.workload_parts.tracking import Tracking, tracking_of
-from ebbtide.watchers.managedfields import field_path
+from ebbtide.watchers.formats.managedfields import field_path
 from ebbtide.watchers.resources import Json, Key, Resource, identity
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from ebbtide.watchers.quantities import thousandths
+from ebbtide.watchers.formats.quantities import thousandths
 from ebbtide.watchers.resources import Json
 
 

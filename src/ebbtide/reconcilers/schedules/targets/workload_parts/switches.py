@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from ebbtide.reconcilers.schedules.records import marks
-from ebbtide.watchers.managedfields import FieldPath, field_path
+from ebbtide.watchers.formats.managedfields import FieldPath, field_path
 from ebbtide.watchers.resources import Json, Resource
 
 CRON_JOBS = Resource("batch", "v1", "cronjobs", "CronJob")

@@ -7,10 +7,10 @@ from typing import Self
 import aiohttp
 
 from ebbtide.watchers.client import CONNECT_TIMEOUT, ApiRequest, encode
-from ebbtide.watchers.credentials import Credentials, Login
 from ebbtide.watchers.errors import Unauthorized
-from ebbtide.watchers.library import RESTClientObject
-from ebbtide.watchers.proxies import proxy_for
+from ebbtide.watchers.transport.credentials import Credentials, Login
+from ebbtide.watchers.transport.library import RESTClientObject
+from ebbtide.watchers.transport.proxies import proxy_for
 
 # Each watch keeps a connection, and so does each write that waits for a slow webhook.
 POOL_SIZE = 300

@@ -12,7 +12,11 @@ import structlog
 import yaml
 
 from ebbtide.watchers.errors import Unauthorized
-from ebbtide.watchers.library import Configuration, load_incluster_config, load_kube_config
+from ebbtide.watchers.transport.library import (
+    Configuration,
+    load_incluster_config,
+    load_kube_config,
+)
 
 log = structlog.get_logger()
 

@@ -1,0 +1,1 @@
+"""This package reads Kubernetes' own formats: selectors, quantities and managed fields."""

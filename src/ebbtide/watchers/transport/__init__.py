@@ -1,0 +1,1 @@
+"""This package finds the cluster's credentials, and connects to its API server."""
