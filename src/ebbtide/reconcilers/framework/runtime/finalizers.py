@@ -11,7 +11,7 @@ from ebbtide.reconcilers.framework.api.objects import AnyObject
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 
-ObjectT = TypeVar("R", bound=AnyObject)
+ObjectT = TypeVar("ObjectT", bound=AnyObject)
 
 
 async def add_finalizer(informer: Informer[ObjectT], obj: ObjectT, finalizer: str) -> None:
