@@ -98,4 +98,4 @@ async def test_defaults_columns_and_descriptions(cluster, sandbox):
     columns = sandbox.kubectl("get", "lightsoutschedules").splitlines()[0].split()
     assert columns == ["NAME", "STATE", "UPSCALE", "DOWNSCALE", "SUSPENDED", "READY", "AGE"]
     field = "lightsoutschedule.spec.upscaleRateLimit.batchSize"
-    await eventually(lambda: "How many workloads" in sandbox.kubectl("explain", field))
+    await eventually(lambda: "This many workloads" in sandbox.kubectl("explain", field))
