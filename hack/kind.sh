@@ -11,7 +11,7 @@ fail() {
 }
 
 require_docker() {
-  local advice="Without Docker, use the sandbox or make test-cluster: see docs/contributing.md."
+  local advice="Without Docker, use the sandbox or make test-cluster: see docs/contributing/README.md."
   command -v docker >/dev/null || fail "kind needs Docker, which is not installed. $advice"
   docker info >/dev/null 2>&1 || fail "kind needs Docker, whose engine does not answer. $advice"
 }
