@@ -1,4 +1,4 @@
-# The edit, rebuild, redeploy loop: see docs/contributing/README.md.
+# The edit, rebuild, redeploy loop: see docs/contributing/image.md.
 
 config.define_string("settings", usage="A file to read in place of tilt-settings.yaml")
 settings_file = config.parse().get("settings", "tilt-settings.yaml")

@@ -1,4 +1,4 @@
-# The operator against a local control plane, with Prometheus and Grafana: see docs/contributing/README.md.
+# The operator against a local control plane, with Prometheus and Grafana: see docs/contributing/image.md.
 name: ebbtide
 
 x-confined: &confined
