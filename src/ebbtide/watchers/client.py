@@ -192,7 +192,8 @@ class Client:
         # The server would otherwise parse the patch once more, for warnings that nobody reads.
         query = {"fieldValidation": "Ignore"} | ({"fieldManager": manager} if manager else {})
         body = _at(version, patch)
-        await self._request(ApiRequest("PATCH", resource.path(*key), query, body, _METADATA_ONLY))
+        request = ApiRequest("PATCH", resource.path(*key), query, body, _METADATA_ONLY)
+        _object(_decode(await self._request(request)))  # A proxy may answer 200 with anything.
 
     async def apply(
         self, resource: Resource, body: Json, *, manager: str = FIELD_MANAGER, dry_run: bool = False

@@ -10,7 +10,7 @@ An empty store says nothing by itself: `cache_state` tells whether it has been f
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from enum import Enum, auto
 from typing import Generic
@@ -46,7 +46,9 @@ THROTTLES_TOLERATED = 3
 #: Controllers wait this many seconds for an optional kind that cannot be listed. Without a limit,
 #: another project's broken conversion webhook would cancel every wake-up.
 OPTIONAL_PATIENCE = 30.0
-LONGEST_WAIT_FOR_WATCH = 2.0
+#: A watch that has not delivered a write after this many seconds counts as lagging.
+LONGEST_WAIT_FOR_WATCH = 1.0
+CONCURRENT_REFRESHES = 16
 
 Handler = Callable[[T | None, T | None], None]
 
@@ -117,6 +119,7 @@ class Informer(Generic[T]):
         self._has_waited_enough = False
         self._version: str | None = None
         self._relist_at = 0.0
+        self._is_lagging = False
         self._stuck_at = float("inf")
         #: These versions were stored from a reply, and the watch has yet to reach them.
         self._ahead: dict[Key, str] = {}
@@ -197,26 +200,40 @@ class Informer(Generic[T]):
             self._advance(obj, written)
         return raw
 
+    @property
+    def is_keeping_up(self) -> bool:
+        """Return whether the watch can be expected to deliver a write within a moment."""
+        return not self._is_lagging
+
     async def patch_without_caching(self, obj: T, patch: Json, *, manager: str = "") -> None:
         """Write to exactly this version of the object, and leave the result to the watch.
 
-        This is cheaper than `patch` for both sides. Call `wait_for_watch` after many of these.
+        This is cheaper than `patch` for both sides. Call `catch_up` before reading the cache again.
         """
         async with self._writing(obj):
             await self._client.patch_without_reply(
                 self.resource, obj.key, patch, version=obj.resource_version, manager=manager
             )
 
-    async def wait_for_watch(self, written: Iterable[T]) -> None:
-        """Wait a short while until the watch has replaced these versions in the cache.
-
-        If it has not, a write that is decided from the cache conflicts, which refreshes the object.
-        """
+    async def catch_up(self, written: Sequence[T]) -> None:
+        """Wait until the cache is past these versions. Read the objects if the watch is late."""
         with suppress(TimeoutError):
             async with asyncio.timeout(LONGEST_WAIT_FOR_WATCH):
                 for obj in written:
                     while self._has_version_of(obj):  # noqa: ASYNC110
                         await asyncio.sleep(0.005)
+                return
+        self._is_lagging = True
+
+        async def refresh_each(objects: Iterator[T]) -> None:
+            with suppress(ApiError):  # A write that is decided from the old version conflicts.
+                for obj in objects:
+                    await self._refresh(obj)
+
+        remaining = iter(written)
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(CONCURRENT_REFRESHES):
+                tasks.create_task(refresh_each(remaining))
 
     async def delete(self, obj: T) -> None:
         """Delete exactly this version of the object, and cache whatever came of it."""
@@ -302,6 +319,7 @@ class Informer(Generic[T]):
         async with aclosing(events):
             async for event, raw in events:
                 self._note_contact()
+                self._is_lagging = False
                 self._version = version = raw["metadata"]["resourceVersion"]
                 if event == "BOOKMARK":
                     continue

@@ -5,7 +5,7 @@ import pytest
 from ebbtide.reconcilers.schedules.execution import writer
 from ebbtide.watchers import informer
 from tests.support import objects as o
-from tests.support.servers.proxy import writes
+from tests.support.servers.proxy import answer, writes
 from tests.support.waiting import eventually
 
 
@@ -46,5 +46,31 @@ async def test_a_cycle_ends_the_same_whether_or_not_the_watch_delivers(
     assert [await cluster.spec(job, "suspend") for job in (*jobs, applied)] == [False] * 4
     assert [await owners_of_suspend(cluster, job) for job in (*jobs, applied)] == owners
     assert [await cluster.marks(job) for job in (*jobs, applied)] == [{}] * 4
-    conflicts = [call for call in proxy.seen(writes("cronjobs")) if call.status == 409]
-    assert bool(conflicts) == (watch == "silent")
+
+
+async def test_a_batch_that_the_watch_never_showed_is_still_woken(
+    cluster, ns, start, proxy, set_clock, monkeypatch
+):
+    set_clock("Mon 22:00")
+    await cluster.create(*(jobs := [o.cron_job(ns, f"job-{n}") for n in range(4)]))
+    limit = {"batchSize": 3, "delayBetweenBatches": "24h"}
+    await cluster.create(o.schedule(namespaces=[ns], downscaleRateLimit=limit))
+    monkeypatch.setattr(informer, "LONGEST_WAIT_FOR_WATCH", 0.1)
+    proxy.delay_watches("cronjobs", float("inf"))
+
+    async def suspended():
+        return [await cluster.spec(job, "suspend") for job in jobs].count(True)
+
+    await start()
+    await eventually(suspended, 3)
+    set_clock("Tue 08:00")
+    await eventually(suspended, 0)
+
+
+async def test_a_reply_that_is_no_object_is_a_failed_write(cluster, ns, start, proxy, set_clock):
+    set_clock("Mon 22:00")
+    await cluster.create(*(o.cron_job(ns, f"job-{n}") for n in range(3)))
+    await cluster.create(schedule := o.schedule(namespaces=[ns]))
+    proxy.inject(answer(200, text="<html>"), when=writes("cronjobs"))
+    await start()
+    await eventually(lambda: cluster.condition(schedule, "Reconciling"), "WriteFailed")

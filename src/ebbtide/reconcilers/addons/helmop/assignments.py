@@ -134,7 +134,7 @@ def _withheld(spec: HelmOpSpec, desired: DesiredRelease, *, is_new: bool) -> Wit
     elif spec.paused:
         message = "the HelmOp is paused"
     else:
-        message = "waiting for consent" if desired.is_blocked else "held back by rolloutStrategy"
+        message = "held for consent" if desired.is_blocked else "held back by rolloutStrategy"
     return Withheld(state="Pending" if is_new else "OutOfSync", message=message)
 
 

@@ -6,11 +6,6 @@ from ebbtide.reconcilers.framework.api.conditions import Time
 from ebbtide.reconcilers.framework.api.models import EditableStatusModel, StatusModel
 from ebbtide.reconcilers.framework.api.status import Status
 
-#: This condition says whether the stack's resources were changed outside Ebbtide.
-DRIFTED = "Drifted"
-#: This condition says why an update is waiting, on an object that is Ready all the same.
-UPDATE_HELD = "UpdateHeld"
-
 
 class ApplyAttempt(EditableStatusModel):
     """This records one attempt to apply a revision. It is stored before AWS is asked."""

@@ -9,7 +9,6 @@ from ebbtide.reconcilers.aws.engine.caches import AwsCaches
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.grants.admission import GrantAdmission
 from ebbtide.reconcilers.aws.grants.models import GrantObject
-from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.watchers.resources import Key
@@ -40,10 +39,15 @@ def watches_for(
             for other in kind.watched_kinds
         ),
         Watch(primary, map_deleted),
-        handlers.map_objects(admission.grants, map_covered, when=is_edit),
+        handlers.map_objects(admission.grants, map_covered, when=_changes_what_is_granted),
         handlers.for_namespace(admission.namespaces, primary),
         *caches.children.watches(primary.resource),
     ]
+
+
+def _changes_what_is_granted(old: GrantObject, new: GrantObject) -> bool:
+    """Return whether a grant's update may matter to the objects that it covers."""
+    return (old.spec, old.is_deleting, old.is_paused) != (new.spec, new.is_deleting, new.is_paused)
 
 
 def _is_visible(old: AwsObject, new: AwsObject) -> bool:

@@ -2,11 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.aws.api.status import DRIFTED
 from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
+from ebbtide.reconcilers.framework.api.conditions import DRIFTED, ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.resources import Json, Key
 

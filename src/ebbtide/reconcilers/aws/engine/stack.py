@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from ebbtide.reconcilers.aws.api.status import UPDATE_HELD, ApplyAttempt
+from ebbtide.reconcilers.aws.api.status import ApplyAttempt
 from ebbtide.reconcilers.aws.cloudformation import attempts, decide, review, stacks
 from ebbtide.reconcilers.aws.cloudformation.decide import StackAction, StackState
 from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack
@@ -13,7 +13,7 @@ from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.engine.operations import StackOperations
 from ebbtide.reconcilers.clients.aws import Refused
-from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
+from ebbtide.reconcilers.framework.api.conditions import UPDATE_HELD, ConditionUpdate
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing

@@ -16,6 +16,10 @@ READY = "Ready"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
 HOLDING_OFF = "HoldingOff"
+#: This condition says whether the object's resources were changed outside Ebbtide.
+DRIFTED = "Drifted"
+#: This condition says why an update is waiting, on an object that is Ready all the same.
+UPDATE_HELD = "UpdateHeld"
 
 LONGEST_MESSAGE = 4096
 

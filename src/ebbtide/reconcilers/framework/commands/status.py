@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find_condition
+from ebbtide.reconcilers.framework.api.conditions import (
+    DRIFTED,
+    HOLDING_OFF,
+    READY,
+    UPDATE_HELD,
+    find_condition,
+)
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.objects import AnyObject, CachedObject
 from ebbtide.reconcilers.framework.commands.cluster import looks_held, operator_leases
@@ -13,7 +19,7 @@ from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 
 #: A condition with one of these types and statuses needs a person's attention.
-_NOTEWORTHY = ((READY, "False"), ("UpdateHeld", "True"), ("Drifted", "True"))
+_NOTEWORTHY = ((READY, "False"), (UPDATE_HELD, "True"), (DRIFTED, "True"))
 
 
 async def summarize_area(

@@ -110,8 +110,9 @@ class Writer:
             async with asyncio.TaskGroup() as group:
                 for _ in range(min(CONCURRENCY, len(steps))):
                     group.create_task(work_through(queue))
-            for informer, written in list((uncached or {}).items()):
-                await informer.wait_for_watch(written)
+            async with asyncio.TaskGroup() as group:
+                for informer, written in (uncached or {}).items():
+                    group.create_task(informer.catch_up(written))
 
     async def _write(
         self, key: Key, step: Step, limiter: RateLimiter, now: datetime, uncached: Uncached | None
@@ -120,6 +121,8 @@ class Writer:
         started = loop.time()
         try:
             await self._send(key, step, now, uncached)
+            if uncached and step.id in attempts.slow:  # Its reconcile has gone on without it.
+                await self._informer_of(step.target).catch_up([step.target])
         except ApiError as error:
             # After these the informer has read the object anew, and the next plan starts there.
             if isinstance(error, NotFound | Conflict) and attempts.is_routine_conflict(step):
@@ -158,7 +161,7 @@ class Writer:
         is_only_write = manager or (
             step.action is Action.SLEEP and not target.field_owners.is_applied
         )
-        if uncached is not None and is_only_write:
+        if uncached is not None and is_only_write and informer.is_keeping_up:
             await informer.patch_without_caching(target, patch, manager=manager)
             uncached[informer].append(target)
             return

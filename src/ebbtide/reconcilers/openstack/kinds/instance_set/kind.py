@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
+from ebbtide.reconcilers.framework.api.conditions import UPDATE_HELD, ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.framework.reconcile import consent
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
@@ -30,7 +30,6 @@ from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
 #: This condition says that an edit waits for a server that is asleep or shelved.
-UPDATE_HELD = "UpdateHeld"
 
 InstanceSetContext = OpenStackContext[InstanceSetSpec, InstanceSetStatus]
 
