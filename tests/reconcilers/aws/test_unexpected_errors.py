@@ -1,6 +1,6 @@
 """An error that no reconciler expects is shown on the object, without its text."""
 
-from ebbtide.reconcilers.aws.cloudformation import stacks
+from ebbtide.reconcilers.aws.cloudformation import live_stacks
 
 
 def broken(*_):
@@ -10,6 +10,6 @@ def broken(*_):
 async def test_an_unexpected_error_shows_on_a_cloud_object_until_it_ends(team, monkeypatch):
     await team.start()
     with monkeypatch.context() as patch:
-        patch.setattr(stacks, "describe", broken)
+        patch.setattr(live_stacks, "describe", broken)
         queue = await team.create("SQSQueue", wait="InternalError")
     await team.becomes(queue)

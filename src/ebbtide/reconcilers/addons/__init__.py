@@ -4,7 +4,7 @@
 
 A folder imports only from the groups that are listed below its own:
 
-    wiring/         builds the three controllers
+    controllers/    builds the three controllers
 
     helmop/         decides what each cluster gets and when, and never contacts a cluster
     addonrelease/   contacts one cluster, and installs, checks or uninstalls one release there

@@ -37,7 +37,7 @@ class AddonsArea(Area[AddonSettings]):
         return ROLES
 
     def controllers(self, manager: ManagerContext, settings: AddonSettings) -> Sequence[Controller]:
-        from ebbtide.reconcilers.addons.wiring.controllers import controllers
+        from ebbtide.reconcilers.addons.controllers.setup import controllers
 
         return controllers(manager, settings)
 

@@ -1,6 +1,6 @@
 """This area builds AWS services. Each object becomes one CloudFormation stack and a Secret.
 
-Start reading at `controllers/stacks.py`. Each package imports only those listed below it:
+Start reading at `controllers/reconciler.py`. Each package imports only those listed below it:
 
     commands/        the area's part of `ebbtide plan`
     controllers/     the reconcilers and their watches

@@ -1,6 +1,6 @@
 """This area builds servers, volumes, ports, security groups and load balancers in OpenStack.
 
-Each folder imports only from those below it. Start reading at `engine/manager.py`.
+Each folder imports only from those below it. Start reading at `engine/resource_manager.py`.
 
     commands/      adds the area's part of `ebbtide plan`.
     controllers/   logs in, and takes an object of any kind through a reconcile.

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ebbtide.reconcilers.aws.api.status import ApplyAttempt
-from ebbtide.reconcilers.aws.cloudformation import attempts, decide, review
+from ebbtide.reconcilers.aws.cloudformation import attempts, data_loss, decide
 from ebbtide.reconcilers.aws.cloudformation.decide import StackAction
 from ebbtide.reconcilers.aws.cloudformation.names import name_of, stack_name
 from ebbtide.reconcilers.aws.kinds import aurora
@@ -123,7 +123,7 @@ def test_a_change_set_is_judged_by_what_may_hold_data(type_, action, replacement
     }
     change_set = {"Changes": [{"ResourceChange": change}]}
     for is_guarded in False, True:
-        losses = review.losses(change_set, review.may_hold_data, is_guarded=is_guarded)
+        losses = data_loss.losses(change_set, data_loss.may_hold_data, is_guarded=is_guarded)
         assert [loss.split()[0] for loss in losses] == (
             [] if is_guarded and expected == ["perhaps"] else expected
         )

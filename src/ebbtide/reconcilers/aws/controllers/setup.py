@@ -3,7 +3,7 @@
 from typing import Any
 
 from ebbtide.reconcilers.aws.controllers.grants import GrantReconciler
-from ebbtide.reconcilers.aws.controllers.stacks import AwsReconciler
+from ebbtide.reconcilers.aws.controllers.reconciler import AwsReconciler
 from ebbtide.reconcilers.aws.controllers.watches import watches_for
 from ebbtide.reconcilers.aws.engine.caches import AwsCaches
 from ebbtide.reconcilers.aws.engine.kind import AwsKind

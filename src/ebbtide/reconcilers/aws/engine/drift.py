@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import DRIFTED, ConditionUpdate

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, TypeVar
 from ebbtide.reconcilers.aws.api.limits import GrantLimits
 from ebbtide.reconcilers.aws.api.models import AwsResource, AwsSpec
 from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.templates import StackTemplate
 from ebbtide.reconcilers.aws.engine.connection import ConnectionDetails
 from ebbtide.reconcilers.aws.engine.context import AwsContext

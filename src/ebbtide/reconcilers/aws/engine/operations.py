@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 
 from ebbtide.reconcilers.aws.api.models import SKIP_RESOURCES
 from ebbtide.reconcilers.aws.api.status import RepairAttempt
-from ebbtide.reconcilers.aws.cloudformation import stacks
+from ebbtide.reconcilers.aws.cloudformation import live_stacks
 from ebbtide.reconcilers.aws.cloudformation.attempts import RETRY_BACKOFF
 from ebbtide.reconcilers.aws.cloudformation.decide import StackState
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.names import stack_name
 from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.templates import stack_policy
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.clients.aws import Refused
@@ -72,10 +72,10 @@ class StackOperations:
 
     async def change_set(self, stack: LiveStack) -> Json | None:
         """Return the current attempt's change set, or None if it has not been created."""
-        return await stacks.describe_change_set(self._ctx.aws, stack, self._change_set_name)
+        return await live_stacks.describe_change_set(self._ctx.aws, stack, self._change_set_name)
 
     async def why_change_set_failed(self, stack: LiveStack) -> str:
-        return await stacks.why_invalid(self._ctx.aws, stack, change_set=self._change_set_name)
+        return await live_stacks.why_invalid(self._ctx.aws, stack, change_set=self._change_set_name)
 
     async def execute_change_set(self, stack: LiveStack, *, disable_rollback: bool) -> None:
         await self._write(

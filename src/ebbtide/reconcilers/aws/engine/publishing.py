@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.caches import SERVICE_ENTRIES
 from ebbtide.reconcilers.aws.engine.connection import ServiceEndpoint
 from ebbtide.reconcilers.aws.engine.context import AwsContext

@@ -3,8 +3,8 @@
 import re
 
 from ebbtide.reconcilers.aws.cloudformation.decide import StackState
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.names import name_of
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate

@@ -17,7 +17,7 @@ from ebbtide.reconcilers.aws.api.models import (
 from ebbtide.reconcilers.aws.api.status import AwsStatus
 from ebbtide.reconcilers.aws.cloudformation import templates as t
 from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.connection import (
     ConnectionDetails,
     ServiceEndpoint,

@@ -16,7 +16,7 @@ from ebbtide.reconcilers.aws.api.models import (
 from ebbtide.reconcilers.aws.api.status import PrincipalStatus
 from ebbtide.reconcilers.aws.cloudformation import templates as t
 from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.caches import SERVICE_ACCOUNTS
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind

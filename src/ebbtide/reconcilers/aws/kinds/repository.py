@@ -8,9 +8,9 @@ from pydantic import Field
 
 from ebbtide.reconcilers.aws.api.models import AwsResource, SharedSpec, api_resource, columns
 from ebbtide.reconcilers.aws.cloudformation import templates as t
+from ebbtide.reconcilers.aws.cloudformation.data_loss import UNLIMITED
 from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
-from ebbtide.reconcilers.aws.cloudformation.review import UNLIMITED
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.connection import (
     ConnectionDetails,
 )

@@ -13,10 +13,10 @@ from ebbtide.reconcilers.aws.api.models import (
     AwsSpec,
     api_resource,
 )
-from ebbtide.reconcilers.aws.cloudformation import review, stacks, tenant_templates
+from ebbtide.reconcilers.aws.cloudformation import data_loss, live_stacks, tenant_templates
 from ebbtide.reconcilers.aws.cloudformation import templates as t
 from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.framework.api.markers import Ownership
@@ -101,7 +101,7 @@ class StackKind(AwsKind[StackSpec]):
         return ("Stack",)
 
     def holds_data(self, type_: str | None = None) -> bool:
-        return type_ is None or review.may_hold_data(type_)
+        return type_ is None or data_loss.may_hold_data(type_)
 
     def status_outputs(self, spec: StackSpec | None, stack: LiveStack) -> dict[str, str]:
         listed = spec.status_outputs if spec else ()
@@ -203,7 +203,7 @@ async def _output(ctx: AwsContext, ref: KeyRef) -> tuple[str, bool]:
     if other is None:
         raise Progressing("ReferenceNotFound", f"There is no Stack {ref.name} in this namespace.")
     record = other.status.stack
-    stack = await stacks.describe(ctx.aws, record.id) if record.provisioned else None
+    stack = await live_stacks.describe(ctx.aws, record.id) if record.provisioned else None
     theirs = ctx.marker._replace(name=ref.name, uid=other.uid)
     if (
         stack is None

@@ -18,7 +18,7 @@ from ebbtide.reconcilers.openstack.engine.context import AnyOpenStackContext, Op
 from ebbtide.reconcilers.openstack.engine.index import ProjectIndexes
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.resources.base import ResourceType
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 

@@ -10,7 +10,7 @@ from ebbtide.reconcilers.openstack.api.common import (
 )
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager, ResourcePlan
 from ebbtide.reconcilers.openstack.resources.base import ResourceType
 
 SpecT = TypeVar("SpecT", bound=OpenStackSpec)

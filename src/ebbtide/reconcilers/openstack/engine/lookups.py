@@ -24,7 +24,7 @@ from ebbtide.reconcilers.openstack.api.common import (
 )
 from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject
 from ebbtide.reconcilers.openstack.engine.caches import OpenStackCaches
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.resources.base import ResourceType, omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import PORT, SECURITY_GROUP

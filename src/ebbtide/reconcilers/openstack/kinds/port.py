@@ -18,7 +18,11 @@ from ebbtide.reconcilers.openstack.api.port import (
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.engine.resource_manager import (
+    BeforeOutage,
+    ResourceManager,
+    ResourcePlan,
+)
 from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.octavia import LOAD_BALANCER

@@ -10,7 +10,7 @@ from ebbtide.reconcilers.openstack.api.security_group import (
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager, ResourcePlan
 from ebbtide.reconcilers.openstack.resources import rules
 from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.neutron import SECURITY_GROUP

@@ -4,7 +4,11 @@ from ebbtide.reconcilers.openstack.api.volume import Volume, VolumeConfig, Volum
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import BeforeOutage, ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.engine.resource_manager import (
+    BeforeOutage,
+    ResourceManager,
+    ResourcePlan,
+)
 from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.watchers.resources import Json

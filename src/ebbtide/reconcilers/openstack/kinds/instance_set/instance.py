@@ -9,7 +9,7 @@ from ebbtide.reconcilers.openstack.api.common import ResourceReference
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, InstanceStatus, Sleep
 from ebbtide.reconcilers.openstack.engine.context import CloudWorking, Queued
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.instance_set import power_states, renames, server_bodies
 from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import ServerAction
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout

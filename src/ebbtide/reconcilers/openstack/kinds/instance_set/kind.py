@@ -16,7 +16,7 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager, ResourcePlan
 from ebbtide.reconcilers.openstack.kinds.instance_set import renames
 from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance, attached_to
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout

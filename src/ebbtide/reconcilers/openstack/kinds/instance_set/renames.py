@@ -10,7 +10,7 @@ from ebbtide.reconcilers.openstack.api.instance_set import (
 )
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
 from ebbtide.reconcilers.openstack.kinds.renames import (
     Rename,

@@ -16,7 +16,7 @@ from ebbtide.reconcilers.openstack.api.load_balancer import (
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
-from ebbtide.reconcilers.openstack.engine.manager import (
+from ebbtide.reconcilers.openstack.engine.resource_manager import (
     CreationFields,
     ResourceManager,
     ResourcePlan,

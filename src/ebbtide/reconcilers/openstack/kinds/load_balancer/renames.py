@@ -1,7 +1,7 @@
 """This module finds an edit that replaces one listener with another."""
 
 from ebbtide.reconcilers.openstack.api.load_balancer import Listener, LoadBalancerSpec
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.renames import (
     Rename,
     missing_rename_approval,

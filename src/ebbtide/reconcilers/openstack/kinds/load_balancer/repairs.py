@@ -9,7 +9,7 @@ from typing import Literal
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.api.common import SentRequest
-from ebbtide.reconcilers.openstack.engine.manager import (
+from ebbtide.reconcilers.openstack.engine.resource_manager import (
     RESEND_BACKOFF,
     CreationFields,
     ResourceManager,

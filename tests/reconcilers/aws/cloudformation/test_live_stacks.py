@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ebbtide.reconcilers.aws.cloudformation import stacks
+from ebbtide.reconcilers.aws.cloudformation import live_stacks
 from ebbtide.reconcilers.clients.aws import AwsClient
 
 VALIDATIONS = [
@@ -47,7 +47,7 @@ def stack(status):
         "StackStatus": status,
         "CreationTime": datetime.now(UTC),
     }
-    return stacks.LiveStack.from_json(raw)
+    return live_stacks.LiveStack.from_json(raw)
 
 
 def event(name, status, reason=""):
@@ -82,15 +82,15 @@ HISTORY = [
 )
 async def test_the_first_real_failure_is_found_across_pages(status, cause, pages):
     aws = Canned("StackEvents", HISTORY[::-1])
-    assert (await stacks.first_failure(aws, stack(status)), aws.asked) == (cause, pages)
+    assert (await live_stacks.first_failure(aws, stack(status)), aws.asked) == (cause, pages)
 
 
 async def test_a_failure_before_any_resource_comes_from_its_own_fatal_validation():
     aws = Canned("StackEvents", [event("s", "ROLLBACK_COMPLETE"), event("s", "CREATE_IN_PROGRESS")])
-    assert await stacks.first_failure(aws, stack("ROLLBACK_COMPLETE")) == "Early (T): taken"
+    assert await live_stacks.first_failure(aws, stack("ROLLBACK_COMPLETE")) == "Early (T): taken"
 
 
 async def test_a_change_on_a_later_page_is_not_missed():
     aws = Canned("Changes", ["harmless", "destructive"], Status="CREATE_COMPLETE")
-    change_set = await stacks.describe_change_set(aws, stack("CREATE_COMPLETE"), "name")
+    change_set = await live_stacks.describe_change_set(aws, stack("CREATE_COMPLETE"), "name")
     assert change_set["Changes"] == ["harmless", "destructive"]

@@ -18,7 +18,7 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import (
 from ebbtide.reconcilers.openstack.api.objects import OpenStackObject
 from ebbtide.reconcilers.openstack.api.volume import Volume
 from ebbtide.reconcilers.openstack.engine.context import CloudWorking, OpenStackContext, Queued
-from ebbtide.reconcilers.openstack.engine.manager import ResourceManager
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.load_balancer import repairs
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.markers import slot_of

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ebbtide.reconcilers.aws.api.status import ApplyAttempt
-from ebbtide.reconcilers.aws.cloudformation import attempts, decide, review, stacks
+from ebbtide.reconcilers.aws.cloudformation import attempts, data_loss, decide, live_stacks
 from ebbtide.reconcilers.aws.cloudformation.decide import StackAction, StackState
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.engine.operations import StackOperations
@@ -45,7 +45,7 @@ class StackEngine:
         is_old_failure = is_current and state is StackState.UPDATE_ROLLBACK_COMPLETE
         cause = None
         if stack and state in decide.FAILED and not is_old_failure:
-            cause = self._desired.redact(await stacks.first_failure(ctx.aws, stack))
+            cause = self._desired.redact(await live_stacks.first_failure(ctx.aws, stack))
         attempt = attempts.due_attempt(ctx.record.attempt, self._fresh_attempt(stack), cause)
         action = decide.action_for_apply(
             state,
@@ -234,16 +234,16 @@ class StackEngine:
     async def _review(self, stack: LiveStack, change_set: Json) -> None:
         """Require approval of an update that may lose data, and lift the stack policy for it."""
         ctx, is_guarded = self._ctx, bool(self._kind.data_types)
-        removals = review.losses(change_set, self._kind.holds_data, is_guarded=is_guarded)
+        removals = data_loss.losses(change_set, self._kind.holds_data, is_guarded=is_guarded)
         applied, wanted = ctx.record.retention, self._kind.retention(ctx.spec)
-        if losses := removals + review.lowered(applied, wanted):
+        if losses := removals + data_loss.lowered(applied, wanted):
             require_approval(
                 ctx.obj,
                 ("update", stack.fingerprint, self._desired.revision.rendered, losses),
                 f"This change would {listing(losses, limit=20)}, and data may be lost. "
                 "Undo it, or approve it.",
             )
-        ctx.record.retention = review.highest(applied, wanted)
+        ctx.record.retention = data_loss.highest(applied, wanted)
         if removals and is_guarded:
             await self._operations.lift_policy(stack)
 

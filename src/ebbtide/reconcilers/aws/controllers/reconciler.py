@@ -5,19 +5,19 @@ from typing import Any
 
 from ebbtide.reconcilers.aws.api.limits import GrantLimits
 from ebbtide.reconcilers.aws.api.objects import AwsObject
-from ebbtide.reconcilers.aws.cloudformation import decide, stacks
+from ebbtide.reconcilers.aws.cloudformation import decide, live_stacks
 from ebbtide.reconcilers.aws.cloudformation.decide import StackAction, StackState
 from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext, require_settings
+from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.names import stack_name
 from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack, desired_stack, redact
-from ebbtide.reconcilers.aws.cloudformation.stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.caches import AwsCaches
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.drift import DriftDetector
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.engine.operations import StackOperations
 from ebbtide.reconcilers.aws.engine.publishing import publish
-from ebbtide.reconcilers.aws.engine.stack import StackEngine
+from ebbtide.reconcilers.aws.engine.stack_engine import StackEngine
 from ebbtide.reconcilers.aws.grants.admission import GrantAdmission
 from ebbtide.reconcilers.aws.iam.access import require_access
 from ebbtide.reconcilers.aws.settings import AwsSettings
@@ -151,8 +151,8 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
     async def _find(self, ctx: AwsContext) -> LiveStack | None:
         """Return the stack with the recorded ID, or else the one with the object's name."""
         # The ID comes first. In the wrong region or account it gives an error, and not an absence.
-        stack = await stacks.describe(ctx.aws, ctx.record.id) if ctx.record.id else None
-        return stack or await stacks.describe(ctx.aws, stack_name(ctx.marker))
+        stack = await live_stacks.describe(ctx.aws, ctx.record.id) if ctx.record.id else None
+        return stack or await live_stacks.describe(ctx.aws, stack_name(ctx.marker))
 
     async def _claim(self, ctx: AwsContext, stack: LiveStack) -> None:
         """Record the stack as the object's, or raise `Stalled` if the object may not change it."""
@@ -194,7 +194,7 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
         cause = None
         if stack.status.endswith("_FAILED"):
             secrets = await kind.secrets_to_redact(ctx, spec)
-            cause = redact(await stacks.first_failure(ctx.aws, stack), secrets)
+            cause = redact(await live_stacks.first_failure(ctx.aws, stack), secrets)
         await StackOperations(ctx).delete(stack, cause)
 
     async def _retain(self, ctx: AwsContext) -> None:
