@@ -4,17 +4,27 @@ from collections.abc import Iterable
 from typing import Any
 
 from ebbtide.reconcilers.areas import Area
-from ebbtide.reconcilers.framework.api.permissions import CHANGE, READ, Permission, to_reconcile
+from ebbtide.reconcilers.framework.api.permissions import (
+    CHANGE,
+    READ,
+    Permission,
+    reconcile_permissions,
+)
 from ebbtide.watchers.resources import Json
 
 
 def roles(area: Area[Any]) -> dict[str, list[Json]]:
     """Return the operator's own rules, and those that it adds to Kubernetes' `view` and `edit`."""
     declared, kinds = area.roles(), area.kinds()
-    own = [each for kind in kinds if kind.is_reconciled() for each in to_reconcile(kind.resource)]
+    own = [
+        each
+        for kind in kinds
+        if kind.is_reconciled()
+        for each in reconcile_permissions(kind.resource)
+    ]
     return {
         "operator": rules([*own, *declared.operator]),
-        "home": rules(declared.operator_at_home),
+        "home": rules(declared.operator_in_own_namespace),
         **{f"operator.{value}": rules(fewer) for value, fewer in declared.operator_if.items()},
         "view": rules(Permission(kind.resource, READ) for kind in kinds),
         "edit": rules(Permission(resource, CHANGE) for resource in declared.editors),

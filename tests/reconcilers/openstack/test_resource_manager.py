@@ -102,7 +102,7 @@ async def test_the_hash_that_approves_a_replacement_stays_as_released():
     resources = IdleCloud().manager()
     marker = resources.owned.marker_for(slot_of("port", ""))
     resources.owned.classify(PORT, [PORT.with_marker({"id": "p", "network_id": "old"}, marker)])
-    resources.owned.claim()
+    resources.owned.take_ownership()
     with pytest.raises(Stalled, match=r"=cba7778812$"):
         await resources.ensure(PORT, "", {"network_id": "new"})
 

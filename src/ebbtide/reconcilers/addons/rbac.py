@@ -4,12 +4,12 @@ from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES
 from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS
 from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
 from ebbtide.reconcilers.addons.cache.caches import FLEET_LEASE
-from ebbtide.reconcilers.addons.values.references import TO_READ
+from ebbtide.reconcilers.addons.values.references import REFERENCE_PERMISSIONS
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
-from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
-from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.reconcilers.framework.reconcile.predecessor import lease_permission
+from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
 from ebbtide.watchers.kinds import CONFIG_MAPS
 
 ROLES = Roles(
@@ -17,9 +17,9 @@ ROLES = Roles(
         Permission(ADDON_RELEASES, ("create", "delete")),
         *(Permission(each, WATCH) for each in (CLUSTERS, CLASSES)),
         *(Permission(each, ("get",)) for each in (SECRETS, CONFIG_MAPS)),
-        *TO_READ,
-        TO_RECORD,
-        to_notice(FLEET_LEASE),
+        *REFERENCE_PERMISSIONS,
+        EVENT_PERMISSION,
+        lease_permission(FLEET_LEASE),
     ],
     # Whoever writes these is the administrator of every Cluster in the namespace.
     trusted_editors=[HELM_OPS, CLUSTER_GROUPS],

@@ -4,17 +4,17 @@ from ebbtide.reconcilers.aws.engine.caches import CHILDREN
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.aws.kinds.stack import Stack
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles
-from ebbtide.reconcilers.framework.reconcile.children import to_keep
-from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.reconcilers.framework.reconcile.children import child_permission
+from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.namespaces import NAMESPACES
 
 ROLES = Roles(
     operator=[
-        *map(to_keep, CHILDREN),
+        *map(child_permission, CHILDREN),
         Permission(CONFIG_MAPS, ("get",)),
         Permission(NAMESPACES, WATCH),
-        TO_RECORD,
+        EVENT_PERMISSION,
     ],
     editors=[kind.model.resource for kind in KINDS if kind.model is not Stack],
     # Whoever writes a Stack has all the rights of the role that runs it.

@@ -9,17 +9,22 @@ from ebbtide.reconcilers.clusterstacks.api.provider_models import (
 from ebbtide.reconcilers.clusterstacks.api.stack_models import RELEASES, STACKS
 from ebbtide.reconcilers.clusterstacks.classes.allowed import ALLOWED
 from ebbtide.reconcilers.clusterstacks.controllers.caches import OPERATOR_LEASE, PROVIDER_LEASE
-from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles, to_reconcile
-from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
-from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
-from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.reconcilers.framework.api.permissions import (
+    WATCH,
+    Permission,
+    Roles,
+    reconcile_permissions,
+)
+from ebbtide.reconcilers.framework.reconcile.credentials import CREDENTIALS_PERMISSION
+from ebbtide.reconcilers.framework.reconcile.predecessor import lease_permission
+from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
 
 #: The operator needs these with or without --provider-only.
 _AS_PROVIDER = [
     Permission(NODE_IMAGES, ("create", "delete")),
-    TO_HOLD,
-    TO_RECORD,
-    to_notice(PROVIDER_LEASE),
+    CREDENTIALS_PERMISSION,
+    EVENT_PERMISSION,
+    lease_permission(PROVIDER_LEASE),
 ]
 
 ROLES = Roles(
@@ -28,12 +33,12 @@ ROLES = Roles(
         *(Permission(each, ("create", "delete")) for each in (RELEASES, PROVIDER_RELEASES)),
         *(Permission(each, WATCH) for each in (TEMPLATES, CLUSTERS, CLASSES)),
         *(Permission(each, ("get", "create", "patch", "delete")) for each in ALLOWED.values()),
-        to_notice(OPERATOR_LEASE),
+        lease_permission(OPERATOR_LEASE),
     ],
     operator_if={
         "providerOnly": [
-            *to_reconcile(PROVIDER_RELEASES),
-            *to_reconcile(NODE_IMAGES),
+            *reconcile_permissions(PROVIDER_RELEASES),
+            *reconcile_permissions(NODE_IMAGES),
             *_AS_PROVIDER,
         ]
     },

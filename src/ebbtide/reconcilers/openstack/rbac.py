@@ -1,12 +1,12 @@
 """This module lists what the area's operator and its users may do."""
 
 from ebbtide.reconcilers.framework.api.permissions import Roles
-from ebbtide.reconcilers.framework.reconcile.credentials import TO_HOLD
-from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.reconcilers.framework.reconcile.credentials import CREDENTIALS_PERMISSION
+from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
 from ebbtide.reconcilers.openstack.kinds.catalog import MODELS
 
 ROLES = Roles(
-    operator=[TO_HOLD, TO_RECORD],
+    operator=[CREDENTIALS_PERMISSION, EVENT_PERMISSION],
     # These kinds act with the namespace's own credentials, which its editors can read anyway.
     editors=[model.resource for model in MODELS],
 )

@@ -6,8 +6,8 @@ from ebbtide.reconcilers.framework.api.permissions import (
     Permission,
     Roles,
 )
-from ebbtide.reconcilers.framework.reconcile.predecessor import to_notice
-from ebbtide.reconcilers.framework.runtime.events import TO_RECORD
+from ebbtide.reconcilers.framework.reconcile.predecessor import lease_permission
+from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES
 from ebbtide.reconcilers.schedules.api.schedules import (
     LIGHTSOUT_LEASE,
@@ -26,10 +26,10 @@ ROLES = Roles(
         Permission(BUDGETS, WATCH),
         Permission(CRON_JOBS, ("patch",), "status"),
         *(Permission(kind.resource, WATCH_AND_PATCH) for kind in target_kinds()),
-        to_notice(LIGHTSOUT_LEASE),
-        TO_RECORD,
+        lease_permission(LIGHTSOUT_LEASE),
+        EVENT_PERMISSION,
     ],
-    operator_at_home=[Permission(CONFIG_MAPS, ("get",))],
+    operator_in_own_namespace=[Permission(CONFIG_MAPS, ("get",))],
     editors=[OVERRIDES],
     # A namespace schedule takes its namespace out of every cluster schedule.
     trusted_editors=[NAMESPACE_SCHEDULES],

@@ -140,7 +140,7 @@ def test_a_users_words_stay_text_in_the_console_log(capsys, monkeypatch):
     configuration = structlog.get_config()
     try:
         logs.configure("info", "console")
-        structlog.get_logger().info("announced", note="\x1b[2J")
+        structlog.get_logger().info("event recorded", note="\x1b[2J")
     finally:
         structlog.configure(**configuration)
     assert is_plain(capsys.readouterr().err)

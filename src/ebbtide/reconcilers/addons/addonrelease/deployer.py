@@ -55,7 +55,7 @@ class Deployer:
     async def deploy(self, wanted: HelmReleaseSpec) -> tuple[ReleaseHealth, bool]:
         """Install or upgrade if needed. Return the health, and whether `blocker` stops a change."""
         resolved = await inputs.gather(self.management, self._key.namespace, self.workload, wanted)
-        latest = await self._claim(wanted)
+        latest = await self._check_ownership(wanted)
         action = next_action(latest, self._key, resolved.digest, self.ctx.now)
         if self.blocker:
             is_applied = self.ctx.status.release == wanted.release
@@ -93,7 +93,7 @@ class Deployer:
         if with_namespace:
             await prerequisites.remove_namespace(self.workload, release.namespace)
 
-    async def _claim(self, wanted: HelmReleaseSpec) -> HelmRevision | None:
+    async def _check_ownership(self, wanted: HelmReleaseSpec) -> HelmRevision | None:
         """Return the release's latest revision, or raise `Stalled` if it may not be taken over."""
         release = wanted.release
         latest = await self.workload.latest(release)
@@ -140,7 +140,7 @@ class Deployer:
             note = f"Revision {latest.number} was left {latest.status}, and is discarded."
             self.ctx.record_event("Recovered", note, warning=True)
             # Some of it may have been applied, so the revision before it proves nothing.
-            latest, action = await self._claim(wanted), ReleaseAction.DEPLOY
+            latest, action = await self._check_ownership(wanted), ReleaseAction.DEPLOY
         if latest and action is ReleaseAction.WAIT:
             message = f"revision {latest.number} of {wanted.release} is {latest.status}"
             raise Progressing("OperationPending", f"{message}, and another program made it")

@@ -45,7 +45,7 @@ def _resource(group: str, kind: str) -> Resource:
     return Resource(group, "", kind.lower() + ("es" if kind.endswith("s") else "s"), kind)
 
 
-TO_READ = [
+REFERENCE_PERMISSIONS = [
     Permission(CRDS, ("get",)),
     *(
         Permission(_resource(group, kind), ("get",))

@@ -54,7 +54,7 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
             resync_period=settings.aws_resync_period,
         )
         #: A namespace's new objects take turns, or two could take the last place in a grant.
-        self.newcomers = ConcurrencyLimit(slots=1)
+        self.creation_limit = ConcurrencyLimit(slots=1)
         self._kind = kind
         self._aws = aws
         self._settings = settings
@@ -74,7 +74,7 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
         if obj.may_have_stack:
             return await super().reconcile_object(obj)
         # The turn includes the last write of the status, which is what the next object counts.
-        with self.newcomers.slot(obj.key.namespace, obj.key):
+        with self.creation_limit.slot(obj.key.namespace, obj.key):
             return await super().reconcile_object(obj)
 
     async def apply(self, ctx: AwsContext) -> str:
@@ -87,7 +87,7 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
             ctx.raise_deferred_error()
         stack = await self._find(ctx)
         if stack:
-            await self._claim(ctx, stack)
+            await self._take_ownership(ctx, stack)
         if stack and stack.state in decide.USABLE:
             ctx.record.provisioned = True
             ctx.status.outputs = kind.status_outputs(spec, stack)
@@ -154,7 +154,7 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
         stack = await live_stacks.describe(ctx.aws, ctx.record.id) if ctx.record.id else None
         return stack or await live_stacks.describe(ctx.aws, stack_name(ctx.marker))
 
-    async def _claim(self, ctx: AwsContext, stack: LiveStack) -> None:
+    async def _take_ownership(self, ctx: AwsContext, stack: LiveStack) -> None:
         """Record the stack as the object's, or raise `Stalled` if the object may not change it."""
         match ctx.marker.ownership_of(stack.tags):
             case Ownership.FOREIGN:

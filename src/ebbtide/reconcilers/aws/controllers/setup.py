@@ -36,7 +36,7 @@ def controllers(manager: ManagerContext, settings: AwsSettings) -> list[Controll
         return reconciler.controller(
             *watches_for(kind, caches, admission, delay=NEIGHBOUR_DELAY),
             workers=4,
-            limits=[reconciler.newcomers],
+            limits=[reconciler.creation_limit],
             backoff=BACKOFF,
             # A new Principal waits for the resources that name it, and so needs only one creation.
             edit_delay=NEIGHBOUR_DELAY if kind.name == "Principal" else 0,

@@ -78,7 +78,7 @@ AnyClusterStackObject = ClusterStackObject[Any, Any]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Cluster(Object):
+class ClusterSummary(Object):
     """This is a Cluster of Cluster API, of which only its class is cached."""
 
     cluster_class: Key | None
@@ -89,7 +89,7 @@ class Cluster(Object):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ClusterClass(Object):
+class ClusterClassSummary(Object):
     """This is a ClusterClass, of which only enough is cached to notice a change of its spec."""
 
     generation: int

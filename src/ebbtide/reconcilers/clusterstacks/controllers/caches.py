@@ -12,8 +12,8 @@ from ebbtide.reconcilers.clusterstacks.api.objects import (
     CachedRelease,
     CachedStack,
     CachedTemplate,
-    Cluster,
-    ClusterClass,
+    ClusterClassSummary,
+    ClusterSummary,
 )
 from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
 from ebbtide.reconcilers.clusterstacks.api.stack_models import RELEASES, STACKS
@@ -100,13 +100,13 @@ class StackCaches:
         #: Clusters are indexed by the namespace of their class.
         self.clusters = manager.informer(
             clusterapi.CLUSTERS,
-            Cluster.from_json,
+            ClusterSummary.from_json,
             index=lambda cluster: [key.namespace] if (key := cluster.cluster_class) else [],
             optional=True,
         )
         self._classes = manager.informer(
             clusterapi.CLASSES,
-            ClusterClass.from_json,
+            ClusterClassSummary.from_json,
             query={"labelSelector": "=".join(OWNED)},
             optional=True,
         )
@@ -163,7 +163,7 @@ class StackCaches:
         applying = self.releases.store.indexed(indexes.with_class(cluster_class))
         return [*keys, *(release.key for release in applying)]
 
-    def _for_clusters(self, map_class: Callable[[Key], list[Key]]) -> Watch[Cluster]:
+    def _for_clusters(self, map_class: Callable[[Key], list[Key]]) -> Watch[ClusterSummary]:
         """Enqueue the keys that `map_class` returns for the class of a Cluster that changes."""
         return handlers.map_objects(
             self.clusters, lambda cluster: map_class(key) if (key := cluster.cluster_class) else []

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, Cluster
+from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, ClusterSummary
 from ebbtide.reconcilers.clusterstacks.api.stack_models import AppliedObject
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.classes.applying import ClassApplier, NotApplied
@@ -168,7 +168,7 @@ class ClusterStackReleaseReconciler(ClusterStackBaseReconciler[_Context]):
         theirs = {each.identity for other in staying for each in other.status.resources}
         return [each for each in resources if each.identity in theirs]
 
-    async def _users(self, release: CachedRelease) -> list[Cluster]:
+    async def _users(self, release: CachedRelease) -> list[ClusterSummary]:
         """Return the Clusters that use the release. If none is cached, ask the API server."""
         informer = self._caches.clusters
         cached = informer.store.indexed(release.key.namespace)
@@ -182,5 +182,5 @@ class ClusterStackReleaseReconciler(ClusterStackBaseReconciler[_Context]):
             message = f"Cannot tell whether a Cluster has its class: {error}"
             raise Transient(_NOT_DELETED, message) from None
 
-    async def _live_clusters(self) -> list[Cluster]:
+    async def _live_clusters(self) -> list[ClusterSummary]:
         return await live.objects(self.manager.client, self._caches.clusters)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
-from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, Cluster
+from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, ClusterSummary
 from ebbtide.reconcilers.clusterstacks.api.stack_models import (
     ClusterStackSpec,
     ClusterStackStatus,
@@ -38,7 +38,7 @@ def newest(releases: Releases) -> ReleaseName | None:
     return max(releases, key=lambda r: (releases[r].created, r.rank), default=None)
 
 
-def users(release: CachedRelease, clusters: Iterable[Cluster]) -> list[Cluster]:
+def users(release: CachedRelease, clusters: Iterable[ClusterSummary]) -> list[ClusterSummary]:
     """Return the Clusters whose class is named after the release, or was applied by it."""
     own = ReleaseName.parse(release.key.name)
     return [
@@ -50,7 +50,9 @@ def users(release: CachedRelease, clusters: Iterable[Cluster]) -> list[Cluster]:
     ]
 
 
-def needed(spec: ClusterStackSpec, namespace: str, clusters: Iterable[Cluster]) -> set[ReleaseName]:
+def needed(
+    spec: ClusterStackSpec, namespace: str, clusters: Iterable[ClusterSummary]
+) -> set[ReleaseName]:
     """Return the releases to create because Clusters of the stack's namespace name their classes.
 
     A Cluster of another namespace keeps a release that exists, but cannot have one created.
@@ -62,7 +64,7 @@ def needed(spec: ClusterStackSpec, namespace: str, clusters: Iterable[Cluster]) 
     return {release for release in releases if release and spec.follows(release)}
 
 
-def worth_keeping(releases: Releases, clusters: Collection[Cluster]) -> set[ReleaseName]:
+def worth_keeping(releases: Releases, clusters: Collection[ClusterSummary]) -> set[ReleaseName]:
     """Return the releases that stay although the spec may not ask for them.
 
     These are the ones in use, the newest that is ready, and the newest that has been applied. The

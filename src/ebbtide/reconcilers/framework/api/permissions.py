@@ -21,7 +21,7 @@ class Permission(NamedTuple):
     names: tuple[str, ...] = ()
 
 
-def to_reconcile(resource: Resource) -> list[Permission]:
+def reconcile_permissions(resource: Resource) -> list[Permission]:
     return [Permission(resource, WATCH_AND_PATCH), Permission(resource, ("patch",), "status")]
 
 
@@ -34,7 +34,7 @@ class Roles:
     #: If the chart's value of this name is on, the operator gets only the listed permissions.
     operator_if: Mapping[str, Sequence[Permission]] = field(default_factory=dict)
     #: The operator needs these only in its own namespace.
-    operator_at_home: Sequence[Permission] = ()
+    operator_in_own_namespace: Sequence[Permission] = ()
     #: The `edit` role of a namespace may change these kinds.
     editors: Sequence[Resource] = ()
     #: It may change these only if the administrator says so, as they can get round a policy.

@@ -27,7 +27,7 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 _CONTENT = ("type", "data", "spec")
 
 
-def to_keep(resource: Resource) -> Permission:
+def child_permission(resource: Resource) -> Permission:
     """Return the permission that `Children` needs for one kind of child."""
     return Permission(resource, (*WATCH_AND_PATCH, "create", "delete"))
 

@@ -127,7 +127,7 @@ class ReconcileContext(Generic[Object_co]):
 
     def record_event(self, reason: str, note: str, *, warning: bool = False) -> None:
         """Record an Event on the object, and write it to the log."""
-        log.info("announced", reason=reason, note=note)
+        log.info("event recorded", reason=reason, note=note)
         event = Event(reason, "Reconcile", note, warning)
         self._options.manager.events.emit(self.obj, event, reporter=REPORTER)
 

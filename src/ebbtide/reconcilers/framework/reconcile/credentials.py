@@ -21,7 +21,7 @@ from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 #: `CredentialSecrets` needs this permission.
-TO_HOLD = Permission(SECRETS, WATCH_AND_PATCH)
+CREDENTIALS_PERMISSION = Permission(SECRETS, WATCH_AND_PATCH)
 #: A Secret whose user is not cached is checked again after this many seconds, because no watch
 #: may report that user's deletion.
 RECHECK_PERIOD = 30.0

@@ -18,11 +18,11 @@ log = structlog.get_logger()
 LONGEST_DURATION = 60
 
 
-def to_notice(lease: str) -> Permission:
+def lease_permission(lease: str) -> Permission:
     return Permission(LEASES, WATCH, names=(lease,))
 
 
-def _trim(resource: Resource, raw: Json) -> Lease:
+def _read_capped_lease(resource: Resource, raw: Json) -> Lease:
     lease = Lease.from_json(resource, raw)
     return replace(lease, duration=min(lease.duration, LONGEST_DURATION))
 
@@ -33,7 +33,10 @@ class Predecessor:
         self._was_running = False
         self._namespaces = manager.predecessor_namespaces
         self.leases = manager.informer(
-            LEASES, _trim, query={"fieldSelector": f"metadata.name={lease}"}, optional=True
+            LEASES,
+            _read_capped_lease,
+            query={"fieldSelector": f"metadata.name={lease}"},
+            optional=True,
         )
 
     def live_lease(self) -> Lease | None:

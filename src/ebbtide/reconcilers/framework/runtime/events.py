@@ -19,7 +19,7 @@ from ebbtide.watchers.resources import Json, Key, Object, Resource
 log = structlog.get_logger()
 
 EVENTS = Resource("events.k8s.io", "v1", "events", "Event")
-TO_RECORD = Permission(EVENTS, ("create",))
+EVENT_PERMISSION = Permission(EVENTS, ("create",))
 
 # The buffer has room for 10,000 workloads to sleep and wake before a single Event is sent.
 BUFFER = 25_000

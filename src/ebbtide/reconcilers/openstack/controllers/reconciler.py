@@ -58,7 +58,7 @@ class OpenStackReconciler(ObjectReconciler[AnyOpenStackContext]):
         _ = ctx.spec  # An invalid spec is reported before the cloud is called.
         async with self._connected(ctx) as login:
             resources, types = await self._observe(ctx, login)
-            resources.owned.claim()
+            resources.owned.take_ownership()
             # No write to the cloud may come before the finalizer and the record of where to look.
             ctx.status.types = [type_.name for type_ in types]
             await ctx.add_finalizer()

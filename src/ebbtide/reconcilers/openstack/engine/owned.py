@@ -63,7 +63,7 @@ class OwnedResources:
             elif abs(creation_time(raw) - creation_time(ours[marker.slot])) < LATE_CREATION_WINDOW:
                 self._duplicates.append((type_, raw))
 
-    def claim(self) -> None:
+    def take_ownership(self) -> None:
         """Record all that was found, or raise `Stalled` if the object may not write to all."""
         obj = self._ctx.obj
         for type_, slot, raw, uid in self._marked():

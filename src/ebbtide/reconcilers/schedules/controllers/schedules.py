@@ -104,7 +104,7 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         """Wake all that the schedule has claimed, or hand it to another schedule."""
         schedule, attempts = ctx.obj, ctx.limiter.attempts
         ctx.limiter.note_reconcile_at(schedule.reconcile_at)
-        plan = await self._release(schedule.key, ctx.now)
+        plan = await self._wake_or_hand_over(schedule.key, ctx.now)
         problems = describe_failures(plan, attempts)
         if not (plan.steps or attempts.slow):
             problems = await leftovers(self.manager.client, self._caches, schedule, ctx.now)
@@ -126,7 +126,7 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         if decide(key, self._coverage, None, now).steps:
             if not await is_gone(self.manager.client, key) or self._caches.inventory.schedule(key):
                 return Requeue(after=CLEANUP_RETRY_SECONDS)
-            if (plan := await self._release(key, now)).steps:
+            if (plan := await self._wake_or_hand_over(key, now)).steps:
                 return Requeue(after=self._wait(key, plan))
         self.forget(key)
         return None
@@ -191,16 +191,16 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         """
         key = ctx.obj.key
         self._metrics.forget_gauges(key)
-        plan = await self._release(key, ctx.now) if ctx.obj.rules else Plan()
+        plan = await self._wake_or_hand_over(key, ctx.now) if ctx.obj.rules else Plan()
         outcome = refusal(ctx.obj, self._coverage)
         if not plan.steps:
             return Terminal(outcome.reason, outcome.message)
         ctx.requeue_after(self._wait(key, plan))
         return outcome
 
-    async def _release(self, key: Key, now: datetime) -> Plan:
+    async def _wake_or_hand_over(self, key: Key, now: datetime) -> Plan:
         """Wake or hand over all that a schedule with no scope has claimed, without batches."""
-        self._limiters[key].set_goal(goal="release")
+        self._limiters[key].set_goal(goal="wake or hand over")
         return await self._converge(key, now, None, LONGEST_RECONCILE)
 
     async def _converge(self, key: Key, now: datetime, night: Night | None, seconds: float) -> Plan:

@@ -216,7 +216,7 @@ class _ScalerPlanner:
         will_sleep = scaling is not None and scaling.action is Action.SLEEP
         is_due = self._is_due_asleep(autoscaler, workload)
         if not (scope and is_due and (_is_kept_asleep(workload) or will_sleep)):
-            return self._release(autoscaler, workload, is_settled=scaling is None)
+            return self._wake_or_hand_over(autoscaler, workload, is_settled=scaling is None)
         if autoscaler.saved_policy is None:
             is_left_alone = autoscaler.policy == DISABLED or autoscaler.belongs_to_keda
             return None if is_left_alone else Step(Action.SLEEP, autoscaler, scope.claim)
@@ -228,7 +228,7 @@ class _ScalerPlanner:
         # It is paused even if KEDA itself has the workload at zero, or a request would wake that.
         scope = self._ctx.scope
         if not (scope and workload and self._is_due_asleep(scaler, workload)):
-            return self._release(scaler, workload, is_settled=True)
+            return self._wake_or_hand_over(scaler, workload, is_settled=True)
         if scaler.is_marked and self._claims.needs_new_claim(scaler, scope.claim):
             return Step(Action.CLAIM, scaler, scope.claim)
         if workload.saved is None and workload.replicas > self.workloads.floor(workload):
@@ -246,7 +246,7 @@ class _ScalerPlanner:
             and self._claims.may_change(workload)
         )
 
-    def _release(
+    def _wake_or_hand_over(
         self, scaler: WorkloadScaler, workload: Workload | None, *, is_settled: bool
     ) -> Step | None:
         """Wake a marked scaler, or hand it to the schedule that keeps its workload asleep."""

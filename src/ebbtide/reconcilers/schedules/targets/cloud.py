@@ -190,7 +190,7 @@ class _CloudPlanner:
         """Return the steps. `earlier` is what has been decided about the rest of the namespace."""
         ctx = self._ctx
         covered = {each.uid for each in self._covered}
-        steps = [self._release(each) for each in self._all if each.uid not in covered]
+        steps = [self._wake_or_hand_over(each) for each in self._all if each.uid not in covered]
         period, night = ctx.period_in(self._namespace), ctx.night_in(self._namespace)
         if ctx.scope and period and self._covered:
             steps += self._follow(ctx.scope, period, night, earlier)
@@ -201,7 +201,7 @@ class _CloudPlanner:
                 self._await_another(each, period)
         return list(filter(None, steps))
 
-    def _release(self, resource: CloudTarget) -> Step | None:
+    def _wake_or_hand_over(self, resource: CloudTarget) -> Step | None:
         if not self._ctx.claims.owns(resource):
             return None
         successor = self._ctx.claims.successor(resource)

@@ -444,7 +444,7 @@ class WorkloadPlanner:
             if scope and workload.uid in covered:
                 step = self._step(scope, workload)
             else:
-                step = self._release(workload)
+                step = self._wake_or_hand_over(workload)
             if step:
                 steps[workload.uid] = step
         if self._night:
@@ -455,7 +455,7 @@ class WorkloadPlanner:
             if not (is_draining or any(each.action is Action.SLEEP for each in steps.values())):
                 plan.scaled_down.add(namespace)
 
-    def _release(self, workload: Workload) -> Step | None:
+    def _wake_or_hand_over(self, workload: Workload) -> Step | None:
         """Return the step that wakes or hands over a workload that is no longer covered."""
         if not self._claims.owns(workload):
             return None
