@@ -22,7 +22,7 @@ async def test_version():
 
 async def test_validate_reports_every_file():
     good = await ebbtide("validate", "-f", EXAMPLE.parent)
-    assert (good.code, good.out) == (0, "19 objects valid; 9 of other kinds not checked.\n")
+    assert (good.code, good.out) == (0, "20 objects valid; 9 of other kinds not checked.\n")
 
     manifest = json.dumps(o.schedule(namespaces=["a"], timezone="Berlin")).encode()
     bad = await ebbtide("validate", "-f", "missing.yaml", "-f", "-", stdin=manifest)
