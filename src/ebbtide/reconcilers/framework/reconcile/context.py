@@ -1,12 +1,12 @@
 """This module holds the state of one reconcile of one object, and writes its status."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from math import inf
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import structlog
 
@@ -15,6 +15,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     READY,
     RECONCILING,
     STALLED,
+    Condition,
     ConditionUpdate,
     find_condition,
 )
@@ -60,6 +61,10 @@ class ReconcilerOptions:
 class ReconcileContext(Generic[Object_co]):
     """This collects what one reconcile finds out about one object, and writes it to the status."""
 
+    #: The kind's own conditions stay until a reconcile changes or removes them, because one that
+    #: ends early knows nothing new about them. If this is False, each reconcile starts with none.
+    keeps_conditions: ClassVar[bool] = True
+
     def __init__(self, options: ReconcilerOptions, obj: Object_co) -> None:
         self.obj = obj
         #: A reconcile reads the clock once, so that all of its decisions agree.
@@ -71,12 +76,7 @@ class ReconcileContext(Generic[Object_co]):
         self._after: float | None = None
         self._at: datetime | None = None
         self._deferred: list[NotReady] = []
-        # A reconcile that ends early knows nothing new about these, so they stay as they are.
-        self._conditions = {
-            c.type: ConditionUpdate(c.type, c.status == "True", c.reason, c.message)
-            for c in self._stored.conditions
-            if c.type not in (READY, RECONCILING, STALLED, HOLDING_OFF)
-        }
+        self._conditions = self._kept_conditions()
 
     # The object
 
@@ -114,6 +114,11 @@ class ReconcileContext(Generic[Object_co]):
 
     def remove_condition(self, type_: str) -> None:
         self._conditions.pop(type_, None)
+
+    def discard_changes(self) -> None:
+        """Forget the fields and conditions that have been set but not yet written."""
+        self._status = self._stored.editable_copy()
+        self._conditions = self._kept_conditions()
 
     async def patch_status(self) -> None:
         """Write the status now, ahead of a request that must not be sent without its record."""
@@ -195,7 +200,8 @@ class ReconcileContext(Generic[Object_co]):
         if isinstance(outcome, Transient):
             await (self.patch_status() if self.stays_ready else self.report(outcome))
             raise RetryableError(outcome.message, retry_after=outcome.after)
-        self._status.observed_generation = self.obj.generation
+        if self.observes_generation(outcome):
+            self._status.observed_generation = self.obj.generation
         await self.report(outcome)
         for each in (outcome, *self._deferred):
             if isinstance(each, NotReady) and each.after is not None:
@@ -208,31 +214,13 @@ class ReconcileContext(Generic[Object_co]):
         is_asked = self._after is not None or self._at is not None
         return Requeue(after=self._after, at=self._at) if is_asked else None
 
-    @property
-    def stays_ready(self) -> bool:
-        """Return whether Ready stays True during a transient error."""
-        ready = find_condition(self._stored.conditions, READY)
-        is_current = self._stored.observed_generation == self.obj.generation
-        return is_current and ready is not None and ready.status == "True"
-
     async def report(self, outcome: NotReady | str) -> None:
-        """Write the status with the outcome's conditions, and record an Event on a new reason."""
-        if isinstance(outcome, str):
-            updates = [ConditionUpdate(READY, True, READY, outcome)]
-        else:
-            type_ = STALLED if isinstance(outcome, Stalled) else RECONCILING
-            updates = [
-                ConditionUpdate(READY, False, outcome.reason, outcome.message),
-                ConditionUpdate(type_, True, outcome.reason, outcome.message),
-            ]
-        ready, before = updates[0], find_condition(self._stored.conditions, READY)
-        self._status.set_conditions(
-            [*updates, *self._conditions.values()], generation=self.obj.generation, now=self.now
-        )
+        """Write the status with the outcome's conditions, and record the Events that follow."""
+        earlier = self._stored.conditions
+        conditions = [*self._conditions_of(outcome), *self._conditions.values()]
+        self._status.set_conditions(conditions, generation=self.obj.generation, now=self.now)
         await self.patch_status()
-        if before is None or before.reason != ready.reason:
-            is_fault = isinstance(outcome, Stalled | Transient) and not self.obj.is_paused
-            self.record_event(ready.reason, ready.message, warning=is_fault)
+        self.on_reported(outcome, conditions, earlier)
 
     async def report_holding_off(self, message: str) -> None:
         """Add the condition HoldingOff, and leave the other operator's conditions as they are."""
@@ -246,6 +234,52 @@ class ReconcileContext(Generic[Object_co]):
         self._status.conditions = [*theirs, *self._status.conditions]
         await self.patch_status()
         self.record_event(HOLDING_OFF, message, warning=True)
+
+    # What a kind may override, to report in its own way
+
+    @property
+    def stays_ready(self) -> bool:
+        """Return whether Ready stays True during a transient error."""
+        ready = find_condition(self._stored.conditions, READY)
+        is_current = self._stored.observed_generation == self.obj.generation
+        return is_current and ready is not None and ready.status == "True"
+
+    def observes_generation(self, outcome: NotReady | str) -> bool:
+        """Return whether reporting this outcome also sets `observedGeneration`."""
+        return True
+
+    def ready_reason(self, outcome: NotReady | str) -> str:
+        """Return the reason that the condition Ready gets for this outcome."""
+        return READY if isinstance(outcome, str) else outcome.reason
+
+    def on_reported(
+        self,
+        outcome: NotReady | str,
+        conditions: Sequence[ConditionUpdate],
+        earlier: Sequence[Condition],
+    ) -> None:
+        """Record an Event if Ready has a new reason. `conditions` have just replaced `earlier`."""
+        ready, before = conditions[0], find_condition(earlier, READY)
+        if before is None or before.reason != ready.reason:
+            is_fault = isinstance(outcome, Stalled | Transient) and not self.obj.is_paused
+            self.record_event(ready.reason, ready.message, warning=is_fault)
+
+    def _conditions_of(self, outcome: NotReady | str) -> list[ConditionUpdate]:
+        """Return Ready, followed by Reconciling or Stalled if the object is not Ready."""
+        if isinstance(outcome, str):
+            return [ConditionUpdate(READY, True, self.ready_reason(outcome), outcome)]
+        type_ = STALLED if isinstance(outcome, Stalled) else RECONCILING
+        return [
+            ConditionUpdate(READY, False, self.ready_reason(outcome), outcome.message),
+            ConditionUpdate(type_, True, outcome.reason, outcome.message),
+        ]
+
+    def _kept_conditions(self) -> dict[str, ConditionUpdate]:
+        return {
+            c.type: ConditionUpdate(c.type, c.status == "True", c.reason, c.message)
+            for c in self._stored.conditions
+            if self.keeps_conditions and c.type not in (READY, RECONCILING, STALLED, HOLDING_OFF)
+        }
 
     def _latest(self) -> AnyObject:
         """Return the object at its newest version, or raise `Conflict` if it has been edited."""

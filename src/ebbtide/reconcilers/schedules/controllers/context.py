@@ -4,18 +4,12 @@ Other kinds put an outcome's reason into Ready. A schedule's Ready has only ligh
 reasons, and Reconciling or Stalled carries the outcome's.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import structlog
 
-from ebbtide.reconcilers.framework.api.conditions import (
-    HOLDING_OFF,
-    READY,
-    RECONCILING,
-    STALLED,
-    ConditionUpdate,
-)
+from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, Condition, ConditionUpdate
 from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext, ReconcilerOptions
 from ebbtide.reconcilers.framework.reconcile.outcomes import (
     NotReady,
@@ -38,6 +32,8 @@ log = structlog.get_logger()
 class Unreported(Progressing):
     """The reconcile has nothing to say yet. The status stays as it is until the next one."""
 
+    after: float
+
     def __init__(self, *, after: float) -> None:
         super().__init__("", "", after=after)
 
@@ -47,7 +43,10 @@ class Terminal(Stalled):
 
 
 class ScheduleContext(ReconcileContext[Schedule]):
-    """This collects what one reconcile finds out about a schedule."""
+    """A ScheduleContext collects what one reconcile finds out about a schedule."""
+
+    # If Asleep is absent, the next reconcile knows that the timetable was not being followed.
+    keeps_conditions = False
 
     def __init__(
         self,
@@ -60,18 +59,10 @@ class ScheduleContext(ReconcileContext[Schedule]):
         self.limiter = limiter
         self._events = events
         self._data_losses: list[Notice] = []
-        # A condition that this reconcile does not set is removed. The next one reads from the
-        # absence of Asleep that the timetable was not being followed.
-        self._conditions.clear()
 
     def warn_of_data_loss(self, notices: Iterable[Notice]) -> None:
         """Have each notice's object get an Event, once the condition SleepSkipped is written."""
         self._data_losses += notices
-
-    def discard_changes(self) -> None:
-        """Forget the fields and conditions that this reconcile has set so far."""
-        self._status = self._stored.editable_copy()
-        self._conditions.clear()
 
     async def remove_finalizer(self) -> None:
         await super().remove_finalizer()
@@ -80,27 +71,33 @@ class ScheduleContext(ReconcileContext[Schedule]):
         log.info("cleaned up", woken=woken)
 
     async def finish(self, outcome: NotReady | str) -> Requeue | None:
-        if isinstance(outcome, NotReady) and outcome.after is not None:
-            self.requeue_after(outcome.after)
+        """Add the cases that only schedules have: `Unreported`, `Terminal` and a refused status."""
         if isinstance(outcome, Unreported):
+            self.requeue_after(outcome.after)
             return self.requeue
-        if not (self.obj.is_deleting and isinstance(outcome, Progressing)):
-            self.status.observed_generation = self.obj.generation
         try:
-            await self.report(outcome)
+            requeue = await super().finish(outcome)
         except ApiError as error:
             await self._report_refused_status(error)
             raise
         if isinstance(outcome, Terminal):
             raise TerminalError(outcome.message)
-        return self.requeue
+        return requeue
 
-    async def report(self, outcome: NotReady | str) -> None:
-        conditions = [*_conditions_of(outcome), *self._conditions.values()]
-        self.status.set_conditions(conditions, generation=self.obj.generation, now=self.now)
-        await self.patch_status()
+    def observes_generation(self, outcome: NotReady | str) -> bool:
+        return not (self.obj.is_deleting and isinstance(outcome, Progressing))
+
+    def ready_reason(self, outcome: NotReady | str) -> str:
+        return "ReconcileSucceeded" if isinstance(outcome, str) else "ReconcileFailed"
+
+    def on_reported(
+        self,
+        outcome: NotReady | str,
+        conditions: Sequence[ConditionUpdate],
+        earlier: Sequence[Condition],
+    ) -> None:
         self._events.conditions_changed(self.obj, conditions)
-        if skipped := self._conditions.get(SLEEP_SKIPPED):
+        if skipped := next((each for each in conditions if each.type == SLEEP_SKIPPED), None):
             self._events.sleep_skipped(self.obj, self._data_losses, skipped.message)
 
     async def report_holding_off(self, message: str) -> None:
@@ -110,16 +107,5 @@ class ScheduleContext(ReconcileContext[Schedule]):
         """Say that the status was refused, as another version's CRD may refuse only a field."""
         if lasting := outcome_of_unexpected(error):
             self.discard_changes()
-            self.status.observed_generation = self.obj.generation
             with suppress(ApiError):
-                await self.report(lasting)
-
-
-def _conditions_of(outcome: NotReady | str) -> list[ConditionUpdate]:
-    if isinstance(outcome, str):
-        return [ConditionUpdate(READY, True, "ReconcileSucceeded", outcome)]
-    type_ = STALLED if isinstance(outcome, Stalled) else RECONCILING
-    return [
-        ConditionUpdate(READY, False, "ReconcileFailed", outcome.message),
-        ConditionUpdate(type_, True, outcome.reason, outcome.message),
-    ]
+                await super().finish(lasting)
