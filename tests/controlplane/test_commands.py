@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ebbtide.reconcilers import areas
 from tests.support import objects as o
 from tests.support.cluster import Refused
 from tests.support.commands import ebbtide
@@ -18,6 +19,16 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "schedules.yaml"
 
 async def test_version():
     assert (await ebbtide("--version")).out == f"ebbtide {version('ebbtide')}\n"
+
+
+async def test_no_summary_is_cut_short():
+    assert "...\n" not in (await ebbtide("--help")).out.partition("Commands:")[2]
+
+
+async def test_the_help_of_run_names_the_areas_and_the_settings_without_a_flag():
+    text = (await ebbtide("run", "--help")).out
+    assert ", ".join(areas.NAMES) in " ".join(text.split())
+    assert "GIT_ACCESS_TOKEN" in text
 
 
 async def test_validate_reports_every_file():

@@ -21,6 +21,7 @@ from ebbtide.reconcilers.framework.api.settings import (
     within,
 )
 from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.options import KUBECONFIG_HELP
 from ebbtide.reconcilers.framework.commands.settings import read_settings
 
 
@@ -43,15 +44,15 @@ class ManagerSettings(Settings):
         tuple[str, ...],
         NoDecode,
         BeforeValidator(areas.parse_names),
-        Field(default=areas.DEFAULT),
+        Field(
+            default=areas.DEFAULT,
+            description=f"Run these areas, separated by commas: {', '.join(areas.NAMES)}.",
+        ),
         Metavar("AREAS"),
     ]
-    """Run these areas, separated by commas."""
     shard: Name = DEFAULT_SHARD
     """Reconcile only the objects whose label ebbtide.io/shard has this value."""
-    kubeconfig: Path | None = None
-    """Use this kubeconfig file. Without it, Ebbtide tries KUBECONFIG, the Pod's credentials and
-    ~/.kube/config."""
+    kubeconfig: Path | None = Field(default=None, description=KUBECONFIG_HELP)
     http_address: Annotated[
         Address,
         NoDecode,
@@ -63,13 +64,13 @@ class ManagerSettings(Settings):
     leader_elect: bool = True
     """Act only while holding the Lease."""
     operator_namespace: NamespaceName | None = None
-    """Keep the Leases in this namespace, and never put it to sleep. In a Pod it is the Pod's
-    own."""
+    """Keep the Leases in this namespace, and never put it to sleep. In a Pod, the default is the
+    Pod's namespace."""
     predecessor_namespaces: Namespaces
     """Look for the Leases of the operators that Ebbtide replaces only in these namespaces,
     separated by commas. Without it, every namespace counts."""
     watch_timeout: Annotated[Seconds, Field(default="60s"), within("1s", "1h")]
-    """End each watch request after this long, and start another."""
+    """End each watch request after at least this long, and start another."""
     dry_run: bool = False
     """Keep watching and log what would change, but write nothing."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"

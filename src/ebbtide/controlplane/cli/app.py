@@ -23,20 +23,26 @@ app = typer.Typer(
     rich_markup_mode=None,  # Its tables cut long flags short.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-sandbox = typer.Typer(help="Run a real control plane on loopback.", no_args_is_help=True)
+sandbox = typer.Typer(
+    help="Start or stop a local cluster for trying Ebbtide.", no_args_is_help=True
+)
 
 
 Files = Annotated[
     list[Path],
     option(
         "filename",
-        "Read this manifest file, this folder of them, or standard input for -.",
+        "Read manifests from this file or folder. Use - for standard input.",
         "-f",
         metavar="PATH",
     ),
 ]
-Output = Annotated[Literal["text", "json"], option("output", "Print text or JSON.", "-o")]
-Directory = Annotated[Path, option("dir", "Keep the sandbox's data in this folder.")]
+Output = Annotated[
+    Literal["text", "json"], option("output", "Print text or JSON.", "-o", metavar="text|json")
+]
+Directory = Annotated[
+    Path, option("dir", "Keep the sandbox's data in this folder.", metavar="PATH")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -59,13 +65,18 @@ def _root(
     logs.configure("warning", "console")  # `run` sets its own level and format later.
 
 
-app.command(cls=flags.RunCommand)(flags.run)
+app.command(cls=flags.RunCommand, short_help="Run the operator.")(flags.run)
 
 
 @app.command()
 def crds(
     controllers: Annotated[
-        str | None, option("controllers", "Print only these areas' CRDs, separated by commas.")
+        str | None,
+        option(
+            "controllers",
+            f"Print only these areas' CRDs, separated by commas: {', '.join(areas.NAMES)}.",
+            metavar="AREAS",
+        ),
     ] = None,
 ) -> None:
     """Print the CustomResourceDefinitions."""
@@ -74,7 +85,7 @@ def crds(
     offline.print_crds(controllers)
 
 
-@app.command()
+@app.command(short_help="Check manifests or release folders for mistakes.")
 def validate(files: Files) -> None:
     """Check manifests or release folders for mistakes, without a cluster."""
     from ebbtide.controlplane.cli import offline
@@ -82,11 +93,12 @@ def validate(files: Files) -> None:
     offline.validate(files)
 
 
-@app.command()
+@app.command(short_help="Show what Ebbtide would do with manifests.")
 def plan(
     files: Files,
     at: Annotated[
-        str | None, option("at", "Plan from this instant, such as 2027-01-04T08:00:00Z.")
+        str | None,
+        option("at", "Plan from this instant, such as 2027-01-04T08:00:00Z.", metavar="TIME"),
     ] = None,
     output: Output = "text",
 ) -> None:
@@ -96,10 +108,11 @@ def plan(
     command.plan(files, at, as_json=output == "json")
 
 
-@app.command()
+@app.command(short_help="Show what is asleep, and what needs attention.")
 def status(
     namespace: Annotated[
-        str | None, option("namespace", "Show only what concerns this namespace.", "-n")
+        str | None,
+        option("namespace", "Show only what concerns this namespace.", "-n", metavar="NAMESPACE"),
     ] = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
@@ -113,7 +126,7 @@ for area in areas.load_all():
     area.add_commands(app)
 
 
-@sandbox.command()
+@sandbox.command(short_help="Start the sandbox, and install the CRDs.")
 def up(
     directory: Directory = Path(".sandbox"),
     extras: Annotated[
@@ -121,6 +134,7 @@ def up(
         option(
             "with",
             "Also run these, separated by commas: aws, openstack, cluster-api, workload-cluster.",
+            metavar="EXTRAS",
         ),
     ] = "",
 ) -> None:

@@ -19,7 +19,7 @@ _METAVARS: dict[object, str] = {int: "NUMBER", float: "NUMBER", Path: "PATH", Pa
 
 
 class Setting(NamedTuple):
-    """This is one field of the settings, as people see it."""
+    """A Setting is one field of the settings, as the help and the reference show it."""
 
     name: str
     field: FieldInfo
@@ -60,6 +60,12 @@ class Setting(NamedTuple):
     def description(self) -> str:
         return " ".join((self.field.description or "").split())
 
+    @property
+    def help(self) -> str:
+        """Return the description, with the variables and the default as Typer shows them."""
+        default = f"; default: {self.default}" if self.default else ""
+        return f"{self.description}  [env var: {', '.join(self.variables)}{default}]"
+
 
 @cache
 def sections() -> dict[str, list[Setting]]:
@@ -77,20 +83,28 @@ def sections() -> dict[str, list[Setting]]:
     return found
 
 
+def _all_settings() -> list[Setting]:
+    return [setting for settings in sections().values() for setting in settings]
+
+
 class RunCommand(TyperCommand):
-    """This command lists its flags under the headings of `sections`."""
+    """This command lists its flags under the headings of `sections`, and then its variables."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         records = {each.name: each.get_help_record(ctx) for each in self.get_params(ctx)}
         for heading, settings in sections().items():
             with formatter.section(heading):
                 formatter.write_dl([records.pop(each.name) for each in settings if each.has_flag])
+        with formatter.section("Settings that are only variables"):
+            formatter.write_dl(
+                [(each.variables[0], each.help) for each in _all_settings() if not each.has_flag]
+            )
         with formatter.section("Options"):
             formatter.write_dl(list(records.values()))
 
 
 def run(**given: Any) -> None:
-    """Run the operator. Each flag is also a variable: --dry-run is EBBTIDE_DRY_RUN."""
+    """Run the operator. Each flag can also be given as a variable, and the flag wins."""
     from ebbtide.controlplane.cli import run as command
 
     command.run({name: value for name, value in given.items() if value is not None})
@@ -98,12 +112,13 @@ def run(**given: Any) -> None:
 
 def _parameters() -> Iterator[inspect.Parameter]:
     """Yield a parameter for each flag. The models hold the defaults and read the variables."""
-    for setting in (each for group in sections().values() for each in group if each.has_flag):
+    for setting in (each for each in _all_settings() if each.has_flag):
         option = typer.Option(
             setting.flag,
-            help=setting.description + (f" Default: {setting.default}." if setting.default else ""),
+            help=setting.help,
             metavar=None if setting.is_switch else setting.metavar,
             show_default=False,
+            show_envvar=False,
             # Every other command declares this flag with its variable, and so does this one.
             envvar=setting.variables if setting.name == "kubeconfig" else None,
         )

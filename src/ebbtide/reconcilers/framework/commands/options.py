@@ -7,17 +7,15 @@ import typer
 
 from ebbtide.reconcilers.framework.api.settings import variable
 
+KUBECONFIG_HELP = (
+    "Use this kubeconfig file. Without it, Ebbtide tries KUBECONFIG, the Pod's credentials and "
+    "~/.kube/config."
+)
+
 
 def option(name: str, text: str, *short: str, **extras: Any) -> Any:
     """Return the flag `--name`, which can also be given as an `EBBTIDE_*` variable."""
     return typer.Option(f"--{name}", *short, help=text, envvar=variable(name), **extras)
 
 
-Kubeconfig = Annotated[
-    Path | None,
-    option(
-        "kubeconfig",
-        "Use this kubeconfig file. Without it, Ebbtide tries KUBECONFIG, the Pod's credentials "
-        "and ~/.kube/config.",
-    ),
-]
+Kubeconfig = Annotated[Path | None, option("kubeconfig", KUBECONFIG_HELP, metavar="PATH")]
