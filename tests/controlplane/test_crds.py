@@ -28,9 +28,12 @@ def offline_errors(manifest, tmp_path):
 
 async def test_the_printed_crds_pass_strict_validation(sandbox):
     printed = await ebbtide("crds")
-    assert len(list(yaml.safe_load_all(printed.out))) == 25
+    kinds = [crd["spec"]["names"]["kind"] for crd in yaml.safe_load_all(printed.out)]
+    assert kinds == [kind.resource.kind for kind in areas.kinds()]
+    assert "LightsOutSchedule" in kinds
     flags = "--server-side", "--validate=strict", "--warnings-as-errors", "--dry-run=server"
-    assert sandbox.kubectl("apply", *flags, "-f", "-", stdin=printed.out).count("applied") == 25
+    applied = sandbox.kubectl("apply", *flags, "-f", "-", stdin=printed.out)
+    assert applied.count("applied") == len(kinds)
 
 
 @pytest.mark.parametrize(
