@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from ebbtide.reconcilers.framework.api.permissions import Roles
 from ebbtide.reconcilers.framework.api.settings import Settings
 from ebbtide.reconcilers.power.kinds import SleepingKind
+from ebbtide.reconcilers.power.names import ASLEEP
 
 if TYPE_CHECKING:
     import typer
@@ -73,7 +74,9 @@ class Area(ABC, Generic[SettingsT]):
         """Return the area's part of `ebbtide status`. By default it sums up the conditions."""
         from ebbtide.reconcilers.framework.commands.status import summarize_area
 
-        return await summarize_area(client, self.name, self.kinds(), namespace)
+        return await summarize_area(
+            client, self.name, self.kinds(), namespace, also_count={ASLEEP: "asleep"}
+        )
 
 
 def parse_names(text: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""This package holds what every kind shares. It knows no area, no cloud and no other project.
+"""This package holds what the areas share. It imports no area and no cloud's client.
 
 Each sub-package imports only the ones below it:
 

@@ -1,6 +1,6 @@
 """This module sums up objects by their conditions, for `ebbtide status`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from ebbtide.reconcilers.framework.api.conditions import (
@@ -23,15 +23,26 @@ _NOTEWORTHY = ((READY, "False"), (UPDATE_HELD, "True"), (DRIFTED, "True"))
 
 
 async def summarize_area(
-    client: Client, area: str, kinds: Iterable[type[CustomResource]], namespace: str
+    client: Client,
+    area: str,
+    kinds: Iterable[type[CustomResource]],
+    namespace: str,
+    *,
+    also_count: Mapping[str, str],
 ) -> StatusSection:
-    """Count an area's objects, and name those that need attention or have no operator."""
+    """Count an area's objects, and name those that need attention or have no operator.
+
+    `also_count` maps each condition to count, besides Ready, to the word that follows its count.
+    """
     reconciled = [kind for kind in kinds if kind.is_reconciled()]
     objects = [obj for kind in reconciled for obj in await list_visible(client, kind, namespace)]
     if not objects:
         return StatusSection()
-    ready, asleep = (sum(_is_true(obj, type_) for obj in objects) for type_ in (READY, "Asleep"))
-    lines = [f"{area}: {counted(len(objects), 'object')}, {ready} Ready, {asleep} asleep."]
+    counts = [
+        f"{sum(_is_true(obj, type_) for obj in objects)} {word}"
+        for type_, word in {READY: READY, **also_count}.items()
+    ]
+    lines = [f"{area}: {counted(len(objects), 'object')}, {', '.join(counts)}."]
     lines += attention_lines(objects)
     if leases := await operator_leases(client, area):
         for shard in sorted({obj.shard for obj in objects}):
