@@ -10,7 +10,7 @@ from ebbtide.watchers.informer import Informer
 class CacheGate:
     """This gate is open while every informer is usable.
 
-    A new CRD closes it until that kind is listed.
+    When an optional kind's CRD is installed, the gate closes until that kind has been listed.
     """
 
     def __init__(self, informers: Sequence[Informer[Any]], on_change: Callable[[], None]) -> None:

@@ -3,7 +3,7 @@
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.watchers.resources import CRDS, Json
 
-# The server refuses these, drops them with a warning, or has no use for them.
+# The API server refuses these keywords, drops them with a warning, or has no use for them.
 _DROPPED = {"$defs", "title", "examples", "deprecated", "propertyNames"}
 
 
@@ -44,6 +44,7 @@ def crd(kind: type[CustomResource]) -> Json:
 
 
 def schema(kind: type[CustomResource]) -> Json:
+    """Return a kind's OpenAPI schema, in the structural form that a CRD requires."""
     source = kind.model_json_schema()
     root = _structural(source, source.get("$defs", {}))
     fields = root["properties"]

@@ -46,6 +46,7 @@ class Gauges(Collector):
         workers: list[Workers],
         election: Election | None,
     ) -> None:
+        """Add an area's informers, workers and election to what the gauges report."""
         self._workers += [(each, election) for each in workers]
         if election:
             self._leading.labels(election.key.name).set_function(lambda: election.is_leader)

@@ -33,6 +33,8 @@ class LeadershipLost(Exception):
 
 
 class Election:
+    """An Election competes for one Lease, and renews it while this process leads."""
+
     def __init__(self, client: Client, key: Key, identity: str) -> None:
         self.key = key
         self.is_leader = False

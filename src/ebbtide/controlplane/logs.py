@@ -44,5 +44,5 @@ def configure(level: str, format_: str) -> None:
 
 
 def _escaping(_logger: object, _method: str, entry: EventDict) -> EventDict:
-    """Keep what a tenant or a server wrote from controlling the terminal."""
+    """Escape control characters, so that a team's or a server's text cannot drive the terminal."""
     return {key: escaped(v) if isinstance(v, str) else v for key, v in entry.items()}

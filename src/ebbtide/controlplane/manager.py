@@ -134,11 +134,13 @@ async def _check_connection(client: Client) -> None:
             await asyncio.sleep(1)
             continue
         except ApiError:
-            pass  # Any answer will do.
+            pass  # Even an error shows that the server can be reached.
         return
 
 
 class _RunningArea:
+    """This class runs one area's workers, and answers the probes for that area."""
+
     def __init__(
         self, context: ManagerContext, workers: list[Workers], election: Election | None
     ) -> None:
@@ -176,6 +178,7 @@ class _RunningArea:
         await self._context.events.flush(EVENT_FLUSH_SECONDS)
 
     def dead(self) -> list[str]:
+        """Return one sentence for each watch or worker that is stuck, for `/healthz`."""
         return [
             *(f"the watch of {i.resource} is dead" for i in self.informers if i.is_stuck),
             *(

@@ -68,7 +68,7 @@ def _flags() -> Iterator[str]:
 def _kind(area: str, kind: type[CustomResource], example: str | None) -> Iterator[str]:
     root, resource = schema(kind), kind.resource
     yield f"# {resource.kind}\n\n{root['description']}\n"
-    yield f"[The guide to the area {area}](../../{area}/README.md) says how to use it.\n"
+    yield f"[The {area} guide](../../{area}/README.md) says how to use it.\n"
     yield f"- API version: `{resource.api_version}`"
     yield f"- Scope: {'namespaced' if resource.namespaced else 'cluster'}"
     yield f"- Names for kubectl: {_code(resource.plural, *kind.short_names)}"

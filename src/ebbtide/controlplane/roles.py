@@ -33,7 +33,7 @@ def roles(area: Area[Any]) -> dict[str, list[Json]]:
 
 
 def rules(permissions: Iterable[Permission]) -> list[Json]:
-    """One rule for the resources of a group that need the same."""
+    """Merge permissions that have the same API group, verbs and names into one rule."""
     grouped: dict[tuple[str, tuple[str, ...], tuple[str, ...]], list[str]] = {}
     for resource, verbs, subresource, names in permissions:
         path = f"{resource.plural}/{subresource}" if subresource else resource.plural

@@ -22,6 +22,7 @@ Check = Callable[[], list[str]]
 async def serving(
     address: Address, *, health: Check, readiness: Check, registry: CollectorRegistry
 ) -> AsyncIterator[None]:
+    """Serve the probes and the metrics during the block."""
     app = web.Application()
     app.router.add_get("/healthz", _probe(health))
     app.router.add_get("/readyz", _probe(readiness))

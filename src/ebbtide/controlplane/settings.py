@@ -63,7 +63,7 @@ class ManagerSettings(Settings):
     """Serve the probes and the metrics at this address."""
     leader_elect: bool = True
     """Act only while holding the Lease."""
-    operator_namespace: NamespaceName | None = None
+    operator_namespace: Annotated[NamespaceName | None, Metavar("NAMESPACE")] = None
     """Keep the Leases in this namespace, and never put it to sleep. In a Pod, the default is the
     Pod's namespace."""
     predecessor_namespaces: Namespaces

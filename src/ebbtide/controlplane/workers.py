@@ -31,6 +31,8 @@ STUCK_AFTER = 30.0
 
 
 class WorkerMetrics:
+    """WorkerMetrics holds the metrics that the workers of all controllers share."""
+
     def __init__(self, registry: CollectorRegistry | None) -> None:
         prefix, labels = "controller_runtime_", ["controller"]
 
@@ -59,6 +61,8 @@ class WorkerMetrics:
 
 
 class Workers:
+    """The Workers of a controller take keys from its work queue, and reconcile them."""
+
     def __init__(
         self,
         controller: Controller,
@@ -88,6 +92,7 @@ class Workers:
 
     @property
     def is_stuck(self) -> bool:
+        """Return whether a worker has died, or a reconcile has run far past its deadline."""
         longest = max(self._queue.running_for(), default=0)
         return self._dead > 0 or longest > self._controller.deadline + STUCK_AFTER
 
@@ -125,14 +130,15 @@ class Workers:
                 for key in watch.map_func(old, new):
                     self._queue.add_after(key, watch.delay)
             except Exception:
-                # The object would be there after a restart too, and stop the process again.
+                # Crashing would not help, as the same object would stop the process again after a
+                # restart.
                 log.exception("watch handler failed", controller=self.name, object=str(new or old))
                 self._errors.inc()
 
         watch.informer.subscribe(enqueue)
 
     def _enqueue_all(self) -> None:
-        """Reconcile every object again, as a cache that it reads has become readable or not."""
+        """Enqueue every object, because a cache that it needs has changed its `cache_state`."""
         if self._is_running:
             for obj in self.objects():
                 self._queue.add(self._controller.key_of(obj))
@@ -154,7 +160,7 @@ class Workers:
                 # the probes and the Lease.
                 await asyncio.sleep(0)
         except asyncio.CancelledError:
-            # A task group passes over a cancelled task in silence, so `/healthz` has to tell.
+            # A task group ignores a cancelled task, so `/healthz` has to report the dead worker.
             self._dead += 1
             raise
 

@@ -50,12 +50,14 @@ def grant() -> Json:
 
 def start(directory: Path, processes: Processes, progress: Callable[[str], None]) -> dict[str, str]:
     """Start the emulator, and return the environment variables that lead a client to it."""
-    # It gets its own environment, because it pins another version of botocore than ours.
+    # The emulator gets its own virtual environment, because it pins another version of botocore
+    # than ours.
     python = environments.install("MiniStack", REQUIREMENTS, progress)
     (port,) = free_ports(1)
     url, home = f"http://127.0.0.1:{port}", directory / "aws"
     home.mkdir(exist_ok=True)
-    # Without these it would listen on every address, and would start and remove containers.
+    # Without these the emulator would listen on every address, and would start and remove
+    # containers.
     own = {
         "BIND_HOST": "127.0.0.1",
         "GATEWAY_PORT": str(port),

@@ -1,4 +1,4 @@
-"""Starts and stops etcd, the API server, the controller manager and the stand-in for a kubelet."""
+"""This module starts and stops the sandbox: etcd, Kubernetes' servers and a stand-in kubelet."""
 
 import json
 import shlex
@@ -25,7 +25,7 @@ from ebbtide.sandbox.processes import Processes, answers, free_ports
 from ebbtide.watchers.resources import Json
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubelet")
-#: And the programs of each.
+#: This maps each value of `--with` to the programs that it adds.
 EXTRAS = {
     "aws": ("aws",),
     "openstack": OPENSTACK_PROGRAMS,
@@ -42,6 +42,8 @@ Progress = Callable[[str], None]
 
 
 class Sandbox:
+    """A Sandbox is a Kubernetes control plane on loopback that keeps its data in one folder."""
+
     def __init__(
         self,
         directory: Path,
@@ -50,16 +52,16 @@ class Sandbox:
         names: Sequence[str] = (),
         api_server_flags: Mapping[str, object] | None = None,
     ) -> None:
-        """The last two options are for joining a real node, whose Pods cannot reach loopback."""
+        """Pass `names` and `api_server_flags` to join a real node, which cannot reach loopback."""
         self.directory = directory.resolve()
         self.kubeconfig = self.directory / "kubeconfig"
         self.pki = Pki(self.directory / "pki", names)
         self.processes = Processes(self.directory)
-        #: What a program needs in order to use it. They are known once it is up.
+        #: These environment variables lead a program to the sandbox. `up` sets them.
         self.variables: dict[str, str] = {}
         self._extras = extras
         self._api_server_flags = api_server_flags or {}
-        #: Both are known once it is up.
+        #: `up` sets the API server's URL and the folder of the programs.
         self.server = ""
         self.bin = Path()
 
@@ -71,16 +73,16 @@ class Sandbox:
         crds: Sequence[Json] | None = None,
         progress: Progress = lambda _: None,
     ) -> Iterator[Self]:
-        """Up for the length of the block."""
+        """Start the sandbox before the block, and stop it afterwards."""
         with self.going_down_afterwards():
             self.up(pods=pods, crds=crds, progress=progress)
             yield self
 
     @contextmanager
     def going_down_afterwards(self) -> Iterator[Self]:
-        """It does so even if this process is killed."""
+        """Stop the sandbox after the block, even if this process is killed."""
         down = [sys.executable, "-m", "ebbtide", "sandbox", "down", "--dir", str(self.directory)]
-        # The pipe closes when we end, however we end, and that is what `read` waits for.
+        # However this process ends, the pipe closes. `read` then fails, and the shell runs `down`.
         with subprocess.Popen(
             ["sh", "-c", 'read -r _ || exec "$@"', "sh", *down],
             stdin=subprocess.PIPE,
@@ -101,9 +103,10 @@ class Sandbox:
         crds: Sequence[Json] | None = None,
         progress: Progress = lambda _: None,
     ) -> None:
-        """Without `pods` there is only the API: nothing acts on what is stored.
+        """Start the sandbox, unless it is running already.
 
-        `crds` take the place of ours.
+        If `pods` is False, no controller or kubelet runs, so nothing acts on the stored objects.
+        If `crds` are given, they are installed instead of Ebbtide's.
         """
         self.bin = tools.install(progress)
         self._claim_directory()
@@ -120,10 +123,11 @@ class Sandbox:
                 raise
 
     def down(self) -> bool:
-        """Returns whether anything was running."""
+        """Stop the sandbox, and return whether anything was running."""
         return self.directory.is_dir() and self._stop()
 
     def kubectl(self, *arguments: str, stdin: str | None = None) -> str:
+        """Run kubectl against the sandbox, and return its output."""
         done = subprocess.run(
             [
                 self.bin / "kubectl",
@@ -140,7 +144,7 @@ class Sandbox:
         return done.stdout
 
     def install(self, crds: Sequence[Json]) -> None:
-        """Returns once they are served."""
+        """Apply the CRDs, and wait until the API server serves them."""
         if manifest := "".join(map(json.dumps, crds)):
             apply = "apply", "--server-side", "--force-conflicts", "--validate=false"
             self.kubectl(*apply, "-f", "-", stdin=manifest)
@@ -148,7 +152,7 @@ class Sandbox:
 
     @cached_property
     def workload(self) -> "Sandbox":
-        """The second control plane of `workload-cluster`."""
+        """Return the second sandbox, which `--with workload-cluster` starts."""
         return Sandbox(self.directory / "workload")
 
     def _is_running(self) -> bool:
@@ -164,7 +168,7 @@ class Sandbox:
             raise Failure(
                 f"Cannot use {self.directory}: {error.strerror}. Choose another --dir."
             ) from None
-        # It may hold somebody's own `kubeconfig` or `env`.
+        # The sandbox would overwrite somebody's own `kubeconfig` or `env`.
         if is_foreign and any((self.directory / name).exists() for name in ("kubeconfig", "env")):
             raise Failure(
                 f"{self.directory} holds files that are not a sandbox's. Choose another --dir."
@@ -186,7 +190,8 @@ class Sandbox:
         self._start_etcd(etcd, f"https://127.0.0.1:{peer_port}")
         progress(f"Starting kube-apiserver on {self.server}")
         self._start_api_server(api_port, etcd)
-        # Before the controllers, as the garbage collector is slow to notice a new kind.
+        # The CRDs come before the controllers, as the garbage collector is slow to notice a new
+        # kind.
         if crds is None:
             progress("Installing the CRDs")
             crds = [crd(kind) for kind in areas.kinds()]
@@ -202,7 +207,7 @@ class Sandbox:
         if "openstack" in self._extras:
             cloud = openstack.start(self.directory, self.processes, progress)
             self.variables |= cloud.variables()
-            # On the server's side, or an annotation would repeat the password.
+            # A client-side apply would copy the password into an annotation.
             apply = "apply", "--server-side", "--force-conflicts", "-f", "-"
             self.kubectl(*apply, stdin=json.dumps(cloud.secret()))
         if "workload-cluster" in self._extras:
@@ -220,7 +225,7 @@ class Sandbox:
         self.variables["WORKLOAD_KUBECONFIG"] = str(second.kubeconfig)
 
     def _install_stand_ins(self) -> None:
-        """Never over the real ones."""
+        """Install stand-ins for those of Cluster API's CRDs that the sandbox does not have."""
         if {"cluster-api", "workload-cluster"}.intersection(self._extras):
             present = self.kubectl("get", "crds", "-o=jsonpath={.items[*].metadata.name}").split()
             self.install(
@@ -316,7 +321,7 @@ def _programs(extras: Iterable[str]) -> list[str]:
 
 @contextmanager
 def _ignoring_interrupts() -> Iterator[None]:
-    """An impatient second Ctrl-C would leave half of the sandbox running."""
+    """Ignore Ctrl-C during the block, as a second one would leave half of the sandbox running."""
     previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         yield
@@ -325,5 +330,5 @@ def _ignoring_interrupts() -> Iterator[None]:
 
 
 def _scripts() -> str:
-    """The folder of the `ebbtide` command that belongs to this Python."""
+    """Return the folder of the `ebbtide` command that belongs to this Python."""
     return sysconfig.get_path("scripts")

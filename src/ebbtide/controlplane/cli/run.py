@@ -25,7 +25,8 @@ def run(flags: dict[str, Any]) -> None:
     # The `_created` series would be a fifth of all, and the loop stands still while a scrape is
     # written.
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-    # What was imported lives for ever, and decoded JSON has no cycles: collecting either is waste.
+    # Imported objects are never freed, and decoded JSON has no cycles, so the garbage collector
+    # would scan both for nothing.
     gc.freeze()
     gc.set_threshold(20_000)
     try:

@@ -22,7 +22,7 @@ def up(directory: Path, extras: str) -> None:
     for name in words(extras):
         if name not in EXTRAS:
             raise Failure(f"--with: there is no {name!r}: choose from {', '.join(EXTRAS)}")
-    # These too must unwind the stack, which is what stops a half-started sandbox.
+    # These signals must raise an exception as Ctrl-C does, so that a half-started sandbox stops.
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.default_int_handler)
     console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)

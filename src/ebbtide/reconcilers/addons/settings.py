@@ -16,19 +16,19 @@ class AddonSettings(HelmSettings):
     """Download charts only from these hosts, separated by commas. Without it, any host is
     allowed."""
     workload_hosts: Hosts
-    """Let kubeconfigs lead only to these hosts, separated by commas. Without it, any host is
-    allowed."""
+    """Connect only to workload clusters on these hosts, separated by commas. Without it, any host
+    is allowed."""
     allow_kubeconfig_keys: Annotated[
         frozenset[_OptIn], NoDecode, BeforeValidator(words), Field(default="")
     ]
-    """Accept kubeconfigs that set insecure-skip-tls-verify or proxy-url, if that key is listed
-    here."""
+    """Accept kubeconfigs that set these keys, separated by commas: insecure-skip-tls-verify,
+    proxy-url."""
     helm_waiting_limit: Annotated[int, Field(ge=0, le=256)] = 16
-    """Let this many runs of Helm wait for readiness or for a hook, in addition to those that
-    work."""
+    """Let this many runs of Helm wait for readiness or for a hook, in addition to the active runs
+    that --helm-concurrency allows."""
     addons_removal_limit: Annotated[int, Field(ge=0)] = 3
     """Ask for consent before an edit uninstalls an add-on from more clusters than this."""
     addons_poll_period: PollPeriod
-    """Wait at least this long before checking a release that is not ready again."""
+    """Wait at least this long between two checks of a release that is not ready."""
     addons_resync_period: Annotated[Seconds, Field(default="1m"), within("100ms", "1h")]
     """Check a ready release, and reconcile a HelmOp, again after this long."""

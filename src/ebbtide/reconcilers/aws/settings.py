@@ -61,7 +61,8 @@ class AwsSettings(CloudSettings):
     aws_security_groups: Annotated[
         tuple[_SecurityGroup, ...], NoDecode, BeforeValidator(words), Field(default="")
     ]
-    """Give these comma-separated security groups to a Postgres or Redis whose grant has none."""
+    """Give these security groups, separated by commas, to each Postgres and Redis, unless its
+    NamespaceGrant names security groups."""
     aws_permissions_boundary: Annotated[
         str | None, _like(rf"{_IAM}:policy/[\w+=,.@/-]+", "arn:aws:iam::111122223333:policy/NAME")
     ] = None

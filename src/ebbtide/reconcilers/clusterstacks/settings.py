@@ -77,14 +77,14 @@ class ClusterStackSettings(OpenStackClientSettings, HelmSettings):
     image_import_timeout: Annotated[
         float, NoDecode, BeforeValidator(_minutes), Field(default="1h"), Metavar("DURATION")
     ]
-    """Report an image import that takes longer than this, or never with 0s. A bare number is
-    minutes."""
+    """Report an image import that takes longer than this. The value 0s switches the report off, and
+    a bare number is minutes."""
     image_import_attempts: Annotated[int, Field(ge=1, le=100)] = 10
     """Try to import an image at most this many times, until its URL or the annotation
     ebbtide.io/reconcile-at changes."""
     image_hosts: Hosts
-    """Where Glance has no web-download, let the operator download an image that no release names
-    from these hosts. Separate them with commas, and use * as a wildcard."""
+    """Let the operator download images from these hosts, separated by commas, with * as a wildcard.
+    This applies only if Glance lacks web-download and no release lists the image's URL."""
     delete_unused_images: bool = False
     """Delete an image that this installation created once nothing uses it. This needs
     --cluster-name."""

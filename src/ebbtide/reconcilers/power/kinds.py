@@ -11,5 +11,6 @@ class SleepingKind(NamedTuple):
     resource: Resource
     #: Its savings are counted in this unit, such as "database".
     unit: str
-    #: This list in its status has one item for each unit. Without it, an object is one unit.
+    #: This names the status field that lists the units, such as `instances`. Without it, an object
+    #: is one unit.
     listed_in: str = ""

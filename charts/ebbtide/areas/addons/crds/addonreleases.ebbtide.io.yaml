@@ -463,7 +463,8 @@ spec:
               withheld:
                 properties:
                   state:
-                    description: The HelmOp shows this state for the cluster meanwhile.
+                    description: The HelmOp shows this state for the cluster until the change is passed
+                      on.
                     enum:
                     - ErrApplied
                     - OutOfSync
@@ -476,8 +477,8 @@ spec:
                 - state
                 - message
                 type: object
-                description: This field is set while the cluster has not been given what the HelmOp asks
-                  for.
+                description: This field is set while a change of the HelmOp has not yet been passed on
+                  to this cluster.
               uninstall:
                 default: false
                 description: The release is uninstalled if this is true. It is set when the cluster no
@@ -566,7 +567,8 @@ spec:
                 - namespace
                 - name
                 type: object
-                description: This Helm release is the one to uninstall. It is recorded before the install.
+                description: This is the Helm release on the cluster. It is recorded before the install,
+                  so that an uninstall can find it.
               revision:
                 type: integer
                 description: This is the number of the release's present revision in Helm.
@@ -641,8 +643,8 @@ spec:
                       description: This is true if the release's object does not exist on the cluster.
                       type: boolean
                     exist:
-                      description: This is true, together with `missing`, if somebody else's object has
-                        the name.
+                      description: This is true if an object of that name exists but does not belong to
+                        the release. `missing` is then true too.
                       type: boolean
                     patch:
                       description: This merge patch would repair the object. Values that may be secret

@@ -90,7 +90,7 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-map-type: atomic
-                description: The members are the Clusters of this namespace whose labels this selects.
+                description: The members are the Clusters of this namespace whose labels match this selector.
                   An empty selector matches every Cluster, and without a selector the group has no members.
             type: object
             default: {}
@@ -154,7 +154,7 @@ spec:
                     description: This many releases have an object that is progressing or has failed.
                     type: integer
                   pending:
-                    description: This many releases are for a cluster that has been given nothing yet.
+                    description: This many releases are waiting for their first install to be started.
                     type: integer
                   outOfSync:
                     description: This many releases have a change that a pause or the rollout is delaying.
@@ -239,8 +239,8 @@ spec:
                                   cluster.
                                 type: boolean
                               exist:
-                                description: This is true, together with `missing`, if somebody else's
-                                  object has the name.
+                                description: This is true if an object of that name exists but does not
+                                  belong to the release. `missing` is then true too.
                                 type: boolean
                               patch:
                                 description: This merge patch would repair the object. Values that may

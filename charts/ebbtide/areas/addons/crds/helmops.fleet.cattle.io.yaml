@@ -510,8 +510,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-map-type: atomic
-                      description: A Cluster matches if this selects its labels. An empty selector matches
-                        every Cluster.
+                      description: A Cluster matches if its labels match this selector. An empty selector
+                        matches every Cluster.
                     clusterGroup:
                       default: ''
                       description: A Cluster matches if it is in this group. The group is a ClusterGroup,
@@ -567,8 +567,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-map-type: atomic
-                      description: A Cluster matches if this selects the labels of one of its groups.
-                        If `clusterGroup` is set, it must be that group.
+                      description: A Cluster matches if one of its groups has labels that match this selector.
+                        If `clusterGroup` is set, only that group counts.
                     createNamespace:
                       type: boolean
                       description: The release's namespace is created if it is missing, unless this is
@@ -998,8 +998,8 @@ spec:
                 type: boolean
               pollingInterval:
                 default: 0s
-                description: A version that is not exactly X.Y.Z is resolved again at this interval. With
-                  0s it never is.
+                description: The chart's source is checked for a newer version at this interval, unless
+                  `helm.version` is exactly X.Y.Z. The value 0s switches the check off.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -1104,7 +1104,7 @@ spec:
                               type: array
                           type: object
                           x-kubernetes-map-type: atomic
-                          description: A Cluster matches if this selects its labels. An empty selector
+                          description: A Cluster matches if its labels match this selector. An empty selector
                             matches every Cluster.
                         clusterGroup:
                           default: ''
@@ -1162,13 +1162,14 @@ spec:
                               type: array
                           type: object
                           x-kubernetes-map-type: atomic
-                          description: A Cluster matches if this selects the labels of one of its groups.
-                            If `clusterGroup` is set, it must be that group.
+                          description: A Cluster matches if one of its groups has labels that match this
+                            selector. If `clusterGroup` is set, only that group counts.
                         maxUnavailable:
                           pattern: ^[0-9]{1,9}%?$
                           x-kubernetes-int-or-string: true
-                          description: This is the limit of clusters in the partition that may be not
-                            ready, as a number or a percentage. The default is the strategy's `maxUnavailable`.
+                          description: No ready cluster in the partition is updated while this many of
+                            its clusters are not ready. The limit is a number or a percentage. The default
+                            is the strategy's `maxUnavailable`.
                       type: object
                     maxItems: 100
                     type: array
@@ -1234,7 +1235,7 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                       description: If `name` is empty, the required HelmOps are those whose `spec.labels`
-                        this selects.
+                        match this selector.
                     acceptedStates:
                       description: The required HelmOp must have one of these states on the same cluster.
                         The default is Ready.
@@ -1356,7 +1357,7 @@ spec:
                     description: This many releases have an object that is progressing or has failed.
                     type: integer
                   pending:
-                    description: This many releases are for a cluster that has been given nothing yet.
+                    description: This many releases are waiting for their first install to be started.
                     type: integer
                   outOfSync:
                     description: This many releases have a change that a pause or the rollout is delaying.
@@ -1441,8 +1442,8 @@ spec:
                                   cluster.
                                 type: boolean
                               exist:
-                                description: This is true, together with `missing`, if somebody else's
-                                  object has the name.
+                                description: This is true if an object of that name exists but does not
+                                  belong to the release. `missing` is then true too.
                                 type: boolean
                               patch:
                                 description: This merge patch would repair the object. Values that may

@@ -201,8 +201,8 @@ spec:
                     maxItems: 2
                     type: array
                   allow:
-                    description: A template may use these features. Each of them can get round `resourceTypes`,
-                      or read what belongs to others.
+                    description: A template may use these features. Each of them can bypass `resourceTypes`,
+                      or read data that belongs to others.
                     items:
                       enum:
                       - Transforms

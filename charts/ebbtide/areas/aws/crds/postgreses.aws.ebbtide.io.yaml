@@ -73,8 +73,9 @@ spec:
                 type: string
               engineVersion:
                 default: '17'
-                description: The database runs this major version, such as `17`, or at least this minor
-                  one, as `17.5`. AWS upgrades minor versions by itself, and Ebbtide never lowers them.
+                description: The database runs this version of PostgreSQL. Give a major version such as
+                  `17`, or the lowest acceptable minor version, such as `17.5`. AWS upgrades minor versions
+                  by itself, and Ebbtide never lowers them.
                 maxLength: 5
                 pattern: ^[1-9][0-9](\.[0-9]{1,2})?$
                 type: string
@@ -111,8 +112,8 @@ spec:
                   rule: double(int(self * 2.0)) == self * 2.0
               databaseName:
                 default: app
-                description: This names the database to create, or the one in the snapshot. It cannot
-                  be changed.
+                description: This is the name of the database to create. With `restoreFrom`, it is the
+                  name of the database in the snapshot. It cannot be changed.
                 pattern: ^[A-Za-z][A-Za-z0-9_]{0,62}$
                 type: string
               password:
@@ -254,12 +255,11 @@ spec:
                     description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: This is the object's UID, once the stack's ownership marker has been
-                      seen to carry it.
+                    description: This is the object's UID. It is set once Ebbtide has seen that UID in
+                      the stack's ownership marker.
                     type: string
                   provisioned:
-                    description: This is true once the stack has been complete, after which it may hold
-                      data.
+                    description: This is true if the stack has ever been complete, and so may hold data.
                     type: boolean
                   inputs:
                     description: This is a digest of the spec and the settings with which the stack was
@@ -298,8 +298,7 @@ spec:
                     - started
                     type: object
                   repair:
-                    description: This describes the tries at finishing a deletion or a rollback that has
-                      failed.
+                    description: This records Ebbtide's attempts to finish a failed deletion or rollback.
                     properties:
                       started:
                         description: The repair was last tried at this time.

@@ -176,12 +176,11 @@ spec:
                     description: This is the stack's status in CloudFormation.
                     type: string
                   owner:
-                    description: This is the object's UID, once the stack's ownership marker has been
-                      seen to carry it.
+                    description: This is the object's UID. It is set once Ebbtide has seen that UID in
+                      the stack's ownership marker.
                     type: string
                   provisioned:
-                    description: This is true once the stack has been complete, after which it may hold
-                      data.
+                    description: This is true if the stack has ever been complete, and so may hold data.
                     type: boolean
                   inputs:
                     description: This is a digest of the spec and the settings with which the stack was
@@ -220,8 +219,7 @@ spec:
                     - started
                     type: object
                   repair:
-                    description: This describes the tries at finishing a deletion or a rollback that has
-                      failed.
+                    description: This records Ebbtide's attempts to finish a failed deletion or rollback.
                     properties:
                       started:
                         description: The repair was last tried at this time.

@@ -78,8 +78,8 @@ spec:
                     description: A field path is not supported, and makes the spec invalid.
                 type: object
                 x-kubernetes-map-type: atomic
-                description: The ClusterClass is first applied once this OpenStackClusterStackRelease
-                  is ready. If none is named, the ClusterClass is applied at once.
+                description: The ClusterClass is not created until this OpenStackClusterStackRelease is
+                  ready. If none is named, the ClusterClass is applied at once.
             type: object
             default: {}
             description: The spec names the provider's object that the release waits for.

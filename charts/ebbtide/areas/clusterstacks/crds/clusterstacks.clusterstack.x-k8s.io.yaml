@@ -86,8 +86,8 @@ spec:
                 type: string
               channel:
                 default: stable
-                description: '`autoSubscribe` follows versions like `v2` in the channel `stable`, and
-                  versions like `v2-alpha.3` in the channel `custom`. The channel cannot be changed.'
+                description: 'The channel says which versions `autoSubscribe` follows: `stable` has versions
+                  like `v2`, and `custom` has versions like `v2-alpha.3`. It cannot be changed.'
                 enum:
                 - stable
                 - custom

@@ -307,8 +307,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: The resource belongs to the Ebbtide object of this name, in
-                                the same namespace.
+                              description: This names an Ebbtide object in the same namespace, whose resource
+                                is used.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -497,7 +497,7 @@ spec:
                           maxItems: 32
                           type: array
                           description: The port gets the security groups with these IDs. If neither the
-                            port nor its instance names a group, it gets the project's default group.
+                            port nor its instance names a group, the port gets the project's default group.
                         securityGroups:
                           items:
                             description: This names a resource by its ID, by its name, or by the Ebbtide
@@ -517,8 +517,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: The resource belongs to the Ebbtide object of this name,
-                                  in the same namespace.
+                                description: This names an Ebbtide object in the same namespace, whose
+                                  resource is used.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -665,8 +665,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: The resource belongs to the Ebbtide object of this name, in
-                                the same namespace.
+                              description: This names an Ebbtide object in the same namespace, whose resource
+                                is used.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -813,7 +813,7 @@ spec:
                           maxItems: 32
                           type: array
                           description: The port gets the security groups with these IDs. If neither the
-                            port nor its instance names a group, it gets the project's default group.
+                            port nor its instance names a group, the port gets the project's default group.
                         securityGroups:
                           items:
                             description: This names a resource by its ID, by its name, or by the Ebbtide
@@ -833,8 +833,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: The resource belongs to the Ebbtide object of this name,
-                                  in the same namespace.
+                                description: This names an Ebbtide object in the same namespace, whose
+                                  resource is used.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -981,8 +981,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: The resource belongs to the Ebbtide object of this name, in
-                                the same namespace.
+                              description: This names an Ebbtide object in the same namespace, whose resource
+                                is used.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -1175,8 +1175,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
-                              description: The resource belongs to the Ebbtide object of this name, in
-                                the same namespace.
+                              description: This names an Ebbtide object in the same namespace, whose resource
+                                is used.
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -1267,8 +1267,8 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
-                          description: The resource belongs to the Ebbtide object of this name, in the
-                            same namespace.
+                          description: This names an Ebbtide object in the same namespace, whose resource
+                            is used.
                       type: object
                       x-kubernetes-validations:
                       - message: give exactly one of id, name, ref
@@ -1733,8 +1733,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: The resource belongs to the Ebbtide object of this name,
-                                  in the same namespace.
+                                description: This names an Ebbtide object in the same namespace, whose
+                                  resource is used.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -1924,7 +1924,8 @@ spec:
                             maxItems: 32
                             type: array
                             description: The port gets the security groups with these IDs. If neither
-                              the port nor its instance names a group, it gets the project's default group.
+                              the port nor its instance names a group, the port gets the project's default
+                              group.
                           securityGroups:
                             items:
                               description: This names a resource by its ID, by its name, or by the Ebbtide
@@ -1944,8 +1945,8 @@ spec:
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: The resource belongs to the Ebbtide object of this name,
-                                    in the same namespace.
+                                  description: This names an Ebbtide object in the same namespace, whose
+                                    resource is used.
                               type: object
                               x-kubernetes-validations:
                               - message: give exactly one of id, name, ref
@@ -2092,8 +2093,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: The resource belongs to the Ebbtide object of this name,
-                                  in the same namespace.
+                                description: This names an Ebbtide object in the same namespace, whose
+                                  resource is used.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -2241,7 +2242,8 @@ spec:
                             maxItems: 32
                             type: array
                             description: The port gets the security groups with these IDs. If neither
-                              the port nor its instance names a group, it gets the project's default group.
+                              the port nor its instance names a group, the port gets the project's default
+                              group.
                           securityGroups:
                             items:
                               description: This names a resource by its ID, by its name, or by the Ebbtide
@@ -2261,8 +2263,8 @@ spec:
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: The resource belongs to the Ebbtide object of this name,
-                                    in the same namespace.
+                                  description: This names an Ebbtide object in the same namespace, whose
+                                    resource is used.
                               type: object
                               x-kubernetes-validations:
                               - message: give exactly one of id, name, ref
@@ -2409,8 +2411,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: The resource belongs to the Ebbtide object of this name,
-                                  in the same namespace.
+                                description: This names an Ebbtide object in the same namespace, whose
+                                  resource is used.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -2603,8 +2605,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: The resource belongs to the Ebbtide object of this name,
-                                  in the same namespace.
+                                description: This names an Ebbtide object in the same namespace, whose
+                                  resource is used.
                             type: object
                             x-kubernetes-validations:
                             - message: give exactly one of id, name, ref
@@ -2695,8 +2697,8 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
-                            description: The resource belongs to the Ebbtide object of this name, in the
-                              same namespace.
+                            description: This names an Ebbtide object in the same namespace, whose resource
+                              is used.
                         type: object
                         x-kubernetes-validations:
                         - message: give exactly one of id, name, ref
@@ -3028,8 +3030,8 @@ spec:
                 type: string
                 description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The object's resources were made under this cluster name, and are in this
-                  project and region.
+                description: This field says where the object's resources were made. It holds the cluster
+                  name, the project ID and the region, separated by spaces.
                 type: string
               types:
                 description: The object may have made resources of these types.
@@ -3037,8 +3039,8 @@ spec:
                   type: string
                 type: array
               resources:
-                description: This records each of the object's resources, under the last word of the resource's
-                  marker.
+                description: This map has a record for each of the object's resources. Each key is a digest
+                  of 12 hex digits, which also ends the resource's ownership marker.
                 type: object
                 additionalProperties:
                   description: This records one cloud resource of an object.
@@ -3182,14 +3184,14 @@ spec:
                   type: string
                 type: array
               updating:
-                description: These instances are not ready yet, after a change took them out of service
+                description: These instances are not ready yet. Either a change took them out of service,
                   or a rename added them.
                 items:
                   type: string
                 type: array
               leaving:
-                description: These instances are not deleted yet, after an edit removed them and added
-                  others.
+                description: These old instances of a rename are waiting to be deleted. An edit that removes
+                  some instances and adds others counts as a rename.
                 items:
                   type: string
                 type: array

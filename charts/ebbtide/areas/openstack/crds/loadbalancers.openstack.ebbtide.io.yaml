@@ -667,8 +667,8 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: The resource belongs to the Ebbtide object of this name, in the same
-                      namespace.
+                    description: This names an Ebbtide object in the same namespace, whose resource is
+                      used.
                 type: object
                 x-kubernetes-validations:
                 - message: give exactly one of id, name, ref
@@ -722,8 +722,8 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
-                      description: The resource belongs to the Ebbtide object of this name, in the same
-                        namespace.
+                      description: This names an Ebbtide object in the same namespace, whose resource
+                        is used.
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of id, name, ref
@@ -833,8 +833,8 @@ spec:
                 type: string
                 description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The object's resources were made under this cluster name, and are in this
-                  project and region.
+                description: This field says where the object's resources were made. It holds the cluster
+                  name, the project ID and the region, separated by spaces.
                 type: string
               types:
                 description: The object may have made resources of these types.
@@ -842,8 +842,8 @@ spec:
                   type: string
                 type: array
               resources:
-                description: This records each of the object's resources, under the last word of the resource's
-                  marker.
+                description: This map has a record for each of the object's resources. Each key is a digest
+                  of 12 hex digits, which also ends the resource's ownership marker.
                 type: object
                 additionalProperties:
                   description: This records one cloud resource of an object.

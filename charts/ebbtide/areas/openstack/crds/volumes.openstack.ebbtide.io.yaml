@@ -313,8 +313,8 @@ spec:
                 type: string
                 description: This is the ID of the object's main resource in OpenStack.
               project:
-                description: The object's resources were made under this cluster name, and are in this
-                  project and region.
+                description: This field says where the object's resources were made. It holds the cluster
+                  name, the project ID and the region, separated by spaces.
                 type: string
               types:
                 description: The object may have made resources of these types.
@@ -322,8 +322,8 @@ spec:
                   type: string
                 type: array
               resources:
-                description: This records each of the object's resources, under the last word of the resource's
-                  marker.
+                description: This map has a record for each of the object's resources. Each key is a digest
+                  of 12 hex digits, which also ends the resource's ownership marker.
                 type: object
                 additionalProperties:
                   description: This records one cloud resource of an object.

@@ -97,7 +97,7 @@ spec:
                     rule: '!has(self.to) || self.to >= self.from'
                 maxItems: 1000
                 type: array
-                description: These days of your own choosing count as holidays.
+                description: These additional days count as holidays.
               iCalendar:
                 properties:
                   inline:
@@ -180,7 +180,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               holidays:
-                description: These are the holidays of fourteen months, from the start of last month.
+                description: This list has the holidays in the fourteen months that begin with last month.
                   Schedules follow this list.
                 items:
                   properties:
@@ -192,7 +192,7 @@ spec:
                         is read in the time zone of each schedule.
                       type: string
                     end:
-                      description: The holiday is over at this date or time, which is not a part of it.
+                      description: The holiday ends just before this date or time.
                       type: string
                   required:
                   - name

@@ -522,8 +522,8 @@ spec:
                           format: date-time
                           type: string
                         waitingFor:
-                          description: This names what in the namespace has yet to reach the state that
-                            is due.
+                          description: This names the objects in the namespace that have not yet reached
+                            the state that is due.
                           type: string
                       required:
                       - name

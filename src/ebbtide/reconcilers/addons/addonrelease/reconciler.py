@@ -35,7 +35,10 @@ PROBES_FOR_A_CLUSTER = 2
 
 
 class AddonReleaseReconciler(ObjectReconciler[AddonReleaseContext]):
-    """This has no finalizer, because deleting an AddonRelease uninstalls nothing."""
+    """This reconciler installs, checks or uninstalls one release on one cluster.
+
+    It has no finalizer, because deleting an AddonRelease uninstalls nothing.
+    """
 
     def __init__(
         self,

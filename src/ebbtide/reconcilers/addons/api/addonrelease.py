@@ -58,7 +58,7 @@ class ClusterRef(Model):
 
 class Withheld(Model):
     state: Literal["ErrApplied", "OutOfSync", "Pending"]
-    """The HelmOp shows this state for the cluster meanwhile."""
+    """The HelmOp shows this state for the cluster until the change is passed on."""
     message: str
     """This message says why the cluster has not been given the change."""
 
@@ -73,7 +73,7 @@ class AddonReleaseSpec(LifecycleOptions):
     rendered_from: str = ""
     """This is a digest of the templates and the context from which the values were rendered."""
     withheld: Withheld | None = None
-    """This field is set while the cluster has not been given what the HelmOp asks for."""
+    """This field is set while a change of the HelmOp has not yet been passed on to this cluster."""
     uninstall: bool = False
     """The release is uninstalled if this is true. It is set when the cluster no longer matches, or
     the HelmOp is being deleted."""
@@ -88,7 +88,8 @@ class AddonReleaseStatus(Status):
     """This is a digest of the cluster's UID and of the `spec.deployment` that the state
     describes."""
     release: ReleaseRef | None = None
-    """This Helm release is the one to uninstall. It is recorded before the install."""
+    """This is the Helm release on the cluster. It is recorded before the install, so that an
+    uninstall can find it."""
     revision: int | None = None
     """This is the number of the release's present revision in Helm."""
     objects: list[ReleaseObject] = Field(default_factory=list)

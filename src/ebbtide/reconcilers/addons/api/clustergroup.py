@@ -11,8 +11,8 @@ CLUSTER_GROUPS = Resource("fleet.cattle.io", "v1alpha1", "clustergroups", "Clust
 
 class ClusterGroupSpec(Model):
     selector: LabelSelector | None = None
-    """The members are the Clusters of this namespace whose labels this selects. An empty selector
-    matches every Cluster, and without a selector the group has no members."""
+    """The members are the Clusters of this namespace whose labels match this selector. An empty
+    selector matches every Cluster, and without a selector the group has no members."""
 
 
 class ClusterGroup(CustomResource):

@@ -58,13 +58,14 @@ class ClusterCriteria(Model):
     """A Cluster matches if this is its name, or the value of its label
     management.cattle.io/cluster-display-name."""
     cluster_selector: LabelSelector | None = None
-    """A Cluster matches if this selects its labels. An empty selector matches every Cluster."""
+    """A Cluster matches if its labels match this selector. An empty selector matches every
+    Cluster."""
     cluster_group: Text = ""
     """A Cluster matches if it is in this group. The group is a ClusterGroup, or the group of a
     ClusterClass, which is called CLASS or CLASS.NAMESPACE."""
     cluster_group_selector: LabelSelector | None = None
-    """A Cluster matches if this selects the labels of one of its groups. If `clusterGroup` is set,
-    it must be that group."""
+    """A Cluster matches if one of its groups has labels that match this selector. If `clusterGroup`
+    is set, only that group counts."""
 
     @property
     def is_blank(self) -> bool:
@@ -81,8 +82,8 @@ class HelmOpTarget(AddonOptions, ClusterCriteria):
 
 class Partition(ClusterCriteria):
     max_unavailable: IntOrPercent | None = None
-    """This is the limit of clusters in the partition that may be not ready, as a number or a
-    percentage. The default is the strategy's `maxUnavailable`."""
+    """No ready cluster in the partition is updated while this many of its clusters are not ready.
+    The limit is a number or a percentage. The default is the strategy's `maxUnavailable`."""
 
 
 class RolloutStrategy(Model):
@@ -108,7 +109,8 @@ class Dependency(Model):
     name: Text = ""
     """This is the name of the required HelmOp, in the same namespace."""
     selector: LabelSelector | None = None
-    """If `name` is empty, the required HelmOps are those whose `spec.labels` this selects."""
+    """If `name` is empty, the required HelmOps are those whose `spec.labels` match this
+    selector."""
     accepted_states: list[ReleaseState] = Field(default_factory=list, max_length=10)
     """The required HelmOp must have one of these states on the same cluster. The default is
     Ready."""
@@ -131,8 +133,8 @@ class HelmOpSpec(AddonOptions):
     """The certificate of the chart's source is not verified if this is true. It has no effect on
     the connection to a cluster."""
     polling_interval: Duration = "0s"
-    """A version that is not exactly X.Y.Z is resolved again at this interval. With 0s it never
-    is."""
+    """The chart's source is checked for a newer version at this interval, unless `helm.version` is
+    exactly X.Y.Z. The value 0s switches the check off."""
     paused: bool = False
     """No cluster is changed while this is true, unless the HelmOp is deleted."""
     rollout_strategy: RolloutStrategy = Field(default_factory=RolloutStrategy)

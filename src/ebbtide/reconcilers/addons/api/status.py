@@ -60,7 +60,7 @@ class BundleSummary(StatusModel):
     not_ready: int = 0
     """This many releases have an object that is progressing or has failed."""
     pending: int = 0
-    """This many releases are for a cluster that has been given nothing yet."""
+    """This many releases are waiting for their first install to be started."""
     out_of_sync: int = 0
     """This many releases have a change that a pause or the rollout is delaying."""
     modified: int = 0

@@ -15,6 +15,8 @@ PROCESSED = "Processed"
 
 
 class ClusterGroupReconciler(ObjectReconciler[ReconcileContext[CachedClusterGroup]]):
+    """This reconciler counts a group's members and sums up their AddonReleases in its status."""
+
     def __init__(self, manager: ManagerContext, caches: AddonCaches) -> None:
         super().__init__(
             manager, caches.groups, poll_period=LONGEST_POLL, predecessor=caches.predecessor

@@ -35,6 +35,8 @@ RECONCILES_FOR_A_NAMESPACE = 8
 
 
 class HelmOpReconciler(ObjectReconciler[HelmOpContext]):
+    """This reconciler keeps an AddonRelease for each targeted cluster, and rolls changes out."""
+
     finalizer = "fleet.cattle.io/helmop-finalizer"
 
     def __init__(

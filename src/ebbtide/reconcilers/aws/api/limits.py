@@ -45,9 +45,8 @@ class StackGrant(Model):
     )
     """CloudFormation is given these capabilities. A template with IAM resources needs one."""
     allow: list[TemplateFeature] = Field(default_factory=list, max_length=5)
-    """A template may use these features.
-
-    Each of them can get round `resourceTypes`, or read what belongs to others.
+    """A template may use these features. Each of them can bypass `resourceTypes`, or read data
+    that belongs to others.
     """
 
 

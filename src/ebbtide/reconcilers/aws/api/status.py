@@ -45,9 +45,10 @@ class StackRecord(EditableStatusModel):
     status: str = ""
     """This is the stack's status in CloudFormation."""
     owner: str = ""
-    """This is the object's UID, once the stack's ownership marker has been seen to carry it."""
+    """This is the object's UID. It is set once Ebbtide has seen that UID in the stack's ownership
+    marker."""
     provisioned: bool = False
-    """This is true once the stack has been complete, after which it may hold data."""
+    """This is true if the stack has ever been complete, and so may hold data."""
     inputs: str = ""
     """This is a digest of the spec and the settings with which the stack was last up to date."""
     attempts: int = 0
@@ -55,7 +56,7 @@ class StackRecord(EditableStatusModel):
     attempt: ApplyAttempt | None = None
     """This describes the creation or update that is under way, or that has failed."""
     repair: RepairAttempt | None = None
-    """This describes the tries at finishing a deletion or a rollback that has failed."""
+    """This records Ebbtide's attempts to finish a failed deletion or rollback."""
     deleted: bool = False
     """This is true once Ebbtide has asked AWS to delete the stack along with the object."""
     unguarded: bool = False

@@ -73,7 +73,8 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
     async def reconcile_object(self, obj: AwsObject) -> Requeue | None:
         if obj.may_have_stack:
             return await super().reconcile_object(obj)
-        # The turn includes the last write of the status, which is what the next object counts.
+        # Keep the slot until the status is written, as the next object's check of maxCount reads
+        # it.
         with self.creation_limit.slot(obj.key.namespace, obj.key):
             return await super().reconcile_object(obj)
 
@@ -93,7 +94,7 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
             ctx.status.outputs = kind.status_outputs(spec, stack)
             with ctx.continue_on_error():
                 postponed = await kind.reconcile_runtime(ctx, spec, stack)
-            # A refusal from AWS is deferred too, because the next update may be its cure.
+            # A refusal from AWS is deferred too, because the stack update below may fix it.
             with ctx.continue_on_error(), ctx.translate_errors():
                 await publish(ctx, kind, stack)
         if desired:

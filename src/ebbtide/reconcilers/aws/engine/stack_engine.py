@@ -102,7 +102,7 @@ class StackEngine:
         self._kind.on_applied(self._ctx, self._desired.context.refs)
 
     def _awaits_upgrade(self, stack: LiveStack) -> bool:
-        """Return whether only a new operator changed the template, and nobody has approved that.
+        """Return whether an update that only an upgrade of Ebbtide caused is waiting for approval.
 
         The stack works as it is, so the object stays Ready, with the condition UpdateHeld.
         """

@@ -76,7 +76,8 @@ class PostgresSpec(AwsSpec):
     outside_template: ClassVar[tuple[str, ...]] = ("secret", "sleep")
 
     engine_version: str = Field(default="17", max_length=5, pattern=r"^[1-9][0-9](\.[0-9]{1,2})?$")
-    """The database runs this major version, such as `17`, or at least this minor one, as `17.5`.
+    """The database runs this version of PostgreSQL. Give a major version such as `17`, or the
+    lowest acceptable minor version, such as `17.5`.
 
     AWS upgrades minor versions by itself, and Ebbtide never lowers them.
     """
@@ -94,7 +95,8 @@ class PostgresSpec(AwsSpec):
     max_capacity: Capacity = Field(default=4.0, ge=1)
     """A `db.serverless` instance scales up to this many Aurora capacity units."""
     database_name: str = Field(default="app", pattern="^[A-Za-z][A-Za-z0-9_]{0,62}$")
-    """This names the database to create, or the one in the snapshot. It cannot be changed."""
+    """This is the name of the database to create. With `restoreFrom`, it is the name of the
+    database in the snapshot. It cannot be changed."""
     password: Literal["Generated", "Managed"] = "Generated"
     """This says who looks after the master password. It cannot be changed.
 

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.framework.api.settings import CloudSettings, Hosts, Sec
 
 class OpenStackClientSettings(CloudSettings):
     openstack_hosts: Hosts
-    """Let credentials lead only to these hosts, separated by commas, with * as a wildcard. Without
-    it, any host is allowed."""
+    """Connect only to OpenStack endpoints on these hosts, separated by commas, with * as a
+    wildcard. Without it, any host is allowed."""
     openstack_timeout: Annotated[Seconds, Field(default="30s"), within("1s", "2m")]
     """Give up on a request to OpenStack after this long."""

@@ -69,8 +69,8 @@ class ClusterStackSpec(Model):
     """The releases are for this minor version of Kubernetes. It is written in quotes, such as
     `"1.30"`, and cannot be changed."""
     channel: Literal["stable", "custom"] = "stable"
-    """`autoSubscribe` follows versions like `v2` in the channel `stable`, and versions like
-    `v2-alpha.3` in the channel `custom`. The channel cannot be changed."""
+    """The channel says which versions `autoSubscribe` follows: `stable` has versions like `v2`, and
+    `custom` has versions like `v2-alpha.3`. It cannot be changed."""
     versions: list[Annotated[str, Field(max_length=64, pattern=f"^{VERSION}$")]] = Field(
         default_factory=list, max_length=100
     )
@@ -161,7 +161,7 @@ class ClusterStack(CustomResource):
 
 class ClusterStackReleaseSpec(Model):
     provider_ref: ProviderRef | None = None
-    """The ClusterClass is first applied once this OpenStackClusterStackRelease is ready. If none
+    """The ClusterClass is not created until this OpenStackClusterStackRelease is ready. If none
     is named, the ClusterClass is applied at once."""
 
 

@@ -41,6 +41,6 @@ class ClusterStackContext(ReconcileContext[Object_co]):
         return Stalled(reason, message, after=self.slow_poll)
 
     def outcome_of_fetch(self, reason: str, error: FetchError) -> NotReady:
-        """Return the outcome for a failed download, which ends when the source is next asked."""
+        """Return the outcome for a failed download, with a requeue for the next attempt."""
         outcome = Progressing if error.is_transient else Stalled
         return outcome(reason, str(error), after=error.retry_after or self.slow_poll)

@@ -56,7 +56,7 @@ Conditions = Annotated[list[Condition], BY_TYPE]
 
 
 class ConditionUpdate(NamedTuple):
-    """This is a condition as a reconciler sets it, without its time and its generation."""
+    """A ConditionUpdate is a condition as a reconciler sets it, with no time or generation."""
 
     type: str
     is_true: bool

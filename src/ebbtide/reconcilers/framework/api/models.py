@@ -124,7 +124,10 @@ class Model(BaseModel):
 
 
 class StatusModel(Model):
-    """This is a part of a status. It ignores unknown fields, which a later version may write."""
+    """A StatusModel is a part of a status.
+
+    It ignores unknown fields, which a later version may write.
+    """
 
     model_config = ConfigDict(extra="ignore", validate_by_name=True)
 
@@ -134,7 +137,7 @@ class StatusModel(Model):
 
 
 class EditableStatusModel(StatusModel):
-    """This part of a status has fields that a reconcile assigns to, with each value validated."""
+    """An EditableStatusModel is a part of a status that a reconcile assigns to, with validation."""
 
     model_config = ConfigDict(frozen=False, validate_assignment=True)
 
@@ -269,7 +272,7 @@ class Metadata(Model):
 
 
 class Column(NamedTuple):
-    """This is a column of `kubectl get`. One with a priority shows only with `-o wide`."""
+    """A Column is a column of `kubectl get`. One with a priority shows only with `-o wide`."""
 
     name: str
     path: str
@@ -288,7 +291,10 @@ LAST_COLUMNS = (
 
 
 class CustomResource(Model):
-    """This is a kind that Ebbtide serves. A subclass declares `spec`, and perhaps `status`."""
+    """A CustomResource is a kind that Ebbtide serves.
+
+    A subclass declares `spec`, and perhaps `status`.
+    """
 
     resource: ClassVar[Resource]
     columns: ClassVar[tuple[Column, ...]]

@@ -26,7 +26,7 @@ Status_co = TypeVar("Status_co", bound=Status, covariant=True)
 
 @dataclass(frozen=True, kw_only=True)
 class CachedObject(Object, Generic[Spec_co, Status_co]):
-    """This is an object of one of Ebbtide's kinds, as an informer keeps it.
+    """A CachedObject is an object of one of Ebbtide's kinds, as an informer keeps it.
 
     A subclass adds no fields. It derives what it needs in a `property` or a `cached_property`.
     """
@@ -83,7 +83,7 @@ class CachedObject(Object, Generic[Spec_co, Status_co]):
 
     @property
     def reconcile_at(self) -> str | None:
-        """Return the annotation of which any new value asks for a retry now."""
+        """Return the value of `ebbtide.io/reconcile-at`. Any new value asks for a retry now."""
         return self.annotations.get(RECONCILE_AT)
 
     @property
@@ -117,7 +117,10 @@ AnyObject = CachedObject[Any, Any]
 
 
 def is_edit(old: AnyObject | None, new: AnyObject | None) -> bool:
-    """Return whether a change needs a reconcile. A status write does only if it is invalid."""
+    """Return whether a change needs a reconcile.
+
+    A change of the status alone needs one only if the new status is invalid.
+    """
     if old is None or new is None:
         return True
     return replace(old, status=new.status) != new or bool(new.status.unreadable)

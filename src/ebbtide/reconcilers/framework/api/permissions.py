@@ -22,20 +22,23 @@ class Permission(NamedTuple):
 
 
 def reconcile_permissions(resource: Resource) -> list[Permission]:
+    """Return the permissions to watch a kind, and to patch its objects and their status."""
     return [Permission(resource, WATCH_AND_PATCH), Permission(resource, ("patch",), "status")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Roles:
-    """This lists what an area's operator and its users may do."""
+    """Roles lists what an area's operator and its users may do."""
 
     #: The operator needs these, besides the rights to reconcile the area's own kinds.
     operator: Sequence[Permission]
-    #: If the chart's value of this name is on, the operator gets only the listed permissions.
+    #: Each key is a chart value. If that value is true, its permissions replace all of the
+    #: operator's others, except those in its own namespace.
     operator_if: Mapping[str, Sequence[Permission]] = field(default_factory=dict)
     #: The operator needs these only in its own namespace.
     operator_in_own_namespace: Sequence[Permission] = ()
     #: The `edit` role of a namespace may change these kinds.
     editors: Sequence[Resource] = ()
-    #: It may change these only if the administrator says so, as they can get round a policy.
+    #: The `edit` role may change these kinds only if the administrator allows it, because they can
+    #: bypass a policy.
     trusted_editors: Sequence[Resource] = ()

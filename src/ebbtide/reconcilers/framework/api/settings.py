@@ -21,7 +21,7 @@ def variable(name: str) -> str:
 
 
 class Metavar(NamedTuple):
-    """This annotates a setting with the word that stands for its value in `--help`."""
+    """A Metavar annotates a setting with the word that stands for its value in `--help`."""
 
     word: str
 

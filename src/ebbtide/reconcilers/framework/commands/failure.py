@@ -6,7 +6,7 @@ from ebbtide.watchers.resources import Resource
 
 
 class Failure(Exception):
-    """This says what went wrong and what to do about it. Each argument is one line."""
+    """A Failure says what went wrong and what to do about it. Each argument is one line."""
 
     def __str__(self) -> str:
         return "\n".join(escaped(line) for line in self.args)

@@ -41,7 +41,7 @@ class _Metadata(Model):
 
 
 class _Other(Model):
-    """This checks the parts of any object that `plan` relies on. kubectl checks them too."""
+    """This model checks the parts of any object that `plan` relies on. kubectl checks them too."""
 
     metadata: _Metadata = _Metadata()
 

@@ -10,7 +10,7 @@ from ebbtide.watchers.resources import Json
 
 @dataclass(frozen=True, kw_only=True)
 class PlanSection:
-    """This is one area's part of `ebbtide plan`."""
+    """A PlanSection is one area's part of `ebbtide plan`."""
 
     #: `-o json` prints these, one for each object.
     entries: Sequence[Json]
@@ -35,7 +35,7 @@ class PlanSection:
 
 @dataclass(frozen=True, kw_only=True)
 class StatusSection:
-    """This is one area's part of `ebbtide status`."""
+    """A StatusSection is one area's part of `ebbtide status`."""
 
     #: The tables of all areas are printed first, and then their lines.
     print_tables: Callable[[], None] = lambda: None

@@ -53,7 +53,7 @@ class Loader(_LIBYAML):  # type: ignore[misc]
 
 
 class GoLoader(Loader):
-    """This reads YAML as kubectl and Helm do: 22:30 is text, and 1e3 and `y` are not."""
+    """GoLoader reads YAML as kubectl and Helm do: 22:30 is text, and 1e3 and `y` are not."""
 
     yaml_implicit_resolvers: ClassVar[dict[str, Any]] = {}
 

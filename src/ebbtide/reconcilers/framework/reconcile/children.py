@@ -45,7 +45,7 @@ def owner_reference(owner: Object, *, controller: bool = True) -> Json:
 
 @dataclass(frozen=True)
 class Wanted:
-    """This describes a child as its owner wants it."""
+    """Wanted describes a child as its owner wants it."""
 
     resource: Resource
     name: str
@@ -72,7 +72,7 @@ class Taken(Exception):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Child(Object):
-    """This is a child as an informer keeps it."""
+    """A Child is a child as an informer keeps it."""
 
     #: These are the apiVersion, kind and name of the child's controller.
     owner: tuple[str, str, str] | None
@@ -101,7 +101,7 @@ class Child(Object):
 
 
 class Children:
-    """This watches some kinds of children, and makes them match what their owners want."""
+    """Children watches some kinds of children, and makes them match what their owners want."""
 
     def __init__(self, manager: ManagerContext, resources: Iterable[Resource]) -> None:
         self._client = manager.client

@@ -49,7 +49,7 @@ StatusT = TypeVar("StatusT", bound=Status)
 
 @dataclass(frozen=True, kw_only=True)
 class ReconcilerOptions:
-    """This holds what is the same for every reconcile of one kind."""
+    """ReconcilerOptions holds what is the same for every reconcile of one kind."""
 
     manager: ManagerContext
     informer: Informer[Any]
@@ -59,7 +59,7 @@ class ReconcilerOptions:
 
 
 class ReconcileContext(Generic[Object_co]):
-    """This collects what one reconcile finds out about one object, and writes it to the status."""
+    """A ReconcileContext collects what one reconcile finds out, and writes it to the status."""
 
     #: The kind's own conditions stay until a reconcile changes or removes them, because one that
     #: ends early knows nothing new about them. If this is False, each reconcile starts with none.
@@ -109,7 +109,7 @@ class ReconcileContext(Generic[Object_co]):
         return cast(StatusT, self._status)
 
     def set_condition(self, update: ConditionUpdate) -> None:
-        """Set one of the kind's own conditions. Ready and its companions follow the outcome."""
+        """Set one of the kind's own conditions. The outcome sets Ready, Reconciling and Stalled."""
         self._conditions[update.type] = update
 
     def remove_condition(self, type_: str) -> None:
@@ -121,7 +121,7 @@ class ReconcileContext(Generic[Object_co]):
         self._conditions = self._kept_conditions()
 
     async def patch_status(self) -> None:
-        """Write the status now, ahead of a request that must not be sent without its record."""
+        """Write the status now. Call this before a cloud request that must be recorded first."""
         async with self._patching:  # The parts of a reconcile may run side by side.
             if self._status != self._stored or self.obj.status.unreadable:
                 new = self._status.editable_copy()
@@ -160,7 +160,7 @@ class ReconcileContext(Generic[Object_co]):
     # Errors
 
     def defer_error(self, outcome: NotReady) -> None:
-        """Keep an outcome for the end of the reconcile. It counts if no other is raised."""
+        """Save an outcome, and report it at the end of the reconcile unless another is raised."""
         self._deferred.append(outcome)
 
     @contextmanager
@@ -283,7 +283,7 @@ class ReconcileContext(Generic[Object_co]):
 
     def _latest(self) -> AnyObject:
         """Return the object at its newest version, or raise `Conflict` if it has been edited."""
-        # This reconcile's own writes change the version, so the version cannot tell.
+        # Compare the generation, because this reconcile's own writes change resourceVersion.
         latest: AnyObject | None = self._options.informer.store.get(self.obj.key)
         if latest is None or (latest.uid, latest.generation, latest.is_paused) != (
             self.obj.uid,

@@ -22,14 +22,14 @@ from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 #: `CredentialSecrets` needs this permission.
 CREDENTIALS_PERMISSION = Permission(SECRETS, WATCH_AND_PATCH)
-#: A Secret whose user is not cached is checked again after this many seconds, because no watch
-#: may report that user's deletion.
+#: If the object that uses a Secret is not cached, the Secret is checked again after this many
+#: seconds, because a watch might never report that object's deletion.
 RECHECK_PERIOD = 30.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Secret(Object):
-    """This is a Secret of credentials as the informer keeps it."""
+    """A Secret is a Secret of credentials as the informer keeps it."""
 
     finalizers: tuple[str, ...]
     #: The data is kept as a digest, so that no secret stays in the cache.
@@ -44,7 +44,7 @@ class Secret(Object):
 
 
 class CredentialSecrets:
-    """This marks the Secrets that one area's objects use, and unmarks those that none uses."""
+    """CredentialSecrets marks the Secrets that an area's objects use, and unmarks the others."""
 
     def __init__(
         self,

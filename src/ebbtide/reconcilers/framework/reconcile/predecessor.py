@@ -19,6 +19,7 @@ LONGEST_DURATION = 60
 
 
 def lease_permission(lease: str) -> Permission:
+    """Return the permission that a `Predecessor` needs to watch the Leases of this name."""
     return Permission(LEASES, WATCH, names=(lease,))
 
 
@@ -28,6 +29,8 @@ def _read_capped_lease(resource: Resource, raw: Json) -> Lease:
 
 
 class Predecessor:
+    """A Predecessor watches the Lease of an operator that an area replaces, to see if it runs."""
+
     def __init__(self, manager: ManagerContext, *, name: str, lease: str) -> None:
         self._name = name
         self._was_running = False

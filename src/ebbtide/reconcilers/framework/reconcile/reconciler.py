@@ -36,7 +36,7 @@ ContextT = TypeVar("ContextT", bound=ReconcileContext[Any])
 
 
 class ObjectReconciler(ABC, Generic[ContextT]):
-    """This reconciles the objects of one kind.
+    """An ObjectReconciler reconciles the objects of one kind.
 
     A subclass writes `apply`, and also `cleanup` if it declares a finalizer. This class handles
     an object that is gone, paused or in another operator's hands, turns errors into conditions,
@@ -67,7 +67,7 @@ class ObjectReconciler(ABC, Generic[ContextT]):
 
     @abstractmethod
     async def apply(self, ctx: ContextT) -> str:
-        """Bring about what the object asks for. Return Ready's message, or raise `NotReady`."""
+        """Make the actual state match the spec. Return Ready's message, or raise `NotReady`."""
 
     async def cleanup(self, ctx: ContextT) -> None:
         """Undo what `apply` did. The finalizer is removed once this returns without an error."""
@@ -161,7 +161,7 @@ class ObjectReconciler(ABC, Generic[ContextT]):
             raise
         except Exception as error:
             if lasting := outcome_of_unexpected(error):
-                # The worker is to log the first error, whatever becomes of this write.
+                # Ignore a failed status write, so that the worker logs the original error.
                 with suppress(ApiError):
                     await ctx.finish(self.on_unexpected_error(ctx, lasting))
             raise

@@ -12,7 +12,7 @@ from ebbtide.watchers.backoff import Backoff
 
 
 class RetryState(NamedTuple):
-    """This records how often one request has been tried, and when it was last tried."""
+    """A RetryState records how often one request has been tried, and when it was last tried."""
 
     #: This identifies the request. A different request starts again from no tries.
     request: str

@@ -32,7 +32,7 @@ class _Group:
 
 
 class ConcurrencyLimit:
-    """This gives each group, such as a cloud's host, a number of slots.
+    """A ConcurrencyLimit gives each group, such as a cloud's host, a number of slots.
 
     It serves one controller, which lists it in `Controller.limits`.
     """

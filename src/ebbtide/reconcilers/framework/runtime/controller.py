@@ -19,7 +19,7 @@ DEADLINE = 120.0
 
 @dataclass(frozen=True, kw_only=True)
 class Requeue:
-    """This says when to reconcile again, if no event asks first. The earlier time counts."""
+    """A Requeue says when to reconcile again, if no event asks first. The earlier time counts."""
 
     #: The reconcile is due this many seconds from now, whatever the wall clock does meanwhile.
     after: float | None = None
@@ -40,8 +40,10 @@ class RetryableError(Exception):
 
 
 class Reconciler(Protocol):
+    """A Reconciler is what a controller's workers call with each key from the work queue."""
+
     async def reconcile(self, key: Key) -> Requeue | None:
-        """Bring about the state that one object asks for now.
+        """Make the actual state match what one object asks for now.
 
         The key may name an object that is gone. Calls for one key never overlap, and any call
         may be cancelled at any `await`. Any error but `TerminalError` is retried with backoff.
@@ -50,7 +52,7 @@ class Reconciler(Protocol):
 
 @dataclass(frozen=True)
 class Watch(Generic[T]):
-    """This turns a change of an object, from old to new, into the keys that need a reconcile."""
+    """A Watch turns a change of an object, from old to new, into the keys that need a reconcile."""
 
     informer: Informer[T]
     map_func: Callable[[T | None, T | None], Iterable[Key]]
@@ -60,7 +62,7 @@ class Watch(Generic[T]):
 
 @dataclass(frozen=True, kw_only=True)
 class Controller:
-    """This describes a work queue and the reconciler that its workers call."""
+    """A Controller describes a work queue and the reconciler that its workers call."""
 
     name: str
     reconciler: Reconciler
@@ -70,7 +72,7 @@ class Controller:
     on_shard_change: Callable[[Key], None] = lambda _: None
     #: This returns the key that reconciles one of the primary objects.
     key_of: Callable[[AnyObject], Key] = lambda obj: obj.key
-    #: A reconcile reads these caches. None starts until all of them are usable, and every
+    #: A reconcile reads these caches. No reconcile starts until all of them are usable, and every
     #: object is reconciled again when one of them changes its `cache_state`.
     needs: Sequence[Informer[Any]]
     watches: Sequence[Watch[Any]]

@@ -1,7 +1,7 @@
 """This module defines the errors of cloud clients that the object reconciler can report.
 
 ClientError
-├── TransientError   The cloud did not answer, or asked for patience.
+├── TransientError   The cloud did not answer, or applied a rate limit.
 ├── PermanentError   The cloud refused the request, and will refuse it again.
 └── AuthError        The credentials do not work.
 """

@@ -23,7 +23,7 @@ ObjectT = TypeVar("ObjectT", bound=AnyObject)
 
 @dataclass(frozen=True, kw_only=True)
 class ManagerContext:
-    """This is the process as one area sees it."""
+    """A ManagerContext is the process as one area sees it."""
 
     area: str
     client: Client

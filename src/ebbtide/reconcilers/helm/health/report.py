@@ -53,7 +53,8 @@ class ModifiedObject(ReleaseObject):
     missing: bool = False
     """This is true if the release's object does not exist on the cluster."""
     exist: bool = False
-    """This is true, together with `missing`, if somebody else's object has the name."""
+    """This is true if an object of that name exists but does not belong to the release. `missing`
+    is then true too."""
     patch: str = ""
     """This merge patch would repair the object. Values that may be secret are hidden."""
 

@@ -93,7 +93,7 @@ class ResourceReference(Lookup):
     exactly_one = (("id", "name", "ref"),)
 
     ref: ObjectName | None = None
-    """The resource belongs to the Ebbtide object of this name, in the same namespace."""
+    """This names an Ebbtide object in the same namespace, whose resource is used."""
 
     def __str__(self) -> str:
         return self.ref or self.name or self.id or ""
@@ -246,12 +246,14 @@ class OpenStackStatus(Status):
     id: str | None = None
     """This is the ID of the object's main resource in OpenStack."""
     project: str = ""
-    """The object's resources were made under this cluster name, and are in this project and region.
+    """This field says where the object's resources were made. It holds the cluster name, the
+    project ID and the region, separated by spaces.
     """
     types: list[str] = Field(default_factory=list)
     """The object may have made resources of these types."""
     resources: dict[str, ResourceRecord] = Field(default_factory=dict)
-    """This records each of the object's resources, under the last word of the resource's marker."""
+    """This map has a record for each of the object's resources. Each key is a digest of 12 hex
+    digits, which also ends the resource's ownership marker."""
 
     def visible_to_referrers(self) -> object:
         """Return what other objects read of this status. They are reconciled when it changes."""

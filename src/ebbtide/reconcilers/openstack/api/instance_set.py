@@ -428,11 +428,12 @@ class InstanceSetStatus(OpenStackStatus):
     retained_volumes: list[str] = Field(default_factory=list)
     """The data volumes with these IDs have been retained, though the spec no longer has them."""
     updating: list[str] = Field(default_factory=list)
-    """These instances are not ready yet, after a change took them out of service or a rename added
-    them.
+    """These instances are not ready yet. Either a change took them out of service, or a rename
+    added them.
     """
     leaving: list[str] = Field(default_factory=list)
-    """These instances are not deleted yet, after an edit removed them and added others."""
+    """These old instances of a rename are waiting to be deleted. An edit that removes some
+    instances and adds others counts as a rename."""
     applied_generation: int | None = None
     """This is the last generation of the spec that has reached every instance."""
     power: str | None = None

@@ -85,7 +85,7 @@ class PortConfig(Model):
     """The port gets no address if this is true."""
     security_group_ids: list[Id] | None = Field(default=None, max_length=32)
     """The port gets the security groups with these IDs. If neither the port nor its instance names
-    a group, it gets the project's default group.
+    a group, the port gets the project's default group.
     """
     security_groups: list[ResourceReference] | None = Field(default=None, max_length=32)
     """These security groups are added to those in `securityGroupIds`. Each is given by ID, name or

@@ -102,7 +102,8 @@ class OpenStackReconciler(ObjectReconciler[AnyOpenStackContext]):
             raise Stalled(
                 "WrongProject", f"The credentials are for the project {project}, not spec.tenantId."
             )
-        # In another place nothing would be found, so everything would be made again or left behind.
+        # With another cluster name, project or region, nothing would be found, so everything would
+        # be made again or left behind.
         place = f"{self._installation} {project} {login.region or ''}".strip()
         if (obj.status.types or obj.status.resources) and obj.status.project not in ("", place):
             raise Stalled(

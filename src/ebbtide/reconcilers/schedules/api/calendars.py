@@ -101,7 +101,7 @@ class CalendarSpec(Model):
     """These categories of the country's holidays count, such as `public` and `bank`. By default the
     country's usual category counts."""
     dates: list[DateRange] | None = Field(None, max_length=MOST_HOLIDAYS)
-    """These days of your own choosing count as holidays."""
+    """These additional days count as holidays."""
     icalendar: ICalendar | None = Field(None, alias="iCalendar")
     """Every event in this iCalendar (.ics) file counts as a holiday, unless it is cancelled."""
 
@@ -121,7 +121,7 @@ class Holiday(StatusModel):
     """The holiday starts at this date or time. A value without an offset is read in the time zone
     of each schedule."""
     end: Moment
-    """The holiday is over at this date or time, which is not a part of it."""
+    """The holiday ends just before this date or time."""
 
     @classmethod
     def of_days(cls, name: str, first: date, last: date) -> Self:
@@ -143,8 +143,8 @@ def holiday_windows(holidays: Iterable[Holiday], zone: tzinfo) -> Iterator[Windo
 
 class CalendarStatus(Status):
     holidays: list[Holiday] = Field(default_factory=list)
-    """These are the holidays of fourteen months, from the start of last month. Schedules follow
-    this list."""
+    """This list has the holidays in the fourteen months that begin with last month. Schedules
+    follow this list."""
 
 
 class HolidayCalendar(CustomResource):

@@ -67,7 +67,7 @@ class NamespaceOutlook(StatusModel):
     next_change_time: Time
     """The namespace's state next changes at this time."""
     waiting_for: str = ""
-    """This names what in the namespace has yet to reach the state that is due."""
+    """This names the objects in the namespace that have not yet reached the state that is due."""
 
 
 class Outlook(StatusModel):

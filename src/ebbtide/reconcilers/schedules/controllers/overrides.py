@@ -31,7 +31,8 @@ from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Key
 
-#: A namespace that has yet to follow is looked at this often, which reads only the caches.
+#: The reconciler checks this often whether the namespace has reached the override's state. The
+#: check reads only the caches.
 POLL_SECONDS = 1.0
 RESYNC_SECONDS = 60.0
 #: A reconcile stops writing after this many seconds, so that other namespaces get their turn.

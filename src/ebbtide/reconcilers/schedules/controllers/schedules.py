@@ -185,9 +185,10 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         return report.outcome
 
     async def _refuse(self, ctx: ScheduleContext) -> Stalled:
-        """Return why a schedule has no scope.
+        """Return the outcome for a schedule that covers nothing.
 
-        One that has lost its namespace first releases its targets. An invalid one keeps them.
+        A valid one, such as one that is superseded, first wakes or hands over its targets. An
+        invalid one leaves them as they are.
         """
         key = ctx.obj.key
         self._metrics.forget_gauges(key)

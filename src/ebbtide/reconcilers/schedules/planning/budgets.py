@@ -13,7 +13,7 @@ BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DisruptionBudget(Object):
-    """This is a PodDisruptionBudget as an informer keeps it."""
+    """A DisruptionBudget is a PodDisruptionBudget as an informer keeps it."""
 
     #: If this is None, the budget selects no Pod.
     selector: Selector | None

@@ -17,14 +17,14 @@ _DEFAULTS = ScheduleOptions.read({})
 
 
 class PlanContext:
-    """This gives each sort of target the schedule, the time, and the plan that it adds to."""
+    """A PlanContext gives each sort of target the schedule, the time, and the plan to add to."""
 
     def __init__(self, key: Key, coverage: Coverage, night: Night | None, now: datetime) -> None:
         self.key = key
         self.now = now
         self.coverage = coverage
         self.inventory = coverage.inventory
-        #: This is None for a schedule that releases all that it has claimed.
+        #: This is None for a schedule that wakes or hands over all that it has claimed.
         self.scope = coverage.scope(key)
         self.claims = ClaimResolver(key, coverage, now)
         self.plan = Plan()

@@ -20,7 +20,7 @@ SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
-    """This says what one valid schedule covers."""
+    """A Scope says what one valid schedule covers."""
 
     claim: Claim
     rules: ScheduleRules
@@ -53,7 +53,10 @@ class Scope:
 
 
 class Coverage:
-    """This finds each schedule's scope. It caches them, so call `reset` when an input changes."""
+    """Coverage finds each schedule's scope.
+
+    It caches them, so call `reset` when an input changes.
+    """
 
     def __init__(
         self,

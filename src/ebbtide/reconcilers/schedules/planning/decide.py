@@ -14,7 +14,7 @@ from ebbtide.watchers.resources import Key
 def decide(
     key: Key, coverage: Coverage, night: Night | None, now: datetime, *, only: str = ""
 ) -> Plan:
-    """Return a schedule's plan. One that has no scope releases all that it has claimed.
+    """Return a schedule's plan. One that has no scope wakes or hands over all that it has claimed.
 
     `night` is what the schedule's status records of the current night. With `only`, the plan is for
     that one namespace, and leaves out the targets that serve several, such as GitOps objects.

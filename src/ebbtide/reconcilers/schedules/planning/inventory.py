@@ -42,7 +42,7 @@ class UnreadableKind(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Inventory:
-    """This is a read-only view of the caches, and all that a decision may look at."""
+    """The Inventory is a read-only view of the caches, and all that a decision may look at."""
 
     cluster_schedules: Store[Schedule]
     namespace_schedules: Store[Schedule]

@@ -40,7 +40,7 @@ def period_start(schedule: Schedule, period: Period, now: datetime) -> datetime:
 
 @dataclass(frozen=True)
 class Night:
-    """This is the period in which a schedule is Down."""
+    """A Night is the period in which a schedule is Down."""
 
     began: datetime
     #: In these namespaces, everything that ran when the night began has been put to sleep.

@@ -26,7 +26,10 @@ _NONE = _Entry(Windows(), frozenset())
 
 
 class OverrideIndex:
-    """This caches each namespace's overrides as windows. Call `forget` when an override changes."""
+    """An OverrideIndex caches each namespace's overrides as windows.
+
+    Call `forget` when an override changes.
+    """
 
     def __init__(self, store: Store[Override], longest: timedelta | None) -> None:
         #: The administrator lets an override last for this long.
@@ -72,7 +75,7 @@ class OverrideIndex:
 
 
 class OverrideSnapshot:
-    """This remembers the overrides that some namespaces had at the start of a reconcile."""
+    """An OverrideSnapshot remembers some namespaces' overrides from the start of a reconcile."""
 
     def __init__(self, index: OverrideIndex, namespaces: Set[str]) -> None:
         self.windows = {name: index.windows_in(name) for name in namespaces}

@@ -19,7 +19,7 @@ def owner_of(obj: SleepTarget, inventory: Inventory) -> Key | None:
 
 
 class ClaimResolver:
-    """This answers one schedule's questions about claims, at one instant."""
+    """A ClaimResolver answers one schedule's questions about claims, at one instant."""
 
     def __init__(self, key: Key, coverage: Coverage, now: datetime) -> None:
         self._key = key

@@ -14,7 +14,7 @@ SummaryT = TypeVar("SummaryT")
 
 
 class Topic(Enum):
-    """This says what a notice is about, and so which condition reports it."""
+    """A Topic says what a notice is about, and so which condition reports it."""
 
     #: A cloud resource is on its way down.
     STOPPING = auto()
@@ -37,7 +37,7 @@ class Topic(Enum):
 
 
 class Notice(NamedTuple):
-    """This is something that a decision has found, and that the schedule reports."""
+    """A Notice is something that a decision has found, and that the schedule reports."""
 
     topic: Topic
     namespace: str
@@ -47,7 +47,7 @@ class Notice(NamedTuple):
 
 
 class StoppedResource(NamedTuple):
-    """This is a cloud object that a schedule has stopped, as its savings are counted."""
+    """A StoppedResource is a cloud object that a schedule has stopped. It counts as a saving."""
 
     namespace: str
     unit: str
@@ -56,7 +56,7 @@ class StoppedResource(NamedTuple):
 
 @dataclass
 class Plan:
-    """This lists what one schedule should write now, what it waits for, and what it reports."""
+    """A Plan lists what one schedule should write now, what it waits for, and what it reports."""
 
     #: These are sorted by namespace, and in each by the order of the kinds in the registry.
     steps: list[Step] = field(default_factory=list)

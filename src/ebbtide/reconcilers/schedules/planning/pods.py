@@ -24,14 +24,14 @@ _KEPT = ("name", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerRefere
 
 
 class OwnedPod(NamedTuple):
-    """This is a Pod whose owner is not a workload."""
+    """An OwnedPod is a Pod whose owner is not a workload."""
 
     name: str
     is_ready: bool
 
 
 class PodSummary(NamedTuple):
-    """This is what one list has shown of a namespace's unfinished Pods."""
+    """A PodSummary is what one list has shown of a namespace's unfinished Pods."""
 
     running: tuple[str, ...] = ()
     #: These Pods are terminating, and each counts as stuck from the time that is given.

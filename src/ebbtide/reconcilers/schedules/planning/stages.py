@@ -33,7 +33,7 @@ class Phase(IntEnum):
 
 
 class Stage(NamedTuple):
-    """This is one place in the order: a phase, and a rank inside it."""
+    """A Stage is one place in the order: a phase, and a rank inside it."""
 
     phase: Phase
     rank: int = 0
@@ -56,7 +56,7 @@ UNSTAGED = Stage(Phase.MARKS)
 
 
 class Barrier(NamedTuple):
-    """This keeps a namespace's later stages waiting until an object has followed its write."""
+    """A Barrier delays a namespace's later stages until a changed object has settled."""
 
     namespace: str
     stage: Stage

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 class Action(StrEnum):
-    """This says what a step does. Each value completes the sentence "Cannot ..." for an object."""
+    """An Action says what a step does.
+
+    Each value completes the sentence "Cannot ..." for an object.
+    """
 
     SLEEP = "put {} to sleep"
     PAUSE_SELF_HEAL = "pause the self-heal of {}"
@@ -45,7 +48,7 @@ def _stage(target_type: type["SleepTarget"], action: Action, rank: int) -> Stage
 
 
 class StepId(NamedTuple):
-    """This identifies a step from one plan to the next."""
+    """A StepId identifies a step from one plan to the next."""
 
     resource: Resource
     key: Key
@@ -54,7 +57,7 @@ class StepId(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """This is one write to one object."""
+    """A Step is one write to one object."""
 
     action: Action
     target: "SleepTarget"
@@ -125,7 +128,7 @@ class Step:
 
 
 class BatchAllowance(NamedTuple):
-    """This says how many more workloads the current batch may scale."""
+    """A BatchAllowance says how many more workloads the current batch may scale."""
 
     action: Action
     left: int

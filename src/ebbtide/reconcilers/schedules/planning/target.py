@@ -34,7 +34,7 @@ Transform = Callable[[Resource, Json], "SleepTarget"]
 
 @dataclass(frozen=True, eq=False)
 class TargetKind:
-    """This describes one Kubernetes kind whose objects are sleep targets."""
+    """A TargetKind describes one Kubernetes kind whose objects are sleep targets."""
 
     resource: Resource
     target_type: type[SleepTarget]
@@ -46,7 +46,8 @@ class TargetKind:
     is_always_searched: bool = False
     #: The marks include the label `managed-by`, so a label selector finds the marked objects.
     has_label: bool = False
-    #: An object can come to be asleep with neither that label nor a claim.
+    #: An object can be asleep without that label or a claim, as a DaemonSet is after `kubectl
+    #: rollout undo`. `ebbtide status` then lists the whole kind to find such objects.
     may_lose_label: bool = False
     #: An object sleeps only along with a workload, so `ebbtide status` names just the workload.
     follows_workload: bool = False
@@ -57,7 +58,7 @@ class TargetKind:
 
 
 class Preview(NamedTuple):
-    """This is what `ebbtide plan` knows about one schedule from the manifests alone."""
+    """A Preview is what `ebbtide plan` knows about one schedule from the manifests alone."""
 
     rules: ScheduleRules
     #: This returns whether the schedule covers a namespace. None stands for `default`.
@@ -69,7 +70,7 @@ class Preview(NamedTuple):
 
 
 class DeletionWarning(NamedTuple):
-    """This is a Warning Event about a target that was deleted while it slept."""
+    """A DeletionWarning is a Warning Event about a target that was deleted while it slept."""
 
     reason: str
     note: str
@@ -79,7 +80,7 @@ class DeletionWarning(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SleepTarget(Object, ABC):
-    """This is an object that a schedule may change, as an informer keeps it.
+    """A SleepTarget is an object that a schedule may change, as an informer keeps it.
 
     A cluster has tens of thousands, so a subclass uses slots and keeps only the fields it needs.
     No method does I/O.
@@ -117,7 +118,7 @@ class SleepTarget(Object, ABC):
 
     @property
     def home(self) -> str:
-        """Return the namespace whose own schedule a claim with only a name could mean."""
+        """Return the namespace in which to look for a schedule that the marks give only by name."""
         return self.key.namespace
 
     def index(self) -> Iterator[Hashable]:

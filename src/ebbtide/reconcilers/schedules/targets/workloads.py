@@ -524,7 +524,7 @@ class WorkloadPlanner:
         return None
 
     def _skipping_missed_jobs(self, workload: Workload, step: Step) -> Step:
-        """Have a CronJob forget the night's times before it is resumed, if the schedule asks."""
+        """Add a step that skips a CronJob's missed Jobs, if the option `missed-jobs` is Skip."""
         ctx = self._ctx
         is_resumed = workload.resource == CRON_JOBS and step.action is Action.WAKE
         if not (is_resumed and ctx.options.skips_missed_jobs):
