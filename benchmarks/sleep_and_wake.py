@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import aclosing
 from pathlib import Path
 
 import aiohttp
@@ -34,7 +35,7 @@ from tests.support.waiting import eventually
 CONCURRENCY = 16
 PER_NAMESPACE = 50
 LONGEST_PHASE = 900
-MOST_TIMES_THE_FLOOR = 1.35
+MOST_TIMES_THE_FLOOR = 1.15
 
 SCHEDULE = objects.schedule(namespaceSelector={"matchLabels": {"env": "dev"}}, **objects.ALWAYS_UP)
 PHASES = {"sleep": objects.ALWAYS_DOWN, "wake": objects.ALWAYS_UP}
@@ -43,12 +44,12 @@ console = Console(highlight=False)
 
 
 def most_mib(size):
-    return 100 if size <= 1000 else 120
+    return 100 if size <= 10_000 else 200
 
 
 def rounds_for(size):
     """A phase of a few seconds is at the mercy of whatever else the machine does."""
-    return 9 if size <= 1000 else 3
+    return 9 if size <= 1000 else 3 if size <= 10_000 else 1
 
 
 def deployment(number, namespace=None):
@@ -146,22 +147,24 @@ async def floor(sandbox, cluster, phase, claim):
 
 
 async def operator(cluster, phase):
-    """From the edit of the schedule until its status says that nothing is left to scale."""
+    """Return the time from the schedule's edit until its status says that nothing is left."""
     started = time.perf_counter()
-    generation = (await cluster.patch(SCHEDULE, spec=PHASES[phase]))["metadata"]["generation"]
-
-    async def is_done():
-        status = await cluster.status(SCHEDULE)
-        return status["observedGeneration"] == generation and "scalingProgress" not in status
-
-    await eventually(is_done, timeout=LONGEST_PHASE)
-    return time.perf_counter() - started
+    edited = await cluster.patch(SCHEDULE, spec=PHASES[phase])
+    # Polling would add up to half a second, which is a tenth of the shortest phase.
+    async with asyncio.timeout(LONGEST_PHASE), aclosing(cluster.changes(edited)) as changes:
+        async for schedule in changes:
+            status = schedule["status"]
+            is_current = status["observedGeneration"] == edited["metadata"]["generation"]
+            if is_current and "scalingProgress" not in status:
+                return time.perf_counter() - started
+    raise AssertionError("the watch of the schedule has ended")
 
 
 async def events_sent(program, count):
     async def have_arrived():
         await asyncio.sleep(0.5)
-        return (await program.metric("rest_client_requests_total", code="201") or 0) >= count
+        sent = await program.metric("rest_client_requests_total", code="201") or 0
+        return sent + await program.metric("ebbtide_events_dropped_total") >= count
 
     await eventually(have_arrived, timeout=LONGEST_PHASE)
 
@@ -212,7 +215,9 @@ def main():
         default=[1000],
         help="sizes of the runs in which every Deployment is applied server-side",
     )
-    parser.add_argument("--rounds", type=int, help="by default 9 up to 1,000, and 3 above")
+    parser.add_argument(
+        "--rounds", type=int, help="by default 9 up to 1,000, 3 up to 10,000, and 1 above"
+    )
     arguments = parser.parse_args()
     runs = [(size, False) for size in arguments.sizes]
     runs += [(size, True) for size in arguments.applied_sizes]

@@ -32,7 +32,7 @@ def git_url(folder):
 @pytest.mark.parametrize("source", [wheel, git_url])
 async def test_the_installed_command_does_its_job(cluster, ns, kubeconfig_of, tmp_path, source):
     call(sys.executable, "-m", "venv", tmp_path / "venv")
-    call(tmp_path / "venv/bin/pip", "install", "--quiet", source(tmp_path))
+    call(tmp_path / "venv/bin/pip", "install", "--quiet", "--no-compile", source(tmp_path))
     command = [tmp_path / "venv/bin/ebbtide"]
 
     schedule = o.schedule(namespaces=[ns], timezone="Europe/Berlin", **o.ALWAYS_DOWN)

@@ -1,6 +1,7 @@
 """The tests' own way to the API server. It shares no code with the client under test."""
 
 import asyncio
+import json
 import re
 import secrets
 from contextlib import asynccontextmanager, suppress
@@ -104,6 +105,20 @@ class Cluster:
         params = {"watch": "true", "resourceVersion": version}
         async with self._session.get(url, params=params, raise_for_status=True) as reply:
             await reply.content.readany()
+
+    async def changes(self, stored):
+        """Yield each later version of an object, as the server stores it."""
+        metadata = stored["metadata"]
+        params = {
+            "watch": "true",
+            "resourceVersion": metadata["resourceVersion"],
+            "fieldSelector": f"metadata.name={metadata['name']}",
+        }
+        options = {"timeout": aiohttp.ClientTimeout(), "read_bufsize": 2**22}
+        async with self._session.get(collection(stored), params=params, **options) as reply:
+            reply.raise_for_status()
+            async for line in reply.content:
+                yield json.loads(line)["object"]
 
     async def patch(self, obj, **patch):
         return await self.request("PATCH", path(obj), patch)
