@@ -39,7 +39,9 @@ demo-addons: $(INSTALLED) ## Watch a workload cluster get its CNI, on a second l
 WORKERS := 3
 # Every worker and every command would otherwise compile the tests and the source again.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest
-IN_PARALLEL = --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
+# A test that hangs ends its worker after half an hour, and so fails with a traceback.
+IN_PARALLEL = --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder \
+	-o faulthandler_timeout=1800 -o faulthandler_exit_on_timeout=true
 EVERY_MARKER := server or program or slow or installs or prometheus or registry or node or chaos
 # The node of make test-cluster needs root and cgroup v1.
 HAS_NO_NODE = $(shell [ $$(id -u) != 0 ] || [ -e /sys/fs/cgroup/cgroup.controllers ] && echo yes)

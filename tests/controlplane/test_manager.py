@@ -113,6 +113,7 @@ async def test_metrics_have_the_names_that_dashboards_expect(cluster, ns, start)
     assert await operator.metric(contact, resource="deployments.apps") > 0
 
 
+@pytest.mark.slow
 async def test_a_burst_of_events_costs_neither_the_lease_nor_the_probes(cluster, ns, start, proxy):
     template = await cluster.create(o.cron_job(ns))
     await cluster.create(schedule := o.schedule(namespaces=[ns]))

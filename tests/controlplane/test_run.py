@@ -60,6 +60,7 @@ async def test_a_leader_that_is_told_to_stop_hands_over(cluster, ns, replicas):
     assert (line["controller"], line["object"]) == ("schedules", "office")
 
 
+@pytest.mark.slow
 async def test_a_leader_that_cannot_renew_exits_before_the_standby_acts(cluster, ns, replicas):
     leader, standby = replicas
     # Its other writes still get through, so only its own deadline keeps it from acting.

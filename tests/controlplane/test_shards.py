@@ -68,6 +68,7 @@ async def test_two_shards_divide_the_work(cluster, shards, writers, home):
     await eventually(lambda: reported("blue"), {"blue"})
 
 
+@pytest.mark.slow
 async def test_a_namespace_schedule_takes_precedence_across_shards(cluster, ns, shards, proxy):
     await cluster.create(web := o.deployment(ns), office := o.schedule(namespaces=[ns]))
     await eventually(lambda: cluster.replicas(web), 0)
@@ -90,6 +91,7 @@ async def test_a_namespace_schedule_takes_precedence_across_shards(cluster, ns, 
     assert await owner() == "LightsOutSchedule"
 
 
+@pytest.mark.slow
 async def test_a_schedule_moves_to_another_shard_in_its_sleep(cluster, ns, shards, writers):
     await cluster.create(web := o.deployment(ns), office := o.schedule(namespaces=[ns]))
     await eventually(lambda: cluster.condition(office, "Asleep", "status"), "True")
@@ -100,6 +102,7 @@ async def test_a_schedule_moves_to_another_shard_in_its_sleep(cluster, ns, shard
     assert writers(ns) == ["default", "blue"]
 
 
+@pytest.mark.slow
 async def test_status_names_a_shard_that_has_no_operator(cluster, ns, shards, admin_kubeconfig):
     await cluster.create(plain := o.schedule(namespaces=[ns]))
     await cluster.create(in_shard("green", o.schedule("green", namespaces=[ns])))

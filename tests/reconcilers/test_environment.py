@@ -53,8 +53,8 @@ class Environment:
         self.wire.inject(self._checking, when=aws.calls("StopDBCluster", "StartDBCluster"))
         self.tenant.wire.inject(self._checking, when=lambda call: call.path.endswith("/action"))
 
-    async def start(self):
-        flags = dict(self.team.flags) | dict(self.tenant.flags)
+    async def start(self, *, wait=True):
+        flags = dict(self.team.flags) | dict(self.tenant.flags) | {"wait": wait}
         self.operator = await self.team.start(controllers="schedules,aws,openstack", **flags)
 
     async def look(self):
@@ -93,7 +93,8 @@ class Environment:
         if timetable:
             await self.turn(timetable)
         if self.operator.task.done():
-            await self.start()
+            # It may make the fatal call before it is ready, and must be known by then.
+            await self.start(wait=False)
         await self.tenant.eventually(died.is_set)
         await asyncio.wait([self.operator.task])
 

@@ -52,6 +52,7 @@ async def test_a_folder_with_somebodys_kubeconfig_is_refused(tmp_path):
 DEMO = sys.executable, ROOT / "examples" / "demo.py"
 
 
+@pytest.mark.slow
 @pytest.mark.server
 @pytest.mark.parametrize(
     ("command", "number"),

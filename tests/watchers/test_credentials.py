@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ebbtide.watchers.client import Client
+from ebbtide.watchers.client import ApiRequest, Client
 from ebbtide.watchers.errors import Unauthorized
 from ebbtide.watchers.transport import credentials
 from ebbtide.watchers.transport.connection import Connection
@@ -59,7 +59,7 @@ async def test_in_a_pod_the_rotated_token_is_picked_up_unasked(
 
         async def who_am_i():
             url = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
-            async with await connection.send("POST", url, query={}, body={}, timeout=10) as reply:
+            async with await connection.send(ApiRequest("POST", url, body={}), 10) as reply:
                 return (await reply.json())["status"]["userInfo"]["username"].rpartition(":")[2]
 
         assert await who_am_i() == "first"
@@ -98,6 +98,7 @@ async def test_an_exec_plugin_is_run_again_before_its_token_expires(proxy, tmp_p
     assert expired.hits == 0
 
 
+@pytest.mark.slow
 async def test_a_plugin_that_hangs_holds_up_no_request_while_the_old_token_lasts(proxy, tmp_path):
     ran, hanging, release = (tmp_path / name for name in ("ran", "hanging", "release"))
     code = f"""

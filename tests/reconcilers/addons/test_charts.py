@@ -35,6 +35,7 @@ async def test_with_a_list_of_hosts_helm_fetches_no_schema(addons, files):
     assert files.seen(lambda call: call.path == "/schema.json") == []
 
 
+@pytest.mark.slow
 async def test_a_version_that_does_not_exist_leaves_the_release_alone(addons, cluster):
     addons.repository.publish("v1.2.3")
     await addons.add_cluster()

@@ -1,5 +1,7 @@
 """Clusters that come, go, pause, change and cannot be reached."""
 
+import pytest
+
 from tests.support import objects as o
 from tests.support.addons.team import GROUP, RELEASE, deployment, kubeconfig
 from tests.support.commands import ebbtide
@@ -78,6 +80,7 @@ async def test_a_paused_helm_op_changes_no_cluster(addons):
     assert await addons.history() == {1: "superseded", 2: "deployed"}
 
 
+@pytest.mark.slow
 async def test_an_unreachable_cluster_delays_no_other_and_blocks_a_deletion(addons, cluster, relay):
     for name in "c1", "c2":
         await addons.add_cluster(name, config=kubeconfig(addons.workload, server=relay.url))
@@ -99,6 +102,7 @@ async def test_an_unreachable_cluster_delays_no_other_and_blocks_a_deletion(addo
     assert [await addons.shown(cluster=each) for each in ("c1", "c2")] == ["red", None]
 
 
+@pytest.mark.slow
 async def test_a_cluster_that_is_made_anew_gets_the_add_on(addons, cluster, sandbox, relay):
     c1 = await addons.add_cluster(config=kubeconfig(addons.workload, server=relay.url))
     await addons.start()
@@ -120,6 +124,7 @@ async def test_a_cluster_that_is_made_anew_gets_the_add_on(addons, cluster, sand
     await cluster.delete(o.namespace(addons.home()))
 
 
+@pytest.mark.slow
 async def test_a_rotated_token_counts_at_once_and_makes_no_revision(addons, remote):
     everything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
     (old, first), (new, second) = [
@@ -223,6 +228,7 @@ async def test_a_dependency_is_judged_on_each_cluster(addons, remote):
     await addons.edit(obj, dependsOn=[{"name": "cni", "acceptedStates": ["Ready", "NotReady"]}])
 
 
+@pytest.mark.slow
 async def test_without_its_finalizer_a_helm_op_leaves_the_release_running(addons, cluster):
     await addons.add_cluster()
     await addons.start()
@@ -258,6 +264,7 @@ async def test_it_holds_off_while_fleet_runs(addons, cluster, admin_kubeconfig):
     await addons.eventually(addons.history, {1: "deployed"})
 
 
+@pytest.mark.slow
 async def test_moving_many_releases_waits_for_consent_too(addons):
     for name in "c1", "c2":
         await addons.add_cluster(name)
@@ -271,6 +278,7 @@ async def test_moving_many_releases_waits_for_consent_too(addons):
     assert [await addons.revision("c2", name) for name in ("main", "typo")] == [None, 1]
 
 
+@pytest.mark.slow
 async def test_a_cluster_that_waits_for_a_dependency_stops_the_rollout(addons):
     for name in "c1", "c2":
         await addons.add_cluster(name)

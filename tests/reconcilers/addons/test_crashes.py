@@ -16,6 +16,7 @@ def short_locks(monkeypatch):
     monkeypatch.setattr("ebbtide.reconcilers.addons.addonrelease.lock.DURATION", 0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("during", ["install", pytest.param("upgrade", marks=pytest.mark.slow)])
 @pytest.mark.usefixtures("short_locks")
 async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tmp_path, during):
@@ -47,6 +48,7 @@ async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tm
     assert (await remote.get(web))["metadata"]["uid"] == before["metadata"]["uid"]
 
 
+@pytest.mark.slow
 async def test_a_shutdown_lets_helm_close_its_record(addons, remote, monkeypatch):
     monkeypatch.setattr("ebbtide.controlplane.workers.SHUTDOWN_GRACE", 0.1)
     monkeypatch.setattr("ebbtide.reconcilers.helm.program.GRACE", 60)

@@ -8,6 +8,8 @@ from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
 from tests.support.addons.team import deployment, kubeconfig, locking
 from tests.support.servers.proxy import answer, hang
 
+pytestmark = pytest.mark.slow
+
 
 def waiting_for(name):
     return {"timeoutSeconds": 600, "values": {"extra": [deployment(name, held=True)]}}

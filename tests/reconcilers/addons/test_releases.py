@@ -131,6 +131,7 @@ async def test_drift_is_reported_can_be_hidden_and_is_corrected(addons, remote):
     assert (await addons.revision(), await addons.runs()) == (2, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keeps", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_a_correction_that_fails_is_reported(addons, remote, keeps):
     await addons.add_cluster()
@@ -191,6 +192,7 @@ async def test_a_release_that_exists_is_adopted(addons, cluster, tmp_path, color
     assert await addons.history() == {}
 
 
+@pytest.mark.slow
 async def test_a_release_has_one_owner_and_the_other_takes_over(addons):
     await addons.add_cluster()
     await addons.start()
@@ -206,6 +208,7 @@ async def test_a_release_has_one_owner_and_the_other_takes_over(addons):
     assert await addons.shown() == "blue"
 
 
+@pytest.mark.slow
 async def test_a_new_name_uninstalls_the_old_release(addons):
     await addons.add_cluster()
     await addons.start()
@@ -214,6 +217,7 @@ async def test_a_new_name_uninstalls_the_old_release(addons):
     assert (await addons.history(), await addons.shown(name="new")) == ({}, "red")
 
 
+@pytest.mark.slow
 async def test_an_install_adopts_objects_only_if_asked(addons, remote):
     await remote.create(o.namespace(addons.home()), addons.there(data={"color": "theirs"}))
     await addons.add_cluster()
@@ -224,6 +228,7 @@ async def test_an_install_adopts_objects_only_if_asked(addons, remote):
     assert await addons.shown() == "red"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deletes", [False, True])
 async def test_templated_crds_outlive_an_uninstall_by_default(addons, remote, deletes):
     await addons.add_cluster()
@@ -240,6 +245,7 @@ async def test_templated_crds_outlive_an_uninstall_by_default(addons, remote, de
         await remote.delete(definition)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keeps", [False, True])
 async def test_namespace_confines_and_is_deleted_only_over_there(addons, cluster, remote, keeps):
     await cluster.create(namespace := o.namespace(addons.home()))
@@ -260,6 +266,7 @@ async def test_namespace_confines_and_is_deleted_only_over_there(addons, cluster
     assert (await cluster.get(namespace))["status"]["phase"] == "Active"
 
 
+@pytest.mark.slow
 async def test_only_our_own_keys_of_the_namespace_are_touched(addons, remote):
     namespace = o.namespace(addons.home(), labels={"theirs": "x"})
     await addons.add_cluster()
@@ -296,6 +303,7 @@ async def test_downstream_resources_are_copied_followed_and_removed(addons, clus
     assert await remote.list(addons.there("Secret")) == []
 
 
+@pytest.mark.slow
 async def test_atomic_undoes_an_upgrade_that_does_not_become_ready(addons):
     await addons.add_cluster()
     await addons.start(addons_poll_period="30s")
@@ -311,6 +319,7 @@ async def test_atomic_undoes_an_upgrade_that_does_not_become_ready(addons):
     assert await addons.runs() == 2
 
 
+@pytest.mark.slow
 async def test_a_hook_that_fails_blocks_the_uninstall_until_consent(addons, cluster):
     hook = o.manifest("v1", "ConfigMap", "absent", "h", annotations={"helm.sh/hook": "pre-delete"})
     await addons.add_cluster()
@@ -324,6 +333,7 @@ async def test_a_hook_that_fails_blocks_the_uninstall_until_consent(addons, clus
     assert (await addons.shown(), await addons.history()) == (None, {})
 
 
+@pytest.mark.slow
 async def test_a_chart_may_render_nothing(addons):
     addons.repository.publish("2.0.0", data=charts.chart("2.0.0", **{"templates/all.yaml": ""}))
     await addons.add_cluster()
@@ -332,6 +342,7 @@ async def test_a_chart_may_render_nothing(addons):
     assert await addons.history() == {1: "deployed"}
 
 
+@pytest.mark.slow
 async def test_a_release_of_another_chart_is_left_alone(addons, tmp_path):
     (file := tmp_path / "other.tgz").write_bytes(charts.chart(name="other"))
     await addons.helm("install", "main", file, "--create-namespace")
@@ -343,6 +354,7 @@ async def test_a_release_of_another_chart_is_left_alone(addons, tmp_path):
     await addons.edit(obj, helm={"takeOwnership": True})
 
 
+@pytest.mark.slow
 async def test_rules_that_a_controller_aggregates_are_no_drift(addons, remote):
     selector = {"matchLabels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}}
     aggregated = {"rules": [], "aggregationRule": {"clusterRoleSelectors": [selector]}}

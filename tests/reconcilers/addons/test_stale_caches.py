@@ -11,6 +11,8 @@ from tests.support import objects as o
 from tests.support.addons.team import GROUP, RELEASE
 from tests.support.servers.proxy import answer, lists, watches, writes
 
+pytestmark = pytest.mark.slow
+
 STRAY = answer(404, text="default backend - 404")
 
 

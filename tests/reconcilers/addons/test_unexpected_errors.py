@@ -6,6 +6,8 @@ from ebbtide.reconcilers.addons.addonrelease import inputs
 from ebbtide.watchers.errors import from_status
 from tests.support.servers.proxy import answer
 
+pytestmark = pytest.mark.slow
+
 
 def broken(*_):
     raise KeyError("hush")

@@ -11,6 +11,8 @@ from tests.support.aws import objects as a
 from tests.support.aws.wire import accept, calls, error, rewrite, showing, writes
 from tests.support.servers.proxy import drop_reply, hang_up
 
+pytestmark = pytest.mark.slow
+
 GOOD = {"Q": a.queue_resource()}
 
 

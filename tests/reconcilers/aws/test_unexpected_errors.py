@@ -1,6 +1,10 @@
 """An error that no reconciler expects is shown on the object, without its text."""
 
+import pytest
+
 from ebbtide.reconcilers.aws.cloudformation import live_stacks
+
+pytestmark = pytest.mark.slow
 
 
 def broken(*_):

@@ -9,6 +9,8 @@ from tests.support.clusterstacks.team import CLASS, IMAGE, MACHINES, QUICK_POLL,
 from tests.support.openstack.wire import calls
 from tests.support.servers.proxy import answer, before, lists
 
+pytestmark = pytest.mark.slow
+
 STRAY = answer(404, text="default backend - 404")
 
 
@@ -73,7 +75,6 @@ async def test_a_secret_stays_marked_for_a_user_that_the_cache_has_not_seen(stac
     assert await is_marked(secrets[0])
 
 
-@pytest.mark.slow
 async def test_an_image_stays_for_an_object_that_the_cache_has_not_seen(
     stacks, project, files, proxy
 ):

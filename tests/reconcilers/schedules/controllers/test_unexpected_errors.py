@@ -1,9 +1,13 @@
 """An error that no reconciler expects is shown on the object, without its text."""
 
+import pytest
+
 from ebbtide.reconcilers.schedules.controllers import schedules
 from tests.support import objects as o
 from tests.support.servers.proxy import answer, writes
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def broken(*_):

@@ -12,6 +12,8 @@ from tests.support.commands import ebbtide
 from tests.support.servers.proxy import answer, lists, watches, writes
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 async def says(operator, text):
     status, body = await operator.probe("/readyz")

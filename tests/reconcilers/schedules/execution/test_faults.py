@@ -2,9 +2,13 @@
 
 import itertools
 
+import pytest
+
 from tests.support import objects as o
 from tests.support.servers.proxy import answer, before, drop_reply, hang, lists, writes
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def sleeping(ns, name="web"):

@@ -206,6 +206,7 @@ def is_second_write(call):
     return writes()(call) and "managedFields" in (call.body or {}).get("metadata", {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("healer", ["operator", "restore"])
 async def test_a_kill_between_the_two_writes_heals(
     cluster, ns, start, set_clock, proxy, admin_kubeconfig, healer
