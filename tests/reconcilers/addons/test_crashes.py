@@ -17,7 +17,7 @@ def short_locks(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("during", ["install", pytest.param("upgrade", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("during", ["install", "upgrade"])
 @pytest.mark.usefixtures("short_locks")
 async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tmp_path, during):
     await addons.add_cluster()

@@ -132,7 +132,7 @@ async def test_drift_is_reported_can_be_hidden_and_is_corrected(addons, remote):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("keeps", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("keeps", [False, True])
 async def test_a_correction_that_fails_is_reported(addons, remote, keeps):
     await addons.add_cluster()
     await addons.start()
