@@ -146,7 +146,10 @@ class Installation:
         return [
             call
             for call in self.proxy.seen(kube.refused_by_rbac)
-            if not any(began <= call.time <= ended for began, ended in self._restarts)
+            # A request from just before the kill is sent again, and the new server answers it.
+            if not any(
+                began <= call.answered_at and call.time <= ended for began, ended in self._restarts
+            )
         ]
 
     async def writes(self):

@@ -28,6 +28,7 @@ class Call:
     #: Of the real server, once it has answered.
     status: int | None = None
     reply: dict | None = None
+    answered_at: float | None = None
 
     @property
     def _parts(self):
@@ -238,7 +239,7 @@ class FaultProxy(Faults):
             async with self._upstream.request(
                 call.method, call.path, params=call.query, data=data, headers=headers
             ) as reply:
-                call.status = reply.status
+                call.status, call.answered_at = reply.status, asyncio.get_running_loop().time()
                 if "watch" in call.query and reply.ok:
                     return await self._stream(call, request, reply)
                 body = await reply.read()
