@@ -1,4 +1,4 @@
-"""Times the operator against the floor: the same merge patches, 16 at a time, from a bare client.
+"""This times the operator against a baseline: the same patches, 16 at a time, from a bare client.
 
 `docs/performance.md` gives the method and the current figures. Linux only, for the peak memory.
 """
@@ -35,7 +35,7 @@ from tests.support.waiting import eventually
 CONCURRENCY = 16
 PER_NAMESPACE = 50
 LONGEST_PHASE = 900
-MOST_TIMES_THE_FLOOR = 1.15
+HIGHEST_RATIO = 1.15
 
 SCHEDULE = objects.schedule(namespaceSelector={"matchLabels": {"env": "dev"}}, **objects.ALWAYS_UP)
 PHASES = {"sleep": objects.ALWAYS_DOWN, "wake": objects.ALWAYS_UP}
@@ -118,7 +118,7 @@ async def writes_for(cluster, workload, phase, claim):
     return writes
 
 
-async def floor(sandbox, cluster, phase, claim):
+async def baseline(sandbox, cluster, phase, claim):
     """The bodies are built before the clock starts, and the replies are read but not parsed."""
     requests = []
 
@@ -192,7 +192,7 @@ async def measure(sandbox, size, rounds, *, is_applied):
 
         for _ in range(rounds):
             for phase in PHASES:
-                await record("floor", phase, floor(sandbox, cluster, phase, claim))
+                await record("baseline", phase, baseline(sandbox, cluster, phase, claim))
             log = sandbox.directory / "log" / "ebbtide.log"
             async with Program.running(sandbox.kubeconfig, log) as program:
                 await eventually(program.passes, timeout=LONGEST_PHASE)
@@ -222,7 +222,7 @@ def main():
     runs = [(size, False) for size in arguments.sizes]
     runs += [(size, True) for size in arguments.applied_sizes]
 
-    table = Table("Deployments", "Phase", "Floor", "Operator", "Ratio", "Peak memory", box=None)
+    table = Table("Deployments", "Phase", "Baseline", "Operator", "Ratio", "Peak memory", box=None)
     missed = []
     for size, is_applied in runs:
         name = f"{size:,} applied" if is_applied else f"{size:,}"
@@ -233,11 +233,11 @@ def main():
         ):
             seconds, peak = uvloop.run(measure(sandbox, size, rounds, is_applied=is_applied))
         for phase in PHASES:
-            bare, ours = seconds["floor", phase], seconds["operator", phase]
+            bare, ours = seconds["baseline", phase], seconds["operator", phase]
             figures = f"{bare:.2f} s", f"{ours:.2f} s", f"{ours / bare:.2f}", f"{peak:.0f} MiB"
             table.add_row(name, phase, *figures)
-            if ours / bare > MOST_TIMES_THE_FLOOR:
-                missed.append(f"{name} {phase}: over {MOST_TIMES_THE_FLOOR} times the floor")
+            if ours / bare > HIGHEST_RATIO:
+                missed.append(f"{name} {phase}: over {HIGHEST_RATIO} times the baseline")
         if peak > most_mib(size):
             missed.append(f"{name}: over {most_mib(size)} MiB")
     console.print(table)
