@@ -94,7 +94,7 @@ class Page(msgspec.Struct):
     """This is one page of a list."""
 
     metadata: _ListMetadata
-    #: Decoded all at once, the items would need seven times the memory of their text.
+    #: The items stay as text, which needs less memory than a whole page of decoded objects.
     items: list[msgspec.Raw] | None = None
 
     def objects(self) -> Iterator[Json]:

@@ -107,6 +107,8 @@ class Informer(Generic[T]):
         self.cache_state = CacheState.UNKNOWN
         #: This is true once a list has succeeded.
         self.has_listed = False
+        #: This is true from when `catch_up` gives up on the watch until the watch's next event.
+        self.is_lagging = False
 
         self._client = client
         self._versions = resource.versions()
@@ -119,7 +121,6 @@ class Informer(Generic[T]):
         self._has_waited_enough = False
         self._version: str | None = None
         self._relist_at = 0.0
-        self._is_lagging = False
         self._stuck_at = float("inf")
         #: These versions were stored from a reply, and the watch has yet to reach them.
         self._ahead: dict[Key, str] = {}
@@ -200,11 +201,6 @@ class Informer(Generic[T]):
             self._advance(obj, written)
         return raw
 
-    @property
-    def is_keeping_up(self) -> bool:
-        """Return whether the watch can be expected to deliver a write within a moment."""
-        return not self._is_lagging
-
     async def patch_without_caching(self, obj: T, patch: Json, *, manager: str = "") -> None:
         """Write to exactly this version of the object, and leave the result to the watch.
 
@@ -223,7 +219,7 @@ class Informer(Generic[T]):
                     while self._has_version_of(obj):  # noqa: ASYNC110
                         await asyncio.sleep(0.005)
                 return
-        self._is_lagging = True
+        self.is_lagging = True
 
         async def refresh_each(objects: Iterator[T]) -> None:
             with suppress(ApiError):  # A write that is decided from the old version conflicts.
@@ -319,7 +315,7 @@ class Informer(Generic[T]):
         async with aclosing(events):
             async for event, raw in events:
                 self._note_contact()
-                self._is_lagging = False
+                self.is_lagging = False
                 self._version = version = raw["metadata"]["resourceVersion"]
                 if event == "BOOKMARK":
                     continue

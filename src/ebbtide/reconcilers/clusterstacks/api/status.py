@@ -17,6 +17,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     ConditionUpdate,
     conditions_from,
     find_condition,
+    is_condition_true,
 )
 from ebbtide.reconcilers.framework.api.models import Column
 from ebbtide.reconcilers.framework.api.status import GENERATION, Status
@@ -68,8 +69,7 @@ class CapiReadyStatus(CapiStatus):
         super().set_conditions(updates, generation=generation, now=now)
         # While Ebbtide holds off, `ready` is the other operator's to write.
         if find_condition(self.conditions, HOLDING_OFF) is None:
-            ready = find_condition(self.conditions, READY)
-            self.ready = ready is not None and ready.status == "True"
+            self.ready = is_condition_true(self.conditions, READY)
 
 
 def _severity(condition: Condition) -> str:

@@ -68,6 +68,11 @@ def find_condition(conditions: Iterable[Condition], type_: str) -> Condition | N
     return next((condition for condition in conditions if condition.type == type_), None)
 
 
+def is_condition_true(conditions: Iterable[Condition], type_: str) -> bool:
+    condition = find_condition(conditions, type_)
+    return condition is not None and condition.status == "True"
+
+
 def conditions_from(
     updates: Iterable[ConditionUpdate],
     *,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Generic, Self, TypeVar
 
-from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
+from ebbtide.reconcilers.framework.api.conditions import READY, is_condition_true
 from ebbtide.reconcilers.framework.api.metadata import (
     ADOPT,
     APPROVE,
@@ -103,8 +103,7 @@ class CachedObject(Object, Generic[Spec_co, Status_co]):
 
     @property
     def is_ready(self) -> bool:
-        ready = find_condition(self.status.conditions, READY)
-        return ready is not None and ready.status == "True"
+        return is_condition_true(self.status.conditions, READY)
 
     def owner_keys(self, resource: Resource) -> list[Key]:
         """Return the keys of the object's owners of one kind."""

@@ -9,6 +9,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     READY,
     UPDATE_HELD,
     find_condition,
+    is_condition_true,
 )
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.api.objects import AnyObject, CachedObject
@@ -39,7 +40,7 @@ async def summarize_area(
     if not objects:
         return StatusSection()
     counts = [
-        f"{sum(_is_true(obj, type_) for obj in objects)} {word}"
+        f"{sum(is_condition_true(obj.status.conditions, type_) for obj in objects)} {word}"
         for type_, word in {READY: READY, **also_count}.items()
     ]
     lines = [f"{area}: {counted(len(objects), 'object')}, {', '.join(counts)}."]
@@ -65,11 +66,6 @@ async def list_visible(
 def attention_lines(objects: Iterable[AnyObject]) -> list[str]:
     """Return one line for each condition of these objects that a person should read."""
     return [f"{obj}: {note}" for obj in objects for note in _notes(obj)]
-
-
-def _is_true(obj: AnyObject, type_: str) -> bool:
-    condition = find_condition(obj.status.conditions, type_)
-    return condition is not None and condition.status == "True"
 
 
 def _notes(obj: AnyObject) -> Iterator[str]:

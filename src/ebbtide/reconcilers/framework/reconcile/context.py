@@ -18,6 +18,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     Condition,
     ConditionUpdate,
     find_condition,
+    is_condition_true,
 )
 from ebbtide.reconcilers.framework.api.models import Model
 from ebbtide.reconcilers.framework.api.objects import AnyObject, CachedObject
@@ -240,9 +241,8 @@ class ReconcileContext(Generic[Object_co]):
     @property
     def stays_ready(self) -> bool:
         """Return whether Ready stays True during a transient error."""
-        ready = find_condition(self._stored.conditions, READY)
         is_current = self._stored.observed_generation == self.obj.generation
-        return is_current and ready is not None and ready.status == "True"
+        return is_current and is_condition_true(self._stored.conditions, READY)
 
     def observes_generation(self, outcome: NotReady | str) -> bool:
         """Return whether reporting this outcome also sets `observedGeneration`."""

@@ -161,7 +161,7 @@ class Writer:
         is_only_write = manager or (
             step.action is Action.SLEEP and not target.field_owners.is_applied
         )
-        if uncached is not None and is_only_write and informer.is_keeping_up:
+        if uncached is not None and is_only_write and not informer.is_lagging:
             await informer.patch_without_caching(target, patch, manager=manager)
             uncached[informer].append(target)
             return
