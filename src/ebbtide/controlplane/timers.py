@@ -5,6 +5,7 @@ that fires late, early or twice does no harm.
 """
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,8 +35,10 @@ class Timers:
 
     def __init__(self) -> None:
         self._timers: dict[str, _Timer] = {}
-        # By default APScheduler drops a job that is more than a second late.
-        self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+        # By default APScheduler drops a job that is more than a second late, and also one that
+        # is due before it has noted the end of the last job of that name.
+        defaults = {"misfire_grace_time": None, "max_instances": sys.maxsize}
+        self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
 
     def set(
         self, controller: str, key: Key, at: datetime | None, enqueue: Callable[[Key], None]
