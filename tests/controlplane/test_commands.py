@@ -1,7 +1,6 @@
 """The commands other than `run` and `sandbox`, as real processes."""
 
 import json
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import pytest
 
 from ebbtide.reconcilers import areas
 from tests.support import objects as o
-from tests.support.cluster import Refused
 from tests.support.commands import ebbtide
 from tests.support.servers.proxy import answer, before, writes
 from tests.support.waiting import eventually
@@ -84,6 +82,12 @@ async def test_status_shows_what_needs_attention(cluster, ns, start, set_clock, 
     await cluster.create(o.deployment(ns), o.deployment(other, held=True), night, day)
     assert "Is the operator running?" in (await command("status")).out
 
+    # Operators that earlier tests have killed still seem to hold their Leases.
+    leases = o.manifest("coordination.k8s.io/v1", "Lease", "", "")
+    for left_over in await cluster.list(
+        leases, fieldSelector="metadata.name=ebbtide-schedules-default"
+    ):
+        await cluster.delete(leases | left_over)
     operator = await start(leader_elect=True, operator_namespace=await cluster.namespace())
     await eventually(lambda: cluster.condition(night, "Asleep", "status"), "True")
     await eventually(lambda: cluster.condition(day, "WorkloadsReady"), "NotReady")
@@ -101,12 +105,6 @@ async def test_status_shows_what_needs_attention(cluster, ns, start, set_clock, 
     await cluster.patch(night, spec={"namespaces": [ns, "shpo"]})
     await eventually(lambda: cluster.status(night, "observedGeneration"), 2)
     await operator.stop()
-    lease = o.manifest("coordination.k8s.io/v1", "Lease", "", "")
-    for left_over in await cluster.list(
-        lease, fieldSelector="metadata.name=ebbtide-schedules-default"
-    ):
-        with suppress(Refused):  # Its namespace may have gone meanwhile.
-            await cluster.patch(lease | left_over, spec={"holderIdentity": ""})
     output = (await command("status")).out
     assert "night: No such namespace: shpo." in output
     assert "No operator holds the Lease" in output
