@@ -30,7 +30,7 @@ class Survey:
                 if "scaleTargetRef" not in spec
             },
             "databases": [each["DBClusters"][0]["Status"] for each in databases],
-            "servers": [server["status"] for server in await self._project.all("servers")],
+            "servers": [_state(server) for server in await self._project.all("servers")],
         }
 
     async def everything(self):
@@ -79,6 +79,12 @@ class Survey:
             stack.pop("DriftInformation", None)
             found[f"stack {stack['StackName']}"] = stack, len(events["StackEvents"])
         return found
+
+
+def _state(server):
+    """Nova reports a server as offloaded first, and takes it off its host in a later write."""
+    is_leaving_host = server["status"] == "SHELVED_OFFLOADED" and server["hostId"]
+    return "changing" if is_leaving_host or server["OS-EXT-STS:task_state"] else server["status"]
 
 
 def _without_traces_of_sleep(value):
