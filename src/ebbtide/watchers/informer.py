@@ -10,7 +10,7 @@ An empty store says nothing by itself: `cache_state` tells whether it has been f
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from enum import Enum, auto
 from typing import Generic
@@ -124,6 +124,8 @@ class Informer(Generic[T]):
         self._stuck_at = float("inf")
         #: These versions were stored from a reply, and the watch has yet to reach them.
         self._ahead: dict[Key, str] = {}
+        #: These cached versions have been overwritten, and only the watch brings the new ones.
+        self._overwritten: dict[Key, T] = {}
 
     def subscribe(self, handler: Handler[T]) -> None:
         """Call `handler(old, new)` for what is cached now, and on every later change."""
@@ -210,9 +212,12 @@ class Informer(Generic[T]):
             await self._client.patch_without_reply(
                 self.resource, obj.key, patch, version=obj.resource_version, manager=manager
             )
+        if self._has_version_of(obj):
+            self._overwritten[obj.key] = obj
 
-    async def catch_up(self, written: Sequence[T]) -> None:
-        """Wait until the cache is past these versions. Read the objects if the watch is late."""
+    async def catch_up(self) -> None:
+        """Wait until the cache has every write so far. Read the objects if the watch is late."""
+        written = list(self._overwritten.values())
         with suppress(TimeoutError):
             async with asyncio.timeout(LONGEST_WAIT_FOR_WATCH):
                 for obj in written:
@@ -230,6 +235,9 @@ class Informer(Generic[T]):
         async with asyncio.TaskGroup() as tasks:
             for _ in range(CONCURRENT_REFRESHES):
                 tasks.create_task(refresh_each(remaining))
+        for obj in written:  # A write that changed nothing would otherwise be awaited for ever.
+            if self._overwritten.get(obj.key) is obj:
+                del self._overwritten[obj.key]
 
     async def delete(self, obj: T) -> None:
         """Delete exactly this version of the object, and cache whatever came of it."""
@@ -337,6 +345,7 @@ class Informer(Generic[T]):
 
     def _replace(self, key: Key, new: T | None) -> None:
         old = self.store.remove(key) if new is None else self.store.put(new)
+        self._overwritten.pop(key, None)
         if old == new:
             return
         recreated = old is not None and new is not None and old.uid != new.uid

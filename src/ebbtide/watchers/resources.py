@@ -108,6 +108,15 @@ class Object:
     def __str__(self) -> str:
         return f"{self.resource.kind} {self.key}"
 
+    def share_identity_with(self, older: "Object") -> None:
+        """Use the key and the UID of an older version, in place of this version's equal copies.
+
+        Queued Events and records of writes keep the older ones in memory anyway.
+        """
+        if older.uid == self.uid:
+            object.__setattr__(self, "key", older.key)
+            object.__setattr__(self, "uid", older.uid)
+
 
 class Identity(TypedDict):
     resource: Resource

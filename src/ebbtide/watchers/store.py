@@ -46,6 +46,7 @@ class Store(Generic[T]):
         names = self._by_namespace.setdefault(obj.key.namespace, {})
         if (old := names.get(obj.key.name)) is not None:
             self._unindex(old)
+            obj.share_identity_with(old)
         names[obj.key.name] = obj
         for value in self._index(obj):
             self._by_index.setdefault(value, set()).add(obj.key)

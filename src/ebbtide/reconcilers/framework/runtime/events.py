@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 import structlog
@@ -35,6 +36,12 @@ class Event(NamedTuple):
     action: str
     note: str
     warning: bool = False
+
+
+@lru_cache(maxsize=256)
+def _shared(event: Event) -> Event:
+    """Return one shared copy of equal Events, as a transition queues thousands of the same few."""
+    return event
 
 
 class _Queued(NamedTuple):
@@ -73,7 +80,7 @@ class EventRecorder:
                 return
             self._queue.pop()
         queued = _Queued(
-            regarding.resource, regarding.key, regarding.uid, reporter, event, self._clock()
+            regarding.resource, regarding.key, regarding.uid, reporter, _shared(event), self._clock()
         )
         if event.warning:
             self._queue.appendleft(queued)

@@ -126,7 +126,11 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         if decide(key, self._coverage, None, now).steps:
             if not await is_gone(self.manager.client, key) or self._caches.inventory.schedule(key):
                 return Requeue(after=CLEANUP_RETRY_SECONDS)
-            if (plan := await self._wake_or_hand_over(key, now)).steps:
+            try:
+                plan = await self._wake_or_hand_over(key, now)
+            except Unreported as outcome:  # Somebody has created the schedule again.
+                return Requeue(after=outcome.after)
+            if plan.steps:
                 return Requeue(after=self._wait(key, plan))
         self.forget(key)
         return None
@@ -159,8 +163,6 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         night = Night.of(schedule, began, failing) if is_down else None
         turn = min([period.next_opposite, *(e for own in edges.values() for e in own if e > now)])
         plan = await self._converge(key, now, night, (turn - now).total_seconds())
-        if self._coverage.scope(key) != scope:  # The plan is for a schedule that has since changed.
-            raise Unreported(after=0)
         ctx.requeue_after(self._wait(key, plan))
         ctx.requeue_at(min([period.next_firing, *plan.deadlines]))
         return self._report(ctx, scope, period, plan, began)
@@ -205,7 +207,10 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         return await self._converge(key, now, None, LONGEST_RECONCILE)
 
     async def _converge(self, key: Key, now: datetime, night: Night | None, seconds: float) -> Plan:
-        """Decide and write, stage after stage, for at most `seconds`. Return what is left."""
+        """Decide and write, stage after stage, for at most `seconds`. Return what is left.
+
+        Raise `Unreported` if the schedule changes meanwhile.
+        """
         loop, limiter = asyncio.get_running_loop(), self._limiters[key]
         started, scope, scaled = loop.time(), self._coverage.scope(key), limiter.scaled.total()
         overrides = OverrideSnapshot(self._coverage.overrides, scope.namespaces if scope else set())
@@ -230,13 +235,17 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
                     steps = [step for step in steps if changed.isdisjoint(step.namespaces)]
                 if not steps:
                     break
+                plan = Plan()  # The old one would keep every object's old version in memory.
                 await self._writer.write(
                     key, steps, limiter, now=now, must_stop=must_stop, outdated=overrides.changed
                 )
+                steps.clear()
             if not is_outdated():
                 plan = decide(key, self._coverage, night, now)
         if limiter.scaled.total() > scaled:
             self._metrics.count_batch(key, "down" if night else "up", loop.time() - started)
+        if is_outdated():
+            raise Unreported(after=0)
         return plan
 
     def _wait(self, key: Key, plan: Plan) -> float:

@@ -56,16 +56,16 @@ class ScheduleWatches:
                 for namespace in self._coverage.chosen_by(schedule.rules):
                     yield from self._coverage.choosers(namespace)
 
-    def _map_target(self, old: SleepTarget | None, new: SleepTarget | None) -> Iterator[Key]:
-        """Yield the schedules that have claimed a target, and those that may cover it."""
+    def _map_target(self, old: SleepTarget | None, new: SleepTarget | None) -> set[Key]:
+        """Return the schedules that have claimed a target, and those that may cover it."""
         # This runs for every write, so both versions share one look-up for each namespace.
+        keys: set[Key] = set()
         namespaces: set[str] = set()
         for target in filter(None, (old, new)):
             if owner := owner_of(target, self._inventory):
-                yield owner
+                keys.add(owner)
             namespaces |= target.affected_namespaces(self._inventory)
-        for namespace in namespaces:
-            yield from self._covering(namespace)
+        return keys.union(*map(self._covering, namespaces))
 
     def _map_override(self, old: Override | None, new: Override | None) -> list[Key]:
         namespace = self._caches.namespace_if_moved(old, new)

@@ -1,8 +1,8 @@
 """This module carries out steps, sixteen at a time across all schedules."""
 
 import asyncio
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator, Set
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Set
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
 from typing import Any
@@ -25,8 +25,8 @@ SLOW_WRITE_SECONDS = 1.5
 #: From this many steps on, it is cheaper to skip the replies and wait once for the watch.
 FEWEST_FOR_BULK = 50
 
-#: These objects have been written, and only the watch will bring their new versions.
-Uncached = defaultdict[Informer[Any], list[Object]]
+#: These informers have written objects whose new versions only their watches will bring.
+Uncached = set[Informer[Any]]
 
 
 class WriteSlots:
@@ -83,19 +83,22 @@ class Writer:
     ) -> None:
         """Start steps until `must_stop`, except in the namespaces for which the plan is `outdated`.
 
-        The limiter is told the result of each.
+        Each step is taken out of the list, so that the version of the object that it was decided
+        from can be freed. The limiter is told the result of each.
         """
         # A namespace with thousands of workloads must not make the small ones wait.
         sizes = Counter(step.target.key.namespace for step in steps)
-        steps = sorted(steps, key=lambda step: sizes[step.target.key.namespace])
+        steps.sort(key=lambda step: sizes[step.target.key.namespace])
+        steps.reverse()
+        first = steps[-1]
+        uncached: Uncached | None = set() if len(steps) >= FEWEST_FOR_BULK else None
 
-        uncached: Uncached | None = defaultdict(list) if len(steps) >= FEWEST_FOR_BULK else None
-
-        async def work_through(queue: Iterator[Step]) -> None:
-            for step in queue:
+        async def work_through() -> None:
+            while steps:
+                step = steps.pop()
                 if limiter.attempts.has_too_many_slow_writes(step):
                     continue
-                async with self._slots.take(first=step is steps[0]):
+                async with self._slots.take(first=step is first):
                     if must_stop():
                         return
                     if not outdated().isdisjoint(step.namespaces):
@@ -105,14 +108,13 @@ class Writer:
                 if not write.done():
                     limiter.attempts.slow.add(step.id)
 
-        queue = iter(steps)
         with self._manager.events.deferred():
             async with asyncio.TaskGroup() as group:
                 for _ in range(min(CONCURRENCY, len(steps))):
-                    group.create_task(work_through(queue))
+                    group.create_task(work_through())
             async with asyncio.TaskGroup() as group:
-                for informer, written in (uncached or {}).items():
-                    group.create_task(informer.catch_up(written))
+                for informer in uncached or ():
+                    group.create_task(informer.catch_up())
 
     async def _write(
         self, key: Key, step: Step, limiter: RateLimiter, now: datetime, uncached: Uncached | None
@@ -122,7 +124,7 @@ class Writer:
         try:
             await self._send(key, step, now, uncached)
             if uncached and step.id in attempts.slow:  # Its reconcile has gone on without it.
-                await self._informer_of(step.target).catch_up([step.target])
+                await self._informer_of(step.target).catch_up()
         except ApiError as error:
             # After these the informer has read the object anew, and the next plan starts there.
             if isinstance(error, NotFound | Conflict) and attempts.is_routine_conflict(step):
@@ -163,7 +165,7 @@ class Writer:
         )
         if uncached is not None and is_only_write and not informer.is_lagging:
             await informer.patch_without_caching(target, patch, manager=manager)
-            uncached[informer].append(target)
+            uncached.add(informer)
             return
         raw = await informer.patch(target, patch, manager=manager)
         cached = informer.store.get(target.key)

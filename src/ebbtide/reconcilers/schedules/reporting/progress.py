@@ -74,15 +74,11 @@ class NamespaceProgress:
             if is_start and target.key.namespace in plan.up:
                 cause = self._causes.get(target.uid, "")
                 found[target.key.namespace].append(f"{target} is still asleep{cause}")
-        workloads = [
-            w
-            for w in self._workloads.managed
-            if (w.is_asleep or w.blocker) and w.key.namespace in plan.up
-        ]
-        for workload in sorted(
-            workloads, key=lambda w: (w.uid not in self._causes, w.is_asleep, w.key)
-        ):
-            found[workload.key.namespace].append(self._blocker(workload))
+        for namespace in plan.up:
+            managed = self._workloads.managed_in.get(namespace, ())
+            if unready := [each for each in managed if each.is_asleep or each.blocker]:
+                unready.sort(key=lambda w: (w.uid not in self._causes, w.is_asleep, w.key))
+                found[namespace] += map(self._blocker, unready)
         return dict(found)
 
     def _blocker(self, workload: Workload) -> str:
