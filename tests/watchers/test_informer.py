@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import weakref
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
@@ -285,3 +286,32 @@ async def test_large_objects_are_listed_in_smaller_pages(cluster, ns, inform, pr
     limits = [int(call.query["limit"]) for call in proxy.seen(lists())]
     assert min(limits) == 1
     assert limits[-1] >= 8
+
+
+async def test_an_overwritten_version_is_freed_once_the_watch_has_the_new_one(cluster, ns, inform):
+    await cluster.create(note(ns, "a"))
+    informer = await inform()
+    old = informer.store.get(Key(ns, "a"))
+    key, uid, reference = old.key, old.uid, weakref.ref(old)
+    await informer.patch_without_caching(old, {"data": {"text": "new"}})
+    del old
+
+    await eventually(lambda: texts(informer), {"a": "new"})
+    assert reference() is None
+    new = informer.store.get(key)
+    assert new.key is key
+    assert new.uid is uid
+
+
+async def test_a_write_that_changes_nothing_is_awaited_only_once(
+    cluster, ns, inform, proxy, monkeypatch
+):
+    monkeypatch.setattr(informer_module, "LONGEST_WAIT_FOR_WATCH", 0.05)
+    await cluster.create(note(ns, "a"))
+    informer = await inform()
+    await informer.patch_without_caching(informer.store.get(Key(ns, "a")), {"data": {}})
+
+    await informer.catch_up()
+    await informer.catch_up()
+    reads = proxy.seen(lambda request: request.method == "GET" and request.path.endswith("/a"))
+    assert len(reads) == 1

@@ -22,6 +22,7 @@ from ebbtide.watchers.resources import Json, Key, Resource, key_of
 #: The server takes the name of the field manager from the User-Agent header.
 FIELD_MANAGER = "ebbtide"
 
+#: A page is in memory twice while it is read, so a larger one would raise the peak.
 PAGE_SIZE = 250
 #: A page with more bytes is dropped unread and asked for in smaller parts, which bounds the memory
 #: that a list needs, however large its objects are.

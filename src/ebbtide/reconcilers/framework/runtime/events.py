@@ -80,7 +80,12 @@ class EventRecorder:
                 return
             self._queue.pop()
         queued = _Queued(
-            regarding.resource, regarding.key, regarding.uid, reporter, _shared(event), self._clock()
+            regarding.resource,
+            regarding.key,
+            regarding.uid,
+            reporter,
+            _shared(event),
+            self._clock(),
         )
         if event.warning:
             self._queue.appendleft(queued)
