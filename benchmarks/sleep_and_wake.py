@@ -48,8 +48,8 @@ def most_mib(size):
 
 
 def rounds_for(size):
-    """A phase of a few seconds is at the mercy of whatever else the machine does."""
-    return 9 if size <= 1000 else 3 if size <= 10_000 else 1
+    """Return how many rounds to run. On a shared machine, single rounds vary by a fifth."""
+    return 9 if size <= 1000 else 7 if size <= 10_000 else 1
 
 
 def deployment(number, namespace=None):
@@ -216,7 +216,7 @@ def main():
         help="sizes of the runs in which every Deployment is applied server-side",
     )
     parser.add_argument(
-        "--rounds", type=int, help="by default 9 up to 1,000, 3 up to 10,000, and 1 above"
+        "--rounds", type=int, help="by default 9 up to 1,000, 7 up to 10,000, and 1 above"
     )
     arguments = parser.parse_args()
     runs = [(size, False) for size in arguments.sizes]

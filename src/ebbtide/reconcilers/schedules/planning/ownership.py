@@ -13,9 +13,10 @@ def owner_of(obj: SleepTarget, inventory: Inventory) -> Key | None:
     """Return the key of the schedule that an object's marks name, which may not exist."""
     if obj.claim is None:
         return None
-    local = Key(obj.home, obj.claim.name)
     is_bare_name = not obj.claim.uid
-    return local if is_bare_name and inventory.schedule(local) else obj.claim.key
+    if is_bare_name and inventory.schedule(local := Key(obj.home, obj.claim.name)):
+        return local
+    return obj.claim.key
 
 
 class ClaimResolver:
