@@ -2,8 +2,11 @@
 
 import pytest
 
+from ebbtide.reconcilers.framework.runtime.controller import DEADLINE
+from ebbtide.reconcilers.schedules.controllers.schedules import longest_reconcile
 from ebbtide.reconcilers.schedules.execution import writer
 from ebbtide.watchers import informer
+from ebbtide.watchers.client import REQUEST_TIMEOUT
 from tests.support import objects as o
 from tests.support.servers.proxy import answer, writes
 from tests.support.waiting import eventually
@@ -74,3 +77,12 @@ async def test_a_reply_that_is_no_object_is_a_failed_write(cluster, ns, start, p
     proxy.inject(answer(200, text="<html>"), when=writes("cronjobs"))
     await start()
     await eventually(lambda: cluster.condition(schedule, "Reconciling"), "WriteFailed")
+
+
+@pytest.mark.parametrize(("steps", "seconds"), [(1, 10), (10_000, 10), (40_000, 40)])
+def test_a_larger_plan_gets_a_longer_reconcile(steps, seconds):
+    assert longest_reconcile(steps) == seconds
+
+
+def test_even_the_longest_reconcile_reports_before_its_deadline():
+    assert longest_reconcile(10**9) + REQUEST_TIMEOUT < DEADLINE

@@ -1,6 +1,7 @@
 """This module brings one schedule's targets to the state that is due now."""
 
 import asyncio
+import math
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +16,7 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import (
     Stalled,
 )
 from ebbtide.reconcilers.framework.reconcile.reconciler import ObjectReconciler
-from ebbtide.reconcilers.framework.runtime.controller import Requeue
+from ebbtide.reconcilers.framework.runtime.controller import DEADLINE, Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
@@ -42,12 +43,19 @@ from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
 
-#: A reconcile stops starting writes after this many seconds, to report its progress.
-LONGEST_RECONCILE = 10.0
 #: Once an override has changed, a reconcile stops starting writes after this many seconds.
 LONGEST_RECONCILE_IF_OVERRIDDEN = 0.5
 RESYNC_SECONDS = 60.0
 CLEANUP_RETRY_SECONDS = 5.0
+
+
+def longest_reconcile(steps: int) -> float:
+    """Return the seconds after which a reconcile stops starting writes, to report its progress.
+
+    Every reconcile decides about every object. If all had one length, the cost of deciding would
+    grow with the square of the number of objects.
+    """
+    return min(max(10, steps / 1000), DEADLINE / 2)
 
 
 class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
@@ -204,7 +212,7 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
     async def _wake_or_hand_over(self, key: Key, now: datetime) -> Plan:
         """Wake or hand over all that a schedule with no scope has claimed, without batches."""
         self._limiters[key].set_goal(goal="wake or hand over")
-        return await self._converge(key, now, None, LONGEST_RECONCILE)
+        return await self._converge(key, now, None, math.inf)
 
     async def _converge(self, key: Key, now: datetime, night: Night | None, seconds: float) -> Plan:
         """Decide and write, stage after stage, for at most `seconds`. Return what is left.
@@ -214,18 +222,19 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         loop, limiter = asyncio.get_running_loop(), self._limiters[key]
         started, scope, scaled = loop.time(), self._coverage.scope(key), limiter.scaled.total()
         overrides = OverrideSnapshot(self._coverage.overrides, scope.namespaces if scope else set())
+        limiter.open_batch_if_due(started)
+        plan = decide(key, self._coverage, night, now)
+        usual = longest_reconcile(len(plan.steps))
 
         def is_outdated() -> bool:
             """Return whether the schedule differs from the one that `night` was read from."""
             return self._coverage.scope(key) != scope
 
         def must_stop() -> bool:
-            longest = LONGEST_RECONCILE_IF_OVERRIDDEN if overrides.changed() else LONGEST_RECONCILE
+            longest = LONGEST_RECONCILE_IF_OVERRIDDEN if overrides.changed() else usual
             is_late = loop.time() - started >= min(seconds, longest)
             return is_late or self.manager.stopping.is_set() or is_outdated()
 
-        limiter.open_batch_if_due(started)
-        plan = decide(key, self._coverage, night, now)
         while not must_stop():
             # The Pods come first, as their last list may be too old to stop a database by.
             if not await self._pod_lister.refresh(key, plan):
