@@ -91,17 +91,6 @@ class _ListMetadata(msgspec.Struct, rename={"version": "resourceVersion", "token
     token: str | None = None
 
 
-class _WrittenMetadata(msgspec.Struct, rename="camel"):
-    uid: str
-    resource_version: str
-
-
-class _Written(msgspec.Struct):
-    """This is enough of a write's reply to tell that it came from an API server."""
-
-    metadata: _WrittenMetadata
-
-
 class Page(msgspec.Struct):
     """This is one page of a list."""
 
@@ -205,7 +194,7 @@ class Client:
         query = {"fieldValidation": "Ignore"} | ({"fieldManager": manager} if manager else {})
         body = _at(version, patch)
         request = ApiRequest("PATCH", resource.path(*key), query, body, _METADATA_ONLY)
-        _decode_as(_Written, await self._request(request))  # A proxy may answer 200 with anything.
+        _object(_decode(await self._request(request)))  # A proxy may answer 200 with anything.
 
     async def apply(
         self, resource: Resource, body: Json, *, manager: str = FIELD_MANAGER, dry_run: bool = False

@@ -84,7 +84,7 @@ def changed(
 def patched_paths(patch: Json, above: FieldPath = ()) -> Iterator[tuple[FieldPath, bool]]:
     """Yield each field that a merge patch names, and whether it sets it or else removes it."""
     for name, value in patch.items():
-        path = (*above, f"f:{name}")
+        path = above + field_path(name)
         if value and isinstance(value, dict):
             yield from patched_paths(value, path)
         elif value != {}:
