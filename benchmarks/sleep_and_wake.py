@@ -48,7 +48,7 @@ def most_mib(size):
 
 
 def rounds_for(size):
-    """Return how many rounds to run. On a shared machine, single rounds vary by a fifth."""
+    """Return how many rounds to run. On a shared machine, single rounds vary widely."""
     return 9 if size <= 1000 else 7 if size <= 10_000 else 1
 
 
@@ -236,7 +236,7 @@ def main():
             bare, ours = seconds["baseline", phase], seconds["operator", phase]
             figures = f"{bare:.2f} s", f"{ours:.2f} s", f"{ours / bare:.2f}", f"{peak:.0f} MiB"
             table.add_row(name, phase, *figures)
-            if size <= 10_000 and ours / bare > HIGHEST_RATIO:
+            if ours / bare > HIGHEST_RATIO:
                 missed.append(f"{name} {phase}: over {HIGHEST_RATIO} times the baseline")
         if peak > most_mib(size):
             missed.append(f"{name}: over {most_mib(size)} MiB")
