@@ -122,19 +122,46 @@ tests:
               description: "Workloads and cloud resources not Ready in shop: 2. The WorkloadsReady condition of the schedule office says what blocks each of them."
       - {eval_time: 24m, alertname: EbbtideNamespaceNotReady, exp_alerts: []}
 
-  - name: the frozen count of a paused schedule, of either kind, is no alert
+  - name: the frozen count of a paused schedule, of any kind, is no alert
     interval: 1m
     input_series:
       - series: ebbtide_namespace_unready_workloads{job="ebbtide", schedule="office", namespace="shop"}
         values: 1x20
-      - series: ebbtide_object_condition{job="ebbtide", controller="schedules", name="office", type="Stalled", reason="Paused"}
+      - series: ebbtide_object_condition{job="ebbtide", controller="schedules", kind="LightsOutSchedule", name="office", type="Stalled", reason="Paused"}
         values: 1x20
       - series: ebbtide_namespace_unready_workloads{job="ebbtide", schedule="lab/own", namespace="lab"}
         values: 1x20
-      - series: ebbtide_object_condition{job="ebbtide", controller="schedules", namespace="lab", name="own", type="Stalled", reason="Paused"}
+      - series: ebbtide_object_condition{job="ebbtide", controller="schedules", kind="LightsOutNamespaceSchedule", namespace="lab", name="own", type="Stalled", reason="Paused"}
+        values: 1x20
+      - series: ebbtide_namespace_unready_workloads{job="ebbtide", schedule="ClusterSleepPolicy/rome", namespace="mail"}
+        values: 1x20
+      - series: ebbtide_object_condition{job="ebbtide", controller="schedules", kind="ClusterSleepPolicy", name="rome", type="Stalled", reason="Paused"}
+        values: 1x20
+      - series: ebbtide_namespace_unready_workloads{job="ebbtide", schedule="SleepPolicy/docs/own", namespace="docs"}
+        values: 1x20
+      - series: ebbtide_object_condition{job="ebbtide", controller="schedules", kind="SleepPolicy", namespace="docs", name="own", type="Stalled", reason="Paused"}
         values: 1x20
     alert_rule_test:
       - {eval_time: 20m, alertname: EbbtideNamespaceNotReady, exp_alerts: []}
+
+  - name: a dependency that its dependants have given up on is one alert, until it is Ready
+    interval: 1m
+    input_series:
+      - series: ebbtide_namespace_dependency_overdue{job="ebbtide", schedule="ClusterSleepPolicy/rome", namespace="mail", dependency="platform"}
+        values: 1x5 stale
+      - series: ebbtide_namespace_dependency_overdue{job="ebbtide", schedule="SleepPolicy/docs/own", namespace="docs", dependency="platform"}
+        values: 1x5 stale
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: EbbtideDependencyNotReady
+        exp_alerts:
+          - exp_labels: {job: ebbtide, dependency: platform, severity: warning}
+            exp_annotations:
+              summary: Namespaces have woken without a namespace that they depend on.
+              description: >-
+                platform was not Ready within the wake timeout, and its dependants no longer wait for it: 2.
+                `ebbtide status -n platform` says what blocks it.
+      - {eval_time: 10m, alertname: EbbtideDependencyNotReady, exp_alerts: []}
 
   - name: a short outage of AWS is no alert, and neither is a stack that does not exist yet
     interval: 1m

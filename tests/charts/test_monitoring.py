@@ -100,7 +100,8 @@ async def operator_scenario(cluster, proxy, cloud):
 
 
 async def schedules_scenario(cluster, proxy, cloud):
-    shop, lab, stuck, idle, late = [await cluster.namespace() for _ in range(5)]
+    shop, lab, stuck, idle, late, dependant = [await cluster.namespace() for _ in range(6)]
+    impatient = {"ebbtide.io/depends-on": stuck, "ebbtide.io/wake-timeout": "0s"}
     servers = o.manifest(
         "openstack.ebbtide.io/v1alpha1",
         "InstanceSet",
@@ -121,6 +122,8 @@ async def schedules_scenario(cluster, proxy, cloud):
         servers,
         in_blue(o.schedule("own", namespace=lab, **night)),
         o.schedule("day", namespaces=[stuck], **o.ALWAYS_UP),
+        o.deployment(dependant, replicas=0, **o.slept_by_lightsout("app", 1)),
+        o.schedule("app", namespaces=[dependant], annotations=impatient, **o.ALWAYS_UP),
         o.schedule("paused", namespaces=[idle], annotations=PAUSED),
     )
     # The cloud areas do not run here, so the echoes are ours.
@@ -129,7 +132,7 @@ async def schedules_scenario(cluster, proxy, cloud):
         await cluster.patch_status(each, power=power, **status)
     await eventually(lambda: cluster.condition(asleep, "Asleep"), "Asleep", timeout=PATIENCE)
     await cluster.create(o.override(late, "Up", "2200-01-01T00:00:00Z"))
-    # The three schedules' next transitions are all on the next 29 February.
+    # The four schedules' next transitions are all on the next 29 February.
     due = await eventually(lambda: cluster.status(asleep, "nextUpscaleTime"), timeout=PATIENCE)
     left = datetime.fromisoformat(due).timestamp() - time.time()
     countdown, own = Between(left - 600, left + 600), f"{lab}/own"
@@ -138,13 +141,13 @@ async def schedules_scenario(cluster, proxy, cloud):
         "CPU cores released": {"": 7.25},
         "Memory released": {"": 2496 * 2**20},
         "Due awake but not Ready": {"": 1},
-        "State": {"night": 0, own: 0, "day": 1},
+        "State": {"night": 0, own: 0, "day": 1, "app": 1},
         "Next transition": dict.fromkeys(
-            ["night upscale", f"{own} upscale", "day downscale"], countdown
+            ["night upscale", f"{own} upscale", "day downscale", "app downscale"], countdown
         ),
-        "Workloads asleep by schedule": {"night": 3, own: 1, "day": 1},
-        "CPU requests released": {"night": 2.75, own: 0.5, "day": 4},
-        "Memory requests released": {"night": 2432 * 2**20, own: 64 * 2**20, "day": 0},
+        "Workloads asleep by schedule": {"night": 3, own: 1, "day": 1, "app": 0},
+        "CPU requests released": {"night": 2.75, own: 0.5, "day": 4, "app": 0},
+        "Memory requests released": {"night": 2432 * 2**20, own: 64 * 2**20, "day": 0, "app": 0},
         "CPU released by namespace": {shop: 2.75, lab: 0.5, stuck: 4},
         "Not Ready by namespace": {stuck: 1},
         "Cloud resources asleep": {"database": 1, "server": 2},
@@ -156,9 +159,10 @@ async def schedules_scenario(cluster, proxy, cloud):
         "How long the last waking took": {late: Between(0, 60)},
         "Pods stuck terminating": {"": 0},
         # A write that times out on a busy machine is a failure, even if it arrived.
-        "Workloads scaled": {"downscale": Between(1, 4)},
+        "Workloads scaled": {"downscale": Between(1, 4), "upscale": Between(0, 1)},
     }
-    return Expected(panels, alerts={("EbbtideNamespaceNotReady", stuck)})
+    alerts = {("EbbtideNamespaceNotReady", stuck), ("EbbtideDependencyNotReady", None)}
+    return Expected(panels, alerts)
 
 
 async def aws_scenario(cluster, proxy, cloud):

@@ -64,6 +64,10 @@ def test_every_value_is_documented_and_in_the_schema():
         ({"replicaCount": 3}, "replicaCount"),
         ({"schedules": {"enable": True}}, "enable"),
         ({"shard": "EU West"}, "shard"),
+        ({"schedules": {"longestOverride": "3d"}}, 'like 90m, or 72h for three days, and not "3d"'),
+        ({"aws": {"tags": {"team": "a,b"}}}, "aws.tags.* must be a value without a comma"),
+        ({"openstack": {"hosts": ["a", "https://b"]}}, "must be a host like example.com"),
+        ({"monitoring": {"serviceMonitor": {"interval": "1d"}}}, "interval must be a duration"),
         ({"logLevel": "trace"}, "logLevel"),
         ({"image": {"repository": ""}}, "image.repository is required"),
         ({"aws": {"enabled": True}}, "clusterName is required"),
@@ -121,7 +125,8 @@ def test_the_alerts_follow_the_releases_job():
 
 def test_crds_can_be_left_to_another_project():
     assert not crd_names(render(crds={"install": False}))
-    ours = {"holidaycalendars.ebbtide.io", "sleepoverrides.ebbtide.io"}
+    plurals = "holidaycalendars sleepoverrides sleepstatuses sleeppolicies clustersleeppolicies"
+    ours = {f"{plural}.ebbtide.io" for plural in plurals.split()}
     assert crd_names(render(crds={"excludeGroups": ["lightsout.techsupport.mk"]})) == ours
 
 

@@ -31,7 +31,7 @@ async def test_the_help_of_run_names_the_areas_and_the_settings_without_a_flag()
 
 async def test_validate_reports_every_file():
     good = await ebbtide("validate", "-f", EXAMPLE.parent)
-    assert (good.code, good.out) == (0, "20 objects valid; 9 of other kinds not checked.\n")
+    assert (good.code, good.out) == (0, "25 objects valid; 9 of other kinds not checked.\n")
 
     manifest = json.dumps(o.schedule(namespaces=["a"], timezone="Berlin")).encode()
     bad = await ebbtide("validate", "-f", "missing.yaml", "-f", "-", stdin=manifest)
@@ -91,11 +91,13 @@ async def test_status_shows_what_needs_attention(cluster, ns, start, set_clock, 
     operator = await start(leader_elect=True, operator_namespace=await cluster.namespace())
     await eventually(lambda: cluster.condition(night, "Asleep", "status"), "True")
     await eventually(lambda: cluster.condition(day, "WorkloadsReady"), "NotReady")
+    for name in ns, other:
+        await eventually(lambda name=name: cluster.get(o.sleep_status(name)))
     schedules, namespaces, notes = (await command("status")).out.split("\n\n")
-    (_, first, second), (warning, note) = schedules.splitlines(), notes.splitlines()
+    (_, first, second), (note, warning) = schedules.splitlines(), notes.splitlines()
     rows = {line.split()[0]: line.split()[1:] for line in namespaces.splitlines()}
-    assert (rows[ns][:4], rows[ns][-1]) == (["Down", "schedule", "night", "wakes"], "-")
-    assert " ".join(rows[other]).endswith("web: 0 of 3 replicas are ready")
+    assert rows[ns][:4] == ["Asleep", "schedule", "night", "wakes"]
+    assert rows[other][:4] == ["Awake", "schedule", "day", "sleeps"]
     assert first.split()[:5] == ["night", "Down", "True", "1/1", "wakes"]
     assert second.split()[:5] == [f"{other}/day", "Up", "True", "0/1", "sleeps"]
     assert warning.startswith("night: spec.upscale: never wakes anything")

@@ -157,6 +157,12 @@ class Cluster:
         status = (await self.get(obj)).get("status", {})
         return status.get(field) if field else status
 
+    async def sleep_status(self, namespace):
+        return (await self.get(objects.sleep_status(namespace)) or {}).get("status", {})
+
+    async def state(self, namespace):
+        return (await self.sleep_status(namespace)).get("state")
+
     async def condition(self, obj, type_, field="reason"):
         conditions = await self.status(obj, "conditions") or []
         return next((c[field] for c in conditions if c["type"] == type_), None)
@@ -244,7 +250,7 @@ class Cluster:
 
         async def remove(obj):
             with suppress(Refused):
-                if obj["apiVersion"].startswith(
+                if obj["kind"].endswith("SleepPolicy") or obj["apiVersion"].startswith(
                     ("lightsout.", "aws.", "openstack.", "clusterstack.")
                 ):
                     await self.patch(obj, metadata={"finalizers": None})
@@ -261,6 +267,8 @@ class Cluster:
         with suppress(Refused):  # The commands make these.
             overrides = objects.override(namespace["metadata"]["name"], "", "")
             await self.request("DELETE", collection(overrides))
+        with suppress(Refused):
+            await self.delete(objects.sleep_status(namespace["metadata"]["name"]))
         with suppress(Refused):
             ending = await self.request("DELETE", path(namespace))
             await self.request("PUT", f"{path(namespace)}/finalize", ending | {"spec": {}})

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ def environment(**variables):
     """Without anything that could lead a command to a cluster or account that is not ours."""
     prefixes = ("KUBE", "EBBTIDE_", "AWS_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
-    return inherited | {"KUBECONFIG": "/nonexistent", "COLUMNS": "200"} | variables
+    return inherited | {"KUBECONFIG": "/nonexistent", "COLUMNS": "200", "TZ": "UTC"} | variables
 
 
 @dataclass
@@ -75,4 +76,5 @@ def _in_the_fork(words, files, variables):
     sys.stdin, sys.argv[1:] = os.fdopen(0), words
     os.environ.clear()
     os.environ.update(variables)
+    time.tzset()
     app.main()

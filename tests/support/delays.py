@@ -16,7 +16,7 @@ SHORTER = {
     "sandbox": {
         "ebbtide.controlplane.timers.JUMP_CHECK_PERIOD": 0.05,
         "ebbtide.controlplane.manager.SYNC_CHECK_PERIOD": 0.01,
-        "ebbtide.reconcilers.framework.runtime.events.QUIET_PERIOD": 0.1,
+        "ebbtide.reconcilers.framework.runtime.priority.QUIET_PERIOD": 0.1,
         "ebbtide.watchers.informer.BACKOFF": Backoff(0.1, 20),
         f"{_SCHEDULES}.controllers.watches.OBJECT_DELAY": 0.05,
         f"{_SCHEDULES}.controllers.watches.SCHEDULE_DELAY": 0.02,
@@ -27,6 +27,8 @@ SHORTER = {
         f"{_SCHEDULES}.controllers.fieldowners.DELAY": 0.3,
         f"{_SCHEDULES}.execution.attempts.BACKOFF": Backoff(0.1, 15),
         f"{_SCHEDULES}.planning.unreadable.POLL": timedelta(seconds=0.3),
+        f"{_SCHEDULES}.planning.dependencies.barriers.CLOSE_POLL": 0.2,
+        f"{_SCHEDULES}.planning.dependencies.barriers.OPEN_POLL": 0.5,
         f"{_SCHEDULES}.targets.cloud.CLOSE_POLL": 0.2,
         f"{_SCHEDULES}.targets.custom.CLOSE_POLL": 0.2,
         f"{_SCHEDULES}.targets.workloads.CLOSE_POLL": 0.2,

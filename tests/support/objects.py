@@ -184,6 +184,17 @@ def schedule(name="office", *, namespace="", grace=None, annotations=None, **spe
     return manifest(version, kind, namespace, name, annotations=annotations, spec=spec)
 
 
+def policy(name="office", *, namespace="", labels=None, **spec):
+    """Awake from 08:00 to 20:00 UTC on weekdays. With a `namespace`, it is a SleepPolicy."""
+    kind = "SleepPolicy" if namespace else "ClusterSleepPolicy"
+    spec = {"awake": ["Mon-Fri 08:00-20:00"]} | spec
+    return manifest("ebbtide.io/v1alpha1", kind, namespace, name, labels=labels, spec=spec)
+
+
+def sleep_status(namespace):
+    return manifest("ebbtide.io/v1alpha1", "SleepStatus", namespace, "current")
+
+
 def slept_by_lightsout(name, original, key=ORIGINAL_REPLICAS):
     """The metadata that lightsout leaves on a sleeping workload."""
     return {"labels": {MANAGED_BY: name}, "annotations": {MANAGED_BY: name, key: str(original)}}

@@ -1,3 +1,4 @@
+{{- include "ebbtide.checkValues" . }}
 {{- $areas := include "ebbtide.areas" . }}
 apiVersion: apps/v1
 kind: Deployment

@@ -105,6 +105,8 @@ class Workers:
         """Run the workers until `stopping` is set and every reconcile has ended."""
         for watch in self._controller.watches:
             self._subscribe(watch)
+        for channel in self._controller.channels:
+            channel.send = self._queue.add
         self._is_running = True
         log.info("workers started", controller=self.name, workers=self._controller.workers)
         try:

@@ -142,6 +142,14 @@ class Client:
     async def version(self) -> str:
         return str((await self._call("GET", "/version")).get("gitVersion"))
 
+    async def user_name(self) -> str:
+        """Return the name by which the server knows this client's user."""
+        head = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        match await self._call("POST", f"/apis/{head['apiVersion']}/selfsubjectreviews", body=head):
+            case {"status": {"userInfo": {"username": str(name)}}}:
+                return name
+        raise ApiError(_NOT_KUBERNETES)
+
     async def api_versions(self) -> list[str]:
         groups = (await self._call("GET", "/apis")).get("groups") or []
         try:

@@ -12,7 +12,13 @@ NAMESPACES = Resource("", "v1", "namespaces", "Namespace", namespaced=False)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Namespace(Object):
     labels: Mapping[str, str]
+    is_deleting: bool
 
     @classmethod
     def from_json(cls, resource: Resource, raw: Json) -> Self:
-        return cls(**identity(resource, raw), labels=raw["metadata"].get("labels", {}))
+        metadata = raw["metadata"]
+        return cls(
+            **identity(resource, raw),
+            labels=metadata.get("labels", {}),
+            is_deleting="deletionTimestamp" in metadata,
+        )

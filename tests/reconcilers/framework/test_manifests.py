@@ -6,7 +6,7 @@ import yaml
 
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands import manifests
-from ebbtide.reconcilers.schedules.commands import plan_stages
+from ebbtide.reconcilers.schedules.commands.plan import stages
 
 CLEAN = (Path(__file__).parents[3] / "examples" / "schedules.yaml").read_text()
 DOCUMENTS = list(yaml.safe_load_all(CLEAN))
@@ -102,5 +102,5 @@ def test_what_is_allowed_but_hardly_meant_gets_a_warning(read, old, new, warning
 
 def test_a_workload_that_plan_cannot_read_is_not_left_out_in_silence(read, capsys):
     found = read("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
-    assert list(plan_stages.workloads(found)) == []
+    assert list(stages.workloads(found)) == []
     assert "Deployment web: a field is missing" in capsys.readouterr().err

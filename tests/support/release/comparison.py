@@ -69,7 +69,9 @@ def _of_keyword(keyword, old, new, path):
     if keyword == "required":
         yield from (f"{path}: {n} is now required" for n in after or () if n not in (before or ()))
     elif keyword == "rules":
-        added = (rule for rule in after or () if rule not in (before or ()))
+        # A rule may take the place of a pattern, to give a better message.
+        as_rule = f"self.matches(r'^(?:{old.get('pattern', '')[1:-1]})$')"
+        added = (rule for rule in after or () if rule not in (*(before or ()), as_rule))
         risky = (rule for rule in added if not _needs_a_new_field(rule, old, new))
         yield from (f"{path}: has the new rule {_shown(rule)}" for rule in risky)
     elif keyword == "enum" and before and after:

@@ -4,14 +4,9 @@ import copy
 import itertools
 
 from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar, HolidayCalendar
+from ebbtide.reconcilers.schedules.api.kinds import SCHEDULE_KINDS
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override, SleepOverride
 from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.schedules import (
-    CLUSTER_SCHEDULES,
-    NAMESPACE_SCHEDULES,
-    LightsOutNamespaceSchedule,
-    LightsOutSchedule,
-)
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
 from ebbtide.reconcilers.schedules.planning.decide import decide
@@ -19,10 +14,11 @@ from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.night import Night
 from ebbtide.reconcilers.schedules.planning.pods import PodSummary
 from ebbtide.reconcilers.schedules.planning.steps import Action, startable
+from ebbtide.reconcilers.schedules.records.marks import PolicyKey
 from ebbtide.reconcilers.schedules.settings import AllowedKind
 from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
-from ebbtide.watchers.resources import Resource, key_of
+from ebbtide.watchers.resources import Key, Resource, key_of
 from ebbtide.watchers.store import Store
 from tests.support.clock import at
 
@@ -32,8 +28,7 @@ _TRANSFORMS = {
     **{kind.resource: kind.transform for kind in _TARGET_KINDS},
     CALENDARS: lambda _, raw: Calendar.from_json(HolidayCalendar, raw),
     OVERRIDES: lambda _, raw: Override.from_json(SleepOverride, raw),
-    CLUSTER_SCHEDULES: lambda _, raw: Schedule.from_json(LightsOutSchedule, raw),
-    NAMESPACE_SCHEDULES: lambda _, raw: Schedule.from_json(LightsOutNamespaceSchedule, raw),
+    **{m.resource: lambda _, raw, m=m: Schedule.from_json(m, raw) for m in SCHEDULE_KINDS},
     NAMESPACES: Namespace.from_json,
     BUDGETS: DisruptionBudget.from_json,
 }
@@ -49,16 +44,20 @@ def merged(old, patch):
     return {name: value for name, value in new.items() if value is not None}
 
 
+def id_of(schedule):
+    return (PolicyKey if schedule["kind"].endswith("Policy") else Key)(*key_of(schedule))
+
+
 class World:
     def __init__(self, *manifests, **options):
         self._raw = {}
         self._serial = itertools.count(1)
         self._stores = {kind: Store() for kind in _RESOURCES}
         self._stores |= {k.resource.kind: Store(k.target_type.index) for k in _TARGET_KINDS}
+        self._stores |= {m.resource.kind: Store(Schedule.index) for m in SCHEDULE_KINDS}
         self.pods, self.unreadable = {}, []
         inventory = Inventory(
-            cluster_schedules=self._stores[CLUSTER_SCHEDULES.kind],
-            namespace_schedules=self._stores[NAMESPACE_SCHEDULES.kind],
+            schedules={m.resource: self._stores[m.resource.kind] for m in SCHEDULE_KINDS},
             namespaces=self._stores["Namespace"],
             targets={kind: self._stores[kind.resource.kind] for kind in _TARGET_KINDS},
             calendars=self._stores[CALENDARS.kind],
@@ -101,10 +100,10 @@ class World:
         self.coverage.reset()
 
     def plan(self, schedule, when, *, already_slept=()):
-        now, night, scope = at(when), None, self.coverage.scope(key_of(schedule))
-        if scope and scope.is_down(now):
+        now, night, scope = at(when), None, self.coverage.scope(id_of(schedule))
+        if scope and scope.timetable.state(now) == "Down":
             night = Night(scope.timetable.period(now).last_downscale, frozenset(already_slept))
-        return decide(key_of(schedule), self.coverage, night, now)
+        return decide(id_of(schedule), self.coverage, night, now)
 
     def step(self, schedule, when, **options):
         """Take the steps that may start now, and return their descriptions."""
@@ -117,7 +116,7 @@ class World:
             if step.action is Action.DELETE:
                 self.remove(raw)
             else:
-                self.patch(raw, **step.patch(at(when), str(key_of(schedule))))
+                self.patch(raw, **step.patch(at(when), str(id_of(schedule))))
         return [str(step) for step in steps]
 
     def settle(self, schedules, when, **options):

@@ -2,6 +2,27 @@
 ---
 operator:
 - apiGroups:
+  - ebbtide.io
+  resources:
+  - clustersleeppolicies
+  - sleeppolicies
+  - sleepoverrides
+  - holidaycalendars
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - ebbtide.io
+  resources:
+  - clustersleeppolicies/status
+  - sleeppolicies/status
+  - sleepoverrides/status
+  - holidaycalendars/status
+  verbs:
+  - patch
+- apiGroups:
   - lightsout.techsupport.mk
   resources:
   - lightsoutschedules
@@ -16,23 +37,6 @@ operator:
   resources:
   - lightsoutschedules/status
   - lightsoutnamespaceschedules/status
-  verbs:
-  - patch
-- apiGroups:
-  - ebbtide.io
-  resources:
-  - sleepoverrides
-  - holidaycalendars
-  verbs:
-  - get
-  - list
-  - watch
-  - patch
-- apiGroups:
-  - ebbtide.io
-  resources:
-  - sleepoverrides/status
-  - holidaycalendars/status
   verbs:
   - patch
 - apiGroups:
@@ -156,6 +160,23 @@ operator:
   - watch
   - patch
 - apiGroups:
+  - ebbtide.io
+  resources:
+  - sleepoverrides
+  verbs:
+  - delete
+- apiGroups:
+  - ebbtide.io
+  resources:
+  - sleepstatuses
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - create
+  - delete
+- apiGroups:
   - coordination.k8s.io
   resources:
   - leases
@@ -179,19 +200,22 @@ home:
   - get
 view:
 - apiGroups:
-  - lightsout.techsupport.mk
+  - ebbtide.io
   resources:
-  - lightsoutschedules
-  - lightsoutnamespaceschedules
+  - clustersleeppolicies
+  - sleeppolicies
+  - sleepoverrides
+  - sleepstatuses
+  - holidaycalendars
   verbs:
   - get
   - list
   - watch
 - apiGroups:
-  - ebbtide.io
+  - lightsout.techsupport.mk
   resources:
-  - sleepoverrides
-  - holidaycalendars
+  - lightsoutschedules
+  - lightsoutnamespaceschedules
   verbs:
   - get
   - list
@@ -208,6 +232,16 @@ edit:
   - delete
   - deletecollection
 trustedEdit:
+- apiGroups:
+  - ebbtide.io
+  resources:
+  - sleeppolicies
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
 - apiGroups:
   - lightsout.techsupport.mk
   resources:

@@ -3,7 +3,7 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -11,7 +11,7 @@ from ebbtide import __version__
 from ebbtide.controlplane.cli import flags
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.failure import Failure, explain
-from ebbtide.reconcilers.framework.commands.options import Kubeconfig, option
+from ebbtide.reconcilers.framework.commands.options import Kubeconfig, Output, option
 from ebbtide.reconcilers.framework.commands.terminal import escaped
 from ebbtide.watchers.errors import ApiError
 
@@ -36,9 +36,6 @@ Files = Annotated[
         "-f",
         metavar="PATH",
     ),
-]
-Output = Annotated[
-    Literal["text", "json"], option("output", "Print text or JSON.", "-o", metavar="text|json")
 ]
 Directory = Annotated[
     Path, option("dir", "Keep the sandbox's data in this folder.", metavar="PATH")
@@ -114,12 +111,13 @@ def status(
         str | None,
         option("namespace", "Show only what concerns this namespace.", "-n", metavar="NAMESPACE"),
     ] = None,
+    output: Output = "text",
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Show every schedule and namespace, and every object that needs attention."""
     from ebbtide.controlplane.cli import status as command
 
-    command.status(kubeconfig, namespace)
+    command.status(kubeconfig, namespace, as_json=output == "json")
 
 
 for area in areas.load_all():

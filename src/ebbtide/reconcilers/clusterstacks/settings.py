@@ -14,6 +14,7 @@ from pydantic import (
 from pydantic_settings import NoDecode
 
 from ebbtide.reconcilers.clients.openstack.settings import OpenStackClientSettings
+from ebbtide.reconcilers.framework.api.models import Like
 from ebbtide.reconcilers.framework.api.settings import (
     VARIABLE_ONLY,
     Hosts,
@@ -55,7 +56,10 @@ class ClusterStackSettings(OpenStackClientSettings, HelmSettings):
     git_access_token: Annotated[SecretStr, VARIABLE_ONLY] = _also_unprefixed("git_access_token")
     """Log in to GitHub with this token."""
     github_api_url: Annotated[
-        str, Field(pattern=r"^https?://[A-Za-z0-9.-]+(:\d+)?(/[\w./-]*)?$")
+        str,
+        Like(
+            r"https?://[A-Za-z0-9.-]+(:\d+)?(/[\w./-]*)?", "an address, like https://api.github.com"
+        ),
     ] = "https://api.github.com"
     """Reach GitHub's API at this address."""
 

@@ -52,17 +52,17 @@ class SchedulesArea(Area[ScheduleSettings]):
         add_commands(app)
 
     def validate(self, manifests: Manifests) -> None:
-        from ebbtide.reconcilers.schedules.commands.plan import holidays
+        from ebbtide.reconcilers.schedules.commands.plan.files import ClusterInFiles
 
-        holidays(manifests, wall_clock())
+        ClusterInFiles(manifests, wall_clock()).print_remarks()
 
     def plan(self, manifests: Manifests, now: datetime) -> PlanSection | None:
-        from ebbtide.reconcilers.schedules.commands.plan import section
+        from ebbtide.reconcilers.schedules.commands.plan.section import section
 
         return section(manifests, now)
 
     async def status(self, client: Client, namespace: str) -> StatusSection:
-        from ebbtide.reconcilers.schedules.commands.status import section
+        from ebbtide.reconcilers.schedules.commands.status.section import section
 
         return await section(client, namespace)
 

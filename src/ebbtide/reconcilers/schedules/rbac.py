@@ -9,10 +9,12 @@ from ebbtide.reconcilers.framework.api.permissions import (
 from ebbtide.reconcilers.framework.reconcile.predecessor import lease_permission
 from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES
+from ebbtide.reconcilers.schedules.api.policies import POLICIES
 from ebbtide.reconcilers.schedules.api.schedules import (
     LIGHTSOUT_LEASE,
     NAMESPACE_SCHEDULES,
 )
+from ebbtide.reconcilers.schedules.api.sleepstatus import SLEEP_STATUSES
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS
 from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
@@ -26,11 +28,13 @@ ROLES = Roles(
         Permission(BUDGETS, WATCH),
         Permission(CRON_JOBS, ("patch",), "status"),
         *(Permission(kind.resource, WATCH_AND_PATCH) for kind in target_kinds()),
+        Permission(OVERRIDES, ("delete",)),
+        Permission(SLEEP_STATUSES, (*WATCH_AND_PATCH, "create", "delete")),
         lease_permission(LIGHTSOUT_LEASE),
         EVENT_PERMISSION,
     ],
     operator_in_own_namespace=[Permission(CONFIG_MAPS, ("get",))],
     editors=[OVERRIDES],
     # A namespace schedule takes its namespace out of every cluster schedule.
-    trusted_editors=[NAMESPACE_SCHEDULES],
+    trusted_editors=[POLICIES, NAMESPACE_SCHEDULES],
 )

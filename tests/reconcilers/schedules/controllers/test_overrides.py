@@ -1,5 +1,6 @@
 """SleepOverrides, and the commands that make them."""
 
+import re
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -94,10 +95,13 @@ async def test_a_team_wakes_and_sleeps_its_namespace_with_its_own_rights(
     late = await teammate("wake", ns, "--for", "2h", "--wait", "--timeout", "2s")
     assert (late.code, "stays in force" in late.err) == (1, True), late.out
     await eventually(lambda: cluster.condition(schedule, "WorkloadsReady"), "NotReady")
+    await eventually(lambda: cluster.sleep_status(ns))
     shown = await ebbtide("status", "-n", ns, KUBECONFIG=str(admin_kubeconfig))
-    [row] = [" ".join(line.split()) for line in shown.out.splitlines() if line.startswith(ns)]
-    assert row.startswith(f"{ns} Up override wake-")
-    assert row.endswith(f"Deployment {ns}/web: 0 of 3 replicas are ready")
+    row, waiting = [
+        " ".join(line.split()) for line in shown.out.splitlines() if line.startswith(ns)
+    ]
+    assert re.match(f"{ns} (Awake|Waking) override wake-", row)
+    assert waiting == f"{ns}: Deployment {ns}/web: 0 of 3 replicas are ready."
 
     await cluster.patch(web, spec={"template": {"metadata": {"annotations": None}}})
     assert (await teammate("wake", ns, "--for", "2h", "--wait", "--reason", "demo")).code == 0
@@ -128,7 +132,18 @@ async def test_a_command_says_when_no_operator_answers(admin_kubeconfig, ns, fla
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["a", "--for", "2d"], "--for: '2d' is not a duration"),
+        (["a", "--for", "2w"], "--for: '2w' is not a duration: write it like 90m, 2h or 1d12h"),
+        (["a", "--until", "25:00"], "--until: '25:00' is not a time"),
+        (["a", "--until", "2099-01-01"], "is not a time"),
+        (["a", "--until", "2020-01-01 10:00"], "--until: Wed 01 Jan 2020 10:00 UTC has passed"),
+        (["a"], "Give exactly one of"),
+        (["a", "--for", "1h", "--cancel"], "Give exactly one of"),
+        (["--for", "1h"], "Name the namespaces"),
+        (["-l", "", "--for", "1h"], "Name the namespaces"),
+        (["a", "-l", "a=b", "--for", "1h"], "Name the namespaces"),
+        (["-l", "team=nobody", "--for", "1h"], "No namespace has the labels team=nobody"),
+        (["default", "--extend", "1h"], "default is not awake with a planned end"),
+        (["-n", "nowhere", "--cancel"], "There is no namespace nowhere"),
         (["a", "--for", "0s"], "--for: must be at least 1s"),
         (["A/b", "--for", "1h"], "is not a namespace name"),
         (["nowhere", "--for", "1h"], "There is no namespace nowhere"),

@@ -238,8 +238,9 @@ async def test_a_schedule_sleeps_through_a_holiday_and_says_so(
     await eventually(lambda: cluster.condition(schedule, "Ready", "status"), "True")
     assert await cluster.replicas(web) == 0
     assert await cluster.status(schedule, "nextUpscaleTime") == stamp("Tue 08:00")
+    await eventually(lambda: cluster.state(ns), "Asleep")
     shown = await ebbtide("status", "-n", ns, KUBECONFIG=str(admin_kubeconfig))
-    assert f"{ns} Down holiday Outing wakes Tue 16 Jun 08:00" in " ".join(shown.out.split())
+    assert f"{ns} Asleep holiday Outing wakes Tue 16 Jun 2099 08:00" in " ".join(shown.out.split())
 
     proxy.calls.clear()
     await cluster.patch(calendar, spec={"dates": None})

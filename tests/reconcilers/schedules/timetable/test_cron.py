@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ebbtide.reconcilers.schedules.timetable.cron import parse_cron, parse_zone
+from ebbtide.reconcilers.schedules.timetable.cron import parse_cron
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
+from ebbtide.reconcilers.schedules.timetable.wallclock import parse_zone
 from tests.support.schedules.crons import INVALID, VALID
 
 MINUTE = timedelta(minutes=1)
@@ -83,7 +84,8 @@ def test_the_latest_firing_decides(crons, zone, now, state):
     ],
 )
 def test_expressions_are_compared_by_meaning(up, down, is_same):
-    assert timetable(up, down).is_one_expression_twice == is_same
+    first, second = parse_cron(up, ZoneInfo("UTC")), parse_cron(down, ZoneInfo("UTC"))
+    assert (first.is_within(second) and second.is_within(first)) == is_same
 
 
 CLOCK_CHANGES = [

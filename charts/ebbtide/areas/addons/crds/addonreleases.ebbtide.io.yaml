@@ -175,15 +175,19 @@ spec:
               helmOp:
                 description: This is the name of the HelmOp, in the same namespace.
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
               cluster:
                 properties:
                   name:
                     description: This is the name of the Cluster, in the same namespace.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   uid:
                     description: This is the UID of the Cluster. A new Cluster with the same name counts
                       as another cluster.
@@ -207,15 +211,19 @@ spec:
                               description: This is the name of the ConfigMap or Secret on the workload
                                 cluster.
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                             namespace:
                               default: ''
                               description: The ConfigMap or Secret is in this namespace. The default is
                                 the release's namespace.
                               maxLength: 63
-                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                                message: must be a namespace name, made of a-z, 0-9 and '-'
                             key:
                               default: ''
                               description: The values are under this key. The default is `values.yaml`.
@@ -231,15 +239,19 @@ spec:
                               description: This is the name of the ConfigMap or Secret on the workload
                                 cluster.
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                             namespace:
                               default: ''
                               description: The ConfigMap or Secret is in this namespace. The default is
                                 the release's namespace.
                               maxLength: 63
-                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                                message: must be a namespace name, made of a-z, 0-9 and '-'
                             key:
                               default: ''
                               description: The values are under this key. The default is `values.yaml`.
@@ -298,8 +310,10 @@ spec:
                     type: object
                     additionalProperties:
                       maxLength: 63
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$')
+                        message: must be a label value, made of letters, digits, '-', '_' and '.'
                   namespaceAnnotations:
                     description: These annotations are set on the release's namespace. Its other annotations
                       are left alone.
@@ -316,8 +330,10 @@ spec:
                         type: object
                         additionalProperties:
                           maxLength: 63
-                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$')
+                            message: must be a label value, made of letters, digits, '-', '_' and '.'
                       matchExpressions:
                         description: The selector matches only an object whose labels meet all of these
                           requirements.
@@ -326,8 +342,10 @@ spec:
                             key:
                               description: The requirement tests the label with this key.
                               maxLength: 317
-                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$')
+                                message: must be a label key, like team or example.com/team
                             operator:
                               description: The operator says how the label is tested.
                               enum:
@@ -365,13 +383,18 @@ spec:
                       properties:
                         kind:
                           description: The kind of the object to copy is Secret or ConfigMap.
-                          pattern: ^([Ss]ecret|[Cc]onfig[Mm]ap)$
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:([Ss]ecret|[Cc]onfig[Mm]ap))$')
+                            message: must be Secret or ConfigMap
                         name:
                           description: This is the name of the object to copy, in the HelmOp's namespace.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                            message: must be an object name, made of a-z, 0-9, '-' and '.'
                       required:
                       - kind
                       - name
@@ -427,13 +450,17 @@ spec:
                       namespace:
                         description: The release is in this namespace of the workload cluster.
                         maxLength: 63
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                          message: must be a namespace name, made of a-z, 0-9 and '-'
                       name:
                         description: Helm knows the release by this name.
                         maxLength: 53
-                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                         type: string
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?)$')
+                          message: must be a release name, made of a-z, 0-9, '-' and '.'
                     required:
                     - namespace
                     - name
@@ -556,13 +583,17 @@ spec:
                   namespace:
                     description: The release is in this namespace of the workload cluster.
                     maxLength: 63
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                      message: must be a namespace name, made of a-z, 0-9 and '-'
                   name:
                     description: Helm knows the release by this name.
                     maxLength: 53
-                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?)$')
+                      message: must be a release name, made of a-z, 0-9, '-' and '.'
                 required:
                 - namespace
                 - name

@@ -51,8 +51,10 @@ spec:
                     type: object
                     additionalProperties:
                       maxLength: 63
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$')
+                        message: must be a label value, made of letters, digits, '-', '_' and '.'
                   matchExpressions:
                     description: The selector matches only an object whose labels meet all of these requirements.
                     items:
@@ -60,8 +62,10 @@ spec:
                         key:
                           description: The requirement tests the label with this key.
                           maxLength: 317
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$')
+                            message: must be a label key, like team or example.com/team
                         operator:
                           description: The operator says how the label is tested.
                           enum:

@@ -58,8 +58,10 @@ spec:
                 type: object
                 additionalProperties:
                   maxLength: 63
-                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$')
+                    message: must be a label value, made of letters, digits, '-', '_' and '.'
               namespaceAnnotations:
                 description: These annotations are set on the release's namespace. Its other annotations
                   are left alone.
@@ -76,8 +78,10 @@ spec:
                     type: object
                     additionalProperties:
                       maxLength: 63
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$')
+                        message: must be a label value, made of letters, digits, '-', '_' and '.'
                   matchExpressions:
                     description: The selector matches only an object whose labels meet all of these requirements.
                     items:
@@ -85,8 +89,10 @@ spec:
                         key:
                           description: The requirement tests the label with this key.
                           maxLength: 317
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$')
+                            message: must be a label key, like team or example.com/team
                         operator:
                           description: The operator says how the label is tested.
                           enum:
@@ -124,13 +130,18 @@ spec:
                   properties:
                     kind:
                       description: The kind of the object to copy is Secret or ConfigMap.
-                      pattern: ^([Ss]ecret|[Cc]onfig[Mm]ap)$
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([Ss]ecret|[Cc]onfig[Mm]ap))$')
+                        message: must be Secret or ConfigMap
                     name:
                       description: This is the name of the object to copy, in the HelmOp's namespace.
                       maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        message: must be an object name, made of a-z, 0-9, '-' and '.'
                   required:
                   - kind
                   - name
@@ -272,15 +283,19 @@ spec:
                               description: This is the name of the ConfigMap or Secret on the workload
                                 cluster.
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                             namespace:
                               default: ''
                               description: The ConfigMap or Secret is in this namespace. The default is
                                 the release's namespace.
                               maxLength: 63
-                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                                message: must be a namespace name, made of a-z, 0-9 and '-'
                             key:
                               default: ''
                               description: The values are under this key. The default is `values.yaml`.
@@ -296,15 +311,19 @@ spec:
                               description: This is the name of the ConfigMap or Secret on the workload
                                 cluster.
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                             namespace:
                               default: ''
                               description: The ConfigMap or Secret is in this namespace. The default is
                                 the release's namespace.
                               maxLength: 63
-                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                                message: must be a namespace name, made of a-z, 0-9 and '-'
                             key:
                               default: ''
                               description: The values are under this key. The default is `values.yaml`.
@@ -376,8 +395,10 @@ spec:
                     description: This is the name of the Helm release. The default is the HelmOp's name,
                       and a change uninstalls the old release.
                     maxLength: 53
-                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?)$')
+                      message: must be a release name, made of a-z, 0-9, '-' and '.'
                   values:
                     description: These are the chart's values. Strings and keys may hold ${ } templates.
                     type: object
@@ -416,15 +437,19 @@ spec:
                 description: The release, and those of its objects that name no namespace, go into this
                   namespace. The default is `default`.
                 maxLength: 63
-                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                  message: must be a namespace name, made of a-z, 0-9 and '-'
               namespace:
                 default: ''
                 description: The release and every one of its objects go into this namespace, and cluster-scoped
                   objects are refused. It overrides `defaultNamespace`.
                 maxLength: 63
-                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                  message: must be a namespace name, made of a-z, 0-9 and '-'
               serviceAccount:
                 default: ''
                 description: A HelmOp that sets `serviceAccount` is refused, because there is no agent
@@ -647,6 +672,7 @@ spec:
                         properties:
                           kind:
                             description: The kind of the object to copy is Secret or ConfigMap.
+                            maxLength: 64
                             pattern: ^([Ss]ecret|[Cc]onfig[Mm]ap)$
                             type: string
                           name:
@@ -905,8 +931,10 @@ spec:
                           description: This is the name of the Helm release. The default is the HelmOp's
                             name, and a change uninstalls the old release.
                           maxLength: 53
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?)$')
+                            message: must be a release name, made of a-z, 0-9, '-' and '.'
                         values:
                           description: These are the chart's values. Strings and keys may hold ${ } templates.
                           type: object
@@ -946,15 +974,19 @@ spec:
                       description: The release, and those of its objects that name no namespace, go into
                         this namespace. The default is `default`.
                       maxLength: 63
-                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                        message: must be a namespace name, made of a-z, 0-9 and '-'
                     namespace:
                       default: ''
                       description: The release and every one of its objects go into this namespace, and
                         cluster-scoped objects are refused. It overrides `defaultNamespace`.
                       maxLength: 63
-                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?)?)$')
+                        message: must be a namespace name, made of a-z, 0-9 and '-'
                     serviceAccount:
                       default: ''
                       description: A HelmOp that sets `serviceAccount` is refused, because there is no

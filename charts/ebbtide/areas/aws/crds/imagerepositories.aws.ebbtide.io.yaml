@@ -56,10 +56,12 @@ spec:
             properties:
               secret:
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 description: The stack's outputs are written to this Secret. By default it has the object's
                   name.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
               deletionPolicy:
                 default: Retain
                 description: This says what happens to the repository when this object is deleted. `Retain`
@@ -76,8 +78,10 @@ spec:
                     principal:
                       description: The Principal of this name, in the same namespace, gets the access.
                       maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        message: must be an object name, made of a-z, 0-9, '-' and '.'
                     level:
                       description: This says whether the Principal may read, write, or do both.
                       enum:
@@ -106,10 +110,12 @@ spec:
                 type: boolean
               pullSecret:
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 description: The login for `imagePullSecrets` is written to this Secret. By default it
                   has the object's name, followed by `-pull`.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
             type: object
             description: The spec says which images the repository keeps, and who may use it.
             default:

@@ -69,8 +69,10 @@ spec:
                     type: object
                     additionalProperties:
                       maxLength: 63
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$')
+                        message: must be a label value, made of letters, digits, '-', '_' and '.'
                   matchExpressions:
                     description: The selector matches only an object whose labels meet all of these requirements.
                     items:
@@ -78,8 +80,10 @@ spec:
                         key:
                           description: The requirement tests the label with this key.
                           maxLength: 317
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$')
+                            message: must be a label key, like team or example.com/team
                         operator:
                           description: The operator says how the label is tested.
                           enum:
@@ -178,8 +182,10 @@ spec:
                     description: This service role runs the namespace's Stacks. Tenants get all of its
                       rights.
                     maxLength: 2048
-                    pattern: ^arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+)$')
+                      message: must be an ARN, like arn:aws:iam::123456789012:role/stacks
                   resourceTypes:
                     description: A template may use these resource types, such as `AWS::SNS::Topic` or
                       `AWS::DynamoDB::*`.
@@ -222,8 +228,11 @@ spec:
               securityGroups:
                 description: Databases and caches get these security groups in place of the installation's.
                 items:
-                  pattern: ^sg-[0-9a-f]{8,17}$
+                  maxLength: 64
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:sg-[0-9a-f]{8,17})$')
+                    message: must be an ID, like sg-0123456789abcdef0
                 maxItems: 5
                 type: array
             required:

@@ -58,10 +58,12 @@ spec:
             properties:
               secret:
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 description: The stack's outputs are written to this Secret. By default it has the object's
                   name.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
               deletionPolicy:
                 default: Snapshot
                 description: This says what happens to the database when this object is deleted. `Snapshot`
@@ -77,14 +79,19 @@ spec:
                   `17`, or the lowest acceptable minor version, such as `17.5`. AWS upgrades minor versions
                   by itself, and Ebbtide never lowers them.
                 maxLength: 5
-                pattern: ^[1-9][0-9](\.[0-9]{1,2})?$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[1-9][0-9](\.[0-9]{1,2})?)$')
+                  message: must be a version, like 17 or 17.5
               instanceClass:
                 default: db.serverless
                 description: Each instance has this class, which is `db.serverless` or a size such as
                   `db.r8g.large`.
-                pattern: ^db\.(serverless|[a-z0-9]{1,12}\.[a-z0-9]{1,12})$
+                maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:db\.(serverless|[a-z0-9]{1,12}\.[a-z0-9]{1,12}))$')
+                  message: must be db.serverless, or a class like db.r8g.large
               instanceCount:
                 default: 1
                 description: 'The cluster has this many instances: one writer, and its readers.'
@@ -114,8 +121,11 @@ spec:
                 default: app
                 description: This is the name of the database to create. With `restoreFrom`, it is the
                   name of the database in the snapshot. It cannot be changed.
-                pattern: ^[A-Za-z][A-Za-z0-9_]{0,62}$
+                maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z][A-Za-z0-9_]{0,62})$')
+                  message: must be up to 63 letters, digits and '_', like orders_v2
               password:
                 default: Generated
                 description: This says who looks after the master password. It cannot be changed. A `Generated`
@@ -133,8 +143,10 @@ spec:
                   rule: self.all(k, k.matches('^[a-z][a-z0-9_.]{0,99}$') && k != 'rds.force_ssl')
                 additionalProperties:
                   maxLength: 1024
-                  pattern: ^[^{}]*$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:[^{}]*)$')
+                    message: must be a value without braces
               instanceParameters:
                 description: These PostgreSQL settings go into the parameter group of the instances.
                 maxProperties: 30
@@ -144,8 +156,10 @@ spec:
                   rule: self.all(k, k.matches('^[a-z][a-z0-9_.]{0,99}$') && k != 'rds.force_ssl')
                 additionalProperties:
                   maxLength: 1024
-                  pattern: ^[^{}]*$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:[^{}]*)$')
+                    message: must be a value without braces
               backupRetentionDays:
                 default: 7
                 description: The database can be restored to any time within this many days.
@@ -153,21 +167,29 @@ spec:
                 minimum: 1
                 type: integer
               backupWindow:
-                pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]-([01][0-9]|2[0-3]):[0-5][0-9]$
+                maxLength: 64
                 type: string
                 description: AWS takes backups in this daily window, in UTC, such as `12:00-12:30`. If
                   the database sleeps, choose a time when it is awake.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:([01][0-9]|2[0-3]):[0-5][0-9]-([01][0-9]|2[0-3]):[0-5][0-9])$')
+                  message: must be a range of times in UTC, like 03:00-04:00
               maintenanceWindow:
-                pattern: ^(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]$
+                maxLength: 64
                 type: string
                 description: AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
                   If the database sleeps, choose a time when it is awake.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9])$')
+                  message: must be a range in UTC, like sun:03:00-sun:04:00
               restoreFrom:
                 maxLength: 255
-                pattern: ^(rds:)?[A-Za-z][A-Za-z0-9-]*$
                 type: string
                 description: The database is created from the snapshot with this identifier. It cannot
                   be changed. The snapshot must be of a Postgres of this namespace.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:(rds:)?[A-Za-z][A-Za-z0-9-]*)$')
+                  message: must be a snapshot's identifier, like orders-final
               sleep:
                 type: string
                 description: The annotation `ebbtide.io/power` stops and starts the database if this is

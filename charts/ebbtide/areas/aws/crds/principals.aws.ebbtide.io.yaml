@@ -55,10 +55,12 @@ spec:
             properties:
               secret:
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 description: The stack's outputs are written to this Secret. By default it has the object's
                   name.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
               deletionPolicy:
                 default: Delete
                 description: This says whether the role is deleted or kept when this object is deleted.
@@ -68,10 +70,12 @@ spec:
                 type: string
               serviceAccount:
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 description: Ebbtide creates this ServiceAccount, which may assume the role. By default
                   it has the object's name.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
               trust:
                 default: IRSA
                 description: Pods get credentials from the cluster's OIDC provider (`IRSA`) or from EKS

@@ -58,10 +58,12 @@ spec:
             properties:
               secret:
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 description: The stack's outputs are written to this Secret. By default it has the object's
                   name.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
               deletionPolicy:
                 default: Snapshot
                 description: This says what happens to the cache when this object is deleted. `Snapshot`
@@ -79,15 +81,21 @@ spec:
                 - redis
                 type: string
               engineVersion:
-                pattern: ^[0-9]{1,2}\.[0-9]{1,2}$
+                maxLength: 64
                 type: string
                 description: The cache runs this version of its engine. The default is 8.0 for Valkey,
                   7.1 for Redis.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[0-9]{1,2}\.[0-9]{1,2})$')
+                  message: must be a version, like 8.0
               nodeType:
                 default: cache.t4g.micro
                 description: Each node of the cache has this ElastiCache node type.
-                pattern: ^cache\.[a-z0-9]{1,12}\.[a-z0-9]{1,12}$
+                maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:cache\.[a-z0-9]{1,12}\.[a-z0-9]{1,12})$')
+                  message: must be a node type, like cache.t4g.micro
               nodeCount:
                 default: 2
                 description: 'The cache has this many nodes: one primary, and its replicas. With two or
@@ -102,9 +110,12 @@ spec:
                 minimum: 0
                 type: integer
               maintenanceWindow:
-                pattern: ^(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]$
+                maxLength: 64
                 type: string
                 description: AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9])$')
+                  message: must be a range in UTC, like sun:03:00-sun:04:00
             type: object
             x-kubernetes-validations:
             - message: 'engine cannot be changed: create another object instead'

@@ -51,10 +51,12 @@ spec:
             properties:
               secret:
                 maxLength: 253
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
                 description: The stack's outputs are written to this Secret. By default it has the object's
                   name.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  message: must be an object name, made of a-z, 0-9, '-' and '.'
               deletionPolicy:
                 default: Delete
                 description: This says whether the stack is deleted or kept when this object is deleted.
@@ -72,8 +74,10 @@ spec:
                   name:
                     description: The value is read from the object of this name, in the same namespace.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   key:
                     description: The value is read from this key of a ConfigMap or Secret, or from this
                       output of a Stack.

@@ -70,20 +70,26 @@ spec:
                 description: The provider, such as `openstack`, is the first part of each release's name.
                   It has no dash, and cannot be changed.
                 maxLength: 63
-                pattern: ^[a-z0-9]+(?:\.[a-z0-9]+)*$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]+(?:\.[a-z0-9]+)*)$')
+                  message: must be made of a-z, 0-9 and '.', like openstack
               name:
                 description: The stack's name, such as `scs`, is the second part of each release's name.
                   It has no dash, and cannot be changed.
                 maxLength: 63
-                pattern: ^[a-z0-9]+(?:\.[a-z0-9]+)*$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[a-z0-9]+(?:\.[a-z0-9]+)*)$')
+                  message: must be made of a-z, 0-9 and '.', like openstack
               kubernetesVersion:
                 description: The releases are for this minor version of Kubernetes. It is written in quotes,
                   such as `"1.30"`, and cannot be changed.
                 maxLength: 8
-                pattern: ^[0-9]\.[0-9]+$
                 type: string
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[0-9]\.[0-9]+)$')
+                  message: must be a major and a minor version, like '1.33'
               channel:
                 default: stable
                 description: 'The channel says which versions `autoSubscribe` follows: `stable` has versions
@@ -97,8 +103,10 @@ spec:
                   `v0-sha.abc1234`.
                 items:
                   maxLength: 64
-                  pattern: ^v[0-9]+(-[a-z0-9]+\.[a-z0-9]+)?$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:v[0-9]+(-[a-z0-9]+\.[a-z0-9]+)?)$')
+                    message: must be a version, like v1 or v0-sha.abc1234
                 maxItems: 100
                 type: array
               autoSubscribe:

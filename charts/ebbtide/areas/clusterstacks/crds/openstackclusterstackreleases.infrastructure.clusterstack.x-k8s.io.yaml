@@ -59,8 +59,10 @@ spec:
                     description: The credentials are in the Secret of this name, in the same namespace.
                       It has the key `clouds.yaml`, and may have the keys `cloudName` and `cacert`.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                 required:
                 - kind
                 - name

@@ -58,8 +58,10 @@ spec:
                     description: The credentials are in the Secret of this name, in the same namespace.
                       It has the key `clouds.yaml`, and may have the keys `cloudName` and `cacert`.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                 required:
                 - kind
                 - name
@@ -70,8 +72,10 @@ spec:
                   url:
                     description: The image is downloaded from this HTTP or HTTPS URL.
                     maxLength: 4096
-                    pattern: ^https?://\S+$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:https?://\S+)$')
+                      message: must be an address that begins with http:// or https://
                   createOpts:
                     properties:
                       name:
@@ -81,10 +85,13 @@ spec:
                         minLength: 1
                         type: string
                       id:
-                        pattern: ^([0-9a-fA-F-]{32,36})?$
+                        maxLength: 64
                         type: string
                         description: The image has this ID in Glance. If one is given, other images of
                           the name are ignored.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:([0-9a-fA-F-]{32,36})?)$')
+                          message: must be a UUID
                       visibility:
                         maxLength: 255
                         type: string

@@ -59,8 +59,10 @@ spec:
                     description: The credentials are in the Secret of this name, in the same namespace.
                       It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   cloudName:
                     maxLength: 255
                     minLength: 1
@@ -78,9 +80,11 @@ spec:
                   is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: If this is set, the credentials must be for the project with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               deletionPolicy:
                 default: Delete
                 description: This says whether the cloud resources are deleted or retained when the object
@@ -100,10 +104,12 @@ spec:
                       which reboots it.
                   flavorId:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The server has the flavor with this ID. A change resizes the server,
                       which reboots it.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   imageName:
                     maxLength: 255
                     minLength: 1
@@ -112,17 +118,21 @@ spec:
                       a block device.
                   imageId:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The server boots from the image with this ID, unless it boots from a
                       block device.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   image:
                     properties:
                       id:
                         maxLength: 64
-                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
                         description: The resource must have this ID.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                          message: must be an ID, made of letters, digits, '.', '_' and '-'
                       name:
                         maxLength: 255
                         minLength: 1
@@ -148,14 +158,18 @@ spec:
                         description: The image must have this visibility.
                       owner:
                         maxLength: 64
-                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
                         description: The image must belong to the project with this ID.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                          message: must be an ID, made of letters, digits, '.', '_' and '-'
                       tags:
                         items:
                           maxLength: 60
-                          pattern: ^[^/,]+$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[^/,]+)$')
+                            message: must be a tag without '/' or ','
                         maxItems: 40
                         type: array
                         description: The image must have all of these tags.
@@ -208,17 +222,21 @@ spec:
                             if `image` or `volume` is set.
                         uuid:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The device is made from the image, volume or snapshot with this
                             ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         image:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -244,9 +262,11 @@ spec:
                               description: The image must have this visibility.
                             owner:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The image must belong to the project with this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             tags:
                               items:
                                 maxLength: 60
@@ -295,9 +315,11 @@ spec:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -305,10 +327,12 @@ spec:
                               description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                               description: This names an Ebbtide object in the same namespace, whose resource
                                 is used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -381,17 +405,21 @@ spec:
                           description: The port gets this description, followed by Ebbtide's marker.
                         networkId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The port is on the network with this ID. A change replaces the
                             port, once it is approved.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         network:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -403,9 +431,11 @@ spec:
                                 if it is false.
                             matchingSubnetCidr:
                               maxLength: 49
-                              pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                               type: string
                               description: The network must have a subnet with this CIDR.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                message: must be an address or a network, like 10.0.0.0/24
                             tags:
                               items:
                                 maxLength: 60
@@ -425,16 +455,20 @@ spec:
                             properties:
                               subnetId:
                                 maxLength: 64
-                                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
                                 description: The address is taken from the subnet with this ID.
+                                x-kubernetes-validations:
+                                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                  message: must be an ID, made of letters, digits, '.', '_' and '-'
                               subnet:
                                 properties:
                                   id:
                                     maxLength: 64
-                                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
                                     description: The resource must have this ID.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                                   name:
                                     maxLength: 255
                                     minLength: 1
@@ -442,16 +476,20 @@ spec:
                                     description: The resource must have exactly this name.
                                   cidr:
                                     maxLength: 49
-                                    pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                     type: string
                                     description: The subnet must have this CIDR. If a network is given
                                       beside this look-up, only that network is searched.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                      message: must be an address or a network, like 10.0.0.0/24
                                   networkId:
                                     maxLength: 64
-                                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
                                     description: The subnet must be in the network with this ID, unless
                                       a network is given beside this look-up.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                                   ipVersion:
                                     enum:
                                     - 4
@@ -460,9 +498,11 @@ spec:
                                     description: The subnet must have this IP version.
                                   gatewayIp:
                                     maxLength: 45
-                                    pattern: ^[0-9A-Fa-f.:]+$
                                     type: string
                                     description: The subnet must have this gateway address.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                                      message: must be an IP address, like 10.0.0.5
                                   tags:
                                     items:
                                       maxLength: 60
@@ -475,10 +515,12 @@ spec:
                                 description: The address is taken from the subnet that this look-up finds.
                               ipAddress:
                                 maxLength: 45
-                                pattern: ^[0-9A-Fa-f.:]+$
                                 type: string
                                 description: The port gets this address. By default Neutron chooses a
                                   free one.
+                                x-kubernetes-validations:
+                                - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                                  message: must be an IP address, like 10.0.0.5
                             type: object
                             x-kubernetes-validations:
                             - message: give at most one of subnetId, subnet
@@ -541,8 +583,10 @@ spec:
                               ipAddress:
                                 description: The port may send from this address or CIDR.
                                 maxLength: 49
-                                pattern: ^[0-9A-Fa-f.:/]+$
                                 type: string
+                                x-kubernetes-validations:
+                                - rule: self.matches(r'^(?:[0-9A-Fa-f.:/]+)$')
+                                  message: must be an address or a network, like 10.0.0.0/24
                               macAddress:
                                 pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                                 type: string
@@ -627,9 +671,11 @@ spec:
                             the port is created.
                         qosPolicyId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The port gets the QoS policy with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         tags:
                           items:
                             maxLength: 60
@@ -653,9 +699,11 @@ spec:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -663,10 +711,12 @@ spec:
                               description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                               description: This names an Ebbtide object in the same namespace, whose resource
                                 is used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -697,17 +747,21 @@ spec:
                           description: The port gets this description, followed by Ebbtide's marker.
                         networkId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The port is on the network with this ID. A change replaces the
                             port, once it is approved.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         network:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -719,9 +773,11 @@ spec:
                                 if it is false.
                             matchingSubnetCidr:
                               maxLength: 49
-                              pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                               type: string
                               description: The network must have a subnet with this CIDR.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                message: must be an address or a network, like 10.0.0.0/24
                             tags:
                               items:
                                 maxLength: 60
@@ -741,16 +797,20 @@ spec:
                             properties:
                               subnetId:
                                 maxLength: 64
-                                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                 type: string
                                 description: The address is taken from the subnet with this ID.
+                                x-kubernetes-validations:
+                                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                  message: must be an ID, made of letters, digits, '.', '_' and '-'
                               subnet:
                                 properties:
                                   id:
                                     maxLength: 64
-                                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
                                     description: The resource must have this ID.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                                   name:
                                     maxLength: 255
                                     minLength: 1
@@ -758,16 +818,20 @@ spec:
                                     description: The resource must have exactly this name.
                                   cidr:
                                     maxLength: 49
-                                    pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                                     type: string
                                     description: The subnet must have this CIDR. If a network is given
                                       beside this look-up, only that network is searched.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                      message: must be an address or a network, like 10.0.0.0/24
                                   networkId:
                                     maxLength: 64
-                                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
                                     description: The subnet must be in the network with this ID, unless
                                       a network is given beside this look-up.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                                   ipVersion:
                                     enum:
                                     - 4
@@ -776,9 +840,11 @@ spec:
                                     description: The subnet must have this IP version.
                                   gatewayIp:
                                     maxLength: 45
-                                    pattern: ^[0-9A-Fa-f.:]+$
                                     type: string
                                     description: The subnet must have this gateway address.
+                                    x-kubernetes-validations:
+                                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                                      message: must be an IP address, like 10.0.0.5
                                   tags:
                                     items:
                                       maxLength: 60
@@ -791,10 +857,12 @@ spec:
                                 description: The address is taken from the subnet that this look-up finds.
                               ipAddress:
                                 maxLength: 45
-                                pattern: ^[0-9A-Fa-f.:]+$
                                 type: string
                                 description: The port gets this address. By default Neutron chooses a
                                   free one.
+                                x-kubernetes-validations:
+                                - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                                  message: must be an IP address, like 10.0.0.5
                             type: object
                             x-kubernetes-validations:
                             - message: give at most one of subnetId, subnet
@@ -857,8 +925,10 @@ spec:
                               ipAddress:
                                 description: The port may send from this address or CIDR.
                                 maxLength: 49
-                                pattern: ^[0-9A-Fa-f.:/]+$
                                 type: string
+                                x-kubernetes-validations:
+                                - rule: self.matches(r'^(?:[0-9A-Fa-f.:/]+)$')
+                                  message: must be an address or a network, like 10.0.0.0/24
                               macAddress:
                                 pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                                 type: string
@@ -943,9 +1013,11 @@ spec:
                             the port is created.
                         qosPolicyId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The port gets the QoS policy with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         tags:
                           items:
                             maxLength: 60
@@ -969,9 +1041,11 @@ spec:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -979,10 +1053,12 @@ spec:
                               description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                               description: This names an Ebbtide object in the same namespace, whose resource
                                 is used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -1036,17 +1112,21 @@ spec:
                             type: string
                         imageId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The volume is filled from the image with this ID. This is used
                             only when the volume is created.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         image:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -1072,9 +1152,11 @@ spec:
                               description: The image must have this visibility.
                             owner:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The image must belong to the project with this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             tags:
                               items:
                                 maxLength: 60
@@ -1121,27 +1203,35 @@ spec:
                             is used only when the volume is created.
                         snapshotId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The volume is filled from the snapshot with this ID when it is
                             created.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         sourceVolId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The volume is created as a copy of the volume with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         backupId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The volume is restored from the backup with this ID when it is
                             created.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         consistencyGroupId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The volume joins the consistency group with this ID when it is
                             created.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         enableOnlineResize:
                           type: boolean
                           description: The volume may grow while it is attached, unless this is false.
@@ -1163,9 +1253,11 @@ spec:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -1173,10 +1265,12 @@ spec:
                               description: The resource must have exactly this name.
                             ref:
                               maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                               description: This names an Ebbtide object in the same namespace, whose resource
                                 is used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                           type: object
                           x-kubernetes-validations:
                           - message: give exactly one of id, name, ref
@@ -1199,9 +1293,11 @@ spec:
                       properties:
                         uuid:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The server gets a port on the network with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         name:
                           maxLength: 255
                           minLength: 1
@@ -1209,21 +1305,27 @@ spec:
                           description: The server gets a port on the network with this name.
                         port:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The server gets the existing port with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         fixedIpV4:
                           maxLength: 45
-                          pattern: ^[0-9A-Fa-f.:]+$
                           type: string
                           description: The port gets this IPv4 address. By default Neutron chooses a free
                             one.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                            message: must be an IP address, like 10.0.0.5
                         fixedIpV6:
                           maxLength: 45
-                          pattern: ^[0-9A-Fa-f.:]+$
                           type: string
                           description: The port gets this IPv6 address. By default Neutron chooses a free
                             one.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                            message: must be an IP address, like 10.0.0.5
                         mac:
                           pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                           type: string
@@ -1255,9 +1357,11 @@ spec:
                       properties:
                         id:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The resource must have this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         name:
                           maxLength: 255
                           minLength: 1
@@ -1265,10 +1369,12 @@ spec:
                           description: The resource must have exactly this name.
                         ref:
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                           description: This names an Ebbtide object in the same namespace, whose resource
                             is used.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                            message: must be an object name, made of a-z, 0-9, '-' and '.'
                       type: object
                       x-kubernetes-validations:
                       - message: give exactly one of id, name, ref
@@ -1284,9 +1390,11 @@ spec:
                         properties:
                           id:
                             maxLength: 64
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
                             description: The resource must have this ID.
+                            x-kubernetes-validations:
+                            - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                              message: must be an ID, made of letters, digits, '.', '_' and '-'
                           name:
                             maxLength: 255
                             minLength: 1
@@ -1298,14 +1406,18 @@ spec:
                               it is false.
                           matchingSubnetCidr:
                             maxLength: 49
-                            pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                             type: string
                             description: The network must have a subnet with this CIDR.
+                            x-kubernetes-validations:
+                            - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                              message: must be an address or a network, like 10.0.0.0/24
                           tags:
                             items:
                               maxLength: 60
-                              pattern: ^[^/,]+$
                               type: string
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[^/,]+)$')
+                                message: must be a tag without '/' or ','
                             maxItems: 40
                             type: array
                             description: The network must have all of these tags.
@@ -1314,9 +1426,11 @@ spec:
                           cloud's only external network is used.
                       address:
                         maxLength: 45
-                        pattern: ^[0-9A-Fa-f.:]+$
                         type: string
                         description: The floating IP gets this address, if the cloud lets you choose.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                          message: must be an IP address, like 10.0.0.5
                     type: object
                     description: If this is set, the server's first port gets a floating IP.
                   keyPair:
@@ -1334,8 +1448,10 @@ spec:
                       name:
                         description: The value is read from the Secret of this name, in the same namespace.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                          message: must be an object name, made of a-z, 0-9, '-' and '.'
                       key:
                         description: The value is read from this key of the Secret.
                         maxLength: 255
@@ -1361,8 +1477,10 @@ spec:
                   tags:
                     items:
                       maxLength: 60
-                      pattern: ^[^/,]+$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[^/,]+)$')
+                        message: must be a tag without '/' or ','
                     maxItems: 40
                     type: array
                     description: The server gets these tags, and one of Ebbtide's own besides.
@@ -1376,8 +1494,10 @@ spec:
                       name:
                         description: The value is read from the Secret of this name, in the same namespace.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                          message: must be an object name, made of a-z, 0-9, '-' and '.'
                       key:
                         description: The value is read from this key of the Secret.
                         maxLength: 255
@@ -1412,14 +1532,18 @@ spec:
                       properties:
                         group:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The server joins the server group with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         sameHosts:
                           items:
                             maxLength: 64
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
+                            x-kubernetes-validations:
+                            - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                              message: must be an ID, made of letters, digits, '.', '_' and '-'
                           maxItems: 50
                           type: array
                           description: The server is placed on the same host as the servers with these
@@ -1427,8 +1551,10 @@ spec:
                         differentHosts:
                           items:
                             maxLength: 64
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
+                            x-kubernetes-validations:
+                            - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                              message: must be an ID, made of letters, digits, '.', '_' and '-'
                           maxItems: 50
                           type: array
                           description: The server is not placed on a host of the servers with these IDs.
@@ -1525,10 +1651,12 @@ spec:
                         which reboots it.
                     flavorId:
                       maxLength: 64
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
                       description: The server has the flavor with this ID. A change resizes the server,
                         which reboots it.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                        message: must be an ID, made of letters, digits, '.', '_' and '-'
                     imageName:
                       maxLength: 255
                       minLength: 1
@@ -1537,17 +1665,21 @@ spec:
                         a block device.
                     imageId:
                       maxLength: 64
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
                       description: The server boots from the image with this ID, unless it boots from
                         a block device.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                        message: must be an ID, made of letters, digits, '.', '_' and '-'
                     image:
                       properties:
                         id:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The resource must have this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         name:
                           maxLength: 255
                           minLength: 1
@@ -1573,9 +1705,11 @@ spec:
                           description: The image must have this visibility.
                         owner:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The image must belong to the project with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         tags:
                           items:
                             maxLength: 60
@@ -2714,9 +2848,11 @@ spec:
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -2728,9 +2864,11 @@ spec:
                                 if it is false.
                             matchingSubnetCidr:
                               maxLength: 49
-                              pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                               type: string
                               description: The network must have a subnet with this CIDR.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                message: must be an address or a network, like 10.0.0.0/24
                             tags:
                               items:
                                 maxLength: 60
@@ -2744,9 +2882,11 @@ spec:
                             the cloud's only external network is used.
                         address:
                           maxLength: 45
-                          pattern: ^[0-9A-Fa-f.:]+$
                           type: string
                           description: The floating IP gets this address, if the cloud lets you choose.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                            message: must be an IP address, like 10.0.0.5
                       type: object
                       description: If this is set, the server's first port gets a floating IP.
                     keyPair:
@@ -2765,8 +2905,10 @@ spec:
                         name:
                           description: The value is read from the Secret of this name, in the same namespace.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                            message: must be an object name, made of a-z, 0-9, '-' and '.'
                         key:
                           description: The value is read from this key of the Secret.
                           maxLength: 255
@@ -2807,8 +2949,10 @@ spec:
                         name:
                           description: The value is read from the Secret of this name, in the same namespace.
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                            message: must be an object name, made of a-z, 0-9, '-' and '.'
                         key:
                           description: The value is read from this key of the Secret.
                           maxLength: 255

@@ -64,8 +64,10 @@ spec:
                     description: The credentials are in the Secret of this name, in the same namespace.
                       It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   cloudName:
                     maxLength: 255
                     minLength: 1
@@ -83,9 +85,11 @@ spec:
                   is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: If this is set, the credentials must be for the project with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               deletionPolicy:
                 default: Delete
                 description: This says whether the cloud resources are deleted or retained when the object
@@ -104,8 +108,10 @@ spec:
               tags:
                 items:
                   maxLength: 60
-                  pattern: ^[^/,]+$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:[^/,]+)$')
+                    message: must be a tag without '/' or ','
                 maxItems: 40
                 type: array
                 description: The resource gets these tags in Octavia, and two of Ebbtide's own besides.
@@ -462,10 +468,12 @@ spec:
                         only one.
                     defaultPoolId:
                       maxLength: 64
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
                       description: The listener sends its traffic to the existing pool with this ID, in
                         place of one in `pools`.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                        message: must be an ID, made of letters, digits, '.', '_' and '-'
                     connectionLimit:
                       minimum: -1
                       type: integer
@@ -555,23 +563,29 @@ spec:
                 type: array
               vipAddress:
                 maxLength: 45
-                pattern: ^[0-9A-Fa-f.:]+$
                 type: string
                 description: The load balancer gets this virtual IP address (VIP). By default it gets
                   a free one. A change of the VIP's address, network, subnet or port replaces the load
                   balancer, once it is approved.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                  message: must be an IP address, like 10.0.0.5
               vipNetworkId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The VIP is on the network with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               vipNetwork:
                 properties:
                   id:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The resource must have this ID.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   name:
                     maxLength: 255
                     minLength: 1
@@ -582,14 +596,18 @@ spec:
                     description: The network must be external if this is true, and internal if it is false.
                   matchingSubnetCidr:
                     maxLength: 49
-                    pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                     type: string
                     description: The network must have a subnet with this CIDR.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                      message: must be an address or a network, like 10.0.0.0/24
                   tags:
                     items:
                       maxLength: 60
-                      pattern: ^[^/,]+$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[^/,]+)$')
+                        message: must be a tag without '/' or ','
                     maxItems: 40
                     type: array
                     description: The network must have all of these tags.
@@ -597,16 +615,20 @@ spec:
                 description: The VIP is on the network that this look-up finds.
               vipSubnetId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The VIP is on the subnet with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               vipSubnet:
                 properties:
                   id:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The resource must have this ID.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   name:
                     maxLength: 255
                     minLength: 1
@@ -614,16 +636,20 @@ spec:
                     description: The resource must have exactly this name.
                   cidr:
                     maxLength: 49
-                    pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                     type: string
                     description: The subnet must have this CIDR. If a network is given beside this look-up,
                       only that network is searched.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                      message: must be an address or a network, like 10.0.0.0/24
                   networkId:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The subnet must be in the network with this ID, unless a network is given
                       beside this look-up.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   ipVersion:
                     enum:
                     - 4
@@ -632,14 +658,18 @@ spec:
                     description: The subnet must have this IP version.
                   gatewayIp:
                     maxLength: 45
-                    pattern: ^[0-9A-Fa-f.:]+$
                     type: string
                     description: The subnet must have this gateway address.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                      message: must be an IP address, like 10.0.0.5
                   tags:
                     items:
                       maxLength: 60
-                      pattern: ^[^/,]+$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[^/,]+)$')
+                        message: must be a tag without '/' or ','
                     maxItems: 40
                     type: array
                     description: The subnet must have all of these tags.
@@ -647,17 +677,21 @@ spec:
                 description: The VIP is on the subnet that this look-up finds.
               vipPortId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The VIP uses the existing port with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               vipPort:
                 description: The VIP uses this existing port, which is given by ID, name or reference.
                 properties:
                   id:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The resource must have this ID.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   name:
                     maxLength: 255
                     minLength: 1
@@ -665,10 +699,12 @@ spec:
                     description: The resource must have exactly this name.
                   ref:
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                     description: This names an Ebbtide object in the same namespace, whose resource is
                       used.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                 type: object
                 x-kubernetes-validations:
                 - message: give exactly one of id, name, ref
@@ -676,14 +712,18 @@ spec:
                     1'
               vipQosPolicyId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The VIP's port gets the QoS policy with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               flavorId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The load balancer has the Octavia flavor with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               loadbalancerProvider:
                 maxLength: 255
                 minLength: 1
@@ -697,8 +737,10 @@ spec:
               securityGroupIds:
                 items:
                   maxLength: 64
-                  pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                    message: must be an ID, made of letters, digits, '.', '_' and '-'
                 maxItems: 32
                 type: array
                 description: The VIP's port gets the security groups with these IDs, in place of Octavia's
@@ -710,9 +752,11 @@ spec:
                   properties:
                     id:
                       maxLength: 64
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
                       description: The resource must have this ID.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                        message: must be an ID, made of letters, digits, '.', '_' and '-'
                     name:
                       maxLength: 255
                       minLength: 1
@@ -720,10 +764,12 @@ spec:
                       description: The resource must have exactly this name.
                     ref:
                       maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                       description: This names an Ebbtide object in the same namespace, whose resource
                         is used.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        message: must be an object name, made of a-z, 0-9, '-' and '.'
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of id, name, ref
@@ -739,9 +785,11 @@ spec:
                     properties:
                       id:
                         maxLength: 64
-                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
                         description: The resource must have this ID.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                          message: must be an ID, made of letters, digits, '.', '_' and '-'
                       name:
                         maxLength: 255
                         minLength: 1
@@ -753,14 +801,18 @@ spec:
                           is false.
                       matchingSubnetCidr:
                         maxLength: 49
-                        pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                         type: string
                         description: The network must have a subnet with this CIDR.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                          message: must be an address or a network, like 10.0.0.0/24
                       tags:
                         items:
                           maxLength: 60
-                          pattern: ^[^/,]+$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[^/,]+)$')
+                            message: must be a tag without '/' or ','
                         maxItems: 40
                         type: array
                         description: The network must have all of these tags.
@@ -769,9 +821,11 @@ spec:
                       only external network is used.
                   address:
                     maxLength: 45
-                    pattern: ^[0-9A-Fa-f.:]+$
                     type: string
                     description: The floating IP gets this address, if the cloud lets you choose.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                      message: must be an IP address, like 10.0.0.5
                 type: object
                 description: If this is set, the load balancer gets a floating IP.
             required:

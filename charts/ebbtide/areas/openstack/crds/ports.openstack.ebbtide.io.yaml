@@ -63,8 +63,10 @@ spec:
                     description: The credentials are in the Secret of this name, in the same namespace.
                       It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   cloudName:
                     maxLength: 255
                     minLength: 1
@@ -82,9 +84,11 @@ spec:
                   is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: If this is set, the credentials must be for the project with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               deletionPolicy:
                 default: Delete
                 description: This says whether the cloud resources are deleted or retained when the object
@@ -104,17 +108,21 @@ spec:
                 description: The port gets this description, followed by Ebbtide's marker.
               networkId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The port is on the network with this ID. A change replaces the port, once
                   it is approved.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               network:
                 properties:
                   id:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The resource must have this ID.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   name:
                     maxLength: 255
                     minLength: 1
@@ -125,14 +133,18 @@ spec:
                     description: The network must be external if this is true, and internal if it is false.
                   matchingSubnetCidr:
                     maxLength: 49
-                    pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                     type: string
                     description: The network must have a subnet with this CIDR.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                      message: must be an address or a network, like 10.0.0.0/24
                   tags:
                     items:
                       maxLength: 60
-                      pattern: ^[^/,]+$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[^/,]+)$')
+                        message: must be a tag without '/' or ','
                     maxItems: 40
                     type: array
                     description: The network must have all of these tags.
@@ -147,16 +159,20 @@ spec:
                   properties:
                     subnetId:
                       maxLength: 64
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
                       description: The address is taken from the subnet with this ID.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                        message: must be an ID, made of letters, digits, '.', '_' and '-'
                     subnet:
                       properties:
                         id:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The resource must have this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         name:
                           maxLength: 255
                           minLength: 1
@@ -164,16 +180,20 @@ spec:
                           description: The resource must have exactly this name.
                         cidr:
                           maxLength: 49
-                          pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                           type: string
                           description: The subnet must have this CIDR. If a network is given beside this
                             look-up, only that network is searched.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                            message: must be an address or a network, like 10.0.0.0/24
                         networkId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The subnet must be in the network with this ID, unless a network
                             is given beside this look-up.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         ipVersion:
                           enum:
                           - 4
@@ -182,9 +202,11 @@ spec:
                           description: The subnet must have this IP version.
                         gatewayIp:
                           maxLength: 45
-                          pattern: ^[0-9A-Fa-f.:]+$
                           type: string
                           description: The subnet must have this gateway address.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                            message: must be an IP address, like 10.0.0.5
                         tags:
                           items:
                             maxLength: 60
@@ -197,9 +219,11 @@ spec:
                       description: The address is taken from the subnet that this look-up finds.
                     ipAddress:
                       maxLength: 45
-                      pattern: ^[0-9A-Fa-f.:]+$
                       type: string
                       description: The port gets this address. By default Neutron chooses a free one.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                        message: must be an IP address, like 10.0.0.5
                   type: object
                   x-kubernetes-validations:
                   - message: give at most one of subnetId, subnet
@@ -213,8 +237,10 @@ spec:
               securityGroupIds:
                 items:
                   maxLength: 64
-                  pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                    message: must be an ID, made of letters, digits, '.', '_' and '-'
                 maxItems: 32
                 type: array
                 description: The port gets the security groups with these IDs. If neither the port nor
@@ -226,9 +252,11 @@ spec:
                   properties:
                     id:
                       maxLength: 64
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
                       description: The resource must have this ID.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                        message: must be an ID, made of letters, digits, '.', '_' and '-'
                     name:
                       maxLength: 255
                       minLength: 1
@@ -236,10 +264,12 @@ spec:
                       description: The resource must have exactly this name.
                     ref:
                       maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                       description: This names an Ebbtide object in the same namespace, whose resource
                         is used.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        message: must be an object name, made of a-z, 0-9, '-' and '.'
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of id, name, ref
@@ -261,8 +291,10 @@ spec:
                     ipAddress:
                       description: The port may send from this address or CIDR.
                       maxLength: 49
-                      pattern: ^[0-9A-Fa-f.:/]+$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[0-9A-Fa-f.:/]+)$')
+                        message: must be an address or a network, like 10.0.0.0/24
                     macAddress:
                       pattern: ^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$
                       type: string
@@ -344,14 +376,18 @@ spec:
                   is created.
               qosPolicyId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The port gets the QoS policy with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               tags:
                 items:
                   maxLength: 60
-                  pattern: ^[^/,]+$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:[^/,]+)$')
+                    message: must be a tag without '/' or ','
                 maxItems: 40
                 type: array
                 description: The port has exactly these tags. Without this field, its tags are left alone.
@@ -369,9 +405,11 @@ spec:
                     properties:
                       id:
                         maxLength: 64
-                        pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                         type: string
                         description: The resource must have this ID.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                          message: must be an ID, made of letters, digits, '.', '_' and '-'
                       name:
                         maxLength: 255
                         minLength: 1
@@ -383,14 +421,18 @@ spec:
                           is false.
                       matchingSubnetCidr:
                         maxLength: 49
-                        pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
                         type: string
                         description: The network must have a subnet with this CIDR.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                          message: must be an address or a network, like 10.0.0.0/24
                       tags:
                         items:
                           maxLength: 60
-                          pattern: ^[^/,]+$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[^/,]+)$')
+                            message: must be a tag without '/' or ','
                         maxItems: 40
                         type: array
                         description: The network must have all of these tags.
@@ -399,9 +441,11 @@ spec:
                       only external network is used.
                   address:
                     maxLength: 45
-                    pattern: ^[0-9A-Fa-f.:]+$
                     type: string
                     description: The floating IP gets this address, if the cloud lets you choose.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
+                      message: must be an IP address, like 10.0.0.5
                 type: object
                 description: If this is set, the port gets a floating IP.
             type: object

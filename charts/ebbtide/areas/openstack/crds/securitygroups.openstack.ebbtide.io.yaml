@@ -60,8 +60,10 @@ spec:
                     description: The credentials are in the Secret of this name, in the same namespace.
                       It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   cloudName:
                     maxLength: 255
                     minLength: 1
@@ -79,9 +81,11 @@ spec:
                   is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: If this is set, the credentials must be for the project with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               deletionPolicy:
                 default: Delete
                 description: This says whether the cloud resources are deleted or retained when the object
@@ -106,8 +110,10 @@ spec:
               tags:
                 items:
                   maxLength: 60
-                  pattern: ^[^/,]+$
                   type: string
+                  x-kubernetes-validations:
+                  - rule: self.matches(r'^(?:[^/,]+)$')
+                    message: must be a tag without '/' or ','
                 maxItems: 40
                 type: array
                 description: The security group has exactly these tags. Without this field, its tags are
@@ -143,10 +149,13 @@ spec:
                     items:
                       properties:
                         protocol:
-                          pattern: ^[A-Za-z0-9-]{1,20}$
+                          maxLength: 64
                           type: string
                           description: The rule allows this IP protocol, given as a name or as a number
                             in quotes. By default it allows any protocol.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9-]{1,20})$')
+                            message: must be a protocol, like tcp or '112'
                         port:
                           maximum: 65535
                           minimum: 0
@@ -177,18 +186,22 @@ spec:
                             A rule with no remote of any sort allows every address.
                         remoteGroupId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The rule allows the ports of the security group with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         remoteGroup:
                           description: The rule allows the ports of this security group, which is given
                             by ID, name or reference.
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -207,9 +220,11 @@ spec:
                               ? 1 : 0) == 1'
                         remoteAddressGroupId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The rule allows the addresses of the address group with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         ethertype:
                           enum:
                           - IPv4
@@ -238,10 +253,13 @@ spec:
                     items:
                       properties:
                         protocol:
-                          pattern: ^[A-Za-z0-9-]{1,20}$
+                          maxLength: 64
                           type: string
                           description: The rule allows this IP protocol, given as a name or as a number
                             in quotes. By default it allows any protocol.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9-]{1,20})$')
+                            message: must be a protocol, like tcp or '112'
                         port:
                           maximum: 65535
                           minimum: 0
@@ -272,18 +290,22 @@ spec:
                             A rule with no remote of any sort allows every address.
                         remoteGroupId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The rule allows the ports of the security group with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         remoteGroup:
                           description: The rule allows the ports of this security group, which is given
                             by ID, name or reference.
                           properties:
                             id:
                               maxLength: 64
-                              pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
                               description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
                             name:
                               maxLength: 255
                               minLength: 1
@@ -302,9 +324,11 @@ spec:
                               ? 1 : 0) == 1'
                         remoteAddressGroupId:
                           maxLength: 64
-                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                           type: string
                           description: The rule allows the addresses of the address group with this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
                         ethertype:
                           enum:
                           - IPv4

@@ -63,8 +63,10 @@ spec:
                     description: The credentials are in the Secret of this name, in the same namespace.
                       It has the key `clouds.yaml`, and may have `cloudName` and `cacert`.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   cloudName:
                     maxLength: 255
                     minLength: 1
@@ -82,9 +84,11 @@ spec:
                   is the region in `clouds.yaml`.
               tenantId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: If this is set, the credentials must be for the project with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               deletionPolicy:
                 default: Retain
                 description: This says whether the volume is retained or deleted when the object is deleted.
@@ -125,17 +129,21 @@ spec:
                   type: string
               imageId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The volume is filled from the image with this ID. This is used only when
                   the volume is created.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               image:
                 properties:
                   id:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The resource must have this ID.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   name:
                     maxLength: 255
                     minLength: 1
@@ -161,14 +169,18 @@ spec:
                     description: The image must have this visibility.
                   owner:
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
                     description: The image must belong to the project with this ID.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                      message: must be an ID, made of letters, digits, '.', '_' and '-'
                   tags:
                     items:
                       maxLength: 60
-                      pattern: ^[^/,]+$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[^/,]+)$')
+                        message: must be a tag without '/' or ','
                     maxItems: 40
                     type: array
                     description: The image must have all of these tags.
@@ -209,24 +221,32 @@ spec:
                   only when the volume is created.
               snapshotId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The volume is filled from the snapshot with this ID when it is created.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               sourceVolId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The volume is created as a copy of the volume with this ID.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               backupId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The volume is restored from the backup with this ID when it is created.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               consistencyGroupId:
                 maxLength: 64
-                pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
                 description: The volume joins the consistency group with this ID when it is created.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               enableOnlineResize:
                 type: boolean
                 description: The volume may grow while it is attached, unless this is false.

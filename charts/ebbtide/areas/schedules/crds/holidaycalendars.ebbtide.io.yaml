@@ -42,8 +42,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A HolidayCalendar lists days on which schedules stay Down. A schedule follows it
-          by naming it in the annotation `ebbtide.io/holidays`.
+        description: A HolidayCalendar lists days on which schedules stay Down. A policy follows it by
+          naming it in `holidays`, and lightsout's kinds by naming it in the annotation `ebbtide.io/holidays`.
         properties:
           apiVersion:
             type: string
@@ -54,10 +54,13 @@ spec:
           spec:
             properties:
               country:
-                pattern: ^[A-Z]{2,3}$
+                maxLength: 64
                 type: string
                 description: The public holidays of this country count. It is an ISO 3166-1 code, such
                   as `DE`.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Z]{2,3})$')
+                  message: must be an ISO 3166-1 code, like IN for India
               subdivision:
                 maxLength: 64
                 minLength: 1
@@ -109,8 +112,10 @@ spec:
                       name:
                         description: The file is in the ConfigMap of this name, in the operator's namespace.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                          message: must be an object name, made of a-z, 0-9, '-' and '.'
                       key:
                         description: The file is under this key in the ConfigMap's `data` or `binaryData`.
                         maxLength: 253
@@ -128,6 +133,18 @@ spec:
                   rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
                 description: Every event in this iCalendar (.ics) file counts as a holiday, unless it
                   is cancelled.
+              workingDays:
+                description: These are not holidays after all. Each is a date such as `2027-02-12`, or
+                  a holiday's name as `status.holidays` has it, in any case.
+                items:
+                  maxLength: 200
+                  minLength: 1
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a date like 2027-02-12, or the name of a holiday
+                    rule: '!self.matches(r''^(?:[0-9./-]+)$'') || timestamp(self + ''T00:00:00Z'') > timestamp(''0001-01-01T00:00:00Z'')'
+                maxItems: 400
+                type: array
             type: object
             x-kubernetes-validations:
             - message: give at least one of country, dates and iCalendar

@@ -46,7 +46,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: A LightsOutNamespaceSchedule puts its own namespace to sleep out of hours. It takes
-          that namespace over from any LightsOutSchedule.
+          that namespace over from every cluster-wide schedule.
         properties:
           apiVersion:
             type: string
@@ -58,32 +58,13 @@ spec:
             properties:
               timezone:
                 default: UTC
-                description: Both cron expressions are read in this IANA time zone.
+                description: The schedule's hours and holidays are read in this IANA time zone.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - message: must be an IANA time zone such as Europe/Berlin
                   rule: '!self.contains('':'') && timestamp(''2000-01-01T00:00:00Z'').getHours(self) >=
                     0'
-              upscale:
-                description: The workloads wake at the times of this cron expression, which has five fields.
-                maxLength: 512
-                minLength: 1
-                type: string
-                x-kubernetes-validations:
-                - message: 'must be five cron fields, like ''0 7 * * 1-5'': minute 0-59, hour 0-23, day
-                    1-31, month 1-12, weekday 0-6'
-                  rule: self.matches(r'^(?:\s*((CRON_)?TZ=\S+\s+)?(?i:,*([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?)*,*)\s*)$')
-              downscale:
-                description: The workloads go to sleep at the times of this cron expression, which has
-                  five fields.
-                maxLength: 512
-                minLength: 1
-                type: string
-                x-kubernetes-validations:
-                - message: 'must be five cron fields, like ''0 7 * * 1-5'': minute 0-59, hour 0-23, day
-                    1-31, month 1-12, weekday 0-6'
-                  rule: self.matches(r'^(?:\s*((CRON_)?TZ=\S+\s+)?(?i:,*([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?)*,*)\s*)$')
               suspend:
                 default: false
                 description: If this is true, every workload stays as it is, asleep or awake. Deleting
@@ -108,8 +89,10 @@ spec:
                     type: object
                     additionalProperties:
                       maxLength: 63
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$')
+                        message: must be a label value, made of letters, digits, '-', '_' and '.'
                   matchExpressions:
                     description: The selector matches only an object whose labels meet all of these requirements.
                     items:
@@ -117,8 +100,10 @@ spec:
                         key:
                           description: The requirement tests the label with this key.
                           maxLength: 317
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$')
+                            message: must be a label key, like team or example.com/team
                         operator:
                           description: The operator says how the label is tested.
                           enum:
@@ -196,8 +181,10 @@ spec:
                     default: argocd
                     description: The Argo CD Applications are in this namespace.
                     maxLength: 63
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                      message: must be a namespace name, made of a-z, 0-9 and '-'
                   warmupTimeout:
                     default: 10m
                     description: An Application keeps the label `warming-up` for at most this long. With
@@ -225,8 +212,10 @@ spec:
                     description: Flux itself runs in this namespace. A Flux object there is not assumed
                       to deploy into its own namespace.
                     maxLength: 63
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                      message: must be a namespace name, made of a-z, 0-9 and '-'
                   warmupTimeout:
                     default: 10m
                     description: A Flux object stays suspended for at most this long after its workloads
@@ -344,6 +333,25 @@ spec:
                     s|ms|s|m|h))+))$')"
                 - message: must be longer than zero
                   rule: self.matches('[1-9]')
+              upscale:
+                description: The workloads wake at the times of this cron expression, which has five fields.
+                maxLength: 512
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be five cron fields, like ''0 7 * * 1-5'': minute 0-59, hour 0-23, day
+                    1-31, month 1-12, weekday 0-6'
+                  rule: self.matches(r'^(?:\s*((CRON_)?TZ=\S+\s+)?(?i:,*([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?)*,*)\s*)$')
+              downscale:
+                description: The workloads go to sleep at the times of this cron expression, which has
+                  five fields.
+                maxLength: 512
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be five cron fields, like ''0 7 * * 1-5'': minute 0-59, hour 0-23, day
+                    1-31, month 1-12, weekday 0-6'
+                  rule: self.matches(r'^(?:\s*((CRON_)?TZ=\S+\s+)?(?i:,*([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-5]?[0-9]))(-(0*([1-5]?[0-9])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?)*,*\s+,*([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?(,+([*?]|(0*([0-6])|sun|mon|tue|wed|thu|fri|sat)(-(0*([0-6])|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?)*,*)\s*)$')
             required:
             - upscale
             - downscale
@@ -407,11 +415,13 @@ spec:
               nextUpscaleTime:
                 format: date-time
                 type: string
-                description: The schedule's `upscale` next takes effect at this time.
+                description: The schedule next wakes its namespaces at this time. It is absent if it never
+                  does.
               nextDownscaleTime:
                 format: date-time
                 type: string
-                description: The schedule's `downscale` next takes effect at this time.
+                description: The schedule next puts its namespaces to sleep at this time. It is absent
+                  if it never does.
               lastUpscaleTime:
                 format: date-time
                 type: string
@@ -492,8 +502,8 @@ spec:
                     description: The holiday of this name keeps the schedule Down.
                     type: string
                   exceptions:
-                    description: This lists up to 500 namespaces that an override affects, or that are
-                      waiting for something.
+                    description: This lists up to 500 namespaces that an override or a dependant affects,
+                      or that are waiting for something.
                     items:
                       properties:
                         name:
@@ -506,21 +516,23 @@ spec:
                           - Down
                           type: string
                         reason:
-                          description: This says whether the schedule's hours, a holiday or an override
-                            decide the namespace's state.
+                          description: This says whether the schedule's hours, a holiday, an override
+                            or a namespace that depends on this one decide its state.
                           enum:
                           - Schedule
                           - Holiday
                           - Override
+                          - Dependant
                           type: string
                         cause:
-                          description: This is the name of the holiday or the SleepOverride that decides
-                            the namespace's state.
+                          description: This is the name of the holiday, the SleepOverride or the dependant
+                            that decides the namespace's state.
                           type: string
                         nextChangeTime:
-                          description: The namespace's state next changes at this time.
                           format: date-time
                           type: string
+                          description: The namespace's state next changes at this time. It is absent if
+                            no change is planned.
                         waitingFor:
                           description: This names the objects in the namespace that have not yet reached
                             the state that is due.
@@ -529,7 +541,6 @@ spec:
                       - name
                       - state
                       - reason
-                      - nextChangeTime
                       type: object
                     type: array
                 type: object

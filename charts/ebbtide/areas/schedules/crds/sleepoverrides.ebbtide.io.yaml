@@ -137,8 +137,9 @@ spec:
                 - Superseded
                 - Expired
                 type: string
-                description: The override is `Pending` before it begins, `Active` while it decides, `Superseded`
-                  while an override that began later decides, and `Expired` once it has ended.
+                description: The override is `Pending` before it begins, `Active` while the namespace
+                  is due in its state, `Superseded` while a later override or a dependant asks for the
+                  other state, and `Expired` once it has ended.
               until:
                 format: date-time
                 type: string

@@ -5,7 +5,13 @@ from typing import Annotated, Literal, Self
 import re2
 from pydantic import AfterValidator, Field, model_validator
 
-from ebbtide.reconcilers.framework.api.models import LabelSelector, LabelValue, Model, ObjectName
+from ebbtide.reconcilers.framework.api.models import (
+    LabelSelector,
+    LabelValue,
+    Like,
+    Model,
+    ObjectName,
+)
 from ebbtide.reconcilers.helm.releases.names import ReleaseName
 from ebbtide.watchers.formats.selectors import DNS_LABEL, is_label_key
 from ebbtide.watchers.resources import Json
@@ -13,9 +19,13 @@ from ebbtide.watchers.resources import Json
 LONGEST_TIMEOUT = 3600
 
 # Fleet reads an empty string as an absent one, and existing manifests have both.
-Namespace = Annotated[str, Field(max_length=63, pattern=f"^({DNS_LABEL})?$")]
+Namespace = Annotated[
+    str, Field(max_length=63), Like(f"({DNS_LABEL})?", "a namespace name, made of a-z, 0-9 and '-'")
+]
 Text = Annotated[str, Field(max_length=2048)]
-Pointer = Annotated[str, Field(max_length=2048, pattern="^(/([^~]|~[01])*)?$")]
+Pointer = Annotated[
+    str, Field(max_length=2048), Like("(/([^~]|~[01])*)?", "a JSON Pointer, like /spec/replicas")
+]
 
 
 def _check_keys(mapping: dict[str, str]) -> dict[str, str]:
@@ -160,7 +170,9 @@ class Ignore(Model):
 
 
 class DownstreamResource(Model):
-    kind: Annotated[str, Field(pattern="^([Ss]ecret|[Cc]onfig[Mm]ap)$")]
+    kind: Annotated[
+        str, Field(max_length=64), Like("([Ss]ecret|[Cc]onfig[Mm]ap)", "Secret or ConfigMap")
+    ]
     """The kind of the object to copy is Secret or ConfigMap."""
     name: ObjectName
     """This is the name of the object to copy, in the HelmOp's namespace."""

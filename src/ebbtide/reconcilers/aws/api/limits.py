@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ebbtide.reconcilers.aws.settings import ROLE_ARN, SECURITY_GROUP
-from ebbtide.reconcilers.framework.api.models import Model
+from ebbtide.reconcilers.framework.api.models import Like, Model
 from ebbtide.reconcilers.framework.formats.wording import listing
 
 TemplateFeature = Literal[
@@ -36,7 +36,11 @@ class RedisLimits(Model):
 
 
 class StackGrant(Model):
-    role_arn: str = Field(max_length=2048, pattern=f"^{ROLE_ARN}$")
+    role_arn: Annotated[
+        str,
+        Field(max_length=2048),
+        Like(ROLE_ARN, "an ARN, like arn:aws:iam::123456789012:role/stacks"),
+    ]
     """This service role runs the namespace's Stacks. Tenants get all of its rights."""
     resource_types: list[Pattern] = Field(min_length=1, max_length=200)
     """A template may use these resource types, such as `AWS::SNS::Topic` or `AWS::DynamoDB::*`."""
@@ -59,9 +63,11 @@ class GrantLimits(Model):
     """This limits how large a Redis may be."""
     stack: StackGrant | None = None
     """This says what a Stack may do. It is required if `kinds` has Stack, and refused otherwise."""
-    security_groups: list[Annotated[str, Field(pattern=f"^{SECURITY_GROUP}$")]] = Field(
-        default_factory=list, max_length=5
-    )
+    security_groups: list[
+        Annotated[
+            str, Field(max_length=64), Like(SECURITY_GROUP, "an ID, like sg-0123456789abcdef0")
+        ]
+    ] = Field(default_factory=list, max_length=5)
     """Databases and caches get these security groups in place of the installation's."""
 
 

@@ -11,6 +11,7 @@ from ebbtide.reconcilers.framework.api.models import (
     READY_COLUMNS,
     Column,
     CustomResource,
+    Like,
     Model,
     ObjectName,
     keyed_by,
@@ -26,8 +27,14 @@ ACCESS_GROUP = "group.access.govsvc.uk"
 AccessLevel = Literal["Read", "Write", "ReadWrite"]
 _TIME = "([01][0-9]|2[0-3]):[0-5][0-9]"
 _DAY = "(mon|tue|wed|thu|fri|sat|sun)"
-DailyWindow = Annotated[str, Field(pattern=f"^{_TIME}-{_TIME}$")]
-WeeklyWindow = Annotated[str, Field(pattern=f"^{_DAY}:{_TIME}-{_DAY}:{_TIME}$")]
+DailyWindow = Annotated[
+    str, Field(max_length=64), Like(f"{_TIME}-{_TIME}", "a range of times in UTC, like 03:00-04:00")
+]
+WeeklyWindow = Annotated[
+    str,
+    Field(max_length=64),
+    Like(f"{_DAY}:{_TIME}-{_DAY}:{_TIME}", "a range in UTC, like sun:03:00-sun:04:00"),
+]
 
 
 def api_resource(kind: str, plural: str, *, namespaced: bool = True) -> Resource:

@@ -26,7 +26,7 @@ from ebbtide.reconcilers.aws.engine.connection import (
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.kinds import aurora
-from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
+from ebbtide.reconcilers.framework.api.models import Column, Like, cel, unchanged
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.power.names import POWER
 from ebbtide.watchers.resources import Json
@@ -56,7 +56,7 @@ Capacity = Annotated[
 ]
 Parameters = Annotated[
     # Braces are refused, as CloudFormation would resolve {{resolve:...}} with our own rights.
-    dict[str, Annotated[str, Field(max_length=1024, pattern="^[^{}]*$")]],
+    dict[str, Annotated[str, Field(max_length=1024), Like("[^{}]*", "a value without braces")]],
     Field(
         max_length=30,
         json_schema_extra=cel(
@@ -75,15 +75,22 @@ class PostgresSpec(AwsSpec):
     )
     outside_template: ClassVar[tuple[str, ...]] = ("secret", "sleep")
 
-    engine_version: str = Field(default="17", max_length=5, pattern=r"^[1-9][0-9](\.[0-9]{1,2})?$")
+    engine_version: Annotated[
+        str, Field(max_length=5), Like(r"[1-9][0-9](\.[0-9]{1,2})?", "a version, like 17 or 17.5")
+    ] = "17"
     """The database runs this version of PostgreSQL. Give a major version such as `17`, or the
     lowest acceptable minor version, such as `17.5`.
 
     AWS upgrades minor versions by itself, and Ebbtide never lowers them.
     """
-    instance_class: str = Field(
-        default=SERVERLESS, pattern=r"^db\.(serverless|[a-z0-9]{1,12}\.[a-z0-9]{1,12})$"
-    )
+    instance_class: Annotated[
+        str,
+        Field(max_length=64),
+        Like(
+            r"db\.(serverless|[a-z0-9]{1,12}\.[a-z0-9]{1,12})",
+            "db.serverless, or a class like db.r8g.large",
+        ),
+    ] = SERVERLESS
     """Each instance has this class, which is `db.serverless` or a size such as `db.r8g.large`."""
     instance_count: int = Field(default=1, ge=1, le=16)
     """The cluster has this many instances: one writer, and its readers."""
@@ -94,7 +101,11 @@ class PostgresSpec(AwsSpec):
     """
     max_capacity: Capacity = Field(default=4.0, ge=1)
     """A `db.serverless` instance scales up to this many Aurora capacity units."""
-    database_name: str = Field(default="app", pattern="^[A-Za-z][A-Za-z0-9_]{0,62}$")
+    database_name: Annotated[
+        str,
+        Field(max_length=64),
+        Like("[A-Za-z][A-Za-z0-9_]{0,62}", "up to 63 letters, digits and '_', like orders_v2"),
+    ] = "app"
     """This is the name of the database to create. With `restoreFrom`, it is the name of the
     database in the snapshot. It cannot be changed."""
     password: Literal["Generated", "Managed"] = "Generated"
@@ -118,9 +129,14 @@ class PostgresSpec(AwsSpec):
 
     If the database sleeps, choose a time when it is awake.
     """
-    restore_from: str | None = Field(
-        default=None, max_length=255, pattern="^(rds:)?[A-Za-z][A-Za-z0-9-]*$"
-    )
+    restore_from: (
+        Annotated[
+            str,
+            Field(max_length=255),
+            Like("(rds:)?[A-Za-z][A-Za-z0-9-]*", "a snapshot's identifier, like orders-final"),
+        ]
+        | None
+    ) = None
     """The database is created from the snapshot with this identifier. It cannot be changed.
 
     The snapshot must be of a Postgres of this namespace.

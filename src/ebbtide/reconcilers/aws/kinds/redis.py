@@ -1,6 +1,6 @@
 """This module defines the kind Redis, which is an encrypted ElastiCache replication group."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -22,7 +22,7 @@ from ebbtide.reconcilers.aws.engine.connection import (
 )
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
-from ebbtide.reconcilers.framework.api.models import Column, cel, unchanged
+from ebbtide.reconcilers.framework.api.models import Column, Like, cel, unchanged
 
 PORT = 6379
 DEFAULT_VERSIONS = {"valkey": "8.0", "redis": "7.1"}
@@ -43,11 +43,16 @@ class RedisSpec(AwsSpec):
 
     engine: Literal["valkey", "redis"] = "valkey"
     """The cache runs this engine. It cannot be changed."""
-    engine_version: str | None = Field(default=None, pattern=r"^[0-9]{1,2}\.[0-9]{1,2}$")
+    engine_version: (
+        Annotated[str, Field(max_length=64), Like(r"[0-9]{1,2}\.[0-9]{1,2}", "a version, like 8.0")]
+        | None
+    ) = None
     """The cache runs this version of its engine. The default is 8.0 for Valkey, 7.1 for Redis."""
-    node_type: str = Field(
-        default="cache.t4g.micro", pattern=r"^cache\.[a-z0-9]{1,12}\.[a-z0-9]{1,12}$"
-    )
+    node_type: Annotated[
+        str,
+        Field(max_length=64),
+        Like(r"cache\.[a-z0-9]{1,12}\.[a-z0-9]{1,12}", "a node type, like cache.t4g.micro"),
+    ] = "cache.t4g.micro"
     """Each node of the cache has this ElastiCache node type."""
     node_count: int = Field(default=2, ge=1, le=6)
     """The cache has this many nodes: one primary, and its replicas.

@@ -20,7 +20,7 @@ from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.framework.api.markers import Ownership
-from ebbtide.reconcilers.framework.api.models import Model, ObjectName, keyed_by
+from ebbtide.reconcilers.framework.api.models import Like, Model, ObjectName, keyed_by
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.children import SECRETS
@@ -31,7 +31,9 @@ from ebbtide.watchers.resources import Json, Key, Resource
 
 #: CloudFormation allows this many bytes in the value of a parameter.
 LONGEST_VALUE = 4096
-LogicalName = Annotated[str, Field(max_length=255, pattern="^[A-Za-z0-9]+$")]
+LogicalName = Annotated[
+    str, Field(max_length=255), Like("[A-Za-z0-9]+", "made of letters and digits, like QueueUrl")
+]
 
 
 class KeyRef(Model):

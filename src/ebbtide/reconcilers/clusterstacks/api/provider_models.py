@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from ebbtide.reconcilers.clusterstacks.api.status import LAST_COLUMNS, READY_COLUMN, CapiReadyStatus
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
-from ebbtide.reconcilers.framework.api.models import CustomResource, Model, ObjectName
+from ebbtide.reconcilers.framework.api.models import CustomResource, Like, Model, ObjectName
 from ebbtide.watchers.resources import Resource
 
 GROUP = "infrastructure.clusterstack.x-k8s.io"
@@ -78,7 +78,7 @@ class CreateOpts(Model):
 
     name: Annotated[_Text, Field(min_length=1)]
     """The image has this name in Glance, and machine templates find it by that name."""
-    id: Annotated[str, Field(pattern="^([0-9a-fA-F-]{32,36})?$")] | None = None
+    id: Annotated[str, Field(max_length=64), Like("([0-9a-fA-F-]{32,36})?", "a UUID")] | None = None
     """The image has this ID in Glance. If one is given, other images of the name are ignored."""
     visibility: _Text | None = None
     """The image's visibility is `private`, `shared`, `community` or `public`."""
@@ -102,7 +102,11 @@ class CreateOpts(Model):
 
 
 class NodeImage(Model):
-    url: Annotated[str, Field(max_length=4096, pattern=r"^https?://\S+$")]
+    url: Annotated[
+        str,
+        Field(max_length=4096),
+        Like(r"https?://\S+", "an address that begins with http:// or https://"),
+    ]
     """The image is downloaded from this HTTP or HTTPS URL."""
     create_opts: CreateOpts
     """Glance creates the image with these options. Changing them later does not change an

@@ -15,6 +15,7 @@ from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.api.models import (
     Column,
     CustomResource,
+    Like,
     Model,
     StatusModel,
     cel,
@@ -26,7 +27,7 @@ GROUP = "clusterstack.x-k8s.io"
 STACKS = Resource(GROUP, "v1alpha1", "clusterstacks", "ClusterStack")
 RELEASES = Resource(GROUP, "v1alpha1", "clusterstackreleases", "ClusterStackRelease")
 
-_Word = Annotated[str, Field(max_length=63, pattern=f"^{WORD}$")]
+_Word = Annotated[str, Field(max_length=63), Like(WORD, "made of a-z, 0-9 and '.', like openstack")]
 _NEEDS_PROVIDER = "give providerRef, or set noProvider"
 
 
@@ -65,15 +66,17 @@ class ClusterStackSpec(Model):
     name: _Word
     """The stack's name, such as `scs`, is the second part of each release's name. It has no
     dash, and cannot be changed."""
-    kubernetes_version: Annotated[str, Field(max_length=8, pattern=r"^[0-9]\.[0-9]+$")]
+    kubernetes_version: Annotated[
+        str, Field(max_length=8), Like(r"[0-9]\.[0-9]+", "a major and a minor version, like '1.33'")
+    ]
     """The releases are for this minor version of Kubernetes. It is written in quotes, such as
     `"1.30"`, and cannot be changed."""
     channel: Literal["stable", "custom"] = "stable"
     """The channel says which versions `autoSubscribe` follows: `stable` has versions like `v2`, and
     `custom` has versions like `v2-alpha.3`. It cannot be changed."""
-    versions: list[Annotated[str, Field(max_length=64, pattern=f"^{VERSION}$")]] = Field(
-        default_factory=list, max_length=100
-    )
+    versions: list[
+        Annotated[str, Field(max_length=64), Like(VERSION, "a version, like v1 or v0-sha.abc1234")]
+    ] = Field(default_factory=list, max_length=100)
     """The stack always keeps the releases with these versions, such as `v1` or
     `v0-sha.abc1234`."""
     auto_subscribe: bool = True

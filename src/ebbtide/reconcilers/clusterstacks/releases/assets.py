@@ -10,7 +10,7 @@ from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_va
 from ebbtide.reconcilers.clusterstacks.api.hashes import wanted_hash
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName, node_image_name
 from ebbtide.reconcilers.clusterstacks.api.provider_models import NodeImage
-from ebbtide.reconcilers.framework.api.models import Model, mistakes
+from ebbtide.reconcilers.framework.api.models import Like, Model, mistakes
 from ebbtide.reconcilers.framework.formats.documents import Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import listing, size
 from ebbtide.reconcilers.helm import archives
@@ -20,7 +20,9 @@ IMAGES = "node-images.yaml"
 LARGEST_YAML = 2**20
 LARGEST_ASSET = 32 * 2**20
 
-_Version = Annotated[str, Field(max_length=64, pattern=r"^[A-Za-z0-9][A-Za-z0-9._+-]*$")]
+_Version = Annotated[
+    str, Field(max_length=64), Like(r"[A-Za-z0-9][A-Za-z0-9._+-]*", "a version, like v1.2.3")
+]
 M = TypeVar("M", bound=Model)
 
 

@@ -7,6 +7,7 @@ under somebody else's CRD and files given to `ebbtide validate`.
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, get_args
 
 from pydantic import (
@@ -14,6 +15,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     ValidationError,
     field_validator,
@@ -35,6 +37,9 @@ from ebbtide.watchers.formats.selectors import (
     is_label_value,
 )
 from ebbtide.watchers.resources import Json, Resource
+
+#: This keyword carries a pattern's message to the generator of CRDs.
+WANTED = "x-wanted"
 
 
 def cel(*rules: tuple[str, str]) -> Json:
@@ -64,6 +69,26 @@ def keyed_by(field: str) -> tuple[Any, AfterValidator]:
 def matches(pattern: str) -> str:
     """Return a CEL rule that the whole string matches `pattern`, which must be valid for RE2."""
     return f"self.matches(r'^(?:{pattern})$')"
+
+
+@dataclass(frozen=True)
+class Like:
+    """This annotates a string that must match a pattern, and says in words what is wanted."""
+
+    pattern: str
+    #: This completes the sentence "It must be ...", with an example.
+    wanted: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return AfterValidator(self._check).__get_pydantic_core_schema__(source, handler)
+
+    def __get_pydantic_json_schema__(self, source: Any, handler: GetJsonSchemaHandler) -> Json:
+        return handler(source) | {"pattern": f"^{self.pattern}$", WANTED: f"must be {self.wanted}"}
+
+    def _check(self, text: str) -> str:
+        if not re.fullmatch(self.pattern, text):
+            raise ValueError(f"must be {self.wanted}")
+        return text
 
 
 class Model(BaseModel):
@@ -192,19 +217,26 @@ Timeout = Annotated[
 ]
 NamespaceName = Annotated[
     str,
-    Field(max_length=63, json_schema_extra={"pattern": f"^{DNS_LABEL}$"}),
+    Field(max_length=63),
     AfterValidator(_check_namespace),
+    Like(DNS_LABEL, "a namespace name, made of a-z, 0-9 and '-'"),
 ]
-ObjectName = Annotated[str, Field(max_length=253, pattern=rf"^{DNS_LABEL}(\.{DNS_LABEL})*$")]
+ObjectName = Annotated[
+    str,
+    Field(max_length=253),
+    Like(rf"{DNS_LABEL}(\.{DNS_LABEL})*", "an object name, made of a-z, 0-9, '-' and '.'"),
+]
 LabelKey = Annotated[
     str,
-    Field(max_length=317, json_schema_extra={"pattern": f"^{LABEL_KEY}$"}),
+    Field(max_length=317),
     AfterValidator(_check_label_key),
+    Like(LABEL_KEY, "a label key, like team or example.com/team"),
 ]
 LabelValue = Annotated[
     str,
-    Field(max_length=63, json_schema_extra={"pattern": f"^({LABEL_NAME})?$"}),
+    Field(max_length=63),
     AfterValidator(_check_label_value),
+    Like(f"({LABEL_NAME})?", "a label value, made of letters, digits, '-', '_' and '.'"),
 ]
 
 _VALUES_MESSAGE = "values must be given for In and NotIn, and only for those"
@@ -303,6 +335,8 @@ class CustomResource(Model):
     annotations: ClassVar[tuple[str, ...]] = ()
     #: This is true if its API group also has kinds that Ebbtide does not serve.
     shares_group: ClassVar[bool] = False
+    #: The operator alone writes the kind's objects, which have a status and no spec.
+    is_report: ClassVar[bool] = False
 
     api_version: str
     kind: str
@@ -310,7 +344,7 @@ class CustomResource(Model):
 
     @classmethod
     def is_reconciled(cls) -> bool:
-        return "status" in cls.model_fields
+        return "status" in cls.model_fields and not cls.is_report
 
     def warnings(self) -> list[str]:
         """Return a line for each thing in the object that is allowed but probably not meant."""

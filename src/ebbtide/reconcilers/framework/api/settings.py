@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from ebbtide.reconcilers.framework.api.models import NamespaceName
+from ebbtide.reconcilers.framework.api.models import Like, NamespaceName
 from ebbtide.reconcilers.framework.formats.times import parse_duration
 from ebbtide.watchers.formats.selectors import DNS_LABEL
 
@@ -58,7 +58,11 @@ Seconds = Annotated[float, NoDecode, BeforeValidator(seconds), Metavar("DURATION
 PollPeriod = Annotated[Seconds, Field(default="2s"), within("10ms", "30s")]
 ResyncPeriod = Annotated[Seconds, Field(default="5m"), within("100ms", "1h")]
 _Host = Annotated[
-    str, Field(pattern=r"^[A-Za-z0-9*.-]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*$")
+    str,
+    Like(
+        r"[A-Za-z0-9*.-]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*",
+        "a host, like example.com or *.example.com",
+    ),
 ]
 #: A host may have * as a wildcard.
 Hosts = Annotated[

@@ -26,15 +26,8 @@ GENERATION = "observedGeneration"
 _Path = tuple[str | int, ...]
 
 
-class Status(EditableStatusModel):
-    #: Ebbtide has added these fields to a borrowed kind, and that kind's upstream CRD drops them.
-    prunable: ClassVar[frozenset[str]] = frozenset()
-
-    # With no observedGeneration at all, kstatus would call a brand-new object healthy.
-    observed_generation: int = -1
-    """The status describes this generation of the spec."""
-    conditions: Conditions = Field(default_factory=list)
-    """The conditions say whether the object is ready, and if not, why."""
+class StoredStatus(EditableStatusModel):
+    """A StoredStatus is a whole status, which anybody or any version may have written."""
 
     _unreadable: Json | None = PrivateAttr(None)
 
@@ -68,6 +61,20 @@ class Status(EditableStatusModel):
         """Return a copy to change. The status of a cached object must never be changed."""
         return self.model_copy(deep=True)
 
+    def to_json(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+class Status(StoredStatus):
+    #: Ebbtide has added these fields to a borrowed kind, and that kind's upstream CRD drops them.
+    prunable: ClassVar[frozenset[str]] = frozenset()
+
+    # With no observedGeneration at all, kstatus would call a brand-new object healthy.
+    observed_generation: int = -1
+    """The status describes this generation of the spec."""
+    conditions: Conditions = Field(default_factory=list)
+    """The conditions say whether the object is ready, and if not, why."""
+
     def set_conditions(
         self, updates: Iterable[ConditionUpdate], *, generation: int, now: datetime
     ) -> None:
@@ -75,9 +82,6 @@ class Status(EditableStatusModel):
         self.conditions = conditions_from(
             updates, previous=self.conditions, generation=generation, now=now
         )
-
-    def to_json(self) -> Json:
-        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 def _present_part(node: Any, location: _Path) -> _Path:

@@ -7,12 +7,14 @@ from datetime import timedelta
 from pathlib import Path
 
 from ebbtide.reconcilers.framework.api.metadata import lease_name
-from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.failure import Failure, no_such_namespace
 from ebbtide.reconcilers.framework.formats.times import parse_duration, parse_time, wall_clock
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.errors import ApiError, Forbidden, NotFound
 from ebbtide.watchers.formats.selectors import DNS_LABEL
 from ebbtide.watchers.leases import LEASES, Lease
+from ebbtide.watchers.namespaces import NAMESPACES
+from ebbtide.watchers.resources import Key
 from ebbtide.watchers.transport.connection import Connection
 from ebbtide.watchers.transport.credentials import Credentials
 
@@ -36,10 +38,23 @@ def check_namespace(name: str | None, given_as: str = "--namespace") -> str:
 
 
 def duration(flag: str, text: str) -> timedelta:
+    """Read a flag's duration. Unlike one in a manifest, it may begin with days."""
+    match = re.fullmatch(r"([0-9]{1,4})d(.*)", text)
+    days, rest = (int(match[1]), match[2] or "0") if match else (0, text)
     try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise Failure(f"{flag}: {error}.") from None
+        return timedelta(days=days) + parse_duration(rest)
+    except ValueError:
+        message = f"{flag}: {text[:64]!r} is not a duration: write it like 90m, 2h or 1d12h."
+        raise Failure(message) from None
+
+
+async def check_that_it_exists(client: Client, namespace: str) -> None:
+    """Fail if there is no such namespace. Do nothing if the user may not ask."""
+    try:
+        with suppress(Forbidden):
+            await client.get(NAMESPACES, Key("", namespace))
+    except NotFound:
+        raise Failure(no_such_namespace(namespace)) from None
 
 
 async def operator_leases(client: Client, area: str) -> dict[str, list[Lease]]:

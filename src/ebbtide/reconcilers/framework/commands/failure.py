@@ -33,3 +33,7 @@ def missing_crd(resource: Resource) -> str:
         f"The CRD {resource} is not installed. "
         "Install it with: ebbtide crds | kubectl apply --server-side -f -"
     )
+
+
+def no_such_namespace(name: str) -> str:
+    return f"There is no namespace {name}. Check its spelling."

@@ -1,7 +1,7 @@
 """This module defines the options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -19,3 +19,6 @@ def option(name: str, text: str, *short: str, **extras: Any) -> Any:
 
 
 Kubeconfig = Annotated[Path | None, option("kubeconfig", KUBECONFIG_HELP, metavar="PATH")]
+Output = Annotated[
+    Literal["text", "json"], option("output", "Print text or JSON.", "-o", metavar="text|json")
+]

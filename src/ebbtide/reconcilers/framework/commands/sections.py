@@ -1,7 +1,7 @@
 """This module defines what an area contributes to `ebbtide plan` and `ebbtide status`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from ebbtide.reconcilers.framework.commands.terminal import say
@@ -40,5 +40,7 @@ class StatusSection:
     #: The tables of all areas are printed first, and then their lines.
     print_tables: Callable[[], None] = lambda: None
     lines: Sequence[str] = ()
+    #: `-o json` prints these lists. Those of several areas are joined if they have the same name.
+    data: Mapping[str, Sequence[Json]] = field(default_factory=dict)
     #: The area could not be read. The command fails with this only if no area has a line to show.
     error: Exception | None = None

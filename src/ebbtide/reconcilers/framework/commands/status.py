@@ -18,6 +18,7 @@ from ebbtide.reconcilers.framework.commands.sections import StatusSection
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
+from ebbtide.watchers.resources import Json
 
 #: A condition with one of these types and statuses needs a person's attention.
 _NOTEWORTHY = ((READY, "False"), (UPDATE_HELD, "True"), (DRIFTED, "True"))
@@ -49,7 +50,18 @@ async def summarize_area(
         for shard in sorted({obj.shard for obj in objects}):
             if not any(map(looks_held, leases.get(shard, []))):
                 lines.append(f"No operator holds the {area} Lease of the shard {shard}.")
-    return StatusSection(lines=lines)
+    return StatusSection(lines=lines, data={"objects": [*map(as_data, objects)]})
+
+
+def as_data(obj: AnyObject) -> Json:
+    """Return an object's entry in the JSON output."""
+    return {
+        "kind": obj.resource.kind,
+        "namespace": obj.key.namespace or None,
+        "name": obj.key.name,
+        "ready": obj.is_ready,
+        "conditions": obj.status.to_json().get("conditions", []),
+    }
 
 
 async def list_visible(

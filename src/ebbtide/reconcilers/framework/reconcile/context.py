@@ -37,6 +37,7 @@ from ebbtide.reconcilers.framework.runtime.events import Event
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.informer import Informer
+from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
 
@@ -87,6 +88,15 @@ class ReconcileContext(Generic[Object_co]):
         if self.obj.spec is None:
             raise Stalled("InvalidSpec", self.obj.problem)
         return self.obj.spec
+
+    @property
+    def key(self) -> Key:
+        """Return the key under which the object is reconciled."""
+        return self.obj.key
+
+    @property
+    def finalizer(self) -> str | None:
+        return self._options.finalizer
 
     def check_unchanged(self) -> None:
         """Raise `Conflict` if the object has been edited, paused or replaced meanwhile."""

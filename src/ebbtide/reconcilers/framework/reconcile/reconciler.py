@@ -129,10 +129,10 @@ class ObjectReconciler(ABC, Generic[ContextT]):
 
     async def reconcile_object(self, obj: Any) -> Requeue | None:
         """Reconcile one cached object, and return when to do so again."""
-        if obj.is_deleting and self.finalizer and self.finalizer not in obj.finalizers:
-            self.forget(obj.key)
-            return None
         ctx = self.new_context(obj)
+        if obj.is_deleting and ctx.finalizer and ctx.finalizer not in obj.finalizers:
+            self.forget(ctx.key)
+            return None
         if self._predecessor and (lease := self._predecessor.live_lease()):
             await ctx.report_holding_off(self._predecessor.explain(lease))
             return Requeue(after=lease.remaining())

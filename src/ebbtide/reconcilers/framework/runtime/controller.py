@@ -60,6 +60,14 @@ class Watch(Generic[T]):
     delay: float = 0
 
 
+class Channel:
+    """A Channel enqueues keys for a cause that is in the process's memory, and not in a cache."""
+
+    def __init__(self) -> None:
+        #: The controller's workers replace this when they start.
+        self.send: Callable[[Key], None] = lambda _: None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Controller:
     """A Controller describes a work queue and the reconciler that its workers call."""
@@ -72,10 +80,13 @@ class Controller:
     on_shard_change: Callable[[Key], None] = lambda _: None
     #: This returns the key that reconciles one of the primary objects.
     key_of: Callable[[AnyObject], Key] = lambda obj: obj.key
+    #: This is the reverse of `key_of`. It is needed if objects of two kinds can share a name.
+    object_of: Callable[[Key], AnyObject | None] | None = None
     #: A reconcile reads these caches. No reconcile starts until all of them are usable, and every
     #: object is reconciled again when one of them changes its `cache_state`.
     needs: Sequence[Informer[Any]]
     watches: Sequence[Watch[Any]]
+    channels: Sequence[Channel] = ()
     workers: int
     #: Its reconciles take slots from these limits.
     limits: Sequence[ConcurrencyLimit] = ()
@@ -88,4 +99,6 @@ class Controller:
 
     def find(self, key: Key) -> AnyObject | None:
         """Return the primary object that a key names, or None if it is not cached."""
+        if self.object_of:
+            return self.object_of(key)
         return next((obj for informer in self.primary if (obj := informer.store.get(key))), None)

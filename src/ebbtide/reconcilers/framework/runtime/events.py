@@ -3,8 +3,7 @@
 import asyncio
 import secrets
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from ebbtide.reconcilers.framework.api.permissions import Permission
 from ebbtide.reconcilers.framework.formats.times import Clock
+from ebbtide.reconcilers.framework.runtime.priority import WritePriority
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.resources import Json, Key, Object, Resource
 
@@ -26,9 +26,6 @@ EVENT_PERMISSION = Permission(EVENTS, ("create",))
 BUFFER = 25_000
 SENDERS = 4
 LONGEST_NOTE = 1024
-# The gap between two reconciles of one transition is shorter than this.
-QUIET_PERIOD = 0.5
-LONGEST_DEFERRAL = 2.0
 
 
 class Event(NamedTuple):
@@ -64,8 +61,8 @@ class EventRecorder:
         self._arrived = asyncio.Event()
         self._drained = asyncio.Event()
         self._drained.set()
-        self._deferrals = 0
-        self._quiet_at = 0.0
+        #: Events give way to the writes that this marks as urgent.
+        self.priority = WritePriority()
         self._last_error = ""
         self._dropped = Counter(
             "ebbtide_events_dropped_total",
@@ -94,20 +91,10 @@ class EventRecorder:
         self._drained.clear()
         self._arrived.set()
 
-    @contextmanager
-    def deferred(self) -> Iterator[None]:
-        """Slow Events to a trickle while more urgent writes are under way."""
-        self._deferrals += 1
-        try:
-            yield
-        finally:
-            self._deferrals -= 1
-            self._quiet_at = asyncio.get_running_loop().time() + QUIET_PERIOD
-
     async def run(self) -> None:
         while True:
             await self._arrived.wait()
-            await self._give_way()
+            await self.priority.give_way()
             batch = [self._queue.popleft() for _ in range(min(SENDERS, len(self._queue)))]
             async with asyncio.TaskGroup() as tasks:
                 for queued in batch:
@@ -120,12 +107,6 @@ class EventRecorder:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._drained.wait()
-
-    async def _give_way(self) -> None:
-        loop = asyncio.get_running_loop()
-        latest = loop.time() + LONGEST_DEFERRAL
-        while loop.time() < (latest if self._deferrals else min(self._quiet_at, latest)):  # noqa: ASYNC110
-            await asyncio.sleep(QUIET_PERIOD / 5)
 
     async def _send(self, queued: _Queued) -> None:
         try:

@@ -4,14 +4,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ebbtide.reconcilers.framework.api.models import Model, NamespaceName
+from ebbtide.reconcilers.framework.api.models import Like, Model, NamespaceName
 from ebbtide.watchers.formats.selectors import DNS_LABEL
 
 LONGEST_RELEASE_NAME = 53
 
 #: A release's name may be empty, which Fleet reads as absent.
 ReleaseName = Annotated[
-    str, Field(max_length=LONGEST_RELEASE_NAME, pattern=rf"^({DNS_LABEL}(\.{DNS_LABEL})*)?$")
+    str,
+    Field(max_length=LONGEST_RELEASE_NAME),
+    Like(rf"({DNS_LABEL}(\.{DNS_LABEL})*)?", "a release name, made of a-z, 0-9, '-' and '.'"),
 ]
 
 

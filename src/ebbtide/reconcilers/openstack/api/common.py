@@ -14,6 +14,7 @@ from ebbtide.reconcilers.framework.api.models import (
     Column,
     CustomResource,
     EditableStatusModel,
+    Like,
     Model,
     ObjectName,
     StatusModel,
@@ -48,12 +49,17 @@ def _check_metadata(metadata: dict[str, str]) -> dict[str, str]:
 
 
 # The pattern is strict because an ID becomes a part of a URL's path.
-Id = Annotated[str, Field(max_length=64, pattern="^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+Id = Annotated[
+    str,
+    Field(max_length=64),
+    Like("[A-Za-z0-9][A-Za-z0-9._-]*", "an ID, made of letters, digits, '.', '_' and '-'"),
+]
 Text = Annotated[str, Field(min_length=1, max_length=255)]
 #: OpenStack allows 255 characters, and the marker takes the rest of them.
 Description = Annotated[str, Field(max_length=160)]
 Tags = Annotated[
-    list[Annotated[str, Field(max_length=60, pattern="^[^/,]+$")]], Field(max_length=40)
+    list[Annotated[str, Field(max_length=60), Like("[^/,]+", "a tag without '/' or ','")]],
+    Field(max_length=40),
 ]
 Metadata = Annotated[
     dict[str, Annotated[str, Field(max_length=255)]],
@@ -62,17 +68,21 @@ Metadata = Annotated[
 ]
 PortNumber = Annotated[int, Field(ge=1, le=65_535)]
 Mac = Annotated[
-    str, Field(pattern="^([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}$"), AfterValidator(str.lower)
+    str,
+    Like("([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}", "a MAC address, like fa:16:3e:12:34:56"),
+    AfterValidator(str.lower),
 ]
 # Addresses are put into the form that OpenStack returns, or they would look like drift.
 Address = Annotated[
     str,
-    Field(max_length=45, pattern="^[0-9A-Fa-f.:]+$"),
+    Field(max_length=45),
+    Like("[0-9A-Fa-f.:]+", "an IP address, like 10.0.0.5"),
     AfterValidator(lambda text: str(ipaddress.ip_address(text))),
 ]
 Prefix = Annotated[
     str,
-    Field(max_length=49, pattern="^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$"),
+    Field(max_length=49),
+    Like("[0-9A-Fa-f.:]+(/[0-9]{1,3})?", "an address or a network, like 10.0.0.0/24"),
     AfterValidator(lambda text: str(ipaddress.ip_interface(text))),
 ]
 FreeForm = dict[str, Any]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ebbtide.reconcilers.framework.api.models import Column, Model
+from ebbtide.reconcilers.framework.api.models import Column, Like, Model
 from ebbtide.reconcilers.openstack.api.common import (
     ID,
     Address,
@@ -38,7 +38,11 @@ class FixedIp(Model):
 
 
 class AddressPair(Model):
-    ip_address: Annotated[str, Field(max_length=49, pattern="^[0-9A-Fa-f.:/]+$")]
+    ip_address: Annotated[
+        str,
+        Field(max_length=49),
+        Like("[0-9A-Fa-f.:/]+", "an address or a network, like 10.0.0.0/24"),
+    ]
     """The port may send from this address or CIDR."""
     mac_address: Mac | None = None
     """The port may use this MAC address with that IP address. The default is the port's own MAC

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ebbtide.reconcilers.framework.api.models import Column, Model, cel
+from ebbtide.reconcilers.framework.api.models import Column, Like, Model, cel
 from ebbtide.reconcilers.openstack.api.common import (
     ID,
     Description,
@@ -41,7 +41,12 @@ class RuleSpec(Model):
         ("remote_ip_prefix", "remote_group_id", "remote_group", "remote_address_group_id"),
     )
 
-    protocol: str | None = Field(default=None, pattern="^[A-Za-z0-9-]{1,20}$")
+    protocol: (
+        Annotated[
+            str, Field(max_length=64), Like("[A-Za-z0-9-]{1,20}", "a protocol, like tcp or '112'")
+        ]
+        | None
+    ) = None
     """The rule allows this IP protocol, given as a name or as a number in quotes. By default it
     allows any protocol.
     """

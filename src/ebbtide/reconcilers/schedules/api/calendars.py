@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Annotated, Self
 
@@ -12,10 +13,12 @@ from ebbtide.reconcilers.framework.api.models import (
     READY_COLUMNS,
     Column,
     CustomResource,
+    Like,
     Model,
     ObjectName,
     StatusModel,
     cel,
+    matches,
 )
 from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.api.status import Status
@@ -28,6 +31,8 @@ LARGEST_FILE = 2**20
 MOST_HOLIDAYS = 1000
 
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_LIKE_A_DATE = "[0-9./-]+"
+_NOT_A_DAY = "must be a date like 2027-02-12, or the name of a holiday"
 _BACKWARDS = "to must not be before from"
 _NO_COUNTRY = "subdivision and categories need a country"
 _NO_SOURCE = "give at least one of country, dates and iCalendar"
@@ -47,6 +52,32 @@ def _check_moment(text: str) -> str:
 
 Day = Annotated[date, BeforeValidator(_written_out)]
 Moment = Annotated[str, AfterValidator(_check_moment)]
+
+
+def as_day(text: str) -> date | None:
+    """Return the date that a working day gives, or None if it is a name."""
+    if not re.fullmatch(_LIKE_A_DATE, text):
+        return None
+    with suppress(ValueError):
+        if re.fullmatch(_DATE, text):
+            return date.fromisoformat(text)
+    raise ValueError(_NOT_A_DAY)
+
+
+def _check_working_day(text: str) -> str:
+    as_day(text)
+    return text
+
+
+_IS_NAME_OR_DAY = (
+    f"!{matches(_LIKE_A_DATE)}"
+    " || timestamp(self + 'T00:00:00Z') > timestamp('0001-01-01T00:00:00Z')"
+)
+WorkingDay = Annotated[
+    str,
+    Field(min_length=1, max_length=200, json_schema_extra=cel((_IS_NAME_OR_DAY, _NOT_A_DAY))),
+    AfterValidator(_check_working_day),
+]
 
 
 class DateRange(Model):
@@ -92,7 +123,12 @@ class CalendarSpec(Model):
         )
     )
 
-    country: str | None = Field(None, pattern="^[A-Z]{2,3}$")
+    country: (
+        Annotated[
+            str, Field(max_length=64), Like("[A-Z]{2,3}", "an ISO 3166-1 code, like IN for India")
+        ]
+        | None
+    ) = None
     """The public holidays of this country count. It is an ISO 3166-1 code, such as `DE`."""
     subdivision: str | None = Field(None, min_length=1, max_length=64)
     """The holidays of this part of the country count too. It is what follows the hyphen in the ISO
@@ -104,6 +140,10 @@ class CalendarSpec(Model):
     """These additional days count as holidays."""
     icalendar: ICalendar | None = Field(None, alias="iCalendar")
     """Every event in this iCalendar (.ics) file counts as a holiday, unless it is cancelled."""
+
+    working_days: list[WorkingDay] = Field(default_factory=list, max_length=400)
+    """These are not holidays after all. Each is a date such as `2027-02-12`, or a holiday's name as
+    `status.holidays` has it, in any case."""
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -150,7 +190,8 @@ class CalendarStatus(Status):
 class HolidayCalendar(CustomResource):
     """A HolidayCalendar lists days on which schedules stay Down.
 
-    A schedule follows it by naming it in the annotation `ebbtide.io/holidays`.
+    A policy follows it by naming it in `holidays`, and lightsout's kinds by naming it in the
+    annotation `ebbtide.io/holidays`.
     """
 
     resource = CALENDARS

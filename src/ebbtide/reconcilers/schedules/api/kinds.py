@@ -2,15 +2,24 @@
 
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.schedules.api.calendars import HolidayCalendar
+from ebbtide.reconcilers.schedules.api.common import ScheduleResource
 from ebbtide.reconcilers.schedules.api.overrides import SleepOverride
+from ebbtide.reconcilers.schedules.api.policies import ClusterSleepPolicy, SleepPolicy
 from ebbtide.reconcilers.schedules.api.schedules import (
     LightsOutNamespaceSchedule,
     LightsOutSchedule,
 )
+from ebbtide.reconcilers.schedules.api.sleepstatus import SleepStatus
 
-KINDS: list[type[CustomResource]] = [
+SCHEDULE_KINDS: list[type[ScheduleResource]] = [
+    ClusterSleepPolicy,
+    SleepPolicy,
     LightsOutSchedule,
     LightsOutNamespaceSchedule,
+]
+KINDS: list[type[CustomResource]] = [
+    *SCHEDULE_KINDS,
     SleepOverride,
+    SleepStatus,
     HolidayCalendar,
 ]

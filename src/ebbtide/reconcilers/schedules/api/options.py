@@ -1,8 +1,9 @@
-"""This module reads the options in a schedule's annotations.
+"""This module holds the options that Ebbtide has beyond lightsout's.
 
-A schedule's spec is lightsout's, so Ebbtide's own options cannot be fields of it.
+A policy has them as fields. lightsout's kinds keep their spec, and so take them as annotations.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,16 +11,19 @@ from typing import Any, NamedTuple, Self
 
 from ebbtide.reconcilers.framework.api.settings import words
 from ebbtide.reconcilers.framework.formats.times import parse_duration
+from ebbtide.watchers.formats.selectors import DNS_LABEL
 
 GRACE_PERIOD = "ebbtide.io/grace-period"
 LEAD_TIME = "ebbtide.io/lead-time"
 WAKE_TIMEOUT = "ebbtide.io/wake-timeout"
 HOLIDAYS = "ebbtide.io/holidays"
+DEPENDS_ON = "ebbtide.io/depends-on"
 IGNORE_PODS = "ebbtide.io/ignore-remaining-pods"
 PAUSE_SELF_HEAL = "ebbtide.io/pause-self-heal"
 MISSED_JOBS = "ebbtide.io/missed-jobs"
 
 MOST_CALENDARS = 16
+MOST_DEPENDENCIES = 32
 
 
 def _switch(text: str) -> bool:
@@ -41,6 +45,16 @@ def _names(text: str) -> tuple[str, ...]:
     return names
 
 
+def _namespaces(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(words(text)))
+    if len(names) > MOST_DEPENDENCIES:
+        raise ValueError(f"must name at most {MOST_DEPENDENCIES} namespaces")
+    for name in names:
+        if len(name) > 63 or not re.fullmatch(DNS_LABEL, name):
+            raise ValueError(f"{name[:64]!r} is not a namespace name: write it like platform,mail")
+    return names
+
+
 class _Option(NamedTuple):
     field: str
     parse: Callable[[str], Any]
@@ -52,6 +66,7 @@ _OPTIONS = {
     LEAD_TIME: _Option("lead_time", parse_duration, "0s"),
     WAKE_TIMEOUT: _Option("wake_timeout", parse_duration, "20m"),
     HOLIDAYS: _Option("calendars", _names, ""),
+    DEPENDS_ON: _Option("depends_on", _namespaces, ""),
     IGNORE_PODS: _Option("ignores_pods", _switch, "false"),
     PAUSE_SELF_HEAL: _Option("pauses_self_heal", _switch, "false"),
     MISSED_JOBS: _Option("skips_missed_jobs", _is_skip, "Run"),
@@ -75,10 +90,14 @@ class ScheduleOptions:
     lead_time: timedelta
     wake_timeout: timedelta
     calendars: tuple[str, ...]
+    depends_on: tuple[str, ...]
     ignores_pods: bool
     pauses_self_heal: bool
     skips_missed_jobs: bool
-    mistakes: tuple[Mistake, ...]
+    #: Only a policy can set these two.
+    wakes_by_hours: bool = True
+    priority: int = 0
+    mistakes: tuple[Mistake, ...] = ()
 
     @classmethod
     def read(cls, annotations: Mapping[str, str]) -> Self:

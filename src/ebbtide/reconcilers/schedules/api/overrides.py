@@ -23,6 +23,9 @@ from ebbtide.watchers.resources import Resource
 
 OVERRIDES = Resource("ebbtide.io", "v1alpha1", "sleepoverrides", "SleepOverride")
 
+#: `ebbtide wake` and `ebbtide sleep` give their overrides this label and this annotation.
+MADE_BY, COMMAND = "app.kubernetes.io/managed-by", "ebbtide-cli"
+CREATED_BY = "ebbtide.io/created-by"
 _BACKWARDS = "until must be after from"
 
 
@@ -77,8 +80,9 @@ def ranked(windows: Iterable[Window]) -> tuple[Window, ...]:
 
 class OverrideStatus(Status):
     phase: Literal["Pending", "Active", "Superseded", "Expired"] | None = None
-    """The override is `Pending` before it begins, `Active` while it decides, `Superseded` while an
-    override that began later decides, and `Expired` once it has ended."""
+    """The override is `Pending` before it begins, `Active` while the namespace is due in its
+    state, `Superseded` while a later override or a dependant asks for the other state, and
+    `Expired` once it has ended."""
     until: Time | None = None
     """The override ends at this time, with the administrator's limit taken into account."""
 
@@ -87,6 +91,7 @@ class SleepOverride(CustomResource):
     """A SleepOverride keeps its namespace Up or Down for a while, whichever schedule covers it."""
 
     resource = OVERRIDES
+    annotations = (CREATED_BY,)
     columns = (
         Column("State", ".spec.state"),
         Column("Until", ".status.until"),
@@ -103,6 +108,14 @@ class SleepOverride(CustomResource):
 
 class Override(CachedObject[OverrideSpec, OverrideStatus]):
     """This is a SleepOverride as an informer keeps it."""
+
+    @property
+    def is_from_command(self) -> bool:
+        return self.labels.get(MADE_BY) == COMMAND
+
+    @property
+    def user(self) -> str:
+        return self.annotations.get(CREATED_BY, "")[:253]
 
     def window(self, longest: timedelta | None) -> Window | None:
         """Return the time in which the override counts, or None if it never has an effect."""

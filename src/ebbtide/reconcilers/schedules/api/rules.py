@@ -1,6 +1,6 @@
-"""This module turns a schedule of either kind into the form that decisions use."""
+"""This module turns a schedule of any kind into the form that decisions use."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta, tzinfo
 from functools import cached_property
@@ -9,25 +9,37 @@ from typing import Any, NamedTuple, Self
 from ebbtide.reconcilers.framework.api.models import CustomResource, LabelSelector, Metadata
 from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.formats.times import parse_duration
-from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, ScheduleOptions
-from ebbtide.reconcilers.schedules.api.schedules import (
+from ebbtide.reconcilers.schedules.api.common import (
     ArgoCD,
-    ClusterScheduleSpec,
     CustomResourceEntry,
     FieldValue,
     FluxCD,
+    NamespaceFields,
     RateLimit,
     ScheduleResource,
-    ScheduleSpec,
+    SleepSpec,
 )
+from ebbtide.reconcilers.schedules.api.kinds import SCHEDULE_KINDS
+from ebbtide.reconcilers.schedules.api.options import ANNOTATIONS, ScheduleOptions
+from ebbtide.reconcilers.schedules.api.policies import CLUSTER_POLICIES, POLICIES, Policy
+from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
 from ebbtide.reconcilers.schedules.api.status import ClusterScheduleStatus
 from ebbtide.reconcilers.schedules.records.fields import FieldSetting, parse_pointer
-from ebbtide.reconcilers.schedules.records.marks import Claim
-from ebbtide.reconcilers.schedules.timetable.cron import parse_zone
+from ebbtide.reconcilers.schedules.records.marks import Claim, PolicyKey
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
+from ebbtide.reconcilers.schedules.timetable.wallclock import parse_zone
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.formats.selectors import Selector
-from ebbtide.watchers.resources import Json, Resource
+from ebbtide.watchers.resources import Json, Key, Resource
+
+_MODELS = {model.resource: model for model in SCHEDULE_KINDS}
+
+
+def resource_of(key: Key) -> Resource:
+    """Return the kind of the schedule that a key names."""
+    if isinstance(key, PolicyKey):
+        return POLICIES if key.namespace else CLUSTER_POLICIES
+    return NAMESPACE_SCHEDULES if key.namespace else CLUSTER_SCHEDULES
 
 
 class Batches(NamedTuple):
@@ -83,6 +95,7 @@ class CustomResourceRule(NamedTuple):
 class ScheduleRules:
     """This is a valid spec with its options, in the form that decisions use."""
 
+    is_policy: bool
     timetable: Timetable
     zone: tzinfo
     is_suspended: bool
@@ -102,7 +115,7 @@ class ScheduleRules:
     @classmethod
     def of(cls, resource: ScheduleResource) -> Self:
         spec = resource.spec
-        if isinstance(spec, ClusterScheduleSpec):
+        if isinstance(spec, NamespaceFields):
             namespaces = NamespaceChoice(
                 frozenset(spec.namespaces),
                 _selector(spec.namespace_selector),
@@ -111,6 +124,7 @@ class ScheduleRules:
         else:
             namespaces = NamespaceChoice(frozenset([resource.metadata.namespace or ""]))
         return cls(
+            is_policy=isinstance(resource, Policy),
             timetable=spec.timetable,
             zone=parse_zone(spec.timezone),
             is_suspended=spec.suspend,
@@ -169,8 +183,8 @@ def _entry(position: int, entry: CustomResourceEntry) -> CustomResourceRule:
     )
 
 
-class Schedule(CachedObject[ScheduleSpec, ClusterScheduleStatus]):
-    """This is a schedule of either kind as an informer keeps it."""
+class Schedule(CachedObject[SleepSpec, ClusterScheduleStatus]):
+    """This is a schedule of any kind as an informer keeps it."""
 
     @classmethod
     def from_json(cls, model: type[CustomResource], raw: Json) -> Self:
@@ -196,7 +210,7 @@ class Schedule(CachedObject[ScheduleSpec, ClusterScheduleStatus]):
         metadata = Metadata.model_construct(
             name=self.key.name, namespace=self.key.namespace, annotations=dict(self.annotations)
         )
-        resource = ScheduleResource.model_construct(
+        resource = _MODELS[self.resource].model_construct(
             api_version=self.resource.api_version,
             kind=self.resource.kind,
             metadata=metadata,
@@ -205,5 +219,22 @@ class Schedule(CachedObject[ScheduleSpec, ClusterScheduleStatus]):
         return ScheduleRules.of(resource)
 
     @property
+    def is_policy(self) -> bool:
+        return self.resource in (POLICIES, CLUSTER_POLICIES)
+
+    @cached_property
     def claim(self) -> Claim:
-        return Claim(self.key.name, self.key.namespace, self.uid)
+        return Claim(self.key.name, self.key.namespace, self.uid, self.is_policy)
+
+    @cached_property
+    def id(self) -> Key:
+        """Return the key that names the schedule among those of all four kinds."""
+        return self.claim.key
+
+    @property
+    def depends_on(self) -> tuple[str, ...]:
+        return self.rules.options.depends_on if self.rules else ()
+
+    def index(self) -> Iterator[str]:
+        """Yield the values under which the store indexes the schedule."""
+        yield from self.depends_on

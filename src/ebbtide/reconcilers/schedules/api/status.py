@@ -13,6 +13,8 @@ GITOPS_BLOCKED = "GitOpsBlocked"
 OVERLAPPING = "Overlapping"
 WRITE_FAILED = "WriteFailed"
 OVERRIDDEN = "Overridden"
+NEEDED = "NeededByDependants"
+DEPENDENCY_NOT_READY = "DependencyNotReady"
 SLEEP_SKIPPED = "SleepSkipped"
 DATA_LOSS = "DataLoss"
 
@@ -59,13 +61,14 @@ class NamespaceOutlook(StatusModel):
     """The entry is about the namespace of this name."""
     state: Literal["Up", "Down"]
     """The namespace is due to be in this state."""
-    reason: Literal["Schedule", "Holiday", "Override"]
-    """This says whether the schedule's hours, a holiday or an override decide the namespace's
-    state."""
+    reason: Literal["Schedule", "Holiday", "Override", "Dependant"]
+    """This says whether the schedule's hours, a holiday, an override or a namespace that depends on
+    this one decide its state."""
     cause: str = ""
-    """This is the name of the holiday or the SleepOverride that decides the namespace's state."""
-    next_change_time: Time
-    """The namespace's state next changes at this time."""
+    """This is the name of the holiday, the SleepOverride or the dependant that decides the
+    namespace's state."""
+    next_change_time: Time | None = None
+    """The namespace's state next changes at this time. It is absent if no change is planned."""
     waiting_for: str = ""
     """This names the objects in the namespace that have not yet reached the state that is due."""
 
@@ -74,8 +77,8 @@ class Outlook(StatusModel):
     holiday: str = ""
     """The holiday of this name keeps the schedule Down."""
     exceptions: list[NamespaceOutlook] = Field(default_factory=list)
-    """This lists up to 500 namespaces that an override affects, or that are waiting for
-    something."""
+    """This lists up to 500 namespaces that an override or a dependant affects, or that are
+    waiting for something."""
 
 
 class ScheduleStatus(Status):
@@ -83,9 +86,10 @@ class ScheduleStatus(Status):
     """This state is due by the clock and the holidays. The conditions say whether the workloads
     have followed."""
     next_upscale_time: Time | None = None
-    """The schedule's `upscale` next takes effect at this time."""
+    """The schedule next wakes its namespaces at this time. It is absent if it never does."""
     next_downscale_time: Time | None = None
-    """The schedule's `downscale` next takes effect at this time."""
+    """The schedule next puts its namespaces to sleep at this time. It is absent if it never
+    does."""
     last_upscale_time: Time | None = None
     """The schedule's state last became Up at this time."""
     last_downscale_time: Time | None = None
@@ -111,5 +115,4 @@ class ClusterScheduleStatus(ScheduleStatus):
     namespaces: list[str] = Field(default_factory=list)
     """The schedule covers these namespaces."""
     taken_over_namespaces: list[str] = Field(default_factory=list)
-    """The schedule would cover these namespaces, but each has its own
-    LightsOutNamespaceSchedule."""
+    """The schedule would cover these namespaces, but another schedule governs each of them."""

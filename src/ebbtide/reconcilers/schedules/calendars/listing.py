@@ -11,20 +11,19 @@ from ebbtide.reconcilers.schedules.calendars.sources import (
     file_in,
     holidays_of,
 )
+from ebbtide.reconcilers.schedules.calendars.workingdays import Listing, without_working_days
 from ebbtide.watchers.errors import Forbidden, NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.resources import Key
 
 
-async def list_holidays(
-    manager: ManagerContext, spec: CalendarSpec, horizon: Horizon
-) -> list[Holiday]:
-    """Return the holidays of all of a calendar's sources, or raise `BadCalendar`."""
+async def list_holidays(manager: ManagerContext, spec: CalendarSpec, horizon: Horizon) -> Listing:
+    """Return a calendar's holidays, or raise `BadCalendar`."""
     given = spec.model_dump_json(by_alias=True, exclude_none=True)
     found = await asyncio.to_thread(_listed, given, horizon, await _file(manager, spec))
     if isinstance(found, str):
         raise BadCalendar(found)
-    return found
+    return without_working_days(found, spec.working_days)
 
 
 async def _file(manager: ManagerContext, spec: CalendarSpec) -> str | None:

@@ -1,16 +1,20 @@
-"""This module declares `ebbtide wake`, `sleep` and `restore`, and imports their code late."""
+"""This module declares the area's commands, and imports their code late."""
 
 from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
 
-from ebbtide.reconcilers.framework.commands.options import Kubeconfig, option
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.options import Kubeconfig, Output, option
 
 
 def add_commands(app: typer.Typer) -> None:
     _add_override_command(app, "wake", "Up", "awake")
     _add_override_command(app, "sleep", "Down", "asleep")
+    app.command(
+        cls=_CommandWithArgument, short_help="Show when and why namespaces slept and woke."
+    )(history)
     app.command(short_help="Wake everything that a schedule has put to sleep.")(restore)
 
 
@@ -18,7 +22,9 @@ class _CommandWithArgument(TyperCommand):
     """This command's usage shows its argument as NAMESPACE, where Typer would add braces."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+        return [
+            piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)
+        ]
 
 
 def _add_override_command(
@@ -30,20 +36,58 @@ def _add_override_command(
         name,
         cls=_CommandWithArgument,
         short_help=summary,
-        help=f"{summary} This creates a SleepOverride.",
+        help=f"{summary} This creates a SleepOverride, in place of any that your earlier commands "
+        "made there. Give one of --for, --until, --extend and --cancel.",
     )
     def override(
         namespace: Annotated[
-            str, typer.Argument(metavar="NAMESPACE", help=f"Keep this namespace {word}.")
-        ],
+            list[str] | None,
+            typer.Argument(metavar="NAMESPACE", help=f"Keep these namespaces {word}."),
+        ] = None,
+        named: Annotated[
+            list[str] | None,
+            typer.Option(
+                "--namespace",
+                "-n",
+                help="This is another way to name a namespace.",
+                metavar="NAMESPACE",
+            ),
+        ] = None,
+        selector: Annotated[
+            str | None,
+            typer.Option(
+                "--selector",
+                "-l",
+                help="Choose the namespaces by their labels, such as team=mobile.",
+                metavar="SELECTOR",
+            ),
+        ] = None,
         length: Annotated[
-            str,
+            str | None,
             typer.Option(
                 "--for",
-                help=f"Keep it {word} for this long, such as 2h or 90m.",
+                help=f"Keep it {word} for this long, such as 90m, 2h or 3d.",
                 metavar="DURATION",
             ),
-        ],
+        ] = None,
+        until: Annotated[
+            str | None,
+            typer.Option(
+                help=f"Keep it {word} until this time in your time zone, such as 22:00 or "
+                "'2027-01-14 22:00'.",
+                metavar="TIME",
+            ),
+        ] = None,
+        extend: Annotated[
+            str | None,
+            typer.Option(
+                help=f"Keep it {word} for this much longer than is planned.", metavar="DURATION"
+            ),
+        ] = None,
+        cancel: Annotated[
+            bool,
+            typer.Option("--cancel", help="Delete the overrides that your own commands have made."),
+        ] = False,
         reason: Annotated[str, typer.Option(help="Tell your colleagues why.", metavar="TEXT")] = "",
         wait: Annotated[
             bool, typer.Option("--wait", help=f"Return only once the namespace is {word}.")
@@ -53,10 +97,49 @@ def _add_override_command(
         ] = "30m",
         kubeconfig: Kubeconfig = None,
     ) -> None:
+        from ebbtide.reconcilers.framework.commands.cluster import check_namespace, duration
         from ebbtide.reconcilers.schedules.commands import override as command
+        from ebbtide.reconcilers.schedules.commands.ending import Ending
+        from ebbtide.reconcilers.schedules.timetable.windows import DueState
 
-        limit = timeout if wait else None
-        command.override(kubeconfig, namespace, state, length=length, reason=reason, timeout=limit)
+        names = [check_namespace(each, "NAMESPACE") for each in (namespace or []) + (named or [])]
+        # An unset shell variable must not stand for every namespace.
+        if bool(names) == (selector is not None) or not (names or (selector or "").strip()):
+            raise Failure("Name the namespaces, or else choose them with --selector.")
+        if [length, until, extend, cancel or None].count(None) != 3:
+            raise Failure("Give exactly one of --for, --until, --extend and --cancel.")
+        if cancel and wait:
+            raise Failure("--wait: cannot be used with --cancel.")
+        request = command.Request(
+            state=DueState(state),
+            namespaces=names,
+            selector=selector,
+            ending=None if cancel else Ending.read(length=length, until=until, extend=extend),
+            reason=reason,
+            timeout=duration("--timeout", timeout) if wait else None,
+        )
+        command.override(kubeconfig, request)
+
+
+def history(
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAMESPACE", help="Show only this namespace.")
+    ] = None,
+    namespace: Annotated[
+        str | None,
+        option(
+            "namespace", "This is another way to name the namespace.", "-n", metavar="NAMESPACE"
+        ),
+    ] = None,
+    output: Output = "text",
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show each namespace's last 30 transitions, with their causes and what held them up."""
+    from ebbtide.reconcilers.framework.commands.cluster import check_namespace
+    from ebbtide.reconcilers.schedules.commands import history as command
+
+    only = check_namespace(namespace if name is None else name, "NAMESPACE")
+    command.history(kubeconfig, only, as_json=output == "json")
 
 
 def restore(

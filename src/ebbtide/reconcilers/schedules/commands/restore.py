@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ebbtide.reconcilers.framework.commands.cluster import (
     check_namespace,
+    check_that_it_exists,
     connect,
     duration,
     looks_held,
@@ -22,9 +22,6 @@ from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.schedules.execution.restore import Restoration
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.errors import Forbidden, NotFound
-from ebbtide.watchers.namespaces import NAMESPACES
-from ebbtide.watchers.resources import Key
 
 
 def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> None:
@@ -55,7 +52,7 @@ def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> Non
 async def _restore(kubeconfig: Path | None, namespace: str, timeout_seconds: float) -> Restoration:
     async with connect(kubeconfig) as client:
         if namespace:
-            await _check_that_it_exists(client, namespace)
+            await check_that_it_exists(client, namespace)
         await _warn_of_an_operator(client)
         restoration, console = Restoration(client, namespace), Console(stderr=True)
         with console.status("Looking for marks"):
@@ -67,14 +64,6 @@ async def _restore(kubeconfig: Path | None, namespace: str, timeout_seconds: flo
                 wall_clock(), lambda: progress.advance(task), timeout_seconds=timeout_seconds
             )
         return restoration
-
-
-async def _check_that_it_exists(client: Client, namespace: str) -> None:
-    try:
-        with suppress(Forbidden):
-            await client.get(NAMESPACES, Key("", namespace))
-    except NotFound:
-        raise Failure(f"There is no namespace {namespace}. Check its spelling.") from None
 
 
 async def _warn_of_an_operator(client: Client) -> None:

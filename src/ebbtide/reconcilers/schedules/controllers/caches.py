@@ -10,12 +10,12 @@ from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.calendars import Calendar, HolidayCalendar
+from ebbtide.reconcilers.schedules.api.kinds import SCHEDULE_KINDS
 from ebbtide.reconcilers.schedules.api.overrides import Override, SleepOverride
+from ebbtide.reconcilers.schedules.api.policies import Policy
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.schedules import (
     LIGHTSOUT_LEASE,
-    LightsOutNamespaceSchedule,
-    LightsOutSchedule,
 )
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
@@ -41,8 +41,17 @@ class ScheduleCaches:
     """This holds the area's informers, and the inventory and the coverage that read them."""
 
     def __init__(self, manager: ManagerContext, settings: ScheduleSettings) -> None:
-        models = LightsOutSchedule, LightsOutNamespaceSchedule
-        self.schedules = [manager.informer_for(model, Schedule) for model in models]
+        # The policies are optional, because an upgrade need not install their CRDs.
+        self.schedules = [
+            manager.informer_for(
+                model,
+                Schedule,
+                index=Schedule.index,
+                optional=issubclass(model, Policy),
+                fails_readiness=True,
+            )
+            for model in SCHEDULE_KINDS
+        ]
         self.calendars = manager.informer_for(
             HolidayCalendar, Calendar, optional=True, fails_readiness=True
         )
@@ -62,6 +71,8 @@ class ScheduleCaches:
             for kind in target_kinds(allowed)
         }
         self.lightsout = Predecessor(manager, name="lightsout", lease=LIGHTSOUT_LEASE)
+        #: A decision reads these caches.
+        self.informers = list(manager.informers)
         self.pods: dict[str, PodSummary] = {}
         self._by_kind = {_kind(i.resource): i for i in (*self.schedules, *self.targets.values())}
 
@@ -72,7 +83,7 @@ class ScheduleCaches:
             self.overrides,
         ]
         cloud, custom = map(self._waking_in, (Phase.START_CLOUD, Phase.START_CUSTOM))
-        self._precede_workloads: list[Informer[Any]] = [self.overrides, *cloud]
+        self._precede_workloads: list[Informer[Any]] = [*self.schedules, self.overrides, *cloud]
         self._state_since: dict[Informer[Any], tuple[CacheState, datetime]] = {}
         started = self._clock()
         for each in (*self._can_keep_awake, self.calendars, *cloud, *custom):
@@ -80,8 +91,7 @@ class ScheduleCaches:
             each.on_cache_state(partial(self._note_cache_state, each))
 
         self.inventory = Inventory(
-            cluster_schedules=self.schedules[0].store,
-            namespace_schedules=self.schedules[1].store,
+            schedules={informer.resource: informer.store for informer in self.schedules},
             namespaces=self.namespaces.store,
             targets={kind: informer.store for kind, informer in self.targets.items()},
             calendars=self.calendars.store,
@@ -98,7 +108,7 @@ class ScheduleCaches:
             longest_override=timedelta(seconds=settings.longest_override) or None,
         )
         # These are subscribed before the controllers' watches, which ask the coverage.
-        self.namespaces.subscribe(lambda *_: self.coverage.reset())
+        self.namespaces.subscribe(self._reset_namespace)
         self.calendars.subscribe(lambda *_: self.coverage.reset())
         self.overrides.subscribe(self._forget_overrides)
         for informer in self.schedules:
@@ -145,7 +155,7 @@ class ScheduleCaches:
 
     def _forget_overrides(self, old: Override | None, new: Override | None) -> None:
         if namespace := self.namespace_if_moved(old, new):
-            self.coverage.overrides.forget(namespace)
+            self.coverage.forget_overrides(namespace)
 
     def namespace_if_moved(self, old: Override | None, new: Override | None) -> str:
         """Return an override's namespace if the change alters what it does, or when."""
@@ -154,8 +164,12 @@ class ScheduleCaches:
         return override.key.namespace if (override := new or old) and before != after else ""
 
     def _reset_if_edited(self, old: Schedule | None, new: Schedule | None) -> None:
-        if is_edit(old, new):
-            self.coverage.reset()
+        if (schedule := new or old) and is_edit(old, new):
+            self.coverage.reset(schedule.key.namespace)
+
+    def _reset_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
+        if namespace := new or old:
+            self.coverage.reset(namespace.key.name)
 
 
 def _allowed_kinds(manager: ManagerContext, settings: ScheduleSettings) -> list[AllowedKind]:

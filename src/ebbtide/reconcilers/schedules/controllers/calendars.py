@@ -23,9 +23,10 @@ class CalendarReconciler(ObjectReconciler[ReconcileContext[Calendar]]):
     async def apply(self, ctx: ReconcileContext[Calendar]) -> str:
         horizon = Horizon.around(ctx.now)
         try:
-            found = await list_holidays(self.manager, ctx.spec, horizon)
+            found, remarks = await list_holidays(self.manager, ctx.spec, horizon)
         except BadCalendar as error:
             kept = " The holidays that were listed still count." if ctx.status.holidays else ""
             raise Stalled("InvalidCalendar", f"{str(error).rstrip('.')}.{kept}") from None
         ctx.status.holidays = found
-        return f"{counted(len(found), 'holiday')} from {horizon.start} until {horizon.end}."
+        summary = f"{counted(len(found), 'holiday')} from {horizon.start} until {horizon.end}."
+        return " ".join([summary, *remarks[:5]])

@@ -1,7 +1,7 @@
 """This module writes a schedule's conditions and Events in the shape that lightsout gave them.
 
-Other kinds put an outcome's reason into Ready. A schedule's Ready has only lightsout's two
-reasons, and Reconciling or Stalled carries the outcome's.
+Other kinds, and policies too, put an outcome's reason into Ready. On lightsout's kinds Ready has
+only lightsout's two reasons, and Reconciling or Stalled carries the outcome's.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,6 +25,7 @@ from ebbtide.reconcilers.schedules.planning.plan import Notice
 from ebbtide.reconcilers.schedules.planning.steps import Action
 from ebbtide.reconcilers.schedules.reporting.events import ScheduleEvents
 from ebbtide.watchers.errors import ApiError
+from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
 
@@ -60,6 +61,10 @@ class ScheduleContext(ReconcileContext[Schedule]):
         self._events = events
         self._data_losses: list[Notice] = []
 
+    @property
+    def key(self) -> Key:
+        return self.obj.id
+
     def warn_of_data_loss(self, notices: Iterable[Notice]) -> None:
         """Have each notice's object get an Event, once the condition SleepSkipped is written."""
         self._data_losses += notices
@@ -88,6 +93,8 @@ class ScheduleContext(ReconcileContext[Schedule]):
         return not (self.obj.is_deleting and isinstance(outcome, Progressing))
 
     def ready_reason(self, outcome: NotReady | str) -> str:
+        if self.obj.is_policy:
+            return super().ready_reason(outcome)
         return "ReconcileSucceeded" if isinstance(outcome, str) else "ReconcileFailed"
 
     def on_reported(

@@ -52,7 +52,7 @@ class DryRun:
         for name in schedule.rules.options.calendars if schedule and schedule.rules else ():
             if (calendar := coverage.inventory.calendars.get(Key("", name))) and calendar.spec:
                 try:
-                    found = await list_holidays(self._manager, calendar.spec, horizon)
+                    found, _ = await list_holidays(self._manager, calendar.spec, horizon)
                 except BadCalendar as error:
                     log.warning("invalid calendar", calendar=name, error=str(error))
                     found = calendar.status.holidays
@@ -79,7 +79,10 @@ class DryRun:
         plan = decide(key, self._coverage, night, now)
         if requeue and requeue.at:
             requeue = Requeue(after=RESYNC_SECONDS, at=min([requeue.at, *plan.deadlines]))
-        intentions += [f"report that {text}" for text in plan.texts(Topic.DATA_LOSS)]
+        remarks = (*plan.texts(Topic.DATA_LOSS), *plan.texts(Topic.UNMIGRATED))
+        intentions += [f"report that {text}" for text in remarks]
+        if scope:
+            intentions += [f"report: {text}" for _, text in scope.dependencies.problems(scope)]
         steps = sorted(plan.steps, key=lambda step: step.stage)
         if waits := [
             barrier for barrier in plan.barriers if barrier.stage.phase is Phase.READ_BEFORE_SLEEP

@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.schedules import CLUSTER_SCHEDULES, NAMESPACE_SCHEDULES
+from ebbtide.reconcilers.schedules.api.rules import Schedule, resource_of
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.planning.ownership import ClaimResolver
 from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
@@ -17,7 +16,7 @@ from ebbtide.watchers.resources import Key
 async def is_gone(client: Client, key: Key) -> bool:
     """Return whether the API server confirms that a schedule does not exist."""
     try:
-        await client.get(NAMESPACE_SCHEDULES if key.namespace else CLUSTER_SCHEDULES, key)
+        await client.get(resource_of(key), key)
     except NotFound:
         return True
     except NotServed:
@@ -31,7 +30,7 @@ async def leftovers(
     """Return why a schedule cannot go yet, although the caches show none of its marks."""
     if not is_label_value(schedule.key.name):
         return []  # It can never have marked anything.
-    claims, problems = ClaimResolver(schedule.key, caches.coverage, now), []
+    claims, problems = ClaimResolver(schedule.id, caches.coverage, now), []
     for kind, informer in caches.targets.items():
         resource = informer.resource
         namespace = "" if kind.target_type.serves_other_namespaces else schedule.key.namespace

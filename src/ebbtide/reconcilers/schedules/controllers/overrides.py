@@ -1,11 +1,12 @@
 """This module tells a team, in the status of its SleepOverride, what effect that has.
 
 The team may have no right to read the schedule. Schedules read the overrides' specs themselves, so
-this reconciler only reports.
+this reconciler only reports, and deletes the old overrides that commands have left.
 """
 
 import asyncio
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 from ebbtide.reconcilers.framework.api.conditions import HOLDING_OFF, READY, find_condition
@@ -25,9 +26,9 @@ from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.overrides import MOST_OVERRIDES
 from ebbtide.reconcilers.schedules.planning.plan import Topic
-from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
-from ebbtide.reconcilers.schedules.timetable.windows import DueState
-from ebbtide.watchers.errors import ApiError
+from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress, texts
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason
+from ebbtide.watchers.errors import ApiError, NotFound
 from ebbtide.watchers.informer import CacheState, Informer
 from ebbtide.watchers.resources import Key
 
@@ -38,6 +39,8 @@ RESYNC_SECONDS = 60.0
 #: A reconcile stops writing after this many seconds, so that other namespaces get their turn.
 LONGEST_TURN = 0.5
 
+#: An override that a command made is deleted this long after it has ended.
+RETENTION = timedelta(days=7)
 TOO_MANY = "TooManyOverrides"
 
 
@@ -54,7 +57,8 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
 
         def map_namespaces(obj: AnyObject) -> list[Key]:
             own = obj.key.namespace
-            return [Key(name, "") for name in ([own] if own else self.informer.store.namespaces())]
+            names = [own, *self._coverage.dependencies.required_by(own)] if own else []
+            return [Key(name, "") for name in names or self.informer.store.namespaces()]
 
         informers: list[Informer[Any]] = [self.informer, *self._caches.schedules]
         return [
@@ -72,7 +76,7 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
             if (override := store.get(listed.key)) is None:
                 continue
             try:
-                requeue = await self.reconcile_object(override)
+                requeue = await self._reconcile_or_delete(override, now)
             except ApiError as error:
                 errors.append(error)
                 continue
@@ -84,8 +88,22 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
             await asyncio.sleep(0)
         if errors:
             raise errors[0]
-        edges = (edge for edge in index.windows_in(key.namespace).edges if edge > now)
-        return Requeue(after=min(waits, default=None), at=next(edges, None))
+        deletions = filter(None, map(self._deletion_time, store.in_namespace(key.namespace)))
+        times = (
+            each for each in (*index.windows_in(key.namespace).edges, *deletions) if each > now
+        )
+        return Requeue(after=min(waits, default=None), at=min(times, default=None))
+
+    async def _reconcile_or_delete(self, override: Override, now: datetime) -> Requeue | None:
+        if (due := self._deletion_time(override)) is None or now < due:
+            return await self.reconcile_object(override)
+        with suppress(NotFound):
+            await self.informer.delete(override)
+        return None
+
+    def _deletion_time(self, override: Override) -> datetime | None:
+        window = override.window(self._coverage.overrides.longest)
+        return window.end + RETENTION if window and override.is_from_command else None
 
     def _may_change(self, override: Override, now: datetime) -> bool:
         """Return False for another shard's override, and for one whose status is final."""
@@ -95,6 +113,8 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
         ready, window = find_condition(status.conditions, READY), override.window(index.longest)
         is_current = status.observed_generation == override.generation and not status.unreadable
         if not (ready and window and is_current and status.until == window.end):
+            return True
+        if (due := self._deletion_time(override)) and due <= now:
             return True
         if index.is_refused(override):
             return ready.reason != TOO_MANY
@@ -118,11 +138,13 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
             ctx.status.phase = "Expired"
             return f"It ended at {end}, and can be deleted."
 
-        winner = self._coverage.overrides.windows_in(namespace).at(now)
+        demand = self._coverage.dependencies.demand(namespace, now)
+        winner = demand.at(now) or self._coverage.overrides.windows_in(namespace).at(now)
+        rival = winner if winner and winner.state is not window.state else None
         if now < window.start:
             ctx.status.phase = "Pending"
         else:
-            ctx.status.phase = "Active" if winner == window else "Superseded"
+            ctx.status.phase = "Superseded" if rival else "Active"
         ctx.requeue_after(RESYNC_SECONDS)
         if lease := self._caches.lightsout.live_lease():
             message = self._caches.lightsout.explain(lease)
@@ -135,8 +157,10 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
             end += ", which is the longest that the administrator allows"
         if now < window.start:
             return f"It begins at {format_time(window.start)} and ends at {end}."
-        if winner and winner != window:
-            return f"The SleepOverride {winner.name} began later, and wins while it lasts."
+        if rival and rival.reason is Reason.DEPENDANT:
+            return f"The namespace stays awake while {rival.name}, which depends on it, is awake."
+        if rival:
+            return f"The SleepOverride {rival.name} began later, and wins while it lasts."
 
         return self._progress(scopes, namespace, now, is_up=window.state is DueState.UP, end=end)
 
@@ -149,8 +173,9 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
         ]
         progress = [NamespaceProgress(plan, self._coverage.inventory, now) for plan in plans]
         kept = [text for plan in plans for text in plan.texts(Topic.KEPT_AWAKE)]
-        pending = (text for each in progress for text in each.waiting.get(namespace, ()))
-        if waiting := [text for text in pending if text not in kept]:
+        pending = [text for plan in plans for text in plan.texts(Topic.DEPENDENCY)]
+        pending += (text for each in progress for text in texts(each.waiting.get(namespace, [])))
+        if waiting := [text for text in dict.fromkeys(pending) if text not in kept]:
             reason = "Waking" if is_up else "GoingToSleep"
             raise Progressing(reason, f"{listing(waiting)}.", after=POLL_SECONDS)
         if kept:  # That may well last all night.

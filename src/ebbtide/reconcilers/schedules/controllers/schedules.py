@@ -15,24 +15,26 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import (
     Progressing,
     Stalled,
 )
-from ebbtide.reconcilers.framework.reconcile.reconciler import ObjectReconciler
+from ebbtide.reconcilers.framework.reconcile.reconciler import FINALIZER, ObjectReconciler
 from ebbtide.reconcilers.framework.runtime.controller import DEADLINE, Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.controllers.context import ScheduleContext, Terminal, Unreported
 from ebbtide.reconcilers.schedules.controllers.live import is_gone, leftovers
+from ebbtide.reconcilers.schedules.controllers.sleepstatuses import SleepStatusReconciler
 from ebbtide.reconcilers.schedules.controllers.watches import SCHEDULE_DELAY
 from ebbtide.reconcilers.schedules.execution.podlister import PodLister
 from ebbtide.reconcilers.schedules.execution.ratelimiter import RateLimiter
 from ebbtide.reconcilers.schedules.execution.writer import Writer
-from ebbtide.reconcilers.schedules.planning.coverage import Scope
+from ebbtide.reconcilers.schedules.planning.coverage import ExceptionSnapshot, Scope
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.night import Night, period_start
-from ebbtide.reconcilers.schedules.planning.overrides import OverrideSnapshot
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
+from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
 from ebbtide.reconcilers.schedules.records import marks
+from ebbtide.reconcilers.schedules.reporting import observations
 from ebbtide.reconcilers.schedules.reporting.events import ScheduleEvents
 from ebbtide.reconcilers.schedules.reporting.gauges import GaugeValues
 from ebbtide.reconcilers.schedules.reporting.metrics import ScheduleMetrics
@@ -43,7 +45,8 @@ from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()
 
-#: Once an override has changed, a reconcile stops starting writes after this many seconds.
+#: Once an override or a dependant has changed, a reconcile stops starting writes after this many
+#: seconds.
 LONGEST_RECONCILE_IF_OVERRIDDEN = 0.5
 RESYNC_SECONDS = 60.0
 CLEANUP_RETRY_SECONDS = 5.0
@@ -59,21 +62,25 @@ def longest_reconcile(steps: int) -> float:
 
 
 class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
-    """This reconciles both kinds of schedule. A key with no namespace names a cluster schedule."""
+    """This reconciles all four kinds of schedule. `Schedule.id` gives the key of each."""
 
-    finalizer = marks.FINALIZER
+    finalizer = FINALIZER
 
     def __init__(
         self,
         manager: ManagerContext,
         caches: ScheduleCaches,
         metrics: ScheduleMetrics,
+        statuses: SleepStatusReconciler,
         tasks: asyncio.TaskGroup,
     ) -> None:
         super().__init__(manager, caches.schedules[0], predecessor=caches.lightsout)
         self._caches = caches
         self._coverage = caches.coverage
         self._metrics = metrics
+        self._statuses = statuses
+        #: Each schedule has changed these namespaces since its last report.
+        self._acted_in = defaultdict[Key, set[str]](set)
         self._events = ScheduleEvents(manager.events)
         self._writer = Writer(
             manager,
@@ -88,23 +95,27 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
     async def reconcile(self, key: Key) -> Requeue | None:
         if (schedule := self._caches.inventory.schedule(key)) is None:
             return await self.reconcile_missing(key)
+        if schedule.is_paused:
+            self._statuses.publish_inactive(schedule, "Paused")
         return await self.reconcile_object(schedule)
 
     def new_context(self, obj: Schedule) -> ScheduleContext:
-        options = replace(self.options, informer=self._caches.informer_of(obj))
-        return ScheduleContext(options, obj, self._events, self._limiters[obj.key])
+        finalizer = FINALIZER if obj.is_policy else marks.FINALIZER
+        options = replace(self.options, informer=self._caches.informer_of(obj), finalizer=finalizer)
+        return ScheduleContext(options, obj, self._events, self._limiters[obj.id])
 
     async def apply(self, ctx: ScheduleContext) -> str:
         schedule = ctx.obj
         ctx.limiter.note_reconcile_at(schedule.reconcile_at)
         # The finalizer comes first, so that a deletion cannot outrun the record of a change.
-        if marks.FINALIZER not in schedule.finalizers:
+        if ctx.finalizer not in schedule.finalizers:
             await ctx.add_finalizer()
             raise Unreported(after=SCHEDULE_DELAY)
-        if (scope := self._coverage.scope(schedule.key)) is None:
+        if (scope := self._coverage.scope(schedule.id)) is None:
             raise await self._refuse(ctx)
         if scope.rules.is_suspended:
-            self._metrics.note_suspended(schedule.key)
+            self._metrics.note_suspended(schedule.id)
+            self._statuses.publish_inactive(schedule, "Suspended")
             return "Suspended. Nothing sleeps or wakes, and the counts are frozen."
         return await self._follow_timetable(ctx, scope)
 
@@ -112,13 +123,13 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         """Wake all that the schedule has claimed, or hand it to another schedule."""
         schedule, attempts = ctx.obj, ctx.limiter.attempts
         ctx.limiter.note_reconcile_at(schedule.reconcile_at)
-        plan = await self._wake_or_hand_over(schedule.key, ctx.now)
+        plan = await self._wake_or_hand_over(schedule.id, ctx.now)
         problems = describe_failures(plan, attempts)
         if not (plan.steps or attempts.slow):
             problems = await leftovers(self.manager.client, self._caches, schedule, ctx.now)
             if not problems:
                 return
-        after = min(self._wait(schedule.key, plan), CLEANUP_RETRY_SECONDS)
+        after = min(self._wait(schedule.id, plan), CLEANUP_RETRY_SECONDS)
         if problems:
             raise Progressing("CleanupPartialFailure", listing(problems), after=after)
         if awaited := [each.what for each in plan.barriers]:
@@ -145,6 +156,8 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
 
     def forget(self, key: Key) -> None:
         self._pod_lister.forget(key)
+        self._statuses.forget(key)
+        self._acted_in.pop(key, None)
         if self._limiters.pop(key, None):
             self._metrics.forget_schedule(key)
 
@@ -154,11 +167,15 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
 
     async def _follow_timetable(self, ctx: ScheduleContext, scope: Scope) -> str:
         """Bring the schedule's targets to the state that is due now, and report what is left."""
-        schedule, key, now, limiter = ctx.obj, ctx.obj.key, ctx.now, ctx.limiter
+        schedule, key, now, limiter = ctx.obj, ctx.obj.id, ctx.now, ctx.limiter
         period = scope.timetable.period(now)
         began, is_down = period_start(schedule, period, now), period.state is DueState.DOWN
-        windows = {name: scope.overrides.windows_in(name) for name in scope.namespaces}
-        edges = {name: own.edges for name, own in windows.items() if own}
+        edges = {
+            name: [*overrides.edges, *demand.edges]
+            for name in scope.namespaces
+            for overrides, demand in [scope.exceptions_in(name, now)]
+            if overrides or demand
+        }
         limiter.note_overrides(
             {name: frozenset(e for e in own if e <= now) for name, own in edges.items()}
         )
@@ -181,11 +198,15 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         """Put what is left of a plan into the metrics and the status, and return its outcome."""
         report = StatusReport(scope, period, plan, ctx.limiter.attempts, ctx.now)
         gauges = GaugeValues.of(scope, period, plan, report.progress)
-        self._metrics.record(ctx.obj.key, gauges, began=ctx.now, has_succeeded=not report.failures)
+        self._metrics.record(ctx.obj.id, gauges, began=ctx.now, has_succeeded=not report.failures)
         if (scaled := ctx.limiter.scaled) and not report.remaining:
             slept, woken = scaled.pop(Action.SLEEP, 0), scaled.pop(Action.WAKE, 0)
             log.info("transition ended", state=period.state, slept=slept, woken=woken)
             self._events.transition_ended(ctx.obj, slept=slept, woken=woken)
+        observed = observations.of_active(scope, period, plan, report.progress, ctx.now)
+        self._statuses.publish(
+            ctx.key, observed, ctx.now, acted_in=self._acted_in.pop(ctx.key, set())
+        )
         report.update(ctx.status, began)
         for condition in report.conditions(self._coverage, self._caches.unwatched()):
             ctx.set_condition(condition)
@@ -200,8 +221,10 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         A valid one, such as one that is superseded, first wakes or hands over its targets. An
         invalid one leaves them as they are.
         """
-        key = ctx.obj.key
+        key = ctx.obj.id
         self._metrics.forget_gauges(key)
+        if ctx.obj.rules is None:
+            self._statuses.publish_inactive(ctx.obj, "InvalidSpec")
         plan = await self._wake_or_hand_over(key, ctx.now) if ctx.obj.rules else Plan()
         outcome = refusal(ctx.obj, self._coverage)
         if not plan.steps:
@@ -221,7 +244,7 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         """
         loop, limiter = asyncio.get_running_loop(), self._limiters[key]
         started, scope, scaled = loop.time(), self._coverage.scope(key), limiter.scaled.total()
-        overrides = OverrideSnapshot(self._coverage.overrides, scope.namespaces if scope else set())
+        overrides = ExceptionSnapshot(self._coverage, scope, now)
         limiter.open_batch_if_due(started)
         plan = decide(key, self._coverage, night, now)
         usual = longest_reconcile(len(plan.steps))
@@ -266,3 +289,5 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
     def _note_success(self, key: Key, step: Step) -> None:
         self._metrics.count(key, step, succeeded=True)
         self._events.step_taken(key, step)
+        if step.stage is not UNSTAGED:
+            self._acted_in[key].update(step.namespaces)

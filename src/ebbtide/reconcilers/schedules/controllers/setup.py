@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from operator import attrgetter
 
 from ebbtide.reconcilers.framework.runtime.controller import Controller
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
@@ -12,6 +13,7 @@ from ebbtide.reconcilers.schedules.controllers.dry_run import DryRun
 from ebbtide.reconcilers.schedules.controllers.fieldowners import FieldOwnerReconciler
 from ebbtide.reconcilers.schedules.controllers.overrides import OverrideReconciler
 from ebbtide.reconcilers.schedules.controllers.schedules import ScheduleReconciler
+from ebbtide.reconcilers.schedules.controllers.sleepstatuses import SleepStatusReconciler
 from ebbtide.reconcilers.schedules.controllers.watches import ScheduleWatches
 from ebbtide.reconcilers.schedules.reporting.metrics import ScheduleMetrics
 from ebbtide.reconcilers.schedules.settings import ScheduleSettings
@@ -23,18 +25,25 @@ from ebbtide.watchers.resources import Key
 def controllers(manager: ManagerContext, settings: ScheduleSettings) -> list[Controller]:
     caches = ScheduleCaches(manager, settings)
     if manager.dry_run:
-        return [_schedules(manager, caches)]
+        return [_schedules(manager, caches, None)]
     calendars = CalendarReconciler(manager, caches.calendars, resync_period=RESYNC_SECONDS)
+    statuses = SleepStatusReconciler(manager, caches)
     return [
-        _schedules(manager, caches),
+        _schedules(manager, caches, statuses),
+        statuses.controller(),
         calendars.controller(needs=[caches.calendars]),
         _overrides(manager, caches),
         _field_owners(manager, caches),
     ]
 
 
-def _schedules(manager: ManagerContext, caches: ScheduleCaches) -> Controller:
-    """Return the one controller of both kinds of schedule, which share their targets' watches."""
+def _schedules(
+    manager: ManagerContext, caches: ScheduleCaches, statuses: SleepStatusReconciler | None
+) -> Controller:
+    """Return the one controller of all four kinds of schedule, which share their targets' watches.
+
+    Without `statuses` it is a dry run.
+    """
     metrics, tasks = ScheduleMetrics(manager.registry, manager.clock), asyncio.TaskGroup()
 
     def forget_deleted(old: Namespace | None, new: Namespace | None) -> None:
@@ -44,17 +53,19 @@ def _schedules(manager: ManagerContext, caches: ScheduleCaches) -> Controller:
     caches.namespaces.subscribe(forget_deleted)
     watches = ScheduleWatches(caches).all()
     reconciler: DryRun | ScheduleReconciler
-    if manager.dry_run:
+    if statuses is None:
         reconciler = DryRun(manager, caches)
     else:
-        reconciler = ScheduleReconciler(manager, caches, metrics, tasks)
+        reconciler = ScheduleReconciler(manager, caches, metrics, statuses, tasks)
         watches += deletions.watches(manager, caches)
     return Controller(
         name="schedules",
         reconciler=reconciler,
         primary=caches.schedules,
+        key_of=attrgetter("id"),
+        object_of=caches.inventory.schedule,
         on_shard_change=reconciler.forget,
-        needs=manager.informers,
+        needs=caches.informers,
         watches=watches,
         workers=16,
         # The limit is low because a wake-up may be waiting behind the error.
@@ -66,7 +77,7 @@ def _schedules(manager: ManagerContext, caches: ScheduleCaches) -> Controller:
 def _overrides(manager: ManagerContext, caches: ScheduleCaches) -> Controller:
     reconciler = OverrideReconciler(manager, caches)
     return replace(
-        reconciler.controller(workers=4),
+        reconciler.controller(workers=4, needs=caches.informers),
         key_of=lambda override: Key(override.key.namespace, ""),
         watches=reconciler.watches(),
     )
@@ -77,7 +88,7 @@ def _field_owners(manager: ManagerContext, caches: ScheduleCaches) -> Controller
     return Controller(
         name="schedules-fieldowners",
         reconciler=reconciler,
-        needs=manager.informers,
+        needs=caches.informers,
         watches=reconciler.watches(),
         workers=2,
         backoff=Backoff(0.5, 60),

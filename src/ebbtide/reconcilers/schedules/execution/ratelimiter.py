@@ -35,7 +35,10 @@ class RateLimiter:
             self.attempts.forget()
 
     def note_overrides(self, overrides: Mapping[str, Hashable]) -> None:
-        """Reset a namespace's retries when an override begins or ends, as that is not flapping."""
+        """Reset a namespace's retries when an override or a demand begins or ends.
+
+        What follows from those is not flapping.
+        """
         if changed := {name for name, _ in overrides.items() ^ self._overrides.items()}:
             self.attempts.forget(changed)
         self._overrides = overrides

@@ -108,7 +108,7 @@ class Writer:
                 if not write.done():
                     limiter.attempts.slow.add(step.id)
 
-        with self._manager.events.deferred():
+        with self._manager.events.priority.urgent():
             async with asyncio.TaskGroup() as group:
                 for _ in range(min(CONCURRENCY, len(steps))):
                     group.create_task(work_through())

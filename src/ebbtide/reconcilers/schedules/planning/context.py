@@ -32,21 +32,24 @@ class PlanContext:
         self.rules = schedule.rules if schedule else None
         self.options = self.rules.options if self.rules else _DEFAULTS
         self._night = night
+        self._periods: dict[str, Period] = {}
 
     def covers(self, obj: SleepTarget) -> bool:
         return self.scope is not None and obj.is_covered_by(self.scope)
 
     def period_in(self, namespace: str) -> Period | None:
-        """Return a namespace's period with its overrides, or None if it is not covered."""
+        """Return a namespace's period with its exceptions, or None if it is not covered."""
         if self.scope is None or namespace not in self.scope.namespaces:
             return None
-        if not self.scope.overrides.windows_in(namespace):
-            return self._period
-        if namespace not in self.plan.periods:
-            period = self.scope.timetable_in(namespace).period(self.now)
-            self.plan.periods[namespace] = period
-            self.plan.deadlines.append(period.next_firing)
-        return self.plan.periods[namespace]
+        if namespace not in self._periods:
+            timetable = self.scope.timetable_in(namespace, self.now)
+            if timetable is self.scope.timetable:
+                self._periods[namespace] = self._period
+            else:
+                period = timetable.period(self.now)
+                self._periods[namespace] = self.plan.periods[namespace] = period
+                self.plan.deadlines.append(period.next_firing)
+        return self._periods[namespace]
 
     def night_in(self, namespace: str) -> Night | None:
         """Return a namespace's night, or None if it is due awake or not covered."""
@@ -54,10 +57,17 @@ class PlanContext:
         if self.scope is None or period is None or period.state is DueState.UP:
             return None
         began = period.last_downscale
-        is_its_own = began in self.scope.overrides.windows_in(namespace).edges
+        is_its_own = namespace in self.plan.periods and any(
+            began in each.edges for each in self.scope.exceptions_in(namespace, self.now)
+        )
         if self._night and not (is_its_own and began > self._night.began):
             return self._night
         return Night(began, already_slept=frozenset())
+
+    def is_left_alone(self, namespace: str) -> bool:
+        """Return whether a namespace is inside a window of a policy with `autoWake: false`."""
+        period = None if self.options.wakes_by_hours else self.period_in(namespace)
+        return period is not None and period.state is DueState.UP and period.window is None
 
     @property
     def is_down(self) -> bool:

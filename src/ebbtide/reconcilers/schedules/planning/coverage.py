@@ -1,21 +1,42 @@
 """This module works out which schedule covers which namespace."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.schedules.api.calendars import Holiday, holiday_windows
 from ebbtide.reconcilers.schedules.api.rules import CustomResourceRule, Schedule, ScheduleRules
+from ebbtide.reconcilers.schedules.planning.dependencies.graph import Dependencies
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
-from ebbtide.reconcilers.schedules.planning.overrides import OverrideIndex
+from ebbtide.reconcilers.schedules.planning.overrides import OverrideIndex, extended_to_window_ends
 from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.reconcilers.schedules.settings import AllowedKind
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
-from ebbtide.reconcilers.schedules.timetable.windows import DueState, Window
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Window, Windows
 from ebbtide.watchers.resources import Key
 
 SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
+
+
+def precedence(schedule: Schedule) -> tuple[bool, bool, bool, int, datetime, Key]:
+    """Return a key that sorts the schedule that governs a namespace ahead of its rivals."""
+    return (
+        not schedule.key.namespace,
+        schedule.rules is None,
+        not schedule.is_policy,
+        -schedule.rules.options.priority if schedule.rules else 0,
+        schedule.created,
+        schedule.key,
+    )
+
+
+def why_it_wins(winner: Schedule, loser: Schedule) -> str:
+    """Return a clause that says why one schedule takes precedence over another."""
+    reasons = "is in the namespace", "is valid", "is a policy", "has a higher priority", "is older"
+    pairs = zip(reasons, precedence(winner), precedence(loser), strict=False)
+    return next((reason for reason, a, b in pairs if a != b), "comes first by name")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +49,7 @@ class Scope:
     timetable: Timetable
     #: These are not compared, so that one namespace's override outdates no other's plan.
     overrides: OverrideIndex = field(compare=False)
+    dependencies: Dependencies = field(compare=False)
     #: The administrator allows these entries of the schedule's `customResources`.
     entries: tuple[CustomResourceRule, ...]
     #: These are the reason and the message of each mistake that does not keep it from acting.
@@ -35,7 +57,7 @@ class Scope:
     #: The schedule is neither suspended nor paused.
     is_acting: bool
     namespaces: frozenset[str]
-    #: The schedule chose these namespaces, but each has a schedule of its own.
+    #: The schedule chose these namespaces, but another schedule governs each of them.
     taken_over: frozenset[str]
     #: The schedule may change GitOps objects in these namespaces. None means in any.
     reach: frozenset[str] | None
@@ -45,11 +67,31 @@ class Scope:
         """Return whether the schedule may change GitOps objects in a namespace."""
         return self.reach is None or namespace in self.reach
 
-    def timetable_in(self, namespace: str) -> Timetable:
-        return self.timetable.under(self.overrides.windows_in(namespace))
+    def overrides_in(self, namespace: str) -> Windows:
+        windows = self.overrides.windows_in(namespace)
+        if self.rules.options.wakes_by_hours or not windows:
+            return windows
+        return extended_to_window_ends(windows, self.timetable)
+
+    def exceptions_in(self, namespace: str, now: datetime) -> tuple[Windows, Windows]:
+        """Return a namespace's overrides, and the times at which its dependants need it."""
+        return self.overrides_in(namespace), self.dependencies.demand(namespace, now)
+
+    def timetable_in(self, namespace: str, now: datetime) -> Timetable:
+        overrides, demand = self.exceptions_in(namespace, now)
+        return self.timetable.under(overrides).under(demand)
+
+    def waking(self, timetable: Timetable) -> Timetable:
+        """Return a timetable that is Up only while the schedule itself wakes things."""
+        return timetable if self.rules.options.wakes_by_hours else timetable.without_hours()
+
+    def next_wake(self, namespace: str, now: datetime) -> datetime:
+        """Return when the schedule next wakes a namespace that is not due awake."""
+        return self.waking(self.timetable_in(namespace, now)).next_change_from(DueState.DOWN, now)
 
     def is_down(self, now: datetime, namespace: str = "") -> bool:
-        return self.timetable_in(namespace).state(now) is DueState.DOWN
+        """Return whether the schedule leaves asleep what sleeps in a namespace."""
+        return self.waking(self.timetable_in(namespace, now)).state(now) is DueState.DOWN
 
 
 class Coverage:
@@ -74,45 +116,74 @@ class Coverage:
         self.unwritten_holidays: dict[str, list[Holiday]] = {}
         self._gitops_namespaces = gitops_namespaces
         self._allowed_kinds = allowed_kinds
-        self._scopes: dict[Key, Scope | None] = {}
-        self._choosers: dict[str, list[Key]] = {}
+        self.dependencies = Dependencies(self)
+        #: These are listed by the namespace that the schedule is in, which may be "".
+        self._scopes = defaultdict[str, dict[Key, Scope | None]](dict)
+        self._choosers: dict[str, list[Schedule]] = {}
+        self._winners: dict[str, Schedule | None] = {}
+        #: This grows whenever some namespace's timetable may have changed.
+        self.revision = 0
 
-    def reset(self) -> None:
-        self._scopes.clear()
-        self._choosers.clear()
+    def reset(self, namespace: str = "") -> None:
+        """Forget what rests on one namespace and its schedules, or by default everything."""
+        self.revision += 1
+        self.dependencies.reset()
+        self._scopes.pop("", None)
+        for cache in self._scopes, self._choosers, self._winners:
+            if namespace:
+                cache.pop(namespace, None)
+            else:
+                cache.clear()
+
+    def forget_overrides(self, namespace: str) -> None:
+        self.revision += 1
+        self.overrides.forget(namespace)
+        self.dependencies.forget_demand_of(namespace)
 
     def scope(self, key: Key) -> Scope | None:
         """Return a schedule's scope, or None if it is gone, deleting, invalid or superseded."""
         if (schedule := self.inventory.schedule(key)) is None:
             return None
-        if key not in self._scopes:
-            self._scopes[key] = self._scope_of(schedule)
-        return self._scopes[key]
+        if key not in (scopes := self._scopes[key.namespace]):
+            scopes[key] = self._scope_of(schedule)
+        return scopes[key]
 
     def scopes_in(self, namespace: str) -> list[Scope]:
         """Return the scopes of the schedules that cover a namespace."""
+        return [scope for each in self.governing(namespace) if (scope := self.scope(each.id))]
+
+    def governing(self, namespace: str) -> list[Schedule]:
+        """Return the schedules that govern a namespace. Only LightsOutSchedules can be several.
+
+        They are as of their last edit, so their status may be out of date.
+        """
         winner = self.winner(namespace)
-        keys = [winner.key] if winner else self.choosers(namespace)
-        return [scope for key in keys if (scope := self.scope(key))]
+        return [winner] if winner else self.choosers(namespace)
 
     def winner(self, namespace: str) -> Schedule | None:
-        """Return a namespace's own schedule: the oldest valid one, or else the oldest."""
-        schedules = self.inventory.namespace_schedules.in_namespace(namespace)
-        return min(
-            (schedule for schedule in schedules if not schedule.is_deleting),
-            key=lambda schedule: (schedule.rules is None, schedule.created, schedule.key),
-            default=None,
-        )
+        """Return the schedule that governs a namespace alone, if there is one."""
+        if namespace not in self._winners:
+            own = self.inventory.schedules_in(namespace) if namespace else []
+            policies = (each for each in self.choosers(namespace) if each.is_policy)
+            rivals = (each for each in (*own, *policies) if not each.is_deleting)
+            self._winners[namespace] = min(rivals, key=precedence, default=None)
+        return self._winners[namespace]
 
-    def choosers(self, namespace: str) -> list[Key]:
-        """Return the cluster schedules that choose a namespace, even if it has its own schedule."""
+    def choosers(self, namespace: str) -> list[Schedule]:
+        """Return the cluster-wide schedules that choose a namespace, even if another governs it."""
         if namespace not in self._choosers:
-            self._choosers[namespace] = sorted(
-                schedule.key
-                for schedule in self.inventory.cluster_schedules
-                if schedule.rules and self._chooses(schedule.rules, namespace)
-            )
+            self._choosers[namespace] = [
+                schedule
+                for schedule in sorted(self.inventory.schedules_in(""), key=lambda each: each.key)
+                if schedule.rules
+                and not schedule.is_deleting
+                and self._chooses(schedule.rules, namespace)
+            ]
         return self._choosers[namespace]
+
+    def _is_taken_from(self, schedule: Schedule, namespace: str) -> bool:
+        winner = self.winner(namespace)
+        return winner is not None and winner.uid != schedule.uid
 
     def chosen_by(self, rules: ScheduleRules) -> frozenset[str]:
         candidates = set(rules.namespaces.listed)
@@ -131,18 +202,19 @@ class Coverage:
         if rules is None or schedule.is_deleting:
             return None
         if own:
-            if own == self.operator_namespace or self.winner(own) != schedule:
+            if own == self.operator_namespace or self._is_taken_from(schedule, own):
                 return None
             chosen, taken_over = frozenset([own]), frozenset[str]()
         else:
             chosen = self.chosen_by(rules)
-            taken_over = frozenset(name for name in chosen if self.winner(name))
+            taken_over = frozenset(name for name in chosen if self._is_taken_from(schedule, name))
         refusals = {e.position: text for e in rules.entries if (text := self._refusal(e))}
         return Scope(
             claim=schedule.claim,
             rules=rules,
             timetable=rules.timetable.under(self._holidays(rules)),
             overrides=self.overrides,
+            dependencies=self.dependencies,
             entries=tuple(entry for entry in rules.entries if entry.position not in refusals),
             problems=(
                 *(
@@ -187,3 +259,22 @@ class Coverage:
         if entry.deletes and not allowed.may_delete:
             return f"{subject} until an administrator allows deleting {kind} in --custom-resources."
         return ""
+
+
+class ExceptionSnapshot:
+    """This remembers each namespace's overrides and demand from the start of a reconcile."""
+
+    def __init__(self, coverage: Coverage, scope: Scope | None, now: datetime) -> None:
+        self._coverage, self._scope, self._now = coverage, scope, now
+        self._revision = coverage.revision
+        self._then = {n: scope.exceptions_in(n, now) for n in scope.namespaces} if scope else {}
+        self._changed: set[str] = set()
+
+    def changed(self) -> Set[str]:
+        """Return the namespaces whose overrides or demand have changed since."""
+        if self._scope and self._revision != self._coverage.revision:
+            self._revision = self._coverage.revision
+            for name, then in self._then.items():
+                if name not in self._changed and self._scope.exceptions_in(name, self._now) != then:
+                    self._changed.add(name)
+        return self._changed

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from ebbtide.reconcilers.schedules.planning.context import PlanContext
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
+from ebbtide.reconcilers.schedules.planning.dependencies.barriers import add_dependency_barriers
 from ebbtide.reconcilers.schedules.planning.night import Night
 from ebbtide.reconcilers.schedules.planning.plan import Plan
 from ebbtide.reconcilers.schedules.planning.steps import Step
@@ -25,6 +26,7 @@ def decide(
     if not only:
         for target_type in ctx.inventory.target_types:
             ctx.plan.steps += target_type.decide_across_namespaces(ctx)
+    add_dependency_barriers(ctx)
     add_cache_barriers(ctx)
     return ctx.plan
 
@@ -39,7 +41,9 @@ def _namespaces(ctx: PlanContext) -> set[str]:
 
 
 def _decide_in(ctx: PlanContext, namespace: str) -> None:
-    if ctx.period_in(namespace):
+    if ctx.is_left_alone(namespace):
+        ctx.plan.left_alone.add(namespace)
+    elif ctx.period_in(namespace):
         (ctx.plan.down if ctx.night_in(namespace) else ctx.plan.up).add(namespace)
     steps: dict[str, Step] = {}
     for target_type in ctx.inventory.target_types:

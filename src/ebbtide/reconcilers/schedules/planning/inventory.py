@@ -1,6 +1,6 @@
 """This module gives decisions their view of the caches."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ebbtide.reconcilers.schedules.api.calendars import CALENDARS, Calendar
 from ebbtide.reconcilers.schedules.api.overrides import Override
-from ebbtide.reconcilers.schedules.api.rules import Schedule
+from ebbtide.reconcilers.schedules.api.rules import Schedule, resource_of
 from ebbtide.reconcilers.schedules.planning.budgets import DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.pods import PodSummary
 from ebbtide.reconcilers.schedules.planning.stages import Phase
@@ -44,8 +44,7 @@ class UnreadableKind(NamedTuple):
 class Inventory:
     """The Inventory is a read-only view of the caches, and all that a decision may look at."""
 
-    cluster_schedules: Store[Schedule]
-    namespace_schedules: Store[Schedule]
+    schedules: Mapping[Resource, Store[Schedule]]
     namespaces: Store[Namespace]
     #: The kinds are in the order in which their sorts decide.
     targets: Mapping[TargetKind, Store[Any]]
@@ -58,7 +57,14 @@ class Inventory:
     unreadable: Callable[[], Sequence[UnreadableKind]]
 
     def schedule(self, key: Key) -> Schedule | None:
-        return (self.namespace_schedules if key.namespace else self.cluster_schedules).get(key)
+        return self.schedules[resource_of(key)].get(key)
+
+    def schedules_in(self, namespace: str) -> list[Schedule]:
+        """Return the schedules that are in a namespace, or for "" the cluster-wide ones."""
+        return [each for store in self.schedules.values() for each in store.in_namespace(namespace)]
+
+    def schedules_depending_on(self, namespace: str) -> list[Schedule]:
+        return [each for store in self.schedules.values() for each in store.indexed(namespace)]
 
     @cached_property
     def target_types(self) -> list[type[SleepTarget]]:
@@ -77,6 +83,11 @@ class Inventory:
         """Return a namespace's targets of one sort, without those that are being deleted."""
         stores = self.stores(target_type)
         return [t for store in stores for t in store.in_namespace(namespace) if not t.is_deleting]
+
+    def all_targets_in(self, namespace: str) -> Iterator[SleepTarget]:
+        """Yield a namespace's targets of every sort, without those that are being deleted."""
+        stores = self.targets.values()
+        return (t for store in stores for t in store.in_namespace(namespace) if not t.is_deleting)
 
     def sleeping_in_phase(self, phase: Phase, namespace: str) -> list[SleepTarget]:
         """Return a namespace's targets of every sort that goes to sleep in one phase."""

@@ -11,8 +11,9 @@ from typing import Self
 from ebbtide.reconcilers.framework.api.conditions import RECONCILING, find_condition
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.status import OVERRIDDEN, WRITE_FAILED
+from ebbtide.reconcilers.schedules.api.status import NEEDED, OVERRIDDEN, WRITE_FAILED
 from ebbtide.reconcilers.schedules.timetable.periods import Period
+from ebbtide.reconcilers.schedules.timetable.wallclock import unless_never
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 
 
@@ -34,7 +35,7 @@ def period_start(schedule: Schedule, period: Period, now: datetime) -> datetime:
     if status.state == period.state and recorded and other <= recorded <= now:
         return recorded
     if status.observed_generation == schedule.generation:
-        return fired
+        return unless_never(fired) or now.replace(microsecond=0)
     return now.replace(microsecond=0)
 
 
@@ -64,7 +65,9 @@ class Night:
             and (status.state, status.last_downscale_time) == ("Down", began)
             and status.observed_generation == schedule.generation
             and not (status.scaling_progress or has_unknown_failures)
-            and (status.outlook or not find_condition(status.conditions, OVERRIDDEN))
+            and (
+                status.outlook or not any(c.type in (OVERRIDDEN, NEEDED) for c in status.conditions)
+            )
         )
         namespaces = [schedule.key.namespace] if schedule.key.namespace else status.namespaces
         # An override that is deleted leaves no other trace.

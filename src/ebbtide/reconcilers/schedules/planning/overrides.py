@@ -4,12 +4,15 @@ An edit of an override costs work in its own namespace alone.
 """
 
 import heapq
-from collections.abc import Set
 from datetime import datetime, timedelta
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from ebbtide.reconcilers.schedules.api.overrides import Override, ranked
-from ebbtide.reconcilers.schedules.timetable.windows import Windows
+from ebbtide.reconcilers.schedules.timetable.periods import Timetable
+from ebbtide.reconcilers.schedules.timetable.wallclock import NEVER, TICK
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Windows
 from ebbtide.watchers.store import Store
 
 #: A namespace may have this many overrides that have yet to end.
@@ -34,13 +37,10 @@ class OverrideIndex:
     def __init__(self, store: Store[Override], longest: timedelta | None) -> None:
         #: The administrator lets an override last for this long.
         self.longest = longest
-        #: This grows with every call of `forget`.
-        self.revision = 0
         self._store = store
         self._entries: dict[str, _Entry] = {}
 
     def forget(self, namespace: str) -> None:
-        self.revision += 1
         self._entries.pop(namespace, None)
 
     def windows_in(self, namespace: str) -> Windows:
@@ -74,20 +74,17 @@ class OverrideIndex:
         return _Entry(Windows(ranked(latest)), frozenset(refused))
 
 
-class OverrideSnapshot:
-    """An OverrideSnapshot remembers some namespaces' overrides from the start of a reconcile."""
+@lru_cache(maxsize=256)
+def extended_to_window_ends(overrides: Windows, hours: Timetable) -> Windows:
+    """Return the overrides of a policy with `autoWake: false`.
 
-    def __init__(self, index: OverrideIndex, namespaces: Set[str]) -> None:
-        self.windows = {name: index.windows_in(name) for name in namespaces}
-        self._index = index
-        self._revision = index.revision
-        self._changed: set[str] = set()
-
-    def changed(self) -> Set[str]:
-        """Return the namespaces whose overrides have changed since."""
-        if self._revision != self._index.revision:
-            self._revision = self._index.revision
-            for name, then in self.windows.items():
-                if name not in self._changed and self._index.windows_in(name) != then:
-                    self._changed.add(name)
-        return self._changed
+    One that wakes the namespace, and ends inside the policy's hours, lasts until those hours end or
+    another override begins.
+    """
+    extensions = []
+    for edge, following in pairwise([*overrides.edges, NEVER]):
+        before = overrides.at(edge - TICK)
+        if before and not overrides.at(edge) and before.state is hours.state(edge) is DueState.UP:
+            end = min(hours.next_change_from(DueState.UP, edge), following)
+            extensions.append(before._replace(start=edge, end=end))
+    return Windows((*overrides.ranked, *extensions))

@@ -42,7 +42,7 @@ class ClaimResolver:
         owner = owner_of(obj, self._inventory)
         if obj.claim is None or owner is None or owner == self._key:
             return True
-        if self._key.namespace:
+        if self._schedule and self._schedule.claim.governs_alone:
             theirs = self._coverage.scope(owner)
             return theirs is None or not obj.is_covered_by(theirs)
         return bool(obj.claim.uid) and self._inventory.schedule(owner) is None
@@ -50,8 +50,8 @@ class ClaimResolver:
     def successor(self, obj: SleepTarget, *, must_be_down: bool = False) -> Claim | None:
         """Return the schedule that should get the marks, so that the object does not wake in vain.
 
-        That is one that wants the object asleep now. A namespace's own schedule inherits by day
-        too, and wakes the object in its own batches and order.
+        That is one that wants the object asleep now. One that governs the namespace alone inherits
+        by day too, and wakes the object in its own batches and order.
         """
         for namespace in sorted(obj.affected_namespaces(self._inventory)):
             for scope in self._coverage.scopes_in(namespace):
@@ -59,7 +59,9 @@ class ClaimResolver:
                     scope.is_acting and obj.is_covered_by(scope)
                 ):
                     continue
-                if self._sleeps(scope, namespace) or (scope.claim.namespace and not must_be_down):
+                if self._sleeps(scope, namespace) or (
+                    scope.claim.governs_alone and not must_be_down
+                ):
                     return scope.claim
         return None
 

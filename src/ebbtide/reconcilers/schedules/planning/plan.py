@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar, cast
 
-from ebbtide.reconcilers.schedules.planning.stages import Barrier
+from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier
 from ebbtide.reconcilers.schedules.planning.steps import Step
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.watchers.resources import Object
@@ -26,6 +26,12 @@ class Topic(Enum):
     UNREADY = auto()
     #: Workloads no longer wait for a cloud resource that has yet to start.
     OVERDUE = auto()
+    #: A namespace is due awake, and one that it depends on is not Ready.
+    DEPENDENCY = auto()
+    #: Workloads no longer wait for a namespace that they depend on.
+    DEPENDENCY_OVERDUE = auto()
+    #: A workload has a downscaler's annotation, which Ebbtide does not follow.
+    UNMIGRATED = auto()
     #: An object's annotation or a schedule's path cannot be followed.
     MISTAKE = auto()
     #: Something has switched an Application's self-heal on again.
@@ -42,7 +48,7 @@ class Notice(NamedTuple):
     topic: Topic
     namespace: str
     text: str
-    #: This object gets an Event about it.
+    #: The notice is about this object.
     regarding: Object | None = None
 
 
@@ -68,7 +74,9 @@ class Plan:
     #: These covered namespaces are due asleep, and those of `up` are due awake.
     down: set[str] = field(default_factory=set)
     up: set[str] = field(default_factory=set)
-    #: These are the periods of the namespaces that have overrides, whether past, present or future.
+    #: These are inside a window of a policy with `autoWake: false`, so nothing sleeps or wakes.
+    left_alone: set[str] = field(default_factory=set)
+    #: These are the periods of the namespaces that have overrides or dependants.
     periods: dict[str, Period] = field(default_factory=dict)
     #: In these namespaces the workloads have gone to sleep.
     scaled_down: set[str] = field(default_factory=set)
@@ -86,6 +94,11 @@ class Plan:
         if type_ not in self._summaries:
             self._summaries[type_] = type_()
         return cast(SummaryT, self._summaries[type_])
+
+    def namespaces_with_steps(self, *, is_waking: bool) -> list[str]:
+        """Return the namespaces that still have something to wake, or to put to sleep."""
+        staged = (s for s in self.steps if s.stage is not UNSTAGED)
+        return sorted({n for s in staged if s.stage.is_waking == is_waking for n in s.namespaces})
 
     def needs_pods(self, namespace: str, age: float) -> None:
         """Ask for a list of a namespace's Pods that is at most `age` seconds old."""

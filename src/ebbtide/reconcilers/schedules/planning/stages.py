@@ -4,11 +4,11 @@ A stage is over when its writes are made and it has no barrier. Going to sleep a
 wait for each other.
 """
 
-from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.schedules.api.sleepstatus import StageName
+from ebbtide.watchers.resources import Object
 
 
 class Phase(IntEnum):
@@ -19,6 +19,9 @@ class Phase(IntEnum):
     #: This phase has no steps, only barriers for the caches that cannot be read.
     READ_BEFORE_SLEEP = auto()
     SUSPEND_GITOPS = auto()
+    #: This phase has only barriers. It follows GitOps, as one Flux object may deploy both a
+    #: namespace and its dependants, which would then wait for each other.
+    AWAIT_DEPENDANTS = auto()
     #: As in lightsout this comes before the workloads, which their operators would scale back up.
     STOP_CUSTOM = auto()
     STOP_WORKLOADS = auto()
@@ -27,9 +30,29 @@ class Phase(IntEnum):
 
     READ_BEFORE_WAKING = auto()
     START_CLOUD = auto()
+    #: This phase has only barriers. It follows the cloud, so that two slow starts overlap.
+    AWAIT_DEPENDENCIES = auto()
     START_CUSTOM = auto()
     START_WORKLOADS = auto()
     RESUME_GITOPS = auto()
+
+
+#: People and programs see each phase under this name.
+STAGE_NAMES: dict[Phase, StageName] = {
+    Phase.READ_BEFORE_SLEEP: "Caches",
+    Phase.SUSPEND_GITOPS: "GitOps",
+    Phase.AWAIT_DEPENDANTS: "Dependants",
+    Phase.STOP_CUSTOM: "CustomResources",
+    Phase.STOP_WORKLOADS: "Workloads",
+    Phase.AWAIT_PODS: "Workloads",
+    Phase.STOP_CLOUD: "CloudResources",
+    Phase.READ_BEFORE_WAKING: "Caches",
+    Phase.START_CLOUD: "CloudResources",
+    Phase.AWAIT_DEPENDENCIES: "Dependencies",
+    Phase.START_CUSTOM: "CustomResources",
+    Phase.START_WORKLOADS: "Workloads",
+    Phase.RESUME_GITOPS: "GitOps",
+}
 
 
 class Stage(NamedTuple):
@@ -62,8 +85,5 @@ class Barrier(NamedTuple):
     stage: Stage
     #: This sentence says what is being waited for.
     what: str
-
-
-def describe_stage(what: str, names: Sequence[str]) -> str:
-    """Return a stage's line in `ebbtide plan`, with the names of its first few objects."""
-    return f"{what}: {listing(names, limit=8, separator=', ')}" if names else what
+    #: The wait is for this object, if it is for one.
+    regarding: Object | None = None

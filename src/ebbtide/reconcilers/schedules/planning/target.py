@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.api.models import CustomResource
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.runtime.events import Event
 from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
 from ebbtide.reconcilers.schedules.planning.stages import Phase, Stage
@@ -69,6 +70,19 @@ class Preview(NamedTuple):
     targets: Sequence[SleepTarget]
 
 
+class StagePreview(NamedTuple):
+    """A StagePreview is one stage as `ebbtide plan` shows it."""
+
+    stage: Stage
+    what: str
+    #: These are the kind and the key of each object. An empty name stands for all of the kind.
+    objects: Sequence[tuple[str, Key]] = ()
+
+    def __str__(self) -> str:
+        names = [f"{kind} {key}".strip() for kind, key in self.objects]
+        return f"{self.what}: {listing(names, limit=8, separator=', ')}" if names else self.what
+
+
 class DeletionWarning(NamedTuple):
     """A DeletionWarning is a Warning Event about a target that was deleted while it slept."""
 
@@ -115,6 +129,21 @@ class SleepTarget(Object, ABC):
     def needs_second_write(self) -> bool:
         """Return whether some of its fields are due to be given back to their field manager."""
         return self.field_owners.needs_second_write(is_marked=self.is_marked)
+
+    @property
+    def why_not_ready(self) -> str:
+        """Return why a namespace that depends on the object's own could not use it, or else ""."""
+        return ""
+
+    @property
+    def is_running(self) -> bool:
+        """Return whether the object is known to have Pods, or to be about to."""
+        return False
+
+    @property
+    def is_yet_to_sleep(self) -> bool:
+        """Return whether the object has Pods that a night would end, if it were covered."""
+        return False
 
     @property
     def home(self) -> str:
@@ -186,8 +215,8 @@ class SleepTarget(Object, ABC):
         return ()
 
     @classmethod
-    def preview_stages(cls, preview: Preview) -> Iterable[tuple[Stage, str]]:
-        """Return the sort's stages for `ebbtide plan`, each with its description."""
+    def preview_stages(cls, preview: Preview) -> Iterable[StagePreview]:
+        """Return the sort's stages for `ebbtide plan`."""
         return ()
 
     # Waking without a schedule, for `ebbtide restore`

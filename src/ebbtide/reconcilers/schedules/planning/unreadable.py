@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 
 from ebbtide.reconcilers.schedules.planning.context import PlanContext
 from ebbtide.reconcilers.schedules.planning.plan import Topic
-from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier, Phase, Stage
-from ebbtide.reconcilers.schedules.planning.steps import Step
+from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage
 from ebbtide.watchers.resources import Key
 
 #: No event tells that a failing watch has recovered, so the schedule looks this often.
@@ -26,14 +25,14 @@ def add_cache_barriers(ctx: PlanContext) -> None:
     against_waking = list(_not_yet_known(ctx))
     if not (against_sleep or against_waking):
         return
-    for namespace in _namespaces(plan.steps, is_waking=False) if against_sleep else ():
+    for namespace in plan.namespaces_with_steps(is_waking=False) if against_sleep else ():
         what = f"Nothing is put to sleep while {against_sleep[0].cause}"
         plan.barriers.append(Barrier(namespace, Stage(Phase.READ_BEFORE_SLEEP), what))
     if plan.barriers and any(each.is_out_of_date for each in against_sleep):
         plan.deadlines.append(ctx.now + POLL)
     for cause, since, timeout in against_waking:
         is_waiting = ctx.is_within(since, timeout)
-        for namespace in _namespaces(plan.steps, is_waking=True) if is_waiting else ():
+        for namespace in plan.namespaces_with_steps(is_waking=True) if is_waiting else ():
             what = f"Nothing is woken yet because {cause}"
             plan.barriers.append(Barrier(namespace, Stage(Phase.READ_BEFORE_WAKING), what))
             if namespace in plan.up:
@@ -53,8 +52,3 @@ def _not_yet_known(ctx: PlanContext) -> Iterator[tuple[str, datetime, timedelta]
         calendar = inventory.calendars.get(Key("", name))
         if calendar and not calendar.status.conditions:
             yield f"{calendar} has yet to list its holidays", calendar.created, NEW_CALENDAR_TIMEOUT
-
-
-def _namespaces(steps: list[Step], *, is_waking: bool) -> list[str]:
-    staged = (s for s in steps if s.stage is not UNSTAGED and s.stage.is_waking == is_waking)
-    return sorted({namespace for step in staged for namespace in step.namespaces})

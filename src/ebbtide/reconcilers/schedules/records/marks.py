@@ -54,28 +54,53 @@ HAD_PODS = "ebbtide.io/had-pods"
 SLEPT_WORKLOADS = "ebbtide.io/slept-workloads"
 
 
+class PolicyKey(Key):
+    """This names a policy. It differs from the key of a lightsout schedule of the same name."""
+
+    __slots__ = ()
+    __hash__ = Key.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PolicyKey) and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __str__(self) -> str:
+        return f"{'SleepPolicy' if self.namespace else 'ClusterSleepPolicy'}/{super().__str__()}"
+
+
 class Claim(NamedTuple):
     """This is the schedule that an object's marks name. lightsout records only the name."""
 
     name: str
     namespace: str = ""
     uid: str = ""
+    is_policy: bool = False
 
     @property
     def key(self) -> Key:
-        return Key(self.namespace, self.name)
+        return (PolicyKey if self.is_policy else Key)(self.namespace, self.name)
+
+    @property
+    def governs_alone(self) -> bool:
+        """Return whether the schedule is of a kind that never shares a namespace with another."""
+        return self.is_policy or bool(self.namespace)
 
     @property
     def annotation(self) -> str | None:
         if not self.uid:
             return None
+        if self.is_policy:
+            return f"{self.key}/{self.uid}"
         if self.namespace:
             return f"LightsOutNamespaceSchedule/{self.namespace}/{self.name}/{self.uid}"
         return f"LightsOutSchedule/{self.name}/{self.uid}"
 
 
 _OWNER = re.compile(
-    rf"(LightsOutSchedule|LightsOutNamespaceSchedule/(?P<namespace>{DNS_LABEL}))"
+    r"(?P<kind>ClusterSleepPolicy|LightsOutSchedule"
+    rf"|(SleepPolicy|LightsOutNamespaceSchedule)/(?P<namespace>{DNS_LABEL}))"
     rf"/(?P<name>{LABEL_NAME})/(?P<uid>[^/]+)"
 )
 
@@ -90,7 +115,8 @@ def parse_claim(managed_by: str | None, owner: str | None, home: str = "") -> Cl
     recorded = None
     if match := _OWNER.fullmatch(owner or ""):
         namespace = match["namespace"] and (home or match["namespace"])
-        recorded = Claim(match["name"], namespace or "", match["uid"])
+        is_policy = not match["kind"].startswith("LightsOut")
+        recorded = Claim(match["name"], namespace or "", match["uid"], is_policy)
     # lightsout leaves Ebbtide's annotation behind when it rewrites its own marks.
     if managed_by and (recorded is None or recorded.name != managed_by):
         return Claim(managed_by)

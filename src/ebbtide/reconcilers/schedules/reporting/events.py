@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
-from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate, find_condition
+from ebbtide.reconcilers.framework.api.conditions import READY, ConditionUpdate, find_condition
 from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.reconcile.context import REPORTER
 from ebbtide.reconcilers.framework.runtime.events import Event, EventRecorder
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import DATA_LOSS, SLEEP_SKIPPED
 from ebbtide.reconcilers.schedules.planning.plan import Notice
 from ebbtide.reconcilers.schedules.planning.steps import Step
+from ebbtide.reconcilers.schedules.records.marks import PolicyKey
 from ebbtide.reconcilers.schedules.targets.workloads import DATA_LOSS_CURE
 from ebbtide.watchers.resources import Key, Object
 
@@ -31,6 +33,11 @@ _WARNINGS = {
     "InvalidAnnotation": "Validate",
     "DiscoveryFailed": "Discover",
     "WakeTimeout": "ScaleUp",
+    "DependencyTimeout": "ScaleUp",
+    "DependencyNotFound": "Validate",
+    "DependencyNotShared": "Validate",
+    "DependencyCycle": "Validate",
+    "DownscalerAnnotation": "Validate",
     "PodsStuckTerminating": "ScaleDown",
     "CacheUnreadable": "Discover",
     DATA_LOSS: "ScaleDown",
@@ -54,24 +61,24 @@ class ScheduleEvents:
     def transition_ended(self, schedule: Schedule, *, slept: int, woken: int) -> None:
         if slept:
             note = f"Put {counted(slept, 'workload')} to sleep"
-            self._emit(schedule.key, schedule, Event("ScaledDown", "ScaleDown", note))
+            self._emit(schedule.id, schedule, Event("ScaledDown", "ScaleDown", note))
         if woken:
             note = f"Woke {counted(woken, 'workload')}"
-            self._emit(schedule.key, schedule, Event("ScaledUp", "ScaleUp", note))
+            self._emit(schedule.id, schedule, Event("ScaledUp", "ScaleUp", note))
 
     def cleaned_up(self, schedule: Schedule, *, woken: int) -> None:
         note = f"Woke {counted(woken, 'workload')} before deletion"
-        self._emit(schedule.key, schedule, Event("CleanupComplete", "Cleanup", note))
+        self._emit(schedule.id, schedule, Event("CleanupComplete", "Cleanup", note))
 
     def conditions_changed(self, schedule: Schedule, conditions: Iterable[ConditionUpdate]) -> None:
         """Warn of each new problem.
 
         The stored conditions say what is new, so that not even a restart repeats a Warning.
         """
-        for type_, _, reason, message in conditions:
+        for type_, _, reason, message in (each for each in conditions if each.type != READY):
             old = find_condition(schedule.status.conditions, type_)
             if reason in _WARNINGS and (old is None or old.message != message):
-                self._emit(schedule.key, schedule, Event(reason, _WARNINGS[reason], message, True))
+                self._emit(schedule.id, schedule, Event(reason, _WARNINGS[reason], message, True))
 
     def sleep_skipped(self, schedule: Schedule, notices: Iterable[Notice], message: str) -> None:
         """Warn on each object that stays awake, as its team may not see the schedule."""
@@ -84,8 +91,9 @@ class ScheduleEvents:
 
     def warn(self, schedule: Schedule, objects: Iterable[Object], reason: str, note: str) -> None:
         for regarding in objects:
-            self._emit(schedule.key, regarding, Event(reason, "ScaleDown", note, True))
+            self._emit(schedule.id, regarding, Event(reason, "ScaleDown", note, True))
 
     def _emit(self, key: Key, regarding: Object, event: Event) -> None:
         reporter = "lightsout-namespace-controller" if key.namespace else "lightsout-controller"
-        self._recorder.emit(regarding, event, reporter=reporter)
+        is_policy = isinstance(key, PolicyKey)
+        self._recorder.emit(regarding, event, reporter=REPORTER if is_policy else reporter)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
-from ebbtide.reconcilers.schedules.planning.plan import Plan
+from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
 from ebbtide.reconcilers.schedules.targets.workloads import LIGHTSOUT_KINDS, WorkloadSummary
 from ebbtide.reconcilers.schedules.timetable.periods import Period
@@ -36,11 +36,13 @@ class GaugeValues:
     period: Period
     is_warming_up: bool
     managed: Mapping[str, int]
-    #: These namespaces are due asleep.
+    #: These namespaces are not due awake.
     down: frozenset[str]
     unready: Mapping[str, int]
     stuck: Mapping[str, int]
     savings: Mapping[str, Savings]
+    #: Each pair is a namespace, and a dependency that it has stopped waiting for.
+    overdue: frozenset[tuple[str, str]]
 
     @classmethod
     def of(cls, scope: Scope, period: Period, plan: Plan, progress: NamespaceProgress) -> Self:
@@ -58,8 +60,13 @@ class GaugeValues:
             period=period,
             is_warming_up=bool(plan.warming_up),
             managed={kind.kind: 0 for kind in LIGHTSOUT_KINDS} | managed,
-            down=frozenset(plan.down),
+            down=frozenset(plan.down | plan.left_alone),
             unready={name: len(progress.unready.get(name, ())) for name in scope.namespaces},
             stuck={name: len(progress.stuck.get(name, ())) for name in scope.namespaces},
             savings=savings,
+            overdue=frozenset(
+                (each.namespace, each.regarding.key.name)
+                for each in plan.notices
+                if each.topic is Topic.DEPENDENCY_OVERDUE and each.regarding
+            ),
         )

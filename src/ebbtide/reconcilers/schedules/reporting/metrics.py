@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from ebbtide.reconcilers.framework.formats.times import Clock
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
 from ebbtide.reconcilers.schedules.reporting.gauges import GaugeValues
+from ebbtide.reconcilers.schedules.timetable.wallclock import unless_never
 from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.resources import Key
 
@@ -122,7 +123,7 @@ class ScheduleMetrics(Collector):
     def note_suspended(self, key: Key) -> None:
         """Show nothing as due awake for a suspended schedule. What sleeps goes on saving."""
         if gauges := self._gauges.get(key):
-            self._gauges[key] = replace(gauges, unready={})
+            self._gauges[key] = replace(gauges, unready={}, overdue=frozenset())
 
     def forget_gauges(self, key: Key) -> None:
         self._gauges.pop(key, None)
@@ -170,7 +171,8 @@ class ScheduleMetrics(Collector):
             name, period = str(key), gauges.period
             state.add_metric([name], 2 if gauges.is_warming_up else period.state is DueState.UP)
             for label, at in ("upscale", period.next_upscale), ("downscale", period.next_downscale):
-                countdown.add_metric([name, label], max(0, (at - now).total_seconds()))
+                if unless_never(at):
+                    countdown.add_metric([name, label], max(0, (at - now).total_seconds()))
             for kind, number in gauges.managed.items():
                 managed.add_metric([name, kind.lower()], number)
         for key, at in self._succeeded_at.items():
@@ -207,8 +209,16 @@ class ScheduleMetrics(Collector):
             "The sleeping workloads would request this many bytes of memory.",
             "namespace",
         )
+        overdue = _gauge(
+            "ebbtide_namespace_dependency_overdue",
+            "This is 1 while a namespace no longer waits for a dependency that is not Ready.",
+            "namespace",
+            "dependency",
+        )
         for key, gauges in self._gauges.items():
             name = str(key)
+            for namespace, dependency in gauges.overdue:
+                overdue.add_metric([name, namespace, dependency], 1)
             for namespace, number in gauges.unready.items():
                 unready.add_metric([name, namespace], number)
             for namespace, number in gauges.stuck.items():
@@ -219,7 +229,7 @@ class ScheduleMetrics(Collector):
                 memory.add_metric([name, namespace], savings.millibytes / 1000)
                 for unit, number in savings.cloud.items():
                     cloud.add_metric([name, namespace, unit], number)
-        yield from (unready, stuck, asleep, cores, memory, cloud)
+        yield from (unready, stuck, asleep, cores, memory, cloud, overdue)
 
     def _of_totals(self, now: datetime) -> Iterator[Metric]:
         saved = CounterMetricFamily(

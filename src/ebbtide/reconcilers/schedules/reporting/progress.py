@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.schedules.execution.attempts import WriteFailure
@@ -10,7 +11,26 @@ from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.planning.stages import Phase
 from ebbtide.reconcilers.schedules.planning.steps import Action, StepId
+from ebbtide.reconcilers.schedules.planning.target import SleepTarget
 from ebbtide.reconcilers.schedules.targets.workloads import Workload, WorkloadSummary
+from ebbtide.watchers.resources import Object
+
+
+class Wait(NamedTuple):
+    """A Wait is one thing in a namespace that has not reached the state that is due."""
+
+    text: str
+    phase: Phase
+    regarding: Object | None
+    #: Nothing is wrong with it. It waits for its stage or its batch.
+    is_queued: bool = False
+
+
+Waits = dict[str, list[Wait]]
+
+
+def texts(waits: list[Wait]) -> list[str]:
+    return [each.text for each in waits]
 
 
 class NamespaceProgress:
@@ -50,30 +70,32 @@ class NamespaceProgress:
             return f"{workload} belongs to schedule {owner}"
         return f"{workload} belongs to schedule {owner}, which is gone (run `ebbtide restore`)"
 
-    def _waiting(self) -> dict[str, list[str]]:
-        plan, found = self._plan, defaultdict[str, list[str]](list)
+    def _waiting(self) -> Waits:
+        found: Waits = defaultdict(list)
         for workload in self._workloads.flapping:
-            found[workload.key.namespace].append(f"Something keeps waking {workload}")
+            text = f"Something keeps waking {workload}"
+            found[workload.key.namespace].append(Wait(text, Phase.STOP_WORKLOADS, workload))
         for workload, end in self._workloads.in_grace:
-            found[workload.key.namespace].append(f"{workload} runs until {format_time(end)}")
-        for namespace, texts in (*self.unready.items(), *self.scaling_down.items()):
-            found[namespace] += texts
-        for topic, namespace, text, _ in plan.notices:
-            if topic is Topic.KEPT_AWAKE:
-                found[namespace].append(text)
+            text = f"{workload} runs until {format_time(end)}"
+            found[workload.key.namespace].append(Wait(text, Phase.STOP_WORKLOADS, workload))
+        for namespace, waits in (*self.unready.items(), *self.scaling_down.items()):
+            found[namespace] += waits
+        self._add_notices(found, Topic.KEPT_AWAKE)
         return dict(found)
 
-    def _unready(self) -> dict[str, list[str]]:
-        plan, found = self._plan, defaultdict[str, list[str]](list)
-        for topic, namespace, text, _ in plan.notices:
-            if topic is Topic.UNREADY:
-                found[namespace].append(text)
+    def _unready(self) -> Waits:
+        plan = self._plan
+        found: Waits = defaultdict(list)
+        self._add_notices(found, Topic.UNREADY)
+        for namespace, stage, what, regarding in plan.barriers:
+            if stage.phase is Phase.AWAIT_DEPENDENCIES:
+                found[namespace].append(Wait(what, stage.phase, regarding))
         for step in plan.steps:
-            target = step.target
             is_start = step.stage.phase in (Phase.START_CLOUD, Phase.START_CUSTOM)
-            if is_start and target.key.namespace in plan.up:
-                cause = self._causes.get(target.uid, "")
-                found[target.key.namespace].append(f"{target} is still asleep{cause}")
+            if is_start and (namespace := step.target.key.namespace) in plan.up:
+                found[namespace].append(
+                    self._unwritten(step.target, "is still asleep", step.stage.phase)
+                )
         for namespace in plan.up:
             managed = self._workloads.managed_in.get(namespace, ())
             if unready := [each for each in managed if each.is_asleep or each.blocker]:
@@ -81,22 +103,35 @@ class NamespaceProgress:
                 found[namespace] += map(self._blocker, unready)
         return dict(found)
 
-    def _blocker(self, workload: Workload) -> str:
+    def _blocker(self, workload: Workload) -> Wait:
         if not workload.is_asleep:
-            return f"{workload}: {workload.blocker}"
+            return Wait(f"{workload}: {workload.blocker}", Phase.START_WORKLOADS, workload)
         if workload.uid in self._foreign:
-            return self.describe_claim(workload)
-        return f"{workload} is still asleep{self._causes.get(workload.uid, '')}"
+            return Wait(self.describe_claim(workload), Phase.START_WORKLOADS, workload)
+        return self._unwritten(workload, "is still asleep", Phase.START_WORKLOADS)
 
-    def _scaling_down(self) -> dict[str, list[str]]:
-        plan, found = self._plan, defaultdict[str, list[str]](list)
-        for namespace, stage, what in plan.barriers:
+    def _scaling_down(self) -> Waits:
+        found: Waits = defaultdict(list)
+        for namespace, stage, what, regarding in self._plan.barriers:
             if not stage.is_waking:
-                found[namespace].append(what)
-        for step in plan.steps:
+                found[namespace].append(Wait(what, stage.phase, regarding))
+        for step in self._plan.steps:
             if step.action in (Action.SLEEP, Action.START_GRACE, Action.DELETE):
-                found[min(step.namespaces)].append(f"{step.target} is not asleep yet")
-        for topic, namespace, text, _ in plan.notices:
-            if topic is Topic.STOPPING:
-                found[namespace].append(text)
+                wait = self._unwritten(step.target, "is not asleep yet", step.target.sleep_phase)
+                found[min(step.namespaces)].append(wait)
+        self._add_notices(found, Topic.STOPPING)
         return dict(found)
+
+    def _unwritten(self, target: SleepTarget, what: str, phase: Phase) -> Wait:
+        cause = self._causes.get(target.uid, "")
+        return Wait(f"{target} {what}{cause}", phase, target, is_queued=not cause)
+
+    def _add_notices(self, found: Waits, wanted: Topic) -> None:
+        for topic, namespace, text, regarding in self._plan.notices:
+            if topic is not wanted:
+                continue
+            if isinstance(regarding, SleepTarget):
+                phase = regarding.wake_phase if topic is Topic.UNREADY else regarding.sleep_phase
+            else:
+                phase = Phase.READ_BEFORE_WAKING
+            found[namespace].append(Wait(text, phase, regarding))

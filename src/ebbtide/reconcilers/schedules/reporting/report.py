@@ -17,7 +17,9 @@ from ebbtide.reconcilers.schedules.api.options import PAUSE_SELF_HEAL
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import (
     DATA_LOSS,
+    DEPENDENCY_NOT_READY,
     MOST_EXCEPTIONS,
+    NEEDED,
     OVERLAPPING,
     OVERRIDDEN,
     SLEEP_SKIPPED,
@@ -31,22 +33,19 @@ from ebbtide.reconcilers.schedules.api.status import (
     WorkloadStats,
 )
 from ebbtide.reconcilers.schedules.execution.attempts import WriteAttempts
-from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope
+from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope, why_it_wins
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
-from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
+from ebbtide.reconcilers.schedules.planning.stages import Phase
+from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress, texts
 from ebbtide.reconcilers.schedules.targets.workloads import (
     DATA_LOSS_CURE,
     Workload,
     WorkloadSummary,
 )
 from ebbtide.reconcilers.schedules.timetable.periods import Period
+from ebbtide.reconcilers.schedules.timetable.wallclock import unless_never
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason
 from ebbtide.watchers.resources import Key, Resource
-
-#: These reasons say no more than the states of the schedule and its namespaces do.
-UNREMARKABLE = frozenset(
-    {"ReconcileSucceeded", "Asleep", "Ready", "DueAwake", "DueAsleep", "SleepOverride"}
-)
 
 
 def refusal(schedule: Schedule, coverage: Coverage) -> Stalled:
@@ -54,13 +53,15 @@ def refusal(schedule: Schedule, coverage: Coverage) -> Stalled:
     if schedule.rules is None:
         message = f"{schedule.problem}. Until this is fixed, this schedule changes nothing."
         if schedule.key.namespace:
-            message += " It still takes its namespace out of every LightsOutSchedule."
+            message += " It still takes its namespace out of every cluster-wide schedule."
         return Stalled("InvalidSpec", message)
     if schedule.key.namespace == coverage.operator_namespace:
         message = "The operator runs in this namespace, so it never sleeps. Delete this schedule."
         return Stalled("OperatorNamespace", message)
     winner = coverage.winner(schedule.key.namespace)
-    message = f"{winner} is older and governs this namespace. Delete one of the two."
+    assert winner is not None
+    why = why_it_wins(winner, schedule)
+    message = f"{winner} {why} and governs this namespace. Delete one of the two."
     return Stalled("Superseded", message)
 
 
@@ -113,8 +114,9 @@ class StatusReport:
     def update(self, status: ClusterScheduleStatus, began: datetime) -> None:
         """Set the fields of a status, but not its conditions. The period started at `began`."""
         status.state = self._period.state.value
-        status.next_upscale_time = self._period.next_upscale
-        status.next_downscale_time = self._period.next_downscale
+        wakes = self._scope.rules.options.wakes_by_hours
+        status.next_upscale_time = unless_never(self._period.next_upscale) if wakes else None
+        status.next_downscale_time = unless_never(self._period.next_downscale)
         if self._is_up:
             status.last_upscale_time = began
         else:
@@ -140,6 +142,7 @@ class StatusReport:
             self._workloads_ready(),
             *(c for each in target_types for c in each.conditions(scope, self._plan, unwatched)),
             *self._overlapping(coverage),
+            *self._dependency_not_ready(),
             *self._notices(unwatched),
         ]
 
@@ -181,8 +184,8 @@ class StatusReport:
                     state=own.state.value,
                     reason=own.reason.value,
                     cause=own.window.name if own.window else "",
-                    next_change_time=own.next_opposite,
-                    waiting_for=listing(progress.waiting.get(namespace, []), limit=2)[:500],
+                    next_change_time=unless_never(own.next_opposite),
+                    waiting_for=listing(texts(progress.waiting.get(namespace, [])), limit=2)[:500],
                 )
             )
         holiday = self._period.window
@@ -198,15 +201,15 @@ class StatusReport:
             if each.can_keep_awake and not each.is_out_of_date:
                 message = f"Nothing is put to sleep while {each.cause}."
                 return Stalled("CacheUnreadable", message)
-        if scope.problems:
-            return Stalled(scope.problems[0][0], " ".join(m for _, m in scope.problems))
+        if problems := [*scope.problems, *scope.dependencies.problems(scope)]:
+            return Stalled(problems[0][0], " ".join(message for _, message in problems))
         workloads = counted(len(self._workloads.managed), "workload")
         sentences = [f"Covers {workloads} in {counted(len(scope.namespaces), 'namespace')}."]
         if holiday := self._period.window:
             sentences.append(f"Down for a holiday: {holiday.name}.")
         if scope.taken_over:
             names = listing(sorted(scope.taken_over), limit=20, separator=", ")
-            sentences.append(f"Taken over by a namespace schedule: {names}.")
+            sentences.append(f"Taken over by another schedule: {names}.")
         known = scope.inventory.namespaces
         if missing := sorted(name for name in scope.namespaces if not known.get(Key("", name))):
             sentences.append(f"No such namespace: {listing(missing, separator=', ')}.")
@@ -227,8 +230,16 @@ class StatusReport:
 
     def _asleep(self) -> ConditionUpdate:
         plan = self._plan
-        if not plan.down and (self._is_up or plan.up):
-            cause = "The schedule is Up." if self._is_up else "An override keeps it up."
+        running = [
+            str(workload)
+            for namespace in sorted(plan.left_alone)
+            for workload in self._workloads.managed_in[namespace]
+            if workload.is_yet_to_sleep
+        ]
+        if not (plan.down or plan.left_alone) and (self._is_up or plan.up):
+            cause = (
+                "The schedule is Up." if self._is_up else "An override or a dependant keeps it up."
+            )
             return ConditionUpdate(ASLEEP, False, "DueAwake", cause)
         undone = [s.target for s, b in self._failing.values() if b.was_undone and not s.is_waking]
         if names := sorted(map(str, [*self._workloads.flapping, *undone])):
@@ -251,12 +262,13 @@ class StatusReport:
             (
                 "GoingToSleep",
                 "",
-                [text for name in sorted(scaling_down) for text in scaling_down[name]],
+                [text for name in sorted(scaling_down) for text in texts(scaling_down[name])],
             ),
             ("GracePeriod", "Started or scaled up at night, and left running: ", until),
             ("HeldByAnother", "", sorted(map(self.progress.describe_claim, foreign))),
             ("KeptAwake", "", plan.texts(Topic.KEPT_AWAKE)),
             ("LeadTime", "", plan.texts(Topic.LEAD_TIME)),
+            ("LeftRunning", "Left running until the window ends: ", running),
             ("DueAwake", "Due awake: ", sorted(plan.up)),
         ):
             if items:
@@ -271,7 +283,7 @@ class StatusReport:
             # Those that failed come first: the others may only be waiting for their batch.
             failing = {step.target.key.namespace for step, _ in self._failing.values()}
             names = sorted(unready, key=lambda name: (name not in failing, name))
-            blockers = listing([text for name in names for text in unready[name]])
+            blockers = listing([text for name in names for text in texts(unready[name])])
             namespaces = listing(sorted(unready), limit=20, separator=", ")
             message = f"Due awake but not Ready in {namespaces}: {blockers}."
             return ConditionUpdate(WORKLOADS_READY, False, "NotReady", message)
@@ -280,6 +292,9 @@ class StatusReport:
                 "An override keeps a namespace down." if self._is_up else "The schedule is Down."
             )
             return ConditionUpdate(WORKLOADS_READY, False, "DueAsleep", cause)
+        if any(each.key.namespace in plan.left_alone for each in self._workloads.asleep):
+            message = "Workloads stay asleep until somebody wakes them, because autoWake is false."
+            return ConditionUpdate(WORKLOADS_READY, False, "NoAutoWake", message)
         return ConditionUpdate(WORKLOADS_READY, True, "Ready", "Every workload is Ready.")
 
     def _notices(self, unwatched: Mapping[Resource, str]) -> Iterator[ConditionUpdate]:
@@ -289,11 +304,17 @@ class StatusReport:
             f"{namespace} is {w.state} until {format_time(w.end)} by {w.name}"
             for namespace, w in self._overridden.items()
         ]
+        needed = [
+            f"{namespace} is needed by {own.window.name}"
+            for namespace, own in sorted(plan.periods.items())
+            if own.window and own.reason is Reason.DEPENDANT
+        ]
         pods = [f"{namespace}/{name}" for namespace in sorted(stuck) for name in stuck[namespace]]
         opt_in = {kind.resource for kind in self._scope.inventory.targets if kind.is_opt_in}
         unreadable = [cause for resource, cause in unwatched.items() if resource not in opt_in]
         for type_, reason, preface, items in (
             (OVERRIDDEN, "SleepOverride", "", overrides),
+            (NEEDED, "DependantAwake", "", needed),
             ("WakeOverdue", "WakeTimeout", "Workloads no longer wait: ", plan.texts(Topic.OVERDUE)),
             ("PodsStuck", "PodsStuckTerminating", "Should have ended minutes ago: ", pods),
             ("Misconfigured", "InvalidAnnotation", "", plan.texts(Topic.MISTAKE)),
@@ -303,6 +324,7 @@ class StatusReport:
                 "No Pod can be evicted until morning: ",
                 plan.texts(Topic.EVICTION_BLOCKED),
             ),
+            ("Unmigrated", "DownscalerAnnotation", "", plan.texts(Topic.UNMIGRATED)),
             ("Unwatched", "DiscoveryFailed", "", unreadable),
         ):
             if items:
@@ -311,6 +333,15 @@ class StatusReport:
             yield ConditionUpdate(
                 SLEEP_SKIPPED, True, DATA_LOSS, f"{listing(losses)}. {DATA_LOSS_CURE}"
             )
+
+    def _dependency_not_ready(self) -> Iterator[ConditionUpdate]:
+        barriers = self._plan.barriers
+        if overdue := self._plan.texts(Topic.DEPENDENCY_OVERDUE):
+            message = f"Workloads no longer wait, although {listing(overdue)}."
+            yield ConditionUpdate(DEPENDENCY_NOT_READY, True, "DependencyTimeout", message)
+        elif awaited := {b.what for b in barriers if b.stage.phase is Phase.AWAIT_DEPENDENCIES}:
+            message = f"{listing(sorted(awaited))}."
+            yield ConditionUpdate(DEPENDENCY_NOT_READY, True, "WaitingForDependency", message)
 
     def _overlapping(self, coverage: Coverage) -> Iterator[ConditionUpdate]:
         others = {

@@ -254,6 +254,13 @@ class _ScalerPlanner:
         is_free = self._ctx.covers(scaler) and claims.may_change(scaler)
         if not (scaler.is_marked and (claims.owns(scaler) or is_free)):
             return None
+        if (
+            is_free
+            and workload
+            and not workload.replicas
+            and self._ctx.is_left_alone(self._namespace)
+        ):
+            return None  # KEDA would start the workload.
         if workload is None or not _is_kept_asleep(workload):
             return Step(Action.WAKE, scaler)
         if is_settled and workload.claim and claims.needs_new_claim(scaler, workload.claim):

@@ -21,9 +21,14 @@ from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.night import Night
 from ebbtide.reconcilers.schedules.planning.plan import StoppedResource, Topic
 from ebbtide.reconcilers.schedules.planning.pods import CLOSE_POLL, IDLE_POLL, OPEN_POLL
-from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage, describe_stage
+from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
-from ebbtide.reconcilers.schedules.planning.target import Preview, SleepTarget, TargetKind
+from ebbtide.reconcilers.schedules.planning.target import (
+    Preview,
+    SleepTarget,
+    StagePreview,
+    TargetKind,
+)
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.records.marks import parse_claim
@@ -106,6 +111,12 @@ class CloudTarget(SleepTarget):
         is_asked = self.word == AWAKE and self.asked_at is not None
         return is_asked and self.may_sleep and not (self.has_arrived or self.is_deleting)
 
+    @property
+    def why_not_ready(self) -> str:
+        if self.is_waking:
+            return self.trouble or "it is still starting"
+        return "it is asleep" if self.is_asleep_by_schedule else ""
+
     def pending(self, what: str) -> str:
         """Return a clause that says what it is still doing, with any trouble that it has."""
         return f"{self} is {what}" + (f" ({self.trouble})" if self.trouble else "")
@@ -142,10 +153,10 @@ class CloudTarget(SleepTarget):
         return Event(reason, "Power", f"Asked to {verb} by schedule {schedule}")
 
     @classmethod
-    def preview_stages(cls, preview: Preview) -> Iterator[tuple[Stage, str]]:
+    def preview_stages(cls, preview: Preview) -> Iterator[StagePreview]:
         rules, kinds = preview.rules, {kind.resource for kind in areas.sleeping_kinds()}
         names = [
-            f"{obj.kind} {obj.metadata.namespace or 'default'}/{obj.metadata.name}"
+            (obj.kind, Key(obj.metadata.namespace or "default", obj.metadata.name))
             for obj in preview.objects
             if obj.resource in kinds
             and obj.model_dump(include={"spec": {"sleep"}})["spec"]["sleep"]
@@ -154,10 +165,10 @@ class CloudTarget(SleepTarget):
         ]
         what = "Cloud resources" if names else "Any cloud resources with spec.sleep"
         pods = "whatever Pods remain" if rules.options.ignores_pods else "once the Pods are gone"
-        yield Stage(cls.sleep_phase), describe_stage(f"{what}, {pods}", names)
+        yield StagePreview(Stage(cls.sleep_phase), f"{what}, {pods}", names)
         if minutes := rules.options.lead_time.total_seconds() / 60:
             what += f", {minutes:g} min early"
-        yield Stage(cls.wake_phase), describe_stage(what, names)
+        yield StagePreview(Stage(cls.wake_phase), what, names)
 
     @property
     def needs_restoring(self) -> bool:
@@ -193,7 +204,7 @@ class _CloudPlanner:
         steps = [self._wake_or_hand_over(each) for each in self._all if each.uid not in covered]
         period, night = ctx.period_in(self._namespace), ctx.night_in(self._namespace)
         if ctx.scope and period and self._covered:
-            steps += self._follow(ctx.scope, period, night, earlier)
+            steps += self._follow(ctx.scope, night, earlier)
         for each in self._all:
             if each.is_waking:
                 self._await(each, period)
@@ -208,12 +219,14 @@ class _CloudPlanner:
         return Step(Action.CLAIM, resource, successor) if successor else self._wake(resource)
 
     def _follow(
-        self, scope: Scope, period: Period, night: Night | None, earlier: Iterable[Step]
+        self, scope: Scope, night: Night | None, earlier: Iterable[Step]
     ) -> list[Step | None]:
         lead_time = self._ctx.options.lead_time
+        if self._namespace in self._plan.left_alone and not self._is_woken_by_hand():
+            return []
         if night is None:
             return [self._by_day(each) for each in self._covered]
-        if not self._ctx.is_before(period.next_upscale - lead_time):
+        if not self._ctx.is_before(scope.next_wake(self._namespace, self._ctx.now) - lead_time):
             for each in self._covered:
                 self._add_notice(Topic.LEAD_TIME, f"{each} is started ahead of the upscale")
             return [self._wake(each) for each in self._covered]
@@ -228,14 +241,21 @@ class _CloudPlanner:
         names = listing([str(each) for each in self._covered], separator=", ")
         verb = "is" if len(self._covered) == 1 else "are"
         self._add_notice(
-            Topic.KEPT_AWAKE, f"{names} {verb} kept awake by {listing(users, separator=', ')}"
+            Topic.KEPT_AWAKE,
+            f"{names} {verb} kept awake by {listing(users, separator=', ')}",
+            self._covered[0],
         )
         return [self._wake(each) if each.is_asleep_by_schedule else None for each in self._covered]
+
+    def _is_woken_by_hand(self) -> bool:
+        """Return whether somebody has scaled up a workload that may need the cloud resources."""
+        workloads = self._ctx.inventory.targets_in(Workload, self._namespace)
+        return any(each.is_yet_to_sleep and self._ctx.covers(each) for each in workloads)
 
     def _by_day(self, resource: CloudTarget) -> Step | None:
         if resource.word == ASLEEP and not resource.is_asleep_by_schedule:
             text = f"{resource} was put to sleep by hand, and stays so until {POWER} is changed"
-            self._add_notice(Topic.UNREADY, text)
+            self._add_notice(Topic.UNREADY, text, resource)
         return self._wake(resource)
 
     def _wake(self, resource: CloudTarget) -> Step | None:
@@ -249,22 +269,22 @@ class _CloudPlanner:
             if resource.is_asleep_by_schedule and ctx.claims.needs_new_claim(resource, scope.claim):
                 return Step(Action.CLAIM, resource, scope.claim)
             if not resource.has_arrived:
-                self._add_notice(Topic.STOPPING, resource.pending("still stopping"))
+                self._add_notice(Topic.STOPPING, resource.pending("still stopping"), resource)
             elif resource.is_asleep_by_schedule:
                 stopped = StoppedResource(self._namespace, resource.unit, resource.size)
                 self._plan.stopped.append(stopped)
             return None
         if resource.is_paused:
-            self._add_notice(Topic.KEPT_AWAKE, f"{resource} is paused")
+            self._add_notice(Topic.KEPT_AWAKE, f"{resource} is paused", resource)
             return None
         if resource.is_marked and resource.word == AWAKE:
-            self._add_notice(Topic.KEPT_AWAKE, f"{resource} was woken by hand")
+            self._add_notice(Topic.KEPT_AWAKE, f"{resource} was woken by hand", resource)
             return None
         # Otherwise a Job that runs every few minutes would stop and start it all night.
         woken, grace = resource.asked_at, ctx.options.grace_period
         if woken and night.began < woken and ctx.is_within(woken, grace):
             text = f"{resource} was needed tonight, and runs until {format_time(woken + grace)}"
-            self._add_notice(Topic.KEPT_AWAKE, text)
+            self._add_notice(Topic.KEPT_AWAKE, text, resource)
             return None
         return Step(Action.SLEEP, resource, scope.claim)
 
@@ -316,7 +336,7 @@ class _CloudPlanner:
         ctx, found = self._ctx, []
         for other in ctx.coverage.scopes_in(self._namespace):
             if other.claim != scope.claim and other.is_acting:
-                period = other.timetable_in(self._namespace).period(ctx.now)
+                period = other.timetable_in(self._namespace, ctx.now).period(ctx.now)
                 start = period.next_upscale - other.rules.options.lead_time
                 self._plan.deadlines.append(period.next_firing)
                 if period.state is DueState.UP or not ctx.is_before(start):
@@ -329,19 +349,25 @@ class _CloudPlanner:
         if period and self._namespace in self._plan.up and since < period.last_upscale:
             # The lead time comes on top of the timeout.
             since = min(period.last_upscale, since + self._ctx.options.lead_time)
-        self._wait(resource.pending("still starting"), since)
+        self._wait(resource, resource.pending("still starting"), since)
 
     def _await_another(self, resource: CloudTarget, period: Period) -> None:
         if resource.claim and not self._ctx.claims.may_change(resource):
-            self._wait(f"{resource} belongs to schedule {resource.claim.key}", period.last_upscale)
+            self._wait(
+                resource,
+                f"{resource} belongs to schedule {resource.claim.key}",
+                period.last_upscale,
+            )
 
-    def _wait(self, what: str, since: datetime) -> None:
+    def _wait(self, resource: CloudTarget, what: str, since: datetime) -> None:
         """Keep the workloads waiting for a cloud resource, until the wake timeout has passed."""
         is_due = self._namespace in self._plan.up
         if is_due:
-            self._add_notice(Topic.UNREADY, what)
+            self._add_notice(Topic.UNREADY, what, resource)
         if self._ctx.is_within(since, self._ctx.options.wake_timeout):
-            self._plan.barriers.append(Barrier(self._namespace, Stage(Phase.START_CLOUD), what))
+            self._plan.barriers.append(
+                Barrier(self._namespace, Stage(Phase.START_CLOUD), what, resource)
+            )
             return
         self.overdue.append(what)
         if is_due:
@@ -351,8 +377,8 @@ class _CloudPlanner:
         self._has_barrier = True
         self._plan.barriers.append(Barrier(self._namespace, Stage(Phase.AWAIT_PODS), what))
 
-    def _add_notice(self, topic: Topic, text: str) -> None:
-        self._plan.add_notice(topic, self._namespace, text)
+    def _add_notice(self, topic: Topic, text: str, regarding: CloudTarget | None = None) -> None:
+        self._plan.add_notice(topic, self._namespace, text, regarding)
 
 
 def _will_run(workload: Workload, action: Action | None) -> bool:

@@ -16,16 +16,21 @@ from ebbtide.reconcilers.schedules.planning.context import PlanContext
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.plan import Topic
 from ebbtide.reconcilers.schedules.planning.pods import CLOSE_POLL, PodSummary
-from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage, describe_stage
+from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
-from ebbtide.reconcilers.schedules.planning.target import Preview, SleepTarget, TargetKind
+from ebbtide.reconcilers.schedules.planning.target import (
+    Preview,
+    SleepTarget,
+    StagePreview,
+    TargetKind,
+)
 from ebbtide.reconcilers.schedules.records import fields, marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.records.marks import parse_claim
 from ebbtide.reconcilers.schedules.settings import AllowedKind
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 from ebbtide.watchers.errors import ApiError
-from ebbtide.watchers.resources import Json, Resource, identity
+from ebbtide.watchers.resources import Json, Key, Resource, identity
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -86,6 +91,12 @@ class CustomObject(SleepTarget):
     @property
     def allows_data_loss(self) -> bool:
         return is_true(self.document["metadata"]["annotations"].get(ALLOW_DATA_LOSS))
+
+    @property
+    def why_not_ready(self) -> str:
+        return {marks.DOWN: "it is asleep", marks.WARMING_UP: "it is starting"}.get(
+            self.state or "", ""
+        )
 
     def blocker(self) -> str:
         """Return why it is not ready by its Ready condition or its `observedGeneration`.
@@ -158,13 +169,14 @@ class CustomObject(SleepTarget):
     # Reporting and restoring
 
     @classmethod
-    def preview_stages(cls, preview: Preview) -> Iterator[tuple[Stage, str]]:
+    def preview_stages(cls, preview: Preview) -> Iterator[StagePreview]:
         entries = preview.rules.entries
         for entry in entries:
             what = f"{'Delete' if entry.deletes else 'Switch off'} {entry.kind} {entry.name}"
-            yield Stage(cls.sleep_phase, entry.position), what.strip()
+            yield StagePreview(Stage(cls.sleep_phase, entry.position), what.strip())
         if kinds := sorted({entry.kind for entry in entries if not entry.deletes}):
-            yield Stage(cls.wake_phase), describe_stage("Custom resources", kinds)
+            objects = [(kind, Key("", "")) for kind in kinds]
+            yield StagePreview(Stage(cls.wake_phase), "Custom resources", objects)
 
     @classmethod
     def read_if_slept(cls, resource: Resource, raw: Json) -> Self | None:
@@ -196,13 +208,13 @@ class _CustomPlanner:
             try:
                 steps.append(self._step(obj))
             except fields.MALFORMED as error:
-                self._give_up(f"{obj} cannot be read: {error!r}")
+                self._give_up(obj, f"{obj} cannot be read: {error!r}")
         return list(filter(None, steps))
 
-    def _give_up(self, text: str) -> None:
+    def _give_up(self, obj: CustomObject, text: str) -> None:
         self._plan.add_notice(Topic.MISTAKE, self._namespace, text)
         if self._namespace in self._plan.up:
-            self._plan.add_notice(Topic.UNREADY, self._namespace, text)
+            self._plan.add_notice(Topic.UNREADY, self._namespace, text, obj)
 
     def _step(self, obj: CustomObject) -> Step | None:
         scope = self._ctx.scope
@@ -211,7 +223,9 @@ class _CustomPlanner:
         if not is_ours:
             return None
         if obj.record is None:
-            self._give_up(f"{obj}: {marks.ORIGINAL_FIELDS} cannot be read, so nothing is changed")
+            self._give_up(
+                obj, f"{obj}: {marks.ORIGINAL_FIELDS} cannot be read, so nothing is changed"
+            )
             return None
         if scope is None or not entries:
             successor = self._claims.successor(obj)
@@ -222,7 +236,7 @@ class _CustomPlanner:
         if loss := self._data_loss(obj, entries):
             self._plan.add_notice(Topic.DATA_LOSS, self._namespace, loss, obj)
             if is_night:
-                self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, loss)
+                self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, loss, obj)
                 return None
         if is_night:
             return self._at_night(scope, obj, entries)
@@ -253,7 +267,7 @@ class _CustomPlanner:
         if lost := fields.lost(obj.document, settings, obj.record or {}):
             text = f"{obj}: {lost[0]} does not stay. Its CRD lacks it, or something removes it"
             self._plan.add_notice(Topic.MISTAKE, self._namespace, text)
-            self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, text)
+            self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, text, obj)
             return None
         # One that is off already was switched off by somebody else, and is left so in the morning.
         is_changed = fields.applied(obj.document, settings, {})[0] != obj.document
@@ -270,6 +284,8 @@ class _CustomPlanner:
     ) -> Step | None:
         since, timeout = obj.warming_up_since, scope.rules.custom_timeout
         if obj.state != marks.WARMING_UP or since is None:
+            if self._namespace in self._plan.left_alone:
+                return None
             return Step(Action.WARM_UP, obj, scope.claim, wait=timeout)
         if not (blocker := self._blocker(obj, entries)):
             return Step(Action.UNMARK, obj)
@@ -277,8 +293,8 @@ class _CustomPlanner:
         if not self._ctx.is_within(since, timeout):
             warning = "CustomResourceWarmupTimeout", f"{what}. Workloads no longer wait for it."
             return Step(Action.UNMARK, obj, warning=warning)
-        self._plan.barriers.append(Barrier(self._namespace, Stage(Phase.START_CUSTOM), what))
-        self._plan.add_notice(Topic.UNREADY, self._namespace, what)
+        self._plan.barriers.append(Barrier(self._namespace, Stage(Phase.START_CUSTOM), what, obj))
+        self._plan.add_notice(Topic.UNREADY, self._namespace, what, obj)
         return None
 
     def _blocker(self, obj: CustomObject, entries: list[CustomResourceRule]) -> str:

@@ -21,6 +21,7 @@ from ebbtide.reconcilers.schedules.planning.target import (
     DeletionWarning,
     Preview,
     SleepTarget,
+    StagePreview,
     TargetKind,
 )
 from ebbtide.reconcilers.schedules.records import marks
@@ -268,11 +269,11 @@ class GitOpsObject(SleepTarget):
         return DeletionWarning("DeletedWhileSuspended", note, left[:MOST_NAMED])
 
     @classmethod
-    def preview_stages(cls, preview: Preview) -> Iterator[tuple[Stage, str]]:
+    def preview_stages(cls, preview: Preview) -> Iterator[StagePreview]:
         blocks = {"Argo CD": preview.rules.argo_cd, "Flux": preview.rules.flux_cd}
         if tools := [name for name, block in blocks.items() if block]:
             for phase in cls.sleep_phase, cls.wake_phase:
-                yield Stage(phase), " and ".join(tools)
+                yield StagePreview(Stage(phase), " and ".join(tools))
 
     def is_restored_with(self, namespace: str, residents: Sequence[SleepTarget]) -> bool:
         names, workloads = set(self.tracked_as), (r for r in residents if isinstance(r, Workload))
@@ -327,6 +328,8 @@ class _GitOpsPlanner:
             return Step(Action.CLAIM, source, scope.claim, serves)
         if self._is_due_down(scope, source, serves):
             return self._at_night(scope, source, serves)
+        if source.state == marks.DOWN and serves <= self._plan.left_alone:
+            return None  # It would wake the workloads, which `autoWake: false` leaves asleep.
         return self._warm_up(scope, source, serves) if source.is_marked else None
 
     def _is_due_down(self, scope: Scope, source: GitOpsObject, serves: frozenset[str]) -> bool:

@@ -22,14 +22,19 @@ from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.night import Night
 from ebbtide.reconcilers.schedules.planning.plan import Topic
 from ebbtide.reconcilers.schedules.planning.pods import CLOSE_POLL
-from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage, describe_stage
+from ebbtide.reconcilers.schedules.planning.stages import Barrier, Phase, Stage
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step
-from ebbtide.reconcilers.schedules.planning.target import Preview, SleepTarget, TargetKind
+from ebbtide.reconcilers.schedules.planning.target import (
+    Preview,
+    SleepTarget,
+    StagePreview,
+    TargetKind,
+)
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.records.marks import parse_claim
 from ebbtide.reconcilers.schedules.settings import AllowedKind
-from ebbtide.reconcilers.schedules.targets.workload_parts import readiness
+from ebbtide.reconcilers.schedules.targets.workload_parts import downscalers, readiness
 from ebbtide.reconcilers.schedules.targets.workload_parts.readiness import parse_int32
 from ebbtide.reconcilers.schedules.targets.workload_parts.requests import (
     NO_REQUESTS,
@@ -101,6 +106,8 @@ class Workload(SleepTarget):
     sync_wave: int
     #: This says what is wrong with its annotations.
     mistake: str
+    #: This says what a downscaler's annotation asks for, which Ebbtide does not follow.
+    unmigrated: str
     awaited_since: datetime | None
     #: It is awaited, and has more Pods than its count.
     has_surplus: bool
@@ -185,6 +192,7 @@ class Workload(SleepTarget):
             wake_order=wake_order,
             sync_wave=parse_int32(annotations.get(SYNC_WAVE)) or 0,
             mistake=mistake,
+            unmigrated=downscalers.remark(annotations),
             awaited_since=awaited_since,
             has_surplus=awaited_since is not None and has_surplus,
             released=released,
@@ -243,6 +251,21 @@ class Workload(SleepTarget):
     def has_pods(self) -> bool:
         """Return whether it is known to have Pods for as long as its count is above zero."""
         return self.has_opted_in and not (self.runs_jobs or self.is_machines)
+
+    @property
+    def why_not_ready(self) -> str:
+        return "it is asleep" if self.is_asleep else self.blocker
+
+    @property
+    def is_running(self) -> bool:
+        return self.has_pods and (self.replicas > 0 or self.has_surplus)
+
+    @property
+    def is_yet_to_sleep(self) -> bool:
+        if self.is_asleep:
+            return self.has_surplus
+        is_above_floor = self.has_pods and self.replicas > (self.floor or 0)
+        return is_above_floor and not (self.would_lose_data or self.is_flapping)
 
     def floor_under(self, hpa_minimum: int) -> int:
         """Return the count to sleep at. Above zero an HPA still enforces its minimum."""
@@ -370,17 +393,17 @@ class Workload(SleepTarget):
         return f"{self} stays awake to keep its volume claims"
 
     @classmethod
-    def preview_stages(cls, preview: Preview) -> Iterator[tuple[Stage, str]]:
-        rules, by_order = preview.rules, defaultdict[int, list[str]](list)
+    def preview_stages(cls, preview: Preview) -> Iterator[StagePreview]:
+        rules, by_order = preview.rules, defaultdict[int, list[tuple[str, Key]]](list)
         for each in preview.targets:
             if isinstance(each, cls) and preview.covers(each.key.namespace):
-                is_at_floor = 0 < each.daytime_replicas <= (each.floor or 0)
+                is_at_floor = each.daytime_replicas <= (each.floor or 0)
                 if each.is_selected_by(rules) and not (each.would_lose_data or is_at_floor):
-                    by_order[each.order_under(rules)].append(str(each))
+                    by_order[each.order_under(rules)].append((each.resource.kind, each.key))
         for order, names in (by_order or {0: []}).items():
             what = f"Workloads of order {order}" if len(by_order) > 1 else "Workloads"
             for phase in cls.sleep_phase, cls.wake_phase:
-                yield Stage.of(phase, order), describe_stage(what, names)
+                yield StagePreview(Stage.of(phase, order), what, names)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -470,6 +493,9 @@ class WorkloadPlanner:
             return None
         if workload.mistake:
             self._plan.add_notice(Topic.MISTAKE, self._namespace, f"{workload}: {workload.mistake}")
+        if workload.unmigrated:
+            text = f"{workload} {workload.unmigrated}"
+            self._plan.add_notice(Topic.UNMIGRATED, self._namespace, text)
         if workload.is_asleep:
             self._summary.asleep.append(workload)
         if workload.is_suspended_by_user and workload.replicas:
@@ -478,7 +504,7 @@ class WorkloadPlanner:
             text = workload.describe_data_loss()
             self._plan.add_notice(Topic.DATA_LOSS, self._namespace, text, workload)
             if self._night:
-                self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, text)
+                self._plan.add_notice(Topic.KEPT_AWAKE, self._namespace, text, workload)
                 return (
                     workload.restore_step()
                     if workload.is_marked and not workload.is_asleep
@@ -503,6 +529,8 @@ class WorkloadPlanner:
         return None
 
     def _by_day(self, scope: Scope, workload: Workload) -> Step | None:
+        if workload.is_asleep and self._namespace in self._plan.left_alone:
+            return None
         if workload.is_asleep:
             order = self._order(workload)
             if (
@@ -550,13 +578,14 @@ class WorkloadPlanner:
             if self._ctx.is_before(since + grace):
                 self._summary.in_grace.append((workload, since + grace))
                 return None
-        elif grace and _started_tonight(workload, night):
+        elif grace and _started_tonight(workload, night, recently=self._ctx.now - grace):
             return Step(Action.START_GRACE, workload, scope.claim)
         return self._sleep(scope, workload)
 
     def _sleep(self, scope: Scope, workload: Workload) -> Step:
         order = self._order(workload)
-        is_awaited = self._has_cloud or order > self._first_running
+        has_dependencies = bool(scope.dependencies.required_by(self._namespace))
+        is_awaited = self._has_cloud or has_dependencies or order > self._first_running
         will_skip = workload.resource == CRON_JOBS and self._ctx.options.skips_missed_jobs
         return Step(
             Action.SLEEP,
@@ -595,7 +624,7 @@ class WorkloadPlanner:
             return Step(ending, workload, warning=(reason, warning))
         order = self._order(workload)
         stage = Stage.of_workloads(order, is_waking=self._night is None)
-        self._plan.barriers.append(Barrier(self._namespace, stage, what))
+        self._plan.barriers.append(Barrier(self._namespace, stage, what, workload))
         self._plan.waves.append((order, workload.awaited_since))
         return None
 
@@ -666,9 +695,10 @@ class WorkloadPlanner:
         return self._ctx.options.wake_timeout
 
 
-def _started_tonight(workload: Workload, night: Night) -> bool:
+def _started_tonight(workload: Workload, night: Night, *, recently: datetime) -> bool:
     """Return whether a running workload was created or scaled up after the night began."""
-    if workload.saved is not None or workload.created > night.began:
+    # The night of a policy without hours began long ago, so being younger than that says little.
+    if workload.saved is not None or workload.created > max(night.began, recently):
         return True
     # It has run since before the night. If it was not put to sleep then, a watch was lagging.
     if workload.is_pristine and workload.created < night.began:

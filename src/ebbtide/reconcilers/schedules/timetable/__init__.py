@@ -1,1 +1,1 @@
-"""This package works out from crons and windows whether a namespace is due awake."""
+"""This package works out from hours and their exceptions whether a namespace is due awake."""

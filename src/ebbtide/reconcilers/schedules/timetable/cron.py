@@ -7,19 +7,22 @@ fire twice in a repeated hour.
 
 import calendar
 import re
-from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cache, cached_property, lru_cache
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
 
-import tzlocal
 from croniter import croniter
 
-TICK = timedelta(microseconds=1)
+from ebbtide.reconcilers.schedules.timetable.wallclock import (
+    TICK,
+    Firing,
+    firing_at,
+    parse_zone,
+    wall_time_reached,
+)
 
 
 class _Field(NamedTuple):
@@ -51,15 +54,6 @@ def _field_pattern(field: _Field) -> str:
 PATTERN = r"\s*((CRON_)?TZ=\S+\s+)?(?i:" + r"\s+".join(map(_field_pattern, _FIELDS)) + r")\s*"
 
 
-class Firing(NamedTuple):
-    """This is one time at which an expression fires. Firings sort in the order of their effect."""
-
-    at: datetime
-    #: This equals `at`, unless the clocks skipped the time. Two skipped times both fire when the
-    #: gap ends, and this keeps them in the order that they have on any other day.
-    rank: datetime
-
-
 @dataclass(frozen=True)
 class Cron:
     """This says when one expression fires."""
@@ -73,13 +67,13 @@ class Cron:
 
     def latest(self, now: datetime) -> Firing:
         """Return the last firing at or before `now`."""
-        start = _wall_time_reached(now, self.zone) + TICK  # croniter excludes its start.
-        return _firing(max(it.get_prev(datetime, start) for it in self._iterators), self.zone)
+        start = wall_time_reached(now, self.zone) + TICK  # croniter excludes its start.
+        return firing_at(max(it.get_prev(datetime, start) for it in self._iterators), self.zone)
 
     def next(self, now: datetime) -> Firing:
         """Return the first firing after `now`."""
-        start = _wall_time_reached(now, self.zone)
-        return _firing(min(it.get_next(datetime, start) for it in self._iterators), self.zone)
+        start = wall_time_reached(now, self.zone)
+        return firing_at(min(it.get_next(datetime, start) for it in self._iterators), self.zone)
 
     def is_within(self, other: "Cron") -> bool:
         """Return whether `other` fires whenever this expression does."""
@@ -121,19 +115,6 @@ _ALL_DATES = frozenset(
 
 def _joined(values: Iterable[int]) -> str:
     return ",".join(map(str, sorted(set(values))))
-
-
-_zone_names = cache(available_timezones)
-
-
-def parse_zone(name: str) -> tzinfo:
-    if name == "Local":
-        return tzlocal.get_localzone()
-    if name and name not in _zone_names():
-        meant = next((zone for zone in _zone_names() if zone.lower() == name.lower()), None)
-        hint = f"write {meant}" if meant else "use an IANA name such as Europe/Berlin"
-        raise ValueError(f"{name!r} is not a time zone: {hint}")
-    return ZoneInfo(name or "UTC")
 
 
 @lru_cache(maxsize=512)
@@ -193,31 +174,3 @@ def _parse_value(text: str, field: _Field) -> int:
         return int(text)
     names = f" or {field.names[0]}-{field.names[-1]}" if field.names else ""
     raise ValueError(f"{text!r} is not a valid {field.name}: use {field.low}-{field.high}{names}")
-
-
-def _wall_time_reached(now: datetime, zone: tzinfo) -> datetime:
-    """Return the latest time that the clocks have shown. It stands still while an hour repeats."""
-    local = now.astimezone(zone)
-    if local.fold:
-        first_time_round = local.replace(fold=0).astimezone(UTC)
-        local = (_clock_change(first_time_round, now, zone) - TICK).astimezone(zone)
-    return local.replace(tzinfo=None, fold=0)
-
-
-def _firing(wall: datetime, zone: tzinfo) -> Firing:
-    by_old_offset, by_new_offset = (
-        wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1)
-    )
-    if by_old_offset > by_new_offset:  # Only so for a time that the clocks skip.
-        return Firing(_clock_change(by_new_offset, by_old_offset, zone), by_new_offset)
-    return Firing(by_old_offset, by_old_offset)
-
-
-def _clock_change(before: datetime, after: datetime, zone: tzinfo) -> datetime:
-    """Return the instant between the two at which the zone's offset changes."""
-    offset = after.astimezone(zone).utcoffset()
-    seconds = range(int(before.timestamp()), int(after.timestamp()) + 1)
-    index = bisect_left(
-        seconds, True, key=lambda second: datetime.fromtimestamp(second, zone).utcoffset() == offset
-    )
-    return datetime.fromtimestamp(seconds[index], UTC)

@@ -1,15 +1,16 @@
 """This module works out whether a schedule is Up or Down at an instant.
 
-The latest firing decides, so no history is needed. Holidays and overrides are windows, inside which
-the two cron expressions have no effect.
+The latest firing decides, so no history is needed. Holidays, overrides and the needs of
+dependants are windows, inside which the regular hours have no effect.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.schedules.timetable.cron import TICK, Cron
+from ebbtide.reconcilers.schedules.timetable.wallclock import LONG_AGO, TICK, Firings
+from ebbtide.reconcilers.schedules.timetable.weekly import Week, starts_of
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window, Windows
 
 
@@ -52,14 +53,22 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Timetable:
-    """This holds a schedule's two cron expressions, and the windows that win over them."""
+    """This holds a schedule's regular hours, and the windows that win over them."""
 
-    upscale: Cron
-    downscale: Cron
+    upscale: Firings
+    downscale: Firings
     #: Where two layers overlap, the earlier one wins.
     layers: tuple[Windows, ...] = ()
-    #: This caches the latest span in which neither expression fires, to save asking at every edge.
+    #: This caches the latest span in which nothing fires, to save asking at every edge.
     _quiet: list[Span] = field(default_factory=list, compare=False, repr=False)
+
+    @classmethod
+    def weekly(cls, awake: Week, zone: tzinfo) -> Self:
+        return cls(starts_of(awake, zone), starts_of(~awake, zone))
+
+    def without_hours(self) -> Self:
+        """Return a copy that is Up only where one of its windows says so."""
+        return replace(self.weekly(Week(), UTC), layers=self.layers)
 
     def under(self, windows: Windows | Iterable[Window]) -> Self:
         """Return a copy in which these windows win over those that it has."""
@@ -94,28 +103,37 @@ class Timetable:
     def spans(self, start: datetime, end: datetime) -> Iterator[Span]:
         """Yield the spans from `start` to `end`. Two in a row share a state only after a tie."""
         while start < end:
-            period = self.period(start)
-            yield Span(period.state, start, min(period.next_opposite, end))
-            start = period.next_opposite
+            state = self.state(start)
+            change = self.next_change_from(state, start)
+            yield Span(state, start, min(change, end))
+            start = change
 
-    @property
-    def never_wakes(self) -> bool:
-        return self.upscale.is_within(self.downscale)
+    def next_change_from(self, state: DueState, now: datetime) -> datetime:
+        """Return the first time after `now` at which the other state is due."""
+        if state is DueState.UP:
+            return self._next(DueState.DOWN, self.downscale, now)
+        return self._next(DueState.UP, self.upscale, now)
 
-    @property
-    def is_one_expression_twice(self) -> bool:
-        return self.never_wakes and self.downscale.is_within(self.upscale)
+    def since(self, now: datetime) -> datetime:
+        """Return when the present state began. A later firing of the same state does not count."""
+        if self.state(now) is DueState.UP:
+            before = self._last(DueState.DOWN, self.downscale, now)
+            began = self.next_change_from(DueState.DOWN, before)
+        else:
+            began = self.next_change_from(DueState.UP, self._last(DueState.UP, self.upscale, now))
+        # Two firings at one instant, or none at all, lead past the start.
+        return began if began <= now else LONG_AGO
 
-    def _next(self, state: DueState, cron: Cron, now: datetime) -> datetime:
-        at = cron.next(now).at
+    def _next(self, state: DueState, hours: Firings, now: datetime) -> datetime:
+        at = hours.next(now).at
         while (window := self._window(at)) and window.state is not state:
-            at = cron.next(window.end - TICK).at
+            at = hours.next(window.end - TICK).at
         return next((e for e in self._edges_in(now, at) if self._turns(e, state)), at)
 
-    def _last(self, state: DueState, cron: Cron, now: datetime) -> datetime:
-        at = cron.latest(now).at
+    def _last(self, state: DueState, hours: Firings, now: datetime) -> datetime:
+        at = hours.latest(now).at
         while (window := self._window(at)) and window.state is not state:
-            at = cron.latest(window.start - TICK).at
+            at = hours.latest(window.start - TICK).at
         return next((e for e in reversed(self._edges_in(at, now)) if self._turns(e, state)), at)
 
     def _window(self, at: datetime) -> Window | None:

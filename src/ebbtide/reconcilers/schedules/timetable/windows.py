@@ -1,4 +1,4 @@
-"""This module holds holidays and overrides as spans of time, and finds the one that decides."""
+"""This module holds the exceptions to the regular hours, and finds the one that decides."""
 
 import heapq
 from bisect import bisect_right
@@ -20,10 +20,11 @@ class Reason(StrEnum):
     SCHEDULE = "Schedule"
     HOLIDAY = "Holiday"
     OVERRIDE = "Override"
+    DEPENDANT = "Dependant"
 
 
 class Window(NamedTuple):
-    """A holiday or an override keeps this state from `start` until `end`."""
+    """A holiday, an override or a dependant keeps this state from `start` until `end`."""
 
     state: DueState
     start: datetime

@@ -4,21 +4,22 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.schedules.api.rules import resource_of
 from ebbtide.reconcilers.schedules.planning.target import SleepTarget, TargetKind
 from ebbtide.reconcilers.schedules.records.marks import MANAGED_BY
 from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotServed
 from ebbtide.watchers.formats.selectors import is_label_value
-from ebbtide.watchers.resources import Key
+from ebbtide.watchers.resources import Key, Resource
 
 MOST_NAMED = 20
 
 
 async def lines(
-    client: Client, namespace: str, schedules: Collection[Key], *, sees_cluster_schedules: bool
+    client: Client, namespace: str, schedules: Collection[Key], *, unread: Collection[Resource]
 ) -> list[str]:
-    """Name the objects whose marks lead to none of these schedules."""
+    """Name the objects whose marks lead to none of these schedules, nor to an `unread` kind."""
     orphans = []
     async for kind, obj in _candidates(client, namespace, schedules):
         if obj.claim is None:
@@ -29,7 +30,7 @@ async def lines(
         # lightsout's marks have only a name, which may be that of either kind of schedule.
         if not obj.claim.uid and Key(obj.home, obj.claim.name) in schedules:
             continue
-        if sees_cluster_schedules or obj.claim.namespace:
+        if resource_of(obj.claim.key) not in unread:
             orphans.append(str(obj))
     if not orphans:
         return []

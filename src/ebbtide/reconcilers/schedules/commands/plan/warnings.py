@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 from ebbtide.reconcilers.framework.commands.manifests import Manifests
 from ebbtide.reconcilers.schedules.api.options import MISSED_JOBS
 from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
-from ebbtide.reconcilers.schedules.commands.plan_stages import Covers, as_stored
+from ebbtide.reconcilers.schedules.commands.plan.files import as_stored
+from ebbtide.reconcilers.schedules.commands.plan.stages import Covers
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.targets.autoscalers import AUTOSCALERS, Autoscaler
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
@@ -17,8 +18,9 @@ from ebbtide.reconcilers.schedules.targets.workloads import (
     Workload,
     blocked_evictions,
 )
-from ebbtide.reconcilers.schedules.timetable.cron import TICK, parse_cron, parse_zone
+from ebbtide.reconcilers.schedules.timetable.cron import parse_cron
 from ebbtide.reconcilers.schedules.timetable.periods import Span
+from ebbtide.reconcilers.schedules.timetable.wallclock import TICK, parse_zone
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
 
 _MACROS = {
@@ -49,6 +51,7 @@ def warnings(
         return workload.floor_under(minimums.get((workload.resource.kind, workload.key), 0))
 
     found = [f"{w}: {w.mistake}" for w in covered if w.mistake]
+    found += (f"{w} {w.unmigrated}" for w in covered if w.unmigrated)
     at_risk = (w for w in covered if w.would_lose_data and w.replicas > floor(w))
     found += (f"{w.describe_data_loss()}. {DATA_LOSS_CURE}" for w in at_risk)
     found += _evictions(
@@ -119,6 +122,6 @@ def _missed_job(
         else:
             yield (
                 f"{due}. That Job starts at {local(night.end)} instead, unless the schedule has "
-                f"the annotation {MISSED_JOBS}: Skip"
+                f"{'missedJobs' if rules.is_policy else f'the annotation {MISSED_JOBS}'}: Skip"
             )
         return

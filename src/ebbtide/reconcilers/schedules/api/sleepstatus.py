@@ -1,0 +1,171 @@
+"""This module defines the kind SleepStatus, from which people and programs read a namespace."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import msgspec
+from pydantic import Field
+
+from ebbtide.reconcilers.framework.api.conditions import Time
+from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD, SHARD
+from ebbtide.reconcilers.framework.api.models import Column, CustomResource, StatusModel
+from ebbtide.reconcilers.framework.api.status import StoredStatus
+from ebbtide.watchers.resources import Json, Object, Resource, identity
+
+SLEEP_STATUSES = Resource("ebbtide.io", "v1alpha1", "sleepstatuses", "SleepStatus")
+#: Each covered namespace has one SleepStatus, of this name.
+NAME = "current"
+MOST_TRANSITIONS = 30
+MOST_BLOCKERS = 5
+
+Goal = Literal["Awake", "Asleep"]
+Inactivity = Literal["Suspended", "Paused", "InvalidSpec"]
+StageName = Literal[
+    "Caches",
+    "GitOps",
+    "Dependants",
+    "Dependencies",
+    "CustomResources",
+    "Workloads",
+    "CloudResources",
+]
+
+
+class PolicyReference(StatusModel):
+    kind: str
+    """The schedule is of this kind, such as `ClusterSleepPolicy`."""
+    name: str
+    """The schedule has this name."""
+
+
+class Cause(StatusModel):
+    reason: Literal["Schedule", "Holiday", "Override", "Dependant", "Manual"]
+    """The state follows from the schedule's hours, from a holiday, from a SleepOverride, from a
+    namespace that depends on this one, or from somebody who scaled workloads by hand."""
+    name: str = ""
+    """This is the name of the holiday, the SleepOverride or the dependant."""
+    user: str = ""
+    """The SleepOverride says that this user made it. Nothing verifies that."""
+    note: str = ""
+    """The SleepOverride gives this reason."""
+
+
+class NextChange(StatusModel):
+    state: Goal
+    """The namespace is next due to be in this state."""
+    time: Time
+    """The change is due at this time."""
+
+
+class StageProgress(StatusModel):
+    name: StageName
+    """The stage changes, or waits for, these things."""
+    state: Literal["Pending", "InProgress", "Done"]
+    """This says how far the stage has got."""
+
+
+class Blocker(StatusModel):
+    stage: StageName
+    """The wait is part of this stage."""
+    kind: str = ""
+    """The wait is for an object of this kind, if it is for one object."""
+    name: str = ""
+    """The wait is for the object of this name."""
+    message: str
+    """This explains the wait to people."""
+    since: Time
+    """The wait began at this time."""
+    duration_seconds: int | None = None
+    """The wait took this long. The field is present only in the history."""
+
+
+class Transition(StatusModel):
+    state: Goal
+    """The transition was to this state."""
+    policy: PolicyReference
+    """This schedule governed the namespace."""
+    cause: Cause
+    """This caused the transition."""
+    due_time: Time
+    """The transition was due at this time."""
+    start_time: Time
+    """The operator began the transition at this time."""
+    end_time: Time | None = None
+    """The transition ended at this time. The field is absent while it is under way."""
+    duration_seconds: int | None = None
+    """This many seconds passed from `dueTime` to `endTime`."""
+    interrupted: bool = False
+    """This is true if the opposite state became due before the transition had finished."""
+    held_up_by: list[Blocker] = Field(default_factory=list)
+    """These were the five longest waits, with the longest first."""
+
+
+class NamespaceStatus(StoredStatus):
+    state: Literal["Awake", "Waking", "GoingToSleep", "Asleep"] | None = None
+    """The namespace is in this state. It is `Waking` until everything in it has been Ready."""
+    policy: PolicyReference | None = None
+    """This schedule governs the namespace."""
+    inactive_reason: Inactivity | None = None
+    """This says why the schedule changes nothing. It is absent while the schedule is active."""
+    cause: Cause | None = None
+    """This says why the namespace is in its state."""
+    next_change: NextChange | None = None
+    """This is the next planned change. It is absent if none is planned."""
+    stages: list[StageProgress] = Field(default_factory=list)
+    """These are the stages that lead to the present state, in their order."""
+    waiting_for: list[Blocker] = Field(default_factory=list)
+    """These are up to five things that have not reached the state that is due."""
+    warnings: list[str] = Field(default_factory=list)
+    """These are up to five remarks about the namespace's objects, for its team to act on."""
+    history: list[Transition] = Field(default_factory=list)
+    """These are the last 30 transitions, with the newest first."""
+
+    @property
+    def goal(self) -> Goal | None:
+        """Return the state that the namespace is in or is on its way to."""
+        if self.state is None:
+            return None
+        return "Awake" if self.state in ("Awake", "Waking") else "Asleep"
+
+
+class SleepStatus(CustomResource):
+    """A SleepStatus says whether its namespace is awake, why, and how its last transitions went.
+
+    The operator keeps one, named `current`, in each namespace that a schedule covers. Editing it
+    changes nothing else.
+    """
+
+    resource = SLEEP_STATUSES
+    is_report = True
+    columns = (
+        Column("State", ".status.state"),
+        Column("Policy", ".status.policy.name"),
+        Column("Cause", ".status.cause.reason"),
+        Column("Next change", ".status.nextChange.time"),
+        Column("Waiting for", ".status.waitingFor[0].name"),
+        Column("Inactive", ".status.inactiveReason", priority=1),
+        Column("Message", ".status.waitingFor[0].message", priority=1),
+    )
+
+    status: NamespaceStatus = Field(default_factory=NamespaceStatus)
+    """The status holds everything that the operator reports about the namespace."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CachedSleepStatus(Object):
+    """This is a SleepStatus as an informer keeps it."""
+
+    shard: str
+    #: As models, a history would take ten times the memory that it takes as JSON.
+    encoded: bytes
+
+    @classmethod
+    def from_json(cls, resource: Resource, raw: Json) -> Self:
+        return cls(
+            **identity(resource, raw),
+            shard=raw["metadata"].get("labels", {}).get(SHARD) or DEFAULT_SHARD,
+            encoded=msgspec.json.encode(raw.get("status") or {}),
+        )
+
+    def stored(self) -> Json:
+        return msgspec.json.decode(self.encoded, type=dict)

@@ -1,0 +1,1 @@
+"""This package shows the schedules and their namespaces in `ebbtide status`."""
