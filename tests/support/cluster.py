@@ -65,6 +65,10 @@ class Cluster:
             self._created.append(manifest)
         return stored
 
+    def adopt(self, *stored):
+        """Have `clean_up` delete objects that a command has made."""
+        self._created += stored
+
     async def apply(self, *manifests):
         """On the server's side, as `deployer`. A conflict raises `Refused`."""
         for each in manifests:

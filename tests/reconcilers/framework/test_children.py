@@ -2,9 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Children
+from ebbtide.reconcilers.framework.reconcile.children import Children
 from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.informer import Informer
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Key
 from tests.support import objects as o
 from tests.support import unwatched

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.helm.releases import history
 from ebbtide.reconcilers.helm.releases.actions import ReleaseAction, next_action
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Key
 
 NOW, US = datetime(2026, 1, 1, tzinfo=UTC), Key("fleet", "ours")

@@ -7,10 +7,9 @@ from ebbtide.reconcilers.addons.cache.caches import FLEET_LEASE
 from ebbtide.reconcilers.addons.values.references import REFERENCE_PERMISSIONS
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.predecessor import lease_permission
 from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
-from ebbtide.watchers.kinds import CONFIG_MAPS
+from ebbtide.watchers.kinds import CONFIG_MAPS, SECRETS
 
 ROLES = Roles(
     operator=[

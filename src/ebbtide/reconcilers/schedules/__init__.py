@@ -2,12 +2,14 @@
 
 Start reading at `controllers/schedules.py`. Each folder imports only those listed after it.
 
-    commands/      `ebbtide wake`, `sleep` and `restore`, and the area's `status` and `plan`
+    commands/      `ebbtide wake`, `sleep`, `history`, `migrate` and `restore`, and the area's
+                   part of `status` and `plan`
+    migration/     the conversion of kube-green's and the downscalers' settings, and the take-over
     controllers/   the informers, the watches and the reconcilers
-    reporting/     conditions, status fields, Events and metrics
+    reporting/     conditions, status fields, SleepStatuses, Events and metrics
     execution/     batches, retries, and the requests that carry out a plan
     targets/       one file for each sort of thing that sleeps: its reading, decision and patch
-    planning/      the pure `decide`, with coverage, claims, stages and the targets' protocol
+    planning/      the pure `decide`, with coverage, claims, dependencies and stages
     calendars/     the holidays of a HolidayCalendar's sources
     api/           the kinds, their status, and their cached form
     timetable/     whether a namespace is due awake at an instant

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from ebbtide.reconcilers.addons.api.clusters import Cluster
 from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients.workload import BadKubeconfig, Kubeconfig
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import (
@@ -19,6 +18,7 @@ from ebbtide.watchers.errors import (
     NotServed,
     Unauthorized,
 )
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Key
 
 

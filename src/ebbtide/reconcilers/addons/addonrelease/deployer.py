@@ -15,7 +15,6 @@ from ebbtide.reconcilers.addons.addonrelease.runner import HelmRunner
 from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec
 from ebbtide.reconcilers.clients.fetches import FetchError
 from ebbtide.reconcilers.framework.reconcile import consent
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.charts.store import Chart, ChartStore
 from ebbtide.reconcilers.helm.health import inspection
@@ -30,6 +29,7 @@ from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.reconcilers.helm.releases.redaction import spellings
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Conflict
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Key
 
 

@@ -9,14 +9,13 @@ from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec, as_json
 from ebbtide.reconcilers.addons.api.options import ValuesKeyRef
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, decode, parse
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
 from ebbtide.reconcilers.helm.releases.redaction import spellings
 from ebbtide.reconcilers.helm.releases.values import merged
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound
-from ebbtide.watchers.kinds import CONFIG_MAPS
+from ebbtide.watchers.kinds import CONFIG_MAPS, SECRETS
 from ebbtide.watchers.resources import Json, Key, Resource
 
 _CONTENT = ("type", "data", "binaryData")

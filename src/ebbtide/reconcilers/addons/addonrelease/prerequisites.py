@@ -4,11 +4,10 @@ from collections.abc import Collection
 
 from ebbtide.reconcilers.addons.addonrelease.inputs import ReleaseInputs, content_of
 from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
 from ebbtide.reconcilers.helm.releases.history import OWNER
-from ebbtide.watchers.kinds import CONFIG_MAPS
+from ebbtide.watchers.kinds import CONFIG_MAPS, SECRETS
 from ebbtide.watchers.namespaces import NAMESPACES
 from ebbtide.watchers.resources import Json, Key, Resource
 

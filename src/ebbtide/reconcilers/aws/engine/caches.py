@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from ebbtide.reconcilers.aws.api.models import AwsResource
 from ebbtide.reconcilers.aws.api.objects import AwsObject
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Children
+from ebbtide.reconcilers.framework.reconcile.children import Children
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Resource
 
 SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")

@@ -7,9 +7,10 @@ from ebbtide.reconcilers.aws.engine.caches import SERVICE_ENTRIES
 from ebbtide.reconcilers.aws.engine.connection import ServiceEndpoint
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.engine.kind import AwsKind
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Taken, Wanted, secret
+from ebbtide.reconcilers.framework.reconcile.children import Taken, Wanted, secret
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.errors import ApiError, Conflict
+from ebbtide.watchers.kinds import SECRETS
 
 
 async def publish(ctx: AwsContext, kind: AwsKind[Any], stack: LiveStack) -> None:

@@ -23,7 +23,8 @@ from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Column, ObjectName
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS, Wanted, secret
+from ebbtide.reconcilers.framework.reconcile.children import Wanted, secret
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json
 
 #: An image with no tag is deleted after this many days.

@@ -23,10 +23,9 @@ from ebbtide.reconcilers.framework.api.markers import Ownership
 from ebbtide.reconcilers.framework.api.models import Like, Model, ObjectName, keyed_by
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.watchers.errors import NotFound
-from ebbtide.watchers.kinds import CONFIG_MAPS
+from ebbtide.watchers.kinds import CONFIG_MAPS, SECRETS
 from ebbtide.watchers.resources import Json, Key, Resource
 
 #: CloudFormation allows this many bytes in the value of a parameter.

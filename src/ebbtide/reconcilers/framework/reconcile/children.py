@@ -18,9 +18,9 @@ from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import CacheState, Informer
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
-SECRETS = Resource("", "v1", "secrets", "Secret")
 #: Only objects with this label are watched, so no other Secret is ever cached.
 MANAGED_BY = "app.kubernetes.io/managed-by"
 #: These are the only fields of a child that are set, besides its metadata.

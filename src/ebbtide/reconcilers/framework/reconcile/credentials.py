@@ -12,12 +12,12 @@ from typing import Any, Self
 
 from ebbtide.reconcilers.framework.api.permissions import WATCH_AND_PATCH, Permission
 from ebbtide.reconcilers.framework.formats.digests import digest
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.controller import Controller, Requeue, Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 #: `CredentialSecrets` needs this permission.

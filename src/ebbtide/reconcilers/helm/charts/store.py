@@ -20,7 +20,6 @@ from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetc
 from ebbtide.reconcilers.clients.web import Access, DownloadError, Missing, Web, shown, trusting
 from ebbtide.reconcilers.framework.formats.documents import Loader, Unreadable, decode, parse
 from ebbtide.reconcilers.framework.formats.wording import listing, size
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm import archives
 from ebbtide.reconcilers.helm.charts import indexes, schemas, semver
@@ -28,6 +27,7 @@ from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import NotFound
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Key
 
 log = structlog.get_logger()

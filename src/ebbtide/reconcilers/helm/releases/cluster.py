@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.helm.releases import history
@@ -15,6 +14,7 @@ from ebbtide.reconcilers.helm.releases.history import HelmRevision, ReleaseConte
 from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed, Unreachable
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json, Key, Resource
 
 T = TypeVar("T")

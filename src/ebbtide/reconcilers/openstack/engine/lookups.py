@@ -12,7 +12,6 @@ import re2
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.reconcilers.framework.reconcile.children import SECRETS
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.openstack.api.common import (
     ImageLookup,
@@ -29,6 +28,7 @@ from ebbtide.reconcilers.openstack.resources.base import ResourceType, omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import PORT, SECURITY_GROUP
 from ebbtide.watchers import errors as kubernetes
+from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json, Key
 
 _KINDS: dict[ResourceType, str] = {SECURITY_GROUP: "SecurityGroup", PORT: "Port", VOLUME: "Volume"}

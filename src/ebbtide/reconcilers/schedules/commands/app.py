@@ -1,5 +1,6 @@
 """This module declares the area's commands, and imports their code late."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -15,6 +16,7 @@ def add_commands(app: typer.Typer) -> None:
     app.command(
         cls=_CommandWithArgument, short_help="Show when and why namespaces slept and woke."
     )(history)
+    app.command(short_help="Convert kube-green's or a downscaler's settings to policies.")(migrate)
     app.command(short_help="Wake everything that a schedule has put to sleep.")(restore)
 
 
@@ -140,6 +142,49 @@ def history(
 
     only = check_namespace(namespace if name is None else name, "NAMESPACE")
     command.history(kubeconfig, only, as_json=output == "json")
+
+
+def migrate(
+    tool: Annotated[
+        Literal["kube-green", "py-kube-downscaler", "go-kube-downscaler"],
+        typer.Option(
+            "--from",
+            help="Convert the settings of this tool: kube-green, py-kube-downscaler or "
+            "go-kube-downscaler.",
+            metavar="TOOL",
+        ),
+    ],
+    files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--filename",
+            "-f",
+            help="Read this file or folder instead of the cluster. Use - for standard input.",
+            metavar="PATH",
+        ),
+    ] = None,
+    take_over: Annotated[
+        bool,
+        typer.Option(
+            "--take-over",
+            help="Also create the policies, label the workloads, adopt what the tool has left "
+            "asleep, "
+            "and delete the SleepInfos that are fully converted. The tool must be stopped.",
+        ),
+    ] = False,
+    output: Annotated[
+        Literal["yaml", "json"],
+        typer.Option("--output", "-o", help="Print YAML or JSON.", metavar="yaml|json"),
+    ] = "yaml",
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Print the policies that do what another tool does, and say what cannot be converted.
+
+    Without --take-over, this changes nothing.
+    """
+    from ebbtide.reconcilers.schedules.commands import migrate as command
+
+    command.migrate(kubeconfig, tool, files or [], take_over=take_over, as_json=output == "json")
 
 
 def restore(

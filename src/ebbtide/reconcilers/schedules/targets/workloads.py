@@ -192,7 +192,7 @@ class Workload(SleepTarget):
             wake_order=wake_order,
             sync_wave=parse_int32(annotations.get(SYNC_WAVE)) or 0,
             mistake=mistake,
-            unmigrated=downscalers.remark(annotations),
+            unmigrated=downscalers.remark(annotations, replicas),
             awaited_since=awaited_since,
             has_surplus=awaited_since is not None and has_surplus,
             released=released,

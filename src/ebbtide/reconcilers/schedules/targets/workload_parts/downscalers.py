@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 
+from ebbtide.reconcilers.schedules.targets.workload_parts.readiness import parse_int32
+
 PREFIX = "downscaler/"
 #: A downscaler keeps the count to wake with in this annotation.
 RECORD = PREFIX + "original-replicas"
 EXCLUDE = PREFIX + "exclude"
 
 
-def remark(annotations: Mapping[str, str]) -> str:
+def remark(annotations: Mapping[str, str], replicas: int) -> str:
     """Return the rest of a sentence about a workload that has such an annotation, or else ""."""
-    if RECORD in annotations:
+    # The record can be stale on a workload that runs.
+    if RECORD in annotations and replicas < max(1, parse_int32(annotations[RECORD]) or 0):
         return (
             "was put to sleep by a downscaler, and wakes only after `ebbtide migrate --take-over`"
         )
