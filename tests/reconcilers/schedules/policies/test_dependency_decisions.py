@@ -81,6 +81,31 @@ def test_a_dependency_is_due_awake_whenever_a_dependant_is(others, awake, asleep
     assert [when for when in [*awake, *asleep] if is_due_awake(world, "p", when)] == awake
 
 
+HOURS = {"never": [], "always": ["Daily 00:00-24:00"], "office": ["Mon-Fri 08:00-20:00"]}
+AWAKE_AT = {"never": set(), "always": {"Mon 12:00", "Mon 23:00"}, "office": {"Mon 12:00"}}
+
+
+@pytest.mark.parametrize("lead", ["0s", "25m"])
+@pytest.mark.parametrize("override", [None, "Up", "Down"])
+@pytest.mark.parametrize("theirs", HOURS)
+@pytest.mark.parametrize("own", HOURS)
+def test_hours_and_overrides_that_have_no_beginning_or_no_end(own, theirs, override, lead):
+    every = [policy("a", "p", awake=HOURS[theirs], leadTime=lead), policy("p", awake=HOURS[own])]
+    world = world_of(*every)
+    if override:
+        world.add(o.override("a", override, "8999-12-31T00:00:00Z", since="1970-01-01T00:00:00Z"))
+    needed = AWAKE_AT[{None: theirs, "Up": "always", "Down": "never"}[override]]
+
+    [scope] = world.coverage.scopes_in("p")
+    for when in "Mon 12:00", "Mon 23:00":
+        timetable = scope.timetable_in("p", now := at(when))
+        period = timetable.period(now)
+        assert (period.state == "Up") == (when in AWAKE_AT[own] | needed)
+        assert timetable.since(now) <= now < period.next_opposite
+        world.settle(every, when)
+        assert world[o.deployment("p")]["spec"]["replicas"] == 3 * (period.state == "Up")
+
+
 def test_a_dependant_outranks_the_dependencys_overrides_and_holidays_but_follows_its_own():
     calendar = o.calendar(dates=[{"from": "2099-06-16"}])
     calendar["status"] = {"holidays": [{"name": "x", "start": "2099-06-16", "end": "2099-06-17"}]}

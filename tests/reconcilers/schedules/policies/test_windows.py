@@ -9,8 +9,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
-from ebbtide.reconcilers.schedules.timetable.wallclock import NEVER
+from ebbtide.reconcilers.schedules.timetable.wallclock import LONG_AGO, NEVER, unless_never
 from ebbtide.reconcilers.schedules.timetable.weekly import Week, parse_window
+from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
 
 MINUTE = timedelta(minutes=1)
 NAMES = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -54,6 +55,16 @@ def test_windows_that_touch_or_overlap_are_one(written, meant):
 def test_no_window_and_the_whole_week_never_change(windows):
     period = Timetable.weekly(week(*windows), UTC).period(datetime(2027, 1, 4, tzinfo=UTC))
     assert (period.state, period.next_firing) == ("Up" if windows else "Down", NEVER)
+
+
+@pytest.mark.parametrize("state", DueState)
+@pytest.mark.parametrize("windows", [[], ["Daily 00:00-24:00"], ["Mon 08:00-09:00"]])
+def test_an_exception_without_beginning_or_end_never_changes(windows, state):
+    endless = Window(state, LONG_AGO - MINUTE, NEVER + MINUTE, Reason.DEPENDANT, "a")
+    timetable = Timetable.weekly(week(*windows), UTC).under([endless])
+    period = timetable.period(now := datetime(2027, 1, 4, tzinfo=UTC))
+    assert period.state == state
+    assert (unless_never(timetable.since(now)), unless_never(period.next_opposite)) == (None, None)
 
 
 # Most times are near the hours at which clocks change.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.schedules.timetable.wallclock import LONG_AGO, TICK, Firings
+from ebbtide.reconcilers.schedules.timetable.wallclock import LONG_AGO, TICK, Firings, unless_never
 from ebbtide.reconcilers.schedules.timetable.weekly import Week, starts_of
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window, Windows
 
@@ -126,13 +126,13 @@ class Timetable:
 
     def _next(self, state: DueState, hours: Firings, now: datetime) -> datetime:
         at = hours.next(now).at
-        while (window := self._window(at)) and window.state is not state:
+        while unless_never(at) and (window := self._window(at)) and window.state is not state:
             at = hours.next(window.end - TICK).at
         return next((e for e in self._edges_in(now, at) if self._turns(e, state)), at)
 
     def _last(self, state: DueState, hours: Firings, now: datetime) -> datetime:
         at = hours.latest(now).at
-        while (window := self._window(at)) and window.state is not state:
+        while unless_never(at) and (window := self._window(at)) and window.state is not state:
             at = hours.latest(window.start - TICK).at
         return next((e for e in reversed(self._edges_in(at, now)) if self._turns(e, state)), at)
 
