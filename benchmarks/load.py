@@ -38,6 +38,7 @@ from tests.support.servers.proxy import hang_up
 from tests.support.waiting import eventually
 
 PER_TEAM = 10
+DAY = timedelta(hours=6)
 LONGEST_PHASE = 1500
 #: When further schedules are due, in seconds after all the teams' are.
 LATECOMERS = -10, -5, 3, 6, 15, 25, 35
@@ -54,8 +55,11 @@ def daily(when):
     return f"{when.minute} {when.hour} * * *"
 
 
-def day_since(morning):
-    return {"upscale": daily(morning), "downscale": daily(morning + timedelta(hours=6))}
+def hours(schedule, morning, evening):
+    """Return the fields that keep a schedule of either kind awake between two times of day."""
+    if schedule["kind"] == "SleepPolicy":
+        return {"awake": [f"Daily {morning:%H:%M}-{evening:%H:%M}"]}
+    return {"upscale": daily(morning), "downscale": daily(evening)}
 
 
 async def patiently(probe, expected):
@@ -69,16 +73,25 @@ async def patiently(probe, expected):
 
 
 class Teams:
-    """Each has a namespace and a schedule. Of ten, five have a cloud object, and one a database."""
+    """Each has a namespace, and a policy or a lightsout schedule. All depend on one namespace.
+
+    Of ten teams, five have a cloud object, and one of those is a database.
+    """
 
     def __init__(self, cluster, project, cloud, size, prefix):
         self._cluster, self._project, self._cloud = cluster, project, cloud
         self._names = [f"{prefix}-{number}" for number in range(size)]
         self._late = {f"{prefix}-late-{n}": seconds for n, seconds in enumerate(LATECOMERS)}
         self._with_database = set(self._names[::10])
-        day = day_since(datetime.now(UTC) - timedelta(hours=1))
-        self._schedules = [o.schedule(namespace=name, **day) for name in self._names]
-        self._others = [o.schedule(namespace=name, **day) for name in self._late]
+        self._morning, self._shared = datetime.now(UTC) - timedelta(hours=1), f"{prefix}-shared"
+        depending = {"ebbtide.io/depends-on": self._shared}
+        self._schedules = [
+            *(o.policy(namespace=n, dependsOn=[self._shared]) for n in self._names[: size // 2]),
+            *(o.schedule(namespace=n, annotations=depending) for n in self._names[size // 2 :]),
+        ]
+        self._others = [o.schedule(namespace=name) for name in self._late]
+        for each in *self._schedules, *self._others:
+            each["spec"] |= hours(each, self._morning, self._morning + DAY)
         self._in_clouds = [
             *(
                 a.aws("Postgres", n, sleep="Stop", deletionPolicy="Delete")
@@ -94,6 +107,10 @@ class Teams:
 
     async def move_in(self):
         login = {"clouds.yaml": json.dumps(self._project.clouds), "cloudName": "openstack"}
+        shared = o.namespace(self._shared, labels={"ebbtide.io/shared": "true"})
+        await self._cluster.create(shared, service := o.deployment(self._shared))
+        # No controller runs here, so this makes it Ready as soon as it is scaled up.
+        await self._cluster.patch_status(service, replicas=3, readyReplicas=3)
         for manifests in (
             map(o.namespace, [*self._names, *self._late]),
             (
@@ -105,6 +122,8 @@ class Teams:
             (deployment(0, name) for name in self._late),
         ):
             await sixteen_at_a_time(self._cluster.create, manifests)
+        self._others.append(o.policy(namespace=self._shared, awake=[]))
+        await self._cluster.create(self._others[-1])
         await patiently(lambda: self._count(self._in_clouds, is_ready), len(self._in_clouds))
 
     async def set_bedtime(self):
@@ -114,7 +133,7 @@ class Teams:
         for name, seconds in self._late.items():
             since, until = due + timedelta(seconds=seconds), due + timedelta(hours=5)
             await self._cluster.create(o.override(name, "Down", stamp(until), since=stamp(since)))
-        await self._edit(downscale=daily(due))
+        await self._edit(self._morning, due)
         return due.timestamp()
 
     async def lateness(self, due):
@@ -132,18 +151,20 @@ class Teams:
 
     async def fall_asleep(self):
         await patiently(self._awake, Counter())
+        await patiently(lambda: self._cluster.replicas(o.deployment(self._shared)), 0)
         await patiently(self._databases, {"stopped": len(self._with_database)})
 
     async def wake_those_without_a_database(self):
-        await self._edit(**day_since(datetime.now(UTC)))
+        await self._edit(now := datetime.now(UTC), now + DAY)
         others = {name: PER_TEAM for name in self._names if name not in self._with_database}
         await patiently(self._awake, others)
+        assert await self._cluster.replicas(o.deployment(self._shared)) == 3
 
     async def wake_the_rest(self):
         await patiently(self._awake, dict.fromkeys(self._names, PER_TEAM))
         assert await self._databases() == {"available": len(self._with_database)}
         for each in await deployments(self._cluster):
-            if each.key.namespace not in self._late:
+            if self._is_team(each.key.namespace):
                 assert (each.replicas, each.saved) == (size_of(each.key.name), None), each
 
     async def move_out(self):
@@ -151,18 +172,29 @@ class Teams:
         await sixteen_at_a_time(self._cluster.delete, ours)
         await patiently(lambda: self._count(ours, bool), 0)
         assert (await self._databases(), await self._project.all("groups")) == ({}, [])
-        await sixteen_at_a_time(self._remove, [*self._names, *self._late])
+        await sixteen_at_a_time(self._remove, [*self._names, *self._late, self._shared])
 
     async def _remove(self, name):
         """As the namespace controller would, which does not run here."""
         published = (o.manifest("v1", kind, name, "") for kind in ("ConfigMap", "Secret"))
-        for example in o.deployment(name), o.override(name, "", ""), *published:
+        for example in (
+            o.deployment(name),
+            o.override(name, "", ""),
+            o.sleep_status(name),
+            *published,
+        ):
             await self._cluster.request("DELETE", collection(example))
         ending = await self._cluster.request("DELETE", path(o.namespace(name)))
         await self._cluster.request("PUT", f"{path(ending)}/finalize", ending | {"spec": {}})
 
-    async def _edit(self, **spec):
-        await sixteen_at_a_time(lambda s: self._cluster.patch(s, spec=spec), self._schedules)
+    async def _edit(self, morning, evening):
+        def edit(schedule):
+            return self._cluster.patch(schedule, spec=hours(schedule, morning, evening))
+
+        await sixteen_at_a_time(edit, self._schedules)
+
+    def _is_team(self, namespace):
+        return namespace not in self._late and namespace != self._shared
 
     async def _count(self, manifests, counts):
         kinds = {(each["apiVersion"], each["kind"]) for each in manifests}
@@ -173,7 +205,7 @@ class Teams:
         """By namespace. The server picks them out, which costs far less than a whole list."""
         query = {"labelSelector": f"!{o.MANAGED_BY}", "resourceVersion": "0"}
         found = await self._cluster.names(o.deployment(""), **query)
-        return Counter(namespace for namespace, _ in found if namespace not in self._late)
+        return Counter(namespace for namespace, _ in found if self._is_team(namespace))
 
     async def _databases(self):
         page = await self._cloud.rds.describe_db_clusters()

@@ -9,13 +9,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import yaml
-from stage import EBBTIDE, console, kubectl, perform, say
+from stage import EBBTIDE, console, perform, say
 
 from ebbtide.sandbox.control_plane import Sandbox
 
-SCHEDULE, *ENVIRONMENT = yaml.safe_load_all(
-    Path(__file__).with_name("environment.yaml").read_text()
-)
+POLICY, *ENVIRONMENT = yaml.safe_load_all(Path(__file__).with_name("environment.yaml").read_text())
 STEPS = "ScaledDown", "ScaledUp", "SleepRequested", "WakeRequested"
 
 
@@ -43,7 +41,7 @@ def steps(sandbox: Sandbox) -> list[str]:
     return sorted(
         f"{event['eventTime'][11:23]}  {event['reason']:15} {what['kind']} {what['name']}"
         for event in events
-        if event["reason"] in STEPS and "Schedule" not in (what := event["regarding"])["kind"]
+        if event["reason"] in STEPS and (what := event["regarding"])["kind"] != POLICY["kind"]
     )
 
 
@@ -60,10 +58,8 @@ def showing_the_order(sandbox: Sandbox) -> Iterator[None]:
 
 
 def night(began: datetime, ends: datetime) -> dict[str, object]:
-    """The example's schedule, with a night that need not wait for the evening."""
-    times = {"downscale": began, "upscale": ends}
-    spec = {field: f"{at.minute} {at.hour} * * *" for field, at in times.items()}
-    return SCHEDULE | {"metadata": {"name": "office-hours"}, "spec": spec}
+    """Return the example's policy, with a night that need not wait for the evening."""
+    return POLICY | {"spec": {"awake": [f"Daily {ends:%H:%M}-{began:%H:%M}"]}}
 
 
 def tell_the_story(sandbox: Sandbox) -> None:
@@ -74,10 +70,10 @@ def tell_the_story(sandbox: Sandbox) -> None:
     show(sandbox)
 
     say("Evening. The workloads go first, and the clouds once the last Pod has.")
-    evening, schedule = datetime.now(UTC), "lightsoutnamespaceschedule/office-hours"
+    evening, policy = datetime.now(UTC), "sleeppolicy/office-hours"
     with showing_the_order(sandbox):
         apply(sandbox, night(evening, evening + timedelta(hours=12)))
-        wait_for(sandbox, "Asleep", schedule)
+        wait_for(sandbox, "Asleep", policy)
 
     morning = (datetime.now(UTC) + timedelta(seconds=65)).replace(second=0, microsecond=0)
     say(f"This night ends at {morning:%H:%M} UTC. Nobody touches anything: the clock wakes it.")
@@ -89,8 +85,9 @@ def tell_the_story(sandbox: Sandbox) -> None:
                 status.update(f"Morning in {left:.0f} s")
                 time.sleep(min(left, 0.5))
         say("Morning. No application starts before its database and its servers are back.")
-        wait_for(sandbox, "WorkloadsReady", schedule)
-    kubectl(sandbox, "get", schedule)
+        wait_for(sandbox, "WorkloadsReady", policy)
+    sandbox.kubectl("wait", "--for=jsonpath={.status.state}=Awake", "sleepstatus/current")
+    ebbtide(sandbox, "history")
 
 
 if __name__ == "__main__":

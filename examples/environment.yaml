@@ -1,16 +1,14 @@
 # This is a whole environment. Apply it to the namespace "default" of a sandbox that was started
 # with `ebbtide sandbox up --with aws,openstack`.
-apiVersion: lightsout.techsupport.mk/v1alpha1
-kind: LightsOutNamespaceSchedule
+apiVersion: ebbtide.io/v1alpha1
+kind: SleepPolicy
 metadata:
   name: office-hours
-  annotations:
-    ebbtide.io/holidays: berlin
-    ebbtide.io/lead-time: 20m   # The database and the servers start at 06:40.
 spec:
-  upscale: "0 7 * * 1-5"
-  downscale: "0 19 * * 1-5"
   timezone: Europe/Berlin
+  awake: [Mon-Fri 07:00-19:00]
+  holidays: [berlin]
+  leadTime: 20m   # The database and the servers start at 06:40.
 ---
 apiVersion: ebbtide.io/v1alpha1
 kind: HolidayCalendar

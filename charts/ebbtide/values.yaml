@@ -5,7 +5,7 @@ schedules:
   # Put workloads to sleep out of hours.
   enabled: true
   # Let a namespace's editors write SleepPolicies and LightsOutNamespaceSchedules. With one, they
-  # can take their namespace out of every cluster-wide schedule.
+  # can take their namespace out of every cluster schedule.
   trustEditors: false
   # Let namespace schedules change Argo CD and Flux objects in these namespaces, as well as in
   # their own.

@@ -25,6 +25,7 @@ pytestmark = pytest.mark.chaos
 FAULTS_TO_A_STEP = 2
 #: A story that needs more steps than this for each fault has faults that strike nothing.
 MOST_STEPS_TO_A_FAULT = 3
+REPORTS = "events", "sleepstatuses"
 #: The controllers that look again by themselves, one of each area that has any.
 RESYNCING = (
     *("aws-postgreses", "openstack-instancesets"),
@@ -76,7 +77,8 @@ async def test_a_storm_changes_nothing_in_the_end(installation, seed, request, c
     await eventually(lambda: differences(installation, *teams), {}, timeout=PATIENCE)
     await comes_to_rest(installation)
     assert await differences(installation, *teams) == {}
-    assert (await survey(stormy, installation)).keys() >= BUILT
+    built = await survey(stormy, installation)
+    assert (built.keys() >= BUILT, built["dependency"]) == (True, [3, "Awake", "Awake"])
 
     # Nothing in this is random, so once is enough.
     if seed == request.config.getoption("--seeds")[0]:
@@ -100,6 +102,7 @@ BUILT = {"stacks", "queues", "roles", "databases", "buckets", "servers", "member
 #: The workloads as their team made them, and the bystanders' things.
 LEFT = {
     "workloads": {"web": [3], "idle": [0], "db": [2], "report": [False]},
+    "dependency": [0, None, "Asleep"],
     "volumes": [[1, "available", {}]],
     "ports": [["a", ""]],
     "groups": [["web", [["egress", "None"], ["egress", "None"]]]],
@@ -167,7 +170,7 @@ async def blind_starts_change_nothing(installation, sentinels):
 
 
 def reports(call):
-    return call.method != "GET" and (call.subresource == "status" or call.plural == "events")
+    return call.method != "GET" and (call.subresource == "status" or call.plural in REPORTS)
 
 
 async def differences(installation, *teams):

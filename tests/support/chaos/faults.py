@@ -13,10 +13,11 @@ from tests.support.waiting import eventually
 
 WATCHED = (
     *("deployments", "lightsoutnamespaceschedules", "postgreses", "sqsqueues", "principals"),
+    *("sleeppolicies", "sleepstatuses"),
     *("instancesets", "loadbalancers", "clusterstackreleases", "helmops", "addonreleases"),
 )
 #: Without one of these, a sentinel would be put to sleep, or woken before its database.
-DECISIVE = "sleepoverrides", "postgreses", "lightsoutnamespaceschedules"
+DECISIVE = "sleepoverrides", "postgreses", "lightsoutnamespaceschedules", "sleeppolicies"
 #: How long an outage or a delay lasts, in seconds.
 SPELL = 2, 6
 

@@ -12,38 +12,45 @@ from tests.support.aws import objects as a
 from tests.support.chaos.team import PATIENCE
 from tests.support.waiting import eventually
 
+DAY, NIGHT = {"awake": ["Daily 00:00-24:00"]}, {"awake": []}
 FAR_AHEAD = "2099-01-01T00:00:00Z"
 
 
 class Sentinels:
     def __init__(self, installation):
         self._it, self._cluster = installation, installation.cluster
-        #: Each write that put to sleep what was due awake, or woke it before its database.
+        #: Each write that put to sleep what was due awake, or broke the order of the application,
+        #: its database and its dependency.
         self.harm = []
         #: How often the application has been woken, with its database's status checked.
         self.mornings = 0
         self._is_day = True
+        self._last_sent = {}
 
     async def arrive(self):
         """The watches of two kinds keep no order, so each step waits until it has been seen."""
         cluster = self._cluster
-        names = [await cluster.namespace("s") for _ in range(3)]
-        overridden, self_governed, self.ns = names
-        self._promised = overridden, self_governed
+        names = [await cluster.namespace("s") for _ in range(5)]
+        overridden, self_governed, by_policy, self._shared, self.ns = names
+        self._promised = overridden, self_governed, by_policy
         self._web, self._database = (
             o.deployment(self.ns, replicas=1),
             a.aws("Postgres", self.ns, sleep="Stop", deletionPolicy="Delete"),
         )
-        self._schedule = o.schedule(namespace=self.ns, grace="0s", **o.ALWAYS_UP)
+        self._schedule = o.policy(
+            self.ns, namespaces=[self.ns], dependsOn=[self._shared], gracePeriod="0s", **DAY
+        )
         self._it.proxy.observers.append(self._judge)
         await cluster.create(a.grant(self.ns, namespaces=[self.ns], kinds=a.KINDS))
         await cluster.create(*(o.deployment(name, replicas=1) for name in names))
         self._objects = [
             o.override(overridden, "Up", FAR_AHEAD),
             o.schedule(namespace=self_governed, **o.ALWAYS_UP),
+            o.policy(namespace=by_policy, **DAY),
             o.schedule(overridden, namespaces=self._promised, grace="0s", **o.ALWAYS_DOWN),
             self._database,
             self._schedule,
+            o.policy(namespace=self._shared, gracePeriod="0s", **NIGHT),
         ]
         for each in self._objects:
             await cluster.create(each)
@@ -76,15 +83,15 @@ class Sentinels:
 
     async def fall_asleep(self):
         self._is_day = False
-        await self._set_hours(o.ALWAYS_DOWN)
-        await eventually(self._state, (0, "stopped"), timeout=PATIENCE)
+        await self._set_hours(NIGHT)
+        await eventually(self._state, (0, 0, "stopped"), timeout=PATIENCE)
 
     async def ask_to_wake(self):
         self._is_day = True
-        await self._set_hours(o.ALWAYS_UP)
+        await self._set_hours(DAY)
 
     async def wait_until_awake(self):
-        await eventually(self._state, (1, "available"), timeout=PATIENCE)
+        await eventually(self._state, (1, 1, "available"), timeout=PATIENCE)
 
     def is_about_them(self, call):
         """Of a call to Kubernetes or to a cloud."""
@@ -96,7 +103,10 @@ class Sentinels:
 
     async def _state(self):
         async with self._it.api_server_lock:
-            return await self._cluster.replicas(self._web), await self._database_status()
+            counts = [
+                await self._cluster.replicas(o.deployment(n)) for n in (self.ns, self._shared)
+            ]
+            return *counts, await self._database_status()
 
     async def _database_status(self):
         rds = self._it.cloud.rds
@@ -108,10 +118,14 @@ class Sentinels:
             return
         replicas = call.body.get("spec", {}).get("replicas")
         if call.namespace in self._promised or (
-            call.namespace == self.ns and replicas == 0 and self._is_day
+            call.namespace in (self.ns, self._shared) and replicas == 0 and self._is_day
         ):
             self.harm.append(("due awake", call))
         elif call.namespace == self.ns and replicas:
             self.mornings += 1
             if (status := await self._database_status()) != "available":
                 self.harm.append((f"its database is {status}", call))
+        if call.namespace in (self.ns, self._shared) and replicas is not None:
+            self._last_sent[call.namespace] = replicas
+            if (self._last_sent.get(self.ns, 1), self._last_sent.get(self._shared, 1)) == (1, 0):
+                self.harm.append(("it runs without its dependency", call))

@@ -32,6 +32,16 @@ def workloads(ns):
     return [o.deployment(ns), o.deployment(ns, "idle", 0), o.stateful_set(ns), o.cron_job(ns)]
 
 
+def dependency(ns):
+    """A shared namespace that is awake only while the team's policy needs it."""
+    name = f"{ns}-shared"
+    return (
+        o.namespace(name, labels={"ebbtide.io/shared": "true"}),
+        o.deployment(name),
+        o.policy(namespace=name, awake=[], gracePeriod="0s"),
+    )
+
+
 def parts(ns, repository):
     """By kind. Every team's differ only in the namespace."""
     found = _of_schedules(ns) + _of_aws(ns) + _of_openstack(ns)
@@ -40,8 +50,8 @@ def parts(ns, repository):
 
 
 def steps(random, parts):
-    """Without end. The schedule gets more than its share, as it reaches into the other areas."""
-    kinds = [*parts, *["LightsOutNamespaceSchedule"] * 2]
+    """Without end. The schedules get more than their share, as they reach into the other areas."""
+    kinds = [*parts, "LightsOutNamespaceSchedule", *["SleepPolicy"] * 2]
     while True:
         part = parts[kind := random.choice(kinds)]
         verb = random.choice(["valid"] * 4 + ["invalid"] * bool(part.invalid) + ["delete"])
@@ -52,7 +62,13 @@ def steps(random, parts):
 def _of_schedules(ns):
     schedule = o.schedule(namespace=ns, grace="0s", **o.ALWAYS_UP)
     never = {"downscale": "0 0 30 2 *"}
-    return [Part(schedule, [{}, o.ALWAYS_DOWN, o.ALWAYS_DOWN], [never])]
+    # The policy governs while it exists, so the namespace keeps changing hands.
+    spec = {"awake": ["Daily 00:00-24:00"], "gracePeriod": "0s", "dependsOn": [f"{ns}-shared"]}
+    edits = [{}, {"awake": []}, {"awake": []}, {"dependsOn": []}]
+    return [
+        Part(schedule, [{}, o.ALWAYS_DOWN, o.ALWAYS_DOWN], [never]),
+        Part(o.policy(namespace=ns, **spec), edits, [{"dependsOn": ["no-such-namespace"]}]),
+    ]
 
 
 def _of_aws(ns):

@@ -27,7 +27,9 @@ async def _workloads(team):
         size = stored["spec"].get("replicas", stored["spec"].get("suspend"))
         saved = o.marks_of(stored).keys() & {o.ORIGINAL_REPLICAS, o.ORIGINAL_SUSPEND}
         found[manifest["metadata"]["name"]] = [size, *saved]
-    return {"workloads": found}
+    shared = team.dependency[1]
+    states = [await team.cluster.state(n) for n in (team.ns, shared["metadata"]["namespace"])]
+    return {"workloads": found, "dependency": [await team.cluster.replicas(shared), *states]}
 
 
 async def _aws(team, cloud):

@@ -21,6 +21,7 @@ class Team:
         self.cluster, self.ns, self.project = cluster, namespace, project
         self.parts = story.parts(namespace, repository)
         self.workloads = story.workloads(namespace)
+        self.dependency = story.dependency(namespace)
         self.canary = f"canary-{secrets.token_hex(8)}"
         self._last_valid = dict.fromkeys(self.parts, 0)
 
@@ -34,6 +35,7 @@ class Team:
             self._secret("private", private),
             o.manifest(PROVIDER, TEMPLATE, self.ns, "main", spec={"template": {"spec": {}}}),
             *self.workloads,
+            *self.dependency,
         )
         for name in CLUSTERS:
             cluster = o.manifest("cluster.x-k8s.io/v1beta2", "Cluster", self.ns, name, spec={})
@@ -62,7 +64,7 @@ class Team:
         The stack asks for its newest release alone. Had it asked for an older one, it would also
         keep the newest if that had ever become ready, which is a matter of timing.
         """
-        choices = self._last_valid | {"LightsOutNamespaceSchedule": 0, "ClusterStack": 2}
+        choices = self._last_valid | {"SleepPolicy": 0, "ClusterStack": 2}
         return [story.Step(kind, "valid", choice) for kind, choice in choices.items()]
 
     async def _apply(self, manifest):
@@ -93,14 +95,17 @@ class Team:
         return [(obj["kind"], obj.get("status", {}).get("conditions")) for obj in found if obj]
 
     async def unready(self):
-        """What is not Ready for its present spec, and why."""
+        """What is not Ready for its present spec, and why. The schedule gives way to the policy."""
         found = {}
         for kind, part in self.parts.items():
             stored = await self.cluster.get(part.manifest)
             conditions = stored.get("status", {}).get("conditions", [])
             ready = next((c for c in conditions if c["type"] == "Ready"), {})
             is_current = ready.get("observedGeneration") in (None, stored["metadata"]["generation"])
-            if ready.get("status") != "True" or not is_current:
+            is_superseded = kind == "LightsOutNamespaceSchedule" and any(
+                each["reason"] == "Superseded" for each in conditions
+            )
+            if not (is_current and (ready.get("status") == "True" or is_superseded)):
                 found[kind] = ready.get("reason"), ready.get("message")
         return found
 

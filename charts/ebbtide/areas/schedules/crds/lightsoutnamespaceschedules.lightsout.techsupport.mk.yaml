@@ -46,7 +46,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: A LightsOutNamespaceSchedule puts its own namespace to sleep out of hours. It takes
-          that namespace over from every cluster-wide schedule.
+          that namespace over from every cluster schedule.
         properties:
           apiVersion:
             type: string

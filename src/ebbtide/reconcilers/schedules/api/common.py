@@ -209,7 +209,7 @@ class SleepSpec(Model):
 
 
 class NamespaceFields(Model):
-    """A cluster-wide schedule chooses its namespaces with these fields."""
+    """A cluster schedule chooses its namespaces with these fields."""
 
     namespace_selector: LabelSelector | None = None
     """The schedule covers the namespaces whose labels match this selector. An empty selector

@@ -161,7 +161,7 @@ class LightsOutSchedule(LightsOutResource):
 class LightsOutNamespaceSchedule(LightsOutResource):
     """A LightsOutNamespaceSchedule puts its own namespace to sleep out of hours.
 
-    It takes that namespace over from every cluster-wide schedule.
+    It takes that namespace over from every cluster schedule.
     """
 
     resource = NAMESPACE_SCHEDULES

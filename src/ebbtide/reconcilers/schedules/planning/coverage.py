@@ -170,7 +170,7 @@ class Coverage:
         return self._winners[namespace]
 
     def choosers(self, namespace: str) -> list[Schedule]:
-        """Return the cluster-wide schedules that choose a namespace, even if another governs it."""
+        """Return the cluster schedules that choose a namespace, even if another governs it."""
         if namespace not in self._choosers:
             self._choosers[namespace] = [
                 schedule

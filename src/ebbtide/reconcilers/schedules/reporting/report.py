@@ -53,7 +53,7 @@ def refusal(schedule: Schedule, coverage: Coverage) -> Stalled:
     if schedule.rules is None:
         message = f"{schedule.problem}. Until this is fixed, this schedule changes nothing."
         if schedule.key.namespace:
-            message += " It still takes its namespace out of every cluster-wide schedule."
+            message += " It still takes its namespace out of every cluster schedule."
         return Stalled("InvalidSpec", message)
     if schedule.key.namespace == coverage.operator_namespace:
         message = "The operator runs in this namespace, so it never sleeps. Delete this schedule."
