@@ -86,9 +86,10 @@ def _kind(area: str, kind: type[CustomResource], example: str | None) -> Iterato
 def _rows(path: str, node: Json) -> Iterator[str]:
     if "items" in node:
         yield from _rows(f"{path}[]", node["items"])
-    for name, field in node.get("properties", {}).items():
+    required, fields = node.get("required", ()), node.get("properties", {})
+    for name, field in sorted(fields.items(), key=lambda each: each[0] not in required):
         default = _cell(_code(json.dumps(field["default"]))) if "default" in field else ""
-        default = "required" if name in node.get("required", ()) else default
+        default = "required" if name in required else default
         yield f"| `{path}.{name}` | {_type(field)} | {default} | {_cell(field['description'])} |"
         yield from _rows(f"{path}.{name}", field)
 

@@ -126,8 +126,27 @@ async def test_it_neither_overwrites_a_policy_nor_adopts_what_was_just_woken(
     assert await cluster.marks(web) == {}
 
 
-@pytest.mark.parametrize("tool", [PY, GO])
-async def test_leaving_a_downscaler_at_night(cluster, ns, crds, migrate, start, set_clock, tool):
+async def test_an_earlier_policy_is_named_and_the_sleep_info_stays(
+    cluster, ns, migrate, left_by_kube_green, start, set_clock
+):
+    web, report, _, info = left_by_kube_green
+    await cluster.create(o.policy("a-trial", namespace=ns))
+    set_clock("Mon 22:00")
+    await start()
+    await eventually(lambda: cluster.state(ns), "Asleep")
+    for flags in [], ["--take-over"], ["--take-over"]:
+        done = await migrate("kube-green", *flags)
+        assert (done.code, f"until you delete SleepPolicy {ns}/a-trial" in done.err) == (0, True)
+    assert await cluster.get(info)
+    set_clock("Tue 08:00")
+    await eventually(lambda: cluster.replicas(web), 4)
+    await eventually(lambda: cluster.spec(report, "suspend"), False)
+
+
+@pytest.mark.parametrize(("tool", "is_operator_first"), [(PY, False), (GO, True)])
+async def test_leaving_a_downscaler_at_night(
+    cluster, ns, crds, migrate, start, set_clock, tool, is_operator_first
+):
     is_go, home = tool == GO, await cluster.namespace()
     one = {"downscale_replicas" if is_go else "downtime_replicas": "1"}
     switched = {RECORD: "false" if is_go else "1"}
@@ -160,6 +179,23 @@ async def test_leaving_a_downscaler_at_night(cluster, ns, crds, migrate, start, 
         scaler,
         budget,
     )
+    set_clock("Mon 22:00")
+    if is_operator_first:
+        # It takes what the downscaler has left for the state to wake with, and saves that.
+        await cluster.patch(agent, metadata={"annotations": {o.SLEEP_REPLICAS: "0"}})
+        await cluster.create(
+            o.policy(
+                "trial",
+                namespaces=[ns],
+                priority=-1,
+                excludeLabels={"matchLabels": {"ebbtide.io/sleep": "false"}},
+            )
+        )
+        await cluster.patch(vpn, metadata={"labels": {"ebbtide.io/sleep": "false"}})
+        await start()
+        await eventually(lambda: cluster.state(ns), "Asleep")
+        assert await cluster.mark(api, o.ORIGINAL_REPLICAS) == "1"
+        assert "trial" in await cluster.mark(agent, o.OWNER)
     done = await migrate(tool, "--take-over")
     assert (done.code, "adopted 5 sleeping objects and woke 2" in done.err) == (0, True), done.err
     assert (await cluster.spec(hpa, "minReplicas"), await cluster.spec(budget, "minAvailable")) == (
@@ -169,10 +205,11 @@ async def test_leaving_a_downscaler_at_night(cluster, ns, crds, migrate, start, 
     assert "created 0 objects" in (await migrate(tool, "--take-over")).err
 
     policy = o.policy("downscaler")
-    set_clock("Mon 22:00")
-    await start()
-    await eventually(lambda: cluster.state(ns), "Asleep")
-    assert [await cluster.replicas(each) for each in (web, api, vpn)] == [0, 2, 3]
+    if not is_operator_first:
+        await start()
+        await eventually(lambda: cluster.state(ns), "Asleep")
+        assert [await cluster.replicas(each) for each in (web, api, vpn)] == [0, 2, 3]
+    await eventually(lambda: cluster.condition(policy, "Ready"), "Ready")
     assert await cluster.condition(policy, "Unmigrated") is None
     set_clock("Tue 08:00")
     await eventually(lambda: cluster.replicas(web), 4)
@@ -218,6 +255,7 @@ async def test_the_commands_and_the_policies_that_it_prints_from_files_can_be_ap
     [
         (o.deployment("a"), ["--take-over"], "cannot be used with -f"),
         (o.deployment("a") | {"metadata": {}}, [], "A Deployment in the files has no name"),
+        (installed(GO), [], "Use --from go-kube-downscaler"),
         (installed(PY, envFrom=[3]), [], "has a field of the wrong type"),
         (installed(PY, "--exclude-namespaces=("), [], "The regular expression '('"),
     ],
@@ -227,3 +265,12 @@ async def test_bad_input_says_why(manifest, flags, said):
         "migrate", "--from", PY, "-f", "-", *flags, stdin=json.dumps(manifest).encode()
     )
     assert (result.code, said in result.err) == (1, True), result.err
+
+
+@pytest.mark.parametrize(("field", "label"), [("excludeRef", "false"), ("includeRef", "true")])
+async def test_a_workload_that_is_named_but_not_among_the_files_gets_a_warning(field, label):
+    vpn = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "vpn"}
+    text = json.dumps(sleep_info("a", **{field: [vpn]}))
+    result = await ebbtide("migrate", "--from", "kube-green", "-f", "-", stdin=text.encode())
+    assert "Deployment vpn, which was not found" in result.err
+    assert f"ebbtide.io/sleep={label}." in result.err

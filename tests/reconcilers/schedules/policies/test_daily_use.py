@@ -68,6 +68,7 @@ async def test_a_team_sees_its_own_state(cluster, ns, start, set_clock, editor, 
         {"state": "Awake", "time": stamp("Tue 08:00")},
     )
     assert ns in (await team("history", ns)).out
+    assert "use -n NAMESPACE" in (await team("status")).err
     [schedule] = json.loads((await admin("status", "-o", "json")).out)["schedules"]
     assert (schedule["name"], schedule["workloadsAsleep"], schedule["ready"]) == (name, 1, True)
 
@@ -98,7 +99,11 @@ async def test_a_command_replaces_only_its_users_own_override(
 
     assert (await first("wake", ns, "--for", "6h", "--reason", "a release")).code == 0
     said = await second("wake", "-n", ns, "--for", "5m", "--wait")
-    assert (said.code, f":{ns}:first: SleepOverride" in said.out, "(a release)" in said.out) == (
+    assert (
+        said.code,
+        f":{ns}:first also has an override" in said.out,
+        "(a release)" in said.out,
+    ) == (
         0,
         True,
         True,
@@ -108,6 +113,9 @@ async def test_a_command_replaces_only_its_users_own_override(
     assert "Cancelled your SleepOverride" in (await second("wake", ns, "--cancel")).out
     assert "You have no override" in (await second("sleep", ns, "--cancel")).out
     assert await hours() == {"first": [6]}
+    assert "(a release)" in (await first("wake", ns, "--extend", "1h")).out
+    [extended] = await cluster.list(o.override(ns, "", ""))
+    assert extended["spec"]["reason"] == "a release"
     woke, *_ = (await cluster.sleep_status(ns))["history"]
     assert (woke["cause"]["user"].endswith(":first"), woke["cause"]["note"]) == (True, "a release")
 
@@ -126,7 +134,8 @@ async def test_working_late(cluster, start, set_clock, admin):
 
     hour = timedelta(hours=1)
     await eventually(bedtimes, [0 * hour] * 2)
-    assert "postpones nothing" in (await admin("wake", names[0], "--for", "1h")).out
+    assert "changes nothing" in (early := await admin("wake", names[0], "--for", "1h")).out
+    assert f"{evening:%H:%M} UTC, although this override ends" in early.out
     assert (await admin("wake", "-l", "shift=late", "--extend", "1h", "--wait")).code == 0
     await eventually(bedtimes, [hour] * 2)
     in_kolkata = f"{evening + 2 * hour + timedelta(hours=5.5):%H:%M}"

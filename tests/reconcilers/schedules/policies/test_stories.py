@@ -137,6 +137,21 @@ async def test_wake_waits_for_a_dependency_in_another_shard(
     assert stored["metadata"]["labels"] == {"ebbtide.io/shard": "blue"}
 
 
+async def test_sleep_names_the_dependant_that_keeps_a_namespace_up(
+    cluster, ns, start, set_clock, admin_kubeconfig
+):
+    platform, vpn = await cluster.namespace("platform"), o.deployment(ns, "vpn", labels={"on": "1"})
+    always = {"awake": [], "excludeLabels": {"matchLabels": {"on": "1"}}}
+    team = o.policy("team", namespaces=[ns], dependsOn=[platform], **always)
+    shared = o.policy("shared", namespaces=[platform], awake=["Daily 00:00-24:00"])
+    await cluster.create(vpn, o.deployment(platform), team, shared)
+    set_clock(None)
+    await start()
+    await eventually(lambda: cluster.state(platform), "Awake")
+    said = await ebbtide("sleep", platform, "--for", "1h", KUBECONFIG=str(admin_kubeconfig))
+    assert f"The dependant {ns} still runs {vpn['kind']} {ns}/vpn" in said.out
+
+
 async def test_mistakes_in_dependencies_are_named_until_they_are_mended(
     cluster, ns, start, set_clock
 ):

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from ebbtide.reconcilers.schedules.api.policies import SleepPolicy
 from ebbtide.reconcilers.schedules.timetable.periods import Timetable
 from ebbtide.reconcilers.schedules.timetable.wallclock import LONG_AGO, NEVER, unless_never
 from ebbtide.reconcilers.schedules.timetable.weekly import Week, parse_window
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
+from tests.support import objects as o
 
 MINUTE = timedelta(minutes=1)
 NAMES = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -49,6 +51,15 @@ def week(*windows):
 )
 def test_windows_that_touch_or_overlap_are_one(written, meant):
     assert week(*written).windows() == meant
+
+
+@pytest.mark.parametrize(
+    ("hours", "is_suspect"),
+    [("09:00-05:00", True), ("08:30-06:00", True), ("09:00-01:00", False), ("22:00-06:00", False)],
+)
+def test_nine_to_five_on_a_twelve_hour_clock_gets_a_warning(hours, is_suspect):
+    policy = SleepPolicy.model_validate(o.policy(namespace="a", awake=[f"Mon-Fri {hours}"]))
+    assert any("into the next day" in each for each in policy.warnings()) == is_suspect
 
 
 @pytest.mark.parametrize("windows", [[], ["Daily 00:00-24:00"]])

@@ -74,8 +74,8 @@ class PolicySpec(SleepSpec):
     """If this is false, the start of a window wakes nothing. Whatever somebody wakes or scales up
     inside a window stays up until that window ends."""
     priority: StrictInt = Field(0, ge=-(2**31), le=2**31 - 1)
-    """If several policies of this kind choose a namespace, the one with the highest priority
-    governs it. Of several with the same priority, the oldest does."""
+    """If a namespace has several SleepPolicies, the one with the highest priority governs it, and
+    then the oldest. Several ClusterSleepPolicies that choose one namespace rank in the same way."""
     holidays: list[ObjectName] = Field(default_factory=list, max_length=MOST_CALENDARS)
     """The namespace stays asleep on the holidays of the HolidayCalendars with these names."""
     depends_on: list[NamespaceName] = Field(default_factory=list, max_length=MOST_DEPENDENCIES)
@@ -95,8 +95,8 @@ class PolicySpec(SleepSpec):
     """With `Run`, a CronJob starts the latest Job that it has missed as soon as it wakes. With
     `Skip`, it waits for its next time."""
     ignore_remaining_pods: StrictBool = False
-    """If this is true, Pods that keep running at night keep neither the namespace's cloud resources
-    nor its dependencies awake."""
+    """If this is true, the namespace's cloud resources and its dependencies go to sleep even while
+    some of its Pods still run."""
     argo_cd: PolicyArgoCD | None = Field(None, alias="argoCD")
     """If this is set, even to `{}`, the Argo CD Applications of sleeping workloads are labelled."""
 
@@ -149,6 +149,11 @@ class Policy(ScheduleResource):
                 "spec.awake: is awake at night and asleep at noon, so a window's two times may be "
                 "swapped"
             )
+        warnings += (
+            f"spec.awake: {text!r} runs into the next day. The afternoon's hours are 13 to 23"
+            for text in self.spec.awake
+            if weekly.looks_like_twelve_hour_clock(text)
+        )
         return warnings
 
 

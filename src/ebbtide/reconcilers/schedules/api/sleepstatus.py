@@ -59,7 +59,8 @@ class NextChange(StatusModel):
 
 class StageProgress(StatusModel):
     name: StageName
-    """The stage changes, or waits for, these things."""
+    """This is the stage's name. In `Caches`, the operator waits until it can read the kinds that
+    it decides by."""
     state: Literal["Pending", "InProgress", "Done"]
     """This says how far the stage has got."""
 
@@ -68,9 +69,9 @@ class Blocker(StatusModel):
     stage: StageName
     """The wait is part of this stage."""
     kind: str = ""
-    """The wait is for an object of this kind, if it is for one object."""
+    """This is the kind of the awaited object, if there is one."""
     name: str = ""
-    """The wait is for the object of this name."""
+    """This is the name of the awaited object, if there is one."""
     message: str
     """This explains the wait to people."""
     since: Time
@@ -132,7 +133,7 @@ class SleepStatus(CustomResource):
     """A SleepStatus says whether its namespace is awake, why, and how its last transitions went.
 
     The operator keeps one, named `current`, in each namespace that a schedule covers. Editing it
-    changes nothing else.
+    has no effect on any workload.
     """
 
     resource = SLEEP_STATUSES

@@ -82,9 +82,7 @@ def _add_override_command(
         ] = None,
         extend: Annotated[
             str | None,
-            typer.Option(
-                help=f"Keep it {word} for this much longer than is planned.", metavar="DURATION"
-            ),
+            typer.Option(help="Postpone its next planned change by this long.", metavar="DURATION"),
         ] = None,
         cancel: Annotated[
             bool,
@@ -107,7 +105,7 @@ def _add_override_command(
         names = [check_namespace(each, "NAMESPACE") for each in (namespace or []) + (named or [])]
         # An unset shell variable must not stand for every namespace.
         if bool(names) == (selector is not None) or not (names or (selector or "").strip()):
-            raise Failure("Name the namespaces, or else choose them with --selector.")
+            raise Failure("Name the namespaces or give --selector, but not both.")
         if [length, until, extend, cancel or None].count(None) != 3:
             raise Failure("Give exactly one of --for, --until, --extend and --cancel.")
         if cancel and wait:

@@ -69,7 +69,8 @@ def _details(transition: Transition, status: NamespaceStatus) -> Iterator[str]:
     if (delay := transition.start_time - transition.due_time) > LATE:
         yield f"The operator began {_length(int(delay.total_seconds()))} late."
     for each in transition.held_up_by:
-        yield f"Waited {_length(each.duration_seconds or 0)}: {each.message}."
+        if each.duration_seconds:
+            yield f"Waited {_length(each.duration_seconds)}: {each.message}."
     if transition.end_time is None:
         yield from (f"Waiting: {each.message}." for each in status.waiting_for)
     elif transition.interrupted:

@@ -19,6 +19,7 @@ from ebbtide.reconcilers.schedules.migration import kubegreen, reading
 from ebbtide.reconcilers.schedules.migration.conversion import Conversion
 from ebbtide.reconcilers.schedules.migration.downscalers import convert as downscalers
 from ebbtide.reconcilers.schedules.migration.objects import Found, Snapshot
+from ebbtide.reconcilers.schedules.migration.rivals import remark_on_rivals
 from ebbtide.reconcilers.schedules.migration.takeover import TakeOver, signs_of_life
 from ebbtide.reconcilers.schedules.migration.tools import KUBE_GREEN, TOOLS, Tool
 from ebbtide.reconcilers.schedules.records.fields import MALFORMED
@@ -70,7 +71,8 @@ async def _in_cluster(
                 "uninstall it yet, because its settings and records are still needed.",
             )
         conversion = _convert(tool, snapshot)
-        _print(conversion, as_json=as_json)
+        await remark_on_rivals(client, snapshot, conversion)
+        _print(conversion, as_json=as_json, take_over=take_over)
         if not take_over:
             _advise(conversion, tool)
             return
@@ -87,17 +89,19 @@ async def _in_cluster(
     if run.problems:
         raise Failure(
             *sorted(run.problems),
-            "What is listed keeps its record. Remove the cause and run this again.",
+            "These objects still have the old tool's saved counts. Remove the cause and run "
+            "this again.",
         )
 
 
-def _print(conversion: Conversion, *, as_json: bool) -> None:
+def _print(conversion: Conversion, *, as_json: bool, take_over: bool = False) -> None:
     if as_json:
         print(json.dumps(_as_data(conversion), indent=2))
     else:
         if commands := list(_commands(conversion)):
+            first = "The take-over runs these. Put" if take_over else "Run these first, and put"
             say(
-                "# Run these first, and put the same into the workloads' manifests:",
+                f"# {first} the same into the workloads' manifests:",
                 *(f"# {c}" for c in commands),
             )
         print(to_yaml(*conversion.manifests) if conversion.manifests else "", end="", flush=True)

@@ -119,7 +119,9 @@ class _Command:
             "labels": {MADE_BY: COMMAND},
             "annotations": {CREATED_BY: self._user},
         }
-        spec = {"state": request.state, "until": format_time(until), "reason": request.reason}
+        reasons = (each.spec.reason for each in own if each.spec and _is_unexpired(each))
+        reason = request.reason or (next(reasons, "") if ending.is_extension else "")
+        spec = {"state": request.state, "until": format_time(until), "reason": reason}
         body = {"apiVersion": OVERRIDES.api_version, "kind": OVERRIDES.kind, "metadata": metadata}
         key = key_of(await self._client.create(OVERRIDES, body | {"spec": spec}))
         say(f"Created SleepOverride {key}: {request.state} until {local_time(until)}.")
@@ -130,7 +132,7 @@ class _Command:
         if planned and until <= planned and not any(map(_is_unexpired, own)):
             say(
                 f"{namespace} is {request.word} until {local_time(planned)} anyway, so this "
-                "postpones nothing. To go past that time, use --until or --extend."
+                "override changes nothing. To go past that time, use --until or --extend."
             )
         return key
 
@@ -159,8 +161,7 @@ class _Command:
 
     def _name(self, others: list[Override]) -> None:
         for each in filter(_is_unexpired, others):
-            who = f", by {each.user}" if each.user else ""
-            say(f"Also there{who}: {_describe(each)}.")
+            say(f"{each.user or 'Somebody'} also has an override here: {_describe(each)}.")
 
     async def _planned_change(self, namespace: str) -> datetime | None:
         """Return when a namespace is due to leave the requested state, if it is in that state."""
@@ -185,8 +186,7 @@ class _Command:
                         self._problems += failure.args
                     pending.pop(0)
         self._problems += [
-            f"The namespace {key.namespace} is still not {self._request.word}. "
-            "The override stays in force."
+            f"The wait for {key.namespace} has timed out. The override stays in force."
             for key in pending
             if not (await self._override(key)).is_ready
         ]

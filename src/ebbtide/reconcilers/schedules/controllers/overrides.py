@@ -27,6 +27,7 @@ from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.overrides import MOST_OVERRIDES
 from ebbtide.reconcilers.schedules.planning.plan import Topic
 from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress, texts
+from ebbtide.reconcilers.schedules.timetable.wallclock import unless_never
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason
 from ebbtide.watchers.errors import ApiError, NotFound
 from ebbtide.watchers.informer import CacheState, Informer
@@ -162,10 +163,18 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
         if rival:
             return f"The SleepOverride {rival.name} began later, and wins while it lasts."
 
-        return self._progress(scopes, namespace, now, is_up=window.state is DueState.UP, end=end)
+        is_up, until = window.state is DueState.UP, f"until {end}"
+        # The hours, another override or a dependant may keep the namespace in that state.
+        change = min(each.next_change(namespace, now, is_awake=is_up) for each in scopes)
+        if change != window.end:
+            planned = (
+                f"until {format_time(change)}" if unless_never(change) else "with no planned end"
+            )
+            until = f"{planned}, although this override ends at {end}"
+        return self._progress(scopes, namespace, now, is_up=is_up, until=until)
 
     def _progress(
-        self, scopes: list[Scope], namespace: str, now: datetime, *, is_up: bool, end: str
+        self, scopes: list[Scope], namespace: str, now: datetime, *, is_up: bool, until: str
     ) -> str:
         """Return Ready's message if the namespace has followed, or else raise `Progressing`."""
         plans = [
@@ -179,8 +188,8 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
             reason = "Waking" if is_up else "GoingToSleep"
             raise Progressing(reason, f"{listing(waiting)}.", after=POLL_SECONDS)
         if kept:  # That may well last all night.
-            return f"The namespace is asleep until {end}, but {listing(kept)}."
-        return f"The namespace is {'awake' if is_up else 'asleep'} until {end}."
+            return f"The namespace is asleep {until}, but {listing(kept)}."
+        return f"The namespace is {'awake' if is_up else 'asleep'} {until}."
 
     def _scopes(self, namespace: str) -> list[Scope]:
         """Return the scopes of the schedules that act on a namespace, or raise `Stalled`."""

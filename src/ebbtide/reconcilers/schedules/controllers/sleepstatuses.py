@@ -50,7 +50,7 @@ class SleepStatusReconciler:
         self._informer.on_cache_state(self._enqueue_all)
         self._channel = Channel()
         self._latest: dict[str, Sighting] = {}
-        #: Every sighting is kept until it is written, so that a short transition is not missed.
+        #: The latest sightings are kept until written, so that a short transition is not missed.
         self._unwritten: dict[str, list[Sighting]] = {}
         self._published = defaultdict[Key, set[str]](set)
 

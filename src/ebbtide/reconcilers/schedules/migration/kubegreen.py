@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
@@ -103,14 +103,25 @@ class _Spec(_Lenient):
             sorted({pair for ref in refs for pair in ref.match_labels.items()})
             for refs in (self.exclude_ref, self.include_ref)
         )
+        if any(ref.name for ref in (*self.exclude_ref, *self.include_ref)):
+            return None
         if len({key for key, _ in excluded}) == 1 and not self.include_ref:
             operator, pairs = "In", excluded
-        elif len(included) == 1 and not excluded and not any(r.name for r in self.include_ref):
+        elif len(included) == 1 and not excluded:
             operator, pairs = "NotIn", included
         else:
             return None
         test = {"key": pairs[0][0], "operator": operator, "values": [value for _, value in pairs]}
         return {"matchExpressions": [test]}
+
+    def absent(self, workloads: Iterable[Found]) -> Iterator[tuple[_Reference, bool]]:
+        """Yield each reference by name that matches no workload, and whether it includes one."""
+        known = {(each.resource.kind, each.key.name) for each in workloads}
+        kinds = {each.kind for each in self.kinds}
+        for refs, includes in (self.exclude_ref, False), (self.include_ref, True):
+            for ref in refs:
+                if ref.name and ref.kind in kinds and (ref.kind, ref.name) not in known:
+                    yield ref, includes
 
     def hours(self) -> Hours:
         if not self.wake_up_at:
@@ -158,6 +169,8 @@ class _SleepInfo:
 
 def convert(snapshot: Snapshot, now: datetime) -> Conversion:
     conversion = Conversion()
+    if not snapshot.all(SLEEP_INFOS):
+        conversion.remark("kube-green", "No SleepInfo was found.")
     for namespace in sorted({each.key.namespace for each in snapshot.all(SLEEP_INFOS)}):
         infos = [_read(each) for each in snapshot.in_namespace(namespace, SLEEP_INFOS)]
         workloads = snapshot.in_namespace(namespace, *WORKLOAD_TYPES)
@@ -171,11 +184,7 @@ def convert(snapshot: Snapshot, now: datetime) -> Conversion:
             if is_adopted and is_converted and _is_whole(info, behaviours, conversion):
                 conversion.obsolete.append(info.found)
         for workload, behaviour in behaviours.items():
-            if (
-                behaviour
-                and marks.is_at(workload, 0)
-                and not (workload in recorded or marks.is_ours(workload))
-            ):
+            if behaviour and marks.is_at(workload, 0) and workload not in recorded:
                 conversion.remark(workload, marks.without_record(workload))
     return conversion
 
@@ -211,6 +220,13 @@ def _convert_namespace(
     for info in infos:
         for text in _remarks(info, now):
             conversion.remark(info.found, text)
+        for ref, includes in info.spec.absent(behaviours) if info.spec else ():
+            conversion.remark(
+                info.found,
+                f"It {'includes' if includes else 'excludes'} {ref.kind} {ref.name}, which was not "
+                "found. Convert again with that workload, or give it the label "
+                f"{policies.LABEL}={json.dumps(includes)}.",
+            )
     general = [each.hours for each in infos if not (each.spec and each.spec.include_ref)]
     usual, selector = _together([*general]), specs[0].selector if len(specs) == 1 else None
     is_idle = not any(behaviours.values())
@@ -292,11 +308,11 @@ def _add_sleepers(
                 subject, f"It stays asleep. To wake it, apply the merge patch {json.dumps(undo)}."
             )
             is_adopted = False
-        elif workload is None or marks.is_ours(workload) or workload in recorded:
+        elif workload is None or workload in recorded:
             continue
         elif marks.is_at(workload, 0):
             is_adopted &= conversion.add_sleeper(_sleeper(workload, saved))
-        else:
+        elif not marks.is_ours(workload):
             conversion.remark(
                 workload, f"It is running, so its record in {secret} is stale, and is not used."
             )

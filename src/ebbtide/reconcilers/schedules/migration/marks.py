@@ -8,10 +8,17 @@ from ebbtide.watchers.resources import Json
 
 
 def is_at(workload: Found, floor: int) -> bool:
-    """Return whether a workload is suspended, or has just the count that it sleeps at."""
+    """Return whether the old tool has left a workload suspended, or at just this count.
+
+    A schedule may have reached the workload first, and saved that count as if it were the real one.
+    """
     if workload.resource == CRON_JOBS:
-        return workload.get("spec", "suspend") is True
-    return bool(workload.get("spec", "replicas", default=1) == floor)
+        is_suspended_by_us = (
+            workload.annotations.get(marks.ORIGINAL_SUSPEND) == marks.SUSPENDED_BY_US
+        )
+        return workload.get("spec", "suspend") is True and not is_suspended_by_us
+    count = workload.get("spec", "replicas", default=1)
+    return workload.annotations.get(marks.ORIGINAL_REPLICAS, str(count)) == str(floor)
 
 
 def is_ours(found: Found) -> bool:
@@ -29,7 +36,10 @@ def adopting(claim: Claim, record: Json, spec: Json | None = None) -> Json:
 def record_of(workload: Found, saved: int, floor: int) -> Json:
     if workload.resource == CRON_JOBS:
         return {marks.ORIGINAL_SUSPEND: marks.SUSPENDED_BY_US}
-    return {marks.ORIGINAL_REPLICAS: str(saved), marks.SLEPT_AT: str(floor) if floor else None}
+    record: Json = {marks.ORIGINAL_REPLICAS: str(saved)}
+    if marks.ORIGINAL_REPLICAS not in workload.annotations:
+        record[marks.SLEPT_AT] = str(floor) if floor else None
+    return record
 
 
 def how_to_wake(workload: Found, saved: int) -> str:

@@ -124,11 +124,7 @@ class TakeOver:
     async def _adopt(self, sleeper: Sleeper) -> None:
         policy = self.conversion.governing.get(sleeper.found.key.namespace)
         claim = self._claims[key_of(policy)] if policy else Claim("")
-
-        def patch(latest: Found) -> Json | None:
-            return None if marks.is_ours(latest) else sleeper.patch(latest, claim)
-
-        if await self._patch(sleeper.found, patch):
+        if await self._patch(sleeper.found, lambda latest: sleeper.patch(latest, claim)):
             self.woken += sleeper.wakes
             self.adopted += not sleeper.wakes
 

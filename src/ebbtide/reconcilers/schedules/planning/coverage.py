@@ -89,6 +89,12 @@ class Scope:
         """Return when the schedule next wakes a namespace that is not due awake."""
         return self.waking(self.timetable_in(namespace, now)).next_change_from(DueState.DOWN, now)
 
+    def next_change(self, namespace: str, now: datetime, *, is_awake: bool) -> datetime:
+        """Return when the schedule next takes a namespace out of the state that it is in."""
+        if is_awake:
+            return self.timetable_in(namespace, now).next_change_from(DueState.UP, now)
+        return self.next_wake(namespace, now)
+
     def is_down(self, now: datetime, namespace: str = "") -> bool:
         """Return whether the schedule leaves asleep what sleeps in a namespace."""
         return self.waking(self.timetable_in(namespace, now)).state(now) is DueState.DOWN

@@ -133,12 +133,23 @@ def parse_window(text: str) -> Week:
     """Return the minutes of one window, or raise `ValueError`."""
     if not re.fullmatch(PATTERN, text, re.ASCII):
         raise ValueError(FORMAT)
-    days, _, hours = text.rpartition(" ")
-    start, end = (int(each[:2]) * 60 + int(each[3:]) for each in hours.split("-"))
+    days, start, end = _split(text)
     if start == end:
         raise ValueError(SAME_TIMES)
     end += DAY * (end < start)
     return Week.union(Week.between(day * DAY + start, day * DAY + end) for day in parse_days(days))
+
+
+def looks_like_twelve_hour_clock(text: str) -> bool:
+    """Return whether a valid window reads like 09:00-05:00, which was probably meant as 9 to 5."""
+    _, start, end = _split(text)
+    return 3 * 60 <= end < start < 12 * 60
+
+
+def _split(text: str) -> tuple[str, int, int]:
+    days, _, hours = text.rpartition(" ")
+    start, end = (int(each[:2]) * 60 + int(each[3:]) for each in hours.split("-"))
+    return days, start, end
 
 
 def parse_days(text: str) -> list[int]:

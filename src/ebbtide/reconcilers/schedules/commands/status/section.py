@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ebbtide.reconcilers.framework.commands.cluster import looks_held, operator_leases
-from ebbtide.reconcilers.framework.commands.failure import Failure, missing_crd
+from ebbtide.reconcilers.framework.commands.failure import Failure, explain, missing_crd
 from ebbtide.reconcilers.framework.commands.sections import StatusSection
 from ebbtide.reconcilers.framework.commands.status import as_data, attention_lines, list_visible
 from ebbtide.reconcilers.framework.commands.terminal import say, table
@@ -93,7 +93,7 @@ async def _read(client: Client, namespace: str) -> _Found:
         except Forbidden as refusal:
             # Part of the cluster must not pass for all of it.
             if not namespace and kind == NAMESPACE_SCHEDULES:
-                raise
+                raise Failure(explain(refusal), "To see one namespace, use -n NAMESPACE.") from None
             found.unread[kind] = refusal
 
     for model in SCHEDULE_KINDS:

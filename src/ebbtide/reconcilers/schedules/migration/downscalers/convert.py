@@ -208,8 +208,6 @@ class _Converter:
     def _add_sleepers(self) -> None:
         conversion = self._conversion
         for found in self._snapshot.all(*records.READERS):
-            if marks.is_ours(found):
-                continue
             if records.has_slept(found):
                 self._add_sleeper(found)
             elif found in self._should_have_records and marks.is_at(found, 0):

@@ -9,7 +9,7 @@ from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.formats.wording import joined
 from ebbtide.reconcilers.schedules.migration.conversion import Conversion
 from ebbtide.reconcilers.schedules.migration.objects import Found, Snapshot
-from ebbtide.reconcilers.schedules.migration.tools import GO, Tool
+from ebbtide.reconcilers.schedules.migration.tools import GO, PY, Tool
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
 from ebbtide.reconcilers.schedules.targets.workloads import DEPLOYMENTS
 from ebbtide.watchers.kinds import CONFIG_MAPS
@@ -116,6 +116,12 @@ def owners(tool: Tool, snapshot: Snapshot) -> list[tuple[Found, Json]]:
 def read(tool: Tool, snapshot: Snapshot, conversion: Conversion) -> Installation:
     match owners(tool, snapshot):
         case []:
+            other = PY if tool is GO else GO
+            for owner, _ in owners(other, snapshot):
+                raise Failure(
+                    f"{owner} runs {other.name}, which gives other meanings to the same "
+                    f"annotations. Use --from {other.name}."
+                )
             conversion.remark(
                 tool.name,
                 "Its Deployment was not found, so its built-in defaults are assumed: only "

@@ -97,7 +97,11 @@ def _daemon_set(found: Found, floor: int, claim: Claim) -> tuple[str, Json] | No
 
 
 def _scaled_object(found: Found, floor: int, claim: Claim) -> tuple[str, Json] | None:
-    if (saved := _count(found)) is None or found.annotations.get(PAUSED_REPLICAS) != str(floor):
+    # A schedule may have reached it first, and saved the downscaler's pause as its own record.
+    pause = found.annotations.get(
+        ORIGINAL_PAUSE, json.dumps(found.annotations.get(PAUSED_REPLICAS))
+    )
+    if (saved := _count(found)) is None or pause != json.dumps(str(floor)):
         return None
     former = None if saved < 0 else str(saved)
     annotations = {OWNER: claim.annotation, ORIGINAL_PAUSE: json.dumps(former)}

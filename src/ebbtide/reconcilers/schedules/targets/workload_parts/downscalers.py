@@ -18,5 +18,5 @@ def remark(annotations: Mapping[str, str], replicas: int) -> str:
             "was put to sleep by a downscaler, and wakes only after `ebbtide migrate --take-over`"
         )
     if annotations.get(EXCLUDE, "false").lower() != "false":
-        return f"has {EXCLUDE}, but sleeps until `ebbtide migrate` carries that over"
+        return f"has {EXCLUDE}, which Ebbtide ignores. Run `ebbtide migrate` to keep it awake"
     return ""
