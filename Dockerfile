@@ -55,6 +55,7 @@ COPY src/ebbtide/watchers/errors.py src/ebbtide/watchers/resources.py ebbtide/wa
 COPY src/ebbtide/reconcilers/framework/commands/failure.py \
     src/ebbtide/reconcilers/framework/commands/terminal.py \
     ebbtide/reconcilers/framework/commands/
+COPY src/ebbtide/reconcilers/framework/formats/times.py ebbtide/reconcilers/framework/formats/
 COPY src/ebbtide/sandbox/tools.py ebbtide/sandbox/
 ENV XDG_CACHE_HOME=/opt/cache KUBECONFIG=/sandbox/kubeconfig HOME=/tmp PATH=/opt/ebbtide/bin:$PATH
 RUN python -c "from ebbtide.sandbox import tools; tools.install(print)" \

@@ -101,7 +101,7 @@ async def operator_scenario(cluster, proxy, cloud):
 
 async def schedules_scenario(cluster, proxy, cloud):
     shop, lab, stuck, idle, late, dependant = [await cluster.namespace() for _ in range(6)]
-    impatient = {"ebbtide.io/depends-on": stuck, "ebbtide.io/wake-timeout": "0s"}
+    impatient = {"ebbtide.io/depends-on": stuck, "ebbtide.io/wake-timeout": "1s"}
     servers = o.manifest(
         "openstack.ebbtide.io/v1alpha1",
         "InstanceSet",

@@ -370,8 +370,9 @@ spec:
                 type: boolean
               priority:
                 default: 0
-                description: If several policies of this kind choose a namespace, the one with the highest
-                  priority governs it. Of several with the same priority, the oldest does.
+                description: If a namespace has several SleepPolicies, the one with the highest priority
+                  governs it, and then the oldest. Several ClusterSleepPolicies that choose one namespace
+                  rank in the same way.
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
@@ -438,8 +439,8 @@ spec:
                 type: string
               ignoreRemainingPods:
                 default: false
-                description: If this is true, Pods that keep running at night keep neither the namespace's
-                  cloud resources nor its dependencies awake.
+                description: If this is true, the namespace's cloud resources and its dependencies go
+                  to sleep even while some of its Pods still run.
                 type: boolean
             required:
             - awake

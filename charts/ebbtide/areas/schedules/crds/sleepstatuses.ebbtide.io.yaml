@@ -46,7 +46,7 @@ spec:
       openAPIV3Schema:
         description: A SleepStatus says whether its namespace is awake, why, and how its last transitions
           went. The operator keeps one, named `current`, in each namespace that a schedule covers. Editing
-          it changes nothing else.
+          it has no effect on any workload.
         properties:
           apiVersion:
             type: string
@@ -134,7 +134,8 @@ spec:
                 items:
                   properties:
                     name:
-                      description: The stage changes, or waits for, these things.
+                      description: This is the stage's name. In `Caches`, the operator waits until it
+                        can read the kinds that it decides by.
                       enum:
                       - Caches
                       - GitOps
@@ -172,10 +173,10 @@ spec:
                       - CloudResources
                       type: string
                     kind:
-                      description: The wait is for an object of this kind, if it is for one object.
+                      description: This is the kind of the awaited object, if there is one.
                       type: string
                     name:
-                      description: The wait is for the object of this name.
+                      description: This is the name of the awaited object, if there is one.
                       type: string
                     message:
                       description: This explains the wait to people.
@@ -285,10 +286,10 @@ spec:
                             - CloudResources
                             type: string
                           kind:
-                            description: The wait is for an object of this kind, if it is for one object.
+                            description: This is the kind of the awaited object, if there is one.
                             type: string
                           name:
-                            description: The wait is for the object of this name.
+                            description: This is the name of the awaited object, if there is one.
                             type: string
                           message:
                             description: This explains the wait to people.
