@@ -97,6 +97,8 @@ class Model(BaseModel):
         extra="forbid",
         frozen=True,
         use_attribute_docstrings=True,
+        # A process uses few of the models, and each validator costs memory and time at start-up.
+        defer_build=True,
     )
 
     #: Of each of these groups of fields, at most one or exactly one may be given. Both CEL and the
