@@ -2,27 +2,19 @@
 
 import asyncio
 
-import pytest
-
 from tests.support import objects as o
 from tests.support.objects import owners
+from tests.support.schedules.crashes import is_state_write, parametrize_points
 from tests.support.servers.proxy import hang_up, writes
 from tests.support.waiting import eventually
 
 MOST_WRITES = 20
 SAMPLE = (0, 3, 6, 9)
-#: The other points of the sample run with the slow tests.
 DEFAULT_POINT = 3
 
 
 def pytest_generate_tests(metafunc):
-    every = metafunc.config.getoption("--every-crash-point")
-    sample = [pytest.param(n, marks=() if n == DEFAULT_POINT else pytest.mark.slow) for n in SAMPLE]
-    metafunc.parametrize("point", range(MOST_WRITES) if every else sample)
-
-
-def is_state_write(call):
-    return writes()(call) and call.plural != "events"
+    parametrize_points(metafunc, most_writes=MOST_WRITES, sample=SAMPLE, default=DEFAULT_POINT)
 
 
 class Story:

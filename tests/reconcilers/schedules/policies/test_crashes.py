@@ -2,9 +2,8 @@
 
 import asyncio
 
-import pytest
-
 from tests.support import objects as o
+from tests.support.schedules.crashes import is_state_write, parametrize_points
 from tests.support.servers.proxy import hang_up, writes
 from tests.support.waiting import eventually
 
@@ -14,13 +13,7 @@ DEFAULT_POINT = 4
 
 
 def pytest_generate_tests(metafunc):
-    every = metafunc.config.getoption("--every-crash-point")
-    sample = [pytest.param(n, marks=() if n == DEFAULT_POINT else pytest.mark.slow) for n in SAMPLE]
-    metafunc.parametrize("point", range(MOST_WRITES) if every else sample)
-
-
-def is_state_write(call):
-    return writes()(call) and call.plural != "events"
+    parametrize_points(metafunc, most_writes=MOST_WRITES, sample=SAMPLE, default=DEFAULT_POINT)
 
 
 async def test_the_order_and_the_history_hold_wherever_it_dies(
