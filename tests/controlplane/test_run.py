@@ -1,6 +1,7 @@
 """`ebbtide run` as real processes, on the real clock."""
 
 import asyncio
+import re
 import signal
 import socket
 from contextlib import AsyncExitStack
@@ -91,6 +92,14 @@ async def test_a_dry_run_says_what_it_would_do_and_writes_nothing(
         program.process.send_signal(signal.SIGINT)
         assert await program.process.wait() == 0
     assert {call.method for call in proxy.seen(everything)} == {"GET"}
+
+
+async def test_the_operator_spends_no_memory_on_the_libraries_for_terminals(kubeconfig, tmp_path):
+    log, variables = tmp_path / "log", {"PYTHONVERBOSE": "1"}
+    async with Program.running(kubeconfig, log, "--dry-run", variables=variables):
+        await eventually(lambda: "watch synced" in log.read_text(), timeout=60)
+    imported = set(re.findall(r"(?m)^import '(\w+)", log.read_text()))
+    assert imported & {"structlog", "rich", "pygments"} == {"structlog"}
 
 
 @pytest.mark.parametrize("command", ["run", "status", "restore"])

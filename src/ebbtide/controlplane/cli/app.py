@@ -57,9 +57,19 @@ def _root(
         ),
     ] = False,
 ) -> None:
+    _import_structlog_without_rich()
     from ebbtide.controlplane import logs
 
     logs.configure("warning", "console")  # `run` sets its own level and format later.
+
+
+def _import_structlog_without_rich() -> None:
+    """Save the 3 MiB that structlog would spend on Rich's tracebacks, which Ebbtide never shows."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        import structlog  # noqa: F401
+
+        del sys.modules["rich"]
 
 
 app.command(cls=flags.RunCommand, short_help="Run the operator.")(flags.run)

@@ -1,7 +1,6 @@
 """This module generates the flags of `ebbtide run` from the models of the settings."""
 
 import inspect
-import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -106,19 +105,9 @@ class RunCommand(TyperCommand):
 
 def run(**given: Any) -> None:
     """Run the operator. Each flag can also be given as a variable, and the flag wins."""
-    _import_structlog_without_rich()
     from ebbtide.controlplane.cli import run as command
 
     command.run({name: value for name, value in given.items() if value is not None})
-
-
-def _import_structlog_without_rich() -> None:
-    """Save the 3 MiB that structlog spends on Rich, for tracebacks that the operator never uses."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        import structlog  # noqa: F401
-
-        del sys.modules["rich"]
 
 
 def _parameters() -> Iterator[inspect.Parameter]:
