@@ -21,21 +21,12 @@ from ebbtide.reconcilers.addons.values.context import context_of
 from ebbtide.reconcilers.addons.values.references import references
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.commands.failure import Failure
-from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.framework.commands.manifests import Manifests, as_stored
 from ebbtide.reconcilers.framework.commands.sections import PlanSection
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
 from ebbtide.watchers.resources import Json, Key, Resource, key_of
-
-#: The API server would add this metadata to a manifest.
-_AS_STORED = {
-    "namespace": "default",
-    "uid": "",
-    "resourceVersion": "",
-    "generation": 1,
-    "creationTimestamp": "1970-01-01T00:00:00Z",
-}
 
 
 def section(manifests: Manifests) -> PlanSection | None:
@@ -81,7 +72,8 @@ def failures(summaries: list[Json]) -> int:
 
 
 def _stored(raw: Json) -> Json:
-    return raw | {"metadata": _AS_STORED | {"name": ""} | (raw.get("metadata") or {})}
+    # A template may read any of the metadata, so all that the file has is kept.
+    return as_stored(raw, {"name": ""} | (raw.get("metadata") or {}))
 
 
 def _of_kind(others: list[Json], resource: Resource) -> dict[Key, Json]:

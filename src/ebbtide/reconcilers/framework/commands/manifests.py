@@ -66,6 +66,23 @@ def files(path: Path) -> list[Path]:
     return sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES)
 
 
+def as_stored(raw: Json, metadata: Json | None = None, *, namespaced: bool = True) -> Json:
+    """Return a manifest with the metadata that the API server would add, so that it can be cached.
+
+    Whatever `metadata` has replaces those additions.
+    """
+    given = {name: value for name, value in (raw.get("metadata") or {}).items() if value}
+    added = {
+        "uid": "",
+        "resourceVersion": "",
+        "generation": 1,
+        "creationTimestamp": "1970-01-01T00:00:00Z",
+    }
+    namespace = given.pop("namespace", "default")
+    added |= {"namespace": namespace} if namespaced else {}
+    return raw | {"metadata": given | added | (metadata or {})}
+
+
 def _text(file: Path) -> str:
     try:
         if file == Path("-"):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
+from ebbtide.reconcilers.framework.commands.manifests import as_stored
 from ebbtide.reconcilers.schedules.api.kinds import SCHEDULE_KINDS
 from ebbtide.reconcilers.schedules.api.policies import ClusterSleepPolicy, SleepPolicy
 from ebbtide.reconcilers.schedules.api.rules import Schedule
@@ -12,15 +13,10 @@ from ebbtide.reconcilers.schedules.planning.coverage import precedence, why_it_w
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotServed
 from ebbtide.watchers.namespaces import NAMESPACES
-from ebbtide.watchers.resources import Json, Key
+from ebbtide.watchers.resources import Json, Key, key_of
 
 #: A policy that has yet to be created is younger than any other.
-_UNSTORED = {
-    "uid": "",
-    "generation": 1,
-    "resourceVersion": "",
-    "creationTimestamp": "8999-01-01T00:00:00Z",
-}
+_NOT_YET_CREATED = {"creationTimestamp": "8999-01-01T00:00:00Z"}
 
 
 async def remark_on_rivals(client: Client, snapshot: Snapshot, conversion: Conversion) -> None:
@@ -31,9 +27,11 @@ async def remark_on_rivals(client: Client, snapshot: Snapshot, conversion: Conve
             async for raw in client.items(model.resource):
                 schedule = Schedule.from_json(model, raw)
                 existing[schedule.key.namespace].append(schedule)
-    lost = set()
+    # One cluster-wide policy may govern a thousand namespaces, and is parsed once.
+    manifests = {key_of(each): each for each in conversion.governing.values()}
+    policies, lost = {key: _as_schedule(each) for key, each in manifests.items()}, set()
     for namespace, manifest in conversion.governing.items():
-        found, ours = snapshot.get(NAMESPACES, Key("", namespace)), _as_schedule(manifest)
+        found, ours = snapshot.get(NAMESPACES, Key("", namespace)), policies[key_of(manifest)]
         labels = found.labels if found else None
         choosers = (
             s for s in existing[""] if s.rules and s.rules.namespaces.includes(namespace, labels)
@@ -51,4 +49,5 @@ async def remark_on_rivals(client: Client, snapshot: Snapshot, conversion: Conve
 
 def _as_schedule(manifest: Json) -> Schedule:
     model = SleepPolicy if manifest["kind"] == SleepPolicy.resource.kind else ClusterSleepPolicy
-    return Schedule.from_json(model, manifest | {"metadata": manifest["metadata"] | _UNSTORED})
+    raw = as_stored(manifest, _NOT_YET_CREATED, namespaced=model.resource.namespaced)
+    return Schedule.from_json(model, raw)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.framework.commands.failure import Failure
-from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.framework.commands.manifests import Manifests, as_stored
 from ebbtide.reconcilers.framework.commands.terminal import note, warn
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import joined, listing
@@ -28,15 +28,6 @@ from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Json, Key
 from ebbtide.watchers.store import Store
-
-#: The API server would add this metadata.
-_STORED = {"uid": "", "resourceVersion": "", "creationTimestamp": "2000-01-01T00:00:00Z"}
-
-
-def as_stored(raw: Json) -> Json:
-    """Return a manifest with the metadata that the API server would add."""
-    given = {name: value for name, value in raw["metadata"].items() if value}
-    return raw | {"metadata": {"namespace": "default"} | given | _STORED}
 
 
 class ClusterInFiles:
@@ -134,8 +125,8 @@ class ClusterInFiles:
                 self._add_namespace(each["name"], each.get("labels") or {})
 
     def _add_namespace(self, name: str, labels: Json) -> None:
-        metadata = _STORED | {"name": name, "labels": labels}
-        self._inventory.namespaces.put(Namespace.from_json(NAMESPACES, {"metadata": metadata}))
+        raw = as_stored({"metadata": {"name": name, "labels": labels}}, namespaced=False)
+        self._inventory.namespaces.put(Namespace.from_json(NAMESPACES, raw))
 
     def _with_stand_in(self, obj: ScheduleResource, created: datetime) -> Json:
         """Return a schedule that has a namespace, if it has dependencies and the files show none.
@@ -158,14 +149,9 @@ class ClusterInFiles:
 
 def _stored(obj: CustomResource, created: datetime) -> Json:
     raw = obj.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    namespace = obj.metadata.namespace or "default" if obj.resource.namespaced else None
-    raw["metadata"] |= _STORED | {
-        "namespace": namespace,
-        "uid": f"{obj.kind}/{namespace}/{obj.metadata.name}",
-        "generation": 1,
-        "creationTimestamp": format_time(created),
-    }
-    return raw | {"metadata": {k: v for k, v in raw["metadata"].items() if v is not None}}
+    uid = f"{obj.kind}/{obj.metadata.namespace or 'default'}/{obj.metadata.name}"
+    metadata = {"uid": uid, "creationTimestamp": format_time(created)}
+    return as_stored(raw, metadata, namespaced=obj.resource.namespaced)
 
 
 def warn_of_missing(subject: str, missing: str) -> None:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.framework.commands.manifests import Manifests, as_stored
 from ebbtide.reconcilers.framework.commands.terminal import warn
-from ebbtide.reconcilers.schedules.commands.plan.files import as_stored
 from ebbtide.reconcilers.schedules.planning.stages import STAGE_NAMES, Phase, Stage
 from ebbtide.reconcilers.schedules.planning.target import Preview, StagePreview
 from ebbtide.reconcilers.schedules.targets.registry import TARGET_TYPES

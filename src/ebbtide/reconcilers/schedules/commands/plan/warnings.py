@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.framework.commands.manifests import Manifests
+from ebbtide.reconcilers.framework.commands.manifests import Manifests, as_stored
 from ebbtide.reconcilers.schedules.api.options import MISSED_JOBS
 from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
-from ebbtide.reconcilers.schedules.commands.plan.files import as_stored
 from ebbtide.reconcilers.schedules.commands.plan.stages import Covers
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.targets.autoscalers import AUTOSCALERS, Autoscaler
