@@ -60,7 +60,7 @@ ResyncPeriod = Annotated[Seconds, Field(default="5m"), within("100ms", "1h")]
 _Host = Annotated[
     str,
     Like(
-        r"[A-Za-z0-9*.-]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*",
+        r"([A-Za-z0-9*.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*)",
         "a host, like example.com or *.example.com",
     ),
 ]
