@@ -30,6 +30,7 @@ from ebbtide.watchers.client import FIELD_MANAGER
 from tests.support import objects
 from tests.support.cluster import Cluster
 from tests.support.operator import Program
+from tests.support.sleepstatuses import with_full_history
 from tests.support.waiting import eventually
 
 CONCURRENCY = 16
@@ -188,6 +189,7 @@ async def measure(sandbox, size, rounds, *, is_applied):
         await sixteen_at_a_time(cluster.create, namespaces)
         make = cluster.apply if is_applied else cluster.create
         await sixteen_at_a_time(make, map(deployment, range(size)))
+        await sixteen_at_a_time(cluster.create, [with_full_history(f"team-{n}") for n in teams])
         claim = Claim("office", "", (await cluster.create(SCHEDULE))["metadata"]["uid"])
 
         for _ in range(rounds):

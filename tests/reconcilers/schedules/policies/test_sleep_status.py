@@ -6,16 +6,21 @@ from datetime import timedelta
 
 import pytest
 
-from ebbtide.reconcilers.schedules.api.sleepstatus import NamespaceStatus
+from ebbtide.reconcilers.framework.commands.manifests import as_stored
+from ebbtide.reconcilers.schedules.api.sleepstatus import (
+    SLEEP_STATUSES,
+    CachedSleepStatus,
+    NamespaceStatus,
+)
 from ebbtide.reconcilers.schedules.planning.stages import Phase
 from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.reconcilers.schedules.reporting.history import advanced
-from ebbtide.reconcilers.schedules.reporting.observations import Observation, Sighting
-from ebbtide.reconcilers.schedules.reporting.progress import Wait
+from ebbtide.reconcilers.schedules.reporting.observations import Observation, ObservedWait, Sighting
 from tests.support import objects as o
 from tests.support.clock import at, stamp
 from tests.support.commands import ebbtide
 from tests.support.servers.proxy import answer, writes
+from tests.support.sleepstatuses import with_full_history
 from tests.support.waiting import eventually
 
 
@@ -26,7 +31,7 @@ def after(*sightings):
             claim=Claim("office", is_policy=True),
             goal=goal,
             is_settled=not waits,
-            waits=tuple(Wait(text, phase, None) for text, phase in waits),
+            waits=tuple(ObservedWait(text, phase) for text, phase in waits),
             current=min((phase for _, phase in waits), default=None),
             **more,
         )
@@ -65,6 +70,13 @@ def test_the_history_keeps_the_newest_thirty():
     times = [at("Mon 00:00") + timedelta(hours=n) for n in range(50)]
     status = after(*((t, ["Awake", "Asleep"][n % 2], [], {}) for n, t in enumerate(times)))
     assert [each.due_time for each in status.history] == times[:19:-1]
+
+
+def test_a_full_history_is_cached_whole_in_a_tenth_of_its_size():
+    raw = as_stored(with_full_history("team"))
+    cached = CachedSleepStatus.from_json(SLEEP_STATUSES, raw)
+    assert cached.stored() == raw["status"]
+    assert len(cached.compressed) < len(json.dumps(raw["status"])) / 10
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """This module defines the kind SleepStatus, from which people and programs read a namespace."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -157,16 +158,17 @@ class CachedSleepStatus(Object):
     """This is a SleepStatus as an informer keeps it."""
 
     shard: str
-    #: As models, a history would take ten times the memory that it takes as JSON.
-    encoded: bytes
+    #: This is the status as compressed JSON. A full history is 30 kB of JSON, and ten times as much
+    #: as models. But it repeats itself, so it compresses to about 1 kB.
+    compressed: bytes
 
     @classmethod
     def from_json(cls, resource: Resource, raw: Json) -> Self:
         return cls(
             **identity(resource, raw),
             shard=raw["metadata"].get("labels", {}).get(SHARD) or DEFAULT_SHARD,
-            encoded=msgspec.json.encode(raw.get("status") or {}),
+            compressed=zlib.compress(msgspec.json.encode(raw.get("status") or {})),
         )
 
     def stored(self) -> Json:
-        return msgspec.json.decode(self.encoded, type=dict)
+        return msgspec.json.decode(zlib.decompress(self.compressed), type=dict)
