@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 
-def listing(items: Sequence[str], *, limit: int = 5, separator: str = "; ") -> str:
+def listing(items: Sequence[object], *, limit: int = 5, separator: str = "; ") -> str:
     """Join the first few items, and count the rest, so that a message stays readable."""
     more = [f"and {len(items) - limit} more"] if len(items) > limit else []
-    return separator.join([*items[:limit], *more])
+    return separator.join([*map(str, items[:limit]), *more])
 
 
 def counted(number: int, noun: str) -> str:

@@ -26,7 +26,7 @@ from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.decide import decide
 from ebbtide.reconcilers.schedules.planning.overrides import MOST_OVERRIDES
 from ebbtide.reconcilers.schedules.planning.plan import Topic
-from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress, texts
+from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
 from ebbtide.reconcilers.schedules.timetable.wallclock import unless_never
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason
 from ebbtide.watchers.errors import ApiError, NotFound
@@ -183,7 +183,7 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
         progress = [NamespaceProgress(plan, self._coverage.inventory, now) for plan in plans]
         kept = [text for plan in plans for text in plan.texts(Topic.KEPT_AWAKE)]
         pending = [text for plan in plans for text in plan.texts(Topic.DEPENDENCY)]
-        pending += (text for each in progress for text in texts(each.waiting.get(namespace, [])))
+        pending += (str(wait) for each in progress for wait in each.waiting.get(namespace, ()))
         if waiting := [text for text in dict.fromkeys(pending) if text not in kept]:
             reason = "Waking" if is_up else "GoingToSleep"
             raise Progressing(reason, f"{listing(waiting)}.", after=POLL_SECONDS)

@@ -5,6 +5,7 @@ is tried at once.
 """
 
 from collections.abc import Container
+from functools import lru_cache
 from typing import NamedTuple
 
 from ebbtide.reconcilers.schedules.planning.steps import Action, Step, StepId
@@ -46,7 +47,11 @@ class WriteFailure(NamedTuple):
 
 class _Repeats(NamedTuple):
     times: int
-    last: float
+    last: int
+
+
+#: A transition has thousands of writes in a few seconds, and those of one second share a record.
+_shared_repeats = lru_cache(maxsize=MOST_REPEATS)(_Repeats)
 
 
 class WriteAttempts:
@@ -68,7 +73,7 @@ class WriteAttempts:
             self._shared_kinds.add(step.target.resource)
         before = self._repeats.get(step.id)
         times = before.times + 1 if before and now - before.last < REPEAT_WINDOW else 1
-        self._repeats[step.id] = _Repeats(times, now)
+        self._repeats[step.id] = _shared_repeats(times, int(now))
         if times >= MOST_REPEATS:
             pause = BACKOFF.limit if step.is_waking else FLAP_COOLDOWN
             self.failures[step.id] = WriteFailure(UNDONE, times, now, now + pause, now)

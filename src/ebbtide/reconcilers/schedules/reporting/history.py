@@ -108,9 +108,8 @@ def _identity(blocker: Blocker) -> tuple[str, str, str]:
 def _blockers(seen: Observation, earlier: Sequence[Blocker], now: datetime) -> list[Blocker]:
     since = {_identity(each): each.since for each in earlier}
     found: dict[tuple[str, str, str], Blocker] = {}
-    for text, phase, regarding, _ in seen.waits:
+    for text, phase, kind, name, _ in seen.waits:
         stage = STAGE_NAMES[phase]
-        kind, name = (regarding.resource.kind, regarding.key.name) if regarding else ("", "")
         began = since.get((stage, kind, name), now)
         blocker = Blocker(
             stage=stage, kind=kind, name=name, message=text[:LONGEST_MESSAGE], since=began

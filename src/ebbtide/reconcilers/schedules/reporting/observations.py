@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.sleepstatus import MOST_BLOCKERS, Goal, Inactivity
@@ -32,6 +32,22 @@ _WARNINGS = (
 )
 
 
+class ObservedWait(NamedTuple):
+    """This is a Wait that only names its object, so that an old version of it can be freed."""
+
+    message: str
+    phase: Phase
+    kind: str = ""
+    name: str = ""
+    is_queued: bool = False
+
+    @classmethod
+    def of(cls, wait: Wait) -> Self:
+        obj = wait.regarding
+        kind, name = (obj.resource.kind, obj.key.name) if obj else ("", "")
+        return cls(str(wait), wait.phase, kind, name, wait.is_queued)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Observation:
     """An Observation is one namespace as one reconcile has left it."""
@@ -50,7 +66,7 @@ class Observation:
     phases: frozenset[Phase] = frozenset()
     #: The earliest phase with something left to do is this one.
     current: Phase | None = None
-    waits: tuple[Wait, ...] = ()
+    waits: tuple[ObservedWait, ...] = ()
     warnings: tuple[str, ...] = ()
     #: By the timetable, the state has been due since this time.
     due: datetime = field(default=LONG_AGO, compare=False)
@@ -96,7 +112,7 @@ def of_active(
                 next_change=next_change,
                 phases=_phases(scope, namespace, is_waking=is_awake),
                 current=min((each.phase for each in pending), default=None),
-                waits=tuple((causes or waits)[:MOST_BLOCKERS]),
+                waits=tuple(map(ObservedWait.of, (causes or waits)[:MOST_BLOCKERS])),
                 warnings=tuple(warnings.get(namespace, ())[:MOST_BLOCKERS]),
                 due=own.last_upscale if is_awake else own.last_downscale,
             ),

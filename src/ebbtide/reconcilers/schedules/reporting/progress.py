@@ -1,7 +1,7 @@
 """This module describes what each namespace of a plan is still waiting for."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,18 +19,23 @@ from ebbtide.watchers.resources import Object
 class Wait(NamedTuple):
     """A Wait is one thing in a namespace that has not reached the state that is due."""
 
-    text: str
+    #: This is a sentence, or a function that makes one from the object. Thousands of workloads may
+    #: be awaited and only a few are shown, so their sentences are made when they are needed.
+    what: str | Callable[[object], str]
     phase: Phase
     regarding: Object | None
     #: Nothing is wrong with it. It waits for its stage or its batch.
     is_queued: bool = False
 
+    def __str__(self) -> str:
+        return self.what if isinstance(self.what, str) else self.what(self.regarding)
+
 
 Waits = dict[str, list[Wait]]
 
-
-def texts(waits: list[Wait]) -> list[str]:
-    return [each.text for each in waits]
+_STILL_ASLEEP = "{} is still asleep".format
+_NOT_ASLEEP_YET = "{} is not asleep yet".format
+_NOT_READY = "{0}: {0.blocker}".format
 
 
 class NamespaceProgress:
@@ -47,7 +52,7 @@ class NamespaceProgress:
         self._workloads = plan.summary(WorkloadSummary)
         self._inventory = inventory
         self._causes = {
-            step.target.uid: f" ({failure.cause})"
+            step.target.uid: failure.cause
             for step in plan.steps
             if failures and (failure := failures.get(step.id))
         }
@@ -94,7 +99,7 @@ class NamespaceProgress:
             is_start = step.stage.phase in (Phase.START_CLOUD, Phase.START_CUSTOM)
             if is_start and (namespace := step.target.key.namespace) in plan.up:
                 found[namespace].append(
-                    self._unwritten(step.target, "is still asleep", step.stage.phase)
+                    self._unwritten(step.target, _STILL_ASLEEP, step.stage.phase)
                 )
         for namespace in plan.up:
             managed = self._workloads.managed_in.get(namespace, ())
@@ -105,10 +110,10 @@ class NamespaceProgress:
 
     def _blocker(self, workload: Workload) -> Wait:
         if not workload.is_asleep:
-            return Wait(f"{workload}: {workload.blocker}", Phase.START_WORKLOADS, workload)
+            return Wait(_NOT_READY, Phase.START_WORKLOADS, workload)
         if workload.uid in self._foreign:
             return Wait(self.describe_claim(workload), Phase.START_WORKLOADS, workload)
-        return self._unwritten(workload, "is still asleep", Phase.START_WORKLOADS)
+        return self._unwritten(workload, _STILL_ASLEEP, Phase.START_WORKLOADS)
 
     def _scaling_down(self) -> Waits:
         found: Waits = defaultdict(list)
@@ -117,14 +122,15 @@ class NamespaceProgress:
                 found[namespace].append(Wait(what, stage.phase, regarding))
         for step in self._plan.steps:
             if step.action in (Action.SLEEP, Action.START_GRACE, Action.DELETE):
-                wait = self._unwritten(step.target, "is not asleep yet", step.target.sleep_phase)
+                wait = self._unwritten(step.target, _NOT_ASLEEP_YET, step.target.sleep_phase)
                 found[min(step.namespaces)].append(wait)
         self._add_notices(found, Topic.STOPPING)
         return dict(found)
 
-    def _unwritten(self, target: SleepTarget, what: str, phase: Phase) -> Wait:
-        cause = self._causes.get(target.uid, "")
-        return Wait(f"{target} {what}{cause}", phase, target, is_queued=not cause)
+    def _unwritten(self, target: SleepTarget, what: Callable[[object], str], phase: Phase) -> Wait:
+        if (cause := self._causes.get(target.uid)) is not None:
+            return Wait(f"{what(target)} ({cause})", phase, target)
+        return Wait(what, phase, target, is_queued=True)
 
     def _add_notices(self, found: Waits, wanted: Topic) -> None:
         for topic, namespace, text, regarding in self._plan.notices:

@@ -36,7 +36,7 @@ from ebbtide.reconcilers.schedules.execution.attempts import WriteAttempts
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage, Scope, why_it_wins
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.planning.stages import Phase
-from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress, texts
+from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress
 from ebbtide.reconcilers.schedules.targets.workloads import (
     DATA_LOSS_CURE,
     Workload,
@@ -185,7 +185,7 @@ class StatusReport:
                     reason=own.reason.value,
                     cause=own.window.name if own.window else "",
                     next_change_time=unless_never(own.next_opposite),
-                    waiting_for=listing(texts(progress.waiting.get(namespace, [])), limit=2)[:500],
+                    waiting_for=listing(progress.waiting.get(namespace, ()), limit=2)[:500],
                 )
             )
         holiday = self._period.window
@@ -250,6 +250,7 @@ class StatusReport:
             )
             return ConditionUpdate(ASLEEP, False, "SleepUndone", message)
         scaling_down = self.progress.scaling_down
+        waits = [wait for name in sorted(scaling_down) for wait in scaling_down[name]]
         until = sorted(
             f"{w} until {format_time(at)}{_new_size(w)}" for w, at in self._workloads.in_grace
         )
@@ -259,11 +260,7 @@ class StatusReport:
             if w.key.namespace in plan.down and w.replicas > w.slept_at
         ]
         for reason, preface, items in (
-            (
-                "GoingToSleep",
-                "",
-                [text for name in sorted(scaling_down) for text in texts(scaling_down[name])],
-            ),
+            ("GoingToSleep", "", waits),
             ("GracePeriod", "Started or scaled up at night, and left running: ", until),
             ("HeldByAnother", "", sorted(map(self.progress.describe_claim, foreign))),
             ("KeptAwake", "", plan.texts(Topic.KEPT_AWAKE)),
@@ -283,7 +280,7 @@ class StatusReport:
             # Those that failed come first: the others may only be waiting for their batch.
             failing = {step.target.key.namespace for step, _ in self._failing.values()}
             names = sorted(unready, key=lambda name: (name not in failing, name))
-            blockers = listing([text for name in names for text in texts(unready[name])])
+            blockers = listing([wait for name in names for wait in unready[name]])
             namespaces = listing(sorted(unready), limit=20, separator=", ")
             message = f"Due awake but not Ready in {namespaces}: {blockers}."
             return ConditionUpdate(WORKLOADS_READY, False, "NotReady", message)

@@ -88,7 +88,9 @@ class Workload(SleepTarget):
     counts_as_scaling: ClassVar = True
 
     labels: Mapping[str, str]
-    pod_labels: Mapping[str, str]
+    #: These are the keys and values of its Pods' labels in turn, which needs a third of the memory
+    #: of a dict. They are read only when a workload sleeps at a floor beside a disruption budget.
+    flat_pod_labels: tuple[str, ...]
     tracking: tuple[Tracking, ...]
     created: datetime
     is_controlled: bool
@@ -178,7 +180,7 @@ class Workload(SleepTarget):
             claim=parse_claim(managed_by, annotations.get(marks.OWNER), metadata["namespace"]),
             field_owners=FieldOwners.of(raw, [switch.field if switch else _REPLICAS]),
             labels=labels,
-            pod_labels=_pod_labels(spec, labels),
+            flat_pod_labels=_flat_pod_labels(spec),
             tracking=tracking_of(labels, annotations),
             created=datetime.fromisoformat(metadata["creationTimestamp"]),
             is_controlled=any(ref.get("controller") for ref in owners),
@@ -205,6 +207,10 @@ class Workload(SleepTarget):
             suspended_at=parse_time(annotations.get(marks.SUSPENDED_AT)),
             blocker=blocker,
         )
+
+    @property
+    def pod_labels(self) -> dict[str, str]:
+        return dict(zip(self.flat_pod_labels[::2], self.flat_pod_labels[1::2], strict=True))
 
     @property
     def is_marked(self) -> bool:
@@ -755,10 +761,9 @@ def _floor_and_order(
     return floor, order, ""
 
 
-def _pod_labels(spec: Json, own: Mapping[str, str]) -> Mapping[str, str]:
-    """Return the labels of a workload's Pods, sharing the workload's own if they are equal."""
+def _flat_pod_labels(spec: Json) -> tuple[str, ...]:
     labels = ((spec.get("template") or {}).get("metadata") or {}).get("labels") or {}
-    return own if labels == own else {sys.intern(k): sys.intern(v) for k, v in labels.items()}
+    return tuple([sys.intern(text) for label in labels.items() for text in label])
 
 
 def _deletes_claims(spec: Json) -> bool:
