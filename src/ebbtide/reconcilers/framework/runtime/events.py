@@ -25,6 +25,8 @@ EVENT_PERMISSION = Permission(EVENTS, ("create",))
 # The buffer has room for 10,000 workloads to sleep and wake before a single Event is sent.
 BUFFER = 25_000
 SENDERS = 4
+#: While urgent writes go on, a few Events are sent every this many seconds.
+LONGEST_DEFERRAL = 2.0
 LONGEST_NOTE = 1024
 
 
@@ -94,7 +96,7 @@ class EventRecorder:
     async def run(self) -> None:
         while True:
             await self._arrived.wait()
-            await self.priority.give_way()
+            await self.priority.give_way(at_most=LONGEST_DEFERRAL)
             batch = [self._queue.popleft() for _ in range(min(SENDERS, len(self._queue)))]
             async with asyncio.TaskGroup() as tasks:
                 for queued in batch:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 # The gap between two reconciles of one transition is shorter than this.
 QUIET_PERIOD = 0.5
-LONGEST_DEFERRAL = 2.0
 
 
 class WritePriority:
@@ -25,9 +24,9 @@ class WritePriority:
             self._urgent -= 1
             self._quiet_at = asyncio.get_running_loop().time() + QUIET_PERIOD
 
-    async def give_way(self) -> None:
-        """Wait until the urgent writes have paused, but at most for `LONGEST_DEFERRAL`."""
+    async def give_way(self, *, at_most: float) -> None:
+        """Wait until the urgent writes have paused, but no longer than `at_most` seconds."""
         loop = asyncio.get_running_loop()
-        latest = loop.time() + LONGEST_DEFERRAL
+        latest = loop.time() + at_most
         while loop.time() < (latest if self._urgent else min(self._quiet_at, latest)):  # noqa: ASYNC110
             await asyncio.sleep(QUIET_PERIOD / 5)

@@ -35,6 +35,9 @@ from ebbtide.watchers.informer import CacheState
 from ebbtide.watchers.resources import Json, Key
 
 RETRY_SECONDS = 60.0
+#: While scaling goes on, a worker writes once in this many seconds. With a full history, one write
+#: costs the API server as much as scaling ten Deployments.
+LONGEST_DEFERRAL = 10.0
 
 
 class SleepStatusReconciler:
@@ -117,7 +120,7 @@ class SleepStatusReconciler:
         if namespace not in self._latest and self._informer.store.get(key) is None:
             return None
         if namespace in self._unwritten:
-            await self._manager.events.priority.give_way()
+            await self._manager.events.priority.give_way(at_most=LONGEST_DEFERRAL)
         reporter = self._reporter(namespace)
         if reporter is None or reporter.shard != self._manager.shard:
             self._latest.pop(namespace, None)
