@@ -9,6 +9,7 @@ from ebbtide.reconcilers.schedules.api.sleepstatus import (
     NAME,
     SLEEP_STATUSES,
 )
+from tests.support.objects import manifest
 
 NEWEST = datetime(2026, 1, 16, 8, tzinfo=UTC)
 POLICY = {"kind": "LightsOutSchedule", "name": "office"}
@@ -17,12 +18,8 @@ POLICY = {"kind": "LightsOutSchedule", "name": "office"}
 def with_full_history(namespace):
     """Return a SleepStatus that has as many transitions and waits as one can have."""
     history = [_transition(age) for age in range(MOST_TRANSITIONS)]
-    return {
-        "apiVersion": SLEEP_STATUSES.api_version,
-        "kind": SLEEP_STATUSES.kind,
-        "metadata": {"namespace": namespace, "name": NAME},
-        "status": {"state": "Awake", "policy": POLICY, "history": history},
-    }
+    status = {"state": "Awake", "policy": POLICY, "history": history}
+    return manifest(SLEEP_STATUSES.api_version, SLEEP_STATUSES.kind, namespace, NAME, status=status)
 
 
 def _transition(age):

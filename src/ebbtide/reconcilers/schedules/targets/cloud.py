@@ -238,7 +238,7 @@ class _CloudPlanner:
             if is_stopping and not self._has_barrier and self._namespace in self._plan.scaled_down:
                 self._plan.needs_pods(self._namespace, CLOSE_POLL)
             return steps
-        names = listing([str(each) for each in self._covered], separator=", ")
+        names = listing(self._covered, separator=", ")
         verb = "is" if len(self._covered) == 1 else "are"
         self._add_notice(
             Topic.KEPT_AWAKE,

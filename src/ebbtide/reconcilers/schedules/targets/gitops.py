@@ -260,7 +260,7 @@ class GitOpsObject(SleepTarget):
         if not (self.is_suspended and self.cleans_up):
             return None
         left = sorted(self.deployed_workloads(inventory), key=str)
-        names = listing([*map(str, left)], limit=MOST_NAMED, separator=", ")
+        names = listing(left, limit=MOST_NAMED, separator=", ")
         note = (
             f"{self} was deleted while it was suspended, so Flux has removed nothing that it "
             f"deployed{f', such as {names}' if left else ''}. Delete that by hand, or create "

@@ -208,8 +208,8 @@ class Workload(SleepTarget):
             blocker=blocker,
         )
 
-    @property
     def pod_labels(self) -> dict[str, str]:
+        """Return its Pods' labels in a dict, which each call builds anew."""
         return dict(zip(self.flat_pod_labels[::2], self.flat_pod_labels[1::2], strict=True))
 
     @property
@@ -719,16 +719,17 @@ def blocked_evictions(
     running = [each for each in workloads if each.replicas and each.has_pods]
     if not (budgets and any(each.is_asleep for each in running)):
         return
-    by_label = defaultdict[tuple[str, str], list[Workload]](list)
-    for workload in running:
-        for label in workload.pod_labels.items():
-            by_label[label].append(workload)
+    labelled = [(each, each.pod_labels()) for each in running]
+    by_label = defaultdict[tuple[str, str], list[tuple[Workload, dict[str, str]]]](list)
+    for workload, labels in labelled:
+        for label in labels.items():
+            by_label[label].append((workload, labels))
     for budget in budgets:
-        candidates = by_label[budget.label] if budget.label else running
+        candidates = by_label[budget.label] if budget.label else labelled
         selected = [
-            w for w in candidates if budget.selector and budget.selector.matches(w.pod_labels)
+            w for w, labels in candidates if budget.selector and budget.selector.matches(labels)
         ]
-        at_floor = [str(each) for each in selected if each.is_asleep]
+        at_floor = [each for each in selected if each.is_asleep]
         pods = sum(each.replicas for each in selected)
         if at_floor and not budget.allows_eviction(pods):
             yield (
