@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 .PHONY: help install demo demo-aws demo-openstack demo-addons test-unit test test-slow test-all coverage \
 	test-crashes test-installs test-monitoring test-registry test-cluster chaos bench \
-	bench-load bench-aws bench-openstack bench-addons bench-failover image tilt-up delete-bootstrap-cluster lint format generate check-generated lock
+	bench-load bench-aws bench-sleep-targets bench-openstack bench-addons bench-failover image tilt-up delete-bootstrap-cluster lint format generate check-generated lock
 .PHONY: apply-clusterstack delete-clusterstack apply-workload-cluster delete-workload-cluster \
 	get-kubeconfig-workload-cluster
 
@@ -91,6 +91,9 @@ bench-load: $(INSTALLED) ## Run 10,000 Deployments, 1,000 schedules and 500 clou
 bench-aws: $(INSTALLED) ## Count the calls that 200 AWS objects cost, on an emulator
 	$(BIN)/python -m benchmarks.aws_calls $(ARGS)
 
+bench-sleep-targets: $(INSTALLED) ## Time 1,000 existing AWS resources beside a direct script
+	$(BIN)/python -m benchmarks.sleep_targets $(ARGS)
+
 bench-openstack: $(INSTALLED) ## Time 20 servers beside a direct script
 	$(BIN)/python -m benchmarks.openstack_servers $(ARGS)
 
@@ -158,4 +161,5 @@ lock: $(INSTALLED) ## Lock the dependencies anew; ARGS=--upgrade takes newer one
 	$(BIN)/$(LOCK_PART) pyproject.toml --extra sandbox -o requirements/sandbox.txt
 	$(BIN)/$(LOCK_PART) --group build -o requirements/build.txt
 	$(BIN)/$(LOCK) --no-annotate --group emulator -o src/ebbtide/sandbox/ministack.txt $(ARGS)
+	$(BIN)/$(LOCK) --no-annotate --group moto -o src/ebbtide/sandbox/moto.txt $(ARGS)
 	$(BIN)/$(LOCK) --no-annotate --group openstack -o src/ebbtide/sandbox/openstack/requirements.txt $(ARGS)

@@ -28,6 +28,7 @@ pytest_plugins = [
     "tests.support.openstack.fixtures",
     "tests.support.clusterstacks.fixtures",
     "tests.support.addons.fixtures",
+    "tests.support.targets.fixtures",
     "tests.support.delays",
     "tests.support.make",
     "tests.support.scheduling",

@@ -41,12 +41,14 @@ data:
   resource.customizations.health.aws.ebbtide.io_Postgres: *check
   resource.customizations.health.aws.ebbtide.io_Redis: *check
   resource.customizations.health.aws.ebbtide.io_Stack: *check
+  resource.customizations.health.aws.ebbtide.io_AWSSleepTarget: *check
   resource.customizations.health.aws.ebbtide.io_NamespaceGrant: *check
   resource.customizations.health.openstack.ebbtide.io_SecurityGroup: *check
   resource.customizations.health.openstack.ebbtide.io_InstanceSet: *check
   resource.customizations.health.openstack.ebbtide.io_LoadBalancer: *check
   resource.customizations.health.openstack.ebbtide.io_Port: *check
   resource.customizations.health.openstack.ebbtide.io_Volume: *check
+  resource.customizations.health.openstack.ebbtide.io_OpenStackSleepTarget: *check
   resource.customizations.health.clusterstack.x-k8s.io_ClusterStack: *check
   resource.customizations.health.clusterstack.x-k8s.io_ClusterStackRelease: *check
   resource.customizations.health.infrastructure.clusterstack.x-k8s.io_OpenStackClusterStackRelease: *check

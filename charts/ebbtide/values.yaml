@@ -18,12 +18,17 @@ schedules:
   longestOverride: ""
 
 aws:
-  # Build AWS services through CloudFormation. This needs clusterName. See docs/aws/setup.md.
+  # Build AWS services through CloudFormation, and put existing ones to sleep. This needs
+  # clusterName. See docs/aws/setup.md and docs/sleep-targets/README.md.
   enabled: false
+  # Serve only AWSSleepTargets. The operator then gets no access to Secrets, and of the values below
+  # it reads only region, resyncPeriod and rateLimit.
+  sleepTargetsOnly: false
   # Let a namespace's editors write Stacks. With one, they can use all the permissions of the
   # service role that their NamespaceGrant names.
   trustEditors: false
-  # Create stacks in this region. If this is empty, the variable AWS_REGION is used, which EKS sets.
+  # Create stacks in this region, and look there for the resources of sleep targets. If this is
+  # empty, the variable AWS_REGION is used, which EKS sets.
   region: ""
   # Put every Postgres in the DB subnet group of this name.
   dbSubnetGroup: ""
@@ -43,16 +48,17 @@ aws:
   operatorRole: ""
   # Put these tags on every stack. If you change them, every stack is updated.
   tags: {}
-  # Read the stack of a settled object again after this long.
+  # Read the stack or the resources of a settled object again after this long.
   resyncPeriod: 5m
   # Look for drift this often. With 0s, Ebbtide never looks for it.
   driftPeriod: 12h
-  # Make at most this many calls to CloudFormation each second.
+  # Make at most this many calls to CloudFormation each second. Sleep targets make at most as many
+  # to each service in each account and region.
   rateLimit: 5
 
 openstack:
-  # Build OpenStack servers, security groups and load balancers. This needs clusterName.
-  # See docs/openstack/README.md.
+  # Build OpenStack servers, security groups and load balancers, and put existing servers to sleep.
+  # This needs clusterName. See docs/openstack/README.md.
   enabled: false
   # Let teams' credentials name only these hosts, such as "*.cloud.example.com". If this is empty,
   # a team can make the operator send requests to any host that the operator can reach.
@@ -135,7 +141,8 @@ shard: default
 # Look for the Leases of the tools that Ebbtide replaces in these namespaces, and in its own.
 # While such a tool holds its Lease, the area that replaces it changes nothing.
 predecessorNamespaces: [lightsout-system, cso-system, cspo-system, cattle-fleet-system]
-# Log what would change, and write nothing. This works only if schedules is the only enabled area.
+# Log what would change, and write nothing. This covers schedules and sleep targets. The aws and
+# openstack areas then build nothing, and the other two must be disabled.
 dryRun: false
 # Log only lines of this level or above: debug, info, warning or error.
 logLevel: info

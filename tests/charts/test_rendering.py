@@ -71,7 +71,7 @@ def test_every_value_is_documented_and_in_the_schema():
         ({"logLevel": "trace"}, "logLevel"),
         ({"image": {"repository": ""}}, "image.repository is required"),
         ({"aws": {"enabled": True}}, "clusterName is required"),
-        (only("aws") | {"dryRun": True}, "dryRun is for schedules alone"),
+        (only("addons") | {"dryRun": True}, "dryRun is not for clusterstacks or addons"),
         ({"image": {"repository": "example.invalid:5000/ebbtide:1"}}, "repository"),
         ({"crds": {"excludeGroups": ["lightsout"]}}, "no CRD is in the group lightsout"),
         (only(), "Every area is off"),
@@ -166,6 +166,7 @@ def test_every_aws_value_reaches_its_setting():
         "resyncPeriod": "1m",
         "driftPeriod": "0s",
         "rateLimit": 2.5,
+        "sleepTargetsOnly": True,
     }
     _, of_areas = read_all(flags(aws={"enabled": True} | values, clusterName="prod"))
     read = {
@@ -224,6 +225,14 @@ def test_a_mere_provider_has_neither_the_crds_nor_the_rights_of_the_rest():
     assert len(crd_names(documents)) == 3
     [role] = [r for r in of_kind(documents, "ClusterRole") if "aggregate" not in json.dumps(r)]
     assert "cluster.x-k8s.io" not in json.dumps(role["rules"])
+
+
+def test_for_sleep_targets_alone_the_operator_gets_no_access_to_secrets():
+    documents = render(**only() | {"aws": {"enabled": True, "sleepTargetsOnly": True}})
+    [role] = [r for r in of_kind(documents, "ClusterRole") if "aggregate" not in json.dumps(r)]
+    resources = {name for rule in role["rules"] for name in rule["resources"]}
+    assert "awssleeprecords" in resources
+    assert resources.isdisjoint({"secrets", "serviceaccounts", "configmaps", "postgreses"})
 
 
 def test_with_every_area_the_release_fits_in_helms_secret():

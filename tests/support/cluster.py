@@ -260,7 +260,12 @@ class Cluster:
                     await self.patch(obj, metadata={"finalizers": None})
                 await self.delete(obj)
 
-        await asyncio.gather(*(remove(obj) for obj in self._created if obj["kind"] != "Namespace"))
+        # A sleep record outlasts its target, and the next test's operator would wake it.
+        records = [
+            objects.sleep_record(o) for o in self._created if o["kind"].endswith("SleepTarget")
+        ]
+        created = [obj for obj in self._created if obj["kind"] != "Namespace"]
+        await asyncio.gather(*map(remove, [*created, *records]))
         await asyncio.gather(
             *(self._end(obj) for obj in self._created if obj["kind"] == "Namespace")
         )

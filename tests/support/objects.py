@@ -146,6 +146,38 @@ def postgres(namespace, name="db", *, sleep="Stop", **metadata):
     return manifest("aws.ebbtide.io/v1alpha1", "Postgres", namespace, name, spec=spec, **metadata)
 
 
+def sleep_target(namespace, name="legacy", *, annotations=None, **spec):
+    version, spec = "aws.ebbtide.io/v1alpha1", {"types": ["EC2Instance"]} | spec
+    return manifest(version, "AWSSleepTarget", namespace, name, spec=spec, annotations=annotations)
+
+
+def sleep_record(target):
+    kind, name = target["kind"].replace("Target", "Record"), "{namespace}.{name}"
+    return manifest(target["apiVersion"], kind, "", name.format_map(target["metadata"]))
+
+
+def node(name, *, machine="", labels=None, is_ready=True):
+    spec = {"providerID": f"aws:///eu-west-1a/{machine}"} if machine else {}
+    status = {"conditions": [{"type": "Ready", "status": str(is_ready)}]}
+    return manifest("v1", "Node", "", name, labels=labels, spec=spec, status=status)
+
+
+def pod_on(node, namespace, name="debug", *, owner="", **metadata):
+    """No kubelet confirms its end, so it has no grace period. `owner` is a kind."""
+    obj = pod(namespace, name, **metadata)
+    obj["spec"] |= {"nodeName": node["metadata"]["name"], "terminationGracePeriodSeconds": 0}
+    if owner:  # The garbage collector keeps a Pod whose owner is of a group that it does not know.
+        reference = {"apiVersion": "example.invalid/v1", "kind": owner, "name": name, "uid": "1"}
+        obj["metadata"]["ownerReferences"] = [reference]
+    return obj
+
+
+def node_pool(name, namespace, *, annotations=None, **spec):
+    labels = namespace and {"ebbtide.io/namespace": namespace}
+    version, metadata = "karpenter.sh/v1", {"labels": labels, "annotations": annotations}
+    return manifest(version, "NodePool", "", name, spec={"template": {}} | spec, **metadata)
+
+
 def override(namespace, state, until, *, name="late", since=None):
     spec = {"state": state, "until": until} | ({"from": since} if since else {})
     return manifest("ebbtide.io/v1alpha1", "SleepOverride", namespace, name, spec=spec)
@@ -207,7 +239,7 @@ def open_crd(example):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     spec = {
         "group": group,
-        "scope": "Namespaced",
+        "scope": "Cluster" if example["kind"] == "NodePool" else "Namespaced",
         "names": {"kind": example["kind"], "plural": plural},
         "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
     }

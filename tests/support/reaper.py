@@ -7,8 +7,12 @@ from tests.support.servers import proxy as kube
 
 
 class Reaper:
-    def __init__(self, team, strikes):
-        """`strikes` is given the number of each write that lands, from 1."""
+    def __init__(self, team, strikes, *plurals):
+        """`strikes` is given the number of each write that lands, from 1.
+
+        Writes to the cluster-scoped `plurals` count besides those in the team's namespace.
+        """
+        self._plurals = plurals
         self.count = self.deaths = 0
         self._team, self._strikes = team, strikes
         self._struck, self._alive = asyncio.Event(), asyncio.Event()
@@ -21,6 +25,8 @@ class Reaper:
         if proxy:
             ours = kube.writes(namespace=self._team.ns)
             rules.append(proxy.inject(self._count, when=lambda c: ours(c) and c.plural != "events"))
+            if self._plurals:
+                rules.append(proxy.inject(self._count, when=kube.writes(*self._plurals)))
         async with asyncio.TaskGroup() as tasks:
             reviving = tasks.create_task(self._revive())
             yield self

@@ -3,7 +3,15 @@
 import pytest
 
 #: A test that uses one of these fixtures gets the marker `server`.
-SERVERS = ("sandbox", "account", "openstack", "workload_sandbox", "registry", "workspace")
+SERVERS = (
+    "sandbox",
+    "account",
+    "moto_url",
+    "openstack",
+    "workload_sandbox",
+    "registry",
+    "workspace",
+)
 #: These take long to start, so the default tests that need one of them share a worker.
 COSTLY_SERVERS = ("workload_sandbox", "openstack")
 #: Tests with these markers take minutes, so they start first and all workers end together.

@@ -41,7 +41,7 @@ spec:
             - --cluster-name={{ required "clusterName is required with a cloud area. It marks what this installation owns." .Values.clusterName }}
             {{- end }}
             {{- if .Values.dryRun }}
-            {{- if ne $areas "schedules" }}{{ fail "dryRun is for schedules alone. For the other areas, use `ebbtide plan`." }}{{ end }}
+            {{- if or .Values.clusterstacks.enabled .Values.addons.enabled }}{{ fail "dryRun is not for clusterstacks or addons. For those, use `ebbtide plan`." }}{{ end }}
             - --dry-run
             {{- end }}
             {{- range $area := splitList "," $areas }}

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ebbtide.reconcilers.framework.commands.sections import PlanSection, StatusSection
     from ebbtide.reconcilers.framework.runtime.controller import Controller
     from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+    from ebbtide.reconcilers.power.targets.cloud import TargetKinds
     from ebbtide.watchers.client import Client
 
 #: Each name is a package beside this module, whose `area.py` defines `AREA`.
@@ -55,6 +56,10 @@ class Area(ABC, Generic[SettingsT]):
     @abstractmethod
     def controllers(self, manager: "ManagerContext", settings: SettingsT) -> "Sequence[Controller]":
         """Create the area's informers, and return its controllers."""
+
+    def sleep_targets(self) -> "TargetKinds | None":
+        """Return the area's kinds of sleep target and sleep record, if it has them."""
+        return None
 
     def add_commands(self, app: "typer.Typer") -> None:
         """Add the area's own commands to the command line."""
@@ -104,3 +109,8 @@ def kinds(names: Iterable[str] = NAMES) -> "list[type[CustomResource]]":
 def sleeping_kinds() -> list[SleepingKind]:
     """Return the kinds of all areas that can sleep."""
     return [kind for area in load_all() for kind in area.sleeping_kinds]
+
+
+def sleep_targets() -> "list[TargetKinds]":
+    """Return the kinds of sleep target of all areas that have one."""
+    return [kinds for area in load_all() if (kinds := area.sleep_targets())]

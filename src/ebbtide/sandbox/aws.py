@@ -38,7 +38,7 @@ SETTINGS = {
 def grant() -> Json:
     """Return a NamespaceGrant that lets every namespace create every kind but Stack."""
     resources = (kind.resource for kind in areas.kinds(["aws"]))
-    # A Stack needs a service role, and the grant itself is the only kind with no namespace.
+    # A Stack needs a service role, and the cluster-scoped kinds are not for teams.
     kinds = [each.kind for each in resources if each.namespaced and each.kind != "Stack"]
     return {
         "apiVersion": "aws.ebbtide.io/v1alpha1",

@@ -17,7 +17,7 @@ from filelock import FileLock
 from ebbtide.controlplane.crds import crd
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.failure import Failure
-from ebbtide.sandbox import aws, clusterapi, tools, workload
+from ebbtide.sandbox import aws, clusterapi, moto, tools, workload
 from ebbtide.sandbox.openstack import boot as openstack
 from ebbtide.sandbox.openstack.cloud import PROGRAMS as OPENSTACK_PROGRAMS
 from ebbtide.sandbox.pki import Pki
@@ -27,7 +27,7 @@ from ebbtide.watchers.resources import Json
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubelet")
 #: This maps each value of `--with` to the programs that it adds.
 EXTRAS = {
-    "aws": ("aws",),
+    "aws": ("aws", "moto"),
     "openstack": OPENSTACK_PROGRAMS,
     "cluster-api": (),
     "workload-cluster": (),
@@ -203,6 +203,7 @@ class Sandbox:
         self.variables = {"KUBECONFIG": str(self.kubeconfig)}
         if "aws" in self._extras:
             self.variables |= aws.start(self.directory, self.processes, progress)
+            self.variables |= moto.variables(moto.start(self.directory, self.processes, progress))
             self.kubectl("apply", "-f", "-", stdin=json.dumps(aws.grant()))
         if "openstack" in self._extras:
             cloud = openstack.start(self.directory, self.processes, progress)

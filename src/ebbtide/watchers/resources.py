@@ -80,7 +80,7 @@ class Resource(NamedTuple):
 @lru_cache(maxsize=1024)
 def _collection_path(resource: Resource, namespace: str) -> str:
     group = ("apis", resource.group) if resource.group else ("api",)
-    scope = ("namespaces", namespace) if namespace else ()
+    scope = ("namespaces", namespace) if namespace and resource.namespaced else ()
     return _joined(*group, resource.version, *scope, resource.plural)
 
 

@@ -20,6 +20,7 @@ ACTIONS = {
     "s3:DeleteObjects": "s3:DeleteObjectVersion",
     "s3:ListMultipartUploads": "s3:ListBucketMultipartUploads",
 }
+ALWAYS_ALLOWED = {"sts:GetCallerIdentity"}
 #: IAM checks these as a part of the calls that we make.
 IMPLIED = {"cloudformation:TagResource", "cloudformation:UntagResource", "iam:PassRole"}
 IMPLIED |= {
@@ -30,6 +31,8 @@ IMPLIED |= {
 
 def called():
     """Every call names its service and operation in place, or goes through `_write`."""
+    # A Postgres makes these through the driver that it shares with the sleep targets.
+    yield from ("rds:DescribeDBInstances", "rds:StartDBCluster", "rds:StopDBCluster")
     for file in (ROOT / "src/ebbtide/reconcilers/aws").rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
@@ -61,7 +64,7 @@ def is_for_cloudformation(statement):
 
 def test_the_operator_may_make_exactly_the_calls_that_it_makes():
     direct = granted(OPERATOR, lambda statement: not is_for_cloudformation(statement))
-    assert direct - IMPLIED == {ACTIONS.get(call, call) for call in called()}
+    assert direct - IMPLIED == {ACTIONS.get(call, call) for call in called()} - ALWAYS_ALLOWED
 
 
 def test_all_else_is_allowed_only_through_cloudformation():

@@ -10,12 +10,13 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceSetSpec, InstanceSetStatus
 from ebbtide.reconcilers.openstack.api.port import PortConfig
 from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
-from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import ServerAction, next_action
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import OwnStep, next_action
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import disk_at_risk
 from ebbtide.reconcilers.openstack.kinds.load_balancer import members
 from ebbtide.reconcilers.openstack.resources.base import covers
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, owner_of, slot_of
+from ebbtide.reconcilers.power.drivers.nova import ServerAction
 from tests.support.openstack.team import NETWORK, SMALL, named
 
 #: Nova's state machine: the states that each action is allowed in, and where it leads.
@@ -37,9 +38,9 @@ def settle(status, is_marked_asleep, **due):
         match next_action(status, is_marked_asleep=is_marked_asleep, **due):
             case None:
                 return status, is_marked_asleep
-            case ServerAction.MARK | ServerAction.UNMARK as action:
+            case OwnStep.MARK | OwnStep.UNMARK as action:
                 assert not status.startswith("SHELVED")
-                is_marked_asleep = action is ServerAction.MARK
+                is_marked_asleep = action is OwnStep.MARK
             case action:
                 assert status in NOVA[action][0]
                 status = NOVA[action][1]

@@ -28,9 +28,15 @@ class Cloud:
 
     @classmethod
     @asynccontextmanager
-    async def at(cls, endpoint, region):
+    async def at(cls, endpoint, region, assumed=None):
+        """`assumed` has the credentials that AssumeRole has returned."""
+        options = {"endpoint_url": endpoint, "region_name": region}
+        if assumed:
+            options["aws_access_key_id"] = assumed["AccessKeyId"]
+            options["aws_secret_access_key"] = assumed["SecretAccessKey"]
+            options["aws_session_token"] = assumed["SessionToken"]
         async with AsyncExitStack() as stack:
-            yield cls(stack, {"endpoint_url": endpoint, "region_name": region})
+            yield cls(stack, options)
 
     def __init__(self, stack, options):
         self._stack, self._options, self._clients = stack, options, {}

@@ -12,6 +12,7 @@ from yarl import URL
 
 from tests.support.servers.proxy import Faults
 
+_JSON_SERVICES = ("ecs", "eks", "application-autoscaling")
 _READS = ("Describe", "Get", "List", "GET", "AssumeRole", "DetectStackDrift")
 
 
@@ -38,6 +39,10 @@ def writes(call):
 def error(code, message="injected", status=400):
     async def fault(call, forward):
         body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
+        if call.service == "ec2":
+            return web.Response(status=status, text=f"<Response><Errors>{body}</Errors></Response>")
+        if call.service in _JSON_SERVICES:
+            return web.json_response({"__type": code, "message": message}, status=status)
         return web.Response(status=status, text=f"<ErrorResponse>{body}</ErrorResponse>")
 
     return fault
@@ -87,6 +92,9 @@ class Wire(Faults):
         elif service == "s3":
             operation = f"{request.method} {next(iter(request.query), '')}".strip()
             call = Call(service, operation, {"path": request.path}, key)
+        elif service == "eks":
+            operation = "UpdateNodegroupConfig" if request.method == "POST" else "GET"
+            call = Call(service, operation, {"path": request.path, **json.loads(data or "{}")}, key)
         else:
             form = dict(parse_qsl(data.decode()))
             call = Call(service, form["Action"], form, key)

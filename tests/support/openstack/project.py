@@ -134,6 +134,14 @@ class Project(Client):
         await self.admin.post("compute", f"/flavors/{id_}/action", access)
         return name
 
+    async def boot(self, name, *, flavor="d1.ram1cpu1", **fields):
+        """Create a server as another tool would, with no network. Return its ID at once."""
+        flavors = await self.list("compute", "/flavors")
+        [image] = await self.list("image", "/images", name="Ubuntu-Server-24.04-LTS-20260101")
+        fields |= {"flavorRef": next(each["id"] for each in flavors if each["name"] == flavor)}
+        fields |= {"name": name, "imageRef": image["id"], "networks": "none"}
+        return await self.create("compute", "/servers", "server", **fields)
+
     @contextmanager
     def unreachable_amphora(self, balancer_id):
         """Make Octavia fail to push any configuration to this balancer during the block."""

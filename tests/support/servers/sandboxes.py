@@ -23,7 +23,8 @@ def running(directory, *, extras=(), crds=None):
 
 @contextmanager
 def with_other_projects_crds(directory):
-    """Run a control plane that also has stand-ins for Cluster API's and the GitOps tools' kinds."""
+    """Run a control plane that also has stand-ins for the kinds of other projects."""
     with running(directory, extras=["cluster-api"]) as sandbox:
-        sandbox.install([objects.open_crd(example) for example in objects.GITOPS_EXAMPLES])
+        examples = [*objects.GITOPS_EXAMPLES, objects.node_pool("", "")]
+        sandbox.install([objects.open_crd(example) for example in examples])
         yield sandbox

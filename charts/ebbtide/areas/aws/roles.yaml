@@ -11,6 +11,7 @@ operator:
   - postgreses
   - redises
   - stacks
+  - awssleeptargets
   - namespacegrants
   verbs:
   - get
@@ -27,6 +28,7 @@ operator:
   - postgreses/status
   - redises/status
   - stacks/status
+  - awssleeptargets/status
   - namespacegrants/status
   verbs:
   - patch
@@ -72,7 +74,74 @@ operator:
   - events
   verbs:
   - create
+- apiGroups:
+  - aws.ebbtide.io
+  resources:
+  - awssleeprecords
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  - pods
+  verbs:
+  - list
 home: []
+operator.sleepTargetsOnly:
+- apiGroups:
+  - aws.ebbtide.io
+  resources:
+  - awssleeptargets
+  - namespacegrants
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - aws.ebbtide.io
+  resources:
+  - awssleeptargets/status
+  - namespacegrants/status
+  verbs:
+  - patch
+- apiGroups:
+  - aws.ebbtide.io
+  resources:
+  - awssleeprecords
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
 view:
 - apiGroups:
   - aws.ebbtide.io
@@ -84,6 +153,8 @@ view:
   - postgreses
   - redises
   - stacks
+  - awssleeptargets
+  - awssleeprecords
   - namespacegrants
   verbs:
   - get
@@ -99,6 +170,7 @@ edit:
   - imagerepositories
   - postgreses
   - redises
+  - awssleeptargets
   verbs:
   - create
   - update

@@ -9,6 +9,7 @@ operator:
   - loadbalancers
   - ports
   - volumes
+  - openstacksleeptargets
   verbs:
   - get
   - list
@@ -22,6 +23,7 @@ operator:
   - loadbalancers/status
   - ports/status
   - volumes/status
+  - openstacksleeptargets/status
   verbs:
   - patch
 - apiGroups:
@@ -39,6 +41,24 @@ operator:
   - events
   verbs:
   - create
+- apiGroups:
+  - openstack.ebbtide.io
+  resources:
+  - openstacksleeprecords
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  - pods
+  verbs:
+  - list
 home: []
 view:
 - apiGroups:
@@ -49,6 +69,8 @@ view:
   - loadbalancers
   - ports
   - volumes
+  - openstacksleeptargets
+  - openstacksleeprecords
   verbs:
   - get
   - list
@@ -62,6 +84,7 @@ edit:
   - loadbalancers
   - ports
   - volumes
+  - openstacksleeptargets
   verbs:
   - create
   - update

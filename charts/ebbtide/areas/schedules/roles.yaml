@@ -49,6 +49,7 @@ operator:
 - apiGroups:
   - ''
   resources:
+  - nodes
   - pods
   verbs:
   - list
@@ -127,6 +128,7 @@ operator:
   - aws.ebbtide.io
   resources:
   - postgreses
+  - awssleeptargets
   verbs:
   - get
   - list
@@ -136,6 +138,16 @@ operator:
   - openstack.ebbtide.io
   resources:
   - instancesets
+  - openstacksleeptargets
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - karpenter.sh
+  resources:
+  - nodepools
   verbs:
   - get
   - list

@@ -130,6 +130,56 @@ def status(
     command.status(kubeconfig, namespace, as_json=output == "json")
 
 
+@app.command(short_help="Show what sleep targets would stop, and what they would skip.")
+def preview(
+    files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--filename",
+            "-f",
+            help="Preview the targets in this file or folder, and not those in the cluster.",
+            metavar="PATH",
+        ),
+    ] = None,
+    namespace: Annotated[
+        str | None,
+        option(
+            "namespace",
+            "Preview only this namespace's targets. A target in a file that names no namespace "
+            "gets this one.",
+            "-n",
+            metavar="NAMESPACE",
+        ),
+    ] = None,
+    cluster_name: Annotated[
+        str | None,
+        option(
+            "cluster-name", "Give the name that the operator is installed with.", metavar="NAME"
+        ),
+    ] = None,
+    aws_region: Annotated[
+        str | None,
+        option(
+            "aws-region",
+            "Give the operator's AWS region, if it is not your own default.",
+            metavar="REGION",
+        ),
+    ] = None,
+    output: Output = "text",
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show which cloud resources each sleep target would stop, and why it would skip others.
+
+    This changes nothing. It reads AWS with your own credentials, and OpenStack with the
+    namespace's Secret.
+    """
+    from ebbtide.controlplane.cli import preview as command
+
+    flags = {"cluster_name": cluster_name, "aws_region": aws_region}
+    given = {name: value for name, value in flags.items() if value is not None}
+    command.preview(kubeconfig, files or [], namespace, given, as_json=output == "json")
+
+
 for area in areas.load_all():
     area.add_commands(app)
 

@@ -4,6 +4,7 @@ Start reading at `controllers/reconciler.py`. Each package imports only those li
 
     commands/        the area's part of `ebbtide plan`
     controllers/     the reconcilers and their watches
+    sleep_targets/   the account, region and role of an AWSSleepTarget, which has no stack
     grants/          the NamespaceGrant, and the check of an object against the grants
     kinds/           one module for each kind, and the list of kinds
     engine/          the steps that create, update and publish the stack of any kind

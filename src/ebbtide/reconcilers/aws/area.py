@@ -10,6 +10,7 @@ from ebbtide.reconcilers.areas import Area
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.framework.api.permissions import Roles
 from ebbtide.reconcilers.power.kinds import SleepingKind
+from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Resource
 
 if TYPE_CHECKING:
@@ -18,22 +19,30 @@ if TYPE_CHECKING:
     from ebbtide.reconcilers.framework.commands.sections import PlanSection
     from ebbtide.reconcilers.framework.runtime.controller import Controller
     from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+    from ebbtide.reconcilers.power.targets.cloud import TargetKinds
 
 
 class AwsArea(Area[AwsSettings]):
-    """This area builds AWS services, each as a CloudFormation stack."""
+    """This area builds AWS services as CloudFormation stacks, and puts existing ones to sleep."""
 
     name = "aws"
     settings = AwsSettings
     sleeping_kinds = (
-        SleepingKind(Resource("aws.ebbtide.io", "v1alpha1", "postgreses", "Postgres"), "database"),
+        SleepingKind(
+            Resource("aws.ebbtide.io", "v1alpha1", "postgreses", "Postgres"),
+            CloudStage.DATABASES,
+            "database",
+        ),
+        SleepingKind(Resource("aws.ebbtide.io", "v1alpha1", "awssleeptargets", "AWSSleepTarget")),
     )
+    can_dry_run = True
 
     def kinds(self) -> Sequence[type[CustomResource]]:
         from ebbtide.reconcilers.aws.grants.models import NamespaceGrant
         from ebbtide.reconcilers.aws.kinds import KINDS
 
-        return [*(kind.model for kind in KINDS), NamespaceGrant]
+        targets = self.sleep_targets()
+        return [*(kind.model for kind in KINDS), targets.target, targets.record, NamespaceGrant]
 
     def roles(self) -> Roles:
         from ebbtide.reconcilers.aws.rbac import ROLES
@@ -44,6 +53,11 @@ class AwsArea(Area[AwsSettings]):
         from ebbtide.reconcilers.aws.controllers.setup import controllers
 
         return controllers(manager, settings)
+
+    def sleep_targets(self) -> TargetKinds:
+        from ebbtide.reconcilers.aws.sleep_targets.kinds import TARGET_KINDS
+
+        return TARGET_KINDS
 
     def plan(self, manifests: Manifests, now: datetime) -> PlanSection | None:
         from ebbtide.reconcilers.aws.commands.plan import section

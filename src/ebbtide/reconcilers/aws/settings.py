@@ -1,4 +1,4 @@
-"""This module defines the settings that apply to every stack of an installation."""
+"""This module defines the area's settings."""
 
 import re
 from typing import Annotated
@@ -18,6 +18,7 @@ from ebbtide.reconcilers.framework.api.settings import (
 MOST_TAGS = 40
 
 ROLE_ARN = r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+"
+REGION = r"[a-z]+(-[a-z]+)+-[0-9]+"
 SECURITY_GROUP = r"sg-[0-9a-f]{8,17}"
 
 
@@ -52,8 +53,11 @@ _IAM = r"arn:aws[a-z-]*:iam::([0-9]{12}|aws)"
 
 
 class AwsSettings(CloudSettings):
-    aws_region: Annotated[str | None, _like(r"[a-z]+(-[a-z]+)+-[0-9]+", "eu-west-1")] = None
-    """Create stacks in this region. The default is the variable AWS_REGION."""
+    aws_region: Annotated[str | None, _like(REGION, "eu-west-1")] = None
+    """Create stacks in this region, and look there for the resources of a sleep target that names
+    none. The default is the variable AWS_REGION."""
+    aws_sleep_targets_only: bool = False
+    """Serve only AWSSleepTargets and their grants, and none of the kinds that have a stack."""
     aws_db_subnet_group: _SubnetGroup = None
     """Put every new Postgres in this DB subnet group."""
     aws_cache_subnet_group: _SubnetGroup = None
@@ -82,10 +86,11 @@ class AwsSettings(CloudSettings):
     """Put these tags on every stack. Write them as KEY=VALUE, separated by commas."""
 
     aws_poll_period: Annotated[Seconds, Field(default="3s"), within("10ms", "30s")]
-    """Wait at least this long before reading a busy stack again."""
+    """Wait at least this long before reading a busy stack or a busy resource again."""
     aws_resync_period: ResyncPeriod
-    """Read the stack of a settled object again after this long."""
+    """Read the stack or the resources of a settled object again after this long."""
     aws_drift_period: Annotated[Seconds, Field(default="12h"), within("0s", "720h")]
     """Check each stack for drift this often. The value 0s switches the check off."""
     aws_rate_limit: float = Field(default=5, gt=0)
-    """Make at most this many calls to CloudFormation each second."""
+    """Make at most this many calls to CloudFormation each second. Sleep targets make at most as
+    many to each service in each account and region."""

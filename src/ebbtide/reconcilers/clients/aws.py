@@ -13,14 +13,17 @@ import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 from aiobotocore.config import AioConfig
+from aiobotocore.credentials import AioDeferredRefreshableCredentials
 from aiobotocore.paginate import AioPaginator
 from aiobotocore.session import get_session
 from botocore import exceptions, loaders, xform_name
+from botocore.credentials import CredentialProvider
 from botocore.model import OperationModel, ServiceModel
+from botocore.parsers import ResponseParserError
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from ebbtide import __version__
@@ -31,6 +34,7 @@ from ebbtide.reconcilers.framework.runtime.errors import (
 )
 from ebbtide.watchers.resources import Json
 
+EACH_SERVICE = "*"
 TRIES = 3
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 20
@@ -85,8 +89,34 @@ def tags_of(pairs: list[Json] | None) -> dict[str, str]:
     return {pair["Key"]: pair.get("Value", "") for pair in pairs or ()}
 
 
+class Role(NamedTuple):
+    """A client assumes this role, and does so again before the credentials expire."""
+
+    arn: str
+    #: CloudTrail shows this name with each call.
+    session_name: str
+    external_id: str | None = None
+
+
+class _Metrics:
+    def __init__(self, registry: CollectorRegistry | None) -> None:
+        self.requests = Counter(
+            "ebbtide_aws_requests_total",
+            "This counts the calls to AWS by their error code, which is OK for a success.",
+            ["service", "operation", "code"],
+            registry=registry,
+        )
+        self.duration = Histogram(
+            "ebbtide_aws_request_duration_seconds",
+            "This measures how long calls to AWS take, with their retries.",
+            ["service"],
+            buckets=(0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60),
+            registry=registry,
+        )
+
+
 class AwsClient:
-    """This calls any AWS service, within a rate limit, and counts the calls.
+    """This calls any AWS service in one region, within a rate limit, and counts the calls.
 
     Credentials and endpoints come from the usual `AWS_*` variables and files.
     """
@@ -94,7 +124,7 @@ class AwsClient:
     def __init__(
         self, *, region: str | None, rates: Mapping[str, float], registry: CollectorRegistry | None
     ) -> None:
-        """`rates` limits the calls in each second, for the services that it names."""
+        """`rates` limits the calls in each second, by service. `EACH_SERVICE` is for all others."""
         self._rates = rates
         self._next_turn: dict[str, float] = {}
         self._config = AioConfig(
@@ -107,27 +137,31 @@ class AwsClient:
         self._session = _BotoSession(self._config)
         self._retired: _BotoSession | None = None
         self._renewed_at = -float("inf")
-        labels = ["service", "operation"]
-        self._requests = Counter(
-            "ebbtide_aws_requests_total",
-            "This counts the calls to AWS by their error code, which is OK for a success.",
-            [*labels, "code"],
-            registry=registry,
-        )
-        self._duration = Histogram(
-            "ebbtide_aws_request_duration_seconds",
-            "This measures how long calls to AWS take, with their retries.",
-            ["service"],
-            buckets=(0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60),
-            registry=registry,
-        )
+        self._metrics = _Metrics(registry)
+        self._derived: list[AwsClient] = []
+
+    @property
+    def region(self) -> str | None:
+        """Return the region that was given, or else the one in the user's AWS configuration."""
+        return self._session.region
+
+    def derive(self, *, region: str, role: Role | None, rate: float) -> "AwsClient":
+        """Return a client with a rate limit of its own, which is counted and closed with this one.
+
+        It assumes `role` with this client's credentials.
+        """
+        other = AwsClient(region=region, rates={EACH_SERVICE: rate}, registry=None)
+        other._metrics = self._metrics
+        other._session = _BotoSession(other._config, role and _AssumedRole(self, role))
+        self._derived.append(other)
+        return other
 
     async def close(self) -> None:
-        for session in filter(None, (self._session, self._retired)):
-            await session.close()
+        for each in filter(None, (*self._derived, self._session, self._retired)):
+            await each.close()
 
     async def call(
-        self, service: str, operation: str, *, acting_as: Json | None = None, **parameters: Any
+        self, service: str, operation: str, /, *, acting_as: Json | None = None, **parameters: Any
     ) -> Json:
         """Make one call and return its reply, or raise `AwsError`.
 
@@ -143,8 +177,8 @@ class AwsClient:
                 await self._renew()
             raise
         finally:
-            self._requests.labels(service, operation, code).inc()
-            self._duration.labels(service).observe(time.monotonic() - started)
+            self._metrics.requests.labels(service, operation, code).inc()
+            self._metrics.duration.labels(service).observe(time.monotonic() - started)
 
     async def pages(
         self, service: str, operation: str, **parameters: Any
@@ -159,6 +193,13 @@ class AwsClient:
                     yield page
         except exceptions.PaginationError:
             raise Unavailable(operation, "PaginationError", "a page was sent twice") from None
+
+    async def items(
+        self, service: str, operation: str, *, key: str, **parameters: Any
+    ) -> list[Any]:
+        """Return the list under `key` of every page. An error on any page is raised."""
+        pages = self.pages(service, operation, **parameters)
+        return [item async for page in pages for item in _list_in(page, key, operation)]
 
     async def _send(
         self, service: str, operation: str, acting_as: Json | None, parameters: Json
@@ -182,11 +223,13 @@ class AwsClient:
         except exceptions.ParamValidationError:
             # Its message quotes the values, and one may be a secret.
             raise Refused(operation, "InvalidParameter", "a value is not allowed") from None
+        except ResponseParserError:  # Its message quotes the reply, which may be a proxy's page.
+            raise Unavailable(operation, "InvalidReply", "the reply was not that of AWS") from None
         except (exceptions.BotoCoreError, aiohttp.ClientError, OSError) as error:
             raise Unavailable(operation, type(error).__name__, str(error)) from None
 
     async def _wait_for_turn(self, service: str) -> None:
-        if rate := self._rates.get(service):
+        if rate := self._rates.get(service) or self._rates.get(EACH_SERVICE):
             now = asyncio.get_running_loop().time()
             # The calls of one second may go at once.
             turn = max(self._next_turn.get(service, -float("inf")), now - 1)
@@ -197,20 +240,53 @@ class AwsClient:
         """Start a new session. botocore renews a role's credentials, but reads a file only once."""
         if time.monotonic() - self._renewed_at >= SHORTEST_SESSION:
             idle, self._retired = self._retired, self._session
-            self._session, self._renewed_at = _BotoSession(self._config), time.monotonic()
+            self._session = _BotoSession(self._config, self._session.provider)
+            self._renewed_at = time.monotonic()
             if idle:
                 await idle.close()
+
+
+class _AssumedRole(CredentialProvider):  # type: ignore[misc]
+    """This gives botocore the credentials of a role, which it then renews in good time."""
+
+    METHOD = "ebbtide-assume-role"
+
+    def __init__(self, source: AwsClient, role: Role) -> None:
+        super().__init__()
+        self._source = source
+        self._role = role
+
+    async def load(self) -> AioDeferredRefreshableCredentials:
+        return AioDeferredRefreshableCredentials(self._assume, self.METHOD)
+
+    async def _assume(self) -> Json:
+        role = self._role
+        request: Json = {"RoleArn": role.arn, "RoleSessionName": role.session_name}
+        request |= {"ExternalId": role.external_id} if role.external_id else {}
+        given = (await self._source.call("sts", "AssumeRole", **request))["Credentials"]
+        return {
+            "access_key": given["AccessKeyId"],
+            "secret_key": given["SecretAccessKey"],
+            "token": given["SessionToken"],
+            "expiry_time": given["Expiration"].isoformat(),
+        }
 
 
 class _BotoSession:
     """This holds one reading of the credentials, and a client for each service in use."""
 
-    def __init__(self, config: AioConfig) -> None:
+    def __init__(self, config: AioConfig, provider: _AssumedRole | None = None) -> None:
+        self.provider = provider
         self._config = config
         self._session: Any = None
         self._clients: dict[str, Any] = {}
         self._lock = asyncio.Lock()
         self._stack = AsyncExitStack()
+
+    @property
+    def region(self) -> str | None:
+        name: str | None = self._config.region_name or self._open().get_config_variable("region")
+        return name
 
     async def client(self, service: str) -> Any:
         async with self._lock:
@@ -239,8 +315,17 @@ class _BotoSession:
             # Every Pod can use the node's role, so Ebbtide does so only if it is told to.
             if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
                 session.get_component("credential_provider").remove("iam-role")
+            if self.provider:
+                session.get_component("credential_provider").providers.insert(0, self.provider)
             self._session = session
         return self._session
+
+
+def _list_in(page: Json, key: str, operation: str) -> list[Any]:
+    """Return a page's items. A reply without the list, such as a proxy's, is not an empty list."""
+    if not isinstance(items := page.get(key), list):
+        raise Unavailable(operation, "InvalidReply", f"the reply has no {key}")
+    return items
 
 
 def _pagination_of(service: str, operation: str) -> tuple[Json, OperationModel]:

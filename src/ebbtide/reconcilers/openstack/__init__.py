@@ -4,6 +4,7 @@ Each folder imports only from those below it. Start reading at `engine/resource_
 
     commands/      adds the area's part of `ebbtide plan`.
     controllers/   logs in, and takes an object of any kind through a reconcile.
+    sleep_targets/ logs in for an OpenStackSleepTarget, which builds nothing.
     kinds/         says which resources each kind has, and in what order they change.
     engine/        finds an object's resources, and creates, updates or deletes one of them.
     api/           defines the models of the kinds, and their cached form.

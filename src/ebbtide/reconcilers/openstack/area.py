@@ -10,6 +10,7 @@ from ebbtide.reconcilers.areas import Area
 from ebbtide.reconcilers.framework.api.permissions import Roles
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.reconcilers.power.kinds import SleepingKind
+from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Resource
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ebbtide.reconcilers.framework.commands.sections import PlanSection
     from ebbtide.reconcilers.framework.runtime.controller import Controller
     from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+    from ebbtide.reconcilers.power.targets.cloud import TargetKinds
 
 
 class OpenStackArea(Area[OpenStackSettings]):
@@ -28,15 +30,23 @@ class OpenStackArea(Area[OpenStackSettings]):
     sleeping_kinds = (
         SleepingKind(
             Resource("openstack.ebbtide.io", "v1alpha1", "instancesets", "InstanceSet"),
+            CloudStage.SERVERS,
             "server",
             listed_in="instances",
         ),
+        SleepingKind(
+            Resource(
+                "openstack.ebbtide.io", "v1alpha1", "openstacksleeptargets", "OpenStackSleepTarget"
+            )
+        ),
     )
+    can_dry_run = True
 
     def kinds(self) -> Sequence[type[CustomResource]]:
         from ebbtide.reconcilers.openstack.kinds.catalog import MODELS
 
-        return MODELS
+        targets = self.sleep_targets()
+        return [*MODELS, targets.target, targets.record]
 
     def roles(self) -> Roles:
         from ebbtide.reconcilers.openstack.rbac import ROLES
@@ -49,6 +59,11 @@ class OpenStackArea(Area[OpenStackSettings]):
         from ebbtide.reconcilers.openstack.controllers.setup import controllers
 
         return controllers(manager, settings)
+
+    def sleep_targets(self) -> TargetKinds:
+        from ebbtide.reconcilers.openstack.sleep_targets.kinds import TARGET_KINDS
+
+        return TARGET_KINDS
 
     def plan(self, manifests: Manifests, now: datetime) -> PlanSection | None:
         from ebbtide.reconcilers.openstack.commands.plan import section

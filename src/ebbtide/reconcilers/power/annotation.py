@@ -1,8 +1,6 @@
 """This module follows the annotation that puts a cloud object to sleep.
 
-Its value is `asleep` or `awake`. After a space it may say who asked and when, which makes each
-request distinct. The object's area copies the value to `status.power` once the cloud has reached
-that state.
+The object's area copies the value to `status.power` once the cloud has reached that state.
 """
 
 from typing import Any
@@ -20,7 +18,7 @@ def should_sleep(ctx: CloudContext, *, may_sleep: bool, is_asleep: bool) -> bool
     """Return whether the resource should be asleep. An invalid value leaves it as it is."""
     if not may_sleep or ctx.obj.is_deleting:
         return False
-    if (state := _requested_state(ctx)) in ("", "asleep", "awake"):
+    if (state := ctx.obj.request.word) in ("", "asleep", "awake"):
         return state == "asleep"
     message = f"The annotation {POWER} must be asleep or awake, not {state[:64]!r}."
     ctx.defer_error(Stalled("InvalidPower", message))
@@ -29,17 +27,13 @@ def should_sleep(ctx: CloudContext, *, may_sleep: bool, is_asleep: bool) -> bool
 
 def echo_power(ctx: CloudContext) -> None:
     """Copy the power annotation to `status.power`, because the cloud has reached that state."""
-    ctx.status.power = ctx.obj.power if _requested_state(ctx) in ("asleep", "awake") else None
+    ctx.status.power = ctx.obj.power if ctx.obj.request.word in ("asleep", "awake") else None
 
 
 def ignore_power(ctx: CloudContext) -> None:
     """Report that the annotation has no effect, because the object has no `spec.sleep`."""
     ctx.status.power = None
     ctx.remove_condition(ASLEEP)
-    if _requested_state(ctx) == "asleep":
+    if ctx.obj.request.word == "asleep":
         message = f"The annotation {POWER} has no effect without spec.sleep."
         ctx.set_condition(ConditionUpdate(ASLEEP, False, "SleepNotEnabled", message))
-
-
-def _requested_state(ctx: CloudContext) -> str:
-    return ctx.obj.power.partition(" ")[0]

@@ -1,7 +1,10 @@
 """This module defines the cached form of an object that stands for resources in a cloud."""
 
+from ebbtide.reconcilers.framework.api.metadata import is_true
 from ebbtide.reconcilers.framework.api.objects import CachedObject, Spec_co, Status_co
-from ebbtide.reconcilers.power.names import POWER
+from ebbtide.reconcilers.framework.formats.numbers import parse_int32
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER, WAKE_ORDER
+from ebbtide.reconcilers.power.requests import PowerRequest
 
 
 class CloudObject(CachedObject[Spec_co, Status_co]):
@@ -17,6 +20,18 @@ class CloudObject(CachedObject[Spec_co, Status_co]):
     def power(self) -> str:
         """Return the value of the power annotation, or an empty string."""
         return self.annotations.get(POWER, "")
+
+    @property
+    def request(self) -> PowerRequest:
+        return PowerRequest.parse(self.power)
+
+    @property
+    def wake_order(self) -> int:
+        return parse_int32(self.annotations.get(WAKE_ORDER)) or 0
+
+    @property
+    def allows_data_loss(self) -> bool:
+        return is_true(self.annotations.get(ALLOW_DATA_LOSS))
 
     @property
     def is_urgent(self) -> bool:

@@ -8,6 +8,7 @@ from ebbtide.reconcilers.framework.api.permissions import (
 )
 from ebbtide.reconcilers.framework.reconcile.predecessor import lease_permission
 from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION
+from ebbtide.reconcilers.power.nodes import NODE_PERMISSIONS
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES
 from ebbtide.reconcilers.schedules.api.policies import POLICIES
 from ebbtide.reconcilers.schedules.api.schedules import (
@@ -18,13 +19,13 @@ from ebbtide.reconcilers.schedules.api.sleepstatus import SLEEP_STATUSES
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS
 from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.reconcilers.schedules.targets.workload_parts.switches import CRON_JOBS
-from ebbtide.watchers.kinds import CONFIG_MAPS, PODS
+from ebbtide.watchers.kinds import CONFIG_MAPS
 from ebbtide.watchers.namespaces import NAMESPACES
 
 ROLES = Roles(
     operator=[
         Permission(NAMESPACES, WATCH),
-        Permission(PODS, ("list",)),
+        *NODE_PERMISSIONS,
         Permission(BUDGETS, WATCH),
         Permission(CRON_JOBS, ("patch",), "status"),
         *(Permission(kind.resource, WATCH_AND_PATCH) for kind in target_kinds()),

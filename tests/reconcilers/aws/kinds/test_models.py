@@ -101,7 +101,10 @@ async def test_an_object_with_no_spec_gets_its_deletion_policy(cluster, ns):
         ),
         ({"aws_resync_period": "2h"}, "--aws-resync-period: must be between 100ms and 1h"),
         ({"cluster_name": "Prod EU"}, "--cluster-name: 'Prod EU' is not a name"),
-        ({"dry_run": True}, "--dry-run: the area aws has no dry run"),
+        (
+            {"controllers": "aws,addons", "cluster_name": "prod", "dry_run": True},
+            "--dry-run: the area addons has no dry run",
+        ),
     ],
 )
 def test_a_bad_setting_is_named(flags, said):

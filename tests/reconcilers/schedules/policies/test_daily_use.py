@@ -181,7 +181,7 @@ async def test_a_policy_has_the_plan_of_the_schedule_that_it_replaces():
     assert ours == theirs | {"kind": "ClusterSleepPolicy"}
     assert ours["stages"]["wake"][1].endswith("and 4 more")
     assert [(each["stage"], each["objects"]) for each in ours["stageDetails"]["wake"]] == [
-        ("CloudResources", [{"kind": "Postgres", "namespace": "a", "name": "db"}]),
+        ("Databases", [{"kind": "Postgres", "namespace": "a", "name": "db"}]),
         ("Workloads", [{"kind": "Deployment", **each["metadata"]} for each in workloads]),
     ]
 

@@ -317,11 +317,11 @@ async def test_plan_shows_holidays_overrides_and_stages():
     )
     assert [each["name"] for each in week["exceptions"]] == ["late", "Outing"]
     assert week["stages"]["wake"] == [
-        "Cloud resources, 20 min early: Postgres a/db",
+        "Cloud databases, 20 min early: Postgres a/db",
         "Workloads of order -1: Deployment a/cache",
         "Workloads of order 0: Deployment a/web",
         "Flux",
     ]
     text = (await ebbtide(*arguments, stdin=stdin)).out
     assert "Holiday Outing: Tue 16 Jun 00:00 to Wed 17 Jun 00:00." in text
-    assert "  4. Cloud resources, once the Pods are gone: Postgres a/db" in text
+    assert "  4. Cloud databases, once the Pods are gone: Postgres a/db" in text

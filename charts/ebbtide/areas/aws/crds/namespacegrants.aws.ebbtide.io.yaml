@@ -42,7 +42,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A NamespaceGrant lets namespaces create AWS resources. Withdrawing it deletes nothing.
+        description: A NamespaceGrant lets namespaces create AWS resources, or put existing ones to sleep.
+          Withdrawing it deletes nothing, and wakes what its sleep targets have stopped.
         properties:
           apiVersion:
             type: string
@@ -125,14 +126,15 @@ spec:
                   - Postgres
                   - Redis
                   - Stack
+                  - AWSSleepTarget
                   type: string
-                maxItems: 7
+                maxItems: 8
                 minItems: 1
                 type: array
               maxCount:
                 description: Each namespace may have at most this many objects of a kind. Other kinds
                   have no limit.
-                maxProperties: 7
+                maxProperties: 8
                 type: object
                 additionalProperties:
                   minimum: 0
@@ -225,6 +227,62 @@ spec:
                 type: object
                 description: This says what a Stack may do. It is required if `kinds` has Stack, and refused
                   otherwise.
+              sleepTargets:
+                properties:
+                  types:
+                    items:
+                      enum:
+                      - EC2Instance
+                      - AutoScalingGroup
+                      - DBInstance
+                      - DBCluster
+                      - ECSService
+                      - EKSNodeGroup
+                      - RedshiftCluster
+                      type: string
+                    maxItems: 20
+                    type: array
+                    description: An AWSSleepTarget may have these types. By default it may have any.
+                  regions:
+                    items:
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[a-z]+(-[a-z]+)+-[0-9]+)$')
+                        message: must be a region, like eu-west-1
+                    maxItems: 50
+                    type: array
+                    description: An AWSSleepTarget may be in these regions. By default it may be only
+                      in the operator's.
+                  roles:
+                    description: An AWSSleepTarget may be in the accounts of these roles, besides the
+                      operator's own. A role in the operator's own account is used in place of the operator's
+                      credentials.
+                    items:
+                      properties:
+                        roleArn:
+                          description: The operator assumes this role for the targets whose `account`
+                            is the role's account.
+                          maxLength: 700
+                          type: string
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+)$')
+                            message: must be an ARN, like arn:aws:iam::123456789012:role/ebbtide-sleep
+                        externalId:
+                          maxLength: 1224
+                          minLength: 2
+                          type: string
+                          description: The operator gives this external ID when it assumes the role.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9_+=,.@:/-]+)$')
+                            message: must be an external ID, without spaces
+                      required:
+                      - roleArn
+                      type: object
+                    maxItems: 20
+                    type: array
+                type: object
+                description: This says which types, regions and accounts an AWSSleepTarget may have.
               securityGroups:
                 description: Databases and caches get these security groups in place of the installation's.
                 items:

@@ -143,7 +143,9 @@ spec:
                       - Dependencies
                       - CustomResources
                       - Workloads
-                      - CloudResources
+                      - Servers
+                      - Nodes
+                      - Databases
                       type: string
                     state:
                       description: This says how far the stage has got.
@@ -157,6 +159,25 @@ spec:
                   - state
                   type: object
                 type: array
+              cloudResources:
+                properties:
+                  total:
+                    description: This many databases, servers, groups, services and node pools follow
+                      the schedule.
+                    type: integer
+                  asleep:
+                    description: This many of them are asleep.
+                    type: integer
+                  skipped:
+                    description: This many of them are neither stopped nor started. Their sleep target
+                      says why.
+                    type: integer
+                required:
+                - total
+                - asleep
+                - skipped
+                type: object
+                description: This counts the namespace's cloud resources. It is absent if there are none.
               waitingFor:
                 description: These are up to five things that have not reached the state that is due.
                 items:
@@ -170,7 +191,9 @@ spec:
                       - Dependencies
                       - CustomResources
                       - Workloads
-                      - CloudResources
+                      - Servers
+                      - Nodes
+                      - Databases
                       type: string
                     kind:
                       description: This is the kind of the awaited object, if there is one.
@@ -283,7 +306,9 @@ spec:
                             - Dependencies
                             - CustomResources
                             - Workloads
-                            - CloudResources
+                            - Servers
+                            - Nodes
+                            - Databases
                             type: string
                           kind:
                             description: This is the kind of the awaited object, if there is one.

@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from ebbtide.reconcilers.aws.settings import ROLE_ARN, SECURITY_GROUP
+from ebbtide.reconcilers.aws.settings import REGION, ROLE_ARN, SECURITY_GROUP
 from ebbtide.reconcilers.framework.api.models import Like, Model
 from ebbtide.reconcilers.framework.formats.wording import listing
+from ebbtide.reconcilers.power.drivers.aws import DRIVERS
 
 TemplateFeature = Literal[
     "Transforms", "NestedStacks", "CustomResources", "Imports", "DynamicReferences"
 ]
 Pattern = Annotated[str, Field(min_length=1, max_length=128)]
+Region = Annotated[str, Field(max_length=64), Like(REGION, "a region, like eu-west-1")]
+
+if TYPE_CHECKING:  # A type checker cannot follow a Literal that is computed.
+    TargetType = str
+else:
+    TargetType = Literal[tuple(driver.type for driver in DRIVERS)]
 
 
 class PostgresLimits(Model):
@@ -54,6 +61,38 @@ class StackGrant(Model):
     """
 
 
+class SleepRole(Model):
+    role_arn: Annotated[
+        str,
+        Field(max_length=700),
+        Like(ROLE_ARN, "an ARN, like arn:aws:iam::123456789012:role/ebbtide-sleep"),
+    ]
+    """The operator assumes this role for the targets whose `account` is the role's account."""
+    external_id: (
+        Annotated[
+            str,
+            Field(min_length=2, max_length=1224),
+            Like("[A-Za-z0-9_+=,.@:/-]+", "an external ID, without spaces"),
+        ]
+        | None
+    ) = None
+    """The operator gives this external ID when it assumes the role."""
+
+    @property
+    def account(self) -> str:
+        return self.role_arn.split(":")[4]
+
+
+class SleepTargetLimits(Model):
+    types: list[TargetType] | None = Field(default=None, max_length=20)
+    """An AWSSleepTarget may have these types. By default it may have any."""
+    regions: list[Region] | None = Field(default=None, max_length=50)
+    """An AWSSleepTarget may be in these regions. By default it may be only in the operator's."""
+    roles: list[SleepRole] = Field(default_factory=list, max_length=20)
+    """An AWSSleepTarget may be in the accounts of these roles, besides the operator's own. A role
+    in the operator's own account is used in place of the operator's credentials."""
+
+
 class GrantLimits(Model):
     """This says how large a granted object may be, and what it is given in AWS."""
 
@@ -63,6 +102,8 @@ class GrantLimits(Model):
     """This limits how large a Redis may be."""
     stack: StackGrant | None = None
     """This says what a Stack may do. It is required if `kinds` has Stack, and refused otherwise."""
+    sleep_targets: SleepTargetLimits = Field(default_factory=SleepTargetLimits)
+    """This says which types, regions and accounts an AWSSleepTarget may have."""
     security_groups: list[
         Annotated[
             str, Field(max_length=64), Like(SECURITY_GROUP, "an ID, like sg-0123456789abcdef0")

@@ -3,6 +3,7 @@
 import json
 
 from ebbtide.reconcilers.aws.api.models import AwsResource
+from ebbtide.reconcilers.aws.api.sleep_targets import AWSSleepTarget
 from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.names import stack_name
 from ebbtide.reconcilers.aws.kinds import KINDS
@@ -14,13 +15,15 @@ from ebbtide.reconcilers.framework.commands.sections import PlanSection
 from ebbtide.reconcilers.framework.commands.settings import read_settings
 from ebbtide.reconcilers.framework.commands.terminal import escaped
 from ebbtide.reconcilers.framework.formats.documents import to_yaml
+from ebbtide.reconcilers.power.targets import plan as target_plan
 from ebbtide.watchers.resources import Json
 
 
 def section(manifests: Manifests) -> PlanSection | None:
     """Return the area's part of `ebbtide plan`."""
     objects = [obj for obj in manifests.objects if isinstance(obj, AwsResource)]
-    return PlanSection.of([summary(obj) for obj in objects], as_text)
+    targets = [obj for obj in manifests.objects if isinstance(obj, AWSSleepTarget)]
+    return PlanSection.of([*map(summary, objects), *map(target_plan.summary, targets)], as_text)
 
 
 def summary(obj: AwsResource) -> Json:
@@ -48,6 +51,8 @@ def summary(obj: AwsResource) -> Json:
 
 def as_text(summary: Json) -> str:
     """Return a summary as a YAML document, with comments that say what it is."""
+    if summary["kind"] == AWSSleepTarget.resource.kind:
+        return target_plan.as_text(summary)
     notes = [
         "{kind} {namespace}/{name} becomes the stack {stackName}".format_map(summary),
         *(f"Parameter {name}: {value}" for name, value in summary["parameters"].items()),

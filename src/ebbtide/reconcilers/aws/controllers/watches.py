@@ -1,4 +1,4 @@
-"""This module says which objects with a stack to reconcile when something else changes."""
+"""This module says which objects to reconcile when something else changes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,7 @@ from ebbtide.reconcilers.aws.grants.admission import GrantAdmission
 from ebbtide.reconcilers.aws.grants.models import GrantObject
 from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Watch
+from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 
 
@@ -25,9 +26,6 @@ def watches_for(
             if obj.is_related_to(changed) and not _expects_more(obj, kind, caches):
                 yield obj.key
 
-    def map_covered(grant: GrantObject) -> Iterator[Key]:
-        return (obj.key for obj in primary.store if admission.covers(grant, obj.key.namespace))
-
     def map_deleted(old: AwsObject | None, new: AwsObject | None) -> list[Key]:
         # A deletion may have made room under a grant's `maxCount`.
         siblings = primary.store.in_namespace(old.key.namespace) if old and not new else ()
@@ -39,9 +37,20 @@ def watches_for(
             for other in kind.watched_kinds
         ),
         Watch(primary, map_deleted),
+        *grant_watches(admission, primary),
+        *caches.children.watches(primary.resource),
+    ]
+
+
+def grant_watches(admission: GrantAdmission, primary: Informer[Any]) -> list[Watch[Any]]:
+    """Return the watches of what decides whether a kind's objects are granted."""
+
+    def map_covered(grant: GrantObject) -> Iterator[Key]:
+        return (obj.key for obj in primary.store if admission.covers(grant, obj.key.namespace))
+
+    return [
         handlers.map_objects(admission.grants, map_covered, when=_changes_what_is_granted),
         handlers.for_namespace(admission.namespaces, primary),
-        *caches.children.watches(primary.resource),
     ]
 
 

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from ebbtide.reconcilers.aws.api.limits import GrantLimits
 from ebbtide.reconcilers.aws.api.models import api_resource
+from ebbtide.reconcilers.aws.api.sleep_targets import AWSSleepTarget
 from ebbtide.reconcilers.aws.kinds import KINDS
 from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
@@ -21,10 +22,11 @@ from ebbtide.reconcilers.framework.api.models import (
 from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.api.status import Status
 
+_KIND_NAMES = (*(kind.name for kind in KINDS), AWSSleepTarget.resource.kind)
 if TYPE_CHECKING:  # A type checker cannot follow a Literal that is computed.
     KindName = str
 else:
-    KindName = Literal[tuple(kind.name for kind in KINDS)]
+    KindName = Literal[_KIND_NAMES]
 
 _NEEDS_NAMESPACES = "give namespaces, a namespaceSelector, or both"
 _NEEDS_STACK = "the kind Stack and the field stack go together"
@@ -38,10 +40,10 @@ class GrantScope(Model):
     """The grant covers the namespaces with these names."""
     namespace_selector: LabelSelector | None = None
     """The grant also covers the namespaces whose labels match. An empty selector matches all."""
-    kinds: list[KindName] = Field(min_length=1, max_length=len(KINDS))
+    kinds: list[KindName] = Field(min_length=1, max_length=len(_KIND_NAMES))
     """The namespaces may create objects of these kinds."""
     max_count: dict[str, Annotated[int, Field(ge=0)]] = Field(
-        default_factory=dict, max_length=len(KINDS)
+        default_factory=dict, max_length=len(_KIND_NAMES)
     )
     """Each namespace may have at most this many objects of a kind. Other kinds have no limit."""
 
@@ -82,7 +84,10 @@ class GrantStatus(Status):
 
 
 class NamespaceGrant(CustomResource):
-    """A NamespaceGrant lets namespaces create AWS resources. Withdrawing it deletes nothing."""
+    """A NamespaceGrant lets namespaces create AWS resources, or put existing ones to sleep.
+
+    Withdrawing it deletes nothing, and wakes what its sleep targets have stopped.
+    """
 
     resource = api_resource("NamespaceGrant", "namespacegrants", namespaced=False)
     columns = (

@@ -1,7 +1,5 @@
 """This module uses the RDS API to stop and start a Postgres, and to check whose a snapshot is."""
 
-import re
-
 from ebbtide.reconcilers.aws.cloudformation.decide import StackState
 from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.names import name_of
@@ -12,14 +10,13 @@ from ebbtide.reconcilers.framework.api.markers import Marker
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.power.annotation import echo_power, ignore_power, should_sleep
+from ebbtide.reconcilers.power.drivers.aws.rds import DBClusterDriver
+from ebbtide.reconcilers.power.drivers.base import WRONG_STATE, CloudResource, Power
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
 #: RDS accepts no update or deletion in these states. In any other, one may be the cure.
-_NOT_RUNNING = ("stopping", "stopped", "starting")
-_UNHEALTHY = re.compile("failed|storage-full|incompatible-.*|inaccessible-.*|.*-failed")
-#: These errors mean that the cluster's state has changed since it was read.
-_WRONG_STATE = ("InvalidDBClusterStateFault", "InvalidDBInstanceState")
+_NOT_RUNNING = (Power.STOPPING, Power.OFF, Power.STARTING)
 
 
 def cluster_name(marker: Marker) -> str:
@@ -46,74 +43,70 @@ async def describe(ctx: AwsContext, stack: LiveStack) -> Json:
 
 
 async def follow_power(
-    ctx: AwsContext, stack: LiveStack, cluster: Json, *, may_sleep: bool
+    ctx: AwsContext, stack: LiveStack, raw: Json, *, may_sleep: bool
 ) -> str | None:
     """Stop or start the cluster as the power annotation asks. Return why an update must wait."""
-    state = cluster["Status"]
+    driver = DBClusterDriver(ctx.aws)
+    cluster = driver.read(raw)
     sleep = should_sleep(ctx, may_sleep=may_sleep, is_asleep=ctx.record.stopped)
-    if _UNHEALTHY.fullmatch(state):
-        message = f"RDS reports the cluster as {state}."
+    if cluster.power is Power.BROKEN:
+        message = f"RDS reports the cluster as {cluster.state}."
         raise Stalled("DatabaseUnhealthy", message, after=ctx.slow_poll)
+    if cluster.power is Power.ON and (sleep or ctx.record.stopped):
+        # Its instances cost a call, so they are read only on the way down and on the way up.
+        cluster = driver.read(raw, await driver.members_of(cluster.id))
     if may_sleep or ctx.record.stopped or ctx.obj.is_deleting:
         with ctx.continue_on_error():
             await _set_power(ctx, stack, cluster, sleep=sleep)
     else:
         ignore_power(ctx)
-        if state in _NOT_RUNNING:
-            message = f"The cluster is {state}, which Ebbtide did not ask for. Start it in RDS."
+        if cluster.power in _NOT_RUNNING:
+            message = (
+                f"The cluster is {cluster.state}, which Ebbtide did not ask for. Start it in RDS."
+            )
             ctx.defer_error(Stalled("DatabaseStopped", message, after=ctx.slow_poll))
-    if sleep or state in _NOT_RUNNING:
+    if sleep or cluster.power in _NOT_RUNNING:
         return "A stopped database cannot be changed. The edit is applied once it is available."
     return None
 
 
-async def _set_power(ctx: AwsContext, stack: LiveStack, cluster: Json, *, sleep: bool) -> None:
+async def _set_power(
+    ctx: AwsContext, stack: LiveStack, cluster: CloudResource, *, sleep: bool
+) -> None:
     """Take the cluster one step towards stopped or available.
 
     This goes by the cluster's state, and not by a change of the annotation. So it also stops a
     cluster that AWS has restarted after seven days.
     """
-    state = cluster["Status"]
-    message = f"The cluster is {state}."
-    if state == ("stopped" if sleep else "available"):
+    message = f"The cluster is {cluster.state}."
+    if cluster.power is (Power.OFF if sleep else Power.ON):
         echo_power(ctx)
         ctx.record.stopped = sleep
-        ctx.set_condition(ConditionUpdate(ASLEEP, sleep, state.title(), message))
+        ctx.set_condition(ConditionUpdate(ASLEEP, sleep, cluster.state.title(), message))
         return
     # A cluster that is merely busy during the day, with a backup say, is not starting.
-    if sleep or state in _NOT_RUNNING or ctx.record.stopped:
+    if sleep or cluster.power in _NOT_RUNNING or ctx.record.stopped:
         reason = "Stopping" if sleep else "Starting"
         ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, message))
     ctx.requeue_after(ctx.slow_poll)
-    if state == "stopped":
+    # A rollback that has not finished needs the database running.
+    is_stack_idle = stack.state in (StackState.COMPLETE, StackState.UPDATE_ROLLBACK_COMPLETE)
+    if cluster.power is Power.OFF:
         await _switch(ctx, cluster, on=True)
-    elif state == "available" and await _can_stop(ctx, stack, cluster):
+    elif cluster.power is Power.ON and is_stack_idle:
         # Without this record, removing spec.sleep at night would leave the cluster stopped.
         ctx.record.stopped = True
         await ctx.patch_status()
         await _switch(ctx, cluster, on=False)
 
 
-async def _can_stop(ctx: AwsContext, stack: LiveStack, cluster: Json) -> bool:
-    """Return whether the stack has nothing left to do, and every instance is available."""
-    # A rollback that has not finished needs the database running.
-    if stack.state not in (StackState.COMPLETE, StackState.UPDATE_ROLLBACK_COMPLETE):
-        return False
-    members = [{"Name": "db-cluster-id", "Values": [cluster["DBClusterIdentifier"]]}]
-    reply = await ctx.aws.call("rds", "DescribeDBInstances", Filters=members)
-    return all(instance["DBInstanceStatus"] == "available" for instance in reply["DBInstances"])
-
-
-async def _switch(ctx: AwsContext, cluster: Json, *, on: bool) -> None:
+async def _switch(ctx: AwsContext, cluster: CloudResource, *, on: bool) -> None:
     """Ask RDS to start or to stop the cluster."""
-    which = {"DBClusterIdentifier": cluster["DBClusterIdentifier"]}
+    driver = DBClusterDriver(ctx.aws)
     try:
-        if on:
-            await ctx.aws.call("rds", "StartDBCluster", **which)
-        else:
-            await ctx.aws.call("rds", "StopDBCluster", **which)
+        await (driver.start(cluster, size={}) if on else driver.stop(cluster))
     except Refused as error:
-        if error.code not in _WRONG_STATE:
+        if driver.reason_of(error) != WRONG_STATE:
             reason = "StartFailed" if on else "StopFailed"
             raise Stalled(reason, str(error), after=ctx.slow_poll) from None
     else:
@@ -123,9 +116,9 @@ async def _switch(ctx: AwsContext, cluster: Json, *, on: bool) -> None:
 async def start_for_deletion(ctx: AwsContext) -> None:
     """Start a stopped cluster, and raise `Progressing` until it can be deleted."""
     identifier = ctx.status.outputs.get("ClusterIdentifier")
-    cluster = await _find(ctx, identifier) if identifier else None
-    if cluster and cluster["Status"] in _NOT_RUNNING:
-        if cluster["Status"] == "stopped":
+    raw = await _find(ctx, identifier) if identifier else None
+    if raw and (cluster := DBClusterDriver(ctx.aws).read(raw)).power in _NOT_RUNNING:
+        if cluster.power is Power.OFF:
             await _switch(ctx, cluster, on=True)
         ctx.remove_condition(ASLEEP)
         message = "A stopped database cannot be deleted, so it is started first."

@@ -28,7 +28,7 @@ from ebbtide.reconcilers.aws.engine.kind import AwsKind
 from ebbtide.reconcilers.aws.kinds import aurora
 from ebbtide.reconcilers.framework.api.models import Column, Like, cel, unchanged
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
-from ebbtide.reconcilers.power.names import POWER
+from ebbtide.reconcilers.power.names import POWER, WAKE_ORDER
 from ebbtide.watchers.resources import Json
 
 PORT = 5432
@@ -178,7 +178,7 @@ class Postgres(AwsResource):
     """A Postgres is an Aurora PostgreSQL cluster that is private, encrypted and requires TLS."""
 
     resource = api_resource("Postgres", "postgreses")
-    annotations = (*AwsResource.annotations, POWER)
+    annotations = (*AwsResource.annotations, POWER, WAKE_ORDER)
     columns = columns(Column("State", ".status.state"), Column("Version", ".status.engineVersion"))
 
     spec: PostgresSpec = Field(default_factory=PostgresSpec)

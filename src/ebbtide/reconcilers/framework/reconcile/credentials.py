@@ -15,6 +15,7 @@ from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.controller import Controller, Requeue, Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.kinds import SECRETS
@@ -41,6 +42,16 @@ class Secret(Object):
         return cls(
             **identity(resource, raw), finalizers=finalizers, content=digest(raw.get("data"))
         )
+
+
+async def read_secret(client: Client, key: Key) -> dict[str, bytes] | None:
+    """Return a Secret's data without marking it as in use, or None if it does not exist."""
+    raw = await live.find(client, SECRETS, key)
+    return _data_of(raw) if raw else None
+
+
+def _data_of(raw: Json) -> dict[str, bytes]:
+    return {name: base64.b64decode(value) for name, value in raw.get("data", {}).items()}
 
 
 class CredentialSecrets:
@@ -88,7 +99,7 @@ class CredentialSecrets:
         is_deleting = "deletionTimestamp" in metadata and self._in_use not in finalizers
         if is_deleting and not to_clean_up:
             return None
-        data = {name: base64.b64decode(value) for name, value in raw.get("data", {}).items()}
+        data = _data_of(raw)
         is_marked = self._in_use in metadata.get("labels", {})
         is_marked &= (self._in_use in finalizers) == self._needs_finalizer
         # A Secret without the expected key has another purpose, and must not get a finalizer.

@@ -28,10 +28,8 @@ from ebbtide.reconcilers.openstack.api.common import (
 from ebbtide.reconcilers.openstack.api.port import PortConfig
 from ebbtide.reconcilers.openstack.api.volume import VolumeConfig
 from ebbtide.reconcilers.openstack.resources.base import omit_none
-from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER
-
-PowerState = Literal["active", "shutoff", "paused", "shelved_offloaded"]
-Sleep = Literal["Stop", "Shelve"]
+from ebbtide.reconcilers.power.drivers.nova import PowerState, Sleep
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, POWER, WAKE_ORDER
 
 #: Nova accepts 65,535 bytes of user data, and counts them after encoding in base64.
 LARGEST_USER_DATA = 65_535 // 4 * 3
@@ -448,7 +446,7 @@ class InstanceSet(OpenStackResource):
     """An InstanceSet is a set of Nova servers, with their ports, volumes and floating IPs."""
 
     resource = openstack_resource("InstanceSet", "instancesets")
-    annotations = (*OpenStackResource.annotations, POWER, ALLOW_DATA_LOSS)
+    annotations = (*OpenStackResource.annotations, POWER, WAKE_ORDER, ALLOW_DATA_LOSS)
     columns = columns(
         Column("Instances", ".status.readyInstances"),
         Column("Asleep", '.status.conditions[?(@.type=="Asleep")].status'),

@@ -5,10 +5,8 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
-from ebbtide.reconcilers.framework.api.metadata import is_true
-from ebbtide.reconcilers.framework.api.objects import Spec_co, Status_co
+from ebbtide.reconcilers.framework.api.objects import AnyObject, Spec_co, Status_co
 from ebbtide.reconcilers.openstack.api.common import DEFAULT_SECRET, OpenStackSpec, OpenStackStatus
-from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.reconcilers.power.objects import CloudObject
 from ebbtide.watchers.resources import Key
 
@@ -22,8 +20,7 @@ class OpenStackObject(CloudObject[Spec_co, Status_co]):
     @property
     def secret(self) -> Key:
         """Return the key of the Secret that has the object's credentials."""
-        name = self.raw_spec.get("identityRef", {}).get("name", DEFAULT_SECRET)
-        return Key(self.key.namespace, name)
+        return secret_of(self)
 
     @property
     def cloud_name(self) -> str | None:
@@ -39,12 +36,13 @@ class OpenStackObject(CloudObject[Spec_co, Status_co]):
         """Return the names of the area's objects that the spec refers to."""
         return frozenset(_references(self.spec))
 
-    @property
-    def allows_data_loss(self) -> bool:
-        return is_true(self.annotations.get(ALLOW_DATA_LOSS))
-
 
 AnyOpenStackObject = OpenStackObject[OpenStackSpec, OpenStackStatus]
+
+
+def secret_of(obj: AnyObject) -> Key:
+    """Return the key of the Secret that an object of the area names, even if it is invalid."""
+    return Key(obj.key.namespace, obj.raw_spec.get("identityRef", {}).get("name", DEFAULT_SECRET))
 
 
 def _references(node: object) -> Iterator[str]:

@@ -8,14 +8,20 @@ from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.api.common import OpenStackResource
-from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject, OpenStackObject
+from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject, OpenStackObject, secret_of
 from ebbtide.watchers.informer import Informer
 
 
 class OpenStackCaches:
     """This holds an informer for each of the area's kinds, and the Secrets that they name."""
 
-    def __init__(self, manager: ManagerContext, models: Iterable[type[OpenStackResource]]) -> None:
+    def __init__(
+        self,
+        manager: ManagerContext,
+        models: Iterable[type[OpenStackResource]],
+        sleep_targets: Informer[Any],
+    ) -> None:
+        """The sleep targets use Secrets too, so their informer must be indexed by `secret_of`."""
         self.client = manager.client
         #: This maps the name of each kind to its informer.
         self.informers: dict[str, Informer[AnyOpenStackObject]] = {
@@ -26,8 +32,8 @@ class OpenStackCaches:
             manager,
             "openstack",
             key="clouds.yaml",
-            users=list(self.informers.values()),
-            secret_of=lambda obj: obj.secret,
+            users=[*self.informers.values(), sleep_targets],
+            secret_of=secret_of,
         )
 
     def watches(self, kind: str, referenced_kinds: Iterable[str]) -> list[Watch[Any]]:

@@ -28,7 +28,9 @@ StageName = Literal[
     "Dependencies",
     "CustomResources",
     "Workloads",
-    "CloudResources",
+    "Servers",
+    "Nodes",
+    "Databases",
 ]
 
 
@@ -102,6 +104,15 @@ class Transition(StatusModel):
     """These were the five longest waits, with the longest first."""
 
 
+class CloudResourceCounts(StatusModel):
+    total: int
+    """This many databases, servers, groups, services and node pools follow the schedule."""
+    asleep: int
+    """This many of them are asleep."""
+    skipped: int
+    """This many of them are neither stopped nor started. Their sleep target says why."""
+
+
 class NamespaceStatus(StoredStatus):
     state: Literal["Awake", "Waking", "GoingToSleep", "Asleep"] | None = None
     """The namespace is in this state. It is `Waking` until everything in it has been Ready."""
@@ -115,6 +126,8 @@ class NamespaceStatus(StoredStatus):
     """This is the next planned change. It is absent if none is planned."""
     stages: list[StageProgress] = Field(default_factory=list)
     """These are the stages that lead to the present state, in their order."""
+    cloud_resources: CloudResourceCounts | None = None
+    """This counts the namespace's cloud resources. It is absent if there are none."""
     waiting_for: list[Blocker] = Field(default_factory=list)
     """These are up to five things that have not reached the state that is due."""
     warnings: list[str] = Field(default_factory=list)

@@ -200,7 +200,8 @@ def restore(
 ) -> None:
     """Wake everything that a schedule has put to sleep.
 
-    Workloads wake even if no operator is running. Cloud resources do not.
+    This needs no operator, except for a Postgres or an InstanceSet. The resources of an
+    AWSSleepTarget are started with your own AWS credentials.
     """
     from ebbtide.reconcilers.schedules.commands import restore as command
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands.cluster import (
     check_namespace,
     check_that_it_exists,
@@ -20,25 +21,36 @@ from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.terminal import warn
 from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.power.targets.restore import RecordRestoration
 from ebbtide.reconcilers.schedules.execution.restore import Restoration
 from ebbtide.watchers.client import Client
 
 
 def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> None:
     timeout_seconds = duration("--timeout", timeout).total_seconds()
-    restoration = asyncio.run(_restore(kubeconfig, check_namespace(namespace), timeout_seconds))
+    restoration, records = asyncio.run(
+        _restore(kubeconfig, check_namespace(namespace), timeout_seconds)
+    )
     waking = {each.uid for each in restoration.waking}
     kinds = Counter(obj.resource.kind for obj in restoration.restored if obj.uid not in waking)
     if kinds:
         print(f"Restored {', '.join(counted(number, kind) for kind, number in kinds.items())}.")
-    elif not (restoration.problems or restoration.waking):
+    if records.woken:
+        print(f"Woke {counted(records.woken, 'cloud resource')}.")
+    if not (kinds or records.woken or records.unfinished or restoration.problems or waking):
         print("Nothing carries a schedule's marks.")
-    if unseen := sorted(set(map(str, restoration.unseen))):
+    if unseen := sorted(set(map(str, [*restoration.unseen, *records.unseen]))):
         names = listing(unseen, separator=", ")
         warn(f"not searched, as you cannot list them: {names}.")
     lines = sorted(restoration.problems)
     if lines:
         lines.append("What is listed keeps its marks. Remove the cause and run this again.")
+    if records.unfinished:
+        lines += records.unfinished
+        lines.append(
+            "These stay in their sleep records until they are seen awake, which may take minutes. "
+            "Run this again to finish, or give a longer --timeout."
+        )
     if restoration.waking:
         lines += [each.unfinished_wake for each in restoration.waking]
         lines.append(
@@ -49,9 +61,12 @@ def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> Non
         raise Failure(*lines)
 
 
-async def _restore(kubeconfig: Path | None, namespace: str, timeout_seconds: float) -> Restoration:
+async def _restore(
+    kubeconfig: Path | None, namespace: str, timeout_seconds: float
+) -> tuple[Restoration, RecordRestoration]:
     async with connect(kubeconfig) as client:
-        if namespace:
+        records = RecordRestoration(client, areas.sleep_targets(), namespace)
+        if namespace and not await records.exist():  # A record outlasts its namespace.
             await check_that_it_exists(client, namespace)
         await _warn_of_an_operator(client)
         restoration, console = Restoration(client, namespace), Console(stderr=True)
@@ -61,9 +76,12 @@ async def _restore(kubeconfig: Path | None, namespace: str, timeout_seconds: flo
         with Progress(*columns, console=console, disable=not restoration.marked) as progress:
             task = progress.add_task("Restoring", total=len(restoration.marked))
             await restoration.wake(
-                wall_clock(), lambda: progress.advance(task), timeout_seconds=timeout_seconds
+                wall_clock(),
+                lambda: progress.advance(task),
+                timeout_seconds=timeout_seconds,
+                wake_records=records.wake,
             )
-        return restoration
+        return restoration, records
 
 
 async def _warn_of_an_operator(client: Client) -> None:

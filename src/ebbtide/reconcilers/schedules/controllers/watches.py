@@ -66,9 +66,9 @@ class ScheduleWatches:
             if owner := owner_of(target, self._inventory):
                 keys.add(owner)
             namespaces |= target.affected_namespaces(self._inventory)
-            namespaces |= self._dependencies.required_by(target.key.namespace)
+            namespaces |= self._dependencies.required_by(target.namespace)
         if old and old.why_not_ready and not (new and new.why_not_ready):
-            home = old.key.namespace
+            home = old.namespace
             is_named = self._inventory.schedules_depending_on(home)
             if is_named and not self._dependencies.why_not_ready(home):
                 namespaces.update(self._dependencies.dependants_of(home))

@@ -69,7 +69,7 @@ class WriteAttempts:
     def succeeded(self, step: Step, now: float) -> None:
         self._conflicts.pop(step.id, None)
         self.failures.pop(step.id, None)
-        if step.target.serves_other_namespaces:
+        if step.target.serves_other_namespaces or not step.target.resource.namespaced:
             self._shared_kinds.add(step.target.resource)
         before = self._repeats.get(step.id)
         times = before.times + 1 if before and now - before.last < REPEAT_WINDOW else 1

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Set
 from contextlib import suppress
 from math import inf
 
+from ebbtide.reconcilers.power.nodes import first_pod_on, list_nodes
 from ebbtide.reconcilers.schedules.planning.plan import Plan
 from ebbtide.reconcilers.schedules.planning.pods import UNFINISHED, PodSummary, transform
 from ebbtide.watchers.client import Client
@@ -87,9 +88,13 @@ class PodLister:
             return first_look
         return self._taken[namespace] + STUCK_POLL if summary.ending or summary.error else inf
 
-    async def _list(self, namespace: str) -> PodSummary:
+    async def _list(self, where: str) -> PodSummary:
+        """Sum up a namespace's Pods, or find one Pod on the Nodes that have a label."""
         try:
-            pods = self._client.items(PODS, namespace=namespace, query=UNFINISHED)
+            if "=" in where:
+                pod = await first_pod_on(self._client, await list_nodes(self._client, where))
+                return PodSummary(running=(str(pod.key),) if pod else ())
+            pods = self._client.items(PODS, namespace=where, query=UNFINISHED)
             return PodSummary.of([transform(pod) async for pod in pods])
         except ApiError as error:
             return PodSummary(error=str(error), is_forbidden=isinstance(error, Forbidden))

@@ -1,10 +1,10 @@
 """This module wakes whatever has a schedule's marks, and needs no schedule to do so.
 
-Only a cloud resource needs a running operator.
+Only a Postgres and an InstanceSet need a running operator.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -31,6 +31,10 @@ from ebbtide.watchers.resources import Json, Resource
 
 TRIES = 5
 POLL_SECONDS = 1.0
+
+#: This wakes what is in the sleep records, and waits until a deadline on the event loop's clock. It
+#: returns the kinds of sleep target that it has dealt with, whose echo is then not waited for.
+RecordWaker = Callable[[float], Awaitable[Container[Resource]]]
 
 
 @dataclass
@@ -65,14 +69,20 @@ class Restoration:
         self.marked.sort(key=lambda target: target.wake_phase)
 
     async def wake(
-        self, now: datetime, on_progress: Callable[[], None], *, timeout_seconds: float = 0
+        self,
+        now: datetime,
+        on_progress: Callable[[], None],
+        *,
+        timeout_seconds: float = 0,
+        wake_records: RecordWaker | None = None,
     ) -> None:
         """Wake what was found. The rest waits for the cloud resources for `timeout_seconds`."""
         cloud = [each for each in self.marked if each.wake_phase is Phase.START_CLOUD]
         await self._wake_all(cloud, now, on_progress)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout_seconds
-        while await self._is_cloud_waking():
+        answered = await wake_records(deadline) if wake_records else ()
+        while await self._is_cloud_waking(but=answered):
             if loop.time() >= deadline:
                 break
             await asyncio.sleep(POLL_SECONDS)
@@ -80,11 +90,11 @@ class Restoration:
         for resource in dict.fromkeys(each.resource for each in others):
             await self._wake_all([o for o in others if o.resource == resource], now, on_progress)
 
-    async def _is_cloud_waking(self) -> bool:
+    async def _is_cloud_waking(self, *, but: Container[Resource]) -> bool:
         """Read the cloud objects again into `waking`, and return whether there are any."""
         self.waking = []
         for kind in self._kinds:
-            if kind.target_type.wake_phase is Phase.START_CLOUD:
+            if kind.target_type.wake_phase is Phase.START_CLOUD and kind.resource not in but:
                 with suppress(ApiError):  # `find` has reported it.
                     async for raw in self.client.items(kind.resource, namespace=self.namespace):
                         if (target := kind.transform(kind.resource, raw)).unfinished_wake:

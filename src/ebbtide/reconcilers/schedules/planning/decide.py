@@ -36,7 +36,7 @@ def _namespaces(ctx: PlanContext) -> set[str]:
     if ctx.key.namespace:
         return {ctx.key.namespace}
     claimed = ctx.inventory.claimed_by(ctx.key)
-    marked = {obj.key.namespace for obj in claimed if not obj.serves_other_namespaces}
+    marked = {obj.namespace for obj in claimed if not obj.serves_other_namespaces}
     return marked | ctx.scope.namespaces if ctx.scope else marked
 
 

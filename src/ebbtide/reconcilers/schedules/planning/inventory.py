@@ -1,6 +1,6 @@
 """This module gives decisions their view of the caches."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -12,7 +12,7 @@ from ebbtide.reconcilers.schedules.api.rules import Schedule, resource_of
 from ebbtide.reconcilers.schedules.planning.budgets import DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.pods import PodSummary
 from ebbtide.reconcilers.schedules.planning.stages import Phase
-from ebbtide.reconcilers.schedules.planning.target import SleepTarget, TargetKind
+from ebbtide.reconcilers.schedules.planning.target import AssignedTo, SleepTarget, TargetKind
 from ebbtide.watchers.namespaces import Namespace
 from ebbtide.watchers.resources import Key, Resource
 from ebbtide.watchers.store import Store
@@ -50,7 +50,7 @@ class Inventory:
     targets: Mapping[TargetKind, Store[Any]]
     calendars: Store[Calendar]
     overrides: Store[Override]
-    #: These are the Pods of the namespaces in which they have been listed lately.
+    #: These are the Pods that have been listed lately, by their namespace or their Nodes' label.
     pods: Mapping[str, PodSummary]
     budgets: Store[DisruptionBudget]
     #: This returns the kinds whose stores cannot be trusted at the moment.
@@ -81,13 +81,11 @@ class Inventory:
 
     def targets_in(self, target_type: type[TargetT], namespace: str) -> list[TargetT]:
         """Return a namespace's targets of one sort, without those that are being deleted."""
-        stores = self.stores(target_type)
-        return [t for store in stores for t in store.in_namespace(namespace) if not t.is_deleting]
+        return list(_targets_in(self.stores(target_type), namespace))
 
     def all_targets_in(self, namespace: str) -> Iterator[SleepTarget]:
         """Yield a namespace's targets of every sort, without those that are being deleted."""
-        stores = self.targets.values()
-        return (t for store in stores for t in store.in_namespace(namespace) if not t.is_deleting)
+        return _targets_in(self.targets.values(), namespace)
 
     def sleeping_in_phase(self, phase: Phase, namespace: str) -> list[SleepTarget]:
         """Return a namespace's targets of every sort that goes to sleep in one phase."""
@@ -109,3 +107,9 @@ class Inventory:
     @cached_property
     def _by_kind(self) -> dict[tuple[type, str], Store[Any]]:
         return {(k.target_type, k.resource.kind): store for k, store in self.targets.items()}
+
+
+def _targets_in(stores: Iterable[Store[TargetT]], namespace: str) -> Iterator[TargetT]:
+    assigned = AssignedTo(namespace)
+    lists = (store.in_namespace(namespace) or store.indexed(assigned) for store in stores)
+    return (target for targets in lists for target in targets if not target.is_deleting)

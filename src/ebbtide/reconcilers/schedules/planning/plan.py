@@ -40,6 +40,8 @@ class Topic(Enum):
     DATA_LOSS = auto()
     #: A floor leaves a PodDisruptionBudget no room for an eviction.
     EVICTION_BLOCKED = auto()
+    #: A cloud resource is skipped, or its sleep has a side effect.
+    CLOUD_WARNING = auto()
 
 
 class Notice(NamedTuple):
@@ -56,8 +58,10 @@ class StoppedResource(NamedTuple):
     """A StoppedResource is a cloud object that a schedule has stopped. It counts as a saving."""
 
     namespace: str
-    unit: str
-    size: int
+    #: This many of its resources are asleep.
+    resources: int
+    #: Each pair is a unit, such as "database", and how many of those are asleep.
+    savings: tuple[tuple[str, int], ...]
 
 
 @dataclass
@@ -100,9 +104,12 @@ class Plan:
         staged = (s for s in self.steps if s.stage is not UNSTAGED)
         return sorted({n for s in staged if s.stage.is_waking == is_waking for n in s.namespaces})
 
-    def needs_pods(self, namespace: str, age: float) -> None:
-        """Ask for a list of a namespace's Pods that is at most `age` seconds old."""
-        self.pod_ages[namespace] = min(age, self.pod_ages.get(namespace, age))
+    def needs_pods(self, where: str, age: float) -> None:
+        """Ask for a list of Pods that is at most `age` seconds old.
+
+        `where` is a namespace, or the label of some Nodes, written as KEY=VALUE.
+        """
+        self.pod_ages[where] = min(age, self.pod_ages.get(where, age))
 
     def add_notice(
         self, topic: Topic, namespace: str, text: str, regarding: Object | None = None

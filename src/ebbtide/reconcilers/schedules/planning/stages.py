@@ -26,12 +26,19 @@ class Phase(IntEnum):
     STOP_CUSTOM = auto()
     STOP_WORKLOADS = auto()
     AWAIT_PODS = auto()
+    #: This has cloud servers and services, and every cloud resource with a wake order above zero.
+    STOP_SERVERS = auto()
+    STOP_NODES = auto()
+    #: This has cloud databases, and every cloud resource with a wake order below zero.
     STOP_CLOUD = auto()
 
     READ_BEFORE_WAKING = auto()
     START_CLOUD = auto()
-    #: This phase has only barriers. It follows the cloud, so that two slow starts overlap.
+    #: This phase has only barriers, as nodes are started along with the databases.
+    AWAIT_NODES = auto()
+    #: This phase has only barriers. It follows the databases, so that two slow starts overlap.
     AWAIT_DEPENDENCIES = auto()
+    START_SERVERS = auto()
     START_CUSTOM = auto()
     START_WORKLOADS = auto()
     RESUME_GITOPS = auto()
@@ -45,10 +52,14 @@ STAGE_NAMES: dict[Phase, StageName] = {
     Phase.STOP_CUSTOM: "CustomResources",
     Phase.STOP_WORKLOADS: "Workloads",
     Phase.AWAIT_PODS: "Workloads",
-    Phase.STOP_CLOUD: "CloudResources",
+    Phase.STOP_SERVERS: "Servers",
+    Phase.STOP_NODES: "Nodes",
+    Phase.STOP_CLOUD: "Databases",
     Phase.READ_BEFORE_WAKING: "Caches",
-    Phase.START_CLOUD: "CloudResources",
+    Phase.START_CLOUD: "Databases",
+    Phase.AWAIT_NODES: "Nodes",
     Phase.AWAIT_DEPENDENCIES: "Dependencies",
+    Phase.START_SERVERS: "Servers",
     Phase.START_CUSTOM: "CustomResources",
     Phase.START_WORKLOADS: "Workloads",
     Phase.RESUME_GITOPS: "GitOps",

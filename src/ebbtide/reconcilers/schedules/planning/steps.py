@@ -7,7 +7,9 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier, Phase, Stage
+from ebbtide.reconcilers.power.requests import PowerRequest
+from ebbtide.reconcilers.power.stages import Stages
+from ebbtide.reconcilers.schedules.planning.stages import UNSTAGED, Barrier, Stage
 from ebbtide.reconcilers.schedules.records import marks
 from ebbtide.reconcilers.schedules.records.fields import FieldSetting
 from ebbtide.reconcilers.schedules.records.marks import Claim
@@ -53,6 +55,8 @@ class StepId(NamedTuple):
     resource: Resource
     key: Key
     action: Action
+    #: A sleep target is asked once for each of its stages, which must not look like flapping.
+    only: Stages | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,27 +83,29 @@ class Step:
     notes: tuple[tuple[str, str | None], ...] = ()
     #: A CronJob's missed times are skipped up to this instant.
     until: datetime | None = None
-    #: The object wakes in the stage of the custom resource that owns it, ahead of the workloads.
-    wakes_with_owner: bool = False
+    #: The step is taken in this stage, and not in the one that its target's sort has.
+    placed: Stage | None = None
+    #: The step makes this request of a cloud object.
+    request: PowerRequest | None = None
     #: These are the reason and the note of a Warning Event, for when the step has been taken.
     warning: tuple[str, str] | None = None
     id: StepId = field(init=False)
 
     def __post_init__(self) -> None:
-        target = self.target
-        object.__setattr__(self, "id", StepId(target.resource, target.key, self.action))
+        target, only = self.target, self.request.only if self.request else None
+        object.__setattr__(self, "id", StepId(target.resource, target.key, self.action, only))
 
     def __str__(self) -> str:
         return self.action.format(self.target)
 
     @property
     def namespaces(self) -> Iterable[str]:
-        return self.serves or (self.target.key.namespace,)
+        return self.serves or (self.target.namespace,)
 
     @property
     def stage(self) -> Stage:
-        if self.wakes_with_owner:
-            return Stage(Phase.START_CUSTOM)
+        if self.placed:
+            return self.placed
         target_type: type = type(self.target)
         return _stage(target_type, self.action, self.rank)
 

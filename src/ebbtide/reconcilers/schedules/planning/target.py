@@ -58,6 +58,12 @@ class TargetKind:
     warns_on_deletion: bool = False
 
 
+class AssignedTo(NamedTuple):
+    """A cluster-scoped target is indexed under this, with the namespace that it sleeps with."""
+
+    namespace: str
+
+
 class Preview(NamedTuple):
     """A Preview is what `ebbtide plan` knows about one schedule from the manifests alone."""
 
@@ -146,9 +152,14 @@ class SleepTarget(Object, ABC):
         return False
 
     @property
+    def namespace(self) -> str:
+        """Return the namespace that the object sleeps with, even if it is cluster-scoped."""
+        return self.key.namespace
+
+    @property
     def home(self) -> str:
         """Return the namespace in which to look for a schedule that the marks give only by name."""
-        return self.key.namespace
+        return self.namespace
 
     def index(self) -> Iterator[Hashable]:
         """Yield the values under which the store indexes the object."""
@@ -157,7 +168,7 @@ class SleepTarget(Object, ABC):
 
     def affected_namespaces(self, inventory: Inventory) -> set[str]:
         """Return the namespaces whose schedules may have a say about the object."""
-        return {self.key.namespace}
+        return {self.namespace}
 
     # Deciding
 
@@ -194,6 +205,14 @@ class SleepTarget(Object, ABC):
         """
 
     # Reporting
+
+    def phases(self, *, is_waking: bool) -> Iterable[Phase]:
+        """Return the phases in which the object goes to sleep or wakes."""
+        return [self.current_phase(is_waking=is_waking)]
+
+    def current_phase(self, *, is_waking: bool) -> Phase:
+        """Return the phase that the object keeps from ending, while it is on its way."""
+        return self.wake_phase if is_waking else self.sleep_phase
 
     def event(self, step: Step, schedule: Key) -> Event | None:
         """Return the Event to record on the object once a step has been taken."""

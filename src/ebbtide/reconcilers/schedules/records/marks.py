@@ -46,6 +46,8 @@ FIELDS_VERSION = "ebbtide.io/fields-version"
 #: The field that a sleep sets had this value before, as JSON. It is used where no other mark tells.
 ORIGINAL_VALUE = "ebbtide.io/original-value"
 UNSET = "null"
+#: A NodePool had this size before, as JSON.
+SAVED_SIZE = "ebbtide.io/saved-size"
 #: A schedule that skips missed Jobs suspended a CronJob at this time.
 SUSPENDED_AT = "ebbtide.io/suspended-at"
 #: A custom resource has this mark if it owned Pods when it was switched off.

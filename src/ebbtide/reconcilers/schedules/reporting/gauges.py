@@ -54,7 +54,7 @@ class GaugeValues:
             saved.millicores += workload.released.millicores
             saved.millibytes += workload.released.millibytes
         for resource in plan.stopped:
-            savings[resource.namespace].cloud[resource.unit] += resource.size
+            savings[resource.namespace].cloud.update(dict(resource.savings))
         managed = Counter(workload.resource.kind for workload in workloads.managed)
         return cls(
             period=period,

@@ -68,6 +68,7 @@ def advanced(
         cause=old.cause if seen.inactivity and old.cause and not is_turning else cause,
         next_change=NextChange(state=opposite, time=next_time) if next_time else None,
         stages=_stages(seen, seen.current if is_under_way else None),
+        cloud_resources=seen.cloud_resources,
         waiting_for=waiting_for,
         warnings=[text[:LONGEST_MESSAGE] for text in seen.warnings],
         history=history[:MOST_TRANSITIONS],

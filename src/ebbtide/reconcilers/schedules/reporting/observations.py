@@ -10,13 +10,19 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.schedules.api.rules import Schedule
-from ebbtide.reconcilers.schedules.api.sleepstatus import MOST_BLOCKERS, Goal, Inactivity
+from ebbtide.reconcilers.schedules.api.sleepstatus import (
+    MOST_BLOCKERS,
+    CloudResourceCounts,
+    Goal,
+    Inactivity,
+)
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.planning.stages import Phase
 from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress, Wait
+from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.workloads import Workload, WorkloadSummary
 from ebbtide.reconcilers.schedules.timetable.periods import Period
 from ebbtide.reconcilers.schedules.timetable.wallclock import LONG_AGO, NEVER
@@ -29,6 +35,7 @@ _WARNINGS = (
     Topic.DATA_LOSS,
     Topic.EVICTION_BLOCKED,
     Topic.DEPENDENCY_OVERDUE,
+    Topic.CLOUD_WARNING,
 )
 
 
@@ -68,6 +75,7 @@ class Observation:
     current: Phase | None = None
     waits: tuple[ObservedWait, ...] = ()
     warnings: tuple[str, ...] = ()
+    cloud_resources: CloudResourceCounts | None = None
     #: By the timetable, the state has been due since this time.
     due: datetime = field(default=LONG_AGO, compare=False)
 
@@ -114,6 +122,7 @@ def of_active(
                 current=min((each.phase for each in pending), default=None),
                 waits=tuple(map(ObservedWait.of, (causes or waits)[:MOST_BLOCKERS])),
                 warnings=tuple(warnings.get(namespace, ())[:MOST_BLOCKERS]),
+                cloud_resources=_count_cloud_resources(scope, namespace),
                 due=own.last_upscale if is_awake else own.last_downscale,
             ),
         )
@@ -141,9 +150,20 @@ def _phases(scope: Scope, namespace: str, *, is_waking: bool) -> frozenset[Phase
     for phase in Phase.STOP_CUSTOM, Phase.STOP_CLOUD:
         for target in inventory.sleeping_in_phase(phase, namespace):
             if target.is_covered_by(scope):
-                phases.add(target.wake_phase if is_waking else phase)
+                phases.update(target.phases(is_waking=is_waking))
     if is_waking and dependencies.required_by(namespace):
         phases.add(Phase.AWAIT_DEPENDENCIES)
     if not is_waking and dependencies.dependants_of(namespace):
         phases.add(Phase.AWAIT_DEPENDANTS)
     return frozenset(phases)
+
+
+def _count_cloud_resources(scope: Scope, namespace: str) -> CloudResourceCounts | None:
+    objects = scope.inventory.targets_in(CloudTarget, namespace)
+    if not (contents := [each.contents for each in objects if each.is_covered_by(scope)]):
+        return None
+    return CloudResourceCounts(
+        total=sum(each.total for each in contents),
+        asleep=sum(each.asleep for each in contents),
+        skipped=sum(each.skipped for each in contents),
+    )

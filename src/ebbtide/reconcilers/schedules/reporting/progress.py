@@ -10,7 +10,7 @@ from ebbtide.reconcilers.schedules.execution.attempts import WriteFailure
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
 from ebbtide.reconcilers.schedules.planning.plan import Plan, Topic
 from ebbtide.reconcilers.schedules.planning.stages import Phase
-from ebbtide.reconcilers.schedules.planning.steps import Action, StepId
+from ebbtide.reconcilers.schedules.planning.steps import Action, Step, StepId
 from ebbtide.reconcilers.schedules.planning.target import SleepTarget
 from ebbtide.reconcilers.schedules.targets.workloads import Workload, WorkloadSummary
 from ebbtide.watchers.resources import Object
@@ -33,6 +33,7 @@ class Wait(NamedTuple):
 
 Waits = dict[str, list[Wait]]
 
+_BEFORE_WORKLOADS = (Phase.START_CLOUD, Phase.START_SERVERS, Phase.START_CUSTOM)
 _STILL_ASLEEP = "{} is still asleep".format
 _NOT_ASLEEP_YET = "{} is not asleep yet".format
 _NOT_READY = "{0}: {0.blocker}".format
@@ -56,6 +57,7 @@ class NamespaceProgress:
             for step in plan.steps
             if failures and (failure := failures.get(step.id))
         }
+        self._awaited = {each.regarding.uid for each in plan.barriers if each.regarding}
         self._foreign = {workload.uid for workload in self._workloads.foreign}
         #: These are due awake, and are not Ready.
         self.unready = self._unready()
@@ -93,11 +95,11 @@ class NamespaceProgress:
         found: Waits = defaultdict(list)
         self._add_notices(found, Topic.UNREADY)
         for namespace, stage, what, regarding in plan.barriers:
-            if stage.phase is Phase.AWAIT_DEPENDENCIES:
+            if stage.phase is Phase.AWAIT_DEPENDENCIES and namespace in plan.up:
                 found[namespace].append(Wait(what, stage.phase, regarding))
         for step in plan.steps:
-            is_start = step.stage.phase in (Phase.START_CLOUD, Phase.START_CUSTOM)
-            if is_start and (namespace := step.target.key.namespace) in plan.up:
+            is_start = step.stage.phase in _BEFORE_WORKLOADS and not self._is_under_way(step)
+            if is_start and (namespace := step.target.namespace) in plan.up:
                 found[namespace].append(
                     self._unwritten(step.target, _STILL_ASLEEP, step.stage.phase)
                 )
@@ -121,11 +123,17 @@ class NamespaceProgress:
             if not stage.is_waking:
                 found[namespace].append(Wait(what, stage.phase, regarding))
         for step in self._plan.steps:
-            if step.action in (Action.SLEEP, Action.START_GRACE, Action.DELETE):
-                wait = self._unwritten(step.target, _NOT_ASLEEP_YET, step.target.sleep_phase)
+            is_stop = step.action in (Action.SLEEP, Action.START_GRACE, Action.DELETE)
+            if is_stop and not self._is_under_way(step):
+                phase = step.placed.phase if step.placed else step.target.sleep_phase
+                wait = self._unwritten(step.target, _NOT_ASLEEP_YET, phase)
                 found[min(step.namespaces)].append(wait)
         self._add_notices(found, Topic.STOPPING)
         return dict(found)
+
+    def _is_under_way(self, step: Step) -> bool:
+        """Return whether a step is for a later stage of an object that is already waited for."""
+        return step.request is not None and step.target.uid in self._awaited
 
     def _unwritten(self, target: SleepTarget, what: Callable[[object], str], phase: Phase) -> Wait:
         if (cause := self._causes.get(target.uid)) is not None:
@@ -137,7 +145,7 @@ class NamespaceProgress:
             if topic is not wanted:
                 continue
             if isinstance(regarding, SleepTarget):
-                phase = regarding.wake_phase if topic is Topic.UNREADY else regarding.sleep_phase
+                phase = regarding.current_phase(is_waking=topic is Topic.UNREADY)
             else:
                 phase = Phase.READ_BEFORE_WAKING
             found[namespace].append(Wait(text, phase, regarding))

@@ -270,7 +270,8 @@ class StatusReport:
         ):
             if items:
                 return ConditionUpdate(ASLEEP, False, reason, f"{preface}{listing(items)}.")
-        cloud = f" and {counted(len(plan.stopped), 'cloud resource')}" if plan.stopped else ""
+        stopped = sum(each.resources for each in plan.stopped)
+        cloud = f" and {counted(stopped, 'cloud resource')}" if stopped else ""
         message = f"{counted(len(self._workloads.asleep), 'workload')}{cloud} asleep."
         return ConditionUpdate(ASLEEP, True, "Asleep", message)
 
@@ -278,7 +279,7 @@ class StatusReport:
         plan, unready = self._plan, self.progress.unready
         if unready:
             # Those that failed come first: the others may only be waiting for their batch.
-            failing = {step.target.key.namespace for step, _ in self._failing.values()}
+            failing = {step.target.namespace for step, _ in self._failing.values()}
             names = sorted(unready, key=lambda name: (name not in failing, name))
             blockers = listing([wait for name in names for wait in unready[name]])
             namespaces = listing(sorted(unready), limit=20, separator=", ")

@@ -8,6 +8,7 @@ from ebbtide.reconcilers.schedules.targets.autoscalers import Autoscaler, Scaled
 from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.gitops import GitOpsObject
+from ebbtide.reconcilers.schedules.targets.nodepools import NodePool
 from ebbtide.reconcilers.schedules.targets.workloads import Workload
 
 #: In each namespace they decide in this order, and each sees the steps of those before it. The
@@ -18,6 +19,7 @@ TARGET_TYPES: tuple[type[SleepTarget], ...] = (
     ScaledObject,
     CustomObject,
     CloudTarget,
+    NodePool,
     GitOpsObject,
 )
 

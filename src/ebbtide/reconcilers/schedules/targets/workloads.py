@@ -10,10 +10,11 @@ from typing import ClassVar, Self
 
 from ebbtide.reconcilers.clients.clusterapi import MACHINE_DEPLOYMENTS
 from ebbtide.reconcilers.framework.api.metadata import is_true
+from ebbtide.reconcilers.framework.formats.numbers import parse_int32
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.runtime.events import Event
-from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
+from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, WAKE_ORDER
 from ebbtide.reconcilers.schedules.api.rules import ScheduleRules
 from ebbtide.reconcilers.schedules.planning.budgets import DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.context import PlanContext
@@ -35,7 +36,6 @@ from ebbtide.reconcilers.schedules.records.fieldowners import FieldOwners
 from ebbtide.reconcilers.schedules.records.marks import parse_claim
 from ebbtide.reconcilers.schedules.settings import AllowedKind
 from ebbtide.reconcilers.schedules.targets.workload_parts import downscalers, readiness
-from ebbtide.reconcilers.schedules.targets.workload_parts.readiness import parse_int32
 from ebbtide.reconcilers.schedules.targets.workload_parts.requests import (
     NO_REQUESTS,
     ResourceRequests,
@@ -58,7 +58,6 @@ LIGHTSOUT_KINDS = (DEPLOYMENTS, STATEFUL_SETS, CRON_JOBS)
 #: The kinds are scaled in this order.
 WORKLOAD_KINDS = (*LIGHTSOUT_KINDS, DAEMON_SETS, ROLLOUTS, MACHINE_DEPLOYMENTS, SCALED_JOBS)
 
-WAKE_ORDER = "ebbtide.io/wake-order"
 SLEEP_REPLICAS = "ebbtide.io/sleep-replicas"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 
@@ -637,7 +636,7 @@ class WorkloadPlanner:
     def placed(self, workload: Workload | None, step: Step) -> Step:
         """Return a step with the stage and the rank that its workload has."""
         if workload and step.action is Action.WAKE and self._is_part_of_custom(workload):
-            return replace(step, wakes_with_owner=True)
+            return replace(step, placed=Stage(Phase.START_CUSTOM))
         order = self._order(workload) if workload else 0
         return replace(step, rank=order) if order else step
 

@@ -6,12 +6,12 @@ from functools import partial
 from ebbtide.reconcilers.framework.reconcile import consent
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing
 from ebbtide.reconcilers.openstack.api.common import ResourceReference
-from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, InstanceStatus, Sleep
+from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, InstanceStatus
 from ebbtide.reconcilers.openstack.engine.context import CloudWorking, Queued
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.kinds.instance_set import power_states, renames, server_bodies
-from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import ServerAction
+from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import OwnStep
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.kinds.port import ensure_floating_ip, ensure_port
@@ -21,6 +21,7 @@ from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.markers import RESERVED_PREFIX
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.nova import ASLEEP_KEY, IMAGE_KEY, SERVER
+from ebbtide.reconcilers.power.drivers.nova import SHELVED, ServerAction, Sleep
 from ebbtide.watchers.resources import Json
 
 
@@ -83,9 +84,7 @@ class Instance:
                 self._sleep is not None or ASLEEP_KEY not in server["metadata"]
             )
             await self._build()
-        elif server and (
-            ASLEEP_KEY in server["metadata"] or server["status"] in power_states.SHELVED
-        ):
+        elif server and (ASLEEP_KEY in server["metadata"] or server["status"] in SHELVED):
             await self._follow_power(server)
         else:
             self.has_reached_power_state = self._sleep is None
@@ -286,12 +285,12 @@ class Instance:
                 sleep=self._sleep,
                 is_marked_asleep=is_marked_asleep,
             )
-            if action is ServerAction.WAIT:
+            if action is OwnStep.WAIT:
                 raise self._ctx.in_progress(
                     f"The server {self._config.name} is {server['status']}."
                 )
             if action is ServerAction.SHELVE or (
-                action is ServerAction.MARK and self._sleep == "Shelve"
+                action is OwnStep.MARK and self._sleep == "Shelve"
             ):
                 self._shelving.check(self.name)
             if action:
@@ -341,11 +340,11 @@ def attached_to(server: Json, type_: ResourceType, resources: ResourceManager) -
     return sorted(found, key=lambda raw: (raw["created_at"], raw["name"] or "", raw["id"]))
 
 
-def _power_request(server: Json, action: ServerAction) -> CloudRequest:
-    if action is ServerAction.MARK:
+def _power_request(server: Json, action: ServerAction | OwnStep) -> CloudRequest:
+    if action is OwnStep.MARK:
         return SERVER.request(
             "mark", "POST", server, "metadata", body={"metadata": {ASLEEP_KEY: "true"}}
         )
-    if action is ServerAction.UNMARK:
+    if action is OwnStep.UNMARK:
         return SERVER.request("unmark", "DELETE", server, "metadata", ASLEEP_KEY)
     return SERVER.action(action.name.lower(), server, action.value)

@@ -1,66 +1,44 @@
-"""This module chooses the next action that takes a server to the power state that is due."""
+"""This module chooses the next action that takes a server to the power state that is due.
 
-from enum import Enum
+Nova's driver knows the way from one state to another. An InstanceSet adds `powerState`, and keeps
+the record of a sleep on the server, which it owns.
+"""
 
-from ebbtide.reconcilers.openstack.api.instance_set import PowerState, Sleep
+from enum import Enum, auto
 
-#: Both states count as shelved, because a cloud may offload a server later or never.
-SHELVED = ("SHELVED", "SHELVED_OFFLOADED")
+from ebbtide.reconcilers.power.drivers import nova
+from ebbtide.reconcilers.power.drivers.nova import PowerState, ServerAction, Sleep
 
 
-class ServerAction(Enum):
-    """This is a step towards a power state. For one of Nova's actions, the value is Nova's name."""
+class OwnStep(Enum):
+    """This is a step towards a power state that is not one of Nova's actions."""
 
-    START = "os-start"
-    STOP = "os-stop"
-    PAUSE = "pause"
-    UNPAUSE = "unpause"
-    RESUME = "resume"
-    SHELVE = "shelve"
-    UNSHELVE = "unshelve"
     #: This sets `ASLEEP_KEY`. It comes first, because a shelved server's metadata cannot change.
-    MARK = "mark"
-    UNMARK = "unmark"
-    WAIT = "wait"
-
-
-_TO_ACTIVE = {
-    "SHUTOFF": ServerAction.START,
-    "PAUSED": ServerAction.UNPAUSE,
-    "SUSPENDED": ServerAction.RESUME,
-    **dict.fromkeys(SHELVED, ServerAction.UNSHELVE),
-}
+    MARK = auto()
+    UNMARK = auto()
+    WAIT = auto()
 
 
 def next_action(
     status: str, *, wanted: PowerState | None, sleep: Sleep | None, is_marked_asleep: bool
-) -> ServerAction | None:
+) -> ServerAction | OwnStep | None:
     """Return the next action, or None if the server is in the state that is due.
 
     `sleep` is set only while the set should be asleep. Only a server that was running is marked as
     asleep, and only one that is marked is woken.
     """
     if sleep and is_marked_asleep:
-        is_down = status in SHELVED or (sleep == "Stop" and status != "ACTIVE")
-        down: PowerState = "shutoff" if sleep == "Stop" else "shelved_offloaded"
-        return None if is_down else _towards(down, status)
+        is_down = status in nova.SHELVED or (sleep == "Stop" and status != "ACTIVE")
+        return None if is_down else _towards(nova.ASLEEP_STATE[sleep], status)
     if sleep and wanted in (None, "active"):
         if status == "ACTIVE":
-            return ServerAction.MARK
-        return None if status in _TO_ACTIVE else ServerAction.WAIT
+            return OwnStep.MARK
+        return None if nova.is_settled(status) else OwnStep.WAIT
     target = wanted or ("active" if is_marked_asleep else None)
     if target and (action := _towards(target, status)):
         return action
-    return ServerAction.UNMARK if is_marked_asleep and status not in SHELVED else None
+    return OwnStep.UNMARK if is_marked_asleep and status not in nova.SHELVED else None
 
 
-def _towards(target: PowerState, status: str) -> ServerAction | None:
-    if status == target.upper() or (target == "shelved_offloaded" and status in SHELVED):
-        return None
-    if status != "ACTIVE" and status not in _TO_ACTIVE:
-        return ServerAction.WAIT
-    if target == "shelved_offloaded":
-        return ServerAction.SHELVE
-    if status in _TO_ACTIVE:
-        return _TO_ACTIVE[status]
-    return ServerAction.STOP if target == "shutoff" else ServerAction.PAUSE
+def _towards(target: PowerState, status: str) -> ServerAction | OwnStep | None:
+    return nova.towards(target, status) if nova.is_settled(status) else OwnStep.WAIT

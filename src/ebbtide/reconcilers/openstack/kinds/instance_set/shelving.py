@@ -10,6 +10,7 @@ from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.consent import CONSENT_REQUIRED, ApprovalRequired
 from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig
 from ebbtide.reconcilers.openstack.engine.context import AnyOpenStackContext
+from ebbtide.reconcilers.power.drivers.nova import lost_by_shelving
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS
 from ebbtide.watchers.resources import Json
 
@@ -23,8 +24,7 @@ def disk_at_risk(config: InstanceConfig, server: Json) -> str | None:
         is_local = (device.source, device.destination_type) == ("blank", "local")
         if is_local and device.guest_format != "swap":
             return "a blank local device"
-    size = server["flavor"].get("ephemeral")
-    return f"an ephemeral disk of {size} GiB" if size else None
+    return lost_by_shelving(server) or None
 
 
 class ShelvingConsent:

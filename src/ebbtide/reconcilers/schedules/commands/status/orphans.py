@@ -53,5 +53,7 @@ async def _candidates(
         for served in kind.resource.versions():
             with suppress(NotServed, Forbidden):
                 async for raw in client.items(served, namespace=namespace, query=query):
-                    yield kind, kind.transform(served, raw)
+                    # A cluster-scoped kind is listed whole.
+                    if namespace in ("", (obj := kind.transform(served, raw)).namespace):
+                        yield kind, obj
                 break

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ebbtide.reconcilers.schedules.targets.workload_parts.readiness import parse_int32
+from ebbtide.reconcilers.framework.formats.numbers import parse_int32
 
 PREFIX = "downscaler/"
 #: A downscaler keeps the count to wake with in this annotation.

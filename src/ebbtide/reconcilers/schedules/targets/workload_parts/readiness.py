@@ -1,17 +1,11 @@
 """This module reads from a workload's status whether its Pods have followed its spec."""
 
-import re
 import sys
 
+from ebbtide.reconcilers.framework.formats.numbers import parse_int32
 from ebbtide.watchers.resources import Json
 
 _FAULTS = {("ReplicaFailure", "True"), ("Progressing", "False")}
-
-
-def parse_int32(text: str | None) -> int | None:
-    """Return the number that a text spells, or None if it is no 32-bit integer."""
-    is_int32 = text and re.fullmatch(r"[+-]?[0-9]{1,10}", text) and abs(int(text)) < 2**31
-    return int(text) if text and is_int32 else None
 
 
 def of_daemon_set(raw: Json, *, is_on: bool) -> tuple[bool, str]:

@@ -1,0 +1,1 @@
+"""This package holds the parts of `cloud.py`: what an object contains, its order and its plan."""
