@@ -4,6 +4,7 @@ from functools import partial
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from hack.dashboards import sleep_targets
 from hack.dashboards.layout import JOB, condition, lay_out
 from hack.dashboards.panels import Panel, graph, number, stack, table
 
@@ -11,15 +12,18 @@ _condition = partial(condition, "aws")
 
 
 def build() -> Dashboard:
-    return lay_out("aws", since="6h", rows={"Objects": _objects(), "Calls to AWS": _calls()})
+    targets = sleep_targets.panels("AWSSleepTarget")
+    rows = {"Objects": _objects(), "Sleep targets": targets, "Calls to AWS": _calls()}
+    return lay_out("aws", since="6h", rows=rows)
 
 
 def _objects() -> list[Panel]:
     ready, held, drifted = map(_condition, ("Ready", "UpdateHeld", "Drifted"))
+    asleep = _condition("Asleep", kind="Postgres")
     return [
         number("Ready", f"sum({ready})"),
         number("Not Ready", f"sum(1 - {ready})", is_fault=True),
-        number("Databases asleep", f"sum({_condition('Asleep')})"),
+        number("Databases asleep", f"sum({asleep})"),
         number("Drifted", f"sum({drifted})", is_fault=True),
         stack("Objects by kind", f"count by (kind) ({ready})", "{{kind}}"),
         table("Why not Ready", f"{ready} == 0"),

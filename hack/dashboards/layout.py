@@ -74,8 +74,9 @@ def lay_out(
     return board.build()
 
 
-def condition(area: str, type_: str) -> str:
+def condition(area: str, type_: str, *, kind: str = "") -> str:
     """Return a query with one series for each of the area's objects that has this condition."""
+    kinds = f'kind="{kind}"' if kind else 'kind!="NamespaceGrant"'
+    selector = f'{JOB}, controller=~"{area}-.+", {kinds}, type="{type_}"'
     # Around a failover, the old leader's last sample can stand beside the new leader's.
-    selector = f'{JOB}, controller=~"{area}-.+", kind!="NamespaceGrant", type="{type_}"'
     return f"max by (kind, namespace, name, reason) (ebbtide_object_condition{{{selector}}})"

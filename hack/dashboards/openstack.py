@@ -2,18 +2,20 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from hack.dashboards import sleep_targets
 from hack.dashboards.layout import JOB, condition, lay_out
 from hack.dashboards.panels import Panel, graph, number, stack, table
 
 
 def build() -> Dashboard:
-    return lay_out("openstack", since="6h", rows={"Objects": _objects(), "Requests": _requests()})
+    targets = sleep_targets.panels("OpenStackSleepTarget")
+    rows = {"Objects": _objects(), "Sleep targets": targets, "Requests": _requests()}
+    return lay_out("openstack", since="6h", rows=rows)
 
 
 def _objects() -> list[Panel]:
-    ready, stalled, asleep = (
-        condition("openstack", each) for each in ("Ready", "Stalled", "Asleep")
-    )
+    ready, stalled = (condition("openstack", each) for each in ("Ready", "Stalled"))
+    asleep = condition("openstack", "Asleep", kind="InstanceSet")
     return [
         number("Ready", f"sum({ready})"),
         number("Not Ready", f"sum(1 - {ready})", is_fault=True),

@@ -29,6 +29,8 @@ UNITS = {
     "memory_gib": ("GiB-hours", "gib_hour_price"),
     "server": ("Server-hours", "server_hour_price"),
     "database": ("Database-hours", "database_hour_price"),
+    "node": ("Node-hours", "node_hour_price"),
+    "task": ("ECS task-hours", "task_hour_price"),
 }
 
 
@@ -75,7 +77,7 @@ def _savings() -> list[Panel]:
     schedule = "{{schedule}}"
     money = " + ".join(f"{_saved(unit)} * ${price}" for unit, (_, price) in UNITS.items())
     return [
-        *(number(f"{name} saved", _saved(unit)) for unit, (name, _) in UNITS.items()),
+        *(number(f"{name} saved", _saved(unit)).span(4) for unit, (name, _) in UNITS.items()),
         number("Saved at your prices", money)
         .span(8)
         .height(8)

@@ -240,6 +240,46 @@ tests:
               summary: An OpenStack object has been reconciling for half an hour.
               description: InstanceSet shop/db is not Ready. The message of its Reconciling condition says what it waits for.
 
+  - name: a start on AWS that soon finds capacity is no alert, but one that keeps failing is
+    interval: 1m
+    input_series:
+      - series: ebbtide_sleep_target_failed_starts{job="ebbtide", kind="AWSSleepTarget", namespace="shop", name="soon", reason="NoCapacity"}
+        values: 1x2 stale
+      - series: ebbtide_sleep_target_failed_starts{job="ebbtide", kind="AWSSleepTarget", namespace="shop", name="legacy", reason="NoCapacity"}
+        values: 1x3 stale
+      - series: ebbtide_sleep_target_failed_starts{job="ebbtide", kind="AWSSleepTarget", namespace="shop", name="legacy", reason="CannotReachCloud"}
+        values: _x4 1x10 stale
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EbbtideAwsStartFailing, exp_alerts: []}
+      - eval_time: 6m
+        alertname: EbbtideAwsStartFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ebbtide, kind: AWSSleepTarget, namespace: shop, name: legacy}
+            exp_annotations:
+              summary: An AWS resource that Ebbtide stopped does not start.
+              description: AWSSleepTarget shop/legacy cannot start a resource, and keeps trying. Its StartFailed condition says why. If the target is gone, its AWSSleepRecord lists the resources.
+      - {eval_time: 20m, alertname: EbbtideAwsStartFailing, exp_alerts: []}
+
+  - name: a start on OpenStack that soon finds capacity is no alert, but one that keeps failing is
+    interval: 1m
+    input_series:
+      - series: ebbtide_sleep_target_failed_starts{job="ebbtide", kind="OpenStackSleepTarget", namespace="shop", name="soon", reason="NoCapacity"}
+        values: 1x2 stale
+      - series: ebbtide_sleep_target_failed_starts{job="ebbtide", kind="OpenStackSleepTarget", namespace="shop", name="legacy", reason="NoCapacity"}
+        values: 1x3 stale
+      - series: ebbtide_sleep_target_failed_starts{job="ebbtide", kind="OpenStackSleepTarget", namespace="shop", name="legacy", reason="CannotReachCloud"}
+        values: _x4 1x10 stale
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EbbtideOpenStackStartFailing, exp_alerts: []}
+      - eval_time: 6m
+        alertname: EbbtideOpenStackStartFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ebbtide, kind: OpenStackSleepTarget, namespace: shop, name: legacy}
+            exp_annotations:
+              summary: An OpenStack resource that Ebbtide stopped does not start.
+              description: OpenStackSleepTarget shop/legacy cannot start a resource, and keeps trying. Its StartFailed condition says why. If the target is gone, its OpenStackSleepRecord lists the resources.
+      - {eval_time: 20m, alertname: EbbtideOpenStackStartFailing, exp_alerts: []}
+
   - name: one failed download is no alert, and neither is a registry's challenge
     interval: 1m
     input_series:

@@ -29,6 +29,7 @@ from tests.support.openstack.wire import error
 from tests.support.operator import Program
 from tests.support.servers.prometheus import Prometheus
 from tests.support.servers.proxy import answer, writes
+from tests.support.targets.legacy import OPT_IN, Legacy
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.prometheus
@@ -120,6 +121,7 @@ async def schedules_scenario(cluster, proxy, cloud):
         asleep := o.schedule("night", namespaces=[shop, late], **night),
         database := o.postgres(shop),
         servers,
+        target := o.sleep_target(shop),
         in_blue(o.schedule("own", namespace=lab, **night)),
         o.schedule("day", namespaces=[stuck], **o.ALWAYS_UP),
         o.deployment(dependant, replicas=0, **o.slept_by_lightsout("app", 1)),
@@ -127,7 +129,12 @@ async def schedules_scenario(cluster, proxy, cloud):
         o.schedule("paused", namespaces=[idle], annotations=PAUSED),
     )
     # The cloud areas do not run here, so the echoes are ours.
-    for each, status in (database, {}), (servers, {"instances": [{"name": "a"}, {"name": "b"}]}):
+    echoes = (
+        (servers, {"instances": [{"name": "a"}, {"name": "b"}]}),
+        (target, {"asleep": 2, "savings": {"node": 3, "task": 4}}),
+        (database, {}),
+    )
+    for each, status in echoes:
         power = await eventually(lambda e=each: cluster.mark(e, o.POWER), timeout=PATIENCE)
         await cluster.patch_status(each, power=power, **status)
     await eventually(lambda: cluster.condition(asleep, "Asleep"), "Asleep", timeout=PATIENCE)
@@ -150,10 +157,10 @@ async def schedules_scenario(cluster, proxy, cloud):
         "Memory requests released": {"night": 2432 * 2**20, own: 64 * 2**20, "day": 0, "app": 0},
         "CPU released by namespace": {shop: 2.75, lab: 0.5, stuck: 4},
         "Not Ready by namespace": {stuck: 1},
-        "Cloud resources asleep": {"database": 1, "server": 2},
+        "Cloud resources asleep": {"database": 1, "server": 2, "node": 3, "task": 4},
         **{
             f"{unit}-hours saved": {"": Between(1e-6, 10)}
-            for unit in ("CPU", "GiB", "Server", "Database")
+            for unit in ("CPU", "GiB", "Server", "Database", "Node", "ECS task")
         },
         "Saved at your prices": {"": Between(1e-6, 100)},
         "How long the last waking took": {late: Between(0, 60)},
@@ -165,10 +172,34 @@ async def schedules_scenario(cluster, proxy, cloud):
     return Expected(panels, alerts)
 
 
+def orphan(target, **spec):
+    """Return the record of a target that has gone, with one resource that is still asleep."""
+    saved = {"type": "Server", "id": "a", "uid": "a", "stage": "Servers", "state": "Asleep"}
+    spec |= {"namespace": target["metadata"]["namespace"], "target": target["metadata"]["name"]}
+    return o.sleep_record(target) | {"spec": spec | {"resources": {"Server/a": saved}}}
+
+
+def target_panels(namespace, type_):
+    """Return what a target with one sleeping and one skipped resource shows beside an orphan."""
+    return {
+        "Resources matched": {"": 2},
+        "Resources asleep": {"": 1},
+        "Resources skipped": {"": 1},
+        "Resources that fail to start": {"": 1},
+        "Resources by state": {"Asleep": 1, "Skipped": 1},
+        "Skipped, by target": {f"legacy {namespace} {type_}": 1},
+        "Failing starts, by target": {f"gone {namespace} CannotReachCloud": 1},
+    }
+
+
 async def aws_scenario(cluster, proxy, cloud):
     shop = await cluster.namespace()
+    for tags in {}, {"ebbtide:keep-awake": ""}:
+        await Legacy(cloud, f"sandbox/{shop}").make("EC2Instance", tags=tags)
     await cluster.create(
-        a.grant(shop, namespaces=[shop], kinds=a.KINDS),
+        a.grant(shop, namespaces=[shop], kinds=[*a.KINDS, "AWSSleepTarget"]),
+        o.sleep_target(shop, annotations={a.POWER: "asleep"}),
+        orphan(o.sleep_target(shop, "gone"), place="another account"),
         queue := a.aws("SQSQueue", shop),
         a.aws("Postgres", shop, "db", sleep="Stop", annotations={a.POWER: "asleep"}),
         a.aws("S3Bucket", shop, "uploads", access=[{"principal": "absent", "level": "Read"}]),
@@ -180,19 +211,19 @@ async def aws_scenario(cluster, proxy, cloud):
     database = a.aws("Postgres", shop, "db")
     await eventually(lambda: cluster.status(database, "power"), timeout=PATIENCE)
     await cluster.patch(database, spec={"backupRetentionDays": 9})
-    panels = {
-        "Ready": {"": 2},
+    panels = target_panels(shop, "EC2Instance") | {
+        "Ready": {"": 3},
         "Not Ready": {"": 1},
         "Databases asleep": {"": 1},
         "Drifted": {"": 1},
-        "Objects by kind": {"SQSQueue": 1, "Postgres": 1, "S3Bucket": 1},
+        "Objects by kind": {"SQSQueue": 1, "Postgres": 1, "S3Bucket": 1, "AWSSleepTarget": 1},
         "Why not Ready": {f"S3Bucket uploads {shop} PRINCIPAL_NOT_FOUND": 0},
         "Update held back, or drifted": {
             f"Postgres db {shop} DatabaseNotAvailable": 1,
             f"SQSQueue main {shop} Drifted": 1,
         },
     }
-    alerts = {("EbbtideAwsObjectNotReady", shop), ("EbbtideAwsDrifted", shop)}
+    alerts = {(f"EbbtideAws{name}", shop) for name in ("ObjectNotReady", "Drifted", "StartFailing")}
     return Expected(panels, alerts)
 
 
@@ -205,6 +236,8 @@ async def openstack_scenario(cluster, proxy, project):
             "openstack.ebbtide.io/v1alpha1", kind, shop, name, annotations=annotations, spec=spec
         )
 
+    for metadata in {}, {"ebbtide:keep-awake": ""}:
+        await project.boot("old", metadata=metadata | {OPT_IN: f"sandbox/{shop}"})
     await cluster.create(
         o.manifest(
             "v1",
@@ -216,9 +249,11 @@ async def openstack_scenario(cluster, proxy, project):
         of("InstanceSet", "none", {a.POWER: "asleep"}, instanceConfig=[], sleep="Stop"),
         of("Volume", "data", size=1),
         of("SecurityGroup", "web", tenantId="another"),
+        of("OpenStackSleepTarget", "legacy", {a.POWER: "asleep"}, sleep="Stop"),
+        orphan(of("OpenStackSleepTarget", "gone"), place="another project"),
     )
-    panels = {
-        "Ready": {"": 1},
+    panels = target_panels(shop, "Server") | {
+        "Ready": {"": 2},
         "Not Ready": {"": 2},
         "Stalled": {"": 1},
         "InstanceSets asleep": {"": 1},
@@ -227,8 +262,8 @@ async def openstack_scenario(cluster, proxy, project):
             f"SecurityGroup web {shop} WrongProject": 0,
         },
     }
-    alerts = {("EbbtideOpenStackUnanswered", None), ("EbbtideOpenStackObjectNotReady", shop)}
-    return Expected(panels, alerts)
+    alerts = {(f"EbbtideOpenStack{name}", shop) for name in ("ObjectNotReady", "StartFailing")}
+    return Expected(panels, alerts | {("EbbtideOpenStackUnanswered", None)})
 
 
 async def clusterstacks_scenario(cluster, proxy, team):

@@ -46,3 +46,18 @@ groups:
           description: >-
             {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} differs from its template.
             The message of its Drifted condition names the properties.
+
+      - alert: EbbtideAwsStartFailing
+        # The series outlives its target, so this also fires for a namespace that was deleted at night.
+        expr: |
+          max by (job, kind, namespace, name) (
+            max_over_time(ebbtide_sleep_target_failed_starts{job="ebbtide", kind="AWSSleepTarget"}[2m])
+          ) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An AWS resource that Ebbtide stopped does not start.
+          description: >-
+            {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} cannot start a resource, and keeps trying.
+            Its StartFailed condition says why. If the target is gone, its AWSSleepRecord lists the resources.

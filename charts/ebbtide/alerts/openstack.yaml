@@ -30,3 +30,18 @@ groups:
           description: >-
             {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not Ready.
             The message of its Reconciling condition says what it waits for.
+
+      - alert: EbbtideOpenStackStartFailing
+        # The series outlives its target, so this also fires for a namespace that was deleted at night.
+        expr: |
+          max by (job, kind, namespace, name) (
+            max_over_time(ebbtide_sleep_target_failed_starts{job="ebbtide", kind="OpenStackSleepTarget"}[2m])
+          ) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An OpenStack resource that Ebbtide stopped does not start.
+          description: >-
+            {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} cannot start a resource, and keeps trying.
+            Its StartFailed condition says why. If the target is gone, its OpenStackSleepRecord lists the resources.
