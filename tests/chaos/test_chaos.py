@@ -26,9 +26,9 @@ FAULTS_TO_A_STEP = 2
 #: A story that needs more steps than this for each fault has faults that strike nothing.
 MOST_STEPS_TO_A_FAULT = 3
 REPORTS = "events", "sleepstatuses"
-#: The controllers that look again by themselves, one of each area that has any.
+#: These controllers look again by themselves. Each area that has any is among them.
 RESYNCING = (
-    *("aws-postgreses", "openstack-instancesets"),
+    *("aws-postgreses", "openstack-instancesets", "aws-awssleeptargets"),
     *("clusterstacks-openstacknodeimagereleases", "addons-addonreleases"),
 )
 
@@ -99,10 +99,12 @@ async def test_a_storm_changes_nothing_in_the_end(installation, seed, request, c
 
 #: What a survey must find, or two empty ones would be equal.
 BUILT = {"stacks", "queues", "roles", "databases", "buckets", "servers", "members", "classes"}
-#: The workloads as their team made them, and the bystanders' things.
+#: These are the workloads and old resources as their team made them, and the bystanders' things.
 LEFT = {
     "workloads": {"web": [3], "idle": [0], "db": [2], "report": [False]},
     "dependency": [0, None, "Asleep"],
+    "old resources": ["running", [2, 3, 5], "available"],
+    "servers": [["old", "ACTIVE", {"ebbtide:namespace": "sandbox/NAMESPACE"}]],
     "volumes": [[1, "available", {}]],
     "ports": [["a", ""]],
     "groups": [["web", [["egress", "None"], ["egress", "None"]]]],

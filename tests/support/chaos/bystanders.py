@@ -1,7 +1,11 @@
 """Other people's things, as like a team's own as they can be."""
 
+from itertools import product
+
 from tests.support import objects as o
 from tests.support.aws import objects as a
+from tests.support.chaos.story import LEGACY_TYPES
+from tests.support.targets.legacy import OPT_IN
 
 
 class Bystanders:
@@ -17,6 +21,11 @@ class Bystanders:
         await self._cloud.cloudformation.create_stack(
             StackName=self._stack, TemplateBody=a.template({"Q": a.queue_resource()})
         )
+        owners = None, f"elsewhere/{self._team.ns}"
+        self._old_things = [
+            await self._team.legacy.make(type_, tags={OPT_IN: owner})
+            for type_, owner in product(LEGACY_TYPES, owners)
+        ]
         for service, path, kind, fields in (
             ("network", "/security-groups", "security_group", {"name": "web"}),
             ("network", "/ports", "port", {"name": "a", "network_id": project.network_id}),
@@ -32,5 +41,6 @@ class Bystanders:
         return {
             "web": (web["metadata"]["generation"], o.marks_of(web)),
             "stack": stacks["Stacks"],
+            "old resources": await self._team.legacy.states(*self._old_things),
             **{path: await self._team.project.get(service, path) for service, path in self._paths},
         }

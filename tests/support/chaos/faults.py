@@ -13,7 +13,8 @@ from tests.support.waiting import eventually
 
 WATCHED = (
     *("deployments", "lightsoutnamespaceschedules", "postgreses", "sqsqueues", "principals"),
-    *("sleeppolicies", "sleepstatuses"),
+    *("sleeppolicies", "sleepstatuses", "awssleeptargets", "awssleeprecords"),
+    *("openstacksleeptargets", "openstacksleeprecords"),
     *("instancesets", "loadbalancers", "clusterstackreleases", "helmops", "addonreleases"),
 )
 #: Without one of these, a sentinel would be put to sleep, or woken before its database.

@@ -118,7 +118,7 @@ class Installation:
         await project.add_network()
         await project.add_router()
         namespace = await self.cluster.namespace("t")  # Short enough to show in a bucket's name.
-        return Team(self.cluster, namespace, project, self._repository)
+        return Team(self.cluster, namespace, project, self.cloud, self._repository)
 
     @property
     def workload_kubeconfig(self):

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from tests.support import objects as o
 from tests.support.aws import objects as a
 from tests.support.chaos.team import PATIENCE
+from tests.support.targets.legacy import Legacy
 from tests.support.waiting import eventually
 
 DAY, NIGHT = {"awake": ["Daily 00:00-24:00"]}, {"awake": []}
@@ -20,7 +21,7 @@ class Sentinels:
     def __init__(self, installation):
         self._it, self._cluster = installation, installation.cluster
         #: Each write that put to sleep what was due awake, or broke the order of the application,
-        #: its database and its dependency.
+        #: its database, its Auto Scaling group and its dependency.
         self.harm = []
         #: How often the application has been woken, with its database's status checked.
         self.mornings = 0
@@ -41,7 +42,10 @@ class Sentinels:
             self.ns, namespaces=[self.ns], dependsOn=[self._shared], gracePeriod="0s", **DAY
         )
         self._it.proxy.observers.append(self._judge)
-        await cluster.create(a.grant(self.ns, namespaces=[self.ns], kinds=a.KINDS))
+        self._legacy = Legacy(self._it.cloud, f"sandbox/{self.ns}")
+        self._group = await self._legacy.make("AutoScalingGroup", name=self.ns)
+        kinds = [*a.KINDS, "AWSSleepTarget"]
+        await cluster.create(a.grant(self.ns, namespaces=[self.ns], kinds=kinds))
         await cluster.create(*(o.deployment(name, replicas=1) for name in names))
         self._objects = [
             o.override(overridden, "Up", FAR_AHEAD),
@@ -49,6 +53,7 @@ class Sentinels:
             o.policy(namespace=by_policy, **DAY),
             o.schedule(overridden, namespaces=self._promised, grace="0s", **o.ALWAYS_DOWN),
             self._database,
+            o.sleep_target(self.ns, types=["AutoScalingGroup"]),
             self._schedule,
             o.policy(namespace=self._shared, gracePeriod="0s", **NIGHT),
         ]
@@ -67,7 +72,7 @@ class Sentinels:
 
     @asynccontextmanager
     async def living(self):
-        """The application and its database sleep and wake by turns, and end awake."""
+        """The application and its cloud resources sleep and wake by turns, and end awake."""
         is_over = False
 
         async def live():
@@ -84,14 +89,14 @@ class Sentinels:
     async def fall_asleep(self):
         self._is_day = False
         await self._set_hours(NIGHT)
-        await eventually(self._state, (0, 0, "stopped"), timeout=PATIENCE)
+        await eventually(self._state, (0, 0, "stopped", self._group.asleep), timeout=PATIENCE)
 
     async def ask_to_wake(self):
         self._is_day = True
         await self._set_hours(DAY)
 
     async def wait_until_awake(self):
-        await eventually(self._state, (1, 1, "available"), timeout=PATIENCE)
+        await eventually(self._state, (1, 1, "available", self._group.awake), timeout=PATIENCE)
 
     def is_about_them(self, call):
         """Of a call to Kubernetes or to a cloud."""
@@ -106,7 +111,7 @@ class Sentinels:
             counts = [
                 await self._cluster.replicas(o.deployment(n)) for n in (self.ns, self._shared)
             ]
-            return *counts, await self._database_status()
+            return *counts, await self._database_status(), await self._legacy.state(self._group)
 
     async def _database_status(self):
         rds = self._it.cloud.rds
@@ -125,6 +130,8 @@ class Sentinels:
             self.mornings += 1
             if (status := await self._database_status()) != "available":
                 self.harm.append((f"its database is {status}", call))
+            if (size := await self._legacy.state(self._group)) != self._group.awake:
+                self.harm.append((f"its Auto Scaling group has the size {size}", call))
         if call.namespace in (self.ns, self._shared) and replicas is not None:
             self._last_sent[call.namespace] = replicas
             if (self._last_sent.get(self.ns, 1), self._last_sent.get(self._shared, 1)) == (1, 0):

@@ -8,6 +8,9 @@ from tests.support.aws import objects as a
 from tests.support.clusterstacks.team import PROVIDER, TEMPLATE
 from tests.support.openstack.team import NETWORK, SMALL, named
 
+#: A team has one resource of each of these types that Ebbtide did not build.
+LEGACY_TYPES = "EC2Instance", "AutoScalingGroup", "DBInstance"
+
 
 class Part(NamedTuple):
     """An object. Each of its edits is laid over its first spec, and not over the edit before."""
@@ -45,7 +48,7 @@ def dependency(ns):
 def parts(ns, repository):
     """By kind. Every team's differ only in the namespace."""
     found = _of_schedules(ns) + _of_aws(ns) + _of_openstack(ns)
-    found += _of_cluster_stacks(ns) + _of_addons(ns, repository)
+    found += _sleep_targets(ns) + _of_cluster_stacks(ns) + _of_addons(ns, repository)
     return {part.manifest["kind"]: part for part in found}
 
 
@@ -131,6 +134,23 @@ def _of_openstack(ns):
             **listeners(80),
         ),
         part("Volume", [{"metadata": {"tier": "data"}}], [], size=1, deletionPolicy="Delete"),
+    ]
+
+
+def _sleep_targets(ns):
+    """Each edit that narrows a target at night must wake what it lets go of."""
+    of_aws = o.sleep_target(ns, types=list(LEGACY_TYPES))
+    of_openstack = o.manifest(
+        "openstack.ebbtide.io/v1alpha1",
+        "OpenStackSleepTarget",
+        ns,
+        "legacy",
+        spec={"sleep": "Stop"},
+    )
+    narrower = [{}, {}, {"tags": {"tier": "none"}}]
+    return [
+        Part(of_aws, [*narrower, {"types": ["AutoScalingGroup"]}], [{"region": "us-west-2"}]),
+        Part(of_openstack, narrower, [{"identityRef": {"name": "no-such-secret"}}]),
     ]
 
 

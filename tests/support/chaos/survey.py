@@ -13,6 +13,7 @@ async def survey(team, installation):
         **await _workloads(team),
         **await _aws(team, installation.cloud),
         **await _openstack(team.project),
+        **await _sleep_targets(team),
         **await _cluster_stacks(team),
         **await _addons(team, installation.remote),
     }
@@ -99,6 +100,15 @@ async def _openstack(project):
             sorted(names.get(address, address) for address, _ in members)
             for members in await project.members()
         ],
+    }
+
+
+async def _sleep_targets(team):
+    targets = [part.manifest for kind, part in team.parts.items() if kind.endswith("SleepTarget")]
+    records = [await team.cluster.get(o.sleep_record(each)) for each in targets]
+    return {
+        "old resources": await team.legacy.states(*team.old_things),
+        "sleep records": [each["spec"] for each in records if each],
     }
 
 

@@ -10,6 +10,7 @@ from tests.support.aws import objects as a
 from tests.support.chaos import story
 from tests.support.cluster import Refused, path
 from tests.support.clusterstacks.team import PROVIDER, TEMPLATE
+from tests.support.targets.legacy import OPT_IN, Legacy
 from tests.support.waiting import eventually
 
 PATIENCE = 600
@@ -17,8 +18,9 @@ CLUSTERS = "c1", "c2"
 
 
 class Team:
-    def __init__(self, cluster, namespace, project, repository):
+    def __init__(self, cluster, namespace, project, cloud, repository):
         self.cluster, self.ns, self.project = cluster, namespace, project
+        self.legacy, self.old_things = Legacy(cloud, f"sandbox/{namespace}"), []
         self.parts = story.parts(namespace, repository)
         self.workloads = story.workloads(namespace)
         self.dependency = story.dependency(namespace)
@@ -29,8 +31,10 @@ class Team:
         """Makes what the story takes for granted, and then the first version of each part."""
         login = {"clouds.yaml": json.dumps(self.project.clouds), "cloudName": "openstack"}
         private = {"userData": self.canary, "values.yaml": f"password: {self.canary}"}
+        self.old_things = [await self.legacy.make(type_) for type_ in story.LEGACY_TYPES]
+        await self.project.boot("old", metadata={OPT_IN: self.legacy.owner})
         await self.cluster.create(
-            a.grant(self.ns, namespaces=[self.ns], kinds=a.KINDS),
+            a.grant(self.ns, namespaces=[self.ns], kinds=[*a.KINDS, "AWSSleepTarget"]),
             self._secret("openstack", login),
             self._secret("private", private),
             o.manifest(PROVIDER, TEMPLATE, self.ns, "main", spec={"template": {"spec": {}}}),
