@@ -29,14 +29,13 @@ def kubectl(sandbox: Sandbox, *arguments: str) -> None:
 
 @contextmanager
 def _operator(sandbox: Sandbox, controllers: Sequence[str]) -> Iterator[None]:
-    # None of the reader's own settings, which may lead to a real account.
-    variables = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "EBBTIDE_"))}
+    # The reader's own settings are dropped, because they may lead to a real account.
+    for name in [name for name in os.environ if name.startswith(("AWS_", "EBBTIDE_"))]:
+        del os.environ[name]
+    os.environ.update(sandbox.variables, EBBTIDE_HELM=str(sandbox.bin / "helm"))
     flags = "--http-address=127.0.0.1:0", f"--controllers={','.join(controllers)}"
-    variables["EBBTIDE_HELM"] = str(sandbox.bin / "helm")
     with (sandbox.directory / "log" / "ebbtide.log").open("w") as log:
-        process = subprocess.Popen(
-            [*EBBTIDE, "run", *flags], stderr=log, env=variables | sandbox.variables
-        )
+        process = subprocess.Popen([*EBBTIDE, "run", *flags], stderr=log)
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
 """This tests the commands of the sandbox, and the demos that run on it."""
 
 import asyncio
+import re
 import signal
 import subprocess
 import sys
@@ -78,8 +79,17 @@ async def test_the_demo_shows_an_environment_sleep_and_wake_in_order(tmp_path):
     assert [row[3] for row in rows if row[0] == "Postgres"] == ["available", "stopped", "available"]
     servers = [row[4] for row in rows if row[0] == "InstanceSet"]
     assert servers == ["ACTIVE,ACTIVE", "SHUTOFF,SHUTOFF", "ACTIVE,ACTIVE"]
-    order = [row[3] if row[2] == "Deployment" else "cloud" for row in rows if row[0][:2].isdigit()]
-    assert order == ["web", "api", *["cloud"] * 4, "api", "web"]
+    said = [line for line in result.out.splitlines() if line.startswith("AWS says")]
+    assert [re.findall(r" is (\w+)", line) for line in said] == [
+        ["available", "running"],
+        ["stopped", "stopped"],
+        ["available", "running"],
+    ]
+    stages = {"EC2Instance": "server", "InstanceSet": "server"}
+    stages |= {"DBInstance": "database", "Postgres": "database"}
+    order = [stages.get(row[2], row[3]) for row in rows if row[0][:2].isdigit()]
+    evening = ["web", "api", "server", "server", "database", "database"]
+    assert order == evening + evening[::-1]
     assert processes_in(tmp_path) == []
 
 
