@@ -186,8 +186,8 @@ async def measure(sandbox, options):
                 )
                 is_within_limits &= ratio <= MOST_RATIO
             print(f"  Settled: {reads:.1f} reads in a period, and {written} writes", flush=True)
-            # One list of each type is four calls, and a list is shared for half a period.
-            is_within_limits &= reads <= 2 * 4 + 1 and not written
+            # One list of each type is five calls in all, and a list is shared for half a period.
+            is_within_limits &= reads <= 2 * 5 + 1 and not written
             for each in targets:
                 await cluster.patch(each, metadata={"finalizers": None})
                 await cluster.delete(each)

@@ -55,5 +55,8 @@ if __name__ == "__main__":
     if not os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://127.0.0.1:"):
         sys.exit("Run `ebbtide sandbox up --with aws` and `source .sandbox/env` first.")
     resources = OldResources(os.environ)
-    resources.create("default")
+    if sys.argv[1:] not in (["create"], ["show"]):
+        sys.exit("Give one argument, which is create or show.")
+    if sys.argv[1] == "create":
+        resources.create("default")
     print(resources.describe())

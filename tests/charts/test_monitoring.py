@@ -199,7 +199,7 @@ async def aws_scenario(cluster, proxy, cloud):
     await cluster.create(
         a.grant(shop, namespaces=[shop], kinds=[*a.KINDS, "AWSSleepTarget"]),
         o.sleep_target(shop, annotations={a.POWER: "asleep"}),
-        orphan(o.sleep_target(shop, "gone"), place="another account"),
+        orphan(o.sleep_target(shop, "gone"), location="another account"),
         queue := a.aws("SQSQueue", shop),
         a.aws("Postgres", shop, "db", sleep="Stop", annotations={a.POWER: "asleep"}),
         a.aws("S3Bucket", shop, "uploads", access=[{"principal": "absent", "level": "Read"}]),
@@ -250,7 +250,7 @@ async def openstack_scenario(cluster, proxy, project):
         of("Volume", "data", size=1),
         of("SecurityGroup", "web", tenantId="another"),
         of("OpenStackSleepTarget", "legacy", {a.POWER: "asleep"}, sleep="Stop"),
-        orphan(of("OpenStackSleepTarget", "gone"), place="another project"),
+        orphan(of("OpenStackSleepTarget", "gone"), location="another project"),
     )
     panels = target_panels(shop, "Server") | {
         "Ready": {"": 2},

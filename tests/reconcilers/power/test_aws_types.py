@@ -143,14 +143,55 @@ async def test_under_cluster_autoscaler_only_the_minimum_is_lowered(owner):
     cluster, name = group.id.split("/")
     await owner.start()
     target = await owner.target(group, clusterAutoscaler=True)
-    await owner.ask(target, "asleep", wait=False)
-    await owner.eventually(lambda: owner.legacy.state(group), (0, 3, 5))
+    await owner.ask(target, "asleep")  # Nothing waits for the autoscaler.
+    assert await owner.legacy.state(group) == (0, 3, 5)
+    await owner.shows(target, group, "Stopping")
     await owner.cloud.eks.update_nodegroup_config(
         clusterName=cluster, nodegroupName=name, scalingConfig={"desiredSize": 0}
     )
-    await owner.ask(target, "asleep")
+    await owner.look_again(target)
+    await owner.shows(target, group, "Asleep")
     await owner.ask(target, "awake")
     assert await owner.legacy.state(group) == (2, 2, 5)
+
+
+async def test_a_group_that_was_scaled_to_zero_is_not_left_to_an_autoscaler(owner):
+    group = await owner.legacy.make("EKSNodeGroup")
+    await owner.start()
+    target = await owner.target(group)
+    await owner.ask(target, "asleep")
+    await owner.cluster.patch(target, spec={"clusterAutoscaler": True})
+    await owner.eventually(lambda: owner.legacy.state(group), (0, 3, 5))
+    await owner.ask(target, "awake")
+    assert await owner.are("awake", group)
+
+
+async def test_a_member_that_has_opted_out_keeps_its_group_or_cluster_awake(owner):
+    legacy, opt_out = owner.legacy, {"ebbtide:keep-awake": "yes"}
+    group, database = await legacy.make("AutoScalingGroup"), await legacy.make("DBCluster")
+    await legacy.make(
+        "DBInstance", tags=opt_out, DBClusterIdentifier=database.id, Engine="aurora-postgresql"
+    )
+    member = (await legacy.describe(group))["Instances"][0]["InstanceId"]
+    tag = {"Key": "ebbtide:keep-awake", "Value": "yes"}
+    await owner.cloud.ec2.create_tags(Resources=[member], Tags=[tag])
+    await owner.start()
+    target = await owner.target(group, database)
+    await owner.ask(target, "asleep")
+    assert await owner.are("awake", group, database)
+    assert member in (await owner.shows(target, group, "Skipped", "OptedOut"))["message"]
+    await owner.shows(target, database, "Skipped", "OptedOut")
+
+
+async def test_a_dry_run_takes_nothing_from_another_target_and_names_a_mistyped_id(owner):
+    host = await owner.legacy.make("EC2Instance")
+    await owner.start()
+    trial = await owner.target(host, name="trial", ids=[host.id, "i-typo"], dryRun=True)
+    await owner.says(trial, "match nothing that has the opt-in tag: i-typo")
+    await owner.ask(await owner.target(host), "asleep")
+    assert await owner.are("asleep", host)
+    shown = (await owner.command("preview", "-n", owner.ns)).out
+    assert ("i-typo" in shown, "until spec.dryRun is removed" in shown) == (True, True)
 
 
 async def test_what_cannot_stop_or_would_lose_data_is_listed_and_holds_up_nothing(owner):

@@ -83,7 +83,7 @@ class Group(Driver):
             goal=goal,
         )
         plan = TargetPlan(Observation(), [Decider(now, 3).decide(seen)], {}, set())
-        header = RecordSpec(namespace="a", target="b", place="c")
+        header = RecordSpec(namespace="a", target="b", location="c")
         await Executor(record=self, header=header, shard="default", clock=lambda: now).execute(plan)
 
 
@@ -172,6 +172,9 @@ LONG_AGO, JUST_NOW = {"tried_at": NOW - timedelta(hours=1)}, {"tried_at": NOW}
         (Power.ON, WAKE, entry("Stopping", **JUST_NOW), None, "Stopping", "Starting"),
         (Power.ON, WAKE, entry("Stopping", **LONG_AGO), None, None, "Awake"),
         (Power.ON, WAKE, entry("Starting"), None, None, "Awake"),
+        # Somebody has stopped what had been started, and never became ready.
+        (Power.OFF, WAKE, entry("Started"), None, None, "Skipped"),
+        (Power.ON, SLEEP, entry("Started"), Call.STOP, "Stopping", "Stopping"),
     ],
 )
 def test_the_next_step(power, goal, saved, call, recorded, shown):
@@ -189,6 +192,14 @@ def test_after_the_clouds_own_restart_its_maintenance_is_waited_for():
     assert (
         decide(Power.ON, SLEEP, saved, maintenance_window="tue:21:00-tue:22:00").call is Call.STOP
     )
+
+
+def test_a_start_fails_if_the_resource_does_not_become_ready_in_time():
+    booting = {"not_ready": Remark("Booting", "")}
+    first = decide(Power.ON, WAKE, entry("Starting", **LONG_AGO), **booting)
+    assert (first.saved.state, first.is_failing) == ("Started", False)
+    assert not decide(Power.ON, WAKE, first.saved, **booting).is_failing
+    assert decide(Power.ON, WAKE, entry("Started", **LONG_AGO), **booting).is_failing
 
 
 def test_a_pod_that_arrives_before_the_stop_has_the_entry_dropped():

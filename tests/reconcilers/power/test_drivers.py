@@ -60,7 +60,7 @@ class Canned:
     def __init__(self, raw, members=()):
         self._raw = raw
         self._lists = {
-            "Reservations": [{"Instances": [raw]}],
+            "Reservations": [{"Instances": [raw] if "InstanceId" in raw else []}],
             "InstanceTypes": [{"InstanceType": "t3.micro", "InstanceStorageSupported": False}],
             "SpotInstanceRequests": [
                 {"SpotInstanceRequestId": f"sir-{type_}", "Type": type_}
@@ -198,6 +198,7 @@ async def test_a_state_is_read_or_the_resource_counts_as_gone(type_, fields, pow
             "Booting",
         ),
         ("AutoScalingGroup", instances("InService", WeightedCapacity="2"), None),
+        ("EKSNodeGroup", {"health": {"issues": [{"code": "IamNodeRoleNotFound"}]}}, None),
         ("AutoScalingGroup", instances("InService") | {"DesiredCapacityType": "vcpu"}, None),
         ("ECSService", {"runningCount": 1}, "Booting"),
         (
@@ -241,6 +242,24 @@ def test_an_error_gets_its_reason(type_, error, reason):
     assert BY_TYPE[type_](None).reason_of(error) == reason
 
 
-async def test_a_cell_that_is_down_does_not_look_like_deleted_servers():
-    with pytest.raises(Exception, match="cannot read some"):
-        await ServerDriver(Canned({"id": "s", "status": "UNKNOWN"})).find(untagged=False)
+@pytest.mark.parametrize("type_", ["EC2Instance", "AutoScalingGroup"])
+async def test_a_refused_check_prevents_the_stop_but_not_the_list(type_):
+    class Denying(Canned):
+        async def items(self, service, operation, *, key, **parameters):
+            if key == "InstanceTypes" or "keep-awake" in str(parameters):
+                raise Refused(operation, "UnauthorizedOperation", "")
+            return await super().items(service, operation, key=key, **parameters)
+
+    (found,) = await BY_TYPE[type_](Denying(USUAL[type_] | instances("InService"))).find(
+        untagged=False
+    )
+    assert (found.power, found.refusal.reason) == (Power.ON, "CloudRefused")
+
+
+async def test_a_service_that_cannot_be_described_does_not_look_deleted():
+    class Failing(Canned):
+        async def call(self, service, operation, **parameters):
+            return {"services": [], "failures": [{"arn": "arn:s", "reason": "InternalError"}]}
+
+    with pytest.raises(Unavailable, match="arn:s"):
+        await BY_TYPE["ECSService"](Failing({})).find(untagged=False)

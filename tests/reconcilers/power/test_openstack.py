@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import objects as o
 from tests.support.commands import ebbtide
-from tests.support.openstack.wire import calls, error, writes
+from tests.support.openstack.wire import calls, error, rewrite, writes
 from tests.support.reaper import Reaper
 
 KIND, OPT_IN = "OpenStackSleepTarget", "ebbtide:namespace"
@@ -79,6 +79,31 @@ async def test_shelving_waits_for_consent_and_a_missing_host_is_retried(tenant, 
     no_host.end()
     await tenant.set_power(target, "awake")
     assert await tenant.states() == ["ACTIVE"]
+
+
+async def test_a_server_leaves_the_record_only_once_nova_says_that_it_is_gone(tenant, project):
+    hidden, deleted, _ = [await boot(tenant, name) for name in "abc"]
+    await tenant.start(openstack_poll_period="200ms")
+    await running(tenant, 3)
+    target = await tenant.create(KIND)
+    await tenant.set_power(target, "asleep")
+    await project.delete("compute", f"/servers/{deleted}")
+    await tenant.eventually(tenant.states, ["SHUTOFF"] * 2)
+
+    # This is how Nova answers while a server's cell is down.
+    def leave_out(reply):
+        reply["servers"] = [each for each in reply["servers"] if each["id"] != hidden]
+
+    tenant.wire.inject(rewrite(leave_out), when=calls("GET", "/servers/detail"))
+    tenant.wire.inject(error(500), when=calls("GET", f"/servers/{hidden}"))
+    await tenant.annotate(target, o.POWER, "awake")
+    await tenant.eventually(tenant.states, ["SHUTOFF", "ACTIVE"])
+    await tenant.says(target, f"Cannot read Server/{hidden}")
+    assert await tenant.cluster.condition(target, "Ready") == "CloudUnavailable"
+    tenant.wire.heal()
+    await tenant.set_power(target, "awake")
+    assert await tenant.states() == ["ACTIVE"] * 2
+    assert await tenant.cluster.get(o.sleep_record(target)) is None
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.support import objects as o
-from tests.support.aws.wire import calls, rewrite, writes
+from tests.support.aws.wire import calls, error, rewrite, writes
 from tests.support.commands import ebbtide
 from tests.support.servers import proxy as kube
 from tests.support.waiting import eventually
@@ -108,6 +108,24 @@ async def test_a_database_on_ec2_gets_an_order_of_its_own(owner, cluster, ns):
     await owner.reach("awake", database, application)
     order = [call.parameters["InstanceId.1"] for call in owner.wire.seen(writes)]
     assert order == [application.id, database.id, database.id, application.id]
+
+
+async def test_a_database_that_cannot_start_delays_the_workloads_but_not_the_servers(
+    owner, cluster, ns
+):
+    database, host = [await owner.legacy.make(each) for each in ("DBInstance", "EC2Instance")]
+    await owner.start(controllers="schedules,aws")
+    await owner.target(database, host)
+    await cluster.create(web := o.deployment(ns))
+    await cluster.create(policy := o.policy(namespace=ns, gracePeriod="0s", **NIGHT))
+    await turn(owner, policy, NIGHT, "Asleep")
+    owner.wire.inject(error("InsufficientDBInstanceCapacity"), when=calls("StartDBInstance"))
+    await cluster.patch(policy, spec=DAY)
+    await owner.reach("awake", host)
+    assert await cluster.replicas(web) == 0
+    owner.wire.heal()
+    await owner.eventually(lambda: cluster.replicas(web), 3)
+    assert await owner.are("awake", database)
 
 
 async def test_shared_nodes_sleep_after_their_dependants_and_start_before_them(

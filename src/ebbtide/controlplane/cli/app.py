@@ -153,9 +153,7 @@ def preview(
     ] = None,
     cluster_name: Annotated[
         str | None,
-        option(
-            "cluster-name", "Give the name that the operator is installed with.", metavar="NAME"
-        ),
+        option("cluster-name", "Give the chart's value clusterName.", metavar="NAME"),
     ] = None,
     aws_region: Annotated[
         str | None,

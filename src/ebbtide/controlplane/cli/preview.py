@@ -109,20 +109,17 @@ async def _in_files(
 async def _record_of(client: Client, kinds: TargetKinds, target: TargetObject) -> SleepRecord:
     try:
         return await SleepRecord.read(client, kinds.record, target.key)
-    except (
-        Forbidden,
-        NotServed,
-        Stalled,
-    ):  # What is asleep then shows as stopped by somebody else.
+    except (Forbidden, NotServed, Stalled):
+        # What is asleep then shows as stopped by somebody else.
         return SleepRecord(client, kinds.record, target.key, None)
 
 
 def _as_lines(preview: TargetPreview) -> list[str]:
-    if not preview.place:
+    if not preview.location:
         return [f"{preview.target} cannot be previewed."]
-    heading = f"{preview.target} looks in {preview.place} for the tag {preview.opt_in_tag}."
+    heading = f"{preview.target} looks in {preview.location} for the tag {preview.opt_in_tag}."
     if not preview.resources:
-        return [heading, "No resource matches."]
+        return [heading, "No resource matches.", *preview.notes]
     rows = [
         [
             _OUTCOMES[e.state],
@@ -141,7 +138,7 @@ def _as_lines(preview: TargetPreview) -> list[str]:
         for what, texts in ((" is skipped", [each.message]), ("", each.warnings))
         for text in filter(None, texts)
     ]
-    return [heading, *lines, *notes]
+    return [heading, *lines, *notes, *preview.notes]
 
 
 def _as_data(preview: TargetPreview) -> Json:
@@ -149,9 +146,10 @@ def _as_data(preview: TargetPreview) -> Json:
         "kind": preview.target.resource.kind,
         "namespace": preview.target.key.namespace,
         "name": preview.target.key.name,
-        "place": preview.place or None,
+        "location": preview.location or None,
         "optInTag": preview.opt_in_tag or None,
         "resources": [*map(_resource_data, preview.resources)],
+        "notes": preview.notes,
         "problems": preview.problems,
     }
 

@@ -27,9 +27,9 @@ spec:
     - name: Target
       type: string
       jsonPath: .spec.target
-    - name: Place
+    - name: Location
       type: string
-      jsonPath: .spec.place
+      jsonPath: .spec.location
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -52,12 +52,12 @@ spec:
               target:
                 description: The sleep target has this name.
                 type: string
-              place:
+              location:
                 description: The resources are in this account or project, and this region.
                 type: string
               access:
-                description: Ebbtide reaches that place with these settings, such as a role. None of them
-                  is secret.
+                description: Ebbtide reaches that location with these settings, such as a role. None of
+                  them is secret.
                 type: object
                 additionalProperties:
                   type: string
@@ -105,12 +105,15 @@ spec:
                       type: integer
                     state:
                       default: Stopping
-                      description: Ebbtide has got this far. With `Refused` the cloud never stopped the
-                        resource, and with `GaveUp` it may have. Neither is tried again in the same night.
+                      description: '`Stopping`, `Asleep` and `Starting` are the usual steps. `Started`
+                        means that the resource runs but is not ready yet. `Refused` means that the cloud
+                        has refused to stop it. `GaveUp` means that it did not stay stopped. After those
+                        two, it is not stopped again in the same night.'
                       enum:
                       - Stopping
                       - Asleep
                       - Starting
+                      - Started
                       - Refused
                       - GaveUp
                       type: string
@@ -130,7 +133,8 @@ spec:
                     triedAt:
                       format: date-time
                       type: string
-                      description: Ebbtide last asked the cloud at this time.
+                      description: Ebbtide last asked the cloud at this time. With `Started`, it saw the
+                        resource run then.
                     reason:
                       default: ''
                       description: This word says why the last try has failed.
@@ -148,7 +152,7 @@ spec:
             required:
             - namespace
             - target
-            - place
+            - location
             type: object
             description: The spec lists what is asleep. Only Ebbtide should write it.
           status:

@@ -230,8 +230,8 @@ spec:
                       description: This is the state in the cloud's own words.
                       type: string
                     savedSize:
-                      description: The resource wakes at this size. It is a copy from the sleep record,
-                        and is never read.
+                      description: The resource wakes at this size. This is a copy from the sleep record,
+                        and editing it has no effect.
                       type: object
                       additionalProperties:
                         type: integer

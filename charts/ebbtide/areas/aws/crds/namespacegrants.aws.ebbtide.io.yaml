@@ -252,8 +252,8 @@ spec:
                         message: must be a region, like eu-west-1
                     maxItems: 50
                     type: array
-                    description: An AWSSleepTarget may be in these regions. By default it may be only
-                      in the operator's.
+                    description: An AWSSleepTarget may be in these regions. By default only the operator's
+                      own is allowed.
                   roles:
                     description: An AWSSleepTarget may be in the accounts of these roles, besides the
                       operator's own. A role in the operator's own account is used in place of the operator's

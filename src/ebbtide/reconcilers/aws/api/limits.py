@@ -87,7 +87,7 @@ class SleepTargetLimits(Model):
     types: list[TargetType] | None = Field(default=None, max_length=20)
     """An AWSSleepTarget may have these types. By default it may have any."""
     regions: list[Region] | None = Field(default=None, max_length=50)
-    """An AWSSleepTarget may be in these regions. By default it may be only in the operator's."""
+    """An AWSSleepTarget may be in these regions. By default only the operator's own is allowed."""
     roles: list[SleepRole] = Field(default_factory=list, max_length=20)
     """An AWSSleepTarget may be in the accounts of these roles, besides the operator's own. A role
     in the operator's own account is used in place of the operator's credentials."""

@@ -15,7 +15,7 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.power.drivers.aws import DRIVERS
 from ebbtide.reconcilers.power.drivers.aws.eks import AutoscaledNodeGroupDriver
 from ebbtide.reconcilers.power.drivers.base import Driver
-from ebbtide.reconcilers.power.targets.cloud import CloudAccess, TargetCloud
+from ebbtide.reconcilers.power.targets.cloud import VARIANT, CloudAccess, TargetCloud
 from ebbtide.reconcilers.power.targets.models import TargetObject
 from ebbtide.reconcilers.power.targets.records import RecordSpec
 
@@ -94,7 +94,7 @@ class AwsTargetCloud(TargetCloud):
         limits = grant.sleep_targets
         regions = [self._aws.region or ""] if limits.regions is None else limits.regions
         if route.account != self._own_account and not _role_in(grant, route.account):
-            return f"no role in the account {route.account}"
+            return f"no access to the account {route.account}, as it names no role there"
         objections = (unless_matching("type", each, limits.types) for each in spec.types)
         return unless_matching("region", route.region, regions) or next(
             filter(None, objections), None
@@ -120,13 +120,14 @@ class AwsTargetCloud(TargetCloud):
             self._drivers[route] = usual, AutoscaledNodeGroupDriver(client)
         drivers, autoscaled = self._drivers[route]
         names = "account", "region", "roleArn", "externalId"
+        settings = {name: value for name, value in zip(names, route, strict=True) if value}
+        if spec and spec.cluster_autoscaler:
+            drivers, settings[VARIANT] = drivers | {autoscaled.type: autoscaled}, autoscaled.variant
         return CloudAccess(
-            place=f"{route.account} {route.region}",
-            settings={name: value for name, value in zip(names, route, strict=True) if value},
+            location=f"{route.account} {route.region}",
+            settings=settings,
             identity=route,
-            drivers=drivers | {autoscaled.type: autoscaled}
-            if spec and spec.cluster_autoscaler
-            else drivers,
+            drivers=drivers,
             types=frozenset(spec.types if spec else ()),
         )
 

@@ -43,11 +43,11 @@ class OpenStackTargetCloud(TargetCloud):
         secret = record.required_access("secret")
         access = await self._access(record.namespace, record.access, None)
         # In another project nothing would be found, and the record would be dropped.
-        if access.place != record.place:
+        if access.location != record.location:
             raise Stalled(
                 "WrongProject",
-                f"The sleeping servers are in ({record.place}), but the credentials in the Secret "
-                f"{secret} now lead to ({access.place}). Put them back.",
+                f"The sleeping servers are in ({record.location}), but the credentials in the "
+                f"Secret {secret} now lead to ({access.location}). Put them back.",
             )
         return access
 
@@ -62,7 +62,7 @@ class OpenStackTargetCloud(TargetCloud):
         login = logins.read(data, cloud=settings.get("cloudName"), region=settings.get("region"))
         cloud = self._clouds.open(login)
         return CloudAccess(
-            place=f"{await cloud.project()} {login.region or ''}".strip(),
+            location=f"{await cloud.project()} {login.region or ''}".strip(),
             settings=settings,
             identity=login,
             drivers={ServerDriver.type: ServerDriver(cloud, sleep or "Stop")},

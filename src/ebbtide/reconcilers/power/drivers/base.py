@@ -104,6 +104,8 @@ class Driver(ABC):
     unit: ClassVar[str]
     #: `stop` sets these parts of a resource's size, and leaves the others.
     asleep_size: ClassVar[Size] = {}
+    #: Later stages wait until a resource has finished stopping.
+    is_stop_awaited: ClassVar[bool] = True
     #: Two drivers of one type share their lists only if this is equal.
     variant = ""
 
@@ -121,6 +123,10 @@ class Driver(ABC):
     @abstractmethod
     async def start(self, resource: CloudResource, size: Size) -> None:
         """Ask the cloud to start the resource, at this size if it has one."""
+
+    async def confirm_gone(self, id_: str) -> None:
+        """Raise an error unless a resource that `find` has left out is certain to have gone."""
+        return
 
     async def not_ready(self, started: Sequence[CloudResource]) -> dict[str, Remark]:
         """Return, by ID, why each of these resources cannot be used although it is on."""

@@ -1,6 +1,7 @@
 """This module stops or shelves Nova's servers, and starts them again."""
 
 import re
+from contextlib import suppress
 from enum import Enum
 from typing import Literal
 
@@ -48,6 +49,7 @@ TO_ACTIVE = {
     "SUSPENDED": ServerAction.RESUME,
     **dict.fromkeys(SHELVED, ServerAction.UNSHELVE),
 }
+_GONE = ("DELETED", "SOFT_DELETED")
 #: Cluster API and Magnum give their servers security groups with these names.
 _CLUSTER_GROUP = re.compile("k8s-cluster-.*-secgroup-.*|.*-secgroup_kube_(master|minion)-.*")
 _HEAT_GROUP_KEYS = ("metering.server_group", "metering.groupname", "metering.AutoScalingGroupName")
@@ -89,11 +91,14 @@ class ServerDriver(Driver):
     async def find(self, *, untagged: bool) -> list[CloudResource]:
         """Return every server, because only an administrator may filter by metadata."""
         servers = await self._cloud.list("compute", "/servers/detail", "servers")
-        # Nova answers UNKNOWN, and almost nothing else, for a server in a cell that is down.
-        if any("metadata" not in raw for raw in servers):
-            raise errors.Unavailable("Nova cannot read some of the project's servers")
-        gone = "DELETED", "SOFT_DELETED"
-        return [self._read(raw) for raw in servers if raw["status"] not in gone]
+        return [self._read(raw) for raw in servers if raw["status"] not in _GONE]
+
+    async def confirm_gone(self, id_: str) -> None:
+        """Ask for the server itself, as a list leaves out the servers of a cell that is down."""
+        with suppress(errors.NotFound):
+            reply = await self._cloud.request("compute", "GET", f"/servers/{id_}")
+            if reply["server"]["status"] not in _GONE:
+                raise errors.Unavailable("Nova has left it out of the list of servers")
 
     async def stop(self, resource: CloudResource) -> None:
         await self._act(resource, ASLEEP_STATE[self._sleep])
@@ -114,7 +119,7 @@ class ServerDriver(Driver):
 
     def _read(self, raw: Json) -> CloudResource:
         status, task = raw["status"], raw.get("OS-EXT-STS:task_state")
-        no_host = Remark(NO_CAPACITY, "It is still shelved, most likely as Nova found no host.")
+        no_host = Remark(NO_CAPACITY, "It is still shelved, probably because Nova found no host.")
         return CloudResource(
             type=self.type,
             id=raw["id"],

@@ -11,13 +11,16 @@ from ebbtide.reconcilers.power.targets.models import TargetObject, TargetResourc
 from ebbtide.reconcilers.power.targets.records import RecordResource, RecordSpec
 from ebbtide.watchers.client import Client
 
+#: This key of `CloudAccess.settings` names a driver that cannot wake what the usual one stopped.
+VARIANT = "variant"
+
 
 @dataclass(frozen=True, kw_only=True)
 class CloudAccess:
     """A CloudAccess leads to one region of one account or project."""
 
     #: This names the account or the project, and the region.
-    place: str
+    location: str
     #: A record stores these settings, so that `TargetCloud.reopen` needs no target and no grant.
     settings: Mapping[str, str]
     #: Targets share their lists if this is equal, so it must differ for different credentials.
@@ -26,6 +29,11 @@ class CloudAccess:
     drivers: Mapping[str, Driver]
     #: The target asks for resources of these types.
     types: frozenset[str] = frozenset()
+
+    def can_wake(self, record: RecordSpec) -> bool:
+        """Return whether this leads to a record's resources, with the drivers that stopped them."""
+        is_alike = self.settings.get(VARIANT) == record.access.get(VARIANT)
+        return is_alike and self.location == record.location
 
 
 class TargetCloud(ABC):

@@ -1,6 +1,6 @@
 """This module decides the next step for each resource of a sleep target. It does no I/O.
 
-    no entry ──> Stopping ──> Asleep ──> Starting ──> no entry
+    no entry ──> Stopping ──> Asleep ──> Starting ──> Started ──> no entry
                     ├──> Refused   the cloud would not stop it
                     └──> GaveUp    stopping it has no effect, or keeps being undone
 
@@ -30,6 +30,8 @@ MOST_STOPS = 5
 PATIENT_TRIES = 3
 #: A start this close to the time that the cloud has announced is the cloud's own.
 RESTART_MARGIN = timedelta(hours=1)
+#: The start of a resource counts as failed if it has run for this long and is still not ready.
+LONGEST_BOOT = timedelta(minutes=15)
 
 _HALTED = ("Refused", "GaveUp")
 _DOWN = (Power.OFF, Power.STOPPING)
@@ -108,7 +110,8 @@ class Decider:
             case Power.BROKEN:
                 return Decision(seen=seen, saved=saved, state="Skipped", remark=_unhealthy(seen))
             case Power.STOPPING:
-                return Decision(seen=seen, saved=saved, state="Stopping", is_pending=True)
+                is_awaited = seen.driver.is_stop_awaited
+                return Decision(seen=seen, saved=saved, state="Stopping", is_pending=is_awaited)
             case Power.STARTING | Power.BUSY:
                 return _busy(seen, saved, "Stopping" if saved.state == "Stopping" else "Awake")
         if seen.refusal:  # A Pod may have arrived since the entry was written.
@@ -167,17 +170,22 @@ class Decider:
     def _wake(self, seen: Observed, saved: SavedResource) -> Decision:
         resource = seen.resource
         power = resource.power
-        if power in _DOWN and saved.state == "Refused":  # So somebody else has stopped it.
+        # In these states, somebody else must have stopped it.
+        if power in _DOWN and saved.state in ("Refused", "Started"):
             return self._unrecorded(replace(seen, saved=None))
         if power is Power.BROKEN:
             return _trying(seen, saved, None, "Starting", _unhealthy(seen), is_fault=True)
         # A group that is still shrinking can be turned round. A machine has to stop first.
-        if power is Power.OFF or (power in (Power.ON, Power.STOPPING) and _is_resized(seen, saved)):
+        is_resized = saved.state != "Started" and _is_resized(seen, saved)
+        if power is Power.OFF or (power in (Power.ON, Power.STOPPING) and is_resized):
             return self._start(seen, saved)
         if power is not Power.ON or self._may_still_stop(saved):
             return _busy(seen, saved, "Starting")
         if seen.not_ready:
-            return _trying(seen, saved, None, "Starting", seen.not_ready, is_fault=False)
+            if saved.state != "Started":
+                saved = _entering(saved, "Started", tried_at=self.now)
+            is_late = saved.tried_at is not None and self.now - saved.tried_at >= LONGEST_BOOT
+            return _trying(seen, saved, None, "Starting", seen.not_ready, is_fault=is_late)
         remark = _MAINTENANCE if seen.goal is Goal.MAINTAIN else None
         return Decision(seen=seen, saved=None, state="Awake", remark=remark)
 
@@ -187,7 +195,8 @@ class Decider:
         if not self._is_due(saved):
             return _trying(seen, saved, None, "Starting", _last_failure(saved))
         if saved.tries and not saved.reason:  # The cloud accepted the last start.
-            no_effect = Remark("NoEffect", f"It is still {seen.resource.state} after a start.")
+            text = f"The cloud accepted the start, but still reports it as {seen.resource.state}."
+            no_effect = Remark("NoEffect", text)
             saved = _changed(saved, **(seen.resource.why_off or no_effect)._asdict())
         return _trying(seen, saved, Call.START, "Starting", _last_failure(saved))
 
@@ -267,7 +276,8 @@ def _waiting(decision: Decision, stage: CloudStage) -> Decision:
 
 def _why_skipped(seen: Observed) -> Remark | None:
     if seen.resource.power in _DOWN:
-        return Remark("AlreadyStopped", "This target did not stop it, so it will not start it.")
+        stopped = Remark("AlreadyStopped", "It was already stopped, so Ebbtide will not start it.")
+        return seen.resource.refusal or stopped
     return seen.refusal or (_unhealthy(seen) if seen.resource.power is Power.BROKEN else None)
 
 

@@ -35,7 +35,7 @@ class TargetPlan:
 
     observation: Observation
     decisions: list[Decision]
-    #: These are the entries of the types that could not be listed. They stay as they are.
+    #: These are the entries of the resources that could not be read. They stay as they are.
     unseen: dict[str, SavedResource]
     #: A stage waits for these, although nothing is known about their resources.
     unknown_stages: set[CloudStage]
@@ -58,7 +58,11 @@ async def make_plan(
     """Read the cloud, and decide about the selected resources and those that have `entries`."""
     observation = await observer.observe(intent, entries, decider.now)
     unlisted, drivers = observation.unlisted, observer.access.drivers
-    unseen = {key: saved for key, saved in entries.items() if saved.type in unlisted}
+    unseen = {
+        key: saved
+        for key, saved in entries.items()
+        if saved.type in unlisted or key in observation.unreadable
+    }
     if intent.is_night:
         # A type that the operator may not read will never be stopped, so it holds up nothing.
         unknown = {drivers[t].stage for t, e in unlisted.items() if isinstance(e, TransientError)}

@@ -74,7 +74,8 @@ class ResourceStatus(StatusModel):
     cloud_state: str = ""
     """This is the state in the cloud's own words."""
     saved_size: dict[str, int] = Field(default_factory=dict)
-    """The resource wakes at this size. It is a copy from the sleep record, and is never read."""
+    """The resource wakes at this size. This is a copy from the sleep record, and editing it has no
+    effect."""
     reason: str = ""
     """This word says why the resource is skipped, or what it waits for."""
     message: str = ""

@@ -1,7 +1,7 @@
 """This module gathers all that the decisions about one target's resources rest on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -51,10 +51,18 @@ class Observation:
     resources: list[Observed] = field(default_factory=list)
     #: These types could not be listed, so nothing is known about their resources.
     unlisted: dict[str, ClientError] = field(default_factory=dict)
+    #: The cloud has not listed the resources of these entries, and has not said that they are gone.
+    unreadable: dict[str, ClientError] = field(default_factory=dict)
+    #: The resources of these entries no longer exist.
+    gone: list[SavedResource] = field(default_factory=list)
     #: The target matches this many resources, which is too many. It is 0 otherwise.
     too_many: int = 0
     #: This says why the Nodes could not be listed.
     nodes_error: ApiError | None = None
+
+    @property
+    def listed(self) -> list[CloudResource]:
+        return [each.resource for each in self.resources]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +89,7 @@ class Observer:
                 found += await self._find(self.access.drivers[type_], intent, record)
             except ClientError as error:
                 observation.unlisted[type_] = error
+        await self._look_for_missing(observation, record, {e.key for _, e in found if e})
         if len(found) > MOST_RESOURCES:
             observation.too_many = len(found)
             found = [(resource, saved) for resource, saved in found if saved]
@@ -120,6 +129,18 @@ class Observer:
         found |= {r.id: (r, saved) for saved in entries if (r := listed.find(saved))}
         return [found[id_] for id_ in sorted(found)]
 
+    async def _look_for_missing(
+        self, observation: Observation, record: Mapping[str, SavedResource], found: Container[str]
+    ) -> None:
+        """Sort the entries whose resources were not listed into the gone and the unreadable."""
+        for key, saved in record.items():
+            if saved.key not in found and saved.type not in observation.unlisted:
+                try:
+                    await self.access.drivers[saved.type].confirm_gone(saved.id)
+                    observation.gone.append(saved)
+                except ClientError as error:
+                    observation.unreadable[key] = error
+
     async def _list(self, driver: Driver, *, untagged: bool) -> ResourceList:
         async def read() -> ResourceList:
             return ResourceList(await driver.find(untagged=untagged))
@@ -147,7 +168,7 @@ class Observer:
             ),
             (
                 not seen.saved and self.is_saved_elsewhere(seen.resource),
-                "SleptByAnother",
+                "StoppedByOtherTarget",
                 "Another sleep target has saved its size, and has yet to wake it.",
             ),
         )

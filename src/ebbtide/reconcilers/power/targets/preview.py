@@ -27,11 +27,13 @@ class TargetPreview:
     """This is what one target would match. Each resource that is `Awake` would be stopped."""
 
     target: TargetObject
-    place: str = ""
+    location: str = ""
     opt_in_tag: str = ""
     #: Each resource has the size that would be saved as its `saved_size`.
     resources: list[ResourceStatus] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    #: These sentences are about the target as a whole, and are not errors.
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +64,7 @@ class Previewer:
         except (NotReady, ClientError) as error:
             preview.problems.append(str(error))
             return preview
-        preview.place, preview.opt_in_tag = access.place, f"{OPT_IN_TAG}={selector.owner}"
+        preview.location, preview.opt_in_tag = access.location, f"{OPT_IN_TAG}={selector.owner}"
         since = asyncio.get_running_loop().time() - self.longest_list_age
         observer = Observer(client=self.client, access=access, lists=self.lists, since=since)
         # This is the intent of a day, for which the observer lists no Pod.
@@ -70,6 +72,10 @@ class Previewer:
         intent = Intent(selector=replace(selector, spec=spec))
         observation = await observer.observe(intent, record, now)
         preview.problems += [f"Cannot list {t}: {e}" for t, e in observation.unlisted.items()]
+        if unmatched := selector.unmatched_ids(observation.listed):
+            preview.notes.append(unmatched)
+        if selector.spec.dry_run:
+            preview.notes.append("Nothing is stopped until spec.dryRun is removed.")
         if observation.too_many:
             preview.problems.append(
                 f"It matches {observation.too_many} resources, and the limit is {MOST_RESOURCES}."
@@ -97,7 +103,7 @@ class Previewer:
             elif self.is_thorough:
                 seen.refusal = await seen.driver.inspect(resource)
             if other := next((pod for pod in pods if pod.key.namespace != home), None):
-                warnings.append(f"It stays up at night if it then still has the {other}.")
+                warnings.append(f"It will not stop while Pod {other.key} runs on {other.node}.")
         decision = Decider(now, poll_period=0).decide(replace(seen, saved=None))
         status = resource_status(decision, intent)
         if seen.saved and resource.power is not Power.ON:

@@ -190,8 +190,8 @@ class TargetReconciler(ObjectReconciler[TargetContext]):
     ) -> tuple[Intent, TargetPlan]:
         """Take the next steps. Return the plan, and the intent that it has followed."""
         record = await self._read_record(ctx.key)
-        if record.spec and (record.is_deleting or not access or access.place != record.spec.place):
-            # What sleeps in another place wakes first, and the target then starts afresh.
+        if record.spec and (record.is_deleting or not (access and access.can_wake(record.spec))):
+            # What is asleep wakes first, and the target then starts afresh.
             intent = replace(intent, selector=None, only=frozenset())
             access = await self._cloud.reopen(record.spec)
             ctx.requeue_after(self._poll_period)
@@ -249,7 +249,7 @@ class TargetReconciler(ObjectReconciler[TargetContext]):
         since: float,
     ) -> TargetPlan:
         def is_saved_elsewhere(resource: CloudResource) -> bool:
-            records = self._records.store.indexed((access.place, resource.uid))
+            records = self._records.store.indexed((access.location, resource.uid))
             return any(each.target_key != key for each in records)
 
         observer = Observer(
@@ -273,7 +273,7 @@ class TargetReconciler(ObjectReconciler[TargetContext]):
         return RecordSpec(
             namespace=ctx.key.namespace,
             target=ctx.key.name,
-            place=access.place,
+            location=access.location,
             access=dict(access.settings),
             wake_order=ctx.obj.wake_order,
             reconcile_at=reconcile_at,

@@ -38,9 +38,10 @@ class SavedResource(StatusModel):
     """The resource had this size before it was stopped. A switch is written as 0 or 1."""
     nodes: int = 0
     """This many of the cluster's Nodes belonged to the resource before it was stopped."""
-    state: Literal["Stopping", "Asleep", "Starting", "Refused", "GaveUp"] = "Stopping"
-    """Ebbtide has got this far. With `Refused` the cloud never stopped the resource, and with
-    `GaveUp` it may have. Neither is tried again in the same night."""
+    state: Literal["Stopping", "Asleep", "Starting", "Started", "Refused", "GaveUp"] = "Stopping"
+    """`Stopping`, `Asleep` and `Starting` are the usual steps. `Started` means that the resource
+    runs but is not ready yet. `Refused` means that the cloud has refused to stop it. `GaveUp` means
+    that it did not stay stopped. After those two, it is not stopped again in the same night."""
     restarts_at: Time | None = None
     """The cloud will start the resource by itself at this time."""
     undone: int = 0
@@ -48,7 +49,7 @@ class SavedResource(StatusModel):
     tries: int = 0
     """Ebbtide has asked the cloud this many times for the present stop or start."""
     tried_at: Time | None = None
-    """Ebbtide last asked the cloud at this time."""
+    """Ebbtide last asked the cloud at this time. With `Started`, it saw the resource run then."""
     reason: str = ""
     """This word says why the last try has failed."""
     message: str = ""
@@ -64,10 +65,10 @@ class RecordSpec(StatusModel):
     """The sleep target is in this namespace."""
     target: str
     """The sleep target has this name."""
-    place: str
+    location: str
     """The resources are in this account or project, and this region."""
     access: dict[str, str] = Field(default_factory=dict)
-    """Ebbtide reaches that place with these settings, such as a role. None of them is secret."""
+    """Ebbtide reaches that location with these settings, such as a role. None of them is secret."""
     wake_order: int = 0
     """The sleep target had this wake order."""
     reconcile_at: str = ""
@@ -97,7 +98,7 @@ class RecordResource(CustomResource):
     columns = (
         Column("Namespace", ".spec.namespace"),
         Column("Target", ".spec.target"),
-        Column("Place", ".spec.place"),
+        Column("Location", ".spec.location"),
         Column("Age", ".metadata.creationTimestamp", "date"),
     )
 
@@ -117,9 +118,9 @@ class RecordObject(CachedObject[RecordSpec, Status]):
         return Key(self.raw_spec["namespace"], self.raw_spec["target"])
 
     def index(self) -> Iterable[Hashable]:
-        """Return the place and the lasting ID of each resource that has a saved size."""
+        """Return the location and the lasting ID of each resource that has a saved size."""
         spec = self.spec
-        return [(spec.place, r.uid) for r in spec.resources.values() if r.size] if spec else ()
+        return [(spec.location, r.uid) for r in spec.resources.values() if r.size] if spec else ()
 
 
 def record_key(target: Key) -> Key:

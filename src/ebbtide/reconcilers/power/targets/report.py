@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext
-from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled, Transient
 from ebbtide.reconcilers.power.annotation import echo_power
 from ebbtide.reconcilers.power.drivers.base import NO_CAPACITY, REFUSED, Remark
 from ebbtide.reconcilers.power.names import ASLEEP, START_FAILED
@@ -44,8 +44,9 @@ def resource_status(decision: Decision, intent: Intent) -> ResourceStatus:
 def resource_statuses(
     plan: TargetPlan, intent: Intent, earlier: Iterable[ResourceStatus]
 ) -> list[ResourceStatus]:
-    """Return the list for the status. A type that could not be listed keeps its `earlier` items."""
-    kept = [each for each in earlier if each.type in plan.observation.unlisted]
+    """Return the list for the status. What could not be read keeps its `earlier` item."""
+    unlisted, unseen = plan.observation.unlisted, plan.unseen
+    kept = [each for each in earlier if each.type in unlisted or f"{each.type}/{each.id}" in unseen]
     current = [
         resource_status(each, intent)
         for each in plan.decisions
@@ -84,15 +85,18 @@ def report(ctx: TargetContext, intent: Intent, plan: TargetPlan) -> str:
         states["Asleep"],
         states["Skipped"],
     )
-    if not plan.observation.unlisted.keys() & {saved.type for saved in plan.unseen.values()}:
+    if not plan.unseen:
         status.savings = _savings(plan)
     _report_power(ctx, intent, plan)
     _report_failures(ctx, plan)
+    _report_unread(ctx, intent, plan)
     _record_events(ctx, plan)
     if not status.resources:
         return f"No resource matches. A resource opts in with the tag {status.opt_in_tag}."
     skipped = [each for each in plan.decisions if each.state == "Skipped"]
     message = f"It has {counted(states.total(), 'resource')}."
+    if intent.selector and (unmatched := intent.selector.unmatched_ids(plan.observation.listed)):
+        message += f" {unmatched}"
     return f"{message} Skipped: {describe(skipped)}." if skipped else message
 
 
@@ -110,20 +114,27 @@ def _report_power(ctx: TargetContext, intent: Intent, plan: TargetPlan) -> None:
     goals = [Goal.SLEEP] if intent.is_night else _WAKING
     pending = [each for each in plan.decisions if each.is_pending and each.seen.goal in goals]
     pending = [each for each in pending if each.state != "Skipped"]
+    if intent.only:  # The target's later stages do not wait for a failure. The workloads still do.
+        pending = [each for each in pending if not each.is_failing]
     unknown = plan.unknown_stages & intent.only if intent.only else plan.unknown_stages
     is_unable = intent.is_night and intent.selector is None
     if not (pending or unknown or is_unable):
         echo_power(ctx)
-    asleep = counted(ctx.status.asleep or 0, "resource")
+    count = ctx.status.asleep
+    asleep = f"It has {counted(count, 'resource')} asleep." if count else "No resource is asleep."
     if pending or unknown or intent.only:
         pending.sort(key=lambda each: each.remark is not None and each.remark.reason == "Waiting")
-        message = f"Waiting for {describe(pending)}." if pending else f"It has {asleep} asleep."
+        message = asleep
+        if pending:
+            message = f"Waiting for {describe(pending)}."
+        elif plan.unseen:
+            message = f"The cloud does not answer about {listing(sorted(plan.unseen))}."
         reason = "FallingAsleep" if intent.is_night else "Waking"
         ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, message))
     elif intent.is_night and not is_unable:
-        ctx.set_condition(ConditionUpdate(ASLEEP, True, "Asleep", f"It has {asleep} asleep."))
+        ctx.set_condition(ConditionUpdate(ASLEEP, True, "Asleep", asleep))
     else:
-        ctx.set_condition(ConditionUpdate(ASLEEP, False, "Awake", "It has nothing asleep."))
+        ctx.set_condition(ConditionUpdate(ASLEEP, False, "Awake", "No resource is asleep."))
 
 
 def _report_failures(ctx: TargetContext, plan: TargetPlan) -> None:
@@ -135,14 +146,25 @@ def _report_failures(ctx: TargetContext, plan: TargetPlan) -> None:
         ctx.defer_error(outcome(reason, f"{message} Ebbtide keeps trying."))
     if stops := [each for each in plan.decisions if each.is_failing and each.state == "Stopping"]:
         ctx.defer_error(Progressing("StopFailed", f"Cannot stop {describe(stops)}."))
-    for type_, error in plan.observation.unlisted.items():
-        ctx.defer_error(ctx.outcome_of(error, f"Cannot list the type {type_}"))
     if matched := plan.observation.too_many:
         message = (
             f"It matches {matched} resources, and the limit is {MOST_RESOURCES}, so it stops no "
             "more of them. Share them out among several targets."
         )
         ctx.defer_error(Stalled("TooManyResources", message))
+
+
+def _report_unread(ctx: TargetContext, intent: Intent, plan: TargetPlan) -> None:
+    """Defer an error for each type and each resource that could not be read."""
+    errors = {f"Cannot list the type {t}": e for t, e in plan.observation.unlisted.items()}
+    errors |= {f"Cannot read {key}": e for key, e in plan.observation.unreadable.items()}
+    is_changing = any(e.is_pending for e in plan.decisions) or (plan.unseen and not intent.is_night)
+    for prefix, error in errors.items():
+        outcome = ctx.outcome_of(error, prefix)
+        # After a transient error a Ready object keeps its conditions, which would hide the change.
+        if is_changing and isinstance(outcome, Transient):
+            outcome = Progressing(outcome.reason, outcome.message)
+        ctx.defer_error(outcome)
 
 
 def _record_events(ctx: TargetContext, plan: TargetPlan) -> None:
@@ -152,6 +174,9 @@ def _record_events(ctx: TargetContext, plan: TargetPlan) -> None:
     for call, reason, verb in (Call.STOP, "Stopping", "stop"), (Call.START, "Starting", "start"):
         if names := [each.seen.resource for each in first if each.call is call]:
             ctx.record_event(reason, f"Asked the cloud to {verb} {listing(names, separator=', ')}.")
+    if gone := [each.key for each in plan.observation.gone]:
+        text = f"Removed from the sleep record, as the cloud no longer has it: {listing(gone)}."
+        ctx.record_event("ResourceGone", text, warning=True)
     if halted := [d for d in plan.decisions if _is_halted_now(d)]:
         ctx.record_event("LeftRunning", f"Left running: {describe(halted)}.", warning=True)
 

@@ -146,6 +146,7 @@ class RecordRestoration:
         await executor.execute(plan)
         sleeper.left = len(record.resources)
         waits = [f"cannot list {t}: {error}" for t, error in plan.observation.unlisted.items()]
+        waits += [f"cannot read {key}: {e}" for key, e in plan.observation.unreadable.items()]
         if pending := [each for each in plan.decisions if each.is_pending]:
             waits.append(f"not awake yet: {describe(pending)}")
         return waits

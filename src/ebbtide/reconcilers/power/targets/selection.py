@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import Self
 
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.consent import (
     CONSENT_REQUIRED,
     ApprovalRequired,
@@ -45,7 +46,7 @@ class Goal(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Selector:
-    """A Selector is a valid target's choice among the resources of one place."""
+    """A Selector is a valid target's choice among the resources of one location."""
 
     target: TargetObject
     spec: TargetSpec
@@ -64,9 +65,11 @@ class Selector:
         owner = f"{cloud.cluster_name}/{target.key.namespace}"
         access, rivals = await cloud.open(target), []
         for other in siblings:
-            if other.spec and not other.is_deleting and _precedence(other) < _precedence(target):
+            if other.spec is None or other.spec.dry_run or other.is_deleting:
+                continue
+            if _precedence(other) < _precedence(target):
                 with suppress(NotReady, ClientError):  # That target reports it.
-                    if (theirs := await cloud.open(other)).place == access.place:
+                    if (theirs := await cloud.open(other)).location == access.location:
                         rival = cls(target=other, spec=other.spec, types=theirs.types, owner=owner)
                         rivals.append(rival)
         own = cls(target=target, spec=target.spec, types=access.types, owner=owner, rivals=rivals)
@@ -80,6 +83,13 @@ class Selector:
     def claims(self, resource: CloudResource) -> bool:
         """Return whether the resource is this target's, and not a rival's."""
         return self.matches(resource) and not any(each.matches(resource) for each in self.rivals)
+
+    def unmatched_ids(self, resources: Iterable[CloudResource]) -> str:
+        """Return a sentence about the items of `spec.ids` that name none of these, or else ""."""
+        known = {name for each in resources for name in (each.id, each.name, each.arn)}
+        if unknown := [each for each in self.spec.ids or () if each not in known]:
+            return f"These IDs match nothing that has the opt-in tag: {listing(unknown)}."
+        return ""
 
     def refusal(self, resource: CloudResource) -> Remark | None:
         """Return why a matching resource must not be stopped, as far as its description tells."""
@@ -110,7 +120,7 @@ class Selector:
 
 
 def _precedence(target: TargetObject) -> tuple[object, ...]:
-    """Return a target's place in line for a resource. IDs come before tags, and then age counts."""
+    """Return a key that sorts targets with IDs first, then those with tags, and then by age."""
     assert target.spec is not None
     return not target.spec.ids, not target.spec.tags, target.created, target.key
 

@@ -1,11 +1,17 @@
 """This module scales Auto Scaling groups to zero and back, which replaces their instances."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ebbtide.reconcilers.clients.aws import tags_of, without_request_ids
-from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, failed_launch
+from ebbtide.reconcilers.clients.aws import Refused, tags_of, without_request_ids
+from ebbtide.reconcilers.power.drivers.aws.base import (
+    TERMINATES,
+    AwsDriver,
+    failed_launch,
+    unchecked,
+)
 from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size, first_refusal
-from ebbtide.reconcilers.power.names import OPT_IN_TAG
+from ebbtide.reconcilers.power.names import OPT_IN_TAG, OPT_OUT_TAG
 from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Json
 
@@ -41,7 +47,12 @@ class AutoScalingGroupDriver(AwsDriver):
         )
         scheduled = {each["AutoScalingGroupName"] for each in actions}
         # A group has a status only while it is being deleted.
-        return [self._read(raw, scheduled) for raw in groups if not raw.get("Status")]
+        found = [self._read(raw, scheduled) for raw in groups if not raw.get("Status")]
+        try:
+            opted_out = await self._opted_out() if any(each.machines for each in found) else set()
+        except Refused as error:  # Only a stop needs this, so a refusal must not prevent a start.
+            return [replace(each, refusal=unchecked(error)) for each in found]
+        return [_heeding(opted_out, each) for each in found]
 
     async def stop(self, resource: CloudResource) -> None:
         if resource.size.get(_SUSPENDED) == 0:
@@ -69,6 +80,15 @@ class AutoScalingGroupDriver(AwsDriver):
                     found[group.id] = failed_launch(without_request_ids(message))
         return found
 
+    async def _opted_out(self) -> set[str]:
+        """Return the IDs of the instances that have the opt-out tag."""
+        filters = [{"Name": "tag-key", "Values": [OPT_OUT_TAG]}]
+        reservations = await self._aws.items(
+            "ec2", "DescribeInstances", key="Reservations", Filters=filters, MaxResults=1000
+        )
+        instances = (raw for reservation in reservations for raw in reservation["Instances"])
+        return {raw["InstanceId"] for raw in instances if OPT_OUT_TAG in tags_of(raw.get("Tags"))}
+
     async def _resize(self, resource: CloudResource, size: Size) -> None:
         if any(size[part] != resource.size[part] for part in ("min", "desired", "max")):
             await self._aws.call(
@@ -87,7 +107,7 @@ class AutoScalingGroupDriver(AwsDriver):
         if name in scheduled or _SCHEDULED in suspended:
             size[_SUSPENDED] = int(_SCHEDULED in suspended)
         power = Power.of_group(desired=size["desired"], members=len(members))
-        warnings = ["Its instances are terminated at night, and new ones start in the morning."]
+        warnings = [TERMINATES]
         if raw.get("WarmPoolConfiguration"):
             warnings.append("Its warm pool may be emptied too, and then has to fill again.")
         return CloudResource(
@@ -104,6 +124,14 @@ class AutoScalingGroupDriver(AwsDriver):
             warnings=tuple(warnings),
             machines=frozenset(each["InstanceId"] for each in members),
         )
+
+
+def _heeding(opted_out: set[str], group: CloudResource) -> CloudResource:
+    """Return a group with a refusal if one of its instances is among those that have opted out."""
+    if member := min(group.machines & opted_out, default=None):
+        message = f"Its instance {member} has the tag {OPT_OUT_TAG}."
+        return replace(group, refusal=Remark("OptedOut", message))
+    return group
 
 
 def _scheduled_actions(resource: CloudResource) -> Json:

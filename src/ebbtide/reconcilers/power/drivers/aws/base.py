@@ -10,6 +10,11 @@ from ebbtide.reconcilers.power.drivers.base import NO_CAPACITY, REFUSED, WRONG_S
 
 T = TypeVar("T")
 
+TERMINATES = (
+    "Its instances are terminated at night. That erases their instance stores, and their volumes "
+    "that have DeleteOnTermination."
+)
+
 _NO_CAPACITY = re.compile(
     "Insufficient\\w*Capacity|sufficient .*capacity|UnfulfillableCapacity|no Spot capacity"
     "|capacity is unavailable|unable to place",
@@ -36,6 +41,11 @@ class AwsDriver(Driver):
 def failed_launch(message: str) -> Remark:
     """Return the remark for a start that AWS accepted, and later explained in this message."""
     return Remark(NO_CAPACITY if _NO_CAPACITY.search(message) else REFUSED, message)
+
+
+def unchecked(error: AwsError) -> Remark:
+    """Return the refusal for a resource about which AWS refuses a read that only a stop needs."""
+    return Remark(REFUSED, f"Ebbtide cannot check that it is safe to stop: {error}")
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:

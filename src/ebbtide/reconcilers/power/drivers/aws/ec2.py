@@ -1,9 +1,10 @@
 """This module stops and starts EC2 instances."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ebbtide.reconcilers.clients.aws import AwsClient, tags_of
-from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, batches, failed_launch
+from ebbtide.reconcilers.clients.aws import AwsClient, Refused, tags_of
+from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, batches, failed_launch, unchecked
 from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size, first_refusal
 from ebbtide.reconcilers.power.names import OPT_IN_TAG
 from ebbtide.reconcilers.power.stages import CloudStage
@@ -47,11 +48,13 @@ class InstanceDriver(AwsDriver):
             for raw in reservation["Instances"]
             if raw["State"]["Name"] not in _GONE
         ]
-        # The types of stopped instances are left out, so that a failure here cannot delay a start.
         running = [raw for raw in instances if raw["State"]["Name"] != "stopped"]
-        await self._learn_types({raw["InstanceType"] for raw in running})
         has_spot = any(raw.get("InstanceLifecycle") == "spot" for raw in running)
-        persistent = await self._persistent_spot_requests() if has_spot else set()
+        try:
+            await self._learn_types({raw["InstanceType"] for raw in running})
+            persistent = await self._persistent_spot_requests() if has_spot else set()
+        except Refused as error:  # Only a stop needs these, so a refusal must not prevent a start.
+            return [replace(self._read(raw, set()), refusal=unchecked(error)) for raw in instances]
         return [self._read(raw, persistent) for raw in instances]
 
     async def stop(self, resource: CloudResource) -> None:
@@ -108,7 +111,7 @@ class InstanceDriver(AwsDriver):
             power=_POWER.get(state, Power.BUSY),
             state=state,
             why_off=failed_launch(cause) if is_fault else None,
-            refusal=_refusal(raw, tags, persistent_requests),
+            refusal=_refusal(raw, tags, persistent_requests) if state != "stopped" else None,
             data_at_risk="its instance store volumes" if has_local_disks else "",
             warnings=tuple(_warnings(raw)),
             machines=frozenset([id_]),

@@ -1,5 +1,6 @@
 """This module scales ECS services to zero and back, along with their Application Auto Scaling."""
 
+from ebbtide.reconcilers.clients.aws import Unavailable
 from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, batches, failed_launch
 from ebbtide.reconcilers.power.drivers.base import (
     NO_CAPACITY,
@@ -44,6 +45,8 @@ class ServiceDriver(AwsDriver):
                 reply = await aws.call(
                     "ecs", "DescribeServices", cluster=cluster, services=some, include=["TAGS"]
                 )
+                if failures := [e for e in reply.get("failures", ()) if e["reason"] != "MISSING"]:
+                    raise Unavailable("DescribeServices", failures[0]["reason"], failures[0]["arn"])
                 services += [raw for raw in reply["services"] if raw["status"] == "ACTIVE"]
         if not services:
             return []
@@ -108,7 +111,7 @@ class ServiceDriver(AwsDriver):
             size=size,
             not_ready=_not_ready(raw) if running < desired else None,
             refusal=first_refusal(
-                (is_daemon, "CannotStop", "A daemon service has no count. It ends with its hosts.")
+                (is_daemon, "CannotStop", "It is a daemon service, which has no count to lower.")
             ),
         )
 

@@ -1,12 +1,21 @@
 """This module scales EKS managed node groups to zero and back."""
 
+from dataclasses import replace
+
 from ebbtide.reconcilers.clients.aws import Refused, without_request_ids
-from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, failed_launch
-from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Size
+from ebbtide.reconcilers.power.drivers.aws.base import TERMINATES, AwsDriver, failed_launch
+from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size
 from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Json
 
 _PARTS = {"min": "minSize", "desired": "desiredSize", "max": "maxSize"}
+#: These health issues mean that nodes are missing. A group may have another for months, and work.
+_LAUNCH_ISSUES = (
+    "AsgInstanceLaunchFailures",
+    "InstanceLimitExceeded",
+    "InsufficientFreeAddresses",
+    "NodeCreationFailure",
+)
 
 
 class NodeGroupDriver(AwsDriver):
@@ -65,7 +74,7 @@ class NodeGroupDriver(AwsDriver):
         name, status = raw["nodegroupName"], raw["status"]
         size = {part: raw["scalingConfig"][field] for part, field in _PARTS.items()}
         power = self._power(size) if status in ("ACTIVE", "DEGRADED") else Power.BUSY
-        issues = raw.get("health", {}).get("issues", ())
+        issues = (e for e in raw.get("health", {}).get("issues", ()) if e["code"] in _LAUNCH_ISSUES)
         faults = (
             failed_launch(without_request_ids(f"{e['code']}: {e['message']}")) for e in issues
         )
@@ -80,6 +89,7 @@ class NodeGroupDriver(AwsDriver):
             state=f"{status} with {size['desired']} nodes desired",
             size=size,
             not_ready=next(faults, None),
+            warnings=(TERMINATES,),
             node_label=("eks.amazonaws.com/nodegroup", name),
         )
 
@@ -89,6 +99,13 @@ class AutoscaledNodeGroupDriver(NodeGroupDriver):
 
     asleep_size = {"min": 0}
     variant = "ClusterAutoscaler"
+    # The autoscaler takes ten minutes by default, and may have a reason to keep a node all night.
+    is_stop_awaited = False
 
     def _power(self, size: Size) -> Power:
         return Power.of_group(desired=size["min"], members=size["desired"])
+
+    def _read(self, raw: Json) -> CloudResource:
+        group = super()._read(raw)
+        message = "Its minimum is already 0, so Cluster Autoscaler alone decides its size."
+        return group if group.size["min"] else replace(group, refusal=Remark("NoMinimum", message))

@@ -13,7 +13,7 @@ MOST_WINDOWS = 20
 
 _STAGES = {stage.value: stage for stage in CloudStage}
 #: A resource that is skipped for one of these reasons is as its owner wants it.
-_UNREMARKABLE = ("AlreadyStopped", "OptedOut", "BuiltByEbbtide")
+_UNREMARKABLE = ("AlreadyStopped", "OptedOut", "BuiltByEbbtide", "NoMinimum")
 
 
 class ServiceWindow(NamedTuple):
