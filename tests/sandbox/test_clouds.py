@@ -59,8 +59,8 @@ async def test_it_listens_on_loopback_has_what_the_examples_name_and_keeps_its_d
     try:
         await sandbox("up", "--with", "aws,openstack")
         running = processes_in(directory)
-        # Kubernetes has four processes, the AWS emulator one, and OpenStack seven.
-        assert (len(running), listening_addresses(running)) == (4 + 1 + 7, {"127.0.0.1"})
+        # Kubernetes has four processes, the AWS emulators two, and OpenStack seven.
+        assert (len(running), listening_addresses(running)) == (4 + 2 + 7, {"127.0.0.1"})
         inside("kubectl", "create", "deployment", "web", "--image=x")
         inside(sys.executable, "-c", CONNECT + CREATE)
         await sandbox("down")
