@@ -15,6 +15,8 @@ from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
 from ebbtide.reconcilers.power.stages import CloudStage, Stages
 
 ASLEEP, AWAKE = "asleep", "awake"
+#: Ebbtide gives up for the night once a cloud resource's sleep has been undone this often.
+MOST_UNDONE = 3
 _ONLY = "only="
 
 

@@ -14,6 +14,7 @@ from enum import Enum, auto
 
 from ebbtide.reconcilers.framework.reconcile.retries import RetryState
 from ebbtide.reconcilers.power.drivers.base import NO_CAPACITY, REFUSED, UNAVAILABLE, Power, Remark
+from ebbtide.reconcilers.power.requests import MOST_UNDONE
 from ebbtide.reconcilers.power.stages import CloudStage, sequence
 from ebbtide.reconcilers.power.targets.models import ResourceState
 from ebbtide.reconcilers.power.targets.observation import Observed
@@ -22,9 +23,7 @@ from ebbtide.reconcilers.power.targets.selection import Goal
 from ebbtide.reconcilers.power.windows import RecurringWindow
 from ebbtide.watchers.backoff import Backoff
 
-#: Ebbtide gives up for the night once a sleep has been undone this often, as it does for workloads.
-MOST_UNDONE = 3
-#: It also gives up once this many stops in a row have had no effect.
+#: Ebbtide gives up for the night once this many stops in a row have had no effect.
 MOST_STOPS = 5
 #: An error that may be transient delays the next stage until this many tries have failed.
 PATIENT_TRIES = 3

@@ -10,6 +10,7 @@ from ebbtide.reconcilers.power.drivers.aws.base import (
     failed_launch,
     unchecked,
 )
+from ebbtide.reconcilers.power.drivers.aws.ec2 import list_instances
 from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size, first_refusal
 from ebbtide.reconcilers.power.names import OPT_IN_TAG, OPT_OUT_TAG
 from ebbtide.reconcilers.power.stages import CloudStage
@@ -82,11 +83,7 @@ class AutoScalingGroupDriver(AwsDriver):
 
     async def _opted_out(self) -> set[str]:
         """Return the IDs of the instances that have the opt-out tag."""
-        filters = [{"Name": "tag-key", "Values": [OPT_OUT_TAG]}]
-        reservations = await self._aws.items(
-            "ec2", "DescribeInstances", key="Reservations", Filters=filters, MaxResults=1000
-        )
-        instances = (raw for reservation in reservations for raw in reservation["Instances"])
+        instances = await list_instances(self._aws, tag=OPT_OUT_TAG)
         return {raw["InstanceId"] for raw in instances if OPT_OUT_TAG in tags_of(raw.get("Tags"))}
 
     async def _resize(self, resource: CloudResource, size: Size) -> None:

@@ -20,6 +20,15 @@ _GONE = ("shutting-down", "terminated")
 _FLEET_TAGS = ("aws:ec2:fleet-id", "aws:ec2spot:fleet-request-id")
 
 
+async def list_instances(aws: AwsClient, *, tag: str | None) -> list[Json]:
+    """Return the instances that have this tag, or all. A cloud may ignore the filter."""
+    filters = [{"Name": "tag-key", "Values": [tag]}] if tag else []
+    reservations = await aws.items(
+        "ec2", "DescribeInstances", key="Reservations", Filters=filters, MaxResults=1000
+    )
+    return [raw for reservation in reservations for raw in reservation["Instances"]]
+
+
 class InstanceDriver(AwsDriver):
     """This makes one call for each instance, because one bad instance would fail a whole batch."""
 
@@ -38,16 +47,8 @@ class InstanceDriver(AwsDriver):
         self._has_local_disks: dict[str, bool] = {}
 
     async def find(self, *, untagged: bool) -> list[CloudResource]:
-        filters = [] if untagged else [{"Name": "tag-key", "Values": [OPT_IN_TAG]}]
-        reservations = await self._aws.items(
-            "ec2", "DescribeInstances", key="Reservations", Filters=filters, MaxResults=1000
-        )
-        instances = [
-            raw
-            for reservation in reservations
-            for raw in reservation["Instances"]
-            if raw["State"]["Name"] not in _GONE
-        ]
+        listed = await list_instances(self._aws, tag=None if untagged else OPT_IN_TAG)
+        instances = [raw for raw in listed if raw["State"]["Name"] not in _GONE]
         running = [raw for raw in instances if raw["State"]["Name"] != "stopped"]
         has_spot = any(raw.get("InstanceLifecycle") == "spot" for raw in running)
         try:

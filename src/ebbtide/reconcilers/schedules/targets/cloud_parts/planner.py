@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ebbtide.reconcilers.framework.formats.times import format_time
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.power.names import POWER
-from ebbtide.reconcilers.power.requests import ASLEEP, AWAKE, PowerRequest
+from ebbtide.reconcilers.power.requests import ASLEEP, AWAKE, MOST_UNDONE, PowerRequest
 from ebbtide.reconcilers.schedules.planning.context import PlanContext
 from ebbtide.reconcilers.schedules.planning.coverage import Scope
 from ebbtide.reconcilers.schedules.planning.night import Night
@@ -26,9 +26,6 @@ from ebbtide.reconcilers.schedules.timetable.windows import DueState
 
 if TYPE_CHECKING:
     from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
-
-#: A schedule gives up for the night once the sleep of a NodePool has been undone this often.
-MOST_UNDONE = 3
 
 
 class CloudPlanner:
