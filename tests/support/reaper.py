@@ -17,6 +17,7 @@ class Reaper:
         self._team, self._strikes = team, strikes
         self._struck, self._alive = asyncio.Event(), asyncio.Event()
         self._alive.set()
+        self._one_at_a_time = asyncio.Lock()
 
     @asynccontextmanager
     async def watching(self, proxy, wire, is_write):
@@ -36,17 +37,19 @@ class Reaper:
             reviving.cancel()
 
     async def _count(self, call, forward):
-        if self._struck.is_set():
+        # A second write in flight at a death would land with no count and no crash of its own.
+        async with self._one_at_a_time:
+            if self._struck.is_set():
+                return None
+            reply = await forward()
+            self.count += 1
+            if not self._strikes(self.count):
+                return reply
+            self.deaths += 1
+            self._alive.clear()
+            self._struck.set()
+            self._team.operator.task.cancel()
             return None
-        reply = await forward()
-        self.count += 1
-        if self._struck.is_set() or not self._strikes(self.count):
-            return reply
-        self.deaths += 1
-        self._alive.clear()
-        self._struck.set()
-        self._team.operator.task.cancel()
-        return None
 
     async def _revive(self):
         while await self._struck.wait():

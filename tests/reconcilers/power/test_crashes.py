@@ -58,5 +58,5 @@ async def test_no_size_is_lost_or_saved_as_zero_after_one_crash(owner, proxy, po
 
 async def test_nor_if_the_operator_dies_after_every_write(owner, proxy):
     reaper = await live_through_a_night(owner, proxy, lambda count: True)
-    # The calls for several types are under way together, so one death may follow several writes.
-    assert (reaper.count > 25, reaper.deaths > 10) == (True, True)
+    # Each type takes at least one write to stop and one to start.
+    assert reaper.deaths >= 2 * len(STATES)
