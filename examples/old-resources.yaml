@@ -1,4 +1,4 @@
-# This puts what old_resources.py has made in the sandbox to sleep, with the namespace default.
+# The resources from old_resources.py sleep whenever the namespace `default` does.
 apiVersion: aws.ebbtide.io/v1alpha1
 kind: AWSSleepTarget
 metadata:

@@ -142,7 +142,7 @@ shard: default
 # While such a tool holds its Lease, the area that replaces it changes nothing.
 predecessorNamespaces: [lightsout-system, cso-system, cspo-system, cattle-fleet-system]
 # Log what would change, and write nothing. This covers schedules and sleep targets. The aws and
-# openstack areas then build nothing, and clusterstacks and addons must be disabled.
+# openstack areas then build nothing. To use it, disable clusterstacks and addons.
 dryRun: false
 # Log only lines of this level or above: debug, info, warning or error.
 logLevel: info

@@ -27,7 +27,7 @@ async def far(owner, moto_url):
     ("limits", "spec", "said"),
     [
         ({}, {"region": "us-east-2"}, "only eu-west-1 as region, not us-east-2"),
-        ({"regions": ["us-east-2"]}, THERE, f"no access to the account {ACCOUNT}"),
+        ({"regions": ["us-east-2"]}, THERE, f"no role in the account {ACCOUNT}"),
         ({"types": ["DBInstance"]}, {}, "only DBInstance as type, not EC2Instance"),
     ],
 )

@@ -166,6 +166,47 @@ async def test_a_group_that_was_scaled_to_zero_is_not_left_to_an_autoscaler(owne
     assert await owner.are("awake", group)
 
 
+async def test_the_autoscaler_setting_wakes_nothing_while_no_node_group_sleeps(owner):
+    database = await owner.legacy.make("DBInstance")
+    await owner.start()
+    target = await owner.target(database)
+    await owner.ask(target, "asleep")
+    await owner.edit(target, clusterAutoscaler=True)
+    assert owner.writes_about(database) == ["StopDBInstance"]
+
+
+async def test_a_node_that_has_opted_out_keeps_only_its_own_node_group_awake(owner):
+    kept, other = await owner.legacy.make("EKSNodeGroup"), await owner.legacy.make("EKSNodeGroup")
+    cluster, name = kept.id.split("/")
+    tags = {"eks:cluster-name": cluster, "eks:nodegroup-name": name, "ebbtide:keep-awake": "yes"}
+    node = await owner.legacy.make("EC2Instance", tags=tags | {OPT_IN: None})
+    await owner.start()
+    target = await owner.target(kept)
+    await owner.ask(target, "asleep")
+    assert await owner.are("awake", kept)
+    assert await owner.are("asleep", other)
+    assert node.id in (await owner.shows(target, kept, "Skipped", "OptedOut"))["message"]
+
+
+async def test_a_sleeping_cluster_wakes_when_one_of_its_instances_opts_out(owner):
+    legacy = owner.legacy
+    database = await legacy.make("DBCluster")
+    member = await legacy.make(
+        "DBInstance", DBClusterIdentifier=database.id, Engine="aurora-postgresql"
+    )
+    await owner.start()
+    target = await owner.target(database)
+    await owner.ask(target, "asleep")
+    assert await owner.are("asleep", database)
+    await owner.cloud.rds.add_tags_to_resource(
+        ResourceName=(await legacy.describe(member))["DBInstanceArn"],
+        Tags=[{"Key": "ebbtide:keep-awake", "Value": "yes"}],
+    )
+    await owner.look_again(target)
+    await owner.reach("awake", database)
+    await owner.shows(target, database, "Skipped", "OptedOut")
+
+
 async def test_a_member_that_has_opted_out_keeps_its_group_or_cluster_awake(owner):
     legacy, opt_out = owner.legacy, {"ebbtide:keep-awake": "yes"}
     group, database = await legacy.make("AutoScalingGroup"), await legacy.make("DBCluster")
@@ -187,7 +228,8 @@ async def test_a_dry_run_takes_nothing_from_another_target_and_names_a_mistyped_
     host = await owner.legacy.make("EC2Instance")
     await owner.start()
     trial = await owner.target(host, name="trial", ids=[host.id, "i-typo"], dryRun=True)
-    await owner.says(trial, "match nothing that has the opt-in tag: i-typo")
+    await owner.says(trial, "no resource with these IDs: i-typo")
+    await owner.says(await owner.target(host, name="typo", ids=["i-none"]), "these IDs: i-none")
     await owner.ask(await owner.target(host), "asleep")
     assert await owner.are("asleep", host)
     shown = (await owner.command("preview", "-n", owner.ns)).out

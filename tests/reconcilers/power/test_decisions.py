@@ -13,12 +13,13 @@ from ebbtide.reconcilers.framework.runtime.errors import PermanentError, Transie
 from ebbtide.reconcilers.power.drivers.base import CloudResource, Driver, Power, Remark
 from ebbtide.reconcilers.power.requests import PowerRequest
 from ebbtide.reconcilers.power.stages import CloudStage
+from ebbtide.reconcilers.power.targets.cloud import CloudAccess
 from ebbtide.reconcilers.power.targets.decisions import Call, Decider, after_call, in_order
 from ebbtide.reconcilers.power.targets.execution import Executor, TargetPlan
 from ebbtide.reconcilers.power.targets.lists import SharedLists
-from ebbtide.reconcilers.power.targets.observation import Observation, Observed
+from ebbtide.reconcilers.power.targets.observation import Observation, Observed, Observer
 from ebbtide.reconcilers.power.targets.records import RecordSpec, SavedResource, record_key
-from ebbtide.reconcilers.power.targets.selection import Goal
+from ebbtide.reconcilers.power.targets.selection import Goal, Intent
 from ebbtide.reconcilers.power.windows import RecurringWindow
 from ebbtide.watchers.resources import Key
 from tests.support.clock import at
@@ -174,6 +175,10 @@ LONG_AGO, JUST_NOW = {"tried_at": NOW - timedelta(hours=1)}, {"tried_at": NOW}
         (Power.ON, WAKE, entry("Starting"), None, None, "Awake"),
         # Somebody has stopped what had been started, and never became ready.
         (Power.OFF, WAKE, entry("Started"), None, None, "Skipped"),
+        (Power.STOPPING, WAKE, entry("Started"), None, "Started", "Starting"),
+        # The list may be older than the start.
+        (Power.OFF, WAKE, entry("Started", **JUST_NOW), Call.START, "Starting", "Starting"),
+        (Power.STOPPING, WAKE, entry("Started", **JUST_NOW), None, "Starting", "Starting"),
         (Power.ON, SLEEP, entry("Started"), Call.STOP, "Stopping", "Stopping"),
     ],
 )
@@ -200,6 +205,51 @@ def test_a_start_fails_if_the_resource_does_not_become_ready_in_time():
     assert (first.saved.state, first.is_failing) == ("Started", False)
     assert not decide(Power.ON, WAKE, first.saved, **booting).is_failing
     assert decide(Power.ON, WAKE, entry("Started", **LONG_AGO), **booting).is_failing
+
+
+def test_a_resource_that_crashes_while_it_boots_is_started_again():
+    fault = {"has_crashed": True, "why_off": Remark("CloudRefused", "Server.InternalError")}
+    decision = decide(Power.OFF, WAKE, entry("Started", **LONG_AGO), **fault)
+    assert (decision.call, decision.remark) == (Call.START, fault["why_off"])
+    assert decision.is_failing
+
+
+def test_a_stop_that_lands_after_the_wake_has_begun_is_undone():
+    waking = decide(Power.ON, WAKE, entry("Stopping", **LONG_AGO), not_ready=Remark("Booting", ""))
+    later = waking.saved.model_copy(update=LONG_AGO)
+    assert decide(Power.OFF, WAKE, later).call is Call.START
+
+
+@pytest.mark.parametrize(
+    ("power", "saved", "is_failing"),
+    [
+        (Power.STARTING, entry("Starting", **JUST_NOW), False),
+        (Power.STARTING, entry("Starting", **LONG_AGO), True),
+        (Power.BUSY, entry("Starting", **LONG_AGO), True),
+        (Power.STOPPING, entry("Stopping", **LONG_AGO), True),
+        # These were last called in the evening, which says nothing about the present change.
+        (Power.BUSY, entry("Asleep", **LONG_AGO), False),
+        (Power.BUSY, entry("GaveUp", **LONG_AGO), False),
+    ],
+)
+def test_a_start_fails_if_the_resource_stays_between_two_states(power, saved, is_failing):
+    decision = decide(power, WAKE, saved)
+    assert (decision.is_pending, decision.is_failing) == (True, is_failing)
+    assert decide(power, WAKE, decision.saved).is_failing == is_failing
+
+
+@pytest.mark.parametrize(("started", "minimum"), [(LONG_AGO, 0), (JUST_NOW, 2)])
+def test_a_group_that_never_became_ready_keeps_the_size_that_it_got_by_day(started, minimum):
+    saved = entry("Started", size=DAY, **started)
+    assert decide(Power.ON, SLEEP, saved, size=DAY | {"min": 0}).saved.size["min"] == minimum
+
+
+def test_a_check_that_may_succeed_later_delays_a_stop_and_its_next_stage_but_no_start():
+    unchecked = {"refusal": Remark("CloudUnavailable", "")}
+    server = decide(Power.ON, SLEEP, **unchecked)
+    database = decide(Power.ON, SLEEP, stage=CloudStage.DATABASES)
+    assert [each.call for each in in_order([server, database], ())] == [None, None]
+    assert decide(Power.OFF, WAKE, entry("Asleep"), **unchecked).call is Call.START
 
 
 def test_a_pod_that_arrives_before_the_stop_has_the_entry_dropped():
@@ -288,6 +338,22 @@ async def test_all_who_wait_for_a_list_share_the_next(looptime):
 
     assert await asyncio.gather(*map(ask, range(5))) == [1, 2, 2, 2, 2]
     assert starts == [0, 10]
+
+
+@pytest.mark.looptime
+async def test_resources_that_cannot_be_read_cost_one_timeout_together(looptime):
+    class Silent(Group):
+        async def confirm_gone(self, id_):
+            await asyncio.sleep(30)
+            raise TransientError
+
+    record = {
+        f"Group/{id_}": entry("Asleep").model_copy(update={"id": id_, "uid": id_}) for id_ in "abc"
+    }
+    access = CloudAccess(location="", settings={}, identity="", drivers={"Group": Silent()})
+    observer = Observer(client=None, access=access, lists=SharedLists(), since=0)
+    observation = await observer.observe(Intent(), record, NOW)
+    assert (observation.unreadable.keys(), float(looptime)) == (record.keys(), 30)
 
 
 @pytest.mark.parametrize(

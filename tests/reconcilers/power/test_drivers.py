@@ -242,18 +242,34 @@ def test_an_error_gets_its_reason(type_, error, reason):
     assert BY_TYPE[type_](None).reason_of(error) == reason
 
 
-@pytest.mark.parametrize("type_", ["EC2Instance", "AutoScalingGroup"])
-async def test_a_refused_check_prevents_the_stop_but_not_the_list(type_):
+@pytest.mark.parametrize(
+    ("cause", "has_crashed"),
+    [
+        ("Server.InternalError: Internal error on launch", True),
+        ("Client.UserInitiatedShutdown: User initiated shutdown", False),
+        ("Client.InstanceInitiatedShutdown: Instance initiated shutdown", False),
+    ],
+)
+async def test_an_instance_says_whether_a_fault_has_stopped_it(cause, has_crashed):
+    found = await read("EC2Instance", State={"Name": "stopped"}, StateReason={"Message": cause})
+    assert found.has_crashed == has_crashed
+
+
+@pytest.mark.parametrize("type_", ["EC2Instance", "AutoScalingGroup", "EKSNodeGroup"])
+@pytest.mark.parametrize(
+    ("error", "reason"), [(Refused, "CloudRefused"), (Unavailable, "CloudUnavailable")]
+)
+async def test_a_failed_check_prevents_the_stop_but_not_the_list(type_, error, reason):
     class Denying(Canned):
         async def items(self, service, operation, *, key, **parameters):
             if key == "InstanceTypes" or "keep-awake" in str(parameters):
-                raise Refused(operation, "UnauthorizedOperation", "")
+                raise error(operation, "Injected", "")
             return await super().items(service, operation, key=key, **parameters)
 
     (found,) = await BY_TYPE[type_](Denying(USUAL[type_] | instances("InService"))).find(
         untagged=False
     )
-    assert (found.power, found.refusal.reason) == (Power.ON, "CloudRefused")
+    assert (found.power, found.refusal.reason) == (Power.ON, reason)
 
 
 async def test_a_service_that_cannot_be_described_does_not_look_deleted():

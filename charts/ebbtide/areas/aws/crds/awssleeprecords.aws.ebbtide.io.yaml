@@ -107,8 +107,8 @@ spec:
                       default: Stopping
                       description: '`Stopping`, `Asleep` and `Starting` are the usual steps. `Started`
                         means that the resource runs but is not ready yet. `Refused` means that the cloud
-                        has refused to stop it. `GaveUp` means that it did not stay stopped. After those
-                        two, it is not stopped again in the same night.'
+                        has refused to stop it. `GaveUp` means that it did not stop, or did not stay stopped.
+                        In `Refused` or `GaveUp`, it is not stopped again in the same night.'
                       enum:
                       - Stopping
                       - Asleep
@@ -133,8 +133,8 @@ spec:
                     triedAt:
                       format: date-time
                       type: string
-                      description: Ebbtide last asked the cloud at this time. With `Started`, it saw the
-                        resource run then.
+                      description: Ebbtide last asked the cloud at this time. In the state `Started`,
+                        this is when Ebbtide first saw the resource running.
                     reason:
                       default: ''
                       description: This word says why the last try has failed.

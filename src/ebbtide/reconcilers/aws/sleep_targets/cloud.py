@@ -94,7 +94,7 @@ class AwsTargetCloud(TargetCloud):
         limits = grant.sleep_targets
         regions = [self._aws.region or ""] if limits.regions is None else limits.regions
         if route.account != self._own_account and not _role_in(grant, route.account):
-            return f"no access to the account {route.account}, as it names no role there"
+            return f"no role in the account {route.account}"
         objections = (unless_matching("type", each, limits.types) for each in spec.types)
         return unless_matching("region", route.region, regions) or next(
             filter(None, objections), None
@@ -129,6 +129,7 @@ class AwsTargetCloud(TargetCloud):
             identity=route,
             drivers=drivers,
             types=frozenset(spec.types if spec else ()),
+            types_with_variants=frozenset([autoscaled.type]),
         )
 
 

@@ -12,6 +12,7 @@ from enum import Enum, auto
 from typing import ClassVar, NamedTuple
 
 from ebbtide.reconcilers.framework.runtime.errors import ClientError, TransientError
+from ebbtide.reconcilers.power.names import OPT_OUT_TAG
 from ebbtide.reconcilers.power.stages import CloudStage
 
 #: This holds the numbers that scale a resource, such as `min` and `desired`. A switch is 0 or 1.
@@ -22,6 +23,8 @@ NO_CAPACITY = "NoCapacity"
 WRONG_STATE = "WrongState"
 UNAVAILABLE = "CloudUnavailable"
 REFUSED = "CloudRefused"
+#: A resource is refused for this reason if it or one of its members has the opt-out tag.
+OPTED_OUT = "OptedOut"
 
 
 class Power(Enum):
@@ -71,6 +74,8 @@ class CloudResource:
     not_ready: Remark | None = None
     #: The resource is off, and this says why, in case a start has had no effect.
     why_off: Remark | None = None
+    #: The cloud says that a fault has stopped the resource, and not a person.
+    has_crashed: bool = False
 
     #: This says why the resource cannot be stopped, or would not come back.
     refusal: Remark | None = None
@@ -93,6 +98,11 @@ class CloudResource:
     @property
     def key(self) -> str:
         return f"{self.type}/{self.id}"
+
+    @property
+    def has_opted_out(self) -> bool:
+        """Return whether the resource or one of its members has the opt-out tag."""
+        return OPT_OUT_TAG in self.tags or bool(self.refusal and self.refusal.reason == OPTED_OUT)
 
 
 class Driver(ABC):
@@ -125,7 +135,7 @@ class Driver(ABC):
         """Ask the cloud to start the resource, at this size if it has one."""
 
     async def confirm_gone(self, id_: str) -> None:
-        """Raise an error unless a resource that `find` has left out is certain to have gone."""
+        """Check that a resource missing from `find` was deleted. Raise if it may still exist."""
         return
 
     async def not_ready(self, started: Sequence[CloudResource]) -> dict[str, Remark]:
@@ -154,6 +164,11 @@ class Driver(ABC):
             size["min"] = min(size["min"], size["max"])
             size["desired"] = min(max(size["desired"], size["min"]), size["max"])
         return size
+
+
+def member_opted_out(member: str) -> Remark:
+    """Return the refusal for a group or a cluster whose instance has the opt-out tag."""
+    return Remark(OPTED_OUT, f"Its instance {member} has the tag {OPT_OUT_TAG}.")
 
 
 def first_refusal(*cases: tuple[object, str, str]) -> Remark | None:

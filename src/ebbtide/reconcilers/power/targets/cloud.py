@@ -11,7 +11,7 @@ from ebbtide.reconcilers.power.targets.models import TargetObject, TargetResourc
 from ebbtide.reconcilers.power.targets.records import RecordResource, RecordSpec
 from ebbtide.watchers.client import Client
 
-#: This key of `CloudAccess.settings` names a driver that cannot wake what the usual one stopped.
+#: This key of `CloudAccess.settings` says which variant of a driver has stopped the resources.
 VARIANT = "variant"
 
 
@@ -29,11 +29,14 @@ class CloudAccess:
     drivers: Mapping[str, Driver]
     #: The target asks for resources of these types.
     types: frozenset[str] = frozenset()
+    #: Resources of these types can be woken only by the variant of the driver that stopped them.
+    types_with_variants: frozenset[str] = frozenset()
 
     def can_wake(self, record: RecordSpec) -> bool:
-        """Return whether this leads to a record's resources, with the drivers that stopped them."""
+        """Return whether the record has this location and, if it matters, this driver variant."""
+        matters = any(each.type in self.types_with_variants for each in record.resources.values())
         is_alike = self.settings.get(VARIANT) == record.access.get(VARIANT)
-        return is_alike and self.location == record.location
+        return self.location == record.location and (is_alike or not matters)
 
 
 class TargetCloud(ABC):

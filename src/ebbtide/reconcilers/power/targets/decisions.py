@@ -4,7 +4,8 @@
                     ├──> Refused   the cloud would not stop it
                     └──> GaveUp    stopping it has no effect, or keeps being undone
 
-An entry is written before the first call, and removed only once the resource is seen running.
+An entry is written before the first call. It is removed once the resource is ready again, or once
+somebody else has stopped a resource that Ebbtide had left running.
 """
 
 from collections.abc import Collection, Sequence
@@ -31,6 +32,8 @@ PATIENT_TRIES = 3
 RESTART_MARGIN = timedelta(hours=1)
 #: The start of a resource counts as failed if it has run for this long and is still not ready.
 LONGEST_BOOT = timedelta(minutes=15)
+#: A start also counts as failed if the resource is still changing state this long after the call.
+LONGEST_CHANGE = timedelta(hours=1)
 
 _HALTED = ("Refused", "GaveUp")
 _DOWN = (Power.OFF, Power.STOPPING)
@@ -67,6 +70,10 @@ class Decider:
     poll_period: float
 
     def decide(self, seen: Observed) -> Decision:
+        if seen.goal is Goal.SLEEP and seen.resource.power is Power.ON and _is_unchecked(seen):
+            return Decision(
+                seen=seen, saved=seen.saved, state="Awake", remark=seen.refusal, is_pending=True
+            )
         if seen.saved is None:
             return self._unrecorded(seen)
         saved = _changed(seen.saved, id=seen.resource.id)
@@ -117,6 +124,9 @@ class Decider:
             return replace(self._wake(seen, saved), state="Skipped", remark=seen.refusal)
         if saved.state == "Stopping":
             return self._stop_again(seen, saved)
+        if saved.state == "Started" and not self._may_lag(saved):
+            # It has had its size back, so its present size is the one that its owners want.
+            return self._unrecorded(replace(seen, saved=None))
         return self._running_again(seen, saved)
 
     def _running_again(self, seen: Observed, saved: SavedResource) -> Decision:
@@ -169,28 +179,51 @@ class Decider:
     def _wake(self, seen: Observed, saved: SavedResource) -> Decision:
         resource = seen.resource
         power = resource.power
-        # In these states, somebody else must have stopped it.
-        if power in _DOWN and saved.state in ("Refused", "Started"):
+        if power in _DOWN and saved.state == "Refused":
             return self._unrecorded(replace(seen, saved=None))
+        if power in _DOWN and saved.state == "Started":
+            return self._down_again(seen, saved)
         if power is Power.BROKEN:
             return _trying(seen, saved, None, "Starting", _unhealthy(seen), is_fault=True)
         # A group that is still shrinking can be turned round. A machine has to stop first.
         is_resized = saved.state != "Started" and _is_resized(seen, saved)
         if power is Power.OFF or (power in (Power.ON, Power.STOPPING) and is_resized):
             return self._start(seen, saved)
-        if power is not Power.ON or self._may_still_stop(saved):
+        if power is not Power.ON:
+            return self._changing(seen, saved)
+        if saved.state == "Stopping" and self._may_lag(saved):
             return _busy(seen, saved, "Starting")
         if seen.not_ready:
-            if saved.state != "Started":
+            # With `Stopping`, Ebbtide's own stop may yet land, and must not pass for a person's.
+            if saved.state not in ("Stopping", "Started"):
                 saved = _entering(saved, "Started", tried_at=self.now)
-            is_late = saved.tried_at is not None and self.now - saved.tried_at >= LONGEST_BOOT
+            is_late = self._has_lasted(saved, LONGEST_BOOT)
             return _trying(seen, saved, None, "Starting", seen.not_ready, is_fault=is_late)
         remark = _MAINTENANCE if seen.goal is Goal.MAINTAIN else None
         return Decision(seen=seen, saved=None, state="Awake", remark=remark)
 
+    def _down_again(self, seen: Observed, saved: SavedResource) -> Decision:
+        """Decide about a resource that was started, and went down before it became ready."""
+        resource = seen.resource
+        if resource.has_crashed or self._may_lag(saved):
+            failure = resource.why_off._asdict() if resource.why_off else {}
+            return self._wake(seen, _entering(saved, "Starting", tried_at=self.now, **failure))
+        if resource.power is Power.STOPPING:  # The cloud may say who stopped it only afterwards.
+            return _busy(seen, saved, "Starting")
+        return self._unrecorded(replace(seen, saved=None))
+
+    def _changing(self, seen: Observed, saved: SavedResource) -> Decision:
+        """Wait for a resource that is between two states, and report it if that takes too long."""
+        if saved.state == "Asleep":
+            saved = _entering(saved, "Starting", tried_at=self.now)
+        # In the other states, the last call may be from the evening and unrelated to this change.
+        is_timed = saved.state in ("Starting", "Started") or seen.resource.power is Power.STOPPING
+        is_late = is_timed and self._has_lasted(saved, LONGEST_CHANGE)
+        return replace(_busy(seen, saved, "Starting"), is_failing=is_late)
+
     def _start(self, seen: Observed, saved: SavedResource) -> Decision:
         if saved.state != "Starting":
-            saved = _entering(saved, "Starting")
+            saved = _entering(saved, "Starting", tried_at=self.now)
         if not self._is_due(saved):
             return _trying(seen, saved, None, "Starting", _last_failure(saved))
         if saved.tries and not saved.reason:  # The cloud accepted the last start.
@@ -199,11 +232,14 @@ class Decider:
             saved = _changed(saved, **(seen.resource.why_off or no_effect)._asdict())
         return _trying(seen, saved, Call.START, "Starting", _last_failure(saved))
 
-    def _may_still_stop(self, saved: SavedResource) -> bool:
-        """Return whether a stop is so recent that the cloud's lists may not show it yet."""
-        if saved.state != "Stopping" or saved.tried_at is None:
+    def _may_lag(self, saved: SavedResource) -> bool:
+        """Return whether the last step is so recent that the cloud's lists may not show it yet."""
+        if saved.tried_at is None:
             return False
         return abs((self.now - saved.tried_at).total_seconds()) < 10 * self.poll_period
+
+    def _has_lasted(self, saved: SavedResource, limit: timedelta) -> bool:
+        return saved.tried_at is not None and self.now - saved.tried_at >= limit
 
     def _is_due(self, saved: SavedResource) -> bool:
         backoff = Backoff(2 * self.poll_period, 20 * self.poll_period)
@@ -271,6 +307,11 @@ def postponed(decision: Decision) -> Decision:
 def _waiting(decision: Decision, stage: CloudStage) -> Decision:
     remark = Remark("Waiting", f"It waits for the stage {stage}.")
     return replace(postponed(decision), remark=remark, is_failing=False)
+
+
+def _is_unchecked(seen: Observed) -> bool:
+    """Return whether a check that a stop needs has failed, and may succeed on the next try."""
+    return seen.refusal is not None and seen.refusal.reason == UNAVAILABLE
 
 
 def _why_skipped(seen: Observed) -> Remark | None:

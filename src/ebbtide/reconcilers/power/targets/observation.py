@@ -1,5 +1,6 @@
 """This module gathers all that the decisions about one target's resources rest on."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
@@ -132,14 +133,20 @@ class Observer:
     async def _look_for_missing(
         self, observation: Observation, record: Mapping[str, SavedResource], found: Container[str]
     ) -> None:
-        """Sort the entries whose resources were not listed into the gone and the unreadable."""
-        for key, saved in record.items():
-            if saved.key not in found and saved.type not in observation.unlisted:
-                try:
-                    await self.access.drivers[saved.type].confirm_gone(saved.id)
-                    observation.gone.append(saved)
-                except ClientError as error:
-                    observation.unreadable[key] = error
+        """For each entry that is missing from the lists, ask whether its resource was deleted."""
+
+        async def ask(key: str, saved: SavedResource) -> None:
+            try:
+                await self.access.drivers[saved.type].confirm_gone(saved.id)
+                observation.gone.append(saved)
+            except ClientError as error:
+                observation.unreadable[key] = error
+
+        # One after another, the timeouts of a cell that is down would delay every other start.
+        async with asyncio.TaskGroup() as tasks:
+            for key, saved in record.items():
+                if saved.key not in found and saved.type not in observation.unlisted:
+                    tasks.create_task(ask(key, saved))
 
     async def _list(self, driver: Driver, *, untagged: bool) -> ResourceList:
         async def read() -> ResourceList:

@@ -41,7 +41,8 @@ class SavedResource(StatusModel):
     state: Literal["Stopping", "Asleep", "Starting", "Started", "Refused", "GaveUp"] = "Stopping"
     """`Stopping`, `Asleep` and `Starting` are the usual steps. `Started` means that the resource
     runs but is not ready yet. `Refused` means that the cloud has refused to stop it. `GaveUp` means
-    that it did not stay stopped. After those two, it is not stopped again in the same night."""
+    that it did not stop, or did not stay stopped. In `Refused` or `GaveUp`, it is not stopped again
+    in the same night."""
     restarts_at: Time | None = None
     """The cloud will start the resource by itself at this time."""
     undone: int = 0
@@ -49,7 +50,8 @@ class SavedResource(StatusModel):
     tries: int = 0
     """Ebbtide has asked the cloud this many times for the present stop or start."""
     tried_at: Time | None = None
-    """Ebbtide last asked the cloud at this time. With `Started`, it saw the resource run then."""
+    """Ebbtide last asked the cloud at this time. In the state `Started`, this is when Ebbtide first
+    saw the resource running."""
     reason: str = ""
     """This word says why the last try has failed."""
     message: str = ""

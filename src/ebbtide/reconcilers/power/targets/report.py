@@ -91,10 +91,10 @@ def report(ctx: TargetContext, intent: Intent, plan: TargetPlan) -> str:
     _report_failures(ctx, plan)
     _report_unread(ctx, intent, plan)
     _record_events(ctx, plan)
-    if not status.resources:
-        return f"No resource matches. A resource opts in with the tag {status.opt_in_tag}."
     skipped = [each for each in plan.decisions if each.state == "Skipped"]
     message = f"It has {counted(states.total(), 'resource')}."
+    if not status.resources:
+        message = f"No resource matches. A resource opts in with the tag {status.opt_in_tag}."
     if intent.selector and (unmatched := intent.selector.unmatched_ids(plan.observation.listed)):
         message += f" {unmatched}"
     return f"{message} Skipped: {describe(skipped)}." if skipped else message
@@ -114,7 +114,8 @@ def _report_power(ctx: TargetContext, intent: Intent, plan: TargetPlan) -> None:
     goals = [Goal.SLEEP] if intent.is_night else _WAKING
     pending = [each for each in plan.decisions if each.is_pending and each.seen.goal in goals]
     pending = [each for each in pending if each.state != "Skipped"]
-    if intent.only:  # The target's later stages do not wait for a failure. The workloads still do.
+    # A request for some stages is answered despite a failure, so that the next stage can start.
+    if intent.only:
         pending = [each for each in pending if not each.is_failing]
     unknown = plan.unknown_stages & intent.only if intent.only else plan.unknown_stages
     is_unable = intent.is_night and intent.selector is None
@@ -128,7 +129,7 @@ def _report_power(ctx: TargetContext, intent: Intent, plan: TargetPlan) -> None:
         if pending:
             message = f"Waiting for {describe(pending)}."
         elif plan.unseen:
-            message = f"The cloud does not answer about {listing(sorted(plan.unseen))}."
+            message = f"Cannot read the state of {listing(sorted(plan.unseen))}."
         reason = "FallingAsleep" if intent.is_night else "Waking"
         ctx.set_condition(ConditionUpdate(ASLEEP, False, reason, message))
     elif intent.is_night and not is_unable:
@@ -143,7 +144,7 @@ def _report_failures(ctx: TargetContext, plan: TargetPlan) -> None:
         reason, message = reason_of(failures), f"Cannot start {describe(failures)}."
         ctx.set_condition(ConditionUpdate(START_FAILED, True, reason, message))
         outcome = Stalled if reason in (REFUSED, "Unhealthy") else Progressing
-        ctx.defer_error(outcome(reason, f"{message} Ebbtide keeps trying."))
+        ctx.defer_error(outcome(reason, message))
     if stops := [each for each in plan.decisions if each.is_failing and each.state == "Stopping"]:
         ctx.defer_error(Progressing("StopFailed", f"Cannot stop {describe(stops)}."))
     if matched := plan.observation.too_many:
@@ -157,11 +158,11 @@ def _report_failures(ctx: TargetContext, plan: TargetPlan) -> None:
 def _report_unread(ctx: TargetContext, intent: Intent, plan: TargetPlan) -> None:
     """Defer an error for each type and each resource that could not be read."""
     errors = {f"Cannot list the type {t}": e for t, e in plan.observation.unlisted.items()}
-    errors |= {f"Cannot read {key}": e for key, e in plan.observation.unreadable.items()}
+    errors |= {f"Cannot read {key}": e for key, e in sorted(plan.observation.unreadable.items())}
     is_changing = any(e.is_pending for e in plan.decisions) or (plan.unseen and not intent.is_night)
     for prefix, error in errors.items():
         outcome = ctx.outcome_of(error, prefix)
-        # After a transient error a Ready object keeps its conditions, which would hide the change.
+        # A transient error leaves Ready true. Progressing makes the status show unfinished work.
         if is_changing and isinstance(outcome, Transient):
             outcome = Progressing(outcome.reason, outcome.message)
         ctx.defer_error(outcome)
@@ -174,8 +175,8 @@ def _record_events(ctx: TargetContext, plan: TargetPlan) -> None:
     for call, reason, verb in (Call.STOP, "Stopping", "stop"), (Call.START, "Starting", "start"):
         if names := [each.seen.resource for each in first if each.call is call]:
             ctx.record_event(reason, f"Asked the cloud to {verb} {listing(names, separator=', ')}.")
-    if gone := [each.key for each in plan.observation.gone]:
-        text = f"Removed from the sleep record, as the cloud no longer has it: {listing(gone)}."
+    if gone := sorted(each.key for each in plan.observation.gone):
+        text = f"These resources no longer exist, so their entries were removed: {listing(gone)}."
         ctx.record_event("ResourceGone", text, warning=True)
     if halted := [d for d in plan.decisions if _is_halted_now(d)]:
         ctx.record_event("LeftRunning", f"Left running: {describe(halted)}.", warning=True)

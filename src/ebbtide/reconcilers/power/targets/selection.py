@@ -15,7 +15,7 @@ from ebbtide.reconcilers.framework.reconcile.consent import (
 )
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
 from ebbtide.reconcilers.framework.runtime.errors import ClientError
-from ebbtide.reconcilers.power.drivers.base import CloudResource, Remark, first_refusal
+from ebbtide.reconcilers.power.drivers.base import OPTED_OUT, CloudResource, Remark, first_refusal
 from ebbtide.reconcilers.power.names import ALLOW_DATA_LOSS, OPT_IN_TAG, OPT_OUT_TAG
 from ebbtide.reconcilers.power.stages import CloudStage, Stages
 from ebbtide.reconcilers.power.targets.cloud import CloudAccess, TargetCloud
@@ -85,16 +85,16 @@ class Selector:
         return self.matches(resource) and not any(each.matches(resource) for each in self.rivals)
 
     def unmatched_ids(self, resources: Iterable[CloudResource]) -> str:
-        """Return a sentence about the items of `spec.ids` that name none of these, or else ""."""
+        """Return a sentence listing the `spec.ids` that match no resource, or an empty string."""
         known = {name for each in resources for name in (each.id, each.name, each.arn)}
         if unknown := [each for each in self.spec.ids or () if each not in known]:
-            return f"These IDs match nothing that has the opt-in tag: {listing(unknown)}."
+            return f"The target has no resource with these IDs: {listing(unknown)}."
         return ""
 
     def refusal(self, resource: CloudResource) -> Remark | None:
         """Return why a matching resource must not be stopped, as far as its description tells."""
         own = first_refusal(
-            (OPT_OUT_TAG in resource.tags, "OptedOut", f"It has the tag {OPT_OUT_TAG}."),
+            (OPT_OUT_TAG in resource.tags, OPTED_OUT, f"It has the tag {OPT_OUT_TAG}."),
             (
                 not resource.tags.keys().isdisjoint(_OWNERSHIP_MARKERS),
                 "BuiltByEbbtide",
@@ -147,7 +147,7 @@ class Intent:
     def goal(self, resource: CloudResource, stage: CloudStage, now: datetime) -> Goal:
         if self.only and stage not in self.only:
             return Goal.HOLD
-        if not (self.selector and self.selector.matches(resource)) or OPT_OUT_TAG in resource.tags:
+        if not (self.selector and self.selector.matches(resource)) or resource.has_opted_out:
             return Goal.RELEASE
         if not self.is_night:
             return Goal.WAKE

@@ -1,18 +1,16 @@
 """This module scales Auto Scaling groups to zero and back, which replaces their instances."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from ebbtide.reconcilers.clients.aws import Refused, tags_of, without_request_ids
+from ebbtide.reconcilers.clients.aws import tags_of, without_request_ids
 from ebbtide.reconcilers.power.drivers.aws.base import (
     TERMINATES,
     AwsDriver,
     failed_launch,
-    unchecked,
 )
-from ebbtide.reconcilers.power.drivers.aws.ec2 import list_instances
+from ebbtide.reconcilers.power.drivers.aws.ec2 import refuse_opted_out
 from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size, first_refusal
-from ebbtide.reconcilers.power.names import OPT_IN_TAG, OPT_OUT_TAG
+from ebbtide.reconcilers.power.names import OPT_IN_TAG
 from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Json
 
@@ -49,11 +47,10 @@ class AutoScalingGroupDriver(AwsDriver):
         scheduled = {each["AutoScalingGroupName"] for each in actions}
         # A group has a status only while it is being deleted.
         found = [self._read(raw, scheduled) for raw in groups if not raw.get("Status")]
-        try:
-            opted_out = await self._opted_out() if any(each.machines for each in found) else set()
-        except Refused as error:  # Only a stop needs this, so a refusal must not prevent a start.
-            return [replace(each, refusal=unchecked(error)) for each in found]
-        return [_heeding(opted_out, each) for each in found]
+        group_of = {machine: each.id for each in found for machine in each.machines}
+        if not group_of:
+            return found
+        return await refuse_opted_out(self._aws, found, lambda id_, _: group_of.get(id_, ""))
 
     async def stop(self, resource: CloudResource) -> None:
         if resource.size.get(_SUSPENDED) == 0:
@@ -80,11 +77,6 @@ class AutoScalingGroupDriver(AwsDriver):
                 case [{"StatusCode": "Failed" | "Cancelled", "StatusMessage": str(message)}, *_]:
                     found[group.id] = failed_launch(without_request_ids(message))
         return found
-
-    async def _opted_out(self) -> set[str]:
-        """Return the IDs of the instances that have the opt-out tag."""
-        instances = await list_instances(self._aws, tag=OPT_OUT_TAG)
-        return {raw["InstanceId"] for raw in instances if OPT_OUT_TAG in tags_of(raw.get("Tags"))}
 
     async def _resize(self, resource: CloudResource, size: Size) -> None:
         if any(size[part] != resource.size[part] for part in ("min", "desired", "max")):
@@ -121,14 +113,6 @@ class AutoScalingGroupDriver(AwsDriver):
             warnings=tuple(warnings),
             machines=frozenset(each["InstanceId"] for each in members),
         )
-
-
-def _heeding(opted_out: set[str], group: CloudResource) -> CloudResource:
-    """Return a group with a refusal if one of its instances is among those that have opted out."""
-    if member := min(group.machines & opted_out, default=None):
-        message = f"Its instance {member} has the tag {OPT_OUT_TAG}."
-        return replace(group, refusal=Remark("OptedOut", message))
-    return group
 
 
 def _scheduled_actions(resource: CloudResource) -> Json:

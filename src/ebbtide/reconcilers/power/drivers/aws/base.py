@@ -5,8 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar, TypeVar
 
 from ebbtide.reconcilers.clients.aws import AwsClient, AwsError
-from ebbtide.reconcilers.framework.runtime.errors import ClientError
-from ebbtide.reconcilers.power.drivers.base import NO_CAPACITY, REFUSED, WRONG_STATE, Driver, Remark
+from ebbtide.reconcilers.framework.runtime.errors import ClientError, TransientError
+from ebbtide.reconcilers.power.drivers.base import (
+    NO_CAPACITY,
+    REFUSED,
+    UNAVAILABLE,
+    WRONG_STATE,
+    Driver,
+    Remark,
+)
 
 T = TypeVar("T")
 
@@ -44,8 +51,12 @@ def failed_launch(message: str) -> Remark:
 
 
 def unchecked(error: AwsError) -> Remark:
-    """Return the refusal for a resource about which AWS refuses a read that only a stop needs."""
-    return Remark(REFUSED, f"Ebbtide cannot check that it is safe to stop: {error}")
+    """Return the reason not to stop a resource when a safety check has failed.
+
+    Only a stop needs such a check. So its error must not fail a list, which would prevent starts.
+    """
+    reason = UNAVAILABLE if isinstance(error, TransientError) else REFUSED
+    return Remark(reason, f"Ebbtide cannot check that it is safe to stop: {error}")
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:

@@ -1,12 +1,19 @@
 """This module stops and starts EC2 instances."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ebbtide.reconcilers.clients.aws import AwsClient, Refused, tags_of
+from ebbtide.reconcilers.clients.aws import AwsClient, AwsError, tags_of
 from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, batches, failed_launch, unchecked
-from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size, first_refusal
-from ebbtide.reconcilers.power.names import OPT_IN_TAG
+from ebbtide.reconcilers.power.drivers.base import (
+    CloudResource,
+    Power,
+    Remark,
+    Size,
+    first_refusal,
+    member_opted_out,
+)
+from ebbtide.reconcilers.power.names import OPT_IN_TAG, OPT_OUT_TAG
 from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Json
 
@@ -20,13 +27,45 @@ _GONE = ("shutting-down", "terminated")
 _FLEET_TAGS = ("aws:ec2:fleet-id", "aws:ec2spot:fleet-request-id")
 
 
-async def list_instances(aws: AwsClient, *, tag: str | None) -> list[Json]:
+async def _list_instances(aws: AwsClient, *, tag: str | None) -> list[Json]:
     """Return the instances that have this tag, or all. A cloud may ignore the filter."""
     filters = [{"Name": "tag-key", "Values": [tag]}] if tag else []
     reservations = await aws.items(
         "ec2", "DescribeInstances", key="Reservations", Filters=filters, MaxResults=1000
     )
-    return [raw for reservation in reservations for raw in reservation["Instances"]]
+    instances = (raw for reservation in reservations for raw in reservation["Instances"])
+    return [raw for raw in instances if raw["State"]["Name"] not in _GONE]
+
+
+async def refuse_opted_out(
+    aws: AwsClient, groups: list[CloudResource], group_of: Callable[[str, dict[str, str]], str]
+) -> list[CloudResource]:
+    """Add a refusal to each group that has an instance with the opt-out tag.
+
+    `group_of` is given an instance's ID and tags, and returns the ID of its group.
+    """
+    if all(each.power is Power.OFF for each in groups):
+        return groups
+    try:
+        instances = await _list_instances(aws, tag=OPT_OUT_TAG)
+    except AwsError as error:
+        return _refusing_unchecked(groups, error)
+    tagged = {raw["InstanceId"]: tags_of(raw.get("Tags")) for raw in instances}
+    members = {
+        group_of(id_, tags): id_ for id_, tags in sorted(tagged.items()) if OPT_OUT_TAG in tags
+    }
+    # The instances of a group that is shrinking are lost already.
+    return [
+        replace(each, refusal=member_opted_out(members[each.id]))
+        if each.id in members and each.power not in (Power.OFF, Power.STOPPING)
+        else each
+        for each in groups
+    ]
+
+
+def _refusing_unchecked(resources: list[CloudResource], error: AwsError) -> list[CloudResource]:
+    refusal = unchecked(error)
+    return [r if r.power is Power.OFF else replace(r, refusal=refusal) for r in resources]
 
 
 class InstanceDriver(AwsDriver):
@@ -47,15 +86,14 @@ class InstanceDriver(AwsDriver):
         self._has_local_disks: dict[str, bool] = {}
 
     async def find(self, *, untagged: bool) -> list[CloudResource]:
-        listed = await list_instances(self._aws, tag=None if untagged else OPT_IN_TAG)
-        instances = [raw for raw in listed if raw["State"]["Name"] not in _GONE]
+        instances = await _list_instances(self._aws, tag=None if untagged else OPT_IN_TAG)
         running = [raw for raw in instances if raw["State"]["Name"] != "stopped"]
         has_spot = any(raw.get("InstanceLifecycle") == "spot" for raw in running)
         try:
             await self._learn_types({raw["InstanceType"] for raw in running})
             persistent = await self._persistent_spot_requests() if has_spot else set()
-        except Refused as error:  # Only a stop needs these, so a refusal must not prevent a start.
-            return [replace(self._read(raw, set()), refusal=unchecked(error)) for raw in instances]
+        except AwsError as error:
+            return _refusing_unchecked([self._read(raw, set()) for raw in instances], error)
         return [self._read(raw, persistent) for raw in instances]
 
     async def stop(self, resource: CloudResource) -> None:
@@ -112,6 +150,7 @@ class InstanceDriver(AwsDriver):
             power=_POWER.get(state, Power.BUSY),
             state=state,
             why_off=failed_launch(cause) if is_fault else None,
+            has_crashed=bool(is_fault) and "InstanceInitiated" not in cause,
             refusal=_refusal(raw, tags, persistent_requests) if state != "stopped" else None,
             data_at_risk="its instance store volumes" if has_local_disks else "",
             warnings=tuple(_warnings(raw)),

@@ -4,18 +4,24 @@ from dataclasses import replace
 
 from ebbtide.reconcilers.clients.aws import Refused, without_request_ids
 from ebbtide.reconcilers.power.drivers.aws.base import TERMINATES, AwsDriver, failed_launch
+from ebbtide.reconcilers.power.drivers.aws.ec2 import refuse_opted_out
 from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size
 from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Json
 
 _PARTS = {"min": "minSize", "desired": "desiredSize", "max": "maxSize"}
-#: These health issues mean that nodes are missing. A group may have another for months, and work.
+#: These health issues mean that nodes are missing. A group can work despite any other issue.
 _LAUNCH_ISSUES = (
     "AsgInstanceLaunchFailures",
     "InstanceLimitExceeded",
     "InsufficientFreeAddresses",
     "NodeCreationFailure",
 )
+
+
+def _node_group_of(_: str, tags: dict[str, str]) -> str:
+    """Return the ID of an instance's node group, from the tags that EKS gives the instance."""
+    return f"{tags.get('eks:cluster-name')}/{tags.get('eks:nodegroup-name')}"
 
 
 class NodeGroupDriver(AwsDriver):
@@ -36,7 +42,7 @@ class NodeGroupDriver(AwsDriver):
             ):
                 if raw := await self._describe(cluster, name):
                     found.append(self._read(raw))
-        return found
+        return await refuse_opted_out(aws, found, _node_group_of)
 
     async def stop(self, resource: CloudResource) -> None:
         await self._resize(resource, self.asleep_size)

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 from ebbtide.reconcilers.clients.aws import tags_of
 from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver
-from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size, first_refusal
+from ebbtide.reconcilers.power.drivers.base import (
+    CloudResource,
+    Power,
+    Remark,
+    Size,
+    first_refusal,
+    member_opted_out,
+)
 from ebbtide.reconcilers.power.names import OPT_OUT_TAG
 from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Json
@@ -149,9 +156,9 @@ def _instance_refusal(raw: Json) -> Remark | None:
 
 def _cluster_refusal(raw: Json, members: Sequence[Json]) -> Remark | None:
     names = (e["DBInstanceIdentifier"] for e in members if OPT_OUT_TAG in tags_of(e.get("TagList")))
-    opted_out = next(names, None)
+    if opted_out := next(names, None):
+        return member_opted_out(opted_out)
     return first_refusal(
-        (opted_out, "OptedOut", f"Its instance {opted_out} has the tag {OPT_OUT_TAG}."),
         (raw.get("GlobalClusterIdentifier"), "Replicated", "It is part of a global database."),
         (raw.get("ReplicationSourceIdentifier"), "Replicated", "It is a read replica."),
         (raw.get("ReadReplicaIdentifiers"), "Replicated", "Another cluster replicates it."),
