@@ -8,8 +8,9 @@ from tests.support import objects as o
 from tests.support.commands import ebbtide
 from tests.support.openstack.wire import calls, error, rewrite, writes
 from tests.support.reaper import Reaper
+from tests.support.targets.legacy import OPT_IN
 
-KIND, OPT_IN = "OpenStackSleepTarget", "ebbtide:namespace"
+KIND = "OpenStackSleepTarget"
 
 
 async def boot(tenant, name, *, owner=..., **fields):

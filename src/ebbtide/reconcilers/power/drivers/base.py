@@ -148,7 +148,7 @@ class Driver(ABC):
 
     def reason_of(self, error: ClientError) -> str:
         """Return the reason for which a stop or a start has failed."""
-        return UNAVAILABLE if isinstance(error, TransientError) else REFUSED
+        return general_reason(error)
 
     def daytime_size(self, resource: CloudResource, saved: Size) -> dict[str, int]:
         """Return the size at which a resource is to wake.
@@ -164,6 +164,11 @@ class Driver(ABC):
             size["min"] = min(size["min"], size["max"])
             size["desired"] = min(max(size["desired"], size["min"]), size["max"])
         return size
+
+
+def general_reason(error: ClientError) -> str:
+    """Return the reason for an error, going only by whether a later try may succeed."""
+    return UNAVAILABLE if isinstance(error, TransientError) else REFUSED
 
 
 def member_opted_out(member: str) -> Remark:

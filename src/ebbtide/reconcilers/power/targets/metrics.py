@@ -8,7 +8,6 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from ebbtide.reconcilers.power.targets.models import ResourceStatus
 from ebbtide.watchers.resources import Key
 
 _TARGET = ["kind", "namespace", "name"]
@@ -27,11 +26,10 @@ class TargetMetrics(Collector):
         registry.register(self)
 
     def set(
-        self, kind: str, key: Key, resources: Iterable[ResourceStatus], failures: Iterable[str]
+        self, kind: str, key: Key, states: Iterable[tuple[str, str]], failures: Iterable[str]
     ) -> None:
-        """Store one target's resources, and the reason of each start that fails."""
-        states = Counter[tuple[str, str]]((each.type, each.state) for each in resources)
-        self._values[kind, key] = _Values(states, Counter(failures))
+        """Store the type and state of each resource, and the reason of each start that fails."""
+        self._values[kind, key] = _Values(Counter(states), Counter(failures))
 
     def forget(self, kind: str, key: Key) -> None:
         self._values.pop((kind, key), None)

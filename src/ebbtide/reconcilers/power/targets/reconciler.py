@@ -299,8 +299,8 @@ class TargetReconciler(ObjectReconciler[TargetContext]):
     def _set_metrics(self, key: Key, intent: Intent, plan: TargetPlan) -> None:
         reasons = [each.remark.reason for each in report.failed_starts(plan) if each.remark]
         reasons += ["CannotReachCloud" for _ in plan.unseen if not intent.is_night]
-        statuses = report.resource_statuses(plan, intent, ())
-        self._metrics.set(self.informer.resource.kind, key, statuses, reasons)
+        states = [(each.seen.resource.type, each.state) for each in report.reported(plan)]
+        self._metrics.set(self.informer.resource.kind, key, states, reasons)
 
 
 def _request_of(target: TargetObject) -> object:

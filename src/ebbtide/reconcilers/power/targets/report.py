@@ -41,17 +41,22 @@ def resource_status(decision: Decision, intent: Intent) -> ResourceStatus:
     )
 
 
+def reported(plan: TargetPlan) -> list[Decision]:
+    """Return the plan's decisions, without those about resources that the target has let go of."""
+    return [
+        each
+        for each in plan.decisions
+        if each.saved or each.seen.goal is not Goal.RELEASE or each.state == "Skipped"
+    ]
+
+
 def resource_statuses(
     plan: TargetPlan, intent: Intent, earlier: Iterable[ResourceStatus]
 ) -> list[ResourceStatus]:
     """Return the list for the status. What could not be read keeps its `earlier` item."""
     unlisted, unseen = plan.observation.unlisted, plan.unseen
     kept = [each for each in earlier if each.type in unlisted or f"{each.type}/{each.id}" in unseen]
-    current = [
-        resource_status(each, intent)
-        for each in plan.decisions
-        if each.saved or each.seen.goal is not Goal.RELEASE or each.state == "Skipped"
-    ]
+    current = [resource_status(each, intent) for each in reported(plan)]
     return sorted([*kept, *current], key=lambda each: (each.type, each.id))
 
 

@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 
 from ebbtide.reconcilers.clients.aws import tags_of, without_request_ids
-from ebbtide.reconcilers.power.drivers.aws.base import (
-    TERMINATES,
-    AwsDriver,
-    failed_launch,
-)
+from ebbtide.reconcilers.power.drivers.aws.base import TERMINATES, AwsDriver, failed_launch
 from ebbtide.reconcilers.power.drivers.aws.ec2 import refuse_opted_out
 from ebbtide.reconcilers.power.drivers.base import CloudResource, Power, Remark, Size, first_refusal
 from ebbtide.reconcilers.power.names import OPT_IN_TAG

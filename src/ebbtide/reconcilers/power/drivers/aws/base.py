@@ -5,15 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar, TypeVar
 
 from ebbtide.reconcilers.clients.aws import AwsClient, AwsError
-from ebbtide.reconcilers.framework.runtime.errors import ClientError, TransientError
-from ebbtide.reconcilers.power.drivers.base import (
-    NO_CAPACITY,
-    REFUSED,
-    UNAVAILABLE,
-    WRONG_STATE,
-    Driver,
-    Remark,
-)
+from ebbtide.reconcilers.framework.runtime.errors import ClientError
+from ebbtide.reconcilers.power.drivers.base import NO_CAPACITY, REFUSED, WRONG_STATE, Driver, Remark
 
 T = TypeVar("T")
 
@@ -48,15 +41,6 @@ class AwsDriver(Driver):
 def failed_launch(message: str) -> Remark:
     """Return the remark for a start that AWS accepted, and later explained in this message."""
     return Remark(NO_CAPACITY if _NO_CAPACITY.search(message) else REFUSED, message)
-
-
-def unchecked(error: AwsError) -> Remark:
-    """Return the reason not to stop a resource when a safety check has failed.
-
-    Only a stop needs such a check. So its error must not fail a list, which would prevent starts.
-    """
-    reason = UNAVAILABLE if isinstance(error, TransientError) else REFUSED
-    return Remark(reason, f"Ebbtide cannot check that it is safe to stop: {error}")
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:

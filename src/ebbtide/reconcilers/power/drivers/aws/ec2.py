@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ebbtide.reconcilers.clients.aws import AwsClient, AwsError, tags_of
-from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, batches, failed_launch, unchecked
+from ebbtide.reconcilers.power.drivers.aws.base import AwsDriver, batches, failed_launch
 from ebbtide.reconcilers.power.drivers.base import (
     CloudResource,
     Power,
     Remark,
     Size,
     first_refusal,
+    general_reason,
     member_opted_out,
 )
 from ebbtide.reconcilers.power.names import OPT_IN_TAG, OPT_OUT_TAG
@@ -64,7 +65,12 @@ async def refuse_opted_out(
 
 
 def _refusing_unchecked(resources: list[CloudResource], error: AwsError) -> list[CloudResource]:
-    refusal = unchecked(error)
+    """Add a refusal to each resource that is not off, because a safety check has failed.
+
+    Only a stop needs such a check. So its error must not fail a list, which would prevent starts.
+    """
+    message = f"Ebbtide cannot check that it is safe to stop: {error}"
+    refusal = Remark(general_reason(error), message)
     return [r if r.power is Power.OFF else replace(r, refusal=refusal) for r in resources]
 
 
