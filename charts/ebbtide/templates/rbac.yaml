@@ -15,6 +15,9 @@ subjects:
 {{- range $value, $on := get $.Values $area }}
 {{- if $on }}{{ $rules = get $roles (printf "operator.%s" $value) | default $rules }}{{ end }}
 {{- end }}
+{{- range $value, $on := get $.Values $area }}
+{{- if $on }}{{ $rules = concat $rules (get $roles (printf "also.%s" $value) | default list) }}{{ end }}
+{{- end }}
 {{- range (get $.Values $area).customResources }}
 {{- $verbs := concat (list "get" "list" "watch" "patch") (ternary (list "delete") list (default false .delete)) }}
 {{- $rules = append $rules (dict "apiGroups" (list .group) "resources" (list .plural) "verbs" $verbs) }}

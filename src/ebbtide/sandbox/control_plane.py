@@ -279,6 +279,8 @@ class Sandbox:
             "etcd-cafile": self.pki.ca,
             "etcd-certfile": self.pki.certificate,
             "etcd-keyfile": self.pki.key,
+            # A CNI and a CSI driver have privileged containers, and kubeadm allows them too.
+            "allow-privileged": "true",
             "authorization-mode": "RBAC",
             "token-auth-file": self.pki.tokens,
             "service-account-issuer": "https://kubernetes.default.svc",

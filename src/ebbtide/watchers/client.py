@@ -142,6 +142,10 @@ class Client:
     async def version(self) -> str:
         return str((await self._call("GET", "/version")).get("gitVersion"))
 
+    async def check_ready(self) -> None:
+        """Raise `ApiError` unless the server answers that it is ready."""
+        await self._request(ApiRequest("GET", "/readyz"))
+
     async def user_name(self) -> str:
         """Return the name by which the server knows this client's user."""
         head = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}

@@ -4,8 +4,7 @@ from ebbtide.reconcilers.addons.api.addonrelease import ADDON_RELEASES
 from ebbtide.reconcilers.addons.api.clustergroup import CLUSTER_GROUPS
 from ebbtide.reconcilers.addons.api.helmop import HELM_OPS
 from ebbtide.reconcilers.addons.cache.caches import FLEET_LEASE
-from ebbtide.reconcilers.addons.values.references import REFERENCE_PERMISSIONS
-from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
+from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS, REFERENCE_PERMISSIONS
 from ebbtide.reconcilers.framework.api.permissions import WATCH, Permission, Roles
 from ebbtide.reconcilers.framework.reconcile.predecessor import lease_permission
 from ebbtide.reconcilers.framework.runtime.events import EVENT_PERMISSION

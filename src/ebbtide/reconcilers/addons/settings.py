@@ -1,28 +1,17 @@
 """This module defines the area's settings, each of which is a flag of `ebbtide run`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field
-from pydantic_settings import NoDecode
+from pydantic import Field
 
-from ebbtide.reconcilers.framework.api.settings import Hosts, PollPeriod, Seconds, within, words
-from ebbtide.reconcilers.helm.settings import HelmSettings
-
-_OptIn = Literal["insecure-skip-tls-verify", "proxy-url"]
+from ebbtide.reconcilers.framework.api.settings import Hosts, PollPeriod, Seconds, within
+from ebbtide.reconcilers.helm.settings import WorkloadSettings
 
 
-class AddonSettings(HelmSettings):
+class AddonSettings(WorkloadSettings):
     chart_hosts: Hosts
     """Download charts only from these hosts, separated by commas. Without it, any host is
     allowed."""
-    workload_hosts: Hosts
-    """Connect only to workload clusters on these hosts, separated by commas. Without it, any host
-    is allowed."""
-    allow_kubeconfig_keys: Annotated[
-        frozenset[_OptIn], NoDecode, BeforeValidator(words), Field(default="")
-    ]
-    """Accept kubeconfigs that set these keys, separated by commas: insecure-skip-tls-verify,
-    proxy-url."""
     helm_waiting_limit: Annotated[int, Field(ge=0, le=256)] = 16
     """Let this many runs of Helm wait for readiness or for a hook, in addition to the active runs
     that --helm-concurrency allows."""

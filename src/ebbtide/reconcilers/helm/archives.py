@@ -1,4 +1,4 @@
-"""This module checks a chart's archive before another program opens it. It unpacks no file."""
+"""This module checks a chart's archive before another program opens it, and unpacks one."""
 
 import gzip
 import io
@@ -37,6 +37,16 @@ def check(file: Path) -> list[PurePosixPath]:
         while stream.read(2**20):  # The checksum comes last.
             pass
     return paths
+
+
+def unpack(file: Path, folder: Path) -> None:
+    """Unpack an archive into a folder, or raise `Unreadable` if it is unsafe. This blocks."""
+    check(file)
+    with _opened(file) as (_, archive):
+        for member in archive:
+            if content := archive.extractfile(member):
+                (target := folder / _inside(member)).parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content.read())
 
 
 def find(file: Path, name: str, limit: int) -> Iterator[bytes]:

@@ -1,7 +1,8 @@
 """This module reads and writes `metadata.managedFields` as pairs of a manager and a field."""
 
+import json
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from ebbtide.watchers.resources import Json
 
@@ -119,3 +120,41 @@ def _head(manager: Manager) -> Json:
         "fieldsType": "FieldsV1",
     }
     return head | ({"subresource": manager.subresource} if manager.subresource else {})
+
+
+def applied_values(obj: Json, manager: str) -> Json:
+    """Return the values of the fields that a manager has applied and still owns.
+
+    The keys are those of `fieldsV1`. Empty values are left out, because a manifest has them where
+    it expects a controller to fill something in, such as a `caBundle`.
+    """
+    own: Json = {}
+    others = []
+    for entry in obj["metadata"].get("managedFields") or ():
+        if (entry.get("manager"), entry["operation"]) == (manager, APPLY):
+            own = entry.get("fieldsV1") or {}
+        else:
+            others.append(entry.get("fieldsV1") or {})
+    return _values_of(obj, own, others) if own else {}
+
+
+def _values_of(value: Any, own: Json, others: list[Json]) -> Any:
+    if not (keys := own.keys() - {"."}):
+        # An empty mapping in a manifest looks like an atomic one, but others own fields inside it.
+        return None if any(each.keys() - {"."} for each in others) else value
+    found = {
+        key: _values_of(_child(value, key), own[key], [each[key] for each in others if key in each])
+        for key in keys
+    }
+    return {key: each for key, each in found.items() if each not in (None, "", [], {})}
+
+
+def _child(value: Any, key: str) -> Any:
+    """Return the field, the keyed item or the member of a set that a key of `fieldsV1` names."""
+    type_, _, name = key.partition(":")
+    if type_ == "f":
+        return value.get(name) if isinstance(value, dict) else None
+    wanted, items = json.loads(name), value if isinstance(value, list) else []
+    if type_ == "k":
+        return next((item for item in items if wanted.items() <= item.items()), None)
+    return wanted if wanted in items else None

@@ -4,10 +4,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 from ebbtide.reconcilers.addons.addonrelease import dependencies
-from ebbtide.reconcilers.addons.addonrelease.connection import (
-    read_kubeconfig,
-    translate_workload_errors,
-)
 from ebbtide.reconcilers.addons.addonrelease.context import AddonReleaseContext
 from ebbtide.reconcilers.addons.addonrelease.deployer import Deployer
 from ebbtide.reconcilers.addons.addonrelease.runner import HelmRunner
@@ -26,6 +22,10 @@ from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.charts.store import ChartStore
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCache, WorkloadCluster
+from ebbtide.reconcilers.helm.releases.connection import (
+    read_kubeconfig,
+    translate_workload_errors,
+)
 from ebbtide.reconcilers.helm.releases.queue import MOST_QUEUED_WORKERS
 from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.resources import Key
@@ -143,8 +143,8 @@ class AddonReleaseReconciler(ObjectReconciler[AddonReleaseContext]):
     async def _deployer(self, ctx: AddonReleaseContext) -> AsyncIterator[Deployer]:
         """Connect to the workload cluster for the block, and raise its errors as outcomes."""
         cluster, management = ctx.cluster, self.manager.client
-        kubeconfig = await read_kubeconfig(management, self._settings, cluster)
-        with self._exclusively(ctx), translate_workload_errors(management, cluster):
+        kubeconfig = await read_kubeconfig(management, self._settings, cluster.key)
+        with self._exclusively(ctx), translate_workload_errors(management, cluster.key):
             async with kubeconfig.connected() as client:
                 ready = find_condition(ctx.status.conditions, READY)
                 if ready and ready.reason == "ClusterUnavailable":

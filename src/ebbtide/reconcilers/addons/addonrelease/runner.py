@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from ebbtide.reconcilers.addons.addonrelease.connection import read_kubeconfig
 from ebbtide.reconcilers.addons.addonrelease.context import AddonReleaseContext
 from ebbtide.reconcilers.addons.addonrelease.lock import HelmLock
 from ebbtide.reconcilers.addons.cache.caches import AddonCaches
@@ -16,6 +15,7 @@ from ebbtide.reconcilers.framework.reconcile.retries import RetryState
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.program import Helm, HelmError
 from ebbtide.reconcilers.helm.releases.commands import PHASES, HelmCommand
+from ebbtide.reconcilers.helm.releases.connection import read_kubeconfig
 from ebbtide.reconcilers.helm.releases.queue import HelmQueue
 from ebbtide.reconcilers.helm.releases.redaction import redact
 from ebbtide.watchers.backoff import Backoff
@@ -87,7 +87,9 @@ class HelmRunner:
         key = ctx.obj.key
         async with self.queue.turn(key, ctx.cluster.key, will_wait=command.will_wait) as on_idle:
             # The turn may have been long in coming, so what the run rests on is read again.
-            kubeconfig = await read_kubeconfig(self._manager.client, self._settings, ctx.cluster)
+            kubeconfig = await read_kubeconfig(
+                self._manager.client, self._settings, ctx.cluster.key
+            )
             self._check_unchanged(ctx)
             async with self.lock.held(key):
                 await self._helm.run(

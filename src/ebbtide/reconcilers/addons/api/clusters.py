@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from ebbtide.reconcilers.clients.clusterapi import class_of
+from ebbtide.reconcilers.clients.clusterapi import class_of, is_initialized, is_paused
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 CLASS_NAME = "clusterclass-name.fleet.addons.cluster.x-k8s.io"
 CLASS_NAMESPACE = "clusterclass-namespace.fleet.addons.cluster.x-k8s.io"
-_PAUSED = "cluster.x-k8s.io/paused"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,12 +26,10 @@ class Cluster(Object):
 
     @classmethod
     def from_json(cls, resource: Resource, raw: Json) -> Self:
-        metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
+        metadata, spec = raw["metadata"], raw.get("spec") or {}
         labels, topology = metadata.get("labels") or {}, spec.get("topology") or {}
         if key := class_of(raw):
             labels = labels | {CLASS_NAME: key.name, CLASS_NAMESPACE: key.namespace}
-        conditions = status.get("conditions") or ()
-        true_types = {each.get("type") for each in conditions if each.get("status") == "True"}
         return cls(
             **identity(resource, raw),
             labels=labels,
@@ -40,10 +37,8 @@ class Cluster(Object):
             names_class_namespace=bool(
                 (topology.get("classRef") or {}).get("namespace") or topology.get("classNamespace")
             ),
-            # Available or Ready would not do: nodes stay unready until an add-on brings their CNI.
-            is_initialized="ControlPlaneInitialized" in true_types
-            or bool((status.get("initialization") or {}).get("controlPlaneInitialized")),
-            is_paused=bool(spec.get("paused")) or _PAUSED in (metadata.get("annotations") or {}),
+            is_initialized=is_initialized(raw),
+            is_paused=is_paused(raw),
             is_deleting="deletionTimestamp" in metadata,
             document=for_templates(raw),
         )

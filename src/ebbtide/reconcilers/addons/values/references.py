@@ -5,25 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ebbtide.reconcilers.addons.api.clusters import Cluster, for_templates
-from ebbtide.reconcilers.framework.api.permissions import Permission
+from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound
-from ebbtide.watchers.resources import CRDS, Json, Key, Resource
+from ebbtide.watchers.resources import Json, Key, Resource
 
 _FIELDS = {"ControlPlane": "controlPlaneRef", "InfrastructureCluster": "infrastructureRef"}
-#: RBAC has no rule for "whatever a Cluster refers to", so the chart's role lists these kinds. For
-#: any other, the administrator has to add a role.
-_KNOWN = {
-    "controlplane.cluster.x-k8s.io": (
-        "KubeadmControlPlane RKE2ControlPlane KThreesControlPlane K0sControlPlane "
-        "KamajiControlPlane TalosControlPlane AWSManagedControlPlane AzureManagedControlPlane"
-    ),
-    "infrastructure.cluster.x-k8s.io": (
-        "DockerCluster DevCluster OpenStackCluster AWSCluster AWSManagedCluster AzureCluster "
-        "GCPCluster VSphereCluster HetznerCluster Metal3Cluster ProxmoxCluster KubevirtCluster"
-    ),
-}
 
 
 class ClusterReference(NamedTuple):
@@ -40,30 +28,10 @@ class ReferencedObjects(NamedTuple):
     hint: str
 
 
-def _resource(group: str, kind: str) -> Resource:
-    """Return the resource of a kind. Cluster API's contract has a CRD named after its kind."""
-    return Resource(group, "", kind.lower() + ("es" if kind.endswith("s") else "s"), kind)
-
-
-REFERENCE_PERMISSIONS = [
-    Permission(CRDS, ("get",)),
-    *(
-        Permission(_resource(group, kind), ("get",))
-        for group, kinds in _KNOWN.items()
-        for kind in kinds.split()
-    ),
-]
-
-
 def references(cluster: Cluster) -> Iterator[ClusterReference]:
     for field, path in _FIELDS.items():
-        match (cluster.document.get("spec") or {}).get(path):
-            case {"kind": str(kind), "name": str(name), "apiGroup": str(group)} | {
-                "kind": str(kind),
-                "name": str(name),
-                "apiVersion": str(group),
-            }:
-                yield ClusterReference(field, _resource(group.partition("/")[0], kind), name)
+        if ref := clusterapi.reference(cluster.document, path):
+            yield ClusterReference(field, ref.resource._replace(version=""), ref.key.name)
 
 
 class ReferenceReader:
@@ -102,8 +70,7 @@ class ReferenceReader:
 
     async def _get(self, ref: ClusterReference, namespace: str) -> Json:
         if not (version := self._versions.get(ref.resource)):
-            crd = await self._client.get(CRDS, Key("", str(ref.resource)))
-            version = next(each["name"] for each in crd["spec"]["versions"] if each["storage"])
+            version = await clusterapi.storage_version(self._client, ref.resource)
             self._versions[ref.resource] = version
         resource = ref.resource._replace(version=version)
         raw = await live.find(self._client, resource, Key(namespace, ref.name))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from ebbtide.reconcilers.clients.projects import not_served
 from ebbtide.reconcilers.clusterstacks.api.stack_models import AppliedObject
 from ebbtide.reconcilers.clusterstacks.classes.allowed import ALLOWED, OWNED
 from ebbtide.reconcilers.clusterstacks.classes.rendering import status_entry
@@ -37,8 +38,7 @@ class ClassApplier:
             if not is_subset(obj, live):
                 await self._client.apply(resource, obj)
         except NotServed:
-            cure = "install Cluster API and its providers"
-            raise NotApplied(f"{resource} is not served in {resource.version}: {cure}") from None
+            raise NotApplied(not_served(resource.api_version, resource.kind)) from None
         except ApiError as error:
             raise NotApplied(str(error)) from None
 

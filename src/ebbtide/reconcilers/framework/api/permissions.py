@@ -35,6 +35,8 @@ class Roles:
     #: Each key is a chart value. If that value is true, its permissions replace all of the
     #: operator's others, except those in its own namespace.
     operator_if: Mapping[str, Sequence[Permission]] = field(default_factory=dict)
+    #: Each key is a chart value. If that value is true, the operator needs its permissions too.
+    operator_also_if: Mapping[str, Sequence[Permission]] = field(default_factory=dict)
     #: The operator needs these only in its own namespace.
     operator_in_own_namespace: Sequence[Permission] = ()
     #: The `edit` role of a namespace may change these kinds.

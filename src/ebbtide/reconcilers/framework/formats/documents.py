@@ -90,6 +90,12 @@ class GoLoader(Loader):
         return bytes(self.construct_yaml_binary(node)).decode(errors="replace")
 
 
+class ManifestLoader(GoLoader):
+    """ManifestLoader reads what Helm has rendered, in which Helm allows a repeated key."""
+
+    allows_repeats = True
+
+
 _TAG = "tag:yaml.org,2002:"
 # To Kubernetes a date is a string.
 Loader.add_constructor(f"{_TAG}timestamp", Loader.construct_yaml_str)

@@ -84,6 +84,16 @@ class WorkloadCluster:
         found = next((each for each in served if each.kind == kind), None)
         return found and known.put((self._uid, api_version, kind), found)
 
+    async def resource_in_any_version(self, api_version: str, kind: str) -> Resource | None:
+        """Return the resource of a kind, in another version if this one is no longer served."""
+        if found := await self.resource(api_version, kind):
+            return found
+        group = api_version.rpartition("/")[0]
+        for other in await self.client.api_versions():
+            if other.rpartition("/")[0] == group and (found := await self.resource(other, kind)):
+                return found
+        return None
+
     async def cluster_scoped(self) -> list[str]:
         """Return the kinds that have no namespace, each as GROUP/KIND."""
         found = set()

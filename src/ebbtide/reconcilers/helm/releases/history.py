@@ -12,7 +12,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from ebbtide.reconcilers.framework.formats.documents import GoLoader, Unreadable, flatten, parse
+from ebbtide.reconcilers.framework.formats.documents import (
+    ManifestLoader,
+    Unreadable,
+    flatten,
+    parse,
+)
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
@@ -89,10 +94,6 @@ class ReleaseContents(NamedTuple):
         return all(KEEP in (crd["metadata"].get("annotations") or {}).items() for crd in crds)
 
 
-class _ManifestLoader(GoLoader):
-    allows_repeats = True  # Helm allows them too.
-
-
 def contents(revision: HelmRevision) -> ReleaseContents:
     """Unpack a revision's record, or raise `Unreadable`. This blocks."""
     try:
@@ -103,7 +104,7 @@ def contents(revision: HelmRevision) -> ReleaseContents:
             raise Unreadable(f"unpacks to more than {size(LARGEST_RECORD)}")
         record = json.loads(text)
         chart = record["chart"]["metadata"]
-        documents = flatten(parse(record.get("manifest") or "", _ManifestLoader))
+        documents = flatten(parse(record.get("manifest") or "", ManifestLoader))
         # They go through JSON, so that the aliases of a value become copies of it.
         kept = json.dumps([record.get("config") or {}, list(filter(_is_object, documents))])
         values, objects = json.loads(kept)

@@ -40,3 +40,16 @@ async def evaluate(
     if not (found := re.search(r'^output: "(.*)"$', printed, re.MULTILINE)):
         raise HelmError("helm printed no result")
     return json.loads(base64.b64decode(found[1]))
+
+
+def literal(value: Any) -> str:
+    """Return a JSON value as an expression of a template, in which integers stay integers.
+
+    The input of `evaluate` arrives with every number as a float, which `printf "%d"` refuses.
+    """
+    if isinstance(value, dict):
+        return f"(dict {' '.join(f'{literal(k)} {literal(v)}' for k, v in value.items())})"
+    if isinstance(value, list):
+        return f"(list {' '.join(map(literal, value))})"
+    # Go reads a string as JSON writes it, except for the escapes of a surrogate pair.
+    return "nil" if value is None else json.dumps(value, ensure_ascii=False)

@@ -4,10 +4,9 @@ import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ebbtide.reconcilers.addons.api.clusters import Cluster
-from ebbtide.reconcilers.addons.settings import AddonSettings
 from ebbtide.reconcilers.clients.workload import BadKubeconfig, Kubeconfig
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.helm.settings import WorkloadSettings
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import (
     ApiError,
@@ -23,10 +22,10 @@ from ebbtide.watchers.resources import Key
 
 
 async def read_kubeconfig(
-    management: Client, settings: AddonSettings, cluster: Cluster
+    management: Client, settings: WorkloadSettings, cluster: Key
 ) -> Kubeconfig:
     """Read a Cluster's kubeconfig. It is never cached, as its token may last only minutes."""
-    key = Key(cluster.key.namespace, f"{cluster.key.name}-kubeconfig")
+    key = Key(cluster.namespace, f"{cluster.name}-kubeconfig")
     try:
         data = (await management.get(SECRETS, key)).get("data", {})["value"]
     except (NotFound, KeyError):
@@ -41,9 +40,9 @@ async def read_kubeconfig(
 
 
 @contextmanager
-def translate_workload_errors(management: Client, cluster: Cluster) -> Iterator[None]:
+def translate_workload_errors(management: Client, cluster: Key) -> Iterator[None]:
     """Raise a workload cluster's error as an outcome. The management cluster's go through."""
-    kubeconfig = f"the kubeconfig in the Secret {cluster.key.name}-kubeconfig"
+    kubeconfig = f"the kubeconfig in the Secret {cluster.name}-kubeconfig"
     try:
         yield
     except BadKubeconfig as error:
