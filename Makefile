@@ -6,10 +6,11 @@ INSTALLED := .venv/installed
 	test-crashes test-installs test-monitoring test-registry test-cluster chaos bench \
 	bench-load bench-aws bench-sleep-targets bench-openstack bench-addons bench-failover image tilt-up delete-bootstrap-cluster lint format generate check-generated lock
 .PHONY: apply-clusterstack delete-clusterstack apply-workload-cluster delete-workload-cluster \
-	get-kubeconfig-workload-cluster
+	get-kubeconfig-workload-cluster create-workload-cluster-openstack delete-workload-cluster-openstack \
+	demo-cluster-stacks bench-cluster-addons
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-32s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-34s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 install: $(INSTALLED) ## Install Ebbtide and its locked development tools into .venv
 
@@ -34,6 +35,9 @@ demo-openstack: $(INSTALLED) ## Watch servers and a load balancer grow and sleep
 
 demo-addons: $(INSTALLED) ## Watch a workload cluster get its CNI, on a second local control plane
 	@$(BIN)/python examples/demo_addons.py
+
+demo-cluster-stacks: $(INSTALLED) ## Watch a cluster get its stack's add-ons, and upgrade them with its class
+	@$(BIN)/python examples/demo_cluster_stacks.py
 
 # A test on real servers waits for part of its time, so three workers keep two cores busy.
 WORKERS := 3
@@ -100,6 +104,9 @@ bench-openstack: $(INSTALLED) ## Time 20 servers beside a direct script
 bench-addons: $(INSTALLED) ## Time one HelmOp to 50 clusters beside plain Helm
 	$(BIN)/python -m benchmarks.addon_installs $(ARGS)
 
+bench-cluster-addons: $(INSTALLED) ## Time a stack's add-ons on 50 clusters beside Helm and kubectl
+	$(BIN)/python -m benchmarks.cluster_addons $(ARGS)
+
 bench-failover: $(INSTALLED) ## Time a standby's takeover on a real node; needs root
 	$(BIN)/python -m benchmarks.failover $(ARGS)
 
@@ -123,6 +130,10 @@ apply-workload-cluster: ## Apply the example Cluster, or WORKLOAD_CLUSTER_MANIFE
 
 delete-workload-cluster: ## Delete that Cluster
 	@hack/cluster-stacks.sh $@
+
+create-workload-cluster-openstack: apply-workload-cluster ## The same as apply-workload-cluster, under CSPO's name
+
+delete-workload-cluster-openstack: delete-workload-cluster ## The same as delete-workload-cluster, under CSPO's name
 
 get-kubeconfig-workload-cluster: ## Write its kubeconfig to .workload-kubeconfig, or WORKLOAD_KUBECONFIG
 	@hack/cluster-stacks.sh $@

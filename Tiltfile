@@ -12,7 +12,7 @@ settings = {
     "local_mode": False,
     "namespace": "ebbtide-system",
     "port": 8080,
-    "release_dir": "examples/cluster-stacks/releases",
+    "release_dir": ".release" if os.path.exists(".release") else "examples/cluster-stacks/releases",
     "values": {},
 }
 for name, value in (read_yaml(settings_file, default={}) or {}).items():
@@ -44,12 +44,14 @@ else:
 def pack_releases(release_dir):
     """Returns a ConfigMap of the releases, and the volume that gives its keys their paths back."""
     root = os.path.abspath(os.path.join(release_dir, "cluster-stacks"))
+    if not os.path.exists(root):
+        root = os.path.abspath(release_dir)
     data, items, size = {}, [], 0
     for file in sorted(listdir(root, recursive=True)) if os.path.exists(root) else []:
         path = os.path.relpath(file, root)
-        # The operator reads neither add-ons nor an image's build inputs, which may be large.
+        # The operator does not read an image's build inputs, which may be large.
         asset = path.split("/")[1] if "/" in path else ""
-        if not asset or "-cluster-addon-" in asset or "-node-image-" in asset:
+        if not asset or "-node-image-" in asset:
             continue
         key, content = "file-%d" % len(items), read_file(file)
         size += len(str(content))
@@ -73,6 +75,7 @@ if settings["local_mode"]:
     config_map, volume = pack_releases(settings["release_dir"])
     releases = [config_map]
     area = read_yaml("charts/ebbtide/values.yaml")["clusterstacks"]
+    area.update(clusterAddons=not values.get("clusterstacks", {}).get("providerOnly"))
     area.update(values.get("clusterstacks", {}), enabled=True, source="local")
     mount = {"name": volume["name"], "mountPath": area["releaseDir"], "readOnly": True}
     values["clusterstacks"] = area

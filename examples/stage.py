@@ -28,14 +28,14 @@ def kubectl(sandbox: Sandbox, *arguments: str) -> None:
 
 
 @contextmanager
-def _operator(sandbox: Sandbox, controllers: Sequence[str]) -> Iterator[None]:
+def _operator(sandbox: Sandbox, controllers: Sequence[str], *more: str) -> Iterator[None]:
     # The reader's own settings are dropped, because they may lead to a real account.
     for name in [name for name in os.environ if name.startswith(("AWS_", "EBBTIDE_"))]:
         del os.environ[name]
     os.environ.update(sandbox.variables, EBBTIDE_HELM=str(sandbox.bin / "helm"))
     flags = "--http-address=127.0.0.1:0", f"--controllers={','.join(controllers)}"
     with (sandbox.directory / "log" / "ebbtide.log").open("w") as log:
-        process = subprocess.Popen([*EBBTIDE, "run", *flags], stderr=log)
+        process = subprocess.Popen([*EBBTIDE, "run", *flags, *more], stderr=log)
     try:
         yield
     finally:
@@ -44,14 +44,17 @@ def _operator(sandbox: Sandbox, controllers: Sequence[str]) -> Iterator[None]:
 
 
 def perform(
-    story: Callable[[Sandbox], None], *extras: str, controllers: Sequence[str] = ()
+    story: Callable[[Sandbox], None],
+    *extras: str,
+    controllers: Sequence[str] = (),
+    flags: Sequence[str] = (),
 ) -> None:
     say("Starting a real Kubernetes control plane on loopback, and the operator.")
     try:
         with (
             tempfile.TemporaryDirectory(prefix="ebbtide-demo-") as directory,
             Sandbox(Path(directory), extras=extras).running(progress=console.print) as sandbox,
-            _operator(sandbox, controllers or ["schedules", *extras]),
+            _operator(sandbox, controllers or ["schedules", *extras], *flags),
         ):
             story(sandbox)
     except Failure as failure:

@@ -34,6 +34,9 @@ pytest_plugins = [
     "tests.support.scheduling",
 ]
 
+#: These flags change the rights that the chart gives an operator.
+_OF_THE_CHART = "shard", "controllers", "cluster_addons"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("fuzz", max_examples=20_000, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -148,8 +151,8 @@ def kubeconfig_of(sandbox, proxy, tmp_path):
     """Leads through the proxy as a release of the chart. A missing permission fails the test."""
     tokens = []
 
-    def kubeconfig_of(namespace="default", shard="default", controllers="schedules"):
-        tokens.append(chart.token(sandbox, namespace, shard, controllers))
+    def kubeconfig_of(namespace="default", shard="default", controllers="schedules", **values):
+        tokens.append(chart.token(sandbox, namespace, shard, controllers, **values))
         path = tmp_path / f"kubeconfig-{len(tokens)}"
         return write_kubeconfig(path, proxy.url, {"token": tokens[-1]})
 
@@ -191,7 +194,7 @@ async def start(cluster, kubeconfig_of, set_clock):
     async with AsyncExitStack() as stack:
 
         async def start(*, wait=True, **flags):
-            release = {name: flags[name] for name in ("shard", "controllers") if name in flags}
+            release = {name: flags[name] for name in _OF_THE_CHART if name in flags}
             kubeconfig = kubeconfig_of(flags.get("operator_namespace", "default"), **release)
             operator = Operator(**{"kubeconfig": kubeconfig} | flags)
             stack.push_async_callback(operator.kill)

@@ -51,6 +51,7 @@ data:
   resource.customizations.health.openstack.ebbtide.io_OpenStackSleepTarget: *check
   resource.customizations.health.clusterstack.x-k8s.io_ClusterStack: *check
   resource.customizations.health.clusterstack.x-k8s.io_ClusterStackRelease: *check
+  resource.customizations.health.clusterstack.x-k8s.io_ClusterAddon: *check
   resource.customizations.health.infrastructure.clusterstack.x-k8s.io_OpenStackClusterStackRelease: *check
   resource.customizations.health.infrastructure.clusterstack.x-k8s.io_OpenStackNodeImageRelease: *check
   resource.customizations.health.fleet.cattle.io_HelmOp: *check

@@ -77,6 +77,13 @@ clusterstacks:
   trustEditors: false
   # Serve only the three OpenStack kinds, so that cluster-stack-operator can serve the others.
   providerOnly: false
+  # Install each release's add-ons, such as the CNI, on the workload clusters that have its class.
+  # addons.workloadHosts and addons.allowKubeconfigKeys apply to them too. See
+  # docs/clusterstacks/cluster-addons.md.
+  clusterAddons: false
+  # Keep Cluster API from upgrading a control plane until the add-ons of its new class have been
+  # applied. This needs clusterAddons. While the operator is stopped, no upgrade can begin.
+  holdUpgrades: false
   # Download releases from github or from an oci registry. With local, Ebbtide downloads nothing,
   # and uses the releases in a volume that you mount at releaseDir.
   source: github
@@ -105,7 +112,7 @@ clusterstacks:
   imageHosts: []
   # Delete an image that Ebbtide created once nothing uses it. This needs clusterName.
   deleteUnusedImages: false
-  # List the releases, and read the images and ClusterClasses, again after this long.
+  # List the releases, and read the images, ClusterClasses and add-ons, again after this long.
   resyncPeriod: 5m
 
 addons:

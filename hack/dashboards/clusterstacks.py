@@ -7,7 +7,7 @@ from hack.dashboards.panels import Panel, number, stack, table, tally
 
 
 def build() -> Dashboard:
-    rows = {"Objects": _objects(), "Releases": _releases()}
+    rows = {"Objects": _objects(), "Releases": _releases(), "Add-ons": _addons()}
     return lay_out("clusterstacks", since="6h", rows=rows)
 
 
@@ -30,4 +30,17 @@ def _releases() -> list[Panel]:
     return [
         tally("Download requests", f"ebbtide_downloads_total{{{JOB}}}", by="result").span(12),
         tally("Runs of Helm", f"ebbtide_helm_runs_total{{{JOB}}}", by="result").span(12),
+    ]
+
+
+def _addons() -> list[Panel]:
+    answering, drifted, matches = (
+        condition("clusterstacks", each)
+        for each in ("ClusterReady", "Drifted", "KubernetesVersionMatches")
+    )
+    return [
+        number("Workload clusters that answer", f"sum({answering})"),
+        number("Workload clusters that do not", f"sum(1 - {answering})", is_fault=True),
+        number("Drifted", f"sum({drifted}) or sum(0 * {answering})", is_fault=True),
+        number("Version does not fit the class", f"sum(1 - {matches})", is_fault=True),
     ]

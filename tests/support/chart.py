@@ -50,10 +50,13 @@ def only(*names):
 
 
 @cache
-def token(sandbox, namespace="default", shard="default", controllers="schedules"):
+def token(
+    sandbox, namespace="default", shard="default", controllers="schedules", cluster_addons=False
+):
     """Of a release that has exactly the rights which the chart gives it."""
-    release = f"ebbtide-{controllers.replace(',', '-')[:30]}-{shard}"
+    release = f"ebbtide-{controllers.replace(',', '-')[:30]}-{shard}{'-addons' * cluster_addons}"
     values = only(*controllers.split(",")) | {"shard": shard, "rbac": {"aggregate": False}}
+    values["clusterstacks"]["clusterAddons"] = cluster_addons
     access = of_kind(render(release, namespace, **values), *ACCESS)
     sandbox.kubectl("apply", "--server-side", "-f", "-", stdin="".join(map(json.dumps, access)))
     account = f"system:serviceaccount:{namespace}:{release}"

@@ -41,6 +41,7 @@ SHORTER = {
         "botocore.retries.standard.ExponentialBackoff.delay_amount": lambda self, context: 0.01,
     },
     "stacks": {"ebbtide.reconcilers.clusterstacks.controllers.setup.BACKOFF": Backoff(0.05, 1)},
+    "workloads": {"ebbtide.reconcilers.clusterstacks.controllers.setup.BACKOFF": Backoff(0.05, 1)},
     "tenant": {"ebbtide.reconcilers.framework.reconcile.context.LONGEST_POLL": 3.0},
 }
 

@@ -1,7 +1,16 @@
 {{/* The flags of the clusterstacks area, as a YAML list. */}}
 {{- define "ebbtide.flags.clusterstacks" -}}
 {{- if not .Values.openstack.enabled }}{{ include "ebbtide.flags.clouds" . }}{{ end }}
+{{- if and .Values.clusterstacks.clusterAddons (not .Values.addons.enabled) }}{{ include "ebbtide.flags.workloadClusters" . }}{{ end }}
 {{- with .Values.clusterstacks }}
+{{- if and .clusterAddons .providerOnly }}{{ fail "clusterstacks.clusterAddons cannot be used with providerOnly, which leaves add-ons to cluster-stack-operator." }}{{ end }}
+{{- if and .holdUpgrades (not .clusterAddons) }}{{ fail "clusterstacks.holdUpgrades needs clusterstacks.clusterAddons." }}{{ end }}
+{{- if .clusterAddons }}
+- --cluster-addons
+{{- end }}
+{{- if .holdUpgrades }}
+- --hold-upgrades
+{{- end }}
 {{- if .providerOnly }}
 - --provider-only
 {{- end }}

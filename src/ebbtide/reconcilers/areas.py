@@ -64,9 +64,12 @@ class Area(ABC, Generic[SettingsT]):
     def add_commands(self, app: "typer.Typer") -> None:
         """Add the area's own commands to the command line."""
 
-    def validate_folders(self, paths: Sequence[Path]) -> Sequence[Path]:
-        """Check folders in a format of the area's own. Return the paths that hold manifests."""
-        return paths
+    def find_folders(self, path: Path) -> Sequence[Path]:
+        """Return the folders in a format of the area's own that a command's path is or holds."""
+        return ()
+
+    def validate_folders(self, folders: Sequence[Path]) -> None:
+        """Check the folders that `find_folders` has returned, or raise `Failure`."""
 
     def validate(self, manifests: "Manifests") -> None:
         """Raise `Failure` for a mistake in the manifests that no single model can see."""

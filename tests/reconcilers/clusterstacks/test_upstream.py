@@ -10,7 +10,6 @@ import yaml
 
 from ebbtide.controlplane.crds import crd
 from ebbtide.reconcilers import areas
-from ebbtide.sandbox import clusterapi
 from tests.support import chart
 from tests.support.clusterstacks.team import (
     CLASS,
@@ -25,22 +24,10 @@ from tests.support.servers.proxy import writes
 
 
 @pytest.fixture(scope="module")
-def their_crds(upstream):
-    files = (upstream / "cluster-stacks/crds").glob("*/*.yaml")
-    return [yaml.load(file.read_text(), yaml.CSafeLoader) for file in files]
-
-
-@pytest.fixture(scope="module")
-def sandbox(upstream, their_crds, tmp_path_factory):
-    crds = {each["metadata"]["name"]: each for each in clusterapi.stand_ins(("v1beta1",))}
-    for plural in "clusters", "clusterclasses":
-        text = (upstream / f"addons/crds/cluster.x-k8s.io_{plural}.yaml").read_text()
-        real = yaml.load(text, yaml.CSafeLoader)
-        (older,) = (v for v in real["spec"]["versions"] if v["name"] == "v1beta1")
-        real["spec"]["versions"] = [older | {"storage": True}]
-        crds[real["metadata"]["name"]] = real
-    every = [*their_crds, *crds.values()]
-    with sandboxes.running(tmp_path_factory.mktemp("upstream"), crds=every) as sandbox:
+def sandbox(upstream, tmp_path_factory):
+    with sandboxes.with_upstream_stack_crds(
+        upstream, tmp_path_factory.mktemp("upstream")
+    ) as sandbox:
         yield sandbox
 
 
@@ -50,7 +37,8 @@ def fields(node, path=""):
         yield from fields(child, f"{path}.{name}")
 
 
-def test_our_kinds_have_their_names_columns_and_fields(their_crds):
+def test_our_kinds_have_their_names_columns_and_fields(upstream):
+    their_crds = sandboxes.upstream_stack_crds(upstream)
     ours = {kind.resource.kind: crd(kind)["spec"] for kind in areas.kinds(["clusterstacks"])}
     assert len(their_crds) == len(ours)
     for theirs in (each["spec"] for each in their_crds):

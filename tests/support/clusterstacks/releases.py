@@ -45,9 +45,55 @@ def image(url, name="node", **options):
     return {"url": url, "createOpts": {"name": name, **formats, **options}}
 
 
-def release(version="v1", *, images=None, node_image="v1", templates=CLASS):
-    components = {"clusterAddon": "v1", "nodeImage": node_image}
-    versions = {"clusterStack": version, "kubernetes": "v1.33.4", "components": components}
+def addon_name(version="v1"):
+    return f"{FAMILY}-cluster-addon-{version}.tgz"
+
+
+def chart(*manifests, overwrite=None, **files):
+    """Return an add-on chart's files. A manifest is an object or a text, and may be a template."""
+    texts = (each if isinstance(each, str) else json.dumps(each) for each in manifests)
+    usual = {
+        "Chart.yaml": "{apiVersion: v2, name: addon, version: 1.0.0}",
+        "templates/all.yaml": "\n---\n".join(texts),
+    }
+    return usual | ({"overwrite.yaml": overwrite} if overwrite else {}) | files
+
+
+def single_chart(version, *manifests, values="values: ''"):
+    packed = archive({f"addon/{name}": text for name, text in chart(*manifests).items()})
+    return version, {addon_name(version): packed, "cluster-addon-values.yaml": values.encode()}
+
+
+def stage(name, action="apply", *, before=None, after=None):
+    waits = {"waitForPreCondition": before, "waitForPostCondition": after}
+    return {"name": name, "action": action} | {key: wait for key, wait in waits.items() if wait}
+
+
+def stages(version, *, install=None, upgrade=None, **charts):
+    """By default, both hooks apply all of the charts in their order."""
+    every = [stage(name) for name in charts]
+    hooks = {
+        "AfterControlPlaneInitialized": every if install is None else install,
+        "BeforeClusterUpgrade": every if upgrade is None else upgrade,
+    }
+    files = {f"{name}/{path}": text for name, each in charts.items() for path, text in each.items()}
+    config = json.dumps({"addonStages": hooks}).encode()
+    return version, {addon_name(version): archive(files), "clusteraddon.yaml": config}
+
+
+def release(
+    version="v1",
+    *,
+    images=None,
+    node_image="v1",
+    templates=CLASS,
+    addons=None,
+    kubernetes="v1.33.4",
+):
+    """`addons` is what `single_chart` or `stages` returns. By default it is one empty chart."""
+    addon_version, addon_files = addons or single_chart("v1")
+    components = {"clusterAddon": addon_version, "nodeImage": node_image}
+    versions = {"clusterStack": version, "kubernetes": kubernetes, "components": components}
     chart = {
         "class/Chart.yaml": json.dumps({"apiVersion": "v2", "name": "class", "version": version}),
         "class/templates/all.yaml": templates,
@@ -55,7 +101,7 @@ def release(version="v1", *, images=None, node_image="v1", templates=CLASS):
     files = {
         "metadata.yaml": json.dumps({"versions": versions}).encode(),
         chart_name(version): archive(chart),
-        f"{FAMILY}-cluster-addon-v1.tgz": archive({"addon/Chart.yaml": "name: addon"}),
+        **addon_files,
     }
     if images is not None:
         files["node-images.yaml"] = json.dumps({"openStackNodeImages": images}).encode()

@@ -12,10 +12,12 @@ PROVIDER = "infrastructure.clusterstack.x-k8s.io/v1alpha1"
 STACK, RELEASE = "ClusterStack", "ClusterStackRelease"
 TEMPLATE = "OpenStackClusterStackReleaseTemplate"
 PROVIDER_RELEASE, IMAGE = "OpenStackClusterStackRelease", "OpenStackNodeImageRelease"
+ADDON = "ClusterAddon"
 CLASS, MACHINES = "ClusterClass", "OpenStackMachineTemplate"
 _VERSIONS = {
     STACK: "clusterstack.x-k8s.io/v1alpha1",
     RELEASE: "clusterstack.x-k8s.io/v1alpha1",
+    ADDON: "clusterstack.x-k8s.io/v1alpha1",
     CLASS: "cluster.x-k8s.io/v1beta1",
     "Cluster": "cluster.x-k8s.io/v1beta1",
     MACHINES: "infrastructure.cluster.x-k8s.io/v1beta1",
@@ -109,7 +111,7 @@ class Team(team.Team):
 
     async def clean_up(self):
         """Delete what the operator made, which the next test's operator would otherwise find."""
-        for kind in STACK, RELEASE, PROVIDER_RELEASE, IMAGE:
+        for kind in STACK, RELEASE, ADDON, PROVIDER_RELEASE, IMAGE:
             for obj in await self.cluster.list(self.manifest(kind)):
                 with suppress(Refused):
                     await self.cluster.patch(obj, metadata={"finalizers": None})

@@ -8,6 +8,7 @@ proxy.delay_watches("deployments", float("inf"))
 import asyncio
 import json
 import math
+import ssl
 from collections import Counter
 from collections.abc import Callable
 from contextlib import asynccontextmanager, suppress
@@ -153,12 +154,12 @@ class Faults:
         return [call for call in self.calls if when(call)]
 
     @asynccontextmanager
-    async def serving(self):
+    async def serving(self, tls=None):
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}"
         try:
             yield self
         finally:
@@ -188,11 +189,14 @@ class FaultProxy(Faults):
 
     @classmethod
     @asynccontextmanager
-    async def before(cls, sandbox):
+    async def before(cls, sandbox, *, with_tls=False):
+        """With TLS it shows the server's own certificate, as a workload cluster must have one."""
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(sandbox.pki.certificate, sandbox.pki.key)
         connector = aiohttp.TCPConnector(ssl=sandbox.pki.tls(), limit=0)
         async with (
             aiohttp.ClientSession(sandbox.server, connector=connector) as upstream,
-            cls(upstream).serving() as proxy,
+            cls(upstream).serving(tls if with_tls else None) as proxy,
         ):
             yield proxy
 

@@ -3,7 +3,9 @@
 from contextlib import ExitStack, contextmanager
 
 import pytest
+import yaml
 
+from ebbtide.sandbox import clusterapi
 from ebbtide.sandbox.control_plane import Sandbox
 from tests.support import objects
 
@@ -28,3 +30,24 @@ def with_other_projects_crds(directory):
         examples = [*objects.GITOPS_EXAMPLES, objects.node_pool("", "")]
         sandbox.install([objects.open_crd(example) for example in examples])
         yield sandbox
+
+
+def upstream_stack_crds(upstream):
+    """Return the CRDs of cluster-stack-operator and of its provider for OpenStack."""
+    files = (
+        *upstream.glob("cluster-stacks/crds/*/*.yaml"),
+        *upstream.glob("cluster-addons/crds/*.yaml"),
+    )
+    return [yaml.load(file.read_text(), yaml.CSafeLoader) for file in files]
+
+
+def with_upstream_stack_crds(upstream, directory):
+    """Run a control plane with those CRDs, and with Cluster API's in v1beta1 alone."""
+    crds = {each["metadata"]["name"]: each for each in clusterapi.stand_ins(("v1beta1",))}
+    for plural in "clusters", "clusterclasses":
+        text = (upstream / f"addons/crds/cluster.x-k8s.io_{plural}.yaml").read_text()
+        real = yaml.load(text, yaml.CSafeLoader)
+        (older,) = (v for v in real["spec"]["versions"] if v["name"] == "v1beta1")
+        real["spec"]["versions"] = [older | {"storage": True}]
+        crds[real["metadata"]["name"]] = real
+    return running(directory, crds=[*upstream_stack_crds(upstream), *crds.values()])

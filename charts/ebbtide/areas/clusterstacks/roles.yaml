@@ -6,6 +6,7 @@ operator:
   resources:
   - clusterstacks
   - clusterstackreleases
+  - clusteraddons
   verbs:
   - get
   - list
@@ -16,6 +17,7 @@ operator:
   resources:
   - clusterstacks/status
   - clusterstackreleases/status
+  - clusteraddons/status
   verbs:
   - patch
 - apiGroups:
@@ -201,12 +203,63 @@ operator.providerOnly:
   - watch
   resourceNames:
   - 26a5dd7c.clusterstack.x-k8s.io
+also.clusterAddons:
+- apiGroups:
+  - clusterstack.x-k8s.io
+  resources:
+  - clusteraddons
+  verbs:
+  - create
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - clusters
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - controlplane.cluster.x-k8s.io
+  resources:
+  - kubeadmcontrolplanes
+  - rke2controlplanes
+  - kthreescontrolplanes
+  - k0scontrolplanes
+  - kamajicontrolplanes
+  - taloscontrolplanes
+  - awsmanagedcontrolplanes
+  - azuremanagedcontrolplanes
+  verbs:
+  - get
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - dockerclusters
+  - devclusters
+  - openstackclusters
+  - awsclusters
+  - awsmanagedclusters
+  - azureclusters
+  - gcpclusters
+  - vsphereclusters
+  - hetznerclusters
+  - metal3clusters
+  - proxmoxclusters
+  - kubevirtclusters
+  verbs:
+  - get
 view:
 - apiGroups:
   - clusterstack.x-k8s.io
   resources:
   - clusterstacks
   - clusterstackreleases
+  - clusteraddons
   verbs:
   - get
   - list
@@ -228,6 +281,7 @@ trustedEdit:
   resources:
   - clusterstacks
   - clusterstackreleases
+  - clusteraddons
   verbs:
   - create
   - update

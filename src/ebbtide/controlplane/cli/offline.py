@@ -20,8 +20,16 @@ def print_crds(controllers: str | None) -> None:
     print(to_yaml(*map(crd, areas.kinds(names))), end="")
 
 
+def _with_manifests(paths: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
+    """Return the paths that hold manifests. One that holds an area's folders may do so too."""
+    holders = {parent for folder in folders for parent in (folder.parent, folder.parent.parent)}
+    return [p for p in paths if p not in folders and (p not in holders or manifests.files(p))]
+
+
 def read_valid(paths: Sequence[Path]) -> manifests.Manifests:
-    found = manifests.read(paths, areas.kinds())
+    folders = [f for area in areas.load_all() for path in paths for f in area.find_folders(path)]
+    found = manifests.read(_with_manifests(paths, folders), areas.kinds())
+    found.folders = folders
     for warning in found.warnings:
         warn(warning)
     if found.errors:
@@ -32,9 +40,12 @@ def read_valid(paths: Sequence[Path]) -> manifests.Manifests:
 
 
 def validate(paths: Sequence[Path]) -> None:
+    folders: list[Path] = []
     for area in areas.load_all():
-        paths = area.validate_folders(paths)
-    if not paths:
+        if own := [folder for path in paths for folder in area.find_folders(path)]:
+            area.validate_folders(own)
+            folders += own
+    if not _with_manifests(paths, folders):
         return
     found = read_valid(paths)
     for area in areas.load_all():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +13,14 @@ from ebbtide.reconcilers.framework.api.permissions import Roles
 
 if TYPE_CHECKING:
     from ebbtide.reconcilers.framework.api.models import CustomResource
+    from ebbtide.reconcilers.framework.commands.manifests import Manifests
+    from ebbtide.reconcilers.framework.commands.sections import PlanSection
     from ebbtide.reconcilers.framework.runtime.controller import Controller
     from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 
 
 class ClusterStacksArea(Area[ClusterStackSettings]):
-    """This area turns the releases of cluster stacks into ClusterClasses and node images."""
+    """This area turns the releases of cluster stacks into ClusterClasses, images and add-ons."""
 
     name = "clusterstacks"
     settings = ClusterStackSettings
@@ -39,10 +42,20 @@ class ClusterStacksArea(Area[ClusterStackSettings]):
 
         return controllers(manager, settings)
 
-    def validate_folders(self, paths: Sequence[Path]) -> Sequence[Path]:
+    def find_folders(self, path: Path) -> Sequence[Path]:
+        from ebbtide.reconcilers.clusterstacks.commands.folders import release_folders
+
+        return release_folders(path)
+
+    def validate_folders(self, folders: Sequence[Path]) -> None:
         from ebbtide.reconcilers.clusterstacks.commands.validate import validate_releases
 
-        return validate_releases(paths)
+        validate_releases(folders)
+
+    def plan(self, manifests: Manifests, now: datetime) -> PlanSection | None:
+        from ebbtide.reconcilers.clusterstacks.commands.plan import section
+
+        return section(manifests)
 
 
 AREA = ClusterStacksArea()

@@ -1,6 +1,7 @@
 """This module lists what the area's operator and its users may do."""
 
-from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
+from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS, REFERENCE_PERMISSIONS
+from ebbtide.reconcilers.clusterstacks.api.addon_models import ADDONS
 from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     NODE_IMAGES,
     PROVIDER_RELEASES,
@@ -42,6 +43,14 @@ ROLES = Roles(
             *_AS_PROVIDER,
         ]
     },
+    operator_also_if={
+        "clusterAddons": [
+            Permission(ADDONS, ("create",)),
+            # It may patch them without holdUpgrades too, so that it can remove its holds.
+            Permission(CLUSTERS, ("get", "patch")),
+            *REFERENCE_PERMISSIONS,
+        ]
+    },
     # These kinds make the operator write ClusterClasses, which an editor's own role may forbid.
-    trusted_editors=[STACKS, RELEASES, TEMPLATES, PROVIDER_RELEASES, NODE_IMAGES],
+    trusted_editors=[STACKS, RELEASES, ADDONS, TEMPLATES, PROVIDER_RELEASES, NODE_IMAGES],
 )

@@ -23,7 +23,7 @@ from ebbtide.reconcilers.framework.api.settings import (
     ResyncPeriod,
     seconds,
 )
-from ebbtide.reconcilers.helm.settings import HelmSettings
+from ebbtide.reconcilers.helm.settings import WorkloadSettings
 
 
 def _minutes(text: str) -> float:
@@ -36,10 +36,16 @@ def _also_unprefixed(name: str, default: str = "") -> Any:
     return Field(default=default, validation_alias=AliasChoices(f"ebbtide_{name}", name))
 
 
-class ClusterStackSettings(OpenStackClientSettings, HelmSettings):
+class ClusterStackSettings(OpenStackClientSettings, WorkloadSettings):
     provider_only: bool = False
     """Serve only the three OpenStack kinds, and leave ClusterStacks and their releases to
     cluster-stack-operator."""
+    cluster_addons: bool = False
+    """Install each release's add-ons on the workload clusters that have its class, and upgrade
+    them when the class changes."""
+    hold_upgrades: bool = False
+    """Keep Cluster API from upgrading a control plane until the add-ons of its new class have been
+    applied. This needs --cluster-addons, and Cluster API 1.10 or later with RuntimeSDK."""
     source: Literal["github", "oci"] = "github"
     """Download releases from GitHub (github) or from an OCI registry (oci)."""
     local: bool = False
@@ -93,9 +99,10 @@ class ClusterStackSettings(OpenStackClientSettings, HelmSettings):
     """Delete an image that this installation created once nothing uses it. This needs
     --cluster-name."""
     clusterstacks_poll_period: PollPeriod
-    """Wait at least this long before looking at an image import again."""
+    """Wait at least this long before looking at an image import, or at add-ons that are not
+    ready, again."""
     clusterstacks_resync_period: ResyncPeriod
-    """List the releases, and check each class and image, again after this long."""
+    """List the releases, and check each class, image and add-on, again after this long."""
 
     @field_validator("delete_unused_images")
     @classmethod
@@ -103,3 +110,17 @@ class ClusterStackSettings(OpenStackClientSettings, HelmSettings):
         if deletes and not info.data.get("cluster_name"):
             raise ValueError("needs --cluster-name, to tell this cluster's images from another's")
         return deletes
+
+    @field_validator("cluster_addons")
+    @classmethod
+    def _needs_releases(cls, installs: bool, info: ValidationInfo) -> bool:
+        if installs and info.data.get("provider_only"):
+            raise ValueError("cannot be used with --provider-only, which leaves add-ons to others")
+        return installs
+
+    @field_validator("hold_upgrades")
+    @classmethod
+    def _needs_addons(cls, holds: bool, info: ValidationInfo) -> bool:
+        if holds and not info.data.get("cluster_addons", True):
+            raise ValueError("needs --cluster-addons, as an upgrade waits for the add-ons")
+        return holds

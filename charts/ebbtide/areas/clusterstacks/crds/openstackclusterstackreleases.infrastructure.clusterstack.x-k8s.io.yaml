@@ -114,7 +114,8 @@ spec:
                       description: The condition was worked out from this generation of the object.
                     severity:
                       description: A False condition has the severity `Info` while it waits for another
-                        object or for an import, and `Error` otherwise. A True condition has none.
+                        object, an import or a workload cluster, and `Error` otherwise. A True condition
+                        has none.
                       type: string
                   required:
                   - type

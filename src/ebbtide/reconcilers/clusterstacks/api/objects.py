@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ebbtide.reconcilers.clients.clusterapi import class_of
+from ebbtide.reconcilers.clients import clusterapi
+from ebbtide.reconcilers.clients.clusterapi import Reference
+from ebbtide.reconcilers.clusterstacks.api.addon_models import ClusterAddonSpec, ClusterAddonStatus
 from ebbtide.reconcilers.clusterstacks.api.provider_models import (
     NodeImageSpec,
     NodeImageStatus,
@@ -20,7 +22,11 @@ from ebbtide.reconcilers.clusterstacks.api.status import CapiReadyStatus
 from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find_condition
 from ebbtide.reconcilers.framework.api.objects import CachedObject, Spec_co, Status_co
 from ebbtide.reconcilers.framework.api.status import Status
+from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
+
+#: Cluster API does not begin to upgrade a Cluster's control plane while it has this annotation.
+UPGRADE_HOLD = "before-upgrade.hook.cluster.cluster.x-k8s.io/ebbtide"
 
 
 class ClusterStackObject(CachedObject[Spec_co, Status_co]):
@@ -57,6 +63,20 @@ class CachedRelease(ClusterStackObject[ClusterStackReleaseSpec, ClusterStackRele
         return {each.name for each in self.status.resources if each.kind == "ClusterClass"}
 
 
+class CachedAddon(ClusterStackObject[ClusterAddonSpec, ClusterAddonStatus]):
+    """This is a ClusterAddon."""
+
+    @property
+    def cluster(self) -> Key:
+        """Return the key of its Cluster, even if the spec is invalid."""
+        return Key(self.key.namespace, self.raw_spec.get("clusterRef", {}).get("name", ""))
+
+    def is_of_earlier_cluster(self, cluster: Object) -> bool:
+        """Return whether it is owned by a deleted Cluster that had the same name as this one."""
+        owners = (each for each in self.owner_references if each["kind"] == cluster.resource.kind)
+        return any(each["uid"] != cluster.uid for each in owners)
+
+
 class CachedTemplate(ClusterStackObject[ProviderTemplateSpec, Status]):
     """This is an OpenStackClusterStackReleaseTemplate."""
 
@@ -79,13 +99,33 @@ AnyClusterStackObject = ClusterStackObject[Any, Any]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClusterSummary(Object):
-    """This is a Cluster of Cluster API, of which only its class is cached."""
+    """This is a Cluster of Cluster API, of which only a few fields are cached."""
 
     cluster_class: Key | None
+    #: This is the version of Kubernetes that the topology asks for.
+    version: str
+    control_plane: Reference | None
+    is_initialized: bool
+    is_paused: bool
+    is_deleting: bool
+    has_upgrade_hold: bool
+    #: This changes with the spec, the labels and the annotations, which values are rendered from.
+    revision: str
 
     @classmethod
     def from_json(cls, resource: Resource, raw: Json) -> Self:
-        return cls(**identity(resource, raw), cluster_class=class_of(raw))
+        metadata = raw["metadata"]
+        return cls(
+            **identity(resource, raw),
+            cluster_class=clusterapi.class_of(raw),
+            version=str(((raw.get("spec") or {}).get("topology") or {}).get("version", "")),
+            control_plane=clusterapi.reference(raw, "controlPlaneRef"),
+            is_initialized=clusterapi.is_initialized(raw),
+            is_paused=clusterapi.is_paused(raw),
+            is_deleting="deletionTimestamp" in metadata,
+            has_upgrade_hold=UPGRADE_HOLD in (metadata.get("annotations") or {}),
+            revision=digest(*map(metadata.get, ("generation", "labels", "annotations"))),
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""This module defines the two kinds of cluster-stack-operator that Ebbtide serves."""
+"""This module defines cluster-stack-operator's ClusterStack and ClusterStackRelease."""
 
 from typing import Annotated, Literal, Self
 

@@ -24,7 +24,13 @@ from ebbtide.reconcilers.framework.api.status import GENERATION, Status
 
 ONGOING = "ProcessOngoing"
 NOT_IMPORTED = "OpenStackImageNotImportedYet"
-_INFO_REASONS = (ONGOING, NOT_IMPORTED)
+CONTROL_PLANE_NOT_READY = "ControlPlaneNotReady"
+ADDONS_NOT_READY = "AddonsNotReady"
+ADDONS_OFF = "ClusterAddonsSwitchedOff"
+_INFO_REASONS = (ONGOING, NOT_IMPORTED, CONTROL_PLANE_NOT_READY, ADDONS_NOT_READY, ADDONS_OFF)
+
+#: This condition of a release says whether its Clusters get its add-ons.
+ADDONS_AVAILABLE = "ClusterAddonsAvailable"
 
 READY_COLUMN = Column("Ready", ".status.ready", "boolean")
 LAST_COLUMNS = (
@@ -40,8 +46,8 @@ class CapiCondition(Condition):
     message: str = ""
     """The message explains the condition's status to people."""
     severity: str = ""
-    """A False condition has the severity `Info` while it waits for another object or for an
-    import, and `Error` otherwise. A True condition has none."""
+    """A False condition has the severity `Info` while it waits for another object, an import
+    or a workload cluster, and `Error` otherwise. A True condition has none."""
 
 
 class CapiStatus(Status):

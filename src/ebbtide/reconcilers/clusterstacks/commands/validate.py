@@ -1,14 +1,33 @@
 """This module checks the folders of releases for `ebbtide validate`."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.classes.rendering import render
+from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import BadChart, render_chart, title
+from ebbtide.reconcilers.clusterstacks.clusteraddons.values import (
+    BadValues,
+    TemplateContext,
+    context_of,
+    is_template,
+    render_values,
+)
+from ebbtide.reconcilers.clusterstacks.commands.folders import release_of
 from ebbtide.reconcilers.clusterstacks.releases import assets
-from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
-from ebbtide.reconcilers.framework.commands import manifests
+from ebbtide.reconcilers.clusterstacks.releases.addons import (
+    STAGES,
+    AddonReader,
+    Addons,
+    archive_name,
+    find_archive,
+    is_addon_file,
+)
+from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
+from ebbtide.reconcilers.clusterstacks.releases.stages import UPGRADE, StagesFile
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.terminal import say, warn
 from ebbtide.reconcilers.framework.formats.wording import counted
@@ -16,31 +35,8 @@ from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
 
 
-def validate_releases(paths: Sequence[Path]) -> list[Path]:
-    """Check the releases that the paths are or hold, and return the paths with manifests."""
-    releases = {path: _release_folders(path) for path in paths}
-    _check_all([folder for each in releases.values() for folder in each])
-    # The folder that --release-dir names may hold manifests too.
-    return [p for p, each in releases.items() if not each or (p not in each and manifests.files(p))]
-
-
-def _release_folders(path: Path) -> list[Path]:
-    """Return the folders of releases that the path is or holds, as a --release-dir does."""
-    if not path.is_dir():
-        return []
-    if _is_release(path):
-        return [path]
-    root = path if path.resolve().name == "cluster-stacks" else path / "cluster-stacks"
-    inside = sorted(each for each in root.glob("[!.]*") if each.is_dir())
-    # People give that name to their folder of manifests too.
-    return inside if any(map(_is_release, inside)) else []
-
-
-def _is_release(folder: Path) -> bool:
-    return bool(ReleaseName.parse(folder.resolve().name)) or (folder / assets.METADATA).exists()
-
-
-def _check_all(folders: list[Path]) -> None:
+def validate_releases(folders: Sequence[Path]) -> None:
+    """Print a summary of each valid release, and raise `Failure` for the others."""
     errors = []
     for folder in folders:
         try:
@@ -53,9 +49,7 @@ def _check_all(folders: list[Path]) -> None:
 
 def _check(folder: Path) -> str:
     """Return a summary of a valid release, or raise `BadRelease`."""
-    release = ReleaseName.parse(name := folder.name)
-    if release is None or str(release) != name:
-        raise BadRelease(f"the folder's name must be like {release or 'openstack-scs-1-30-v1'}")
+    release = release_of(folder)
     found = assets.read(folder, release, with_chart=True)
     for archive in sorted(folder.glob("*.tgz")):
         assets.check_archive(archive)
@@ -64,13 +58,73 @@ def _check(folder: Path) -> str:
             _warn(folder, f"{image.create_opts.name} needs both formats to be imported")
     summary = f"valid: Kubernetes {found.kubernetes_version}, {counted(len(found.images), 'image')}"
     helm = Helm(HelmSettings(), None)
-    if not helm.is_installed:
-        _warn(folder, "there is no helm, so the class chart was not rendered")
-        return f"{summary}."
-    *templates, last = asyncio.run(render(helm, found.chart, release, "default"))
-    if (name := last["metadata"]["name"]) != release.dotted:
-        _warn(folder, f"its ClusterClass is named {name}, where {release.dotted} is usual")
-    return f"{summary}, the ClusterClass {name} and {counted(len(templates), 'other object')}."
+    with TemporaryDirectory() as scratch:
+        addons = _read_addons(folder, release, found, AddonReader(Path(scratch)))
+        if not helm.is_installed:
+            _warn(folder, "there is no helm, so no chart was rendered")
+            return f"{summary}."
+        *templates, last = asyncio.run(render(helm, found.chart, release, "default"))
+        if (name := last["metadata"]["name"]) != release.dotted:
+            _warn(folder, f"its ClusterClass is named {name}, where {release.dotted} is usual")
+        summary += f", the ClusterClass {name} and {counted(len(templates), 'other object')}."
+        if addons:
+            for stage in addons.charts:
+                asyncio.run(_check_stage(folder, helm, addons, stage))
+            summary += f" Its add-ons {addons.version} have {counted(len(addons.charts), 'chart')}."
+    return summary
+
+
+def _read_addons(
+    folder: Path, release: ReleaseName, found: Assets, reader: AddonReader
+) -> Addons | None:
+    """Return the add-ons, or None if the folder has none of their files. Raise `BadRelease`."""
+    version = found.addon_version
+    has_files = any(is_addon_file(file.name) for file in folder.iterdir())
+    if version and not (has_files or find_archive(folder, release, version)):
+        name = archive_name(release, version)
+        _warn(folder, f"{name}.tgz is missing, so the release cannot be used with --cluster-addons")
+        return None
+    if has_files and not version:
+        _warn(
+            folder, f"{assets.METADATA} has no components.clusterAddon, so its add-ons are ignored"
+        )
+    addons = reader.read(folder, release, found)
+    if addons and (folder / STAGES).exists():
+        try:
+            assets.read_document(folder / STAGES, StagesFile, extra="forbid")
+        except BadRelease as unknown:
+            _warn(folder, f"{unknown}, and has no effect")
+        if not addons.hooks.upgrade:
+            _warn(folder, f"{STAGES} has no stage under {UPGRADE}, so an upgrade applies nothing")
+    return addons
+
+
+async def _check_stage(folder: Path, helm: Helm, addons: Addons, stage: str) -> None:
+    """Render a stage for a made-up Cluster, and raise `BadRelease` if it would fail for any."""
+    chart, values = addons.charts[stage], {}
+    try:
+        values = await render_values(helm, chart, _example_context(addons))
+    except BadValues as error:
+        if error.is_for_every_cluster:
+            raise BadRelease(str(error)) from None
+    try:
+        await render_chart(helm, addons, stage, values)
+    except BadChart as error:
+        # A chart may require a value that only a real Cluster gives it.
+        if not (is_template(chart) and re.search("execution error|nil pointer|schema", str(error))):
+            raise BadRelease(f"{title(stage)} cannot be rendered: {error}") from None
+        _warn(folder, f"{title(stage)} needs a real Cluster, so try it with ebbtide plan: {error}")
+
+
+def _example_context(addons: Addons) -> TemplateContext:
+    spec = {
+        "controlPlaneEndpoint": {"host": "192.0.2.1", "port": 6443},
+        "clusterNetwork": {"pods": {"cidrBlocks": ["192.168.0.0/16"]}},
+        "topology": {"class": addons.release.dotted, "version": addons.kubernetes_version},
+    }
+    return context_of(
+        {"metadata": {"name": "example", "namespace": "default"}, "spec": spec}, {}, {}
+    )
 
 
 def _warn(folder: Path, text: str) -> None:

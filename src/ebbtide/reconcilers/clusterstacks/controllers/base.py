@@ -1,8 +1,11 @@
-"""This module holds what the area's four reconcilers have in common."""
+"""This module holds what the area's reconcilers have in common."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 from ebbtide.reconcilers.clients.fetches import FetchError
+from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.reconcile.context import ClusterStackContext
 from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
@@ -50,13 +53,19 @@ class ClusterStackBaseReconciler(ObjectReconciler[ContextT]):
 
     async def read_assets(self, ctx: ContextT, condition: str, *, with_chart: bool) -> Assets:
         """Return the release that the object is named after, and report that in `condition`."""
-        release, reconcile_at = ctx.release_name, ctx.obj.reconcile_at
+        release = ctx.release_name
+        with self.reading(ctx, release, condition):
+            return await self.downloads.assets(release, ctx.obj.reconcile_at, with_chart=with_chart)
+
+    @contextmanager
+    def reading(self, ctx: ContextT, release: ReleaseName, condition: str) -> Iterator[None]:
+        """Set `condition` to whether the block could read a release. If not, raise `NotReady`."""
         with ctx.condition(HAS_SOURCE):
             if self.downloads.problem and not self.downloads.has(release):
                 raise Stalled(NO_SOURCE, self.downloads.problem)
         with ctx.condition(condition):
             try:
-                return await self.downloads.assets(release, reconcile_at, with_chart=with_chart)
+                yield
             except FetchError as error:
                 reason = "ReleaseAssetsNotDownloadedYet" if error.is_transient else _BAD_ASSETS
                 raise ctx.outcome_of_fetch(reason, error) from None

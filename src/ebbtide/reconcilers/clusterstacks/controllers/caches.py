@@ -1,12 +1,15 @@
 """This module creates the area's informers, and says which objects each change affects."""
 
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.clusterstacks.api import provider_models, stack_models
+from ebbtide.reconcilers.clusterstacks.api.addon_models import ClusterAddon, addon_key
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import (
+    CachedAddon,
     CachedNodeImage,
     CachedProviderRelease,
     CachedRelease,
@@ -20,12 +23,14 @@ from ebbtide.reconcilers.clusterstacks.api.stack_models import RELEASES, STACKS
 from ebbtide.reconcilers.clusterstacks.classes.allowed import OWNED
 from ebbtide.reconcilers.clusterstacks.reconcile import indexes
 from ebbtide.reconcilers.clusterstacks.reconcile.owners import children_of
+from ebbtide.reconcilers.clusterstacks.releases import retention
 from ebbtide.reconcilers.framework.api.objects import AnyObject, is_edit
 from ebbtide.reconcilers.framework.reconcile.credentials import CredentialSecrets
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
 from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.resources import Key
 
 #: The two operators that the area replaces hold these Leases while they run.
@@ -86,7 +91,9 @@ class ProviderCaches:
 class StackCaches:
     """This holds the informers that ClusterStacks and ClusterStackReleases need."""
 
-    def __init__(self, manager: ManagerContext, provider: ProviderCaches) -> None:
+    def __init__(
+        self, manager: ManagerContext, provider: ProviderCaches, *, with_addons: bool = False
+    ) -> None:
         self.stacks = manager.informer_for(
             stack_models.ClusterStack, CachedStack, index=indexes.index_stack
         )
@@ -97,6 +104,9 @@ class StackCaches:
             provider_models.OpenStackClusterStackReleaseTemplate, CachedTemplate
         )
         self.provider_releases = provider.releases
+        self.addons = (
+            manager.informer_for(ClusterAddon, CachedAddon, optional=True) if with_addons else None
+        )
         #: Clusters are indexed by the namespace of their class.
         self.clusters = manager.informer(
             clusterapi.CLUSTERS,
@@ -129,7 +139,7 @@ class StackCaches:
             return [stack.key for stack in stacks]
 
         def of_class(key: Key) -> list[Key]:
-            return [*of_family(key), *owners_of(self._releases_with(key))]
+            return [*of_family(key), *owners_of(self.releases_with(key))]
 
         return [
             handlers.for_owner(self.releases, STACKS),
@@ -152,11 +162,16 @@ class StackCaches:
             handlers.for_references(self.provider_releases, self.releases, _referrers),
             handlers.for_owner(self.provider_releases, RELEASES),
             # A new class enqueues nothing, because its release's reconcile has just applied it.
-            Watch(self._classes, lambda old, _: self._releases_with(old.key) if old else []),
-            self._for_clusters(self._releases_with),
+            Watch(self._classes, lambda old, _: self.releases_with(old.key) if old else []),
+            self._for_clusters(self.releases_with),
         ]
 
-    def _releases_with(self, cluster_class: Key) -> list[Key]:
+    def release_of(self, cluster: ClusterSummary) -> CachedRelease | None:
+        """Return the ClusterStackRelease behind a Cluster's class, or None if there is none."""
+        keys = self.releases_with(cluster.cluster_class) if cluster.cluster_class else []
+        return next(filter(None, map(self.releases.store.get, keys)), None)
+
+    def releases_with(self, cluster_class: Key) -> list[Key]:
         """Return the release that a ClusterClass is named after, and those that have applied it."""
         name = ReleaseName.parse(cluster_class.name)
         keys = [Key(cluster_class.namespace, str(name))] if name else []
@@ -164,9 +179,48 @@ class StackCaches:
         return [*keys, *(release.key for release in applying)]
 
     def _for_clusters(self, map_class: Callable[[Key], list[Key]]) -> Watch[ClusterSummary]:
-        """Enqueue the keys that `map_class` returns for the class of a Cluster that changes."""
+        """Enqueue the keys that `map_class` returns for a class that gains or loses a Cluster."""
         return handlers.map_objects(
-            self.clusters, lambda cluster: map_class(key) if (key := cluster.cluster_class) else []
+            self.clusters,
+            lambda cluster: map_class(key) if (key := cluster.cluster_class) else [],
+            when=lambda old, new: old.cluster_class != new.cluster_class,
+        )
+
+
+@dataclass(frozen=True)
+class AddonCaches:
+    """This says which ClusterAddons and Clusters a change affects, with --cluster-addons."""
+
+    addons: Informer[CachedAddon]
+    stacks: StackCaches
+
+    def addon_watches(self) -> list[Watch[Any]]:
+        """Return the watches that enqueue ClusterAddons."""
+        return [
+            handlers.map_objects(self.stacks.clusters, lambda cluster: [addon_key(cluster.key)]),
+            self._for_releases(addon_key),
+        ]
+
+    def cluster_watches(self) -> list[Watch[Any]]:
+        """Return the watches that enqueue the Clusters which may need a ClusterAddon."""
+        return [
+            handlers.map_objects(self.stacks.clusters, lambda cluster: [cluster.key]),
+            handlers.map_objects(self.addons, lambda addon: [addon.cluster], when=is_edit),
+            self._for_releases(lambda cluster: cluster),
+        ]
+
+    def _for_releases(self, map_cluster: Callable[[Key], Key]) -> Watch[CachedRelease]:
+        """Enqueue a key for each Cluster of a release that comes, goes or changes its state."""
+
+        def keys(release: CachedRelease) -> list[Key]:
+            clusters = self.stacks.clusters.store.indexed(release.key.namespace)
+            return [map_cluster(each.key) for each in retention.users(release, clusters)]
+
+        def state(release: CachedRelease) -> object:
+            return release.shard, release.class_names, release.is_ready
+
+        return handlers.map_objects(
+            self.stacks.releases, keys, when=lambda old, new: state(old) != state(new)
         )
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, ClusterSummary
 from ebbtide.reconcilers.clusterstacks.api.stack_models import AppliedObject
-from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
+from ebbtide.reconcilers.clusterstacks.api.status import ADDONS_AVAILABLE, ADDONS_OFF, ONGOING
 from ebbtide.reconcilers.clusterstacks.classes.applying import ClassApplier, NotApplied
 from ebbtide.reconcilers.clusterstacks.classes.rendering import render, status_entry
 from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
@@ -18,20 +18,23 @@ from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.releases.retention import (
     APPLIED,
     DOWNLOADED,
+    NOT_SYNCED,
     PROVIDER_READY,
     SYNCED,
 )
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
+from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Transient
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.watchers.errors import ApiError, Forbidden
+from ebbtide.watchers.informer import CacheState
 
-NOT_SYNCED = "not-synced"
 _NOT_APPLIED = "FailedToApplyObjects"
 _NOT_DELETED = "FailedToDeleteObjects"
+_SWITCHED_OFF = "the operator runs without --cluster-addons (clusterstacks.clusterAddons)"
 
 _Context = ClusterStackContext[CachedRelease]
 
@@ -80,7 +83,23 @@ class ClusterStackReleaseReconciler(ClusterStackBaseReconciler[_Context]):
             ctx.raise_deferred_error()
         with ctx.condition(APPLIED):
             name = await self._apply_chart(ctx, assets)
-        return f"Clusters can use the class {name} with Kubernetes {assets.kubernetes_version}."
+        message = f"Clusters can use the class {name} with Kubernetes {assets.kubernetes_version}."
+        return message + await self._check_addons(ctx, assets)
+
+    async def _check_addons(self, ctx: _Context, assets: Assets) -> str:
+        """Report whether Clusters get the add-ons, and return a sentence for Ready if not."""
+        addons = self._caches.addons
+        if assets.addon_version is None:
+            ctx.remove_condition(ADDONS_AVAILABLE)
+            return ""
+        if addons and addons.cache_state is CacheState.FILLED:
+            with self.reading(ctx, ctx.release_name, ADDONS_AVAILABLE):
+                await self.downloads.addons(ctx.release_name, ctx.obj.reconcile_at)
+            return ""
+        why = addons.describe() if addons else _SWITCHED_OFF
+        message = f"Its add-ons, such as the CNI, are not installed, because {why}."
+        ctx.set_condition(ConditionUpdate(ADDONS_AVAILABLE, False, ADDONS_OFF, message))
+        return f" {message}"
 
     async def _link_provider(self, ctx: _Context) -> NotReady | None:
         """Own the provider's release, and return the outcome for it unless it is ready.

@@ -5,6 +5,7 @@ from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedRelease, CachedStack, CachedTemplate
 from ebbtide.reconcilers.clusterstacks.api.provider_models import PROVIDER_RELEASES
 from ebbtide.reconcilers.clusterstacks.api.stack_models import STACKS
+from ebbtide.reconcilers.clusterstacks.api.status import ADDONS_OFF
 from ebbtide.reconcilers.clusterstacks.controllers.base import (
     HAS_SOURCE,
     NO_SOURCE,
@@ -184,6 +185,9 @@ class ClusterStackReconciler(ClusterStackBaseReconciler[_Context]):
                 raise_unless_ready()
         raise_unless_ready()
         message = f"Clusters can use {ctx.status.usable_versions}."
+        conditions = (each for release in releases.values() for each in release.status.conditions)
+        if off := next((each for each in conditions if each.reason == ADDONS_OFF), None):
+            message += f" {off.message}"
         if not (informer := self._caches.clusters).cache_state.is_known:
             message += f" No release is deleted while {informer.describe()}."
         return message

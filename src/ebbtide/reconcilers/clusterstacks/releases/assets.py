@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationError, model_validator
 
@@ -31,6 +31,7 @@ class BadRelease(Exception):
 
 
 class _Components(Model):
+    cluster_addon: _Version | None = None
     node_image: _Version | None = None
 
 
@@ -61,6 +62,8 @@ class Assets:
     """This is what the operator uses of one release."""
 
     kubernetes_version: str
+    #: This is None if the release has no add-ons.
+    addon_version: str | None
     #: Each image is listed under the name of its OpenStackNodeImageRelease.
     images: dict[str, NodeImage]
     #: The class chart is an archive or a folder. It may be missing unless `with_chart` was given.
@@ -68,23 +71,24 @@ class Assets:
 
 
 def is_needed(name: str) -> bool:
-    """Return whether a release's file is used. Add-ons and an image's build inputs are not."""
+    """Return whether a release's class or its images need this file of the release."""
     return name in (METADATA, IMAGES) or bool(re.fullmatch(r".+-cluster-class-.+\.tgz", name))
 
 
 def read(folder: Path, release: ReleaseName, *, with_chart: bool) -> Assets:
     """Read a release from its folder, or raise `BadRelease`. This blocks on the disk."""
-    versions = _document(folder / METADATA, _MetadataFile).versions
+    versions = read_document(folder / METADATA, _MetadataFile).versions
     has_images = (folder / IMAGES).exists()
     images = (
-        _document(folder / IMAGES, _NodeImagesFile).open_stack_node_images if has_images else []
+        read_document(folder / IMAGES, _NodeImagesFile).open_stack_node_images if has_images else []
     )
     chart = folder / f"{release.family}-cluster-class-{versions.cluster_stack}"
     if not chart.is_dir():
         chart = folder / f"{chart.name}.tgz"
         if with_chart or chart.exists():
             _check_chart(chart)
-    return Assets(versions.kubernetes, _by_object_name(images, release, versions), chart)
+    named = _by_object_name(images, release, versions)
+    return Assets(versions.kubernetes, versions.components.cluster_addon, named, chart)
 
 
 def check_archive(file: Path) -> list[str]:
@@ -122,18 +126,30 @@ def _by_object_name(
     return named
 
 
-def _document(file: Path, model: type[M]) -> M:
+def read_text(file: Path, name: str = "") -> str:
+    """Return a YAML file's text, or raise `BadRelease`. Messages call the file `name`, if given."""
+    name = name or file.name
     try:
         with file.open("rb") as stream:
             data = stream.read(LARGEST_YAML + 1)
         if len(data) > LARGEST_YAML:
             raise Unreadable(f"is larger than {size(LARGEST_YAML)}")
-        document: object = next(filter(None, parse(decode(data))), {})
-        return model.model_validate(document, extra="ignore")
+        return decode(data)
     except FileNotFoundError:
-        raise BadRelease(f"{file.name} is missing") from None
+        raise BadRelease(f"{name} is missing") from None
     except OSError as error:
-        raise BadRelease(f"{file.name} cannot be read: {error.strerror}") from None
+        raise BadRelease(f"{name} cannot be read: {error.strerror}") from None
+    except Unreadable as error:
+        raise BadRelease(f"{name}: {error}") from None
+
+
+def read_document(
+    file: Path, model: type[M], *, extra: Literal["ignore", "forbid"] = "ignore"
+) -> M:
+    """Return a YAML file's first document as a model, or raise `BadRelease`."""
+    try:
+        document: object = next(filter(None, parse(read_text(file))), {})
+        return model.model_validate(document, extra=extra)
     except Unreadable as error:
         raise BadRelease(f"{file.name}: {error}") from None
     except ValidationError as error:

@@ -1,12 +1,15 @@
 """This module keeps releases on disk, and downloads those that are missing.
 
-A release's folder appears only once it is complete, and is never downloaded again.
+A release's folder appears only once it is complete, and is never downloaded again. Its add-on
+files join it later, when they are first needed.
 """
 
 import asyncio
 import shutil
 import tempfile
 import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +18,8 @@ import structlog
 from ebbtide.reconcilers.clients.fetches import CachedFetch, FetchError, as_fetch_error
 from ebbtide.reconcilers.clients.web import DownloadError, Missing, Web
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
-from ebbtide.reconcilers.clusterstacks.releases import assets, sources
+from ebbtide.reconcilers.clusterstacks.releases import addons, assets, sources
+from ebbtide.reconcilers.clusterstacks.releases.addons import AddonReader, Addons
 from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.sources import NoSource, ReleaseSource
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
@@ -29,11 +33,14 @@ LONGEST_DOWNLOAD = 100.0
 MOST_FILES = 10
 _PARTIAL = ".partial-"
 
+_Download = Callable[[ReleaseSource, ReleaseName], Awaitable[None]]
+
 
 class Downloads:
     """This serves releases to all reconcilers, which share each listing and each download."""
 
-    def __init__(self, settings: ClusterStackSettings, web: Web) -> None:
+    def __init__(self, settings: ClusterStackSettings, web: Web, scratch: Path) -> None:
+        """Add-on archives are unpacked in the folder `scratch`."""
         self._root = settings.release_dir.absolute() / "cluster-stacks"
         self._source: ReleaseSource | None = None
         #: This says why there is no source. It is empty if there is one, or with --local.
@@ -46,7 +53,9 @@ class Downloads:
         poll, resync = settings.clusterstacks_poll_period, settings.clusterstacks_resync_period
         self._backoff = Backoff(5 * poll, 3 * resync)
         self._listing = CachedFetch[list[str]](self._backoff, resync)
-        self._fetches: dict[ReleaseName, CachedFetch[bool]] = {}
+        self._reader = AddonReader(scratch)
+        self._reading = asyncio.Lock()
+        self._fetches: dict[tuple[ReleaseName, _Download], CachedFetch[bool]] = {}
 
     @property
     def where(self) -> str:
@@ -75,10 +84,17 @@ class Downloads:
         if not self.has(release):
             if self._source is None:
                 raise FetchError(f"There is no folder {folder}.", is_transient=False)
-            fetch = self._fetches.setdefault(release, CachedFetch(self._backoff))
-            await fetch.get(partial(self._fetch, self._source, release), reconcile_at)
-        self._fetches.pop(release, None)
+            await self._fetch_once(self._download, self._source, release, reconcile_at)
         return await asyncio.to_thread(assets.read, folder, release, with_chart=with_chart)
+
+    async def addons(self, release: ReleaseName, reconcile_at: str | None) -> Addons | None:
+        """Read a release's add-ons, after downloading them if need be. Raise as `assets` does."""
+        found = await self.assets(release, reconcile_at, with_chart=False)
+        folder, version = self._root / str(release), found.addon_version
+        if self._source and version and not addons.find_archive(folder, release, version):
+            await self._fetch_once(self._download_addons, self._source, release, reconcile_at)
+        async with self._reading:  # Many clusters ask at once, and one of them unpacks.
+            return await asyncio.to_thread(self._reader.read, folder, release, found)
 
     def _folders(self) -> list[str]:
         try:
@@ -94,11 +110,24 @@ class Downloads:
         except (DownloadError, TimeoutError) as error:
             raise as_fetch_error(f"Cannot list the releases of {source.name}", error) from None
 
-    async def _fetch(self, source: ReleaseSource, release: ReleaseName) -> bool:
+    async def _fetch_once(
+        self,
+        download: _Download,
+        source: ReleaseSource,
+        release: ReleaseName,
+        reconcile_at: str | None,
+    ) -> None:
+        """Run a download, or share the result of one that is under way or has just failed."""
+        fetch = self._fetches.setdefault((release, download), CachedFetch(self._backoff))
+        await fetch.get(partial(self._fetch, download, source, release), reconcile_at)
+        self._fetches.pop((release, download), None)
+
+    async def _fetch(
+        self, download: _Download, source: ReleaseSource, release: ReleaseName
+    ) -> bool:
         try:
             async with asyncio.timeout(LONGEST_DOWNLOAD):
-                if not self.has(release):
-                    await self._download(source, release)
+                await download(source, release)
         except BadRelease as error:
             message = f"The release {release} is refused: {error}."
             raise FetchError(message, is_transient=False) from None
@@ -107,8 +136,32 @@ class Downloads:
         return True
 
     async def _download(self, source: ReleaseSource, release: ReleaseName) -> None:
+        if self.has(release):
+            return
+        async with self._staged(source, release, assets.is_needed) as staging:
+            # The provider needs no chart, but without one the release is only half published.
+            await asyncio.to_thread(assets.read, staging, release, with_chart=True)
+            await asyncio.to_thread(staging.rename, self._root / str(release))
+        log.info("release downloaded", release=str(release))
+
+    async def _download_addons(self, source: ReleaseSource, release: ReleaseName) -> None:
+        folder = self._root / str(release)
+        found = await asyncio.to_thread(assets.read, folder, release, with_chart=False)
+        if (version := found.addon_version) is None or addons.find_archive(
+            folder, release, version
+        ):
+            return
+        async with self._staged(source, release, addons.is_addon_file) as staging:
+            await asyncio.to_thread(_move_addons, staging, folder, release, found)
+        log.info("add-ons downloaded", release=str(release))
+
+    @asynccontextmanager
+    async def _staged(
+        self, source: ReleaseSource, release: ReleaseName, is_wanted: Callable[[str], bool]
+    ) -> AsyncIterator[Path]:
+        """Download some of a release's files into a folder that lasts for the block."""
         try:
-            files = _needed(await source.files(str(release)))
+            files = _needed(await source.files(str(release)), is_wanted)
         except Missing:
             message = (
                 f"There is no release {release} in {source.name}, "
@@ -123,10 +176,7 @@ class Downloads:
                 await file.save(staging / file.name)
                 if (staging / file.name).stat().st_size != file.size:
                     raise BadRelease(f"{file.name} is truncated")
-            # The provider needs no chart, but without one the release is only half published.
-            await asyncio.to_thread(assets.read, staging, release, with_chart=True)
-            await asyncio.to_thread(staging.rename, self._root / str(release))
-        log.info("release downloaded", release=str(release))
+            yield staging
 
     def _remove_abandoned(self) -> None:
         """Delete the partial downloads of a process that died."""
@@ -135,14 +185,25 @@ class Downloads:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _needed(files: list[sources.ReleaseFile]) -> list[sources.ReleaseFile]:
+def _move_addons(staging: Path, folder: Path, release: ReleaseName, found: Assets) -> None:
+    """Move downloaded add-on files into their release's folder, unless they are invalid."""
+    # Files that are refused are not kept, as the release may be only half published.
+    AddonReader(staging.parent).read(staging, release, found)
+    # The archive goes last, because it shows that the others are there.
+    for file in sorted(staging.iterdir(), key=lambda file: file.suffix == ".tgz"):
+        file.rename(folder / file.name)
+
+
+def _needed(
+    files: list[sources.ReleaseFile], is_wanted: Callable[[str], bool]
+) -> list[sources.ReleaseFile]:
     """Return the files to download, or raise `BadRelease` for an unsafe name, size or count."""
     for file in files:
         if file.name in (".", "..") or not file.name.isprintable() or set(file.name) & set("/\\"):
             raise BadRelease(f"the name {file.name[:200]!r} escapes its folder")
-        if assets.is_needed(file.name) and file.size > assets.LARGEST_ASSET:
+        if is_wanted(file.name) and file.size > assets.LARGEST_ASSET:
             raise BadRelease(f"{file.name} is larger than {size(assets.LARGEST_ASSET)}")
-    needed = [file for file in files if assets.is_needed(file.name)]
+    needed = [file for file in files if is_wanted(file.name)]
     if len(needed) > MOST_FILES:
-        raise BadRelease(f"it has more than {MOST_FILES} class charts and YAML files")
+        raise BadRelease(f"it has more than {MOST_FILES} charts and YAML files")
     return needed

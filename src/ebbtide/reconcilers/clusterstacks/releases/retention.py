@@ -14,7 +14,7 @@ from ebbtide.reconcilers.framework.api.conditions import find_condition
 DOWNLOADED = "ClusterStackReleaseDownloaded"
 PROVIDER_READY = "ProviderClusterStackReleaseReady"
 APPLIED = "HelmChartApplied"
-SYNCED = "synced"
+SYNCED, NOT_SYNCED = "synced", "not-synced"
 
 _PHASES = {
     DOWNLOADED: "downloading release assets",

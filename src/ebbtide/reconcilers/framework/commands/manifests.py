@@ -29,6 +29,8 @@ class Manifests:
     objects: list[CustomResource] = field(default_factory=list)
     #: These objects are of other projects' kinds.
     others: list[Json] = field(default_factory=list)
+    #: These folders were given too, and are in a format that is an area's own.
+    folders: list[Path] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -1,0 +1,3 @@
+values: |
+  cluster: {{ .Cluster.metadata.name }}
+  podNetwork: {{ first .Cluster.spec.clusterNetwork.pods.cidrBlocks }}

@@ -1,0 +1,127 @@
+"""This module renders a stage's values, which are a Go template over the Cluster's objects."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ebbtide.reconcilers.clients import clusterapi
+from ebbtide.reconcilers.clients.clusterapi import CLUSTERS, Reference
+from ebbtide.reconcilers.clusterstacks.releases.addons import Chart
+from ebbtide.reconcilers.framework.formats.digests import digest
+from ebbtide.reconcilers.framework.formats.documents import ManifestLoader, Unreadable, parse
+from ebbtide.reconcilers.helm.program import Helm, HelmError
+from ebbtide.reconcilers.helm.templating import engine
+from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import Forbidden, NotFound, NotServed
+from ebbtide.watchers.resources import Json, Key
+
+#: A template finds the object that each of these fields of the Cluster names under that key.
+REFERENCES = {"ControlPlane": "controlPlaneRef", "InfraCluster": "infrastructureRef"}
+
+
+class BadValues(Exception):
+    """A stage's values cannot be rendered. The text names the file, and is safe to show."""
+
+    def __init__(self, message: str, *, is_for_every_cluster: bool = False) -> None:
+        super().__init__(message)
+        #: This is true of a mistake in the file's syntax, which no other Cluster would cure.
+        self.is_for_every_cluster = is_for_every_cluster
+
+
+@dataclass(frozen=True)
+class TemplateContext:
+    """This is the value of `.` in a template."""
+
+    objects: Mapping[str, Json]
+    #: This says why each object that the Cluster refers to is absent.
+    absent: Mapping[str, str] = field(default_factory=dict)
+
+
+def context_of(
+    cluster: Json, referenced: Mapping[str, Json], absent: Mapping[str, str]
+) -> TemplateContext:
+    """Return the context for a Cluster, without the metadata that changes with every write."""
+    # Templates were written for v1beta1, and of what v1beta2 has moved they read only the class.
+    if key := clusterapi.class_of(cluster):
+        topology = {"class": key.name} | cluster["spec"]["topology"]
+        cluster = cluster | {"spec": cluster["spec"] | {"topology": topology}}
+    objects = {"Cluster": cluster, **referenced}
+    return TemplateContext({name: _without_volatile(obj) for name, obj in objects.items()}, absent)
+
+
+def _without_volatile(obj: Json) -> Json:
+    volatile = "managedFields", "resourceVersion"
+    return obj | {"metadata": {k: v for k, v in obj["metadata"].items() if k not in volatile}}
+
+
+async def read_context(client: Client, key: Key) -> TemplateContext:
+    """Read a Cluster and what it refers to from the management cluster, or raise `ApiError`."""
+    newest, older = CLUSTERS.versions()
+    try:
+        cluster = await client.get(older, key)
+    except NotServed:
+        cluster = await client.get(newest, key)
+    referenced, absent = {}, {}
+    for name, path in REFERENCES.items():
+        if ref := clusterapi.reference(cluster, path):
+            try:
+                referenced[name] = await read_reference(client, ref)
+            except (Forbidden, NotFound, NotServed) as error:
+                absent[name] = f"the {ref.resource.kind} {ref.key.name} cannot be read: {error}"
+    return context_of(cluster, referenced, absent)
+
+
+async def read_reference(client: Client, ref: Reference) -> Json:
+    """Return a Cluster's control plane or infrastructure cluster, or raise `ApiError`."""
+    version = ref.resource.version or await clusterapi.storage_version(client, ref.resource)
+    return await client.get(ref.resource._replace(version=version), ref.key)
+
+
+def is_template(chart: Chart) -> bool:
+    """Return whether a stage's values depend on the Cluster."""
+    return "{{" in chart.template
+
+
+def inputs_digest(chart: Chart, context: TemplateContext) -> str:
+    """Return a digest of all that a stage's values are rendered from."""
+    return digest(chart.template, context.objects)
+
+
+async def render_values(helm: Helm, chart: Chart, context: TemplateContext) -> Json:
+    """Return a stage's values, or raise `BadValues`."""
+    text = await _execute(helm, chart, context) if is_template(chart) else chart.template
+    try:
+        document = _first_document(text)
+        if isinstance(document, dict) and isinstance(document.get("values"), str):
+            document = _first_document(document["values"])
+    except Unreadable as error:
+        message = f"the output of {chart.template_name}: {error}"
+        raise BadValues(message, is_for_every_cluster=not is_template(chart)) from None
+    return document if isinstance(document, dict) else {}
+
+
+async def _execute(helm: Helm, chart: Chart, context: TemplateContext) -> str:
+    for name, why in context.absent.items():
+        if name in chart.template:
+            raise BadValues(f"{chart.template_name} uses .{name}, but {why}")
+    included = f'include "run/templates/_values" {engine.literal(dict(context.objects))}'
+    program = '{{ $_ := set .output "text" (' + included + ") }}"
+    try:
+        output = await engine.evaluate(helm, program, None, {"_values": chart.template})
+    except HelmError as error:
+        message = _explained(chart.template_name, str(error))
+        raise BadValues(message, is_for_every_cluster="parse error" in str(error)) from None
+    return str(output["text"])
+
+
+def _first_document(text: str) -> Any:
+    return next((each for each in parse(text, ManifestLoader) if each is not None), None)
+
+
+def _explained(name: str, message: str) -> str:
+    """Return Go's error with the file's own name, and without the templates that include it."""
+    if places := list(re.finditer(r"/_values:(\d+)(:\d+)?\)?:? ", message)):
+        reason = re.sub(r'^executing "[^"]*" ', "", message[places[-1].end() :])
+        return f"{name}, line {places[-1][1]}: {reason}"
+    return f"{name}: {re.sub(r'^execution error at [(].*?[)]: ', '', message)}"
