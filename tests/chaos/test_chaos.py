@@ -29,7 +29,8 @@ REPORTS = "events", "sleepstatuses"
 #: These controllers look again by themselves. Each area that has any is among them.
 RESYNCING = (
     *("aws-postgreses", "openstack-instancesets", "aws-awssleeptargets"),
-    *("clusterstacks-openstacknodeimagereleases", "addons-addonreleases"),
+    *("clusterstacks-openstacknodeimagereleases", "clusterstacks-clusteraddons"),
+    "addons-addonreleases",
 )
 
 
@@ -109,6 +110,8 @@ LEFT = {
     "ports": [["a", ""]],
     "groups": [["web", [["egress", "None"], ["egress", "None"]]]],
     "images": [["theirs", "active", False]],
+    # Deleting a Cluster uninstalls nothing, and the story's last edit has chosen these.
+    "add-ons of the stack": {f"NAMESPACE-{name}": "red" for name in ("kept", "moved", "second")},
 }
 
 

@@ -317,6 +317,38 @@ tests:
               summary: An object of a cluster stack has been reconciling for an hour.
               description: ClusterStack shop/scs is not Ready. The message of its Reconciling condition says what it waits for.
 
+  - name: add-ons that stay changed are an alert, and so is a version that does not fit its class
+    interval: 1m
+    input_series:
+      - series: ebbtide_object_condition{job="ebbtide", controller="clusterstacks-clusteraddons", kind="ClusterAddon", namespace="shop", name="repaired", type="Drifted", reason="Drifted"}
+        values: 1x30 stale
+      - series: ebbtide_object_condition{job="ebbtide", controller="clusterstacks-clusteraddons", kind="ClusterAddon", namespace="shop", name="changed", type="Drifted", reason="Drifted"}
+        values: 1x80
+      - series: ebbtide_object_condition{job="ebbtide", controller="clusterstacks-clusteraddons", kind="ClusterAddon", namespace="shop", name="fits", type="KubernetesVersionMatches", reason=""}
+        values: 1x80
+      - series: ebbtide_object_condition{job="ebbtide", controller="clusterstacks-clusteraddons", kind="ClusterAddon", namespace="shop", name="ahead", type="KubernetesVersionMatches", reason="KubernetesVersionMismatch"}
+        values: 0x80
+      - series: ebbtide_object_condition{job="ebbtide", controller="clusterstacks-clusteraddons", kind="ClusterAddon", namespace="shop", name="paused", type="Reconciling", reason="ClusterPaused"}
+        values: 1x80
+    alert_rule_test:
+      - {eval_time: 50m, alertname: EbbtideClusterAddonsDrifted, exp_alerts: []}
+      - {eval_time: 10m, alertname: EbbtideClusterVersionMismatch, exp_alerts: []}
+      - {eval_time: 70m, alertname: EbbtideClusterStackObjectNotReady, exp_alerts: []}
+      - eval_time: 70m
+        alertname: EbbtideClusterAddonsDrifted
+        exp_alerts:
+          - exp_labels: {severity: info, job: ebbtide, namespace: shop, name: changed}
+            exp_annotations:
+              summary: Somebody has changed a cluster's add-ons.
+              description: Objects of ClusterAddon shop/changed have not been as they were applied for an hour. The message of its Drifted condition names them.
+      - eval_time: 20m
+        alertname: EbbtideClusterVersionMismatch
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ebbtide, namespace: shop, name: ahead}
+            exp_annotations:
+              summary: A Cluster asks for another version of Kubernetes than its class is for.
+              description: The Cluster of ClusterAddon shop/ahead may fail to create machines. The message of the condition KubernetesVersionMatches gives both versions.
+
   - name: a short drift is no alert, and neither is a cluster that is being built
     interval: 1m
     input_series:

@@ -24,7 +24,9 @@ from tests.support import objects as o
 from tests.support.addons.team import deployment
 from tests.support.aws import objects as a
 from tests.support.cluster import Refused
-from tests.support.clusterstacks.team import PROVIDER, TEMPLATE, Team
+from tests.support.clusterstacks.releases import single_chart
+from tests.support.clusterstacks.team import PROVIDER, TEMPLATE
+from tests.support.clusterstacks.workloads import Team
 from tests.support.openstack.wire import error
 from tests.support.operator import Program
 from tests.support.servers.prometheus import Prometheus
@@ -267,18 +269,25 @@ async def openstack_scenario(cluster, proxy, project):
 
 
 async def clusterstacks_scenario(cluster, proxy, team):
-    team.publish("v1")
+    team.publish("v1", addons=single_chart("v1", team.config("a", color="red")))
     absent = {"apiVersion": PROVIDER, "kind": TEMPLATE, "name": "absent"}
     await team.stack("v1", name="fine", wait=None)
     await team.stack("v2", name="late", wait=None)
     await team.stack("v3", name="typo", wait=None, noProvider=False, providerRef=absent)
+    await team.add_cluster(kubernetes="v1.34.0")
+    await team.becomes(team.addon)
+    await team.remote.patch(team.there("a"), data={"color": "blue"})
     late = f"ClusterStackRelease openstack-demo-1-33-v2 {team.ns}"
     panels = {
-        "Ready": {"": 2},
+        "Workload clusters that answer": {"": 1},
+        "Workload clusters that do not": {"": 0},
+        "Drifted": {"": 1},
+        "Version does not fit the class": {"": 1},
+        "Ready": {"": 3},
         "Not Ready": {"": 3},
         "Stalled": {"": 1},
         "Stacks with a usable release": {"": 1},
-        "Objects by kind": {"ClusterStack": 3, "ClusterStackRelease": 2},
+        "Objects by kind": {"ClusterStack": 3, "ClusterStackRelease": 2, "ClusterAddon": 1},
         "Why not Ready": {
             f"ClusterStack late {team.ns} ProcessOngoing": 0,
             f"ClusterStack typo {team.ns} ProviderTemplateNotFound": 0,
@@ -286,7 +295,8 @@ async def clusterstacks_scenario(cluster, proxy, team):
         },
         "Download requests": {"DownloadError": Between(1)},
     }
-    alerts = {("EbbtideDownloadsFailing", None), ("EbbtideClusterStackObjectNotReady", team.ns)}
+    own = "ClusterStackObjectNotReady", "ClusterAddonsDrifted", "ClusterVersionMismatch"
+    alerts = {("EbbtideDownloadsFailing", None), *((f"Ebbtide{each}", team.ns) for each in own)}
     return Expected(panels, alerts)
 
 
@@ -316,9 +326,9 @@ SCENARIOS = {
 
 
 @pytest.fixture
-async def team(cluster, ns, tmp_path):
+async def team(cluster, ns, tmp_path, workload_sandbox, remote):
     """Its releases are those on disk: its source's port refuses every connection."""
-    team = Team(cluster, ns, None, tmp_path / "releases")
+    team = Team(cluster, ns, None, tmp_path / "releases", workload_sandbox, remote)
     with socket.socket() as source:
         source.bind(("127.0.0.1", 0))
         team.flags |= {
@@ -339,7 +349,8 @@ async def prometheus(name, cluster, kubeconfig_of, account, team, addons, tmp_pa
     for each in (each for each in (team, addons) if each.area == area):
         variables |= {f"EBBTIDE_{flag.upper()}": str(value) for flag, value in each.flags.items()}
     # Made first: this blocks the proxy, through which a leader has to renew its Lease.
-    kubeconfigs = {shard: kubeconfig_of(shard=shard, controllers=area) for shard in SHARDS}
+    values = {"controllers": area, "cluster_addons": area == "clusterstacks"}
+    kubeconfigs = {shard: kubeconfig_of(shard=shard, **values) for shard in SHARDS}
     async with AsyncExitStack() as stack:
         stack.push_async_callback(delete_leases, cluster, area)
         jobs = {job: [] for job in RELEASES}

@@ -71,6 +71,14 @@ def test_every_value_is_documented_and_in_the_schema():
         ({"logLevel": "trace"}, "logLevel"),
         ({"image": {"repository": ""}}, "image.repository is required"),
         ({"aws": {"enabled": True}}, "clusterName is required"),
+        (
+            {"clusterstacks": {"enabled": True, "holdUpgrades": True}},
+            "needs clusterstacks.clusterAddons",
+        ),
+        (
+            {"clusterstacks": {"enabled": True, "clusterAddons": True, "providerOnly": True}},
+            "cannot be used with providerOnly",
+        ),
         (only("addons") | {"dryRun": True}, "dryRun is not for clusterstacks or addons"),
         ({"image": {"repository": "example.invalid:5000/ebbtide:1"}}, "repository"),
         ({"crds": {"excludeGroups": ["lightsout"]}}, "no CRD is in the group lightsout"),
@@ -192,6 +200,11 @@ def test_every_openstack_value_reaches_its_setting():
     ("values", "expected"),
     [
         ({}, {"git_org_name": "SovereignCloudStack", "image_import_timeout": 3600}),
+        ({}, {"cluster_addons": False, "hold_upgrades": False}),
+        (
+            {"clusterAddons": True, "holdUpgrades": True},
+            {"cluster_addons": True, "hold_upgrades": True},
+        ),
         ({"imageImportTimeout": 90}, {"image_import_timeout": 5400}),
         ({"source": "local", "providerOnly": True}, {"local": True, "provider_only": True}),
         (
@@ -208,6 +221,22 @@ def test_the_clusterstacks_values_reach_their_settings(values, expected):
     given = flags(clusterstacks={"enabled": True} | values, clusterName="prod")
     read = read_all(given)[1]["clusterstacks"]
     assert {name: getattr(read, name) for name in expected} == expected
+
+
+@pytest.mark.parametrize("with_addons", [False, True])
+def test_the_limits_on_workload_clusters_reach_cluster_stacks_too(with_addons):
+    addons = {"enabled": with_addons, "workloadHosts": ["b"], "allowKubeconfigKeys": ["proxy-url"]}
+    given = flags(clusterstacks={"enabled": True, "clusterAddons": True}, addons=addons)
+    read = read_all(given)[1]["clusterstacks"]
+    assert (read.workload_hosts, read.allow_kubeconfig_keys) == ({"b"}, {"proxy-url"})
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+def test_only_with_cluster_addons_may_the_operator_change_clusters(is_on):
+    documents = render(**only() | {"clusterstacks": {"enabled": True, "clusterAddons": is_on}})
+    [role] = [r for r in of_kind(documents, "ClusterRole") if "aggregate" not in json.dumps(r)]
+    rules = [rule for rule in role["rules"] if "clusters" in rule["resources"]]
+    assert any("patch" in rule["verbs"] for rule in rules) == is_on
 
 
 def test_every_addons_value_reaches_its_setting():

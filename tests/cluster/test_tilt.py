@@ -46,6 +46,8 @@ async def test_local_mode_brings_its_releases_and_buttons(tilt):
     assert {"apply-clusterstack", "get-kubeconfig-workload-cluster"} < manifests.keys()
     deployed = manifests["ebbtide"]["DeployTarget"]["yaml"]
     assert "- --local" in deployed
+    assert "- --cluster-addons" in deployed
+    assert "cluster-addon-v1/network/overwrite.yaml" in deployed
     assert "path: cluster-stacks/openstack-demo-1-33-v1/metadata.yaml" in deployed
 
 

@@ -33,6 +33,10 @@ async def test_a_stack_and_a_cluster_come_and_go(make, sandbox, cluster, ns, tmp
     make("get-kubeconfig-workload-cluster", **variables)
     assert (written.read_text(), written.stat().st_mode & 0o777) == ("a: b\n", 0o600)
 
-    for target in "delete-workload-cluster", "delete-clusterstack":
-        assert make(target, **variables).returncode == 0
-    assert present() == 0
+    for target, count in (
+        ("delete-workload-cluster", 1),
+        ("create-workload-cluster-openstack", 2),
+        ("delete-workload-cluster-openstack", 1),
+        ("delete-clusterstack", 0),
+    ):
+        assert (make(target, **variables).returncode, present()) == (0, count)

@@ -16,6 +16,7 @@ from tests.support.addons.relay import Relay
 from tests.support.addons.team import kubeconfig
 from tests.support.aws import wire as aws
 from tests.support.aws.team import Cloud
+from tests.support.chaos import story
 from tests.support.chaos.replicas import Replicas
 from tests.support.chaos.team import PATIENCE, Team
 from tests.support.cluster import Cluster
@@ -62,7 +63,7 @@ class Installation:
 
     async def _start(self, account, directory):
         self._publish(directory / "releases")
-        self.token = chart.token(self._sandbox, controllers=AREAS)
+        self.token = chart.token(self._sandbox, controllers=AREAS, cluster_addons=True)
         user = {"token": self.token}
         self._config = write_kubeconfig(directory / "kubeconfig", self.proxy.url, user)
         self._settings = {
@@ -73,6 +74,8 @@ class Installation:
             "local": True,
             "release_dir": os.fspath(directory / "releases"),
             "delete_unused_images": True,
+            "cluster_addons": True,
+            "hold_upgrades": True,
             **{f"{area}_poll_period": "1s" for area in POLLED},
             **{f"{area}_resync_period": "10s" for area in POLLED},
         }
@@ -111,6 +114,10 @@ class Installation:
             version = f"v{number}"
             files = releases.release(version, images=[image], node_image=version)
             releases.store(directory, releases.tag(version), files)
+        for version, addons in story.stack_addons().items():
+            releases.store(
+                directory, releases.tag(version), releases.release(version, addons=addons)
+            )
 
     async def team(self):
         project = Project(self._session, self._openstack, self.openstack)

@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 from tests.support import objects as o
 from tests.support.aws import objects as a
+from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import PROVIDER, TEMPLATE
+from tests.support.clusterstacks.workloads import COLOR, topology
 from tests.support.openstack.team import NETWORK, SMALL, named
 
 #: A team has one resource of each of these types that Ebbtide did not build.
 LEGACY_TYPES = "EC2Instance", "AutoScalingGroup", "DBInstance"
+#: These releases have add-ons. The team's ClusterStack leaves them alone, as it follows `stable`.
+ADDON_VERSIONS = "v1-alpha.1", "v2-alpha.1", "v3-alpha.1"
 
 
 class Part(NamedTuple):
@@ -19,6 +23,7 @@ class Part(NamedTuple):
     valid: list
     #: The schema lets these in, and the operator has to refuse them or wait.
     invalid: list
+    may_be_deleted: bool = True
 
     def version(self, edit):
         return deepcopy(self.manifest | {"spec": self.manifest["spec"] | edit})
@@ -57,7 +62,9 @@ def steps(random, parts):
     kinds = [*parts, "LightsOutNamespaceSchedule", *["SleepPolicy"] * 2]
     while True:
         part = parts[kind := random.choice(kinds)]
-        verb = random.choice(["valid"] * 4 + ["invalid"] * bool(part.invalid) + ["delete"])
+        verb = random.choice(
+            ["valid"] * 4 + ["invalid"] * bool(part.invalid) + ["delete"] * part.may_be_deleted
+        )
         choices = len(getattr(part, verb, [None]))
         yield Step(kind, verb, random.randrange(choices))
 
@@ -165,7 +172,33 @@ def _of_cluster_stacks(ns):
     }
     stack = o.manifest("clusterstack.x-k8s.io/v1alpha1", "ClusterStack", ns, "main", spec=spec)
     valid = [{}, {"versions": ["v1", "v2"]}, {"versions": ["v2"]}]
-    return [Part(stack, valid, [{"versions": ["v1", "v9"]}])]
+    first, second, broken = ({"topology": topology(version)} for version in ADDON_VERSIONS)
+    recolored = {"topology": topology(ADDON_VERSIONS[0], "blue")}
+    cluster = o.manifest("cluster.x-k8s.io/v1beta1", "Cluster", ns, "stacked", spec=first)
+    return [
+        Part(stack, valid, [{"versions": ["v1", "v9"]}]),
+        # A new Cluster would find the old one's add-ons, as they share one API server.
+        Part(cluster, [first, second, recolored], [broken], may_be_deleted=False),
+    ]
+
+
+def stack_addons():
+    """By version. The second moves an object and drops a stage, and the third fails half way."""
+
+    def chart(*names, values=f"{COLOR}\n  team: {{{{ .Cluster.metadata.namespace }}}}"):
+        data = {"color": "{{ .Values.color }}"}
+        named = (
+            o.manifest("v1", "ConfigMap", "", f"{{{{ .Values.team }}}}-{n}", data=data)
+            for n in names
+        )
+        return releases.chart(*named, overwrite=values)
+
+    charts = [
+        {"a": chart("kept", "moved", "first"), "dropped": chart("dropped")},
+        {"a": chart("kept", "second"), "b": chart("moved")},
+        {"a": chart("kept", "third"), "b": chart(values="{{ fail `broken` }}")},
+    ]
+    return {v: releases.stages(v, **each) for v, each in zip(ADDON_VERSIONS, charts, strict=True)}
 
 
 def _of_addons(ns, repository):

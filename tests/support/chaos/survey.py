@@ -14,7 +14,7 @@ async def survey(team, installation):
         **await _aws(team, installation.cloud),
         **await _openstack(team.project),
         **await _sleep_targets(team),
-        **await _cluster_stacks(team),
+        **await _cluster_stacks(team, installation.remote),
         **await _addons(team, installation.remote),
     }
     text = json.dumps({what: things for what, things in found.items() if things})
@@ -112,10 +112,13 @@ async def _sleep_targets(team):
     }
 
 
-async def _cluster_stacks(team):
+async def _cluster_stacks(team, remote):
+    system = await remote.list(o.manifest("v1", "ConfigMap", "kube-system", ""))
+    colors = {each["metadata"]["name"]: each.get("data", {}).get("color") for each in system}
     example = o.manifest("cluster.x-k8s.io/v1beta1", "ClusterClass", team.ns, "")
     images = await team.project.images()
     return {
+        "add-ons of the stack": {n: c for n, c in colors.items() if n.startswith(team.ns)},
         "classes": [obj["metadata"]["name"] for obj in await team.cluster.list(example)],
         "images": sorted((each["name"], each["status"], each["os_hidden"]) for each in images),
     }

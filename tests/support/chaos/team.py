@@ -9,11 +9,13 @@ from tests.support.addons.team import INITIALIZED
 from tests.support.aws import objects as a
 from tests.support.chaos import story
 from tests.support.cluster import Refused, path
+from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import PROVIDER, TEMPLATE
 from tests.support.targets.legacy import OPT_IN, Legacy
 from tests.support.waiting import eventually
 
 PATIENCE = 600
+STACKS = "clusterstack.x-k8s.io/v1alpha1"
 CLUSTERS = "c1", "c2"
 
 
@@ -24,6 +26,11 @@ class Team:
         self.parts = story.parts(namespace, repository)
         self.workloads = story.workloads(namespace)
         self.dependency = story.dependency(namespace)
+        self._releases = [
+            o.manifest(STACKS, "ClusterStackRelease", namespace, releases.tag(version))
+            for version in story.ADDON_VERSIONS
+        ]
+        self._addon = o.manifest(STACKS, "ClusterAddon", namespace, "cluster-addon-stacked")
         self.canary = f"canary-{secrets.token_hex(8)}"
         self._last_valid = dict.fromkeys(self.parts, 0)
 
@@ -38,6 +45,8 @@ class Team:
             self._secret("openstack", login),
             self._secret("private", private),
             o.manifest(PROVIDER, TEMPLATE, self.ns, "main", spec={"template": {"spec": {}}}),
+            self._secret("stacked-kubeconfig", {"value": kubeconfig}),
+            *self._releases,
             *self.workloads,
             *self.dependency,
         )
@@ -47,6 +56,7 @@ class Team:
             await self.cluster.create(secret, cluster)
             await self.cluster.patch_status(cluster, **INITIALIZED)
         await self.cluster.create(*(part.manifest for part in self.parts.values()))
+        await self.cluster.patch_status(self.parts["Cluster"].manifest, **INITIALIZED)
 
     def _secret(self, name, data):
         return o.manifest("v1", "Secret", self.ns, name, stringData=data)
@@ -68,7 +78,7 @@ class Team:
         The stack asks for its newest release alone. Had it asked for an older one, it would also
         keep the newest if that had ever become ready, which is a matter of timing.
         """
-        choices = self._last_valid | {"SleepPolicy": 0, "ClusterStack": 2}
+        choices = self._last_valid | {"SleepPolicy": 0, "ClusterStack": 2, "Cluster": 1}
         return [story.Step(kind, "valid", choice) for kind, choice in choices.items()]
 
     async def _apply(self, manifest):
@@ -90,19 +100,25 @@ class Team:
             await self.cluster.delete(manifest)
 
     async def move_out(self):
-        for part in self.parts.values():
-            await self._delete(part.manifest)
+        for manifest in self._manifests():
+            await self._delete(manifest)
         await eventually(self._remaining, [], timeout=PATIENCE)
 
+    def _manifests(self):
+        return [*(part.manifest for part in self.parts.values()), *self._releases]
+
     async def _remaining(self):
-        found = [await self.cluster.get(part.manifest) for part in self.parts.values()]
+        found = [await self.cluster.get(each) for each in (*self._manifests(), self._addon)]
         return [(obj["kind"], obj.get("status", {}).get("conditions")) for obj in found if obj]
 
     async def unready(self):
         """What is not Ready for its present spec, and why. The schedule gives way to the policy."""
         found = {}
         for kind, part in self.parts.items():
-            stored = await self.cluster.get(part.manifest)
+            stored = await self.cluster.get(self._addon if kind == "Cluster" else part.manifest)
+            if stored is None:
+                found[kind] = None
+                continue
             conditions = stored.get("status", {}).get("conditions", [])
             ready = next((c for c in conditions if c["type"] == "Ready"), {})
             is_current = ready.get("observedGeneration") in (None, stored["metadata"]["generation"])

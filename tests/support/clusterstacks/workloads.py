@@ -23,7 +23,8 @@ def topology(version="v1", color="red", kubernetes="v1.33.4"):
 
 
 class Team(team.Team):
-    def __init__(self, cluster, namespace, start, directory, workload, remote, wire):
+    def __init__(self, cluster, namespace, start, directory, workload, remote, wire=None):
+        """Without a proxy as `wire`, the operator reaches the workload cluster directly."""
         super().__init__(cluster, namespace, start, directory)
         self.workload_sandbox, self.remote, self.wire = workload, remote, wire
         self.flags |= {"cluster_addons": True, "clusterstacks_poll_period": "30ms"}
@@ -54,7 +55,8 @@ class Team(team.Team):
         await self.cluster.create(self.of(RELEASE, version))
 
     async def add_cluster(self, name="c", *, server=None, status=INITIALIZED, spec=(), **fields):
-        config = kubeconfig(self.workload_sandbox, server=server or self.wire.url)
+        server = server or (self.wire.url if self.wire else self.workload_sandbox.server)
+        config = kubeconfig(self.workload_sandbox, server=server)
         secret = manifest(
             "v1", "Secret", self.ns, f"{name}-kubeconfig", stringData={"value": config}
         )

@@ -42,7 +42,8 @@ async def examine(workload: Workload, inventory: Inventory) -> Health:
     """Read each object of the add-ons from the workload cluster. This runs no Helm."""
     health = Health()
     for entry in (each for each in inventory.objects if each.stages):
-        if (live := await workload.find(entry)) is None:
+        live = workload.applied.get(entry.identity) or await workload.find(entry)
+        if live is None:
             if entry.identity[:2] not in _SHORT_LIVED:
                 health.missing.append(entry)
             continue

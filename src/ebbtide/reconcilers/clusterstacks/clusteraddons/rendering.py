@@ -6,6 +6,7 @@ templates, so any other would restart or orphan the Pods of a cluster that it ha
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -138,6 +139,8 @@ class Renderer:
         return values.inputs_digest(self.addons.charts[stage], await self._context_of(stage))
 
     async def values(self, stage: str) -> Json:
+        if values.can_share_a_run(self.addons.charts[stage]):
+            await self._render_all_values(stage)
         inputs, cached = await self.inputs(stage), self._cache.values.get(stage)
         if cached is None or cached[0] != inputs:
             chart, context = self.addons.charts[stage], await self._context_of(stage)
@@ -165,6 +168,18 @@ class Renderer:
     def forget(self, stage: str) -> None:
         """Drop a stage's objects, once they have all been applied or deleted."""
         self._cache.charts.pop(stage, None)
+
+    async def _render_all_values(self, wanted: str) -> None:
+        """Render a stage's values with the others', as starting Helm is most of the cost."""
+        charts = {n: c for n, c in self.addons.charts.items() if values.can_share_a_run(c)}
+        inputs = {name: await self.inputs(name) for name in charts}
+        if len(charts) < 2 or self._cache.values.get(wanted, ("",))[0] == inputs[wanted]:
+            return
+        # A mistake in a later stage must not stop this one, which is then rendered alone.
+        with suppress(BadValues):
+            context = await self._context_of(wanted)
+            found = await values.render_together(self._helm, list(charts.values()), context)
+            self._cache.values |= {n: (inputs[n], v) for n, v in zip(charts, found, strict=True)}
 
     async def _context_of(self, stage: str) -> TemplateContext:
         if not values.is_template(self.addons.charts[stage]):

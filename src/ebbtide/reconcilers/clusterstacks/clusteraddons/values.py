@@ -1,8 +1,9 @@
 """This module renders a stage's values, which are a Go template over the Cluster's objects."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from ebbtide.reconcilers.clients import clusterapi
@@ -90,7 +91,42 @@ def inputs_digest(chart: Chart, context: TemplateContext) -> str:
 
 async def render_values(helm: Helm, chart: Chart, context: TemplateContext) -> Json:
     """Return a stage's values, or raise `BadValues`."""
-    text = await _execute(helm, chart, context) if is_template(chart) else chart.template
+    if not is_template(chart):
+        return _values_in(chart, chart.template)
+    [values] = await render_together(helm, [chart], context)
+    return values
+
+
+def can_share_a_run(chart: Chart) -> bool:
+    """Return whether a template can be rendered beside others, which would see what it defines."""
+    return is_template(chart) and not re.search(r"\b(define|block)\b", chart.template)
+
+
+async def render_together(
+    helm: Helm, charts: Sequence[Chart], context: TemplateContext
+) -> list[Json]:
+    """Return the values of several templates from one run of Helm, or raise `BadValues`."""
+    for chart, (name, why) in product(charts, context.absent.items()):
+        if name in chart.template:
+            raise BadValues(f"{chart.template_name} uses .{name}, but {why}")
+    partials = {f"_values{index}": chart.template for index, chart in enumerate(charts)}
+    # Each template gets a context of its own, because Sprig's `set` could change it.
+    dot = engine.literal(dict(context.objects))
+    actions = (
+        f'$_ := set .output "{name}" (include "run/templates/{name}" {dot})' for name in partials
+    )
+    try:
+        output = await engine.evaluate(
+            helm, "".join(f"{{{{ {a} }}}}" for a in actions), None, partials
+        )
+    except HelmError as error:
+        message = _explained(" or ".join(chart.template_name for chart in charts), str(error))
+        raise BadValues(message, is_for_every_cluster="parse error" in str(error)) from None
+    return [_values_in(chart, output[name]) for chart, name in zip(charts, partials, strict=True)]
+
+
+def _values_in(chart: Chart, text: str) -> Json:
+    """Return the values in a template's output, which may hold them as a text under `values`."""
     try:
         document = _first_document(text)
         if isinstance(document, dict) and isinstance(document.get("values"), str):
@@ -101,27 +137,13 @@ async def render_values(helm: Helm, chart: Chart, context: TemplateContext) -> J
     return document if isinstance(document, dict) else {}
 
 
-async def _execute(helm: Helm, chart: Chart, context: TemplateContext) -> str:
-    for name, why in context.absent.items():
-        if name in chart.template:
-            raise BadValues(f"{chart.template_name} uses .{name}, but {why}")
-    included = f'include "run/templates/_values" {engine.literal(dict(context.objects))}'
-    program = '{{ $_ := set .output "text" (' + included + ") }}"
-    try:
-        output = await engine.evaluate(helm, program, None, {"_values": chart.template})
-    except HelmError as error:
-        message = _explained(chart.template_name, str(error))
-        raise BadValues(message, is_for_every_cluster="parse error" in str(error)) from None
-    return str(output["text"])
-
-
 def _first_document(text: str) -> Any:
     return next((each for each in parse(text, ManifestLoader) if each is not None), None)
 
 
 def _explained(name: str, message: str) -> str:
     """Return Go's error with the file's own name, and without the templates that include it."""
-    if places := list(re.finditer(r"/_values:(\d+)(:\d+)?\)?:? ", message)):
+    if places := list(re.finditer(r"/_values\d+:(\d+)(:\d+)?\)?:? ", message)):
         reason = re.sub(r'^executing "[^"]*" ', "", message[places[-1].end() :])
         return f"{name}, line {places[-1][1]}: {reason}"
     return f"{name}: {re.sub(r'^execution error at [(].*?[)]: ', '', message)}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ebbtide.reconcilers.clients.projects import not_served
-from ebbtide.reconcilers.clusterstacks.api.inventory import Entry
+from ebbtide.reconcilers.clusterstacks.api.inventory import Entry, Identity
 from ebbtide.reconcilers.clusterstacks.classes.allowed import OWNED
 from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import NAMESPACE
 from ebbtide.reconcilers.clusterstacks.releases.stages import CannotEvaluate, Wait
@@ -52,6 +52,8 @@ class Workload:
 
     def __init__(self, cluster: WorkloadCluster) -> None:
         self._cluster = cluster
+        #: These objects are as the API server returned them when this reconcile applied them.
+        self.applied: dict[Identity, Json] = {}
 
     async def find(self, entry: Entry) -> Json | None:
         """Return the live object, or None if it or its kind is certainly absent."""
@@ -68,7 +70,9 @@ class Workload:
                 _check_namespace(manifest)
             metadata = metadata | {"namespace": NAMESPACE if resource.namespaced else ""}
             body = manifest | {"metadata": metadata}
-            return await self._cluster.client.apply(resource, body, manager=FIELD_MANAGER)
+            live = await self._cluster.client.apply(resource, body, manager=FIELD_MANAGER)
+        self.applied[entry.identity] = live
+        return live
 
     async def find_rendered(self, manifest: Json) -> Json | None:
         """Return the live object that a manifest names, or raise `ObjectError`."""
