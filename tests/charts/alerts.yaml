@@ -340,7 +340,7 @@ tests:
           - exp_labels: {severity: info, job: ebbtide, namespace: shop, name: changed}
             exp_annotations:
               summary: Somebody has changed a cluster's add-ons.
-              description: Objects of ClusterAddon shop/changed have not been as they were applied for an hour. The message of its Drifted condition names them.
+              description: Objects of ClusterAddon shop/changed have differed from what was applied for an hour. The message of its Drifted condition names them.
       - eval_time: 20m
         alertname: EbbtideClusterVersionMismatch
         exp_alerts:

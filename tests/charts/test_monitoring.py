@@ -286,7 +286,7 @@ async def clusterstacks_scenario(cluster, proxy, team):
         "Ready": {"": 3},
         "Not Ready": {"": 3},
         "Stalled": {"": 1},
-        "Stacks with a usable release": {"": 1},
+        "Stacks with a usable release": {"": 2},  # `late` keeps the release of the Cluster too.
         "Objects by kind": {"ClusterStack": 3, "ClusterStackRelease": 2, "ClusterAddon": 1},
         "Why not Ready": {
             f"ClusterStack late {team.ns} ProcessOngoing": 0,

@@ -43,8 +43,8 @@ groups:
         annotations:
           summary: Somebody has changed a cluster's add-ons.
           description: >-
-            Objects of ClusterAddon {{ $labels.namespace }}/{{ $labels.name }} have not been as they
-            were applied for an hour. The message of its Drifted condition names them.
+            Objects of ClusterAddon {{ $labels.namespace }}/{{ $labels.name }} have differed from
+            what was applied for an hour. The message of its Drifted condition names them.
 
       - alert: EbbtideClusterVersionMismatch
         expr: |

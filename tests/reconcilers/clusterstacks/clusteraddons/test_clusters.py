@@ -168,9 +168,9 @@ async def test_an_upgrade_is_held_until_its_addons_are_applied(workloads, cluste
     await cluster.patch(plane, spec={"version": "v1.33.5"})
     await team.eventually(is_held)
 
-    # A new version with the same class has nothing to wait for, but it does not fit the class.
+    # Another minor version waits for its class, and another patch version has nothing to wait for.
     await cluster.patch(workload, spec={"topology": topology("v2", kubernetes="v1.34.0")})
-    await team.eventually(is_held, False)
+    await team.says(team.addon, "waits for a class for that minor version", type_="UpgradeHeld")
     reason = "KubernetesVersionMismatch"
     await team.reports(team.addon, reason, "v1.34.0", "v1.33.5", type_="KubernetesVersionMatches")
     for obj in team.addon, workload:
@@ -179,7 +179,10 @@ async def test_an_upgrade_is_held_until_its_addons_are_applied(workloads, cluste
             return {e["reason"] for e in await cluster.events(obj) if e["type"] == "Warning"}
 
         await team.eventually(warnings, {reason})
-    await cluster.patch(plane, spec={"version": "v1.34.0"})
+    assert await is_held()
+    await cluster.patch(workload, spec={"topology": topology("v2", kubernetes="v1.33.6")})
+    await team.eventually(is_held, False)
+    await cluster.patch(plane, spec={"version": "v1.33.6"})
     await team.eventually(is_held)
 
     await team.operator.stop()

@@ -10,6 +10,7 @@ import pytest
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.releases import chart, stage, stages
 from tests.support.commands import ebbtide
+from tests.support.objects import manifest
 
 EXAMPLES = Path(os.path.relpath(Path(__file__).parents[4] / "examples/cluster-stacks"))
 NEEDS_SUBCHART = (
@@ -46,11 +47,24 @@ async def test_validate_checks_the_addons_of_each_release(run, tmp_path):
             (stages("v1", a=chart(overwrite="{{ if }}")), "a/overwrite.yaml, line 1"),
             (stages("v1", a=chart(**{"Chart.yaml": NEEDS_SUBCHART})), "charts/ directory: x"),
             (stages("v1", a=chart("{{ end }}", overwrite="{{ 1 }}")), "a cannot be rendered"),
+            (
+                stages("v1", install=[stage("a", "delete")], upgrade=[], a=NEEDS_STATUS),
+                "for its deletion",
+            ),
         ],
         "Warning": [
             (stages("v1", install=[misspelt], a=chart()), "waitForPostConditon: is not a known"),
-            (stages("v1", upgrade=[], a=chart()), "an upgrade applies nothing"),
-            (stages("v1", a=NEEDS_STATUS), "the stage a needs a real Cluster"),
+            (stages("v1", upgrade=[], a=chart()), "does not list a, which only new clusters get"),
+            (stages("v1", a=chart(overwrite="a: {{ .Clustr.name }}")), "at <.Clustr.name>"),
+            (
+                stages("v1", a=NEEDS_STATUS | {"overwrite.yaml": "a: {{ 1 }}"}),
+                "stage a fails for a made-up",
+            ),
+            (stages("v1", a=chart(overwrite="a: {{ randAlpha 20 }}")), "is random"),
+            (stages("v1", a=chart(overwrite="a:{{ 1 }}")), "must be a mapping"),
+            (stages("v1", a=chart(overwrite="values: {a: 1}")), "`values: |`"),
+            (stages("v1", a=chart(**{"overwrite.yml": "a: 1"})), "name it overwrite.yaml"),
+            (stages("v1", a=chart(manifest("v1", "Secret", "default", "s"))), "namespace default"),
         ],
     }
     for level, each in cases.items():
@@ -77,8 +91,8 @@ async def test_plan_shows_the_releases_and_each_stages_values(run):
     ]
     values = {"cluster": "workload", "podNetwork": "192.168.0.0/16"}
     assert cluster["stages"] == [
-        {"name": "network", "values": values, "objects": 1},
-        {"name": "metrics", "values": {}, "objects": 1},
+        {"name": "network", "values": values, "objects": ["Deployment network"], "warnings": []},
+        {"name": "metrics", "values": {}, "objects": ["Deployment metrics"], "warnings": []},
     ]
     text = await run("plan", "-f", EXAMPLES, EBBTIDE_RELEASE_DIR=str(EXAMPLES / "releases"))
     assert "  Stage network: 1 object\n    cluster: workload\n" in text.out

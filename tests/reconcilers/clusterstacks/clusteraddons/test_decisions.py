@@ -51,8 +51,9 @@ def installing(*listed):
         (installing({"name": "a"}), {}, "[0].action: is required"),
         (installing(stage("../a")), {}, "[0].name: must be the name of a folder"),
         (installing(stage("a"), stage("a")), {}, "the stage a twice"),
-        (installing(stage("a", after={"conditions": "1 +"})), {}, "no CEL expression: at 1:4"),
+        (installing(stage("a", after={"conditions": "1 +"})), {}, "not valid CEL: at 1:4"),
         (installing(stage("a", before={"conditions": "x.y"})), {}, "undeclared reference to 'x.y'"),
+        (installing(stage("a", before={"conditions": "1 + 1"})), {}, "has the type int"),
         (single_chart("v1"), {"cluster-addon-values.yaml": None}, "values.yaml is missing"),
         (stages("v1", a=chart(), b=chart()), {"clusteraddon.yaml": None}, "holds 2 charts"),
     ],
@@ -108,6 +109,7 @@ CLUSTER = {
     },
     "spec": {"topology": {"classRef": {"name": "k"}}, "port": 16443, "big": 2**53 + 1},
     "status": {"ratio": 0.5, "none": None, "items": [], "up": True},
+    "padding": "x" * 2000,
 }
 
 
@@ -122,6 +124,7 @@ async def render(go, template):
         ("", {}),
         ("just text", {}),
         ("a: 1", {"a": 1}),
+        ("# It has no InfraCluster.\na: {{ 1 }}", {"a": 1}),
         ("values: {a: 1}", {"values": {"a": 1}}),
         ("values: |\r\n  a: {{ .Cluster.metadata.name }}\r\n", {"a": "c"}),
         (
@@ -155,6 +158,22 @@ async def test_a_mistake_in_the_values_is_named_with_its_file(go, template, word
     with pytest.raises(values.BadValues) as error:
         await render(go, template)
     assert words in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("template", "changed", "counts"),
+    [
+        ("{{ .Cluster.spec }}", {"Cluster": {"spec": 1}}, True),
+        ("{{ .Cluster.spec }}", {"Cluster": {"status": 1}}, False),
+        ("{{ .Cluster.spec }}", {"InfraCluster": {"spec": 1}}, False),
+        ("{{ .InfraCluster.status }}", {"InfraCluster": {"status": 1}}, True),
+        ('{{ index . "InfraCluster" "status" }}', {"InfraCluster": {"status": 1}}, True),
+    ],
+)
+def test_values_are_rendered_again_only_if_they_may_read_what_changed(template, changed, counts):
+    objects, chart = {"Cluster": {}, "InfraCluster": {}}, Chart(None, template, "")
+    before, after = (values.TemplateContext(each) for each in (objects, objects | changed))
+    assert (values.inputs_digest(chart, before) != values.inputs_digest(chart, after)) == counts
 
 
 def wait(expression):

@@ -315,3 +315,47 @@ async def test_readiness_and_drift_are_reported_and_repaired_on_request(workload
     assert await cluster.condition(team.addon, "Drifted") is None
     assert (await team.data("a"), await team.data("ca")) == ({"v": "1", "added": "x"}, key)
     assert "hunter2" not in str(await cluster.list(team.manifest(ADDON)))
+
+
+@slow
+@pytest.mark.parametrize("action", ["apply", "delete"])
+async def test_a_rollback_restores_what_a_stage_of_another_name_has_changed(workloads, action):
+    team = workloads
+    await team.install(single_chart("v1", team.config("x", state="good")))
+    upgrade = [stage("cni", action, after=when_open(team))]
+    await team.offer(
+        "v2", stages("v2", upgrade=upgrade, cni=chart(team.config("x", state="broken")))
+    )
+    await team.move_to("v2", wait="FailedToEvaluatePostCondition")
+    assert await team.data("x") != {"state": "good"}
+    await team.move_to("v1")
+    assert await team.data("x") == {"state": "good"}
+
+
+@slow
+async def test_an_addon_stays_until_its_replacement_has_been_applied(workloads, cluster):
+    team = workloads
+    await team.install(single_chart("v1", team.config("old-cni")))
+    cni = chart(team.config("new-cni"))
+    for version in "v2", "v3":
+        await team.offer(version, stages(version, upgrade=[], cni=cni))
+        await team.move_to(version)
+        assert await team.present() == ["old-cni"]
+        await team.reports(team.addon, "OnlyForNewClusters", "cni", type_="StagesSkipped")
+    await team.offer("v4", stages("v4", cni=cni))
+    await team.move_to("v4")
+    assert (await team.present(), await cluster.condition(team.addon, "StagesSkipped")) == (
+        ["new-cni"],
+        None,
+    )
+
+
+@slow
+async def test_a_delete_stage_spares_what_its_successor_has_just_applied(workloads):
+    team = workloads
+    old, new = (chart(team.config("shared"), team.config(name)) for name in ("old", "new"))
+    await team.install(stages("v1", old=old))
+    upgrade = [stage("new"), stage("old", "delete")]
+    await team.offer("v2", stages("v2", install=upgrade[:1], upgrade=upgrade, new=new, old=old))
+    await team.move_to("v2")
+    assert await team.present() == ["new", "shared"]

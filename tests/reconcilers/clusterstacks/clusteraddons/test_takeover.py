@@ -62,14 +62,15 @@ async def test_a_takeover_writes_nothing_and_the_next_upgrade_restarts_no_pod(
 
 
 @slow
-@pytest.mark.parametrize("knows", ["the old release", "only the status"])
+@pytest.mark.parametrize("knows", ["the old release", "only the status", "values that now fail"])
 async def test_a_class_that_changed_before_the_takeover_is_upgraded_and_pruned(workloads, knows):
     team = workloads
     listed = {"version": "v1", "kind": "ConfigMap", "name": f"{team.ns}-old", "status": "synced"}
-    status = {"resources": [listed]} if knows == "only the status" else {}
+    status = {"resources": [listed]} if knows != "the old release" else {}
     await as_cso_leaves_it(team, team.config("old"), status=status)
-    if knows == "the old release":
-        team.publish("v1", addons=single_chart("v1", team.config("old")))
+    if knows != "only the status":
+        values = "{{ .Cluster.gone.away }}" if "fail" in knows else ""
+        team.publish("v1", addons=single_chart("v1", team.config("old"), values=values))
     await team.offer("v2", stages("v2", a=chart(team.config("new"))))
     await team.add_cluster(version="v2")
     await team.start()
@@ -88,10 +89,11 @@ async def test_what_cso_failed_to_apply_is_applied(workloads):
 @slow
 async def test_a_damaged_inventory_stops_all_work_until_it_is_removed(workloads):
     team = workloads
-    await team.install(stages("v1", a=chart(team.config("a"))))
+    await team.install(stages("v1", a=chart(team.config("{{ .Values.color }}"), overwrite=COLOR)))
     await team.annotate(team.addon, INVENTORY, '{"version": 2}')
     await team.reports(team.addon, "InvalidInventory", "$.version")
     await team.annotate(team.addon, INVENTORY, None)
     await team.becomes(team.addon)
-    assert f"{team.ns}-a" in await team.inventory()
-    assert team.written() == [("PATCH", "a")]
+    assert team.written() == [("PATCH", "red")]
+    await team.move_to("v1", color="blue")
+    await team.eventually(team.present, ["blue"])

@@ -44,8 +44,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: A ClusterAddon installs the add-ons of a Cluster's release, and upgrades them with
-          its class. With `--cluster-addons`, the operator creates one for each Cluster whose class is
-          a release's.
+          its class. With `--cluster-addons`, each Cluster whose class comes from a release gets one.
         properties:
           apiVersion:
             type: string

@@ -8,7 +8,9 @@ addonStages:
         objects:
           - {key: agent, apiVersion: apps/v1, kind: Deployment, namespace: kube-system, name: network}
         conditions: >-
-          has(agent.status.availableReplicas) && agent.status.availableReplicas == agent.spec.replicas
+          agent.status.observedGeneration == agent.metadata.generation
+          && agent.status.updatedReplicas == agent.status.replicas
+          && agent.status.availableReplicas == agent.status.replicas
     - name: metrics
       action: apply
   BeforeClusterUpgrade: *stages

@@ -94,7 +94,7 @@ class ClusterAddonStatus(CapiReadyStatus):
 class ClusterAddon(CustomResource):
     """A ClusterAddon installs the add-ons of a Cluster's release, and upgrades them with its class.
 
-    With `--cluster-addons`, the operator creates one for each Cluster whose class is a release's.
+    With `--cluster-addons`, each Cluster whose class comes from a release gets one.
     """
 
     resource = ADDONS

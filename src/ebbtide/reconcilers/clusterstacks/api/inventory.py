@@ -4,7 +4,7 @@ The record is an annotation. A status would not do, because cluster-stack-operat
 unknown fields and a restored backup has no status. It holds only names and digests.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple, Self
 
 import msgspec
@@ -12,10 +12,12 @@ import msgspec
 from ebbtide.watchers.resources import Json
 
 INVENTORY = "ebbtide.io/inventory"
+#: A stage has this source if it is only for new clusters, and came after the cluster did.
+SKIPPED = "skipped"
 
 
 class Identity(NamedTuple):
-    """This tells an add-on's objects apart. All of those that have a namespace share one."""
+    """This names an object of the add-ons. It has no namespace, as all go to kube-system."""
 
     group: str
     kind: str
@@ -54,7 +56,7 @@ class Entry(_Record):
 class AppliedStage(_Record):
     """This says what one stage's objects were rendered from."""
 
-    #: This is the `source` of the add-ons that the stage's chart came from.
+    #: This is the `source` of the add-ons that the stage's chart came from, or `SKIPPED`.
     source: str = ""
     #: This is a digest of the values. It is empty until all of the objects have been applied.
     values: str = ""
@@ -102,6 +104,16 @@ class Inventory(_Record):
                 own.stages.append(stage)
         self.objects = list(known.values())
         return added
+
+    def note_overwritten(self, identities: Collection[Identity], source: str) -> None:
+        """Mark as not applied the stages of other sources that have one of these objects.
+
+        A rollback to such a source must apply them again, though their charts are the same.
+        """
+        for entry in (each for each in self.objects if each.identity in identities):
+            for stage in (self.stages[name] for name in entry.stages):
+                if stage.source != source:
+                    stage.values = ""
 
     def of_stage(self, stage: str) -> list[Entry]:
         return [each for each in self.objects if stage in each.stages]

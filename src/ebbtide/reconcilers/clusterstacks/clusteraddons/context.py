@@ -21,6 +21,8 @@ CHART_FOUND = "HelmChartFound"
 TEMPLATED = "HelmChartTemplated"
 EVALUATED = "EvaluatedCEL"
 DELETED = "HelmChartDeleted"
+#: This condition is Ebbtide's own.
+STAGES_SKIPPED = "StagesSkipped"
 
 PENDING = "Pending"
 BEFORE = "waitingForPreCondition"

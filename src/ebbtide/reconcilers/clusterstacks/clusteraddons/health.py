@@ -56,7 +56,7 @@ async def examine(workload: Workload, inventory: Inventory) -> Health:
 
 
 def _is_test(live: Json) -> bool:
-    """Return whether an object is a test of its chart, which ran before the chart was ready."""
+    """Return whether an object is a test of its chart. It runs too early here, and may fail."""
     return "test" in (live["metadata"].get("annotations") or {}).get("helm.sh/hook", "")
 
 

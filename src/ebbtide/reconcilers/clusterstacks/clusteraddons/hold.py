@@ -9,6 +9,7 @@ from ebbtide.reconcilers.clusterstacks.api.addon_models import ClusterAddonSpec
 from ebbtide.reconcilers.clusterstacks.api.objects import UPGRADE_HOLD, ClusterSummary
 from ebbtide.reconcilers.clusterstacks.clusteraddons.context import AddonContext
 from ebbtide.reconcilers.clusterstacks.clusteraddons.values import read_reference
+from ebbtide.reconcilers.clusterstacks.releases.addons import Addons
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden, NotFound, NotServed
@@ -17,10 +18,22 @@ from ebbtide.watchers.informer import Informer
 UPGRADE_HELD = "UpgradeHeld"
 
 
-def may_upgrade(cluster: ClusterSummary, spec: ClusterAddonSpec) -> bool:
-    """Return whether the add-ons of the Cluster's class have been applied."""
-    key = cluster.cluster_class
-    return key is not None and spec.cluster_stack == key.name and not spec.hook
+def obstacle(cluster: ClusterSummary, spec: ClusterAddonSpec, addons: Addons | None) -> str:
+    """Return what an upgrade of the Cluster waits for, or nothing if it may begin."""
+    if (
+        cluster.cluster_class is None
+        or spec.cluster_stack != cluster.cluster_class.name
+        or spec.hook
+    ):
+        return "the add-ons of its class"
+    # Somebody who edits the version first and the class second would otherwise pass the hold.
+    if addons and _minor(addons.kubernetes_version) != _minor(cluster.version):
+        return "a class for that minor version"
+    return ""
+
+
+def _minor(version: str) -> list[str]:
+    return version.removeprefix("v").split(".")[:2]
 
 
 class UpgradeHold:
@@ -31,7 +44,9 @@ class UpgradeHold:
     ) -> None:
         self._client, self._clusters, self._is_enabled = client, clusters, is_enabled
 
-    async def reconcile(self, ctx: AddonContext, cluster: ClusterSummary) -> None:
+    async def reconcile(
+        self, ctx: AddonContext, cluster: ClusterSummary, addons: Addons | None
+    ) -> None:
         """Hold the Cluster, unless it waits for an upgrade that its add-ons are ready for."""
         if not self._is_enabled:
             await self.remove(ctx, cluster)
@@ -45,7 +60,8 @@ class UpgradeHold:
             ctx.set_condition(ConditionUpdate(UPGRADE_HELD, False, "RequestRefused", message))
             return
         is_waiting = running not in (None, cluster.version)
-        if is_waiting and may_upgrade(cluster, ctx.spec):
+        awaited = obstacle(cluster, ctx.spec, addons)
+        if is_waiting and not awaited:
             if cluster.has_upgrade_hold:
                 ctx.record_event("UpgradeAllowed", f"Cluster API may upgrade to {cluster.version}.")
             await self.remove(ctx, cluster)
@@ -54,7 +70,7 @@ class UpgradeHold:
         await self._annotate(cluster, is_held=True)
         ctx.remove_condition(UPGRADE_HELD)
         if is_waiting:
-            message = f"The upgrade from {running} to {cluster.version} waits for the add-ons."
+            message = f"The upgrade from {running} to {cluster.version} waits for {awaited}."
             ctx.set_condition(ConditionUpdate(UPGRADE_HELD, True, "AddonsNotApplied", message))
 
     async def remove(self, ctx: AddonContext, cluster: ClusterSummary) -> None:

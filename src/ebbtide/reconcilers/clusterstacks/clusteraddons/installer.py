@@ -6,7 +6,7 @@ A stage counts as applied only once all of its objects are. So a crash at any po
 
 from collections.abc import Collection, Sequence
 
-from ebbtide.reconcilers.clusterstacks.api.inventory import AppliedStage, Entry, Run
+from ebbtide.reconcilers.clusterstacks.api.inventory import SKIPPED, AppliedStage, Entry, Run
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.clusteraddons.context import (
     ACTING,
@@ -15,6 +15,7 @@ from ebbtide.reconcilers.clusterstacks.clusteraddons.context import (
     DELETED,
     DONE,
     EVALUATED,
+    STAGES_SKIPPED,
     TEMPLATED,
     AddonContext,
 )
@@ -50,9 +51,10 @@ class Installer:
         is_due = inventory.source != source or inventory.run is not None
         if is_due and (inventory.run is None or inventory.run.source != source):
             await self._begin()
-        # A stage's wait may be held up by a value that somebody has since corrected.
+        # Changed values are applied first, because a corrected value may end a wait.
         for name in self._addons.hooks.applied(INSTALL, UPGRADE):
-            if (applied := inventory.stages.get(name)) and applied.source == source:
+            applied = inventory.stages.get(name)
+            if applied and applied.source == source and not self._is_still_to_come(name):
                 await self._apply(name)
         if run := inventory.run:
             for stage in self._addons.hooks[run.hook]:
@@ -61,6 +63,7 @@ class Installer:
         await self._prune()
         await self._prune_crds()
         inventory.source, inventory.run = source, None
+        self._report_skipped()
 
     async def repair(self, names: Collection[str]) -> None:
         """Apply these stages again, because somebody has asked for that with `reconcile-at`."""
@@ -85,11 +88,12 @@ class Installer:
                 return
             rendered = await self._renderer.chart(name)
         entries = self._inventory.add(name, map(Entry.of, rendered.objects))
+        kept = {each.identity for each in entries}
         self._inventory.stages[name] = AppliedStage(source)
+        self._inventory.note_overwritten(kept, source)
         await self._ctx.save()
         await self._apply_objects(name, rendered, entries)
 
-        kept = {each.identity for each in entries}
         lost = [each for each in self._inventory.of_stage(name) if each.identity not in kept]
         await self._pass_on(lost, name)
         for entry in lost:
@@ -110,6 +114,15 @@ class Installer:
         ctx.set_condition(ConditionUpdate(APPLIED, False, ONGOING, message))
         ctx.show_progress(addons.hooks)
         await ctx.report(Progressing(ONGOING, message))
+
+    def _is_still_to_come(self, name: str) -> bool:
+        """Return whether the run will apply a stage, and has not got past its precondition."""
+        run = self._inventory.run
+        return run is not None and any(
+            run.phases.get(str(stage), BEFORE) == BEFORE
+            for stage in self._addons.hooks[run.hook]
+            if (stage.name, stage.action) == (name, "apply")
+        )
 
     async def _run_stage(self, run: Run, stage: Stage) -> None:
         """Take a stage from the phase that it has reached to its end."""
@@ -150,13 +163,23 @@ class Installer:
         self._raise_for(failed, APPLIED, "FailedToApplyObjects", f"Cannot apply {title(name)}")
 
     async def _delete(self, name: str) -> None:
-        """Delete what a stage's chart renders with its default values, except for Namespaces."""
+        """Delete what a stage's chart renders with its default values.
+
+        Namespaces are spared, and so is what another stage has applied for the cluster to keep.
+        """
+        inventory, source = self._inventory, self._addons.source
+        spared = {
+            entry.identity
+            for other in self._addons.hooks.applied(INSTALL)
+            if other != name and inventory.stages.get(other, AppliedStage()).source == source
+            for entry in inventory.of_stage(other)
+        }
         with self._ctx.condition(TEMPLATED):
             rendered = await self._renderer.chart(name, with_values=False)
         doomed, failed = [], []
         for manifest in reversed(rendered.objects):
             try:
-                if not is_namespace(entry := Entry.of(manifest)):
+                if not (is_namespace(entry := Entry.of(manifest)) or entry.identity in spared):
                     doomed.append((entry, await self._workload.find_rendered(manifest)))
             except ObjectError as error:
                 failed.append(self._note_error(entry, error))
@@ -165,16 +188,45 @@ class Installer:
         await self._pass_on(self._inventory.of_stage(name), name)
         # The stage is dropped first, or a change of its values could apply it again after a crash.
         self._inventory.drop_stage(name)
+        self._inventory.note_overwritten({entry.identity for entry, _ in doomed}, source)
         await self._ctx.save()
         await self._delete_objects(doomed)
         self._renderer.forget(name)
 
     async def _drop_lost_stages(self) -> None:
         """Drop the stages that the cluster has from an earlier release, and this one lacks."""
-        wanted = self._addons.hooks.applied(INSTALL, UPGRADE)
-        for name in [name for name in self._inventory.stages if name not in wanted]:
-            await self._pass_on(self._inventory.of_stage(name), name)
-            self._inventory.drop_stage(name)
+        inventory, hooks = self._inventory, self._addons.hooks
+        skipped = [
+            n
+            for n in hooks.only_for_new_clusters
+            if not inventory.stages.get(n, AppliedStage()).source
+        ]
+        for name in [n for n in inventory.stages if n not in hooks.applied(INSTALL, UPGRADE)]:
+            lost = inventory.of_stage(name)
+            await self._pass_on(lost, name)
+            # A skipped stage may be their replacement, so they stay until it has been applied.
+            unclaimed = [each for each in lost if each.stages == [name]]
+            for other in skipped:
+                inventory.add(other, unclaimed)
+            inventory.drop_stage(name)
+        inventory.stages |= {name: AppliedStage(SKIPPED) for name in skipped}
+
+    def _report_skipped(self) -> None:
+        """Name the stages that the cluster has from an earlier release, or does not have at all."""
+        self._ctx.remove_condition(STAGES_SKIPPED)
+        if names := [
+            name
+            for name in self._addons.hooks.only_for_new_clusters
+            if (applied := self._inventory.stages.get(name))
+            and applied.source != self._addons.source
+        ]:
+            message = (
+                f"The release {self._addons.release} applies {joined(names)} only to new clusters. "
+                "This cluster keeps what it had, and changes of the values do not reach that."
+            )
+            self._ctx.set_condition(
+                ConditionUpdate(STAGES_SKIPPED, True, "OnlyForNewClusters", message)
+            )
 
     # Pruning
 
@@ -212,7 +264,7 @@ class Installer:
             await self._delete_objects(doomed)
 
     async def _left_over(self, *, crds: bool) -> list[tuple[Entry, Json | None]]:
-        """Return what to prune. What is gone, is not ours or is a Namespace is only forgotten."""
+        """Return what to prune, and forget Namespaces and objects that are gone or not ours."""
         doomed: list[tuple[Entry, Json | None]] = []
         for entry in reversed(self._inventory.left_over):
             if is_crd(entry) == crds:

@@ -66,11 +66,13 @@ async def render_chart(helm: Helm, addons: Addons, stage: str, values: Json) -> 
         raise BadChart(f"it has more than {MOST_OBJECTS} objects")
     # Of two objects with one identity, the later would overwrite the earlier anyway.
     objects = map(_labelled, filter(None, documents))
-    return list({(Entry.of(obj).identity, _namespace(obj)): obj for obj in objects}.values())
+    return list({(Entry.of(obj).identity, foreign_namespace(obj)): obj for obj in objects}.values())
 
 
-def _namespace(obj: Json) -> str:
-    return str(obj["metadata"].get("namespace") or NAMESPACE)
+def foreign_namespace(obj: Json) -> str:
+    """Return the namespace that an object names, unless that is where add-ons go."""
+    namespace = str(obj["metadata"].get("namespace") or NAMESPACE)
+    return "" if namespace == NAMESPACE else namespace
 
 
 def _labelled(document: Any) -> Json:
@@ -125,14 +127,10 @@ class Renderer:
         addons: Addons,
         read_context: Callable[[], Awaitable[TemplateContext]],
         cache: RenderCache,
-        *,
-        is_old: bool = False,
     ) -> None:
-        """`is_old` says that the cluster is about to be upgraded from this release."""
         self.addons = addons
         self._helm, self._read_context, self._cache = helm, read_context, cache
         self._context: TemplateContext | None = None
-        self._reason = f"Template{'Old' if is_old else 'New'}ClusterStack"
 
     async def inputs(self, stage: str) -> str:
         """Return a digest of all that a stage's values are rendered from. This runs no Helm."""
@@ -148,7 +146,7 @@ class Renderer:
                 cached = inputs, await values.render_values(self._helm, chart, context)
             except BadValues as error:
                 message = f"The values of {self.addons.release} cannot be rendered: {error}"
-                raise Stalled(f"{self._reason}OverwriteFailed", message) from None
+                raise Stalled("TemplateNewClusterStackOverwriteFailed", message) from None
             self._cache.values[stage] = cached
         return cached[1]
 
@@ -161,7 +159,7 @@ class Renderer:
                 objects = await render_chart(self._helm, self.addons, stage, given)
             except BadChart as error:
                 message = f"Cannot render {title(stage)} of {self.addons.release}: {error}"
-                raise Stalled(f"{self._reason}Failed", message) from None
+                raise Stalled("TemplateNewClusterStackFailed", message) from None
             cached = self._cache.charts[stage] = Rendered(wanted, objects)
         return cached
 

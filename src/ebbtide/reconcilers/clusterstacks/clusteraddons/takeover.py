@@ -15,38 +15,39 @@ from ebbtide.reconcilers.framework.api.conditions import find_condition
 from ebbtide.reconcilers.framework.formats.digests import digest
 
 
-async def take_over(ctx: AddonContext, workload: Workload, renderer: Renderer | None) -> None:
-    """Record the objects of the release that was last applied, which `renderer` renders.
-
-    Without a renderer, only the objects that the status lists are known.
-    """
-    inventory = ctx.inventory
-    # cluster-stack-operator lists the objects of a single chart, as the values were at that time.
-    for each in ctx.obj.status.resources:
-        entry = Entry(f"{each.group}/{each.version}".lstrip("/"), each.kind, each.name)
-        if each.status == SYNCED and await _observe(workload, entry):
-            inventory.add(SINGLE_CHART, [entry])
-    if renderer is None:
-        return
-
-    addons = renderer.addons
+async def take_over(ctx: AddonContext, workload: Workload, renderer: Renderer) -> None:
+    """Record the objects of the release that was last applied, or raise `Stalled`."""
+    inventory, addons = ctx.inventory, renderer.addons
     deleted = {stage.name for stage in addons.hooks.upgrade if stage.action == "delete"}
     expected = set(addons.hooks.applied(INSTALL)) - deleted
-    is_unfinished = bool(ctx.spec.hook) or (
-        (applied := find_condition(ctx.obj.status.conditions, APPLIED)) and applied.status != "True"
-    )
+    applied = find_condition(ctx.obj.status.conditions, APPLIED)
+    is_finished = not ctx.spec.hook and (applied is None or applied.status == "True")
     for name in addons.hooks.applied(INSTALL, UPGRADE):
         entries = [Entry.of(obj) for obj in (await renderer.chart(name)).objects]
         present = [entry for entry in entries if await _observe(workload, entry)]
-        # Whether the cluster has the other stages depends on whether it was ever upgraded.
+        # A stage that not every cluster has is recorded only if one of its objects exists.
         if name in expected or present:
             inventory.add(name, entries)
-            if not is_unfinished:
-                values = digest(await renderer.values(name))
-                inventory.stages[name] = AppliedStage(
-                    addons.source, values, await renderer.inputs(name)
-                )
-    inventory.source = "" if is_unfinished else addons.source
+            if is_finished:
+                values, inputs = digest(await renderer.values(name)), await renderer.inputs(name)
+                inventory.stages[name] = AppliedStage(addons.source, values, inputs)
+    inventory.source = addons.source if is_finished else ""
+
+
+async def take_over_listed(ctx: AddonContext, workload: Workload) -> None:
+    """Record the objects that the status lists and the inventory lacks.
+
+    cluster-stack-operator lists those of a single chart, as it rendered it with older values.
+    """
+    known = {each.identity for each in ctx.inventory.objects}
+    for each in ctx.obj.status.resources:
+        entry = Entry(f"{each.group}/{each.version}".lstrip("/"), each.kind, each.name)
+        if (
+            each.status == SYNCED
+            and entry.identity not in known
+            and await _observe(workload, entry)
+        ):
+            ctx.inventory.add(SINGLE_CHART, [entry])
 
 
 async def _observe(workload: Workload, entry: Entry) -> bool:

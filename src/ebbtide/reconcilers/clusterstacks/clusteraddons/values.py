@@ -26,7 +26,7 @@ class BadValues(Exception):
 
     def __init__(self, message: str, *, is_for_every_cluster: bool = False) -> None:
         super().__init__(message)
-        #: This is true of a mistake in the file's syntax, which no other Cluster would cure.
+        #: This is true for a syntax error, with which the file fails for every Cluster.
         self.is_for_every_cluster = is_for_every_cluster
 
 
@@ -43,7 +43,7 @@ def context_of(
     cluster: Json, referenced: Mapping[str, Json], absent: Mapping[str, str]
 ) -> TemplateContext:
     """Return the context for a Cluster, without the metadata that changes with every write."""
-    # Templates were written for v1beta1, and of what v1beta2 has moved they read only the class.
+    # Templates expect the `topology.class` of v1beta1, which v1beta2 has replaced.
     if key := clusterapi.class_of(cluster):
         topology = {"class": key.name} | cluster["spec"]["topology"]
         cluster = cluster | {"spec": cluster["spec"] | {"topology": topology}}
@@ -54,6 +54,11 @@ def context_of(
 def _without_volatile(obj: Json) -> Json:
     volatile = "managedFields", "resourceVersion"
     return obj | {"metadata": {k: v for k, v in obj["metadata"].items() if k not in volatile}}
+
+
+def _uses(chart: Chart, field_name: str) -> bool:
+    """Return whether a template names a field, as in `.status` or `index . "status"`."""
+    return bool(re.search(rf'[."`]{field_name}\b', chart.template))
 
 
 async def read_context(client: Client, key: Key) -> TemplateContext:
@@ -85,8 +90,14 @@ def is_template(chart: Chart) -> bool:
 
 
 def inputs_digest(chart: Chart, context: TemplateContext) -> str:
-    """Return a digest of all that a stage's values are rendered from."""
-    return digest(chart.template, context.objects)
+    """Return a digest of a stage's template, and of what that may read."""
+    # A status changes often, and so do the objects that a Cluster refers to.
+    read = {
+        name: {key: value for key, value in obj.items() if key != "status" or _uses(chart, key)}
+        for name, obj in context.objects.items()
+        if name == "Cluster" or _uses(chart, name)
+    }
+    return digest(chart.template, read)
 
 
 async def render_values(helm: Helm, chart: Chart, context: TemplateContext) -> Json:
@@ -107,18 +118,16 @@ async def render_together(
 ) -> list[Json]:
     """Return the values of several templates from one run of Helm, or raise `BadValues`."""
     for chart, (name, why) in product(charts, context.absent.items()):
-        if name in chart.template:
+        if _uses(chart, name):
             raise BadValues(f"{chart.template_name} uses .{name}, but {why}")
     partials = {f"_values{index}": chart.template for index, chart in enumerate(charts)}
-    # Each template gets a context of its own, because Sprig's `set` could change it.
-    dot = engine.literal(dict(context.objects))
-    actions = (
-        f'$_ := set .output "{name}" (include "run/templates/{name}" {dot})' for name in partials
-    )
+    # Each template gets a context of its own, because Sprig's `set` could change it. That is put
+    # into a variable, because Go's errors quote the whole action that failed.
+    dot = "{{ $dot := " + engine.literal(dict(context.objects)) + " }}"
+    includes = (f'set .output "{name}" (include "run/templates/{name}" $dot)' for name in partials)
+    program = "".join(dot + "{{ $_ := " + each + " }}" for each in includes)
     try:
-        output = await engine.evaluate(
-            helm, "".join(f"{{{{ {a} }}}}" for a in actions), None, partials
-        )
+        output = await engine.evaluate(helm, program, None, partials)
     except HelmError as error:
         message = _explained(" or ".join(chart.template_name for chart in charts), str(error))
         raise BadValues(message, is_for_every_cluster="parse error" in str(error)) from None

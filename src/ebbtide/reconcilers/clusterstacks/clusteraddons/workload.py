@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ebbtide.reconcilers.clients.projects import not_served
 from ebbtide.reconcilers.clusterstacks.api.inventory import Entry, Identity
 from ebbtide.reconcilers.clusterstacks.classes.allowed import OWNED
-from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import NAMESPACE
+from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import NAMESPACE, foreign_namespace
 from ebbtide.reconcilers.clusterstacks.releases.stages import CannotEvaluate, Wait
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
@@ -43,7 +43,7 @@ def fields_digest(live: Json) -> str:
     """Return a digest that changes when somebody changes a field that was applied."""
     if live["kind"] == "Secret":  # What was applied as stringData is stored as data.
         live = live | {"stringData": live.get("data")}
-    # The UID is known only on the workload cluster, so the digest gives no password away.
+    # The UID salts the digest, so that a Secret's values cannot be guessed from it.
     return digest(live["metadata"]["uid"], applied_values(live, FIELD_MANAGER), length=10)
 
 
@@ -110,7 +110,7 @@ class Workload:
 
 
 def _check_namespace(manifest: Json) -> None:
-    if (namespace := manifest["metadata"].get("namespace") or NAMESPACE) != NAMESPACE:
+    if namespace := foreign_namespace(manifest):
         raise ObjectError(f"it names the namespace {namespace}, but add-ons go to {NAMESPACE}")
 
 
@@ -123,4 +123,6 @@ def _as_object_error(obj: Json) -> Iterator[None]:
         raise
     except ApiError as error:
         secret = [obj.get("data"), obj.get("stringData")] if obj["kind"] == "Secret" else []
-        raise ObjectError(redact(spellings(secret), str(error))[:500]) from None
+        text = redact(spellings(secret), str(error))
+        # The server quotes a whole immutable field, and only then says what is wrong with it.
+        raise ObjectError(text if len(text) <= 500 else f"{text[:300]} ... {text[-150:]}") from None

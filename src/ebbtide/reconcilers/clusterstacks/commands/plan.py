@@ -11,6 +11,7 @@ import yaml
 
 from ebbtide.reconcilers.clients import clusterapi
 from ebbtide.reconcilers.clients.clusterapi import CLUSTERS
+from ebbtide.reconcilers.clusterstacks.api.inventory import Entry
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.api.objects import ClusterSummary
 from ebbtide.reconcilers.clusterstacks.api.stack_models import ClusterStack
@@ -19,6 +20,7 @@ from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import BadChart, 
 from ebbtide.reconcilers.clusterstacks.clusteraddons.values import BadValues, TemplateContext
 from ebbtide.reconcilers.clusterstacks.clusteraddons.versions import mismatch
 from ebbtide.reconcilers.clusterstacks.commands.folders import release_folders
+from ebbtide.reconcilers.clusterstacks.commands.stages import check_deletions, misplaced
 from ebbtide.reconcilers.clusterstacks.releases import assets, retention
 from ebbtide.reconcilers.clusterstacks.releases.addons import AddonReader, Addons
 from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
@@ -129,6 +131,8 @@ def _of_cluster(
         return {}
     try:
         addons = reader.read(folder, release, assets.read(folder, release, with_chart=False))
+        if addons:
+            asyncio.run(check_deletions(Helm(HelmSettings(), None), addons))
     except BadRelease as error:
         return {"error": str(error)}
     if addons is None:
@@ -146,7 +150,9 @@ async def _of_stage(addons: Addons, name: str, context: TemplateContext) -> Json
     entry: Json = {"name": name}
     try:
         entry["values"] = await values.render_values(helm, addons.charts[name], context)
-        entry["objects"] = len(await render_chart(helm, addons, name, entry["values"]))
+        objects = await render_chart(helm, addons, name, entry["values"])
+        entry["objects"] = [str(Entry.of(obj)) for obj in objects]
+        entry["warnings"] = list(misplaced(objects))
     except (BadValues, BadChart) as error:
         entry["error"] = str(error)
     return entry
@@ -167,7 +173,7 @@ def _stack_lines(entry: Json) -> Iterator[str]:
             about = f"error: {each['error']}" if "error" in each else "its folder was not given"
         yield f"{each['name']} ({each['cause']}): {about}"
     if entry["autoSubscribe"]:
-        yield "It also keeps the newest release of the operator's source, which plan does not ask."
+        yield "It also keeps the newest published release, which plan does not look up."
     elif not entry["releases"]:
         yield "It keeps no release."
 
@@ -189,8 +195,9 @@ def _cluster_lines(entry: Json) -> Iterator[str]:
             about = (
                 f"error: {stage['error']}"
                 if "error" in stage
-                else counted(stage["objects"], "object")
+                else counted(len(stage["objects"]), "object")
             )
             yield f"Stage {stage['name']}: {about}"
+            yield from (f"  Warning: {each}" for each in stage.get("warnings", ()))
             if stage.get("values"):
                 yield indent(yaml.safe_dump(stage["values"], allow_unicode=True), "  ").rstrip("\n")

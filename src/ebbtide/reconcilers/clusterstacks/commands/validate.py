@@ -17,22 +17,28 @@ from ebbtide.reconcilers.clusterstacks.clusteraddons.values import (
     render_values,
 )
 from ebbtide.reconcilers.clusterstacks.commands.folders import release_of
+from ebbtide.reconcilers.clusterstacks.commands.stages import check_deletions, misplaced
 from ebbtide.reconcilers.clusterstacks.releases import assets
 from ebbtide.reconcilers.clusterstacks.releases.addons import (
+    STAGE_VALUES,
     STAGES,
     AddonReader,
     Addons,
+    Chart,
     archive_name,
     find_archive,
     is_addon_file,
 )
 from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
-from ebbtide.reconcilers.clusterstacks.releases.stages import UPGRADE, StagesFile
+from ebbtide.reconcilers.clusterstacks.releases.stages import INSTALL, UPGRADE, StagesFile
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.terminal import say, warn
-from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.formats.wording import counted, joined
 from ebbtide.reconcilers.helm.program import Helm
 from ebbtide.reconcilers.helm.settings import HelmSettings
+from ebbtide.watchers.resources import Json
+
+_NEEDS_A_CLUSTER = "fails for a made-up Cluster, so try yours with ebbtide plan"
 
 
 def validate_releases(folders: Sequence[Path]) -> None:
@@ -68,7 +74,8 @@ def _check(folder: Path) -> str:
             _warn(folder, f"its ClusterClass is named {name}, where {release.dotted} is usual")
         summary += f", the ClusterClass {name} and {counted(len(templates), 'other object')}."
         if addons:
-            for stage in addons.charts:
+            asyncio.run(check_deletions(helm, addons))
+            for stage in addons.hooks.applied(INSTALL, UPGRADE):
                 asyncio.run(_check_stage(folder, helm, addons, stage))
             summary += f" Its add-ons {addons.version} have {counted(len(addons.charts), 'chart')}."
     return summary
@@ -94,26 +101,46 @@ def _read_addons(
             assets.read_document(folder / STAGES, StagesFile, extra="forbid")
         except BadRelease as unknown:
             _warn(folder, f"{unknown}, and has no effect")
-        if not addons.hooks.upgrade:
-            _warn(folder, f"{STAGES} has no stage under {UPGRADE}, so an upgrade applies nothing")
+        if skipped := addons.hooks.only_for_new_clusters:
+            _warn(folder, f"{UPGRADE} does not list {joined(skipped)}, which only new clusters get")
     return addons
 
 
 async def _check_stage(folder: Path, helm: Helm, addons: Addons, stage: str) -> None:
     """Render a stage for a made-up Cluster, and raise `BadRelease` if it would fail for any."""
-    chart, values = addons.charts[stage], {}
+    chart = addons.charts[stage]
+    if (chart.folder / "overwrite.yml").exists():
+        _warn(folder, f"{stage}/overwrite.yml is ignored: name it {STAGE_VALUES}")
+    values = await _check_values(folder, helm, chart, _example_context(addons))
     try:
-        values = await render_values(helm, chart, _example_context(addons))
-    except BadValues as error:
-        if error.is_for_every_cluster:
-            raise BadRelease(str(error)) from None
-    try:
-        await render_chart(helm, addons, stage, values)
+        objects = await render_chart(helm, addons, stage, values)
     except BadChart as error:
         # A chart may require a value that only a real Cluster gives it.
         if not (is_template(chart) and re.search("execution error|nil pointer|schema", str(error))):
             raise BadRelease(f"{title(stage)} cannot be rendered: {error}") from None
-        _warn(folder, f"{title(stage)} needs a real Cluster, so try it with ebbtide plan: {error}")
+        _warn(folder, f"{title(stage)} {_NEEDS_A_CLUSTER}: {error}")
+    else:
+        for warning in misplaced(objects):
+            _warn(folder, warning)
+
+
+async def _check_values(folder: Path, helm: Helm, chart: Chart, context: TemplateContext) -> Json:
+    """Return a stage's values for the made-up Cluster, or none if they need a real one."""
+    name = chart.template_name
+    try:
+        values, again = [await render_values(helm, chart, context) for _ in range(2)]
+    except BadValues as error:
+        if error.is_for_every_cluster:
+            raise BadRelease(str(error)) from None
+        _warn(folder, f"{name} {_NEEDS_A_CLUSTER}: {error}")
+        return {}
+    if values != again:
+        _warn(folder, f"{name} is random, so every edit of a Cluster applies its stage again")
+    if isinstance(values.get("values"), dict):
+        _warn(folder, f"{name} sets a value named values: you may have meant `values: |`")
+    if is_template(chart) and not values:
+        _warn(folder, f"{name} gives no values for a made-up Cluster: its output must be a mapping")
+    return values
 
 
 def _example_context(addons: Addons) -> TemplateContext:

@@ -24,7 +24,7 @@ from ebbtide.reconcilers.clusterstacks.clusteraddons.health import Health
 from ebbtide.reconcilers.clusterstacks.clusteraddons.hold import UpgradeHold
 from ebbtide.reconcilers.clusterstacks.clusteraddons.installer import Installer
 from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import RenderCache, Renderer
-from ebbtide.reconcilers.clusterstacks.clusteraddons.takeover import take_over
+from ebbtide.reconcilers.clusterstacks.clusteraddons.takeover import take_over, take_over_listed
 from ebbtide.reconcilers.clusterstacks.clusteraddons.versions import check_version
 from ebbtide.reconcilers.clusterstacks.clusteraddons.workload import Workload
 from ebbtide.reconcilers.clusterstacks.controllers.base import ClusterStackBaseReconciler
@@ -47,7 +47,7 @@ _REFUSALS: dict[type[Exception], tuple[str, str]] = {
     BadStages: (CONFIG_VALID, "ParsingClusterAddonConfigFailed"),
     MissingChart: (CHART_FOUND, "HelmChartMissing"),
 }
-#: A step that failed may not be needed any more, and then nothing would reset its condition.
+#: These conditions are removed if they are False, because the step that failed may not run again.
 _OF_EARLIER_FAILURES = (TEMPLATED, EVALUATED, DELETED)
 
 
@@ -84,7 +84,7 @@ class ClusterAddonReconciler(ClusterStackBaseReconciler[AddonContext]):
         try:
             addons = await self._read_addons(ctx, cluster)
         except NotReady:
-            await self._hold.reconcile(ctx, cluster)
+            await self._hold.reconcile(ctx, cluster, None)
             raise
         if addons is None:
             await self._hold.remove(ctx, cluster)
@@ -92,7 +92,7 @@ class ClusterAddonReconciler(ClusterStackBaseReconciler[AddonContext]):
         if not ctx.obj.is_deleting:
             await ctx.add_finalizer()
         # The end of an upgrade edits the spec, which brings another reconcile that ends the hold.
-        await self._hold.reconcile(ctx, cluster)
+        await self._hold.reconcile(ctx, cluster, addons)
         check_version(self.manager.events, ctx, cluster, addons)
         async with self.connections.connected(ctx, cluster) as workload:
             found = await self._sync(ctx, cluster, addons, workload)
@@ -199,28 +199,31 @@ class ClusterAddonReconciler(ClusterStackBaseReconciler[AddonContext]):
         self, ctx: AddonContext, cluster: ClusterSummary, renderer: Renderer, workload: Workload
     ) -> None:
         """Fill the inventory from the release that the spec says was last applied."""
-        last: Renderer | None = renderer
-        release = ReleaseName.parse(ctx.spec.cluster_stack or "")
-        if cluster.cluster_class and ctx.spec.cluster_stack == cluster.cluster_class.name:
-            release = renderer.addons.release
-        if release != renderer.addons.release:
+        last = ctx.spec.cluster_stack or ""
+        release = ReleaseName.parse(last)
+        if release == renderer.addons.release or (
+            cluster.cluster_class and last == cluster.cluster_class.name
+        ):
+            with ctx.condition(TEMPLATED):
+                await take_over(ctx, workload, renderer)
+        elif release:
             try:
-                addons = await self._read(ctx, release) if release else None
+                if addons := await self._read(ctx, release):
+                    read = partial(self._read_context, cluster)
+                    earlier = Renderer(self._helm, addons, read, RenderCache())
+                    await take_over(ctx, workload, earlier)
             except Stalled as outcome:
-                message = f"What only {release} had may stay on the cluster. {outcome.message}"
+                # The upgrade goes on, as nobody can mend a release that is gone or out of date.
+                message = (
+                    f"Objects that only {last} installed may never be pruned. {outcome.message}"
+                )
                 ctx.record_event("EarlierReleaseUnknown", message, warning=True)
-                addons = None
-            read = partial(self._read_context, cluster)
-            last = (
-                Renderer(self._helm, addons, read, RenderCache(), is_old=True) if addons else None
-            )
-        with ctx.condition(TEMPLATED):
-            await take_over(ctx, workload, last)
+        await take_over_listed(ctx, workload)
         ctx.inventory.reconcile_at = ctx.obj.reconcile_at
         await ctx.save()
         ctx.remove_condition("HookServerReady")  # Ebbtide has no hook server.
         objects = counted(len(ctx.inventory.objects), "object")
-        ctx.record_event("TakenOver", f"Took over {objects} of {release}, and changed none.")
+        ctx.record_event("TakenOver", f"Took over {objects} of {last}, and changed none.")
 
     async def _read_context(self, cluster: ClusterSummary) -> values.TemplateContext:
         context = await values.read_context(self.manager.client, cluster.key)

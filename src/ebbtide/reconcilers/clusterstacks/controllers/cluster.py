@@ -1,4 +1,4 @@
-"""This module gives each Cluster whose class is a release's its ClusterAddon."""
+"""This module creates the ClusterAddon of each Cluster whose class comes from a release."""
 
 from ebbtide.reconcilers.clusterstacks.api.addon_models import FINALIZER, addon_key
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedAddon, ClusterSummary

@@ -35,9 +35,13 @@ class Wait(Model):
     def _compiles(self) -> Self:
         if self.objects or self.conditions:
             try:
-                self._compile()
+                type_ = self._compile().return_type()
             except RuntimeError as error:
-                raise ValueError(f"conditions is no CEL expression: {_reason(error)}") from None
+                raise ValueError(f"conditions is not valid CEL: {_reason(error)}") from None
+            if type_ not in (cel.Type.BOOL, cel.Type.DYN):
+                raise ValueError(
+                    f"conditions has the type {type_.name().lower()}, and must be a bool"
+                )
         return self
 
     def is_met(self, objects: Mapping[str, Json]) -> bool:
@@ -106,6 +110,13 @@ class Hooks(Model):
         """Return the names of the stages that these hooks apply, each once."""
         stages = (stage for hook in hooks for stage in self[hook])
         return list(dict.fromkeys(stage.name for stage in stages if stage.action == "apply"))
+
+    @property
+    def only_for_new_clusters(self) -> list[str]:
+        """Return the names of the stages that an installation leaves and an upgrade ignores."""
+        last_actions = {stage.name: stage.action for stage in self.install}
+        upgraded = {stage.name for stage in self.upgrade}
+        return [n for n, action in last_actions.items() if action == "apply" and n not in upgraded]
 
 
 class StagesFile(Model):
