@@ -46,7 +46,7 @@ async def test_validate_checks_the_addons_of_each_release(run, tmp_path):
             (stages("v1", install=[stage("a", "remove")], a=chart()), "'apply' or 'delete'"),
             (stages("v1", a=chart(overwrite="{{ if }}")), "a/overwrite.yaml, line 1"),
             (stages("v1", a=chart(**{"Chart.yaml": NEEDS_SUBCHART})), "charts/ directory: x"),
-            (stages("v1", a=chart("{{ end }}", overwrite="{{ 1 }}")), "a cannot be rendered"),
+            (stages("v1", a=chart("{{ end }}", overwrite="a: {{ 1 }}")), "a cannot be rendered"),
             (
                 stages("v1", install=[stage("a", "delete")], upgrade=[], a=NEEDS_STATUS),
                 "for its deletion",

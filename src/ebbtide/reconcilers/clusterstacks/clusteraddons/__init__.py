@@ -2,7 +2,8 @@
 
 Each module imports only modules that are listed below it:
 
-    installer    runs the stages, applies a stage again when its values change, and prunes
+    installer    runs the stages, and applies a stage again when its values change
+    pruning      deletes what no stage renders any more, and runs the `delete` stages
     takeover     fills the inventory of a cluster that cluster-stack-operator has set up
     health       finds the objects that are not ready, are missing or have been changed
     hold         keeps Cluster API from upgrading a control plane before its add-ons

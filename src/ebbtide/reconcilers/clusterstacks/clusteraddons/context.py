@@ -1,9 +1,10 @@
 """This module holds the state of one reconcile of a ClusterAddon, and saves its inventory."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from ebbtide.reconcilers.clusterstacks.api.addon_models import StageStatus
-from ebbtide.reconcilers.clusterstacks.api.inventory import INVENTORY, Identity, Inventory
+from ebbtide.reconcilers.clusterstacks.api.inventory import INVENTORY, Entry, Identity, Inventory
 from ebbtide.reconcilers.clusterstacks.api.objects import CachedAddon
 from ebbtide.reconcilers.clusterstacks.api.stack_models import AppliedObject
 from ebbtide.reconcilers.clusterstacks.reconcile.context import ClusterStackContext
@@ -11,6 +12,7 @@ from ebbtide.reconcilers.clusterstacks.releases.retention import NOT_SYNCED, SYN
 from ebbtide.reconcilers.clusterstacks.releases.stages import Hooks
 from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.framework.api.status import merge_patch
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.resources import Json
 
@@ -59,6 +61,18 @@ class AddonContext(ClusterStackContext[CachedAddon]):
         ready = find_condition(self.obj.status.conditions, READY)
         since = ready.last_transition_time if ready and ready.status != "True" else self.now
         return self.poll((self.now - since).total_seconds())
+
+    def note_error(self, entry: Entry, error: Exception) -> str:
+        """Keep an object's error for the status, and return it as a line for `raise_for`."""
+        self.errors[entry.identity] = str(error)
+        return f"{entry}: {error}"
+
+    def raise_for(self, failed: Sequence[str], condition: str, reason: str, summary: str) -> None:
+        """Set a condition to False and raise `Stalled`, if any object has failed."""
+        if failed:
+            with self.condition(condition):
+                # A custom resource fails until its CRD is served, so the first retry comes soon.
+                raise Stalled(reason, f"{summary}: {listing(failed, limit=3)}.", after=self.wait)
 
     async def save(self, **spec: str | Json | None) -> None:
         """Write the inventory and these fields of the spec in one request, if any has changed."""

@@ -163,9 +163,10 @@ class Renderer:
             cached = self._cache.charts[stage] = Rendered(wanted, objects)
         return cached
 
-    def forget(self, stage: str) -> None:
-        """Drop a stage's objects, once they have all been applied or deleted."""
-        self._cache.charts.pop(stage, None)
+    def forget(self, *stages: str) -> None:
+        """Drop these stages' objects, so that they are rendered anew when they are next needed."""
+        for stage in stages:
+            self._cache.charts.pop(stage, None)
 
     async def _render_all_values(self, wanted: str) -> None:
         """Render a stage's values with the others', as starting Helm is most of the cost."""
