@@ -41,7 +41,7 @@ else:
     docker_build(settings["image"], ".", only=SOURCES, build_args=build_args)
 
 
-def pack_releases(release_dir):
+def pack_releases(release_dir, with_addons):
     """Returns a ConfigMap of the releases, and the volume that gives its keys their paths back."""
     root = os.path.abspath(os.path.join(release_dir, "cluster-stacks"))
     if not os.path.exists(root):
@@ -52,6 +52,8 @@ def pack_releases(release_dir):
         # The operator does not read an image's build inputs, which may be large.
         asset = path.split("/")[1] if "/" in path else ""
         if not asset or "-node-image-" in asset:
+            continue
+        if "-cluster-addon-" in asset and not with_addons:
             continue
         key, content = "file-%d" % len(items), read_file(file)
         size += len(str(content))
@@ -72,11 +74,11 @@ values = {"replicas": 1, "logLevel": "debug"}
 values.update(settings["values"])
 releases = []
 if settings["local_mode"]:
-    config_map, volume = pack_releases(settings["release_dir"])
-    releases = [config_map]
     area = read_yaml("charts/ebbtide/values.yaml")["clusterstacks"]
     area.update(clusterAddons=not values.get("clusterstacks", {}).get("providerOnly"))
     area.update(values.get("clusterstacks", {}), enabled=True, source="local")
+    config_map, volume = pack_releases(settings["release_dir"], area["clusterAddons"])
+    releases = [config_map]
     mount = {"name": volume["name"], "mountPath": area["releaseDir"], "readOnly": True}
     values["clusterstacks"] = area
     values["extraVolumes"] = values.get("extraVolumes", []) + [volume]

@@ -189,6 +189,10 @@ async def test_an_upgrade_is_held_until_its_addons_are_applied(workloads, cluste
     await team.start()
     await team.eventually(is_held, False)
 
+    await cluster.patch(workload, spec={"topology": {"class": "quick-start"}})
+    await team.says(team.addon, "left alone")
+    assert [each["type"] for each in await cluster.status(team.addon, "conditions")] == ["Ready"]
+
 
 @slow
 async def test_addons_join_a_release_that_was_downloaded_without_them(workloads, github):

@@ -101,6 +101,17 @@ def test_which_new_releases_run_the_stages_of_an_upgrade(
     assert (old.source != new.source) == is_upgrade
 
 
+@pytest.mark.parametrize(("given", "expected"), [("", None), (1, "1"), ("../x", "../x")])
+def test_no_version_of_the_addons_makes_the_class_unusable(tmp_path, given, expected):
+    folder = releases.store(tmp_path, releases.tag(), releases.release(addons=(given, {})))
+    name = ReleaseName.parse(folder.name)
+    found = assets.read(folder, name, with_chart=True)
+    assert found.addon_version == expected
+    if expected:
+        with pytest.raises(assets.BadRelease, match=r"is missing|must be like v1"):
+            AddonReader(tmp_path).read(folder, name, found)
+
+
 CLUSTER = {
     "metadata": {
         "name": "c",

@@ -316,6 +316,12 @@ async def test_readiness_and_drift_are_reported_and_repaired_on_request(workload
     assert (await team.data("a"), await team.data("ca")) == ({"v": "1", "added": "x"}, key)
     assert "hunter2" not in str(await cluster.list(team.manifest(ADDON)))
 
+    # Removing the annotation, as a GitOps tool may, asks for nothing.
+    await remote.patch(team.there("a"), data={"v": "3"})
+    await team.annotate(team.addon, "ebbtide.io/reconcile-at", None)
+    await team.look_again()
+    assert (await team.data("a"))["v"] == "3"
+
 
 @slow
 @pytest.mark.parametrize("action", ["apply", "delete"])
@@ -333,29 +339,47 @@ async def test_a_rollback_restores_what_a_stage_of_another_name_has_changed(work
 
 
 @slow
-async def test_an_addon_stays_until_its_replacement_has_been_applied(workloads, cluster):
+@pytest.mark.parametrize("ending", ["an upgrade", "consent"])
+async def test_a_cni_that_is_replaced_only_for_new_clusters_is_not_pruned(
+    workloads, remote, ending
+):
     team = workloads
-    await team.install(single_chart("v1", team.config("old-cni")))
-    cni = chart(team.config("new-cni"))
-    for version in "v2", "v3":
-        await team.offer(version, stages(version, upgrade=[], cni=cni))
-        await team.move_to(version)
-        assert await team.present() == ["old-cni"]
-        await team.reports(team.addon, "OnlyForNewClusters", "cni", type_="StagesSkipped")
-    await team.offer("v4", stages("v4", cni=cni))
-    await team.move_to("v4")
-    assert (await team.present(), await cluster.condition(team.addon, "StagesSkipped")) == (
-        ["new-cni"],
-        None,
-    )
+    calico, cilium = chart(team.config("calico", v="1")), chart(team.config("cilium"))
+    await team.install(stages("v1", calico=calico))
+    hooks = {"install": [stage("cilium")], "upgrade": [stage("calico")]}
+    await team.offer("v2", stages("v2", **hooks, calico=calico, cilium=cilium))
+    await team.move_to("v2")
+    await team.offer("v3", stages("v3", upgrade=[], cilium=cilium))
+    await team.move_to("v3")
+    await team.reports(team.addon, "OnlyForNewClusters", "not have cilium", type_="StagesSkipped")
+
+    # Neither a repair nor a takeover swaps the two.
+    await remote.patch(team.there("calico"), data={"v": "2"})
+    await team.annotate(team.addon, "ebbtide.io/reconcile-at", "now")
+    await team.look_again()
+    await team.annotate(team.addon, "ebbtide.io/inventory", None)
+    await team.look_again()
+    await team.becomes(team.addon)
+    await team.reports(team.addon, "ConsentRequired", f"{team.ns}-calico", type_="UpdateHeld")
+    assert await team.present() == ["calico"]
+
+    if ending == "consent":
+        await team.approve(
+            team.addon, await team.cluster.condition(team.addon, "UpdateHeld", "message")
+        )
+    else:
+        await team.offer("v4", stages("v4", cilium=cilium))
+        await team.move_to("v4")
+    await team.eventually(team.present, [] if ending == "consent" else ["cilium"])
 
 
 @slow
-async def test_a_delete_stage_spares_what_its_successor_has_just_applied(workloads):
+@pytest.mark.parametrize("upgrade", [[stage("new")], []], ids=["upgraded", "only for new clusters"])
+async def test_a_delete_stage_spares_the_objects_of_a_stage_that_stays(workloads, upgrade):
     team = workloads
-    old, new = (chart(team.config("shared"), team.config(name)) for name in ("old", "new"))
-    await team.install(stages("v1", old=old))
-    upgrade = [stage("new"), stage("old", "delete")]
-    await team.offer("v2", stages("v2", install=upgrade[:1], upgrade=upgrade, new=new, old=old))
+    charts = {name: chart(team.config("shared"), team.config(name)) for name in ("old", "new")}
+    await team.install(stages("v1", **charts))
+    hooks = {"install": [stage("new")], "upgrade": [*upgrade, stage("old", "delete")]}
+    await team.offer("v2", stages("v2", **hooks, **charts))
     await team.move_to("v2")
     assert await team.present() == ["new", "shared"]

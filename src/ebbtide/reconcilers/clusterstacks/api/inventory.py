@@ -12,8 +12,6 @@ import msgspec
 from ebbtide.watchers.resources import Json
 
 INVENTORY = "ebbtide.io/inventory"
-#: A stage has this source if it is only for new clusters, and came after the cluster did.
-SKIPPED = "skipped"
 
 
 class Identity(NamedTuple):
@@ -56,7 +54,8 @@ class Entry(_Record):
 class AppliedStage(_Record):
     """This says what one stage's objects were rendered from."""
 
-    #: This is the `source` of the add-ons that the stage's chart came from, or `SKIPPED`.
+    #: This is the `source` of the add-ons that the stage's chart came from. It is empty if the
+    #: stage has never been applied, and only keeps objects that have moved to it.
     source: str = ""
     #: This is a digest of the values. It is empty until all of the objects have been applied.
     values: str = ""
@@ -114,6 +113,10 @@ class Inventory(_Record):
             for stage in (self.stages[name] for name in entry.stages):
                 if stage.source != source:
                     stage.values = ""
+
+    def has_stage(self, stage: str) -> bool:
+        """Return whether some version of a stage has been applied to the cluster."""
+        return stage in self.stages and bool(self.stages[stage].source)
 
     def of_stage(self, stage: str) -> list[Entry]:
         return [each for each in self.objects if stage in each.stages]

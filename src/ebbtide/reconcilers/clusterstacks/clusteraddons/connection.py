@@ -15,7 +15,7 @@ from ebbtide.reconcilers.helm.releases.cluster import WorkloadCache, WorkloadClu
 from ebbtide.reconcilers.helm.releases.connection import read_kubeconfig, translate_workload_errors
 from ebbtide.reconcilers.helm.settings import WorkloadSettings
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.errors import Unreachable
+from ebbtide.watchers.errors import ApiError, Unreachable
 from ebbtide.watchers.resources import Key
 
 #: A cluster has this many seconds to say that it is ready.
@@ -77,4 +77,9 @@ class Connections:
                     await client.check_ready()
             except TimeoutError:
                 raise Unreachable("its API server did not answer in time") from None
+            except ApiError as error:
+                if "[+]" not in str(error):
+                    raise
+                # The answer lists every check, and is cut before the one that failed.
+                raise ApiError("its API server answers /readyz with an error") from None
             self._unanswered.discard(key)

@@ -7,6 +7,7 @@ from ebbtide.reconcilers.clusterstacks.api.status import ADDONS_NOT_READY
 from ebbtide.reconcilers.clusterstacks.clusteraddons.context import AddonContext
 from ebbtide.reconcilers.clusterstacks.clusteraddons.workload import Workload, fields_digest
 from ebbtide.reconcilers.clusterstacks.releases.addons import Addons
+from ebbtide.reconcilers.clusterstacks.releases.stages import INSTALL, UPGRADE
 from ebbtide.reconcilers.framework.api.conditions import DRIFTED, ConditionUpdate
 from ebbtide.reconcilers.framework.api.metadata import RECONCILE_AT
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
@@ -24,6 +25,8 @@ class Health:
     unready: list[str] = field(default_factory=list)
     missing: list[Entry] = field(default_factory=list)
     changed: list[Entry] = field(default_factory=list)
+    #: Applying these stages again would repair the missing and the changed objects.
+    drifted_stages: set[str] = field(default_factory=set)
 
     @property
     def drift(self) -> list[str]:
@@ -33,23 +36,23 @@ class Health:
             *(f"{each} has been changed" for each in self.changed),
         ]
 
-    @property
-    def drifted_stages(self) -> set[str]:
-        return {each.stages[-1] for each in (*self.missing, *self.changed)}
 
-
-async def examine(workload: Workload, inventory: Inventory) -> Health:
-    """Read each object of the add-ons from the workload cluster. This runs no Helm."""
-    health = Health()
-    for entry in (each for each in inventory.objects if each.stages):
+async def examine(workload: Workload, inventory: Inventory, addons: Addons) -> Health:
+    """Read each object of the release's stages from the workload cluster. This runs no Helm."""
+    health, stages = Health(), addons.hooks.applied(INSTALL, UPGRADE)
+    for entry in inventory.objects:
+        if not (own := [name for name in stages if name in entry.stages]):
+            continue  # It waits to be pruned.
         live = workload.applied.get(entry.identity) or await workload.find(entry)
         if live is None:
             if entry.identity[:2] not in _SHORT_LIVED:
                 health.missing.append(entry)
+                health.drifted_stages.add(own[-1])
             continue
         # The names of fields may differ in another version, so the digest would too.
         if live["apiVersion"] == entry.api_version and fields_digest(live) != entry.fields:
             health.changed.append(entry)
+            health.drifted_stages.add(own[-1])
         if not _is_test(live) and (summary := unreadiness(live, ())):
             health.unready.append(f"{entry}: {', '.join(summary.message) or 'It is not ready'}")
     return health

@@ -55,9 +55,7 @@ class Installer:
         if run := inventory.run:
             for stage in self._addons.hooks[run.hook]:
                 await self._run_stage(run, stage)
-            await self._pruner.drop_lost_stages()
-        await self._pruner.prune()
-        await self._pruner.prune_crds()
+        await self._pruner.finish()
         inventory.source, inventory.run = source, None
         self._report_skipped()
 
@@ -163,17 +161,18 @@ class Installer:
         self._ctx.raise_for(failed, APPLIED, "FailedToApplyObjects", f"Cannot apply {title(name)}")
 
     def _report_skipped(self) -> None:
-        """Name the stages that the cluster has from an earlier release, or does not have at all."""
+        """Name the stages that the cluster lacks, or has from an earlier release."""
+        inventory, addons, clauses = self._inventory, self._addons, []
+        for name in addons.hooks.only_for_new_clusters:
+            if not inventory.has_stage(name):
+                clauses.append(f"does not have {name}")
+            elif inventory.stages[name].source != addons.source:
+                clauses.append(f"keeps an earlier {name} with its earlier values")
         self._ctx.remove_condition(STAGES_SKIPPED)
-        if names := [
-            name
-            for name in self._addons.hooks.only_for_new_clusters
-            if (applied := self._inventory.stages.get(name))
-            and applied.source != self._addons.source
-        ]:
+        if clauses:
             message = (
-                f"The release {self._addons.release} applies {joined(names)} only to new clusters. "
-                "This cluster keeps what it had, and changes of the values do not reach that."
+                f"The release {addons.release} applies some stages only to new clusters, "
+                f"so this one {joined(clauses)}."
             )
             self._ctx.set_condition(
                 ConditionUpdate(STAGES_SKIPPED, True, "OnlyForNewClusters", message)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ebbtide.reconcilers.clusterstacks.api.inventory import SKIPPED, AppliedStage, Entry
+from ebbtide.reconcilers.clusterstacks.api.inventory import Entry
 from ebbtide.reconcilers.clusterstacks.clusteraddons.context import (
     DELETED,
     TEMPLATED,
@@ -19,7 +19,11 @@ from ebbtide.reconcilers.clusterstacks.clusteraddons.workload import (
 from ebbtide.reconcilers.clusterstacks.releases.stages import INSTALL, UPGRADE
 from ebbtide.reconcilers.framework.api.conditions import UPDATE_HELD, ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted, joined, listing
-from ebbtide.reconcilers.framework.reconcile.consent import ApprovalRequired, require_approval
+from ebbtide.reconcilers.framework.reconcile.consent import (
+    CONSENT_REQUIRED,
+    ApprovalRequired,
+    require_approval,
+)
 from ebbtide.watchers.resources import Json
 
 
@@ -33,15 +37,17 @@ class Pruner:
     async def delete_stage(self, name: str) -> None:
         """Delete what a stage's chart renders with its default values.
 
-        Namespaces are spared, and so is what another stage has applied for the cluster to keep.
+        Namespaces are spared, and so are the objects of the stages that the cluster keeps.
         """
-        inventory, source = self._inventory, self._addons.source
-        spared = {
-            entry.identity
-            for other in self._addons.hooks.applied(INSTALL)
-            if other != name and inventory.stages.get(other, AppliedStage()).source == source
-            for entry in inventory.of_stage(other)
-        }
+        inventory, source, hooks = self._inventory, self._addons.source, self._addons.hooks
+        # A stage that the run has yet to apply is not among these, as it creates its objects anew.
+        staying = [
+            other
+            for other in hooks.applied(INSTALL)
+            if other != name and inventory.has_stage(other)
+            if inventory.stages[other].source == source or other in hooks.only_for_new_clusters
+        ]
+        spared = {entry.identity for other in staying for entry in inventory.of_stage(other)}
         with self._ctx.condition(TEMPLATED):
             rendered = await self._renderer.chart(name, with_values=False)
         doomed, failed = [], []
@@ -61,23 +67,38 @@ class Pruner:
         await self._delete_objects(doomed)
         self._renderer.forget(name)
 
-    async def drop_lost_stages(self) -> None:
+    async def finish(self) -> None:
+        """Prune all that the release lacks. A step that needs consent is only reported."""
+        held = []
+        for step in self._drop_lost_stages, self.prune, self._prune_crds:
+            try:
+                await step()
+            except ApprovalRequired as error:
+                held.append(error.message)
+        self._ctx.remove_condition(UPDATE_HELD)
+        if held:
+            # An object that stays does no harm, so the add-ons are ready and an upgrade goes on.
+            self._ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, CONSENT_REQUIRED, held[0]))
+
+    async def _drop_lost_stages(self) -> None:
         """Drop the stages that the cluster has from an earlier release, and this one lacks."""
         inventory, hooks = self._inventory, self._addons.hooks
-        skipped = [
-            n
-            for n in hooks.only_for_new_clusters
-            if not inventory.stages.get(n, AppliedStage()).source
+        lost = {name for name in inventory.stages if name not in hooks.applied(INSTALL, UPGRADE)}
+        doomed = [
+            each for each in inventory.objects if each.stages and lost.issuperset(each.stages)
         ]
-        for name in [n for n in inventory.stages if n not in hooks.applied(INSTALL, UPGRADE)]:
-            lost = inventory.of_stage(name)
-            await self.pass_on(lost, name)
-            # A skipped stage may be their replacement, so they stay until it has been applied.
-            unclaimed = [each for each in lost if each.stages == [name]]
-            for other in skipped:
-                inventory.add(other, unclaimed)
+        absent = [name for name in hooks.only_for_new_clusters if not inventory.has_stage(name)]
+        if doomed and absent:
+            # If a CNI has been replaced for new clusters only, pruning it would leave none.
+            names = listing(doomed, separator=", ")
+            message = (
+                f"The release {self._addons.release} no longer has {names}. That has not been "
+                f"pruned, as its replacement may be {joined(absent)}, which only new clusters get."
+            )
+            require_approval(self._ctx.obj, ("prune", sorted(e.identity for e in doomed)), message)
+        for name in sorted(lost):
+            await self.pass_on(inventory.of_stage(name), name)
             inventory.drop_stage(name)
-        inventory.stages |= {name: AppliedStage(SKIPPED) for name in skipped}
 
     async def pass_on(self, lost: Sequence[Entry], stage: str) -> None:
         """Give the objects that a stage has lost to any other stage that now renders them.
@@ -100,17 +121,11 @@ class Pruner:
         """Delete the objects that no stage renders any more, except for CRDs."""
         await self._delete_objects(await self._left_over(crds=False))
 
-    async def prune_crds(self) -> None:
-        """Delete the CRDs that no stage renders any more, once somebody has agreed to that."""
-        self._ctx.remove_condition(UPDATE_HELD)
+    async def _prune_crds(self) -> None:
+        """Delete the CRDs that no stage renders any more, or raise `ApprovalRequired`."""
         doomed = await self._left_over(crds=True)
-        try:
-            self._require_consent([live for _, live in doomed if live])
-        except ApprovalRequired as held:
-            # A CRD that stays does no harm, so the add-ons are ready and an upgrade goes on.
-            self._ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, held.reason, held.message))
-        else:
-            await self._delete_objects(doomed)
+        self._require_consent([live for _, live in doomed if live])
+        await self._delete_objects(doomed)
 
     async def _left_over(self, *, crds: bool) -> list[tuple[Entry, Json | None]]:
         """Return what to prune, and forget Namespaces and objects that are gone or not ours."""

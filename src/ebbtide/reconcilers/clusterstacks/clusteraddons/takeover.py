@@ -14,23 +14,29 @@ from ebbtide.reconcilers.clusterstacks.releases.stages import INSTALL, UPGRADE
 from ebbtide.reconcilers.framework.api.conditions import find_condition
 from ebbtide.reconcilers.framework.formats.digests import digest
 
+#: A stage has this source if an unfinished upgrade may or may not have replaced it.
+_UNKNOWN = "unknown"
+
 
 async def take_over(ctx: AddonContext, workload: Workload, renderer: Renderer) -> None:
     """Record the objects of the release that was last applied, or raise `Stalled`."""
     inventory, addons = ctx.inventory, renderer.addons
-    deleted = {stage.name for stage in addons.hooks.upgrade if stage.action == "delete"}
-    expected = set(addons.hooks.applied(INSTALL)) - deleted
+    on_every_cluster = set(addons.hooks.applied(INSTALL)) & set(addons.hooks.applied(UPGRADE))
     applied = find_condition(ctx.obj.status.conditions, APPLIED)
     is_finished = not ctx.spec.hook and (applied is None or applied.status == "True")
     for name in addons.hooks.applied(INSTALL, UPGRADE):
         entries = [Entry.of(obj) for obj in (await renderer.chart(name)).objects]
         present = [entry for entry in entries if await _observe(workload, entry)]
-        # A stage that not every cluster has is recorded only if one of its objects exists.
-        if name in expected or present:
-            inventory.add(name, entries)
-            if is_finished:
-                values, inputs = digest(await renderer.values(name)), await renderer.inputs(name)
-                inventory.stages[name] = AppliedStage(addons.source, values, inputs)
+        if name not in on_every_cluster and len(present) < len(entries):
+            # The cluster may never have had this stage, so its absent objects are not missing.
+            if present:
+                inventory.add(name, present)
+            continue
+        inventory.add(name, entries)
+        inventory.stages[name] = AppliedStage(_UNKNOWN)
+        if is_finished:
+            values, inputs = digest(await renderer.values(name)), await renderer.inputs(name)
+            inventory.stages[name] = AppliedStage(addons.source, values, inputs)
     inventory.source = addons.source if is_finished else ""
 
 

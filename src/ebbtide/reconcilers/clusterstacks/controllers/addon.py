@@ -88,6 +88,8 @@ class ClusterAddonReconciler(ClusterStackBaseReconciler[AddonContext]):
             raise
         if addons is None:
             await self._hold.remove(ctx, cluster)
+            for condition in ctx.status.conditions:  # They describe the class that it had before.
+                ctx.remove_condition(condition.type)
             return "The Cluster's class has no add-ons, so its workload cluster is left alone."
         if not ctx.obj.is_deleting:
             await ctx.add_finalizer()
@@ -182,10 +184,12 @@ class ClusterAddonReconciler(ClusterStackBaseReconciler[AddonContext]):
                 hook=None,
             )
             ctx.set_condition(ConditionUpdate(APPLIED, True, "", ""))
-            found = await health.examine(workload, ctx.inventory)
-            if ctx.inventory.reconcile_at != ctx.obj.reconcile_at:
+            found = await health.examine(workload, ctx.inventory, addons)
+            if ctx.obj.reconcile_at not in (None, ctx.inventory.reconcile_at):
                 await installer.repair(found.drifted_stages)
-                found = await health.examine(workload, ctx.inventory) if found.drift else found
+                found = (
+                    await health.examine(workload, ctx.inventory, addons) if found.drift else found
+                )
         except (NotReady, ApiError) as error:
             if not isinstance(error, Conflict):
                 await ctx.save()

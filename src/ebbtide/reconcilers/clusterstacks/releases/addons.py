@@ -88,6 +88,10 @@ class AddonReader:
         """Return a release's add-ons if it has any, or raise `BadRelease`. This blocks."""
         if (version := found.addon_version) is None:
             return None
+        if not re.fullmatch(r"\w[\w.+-]*", version):
+            raise BadRelease(
+                f"{assets.METADATA}: versions.components.clusterAddon: must be like v1"
+            )
         name = archive_name(release, version)
         if (archive := find_archive(folder, release, version)) is None:
             raise BadRelease(f"{name}.tgz is missing")

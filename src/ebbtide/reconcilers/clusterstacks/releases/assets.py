@@ -31,7 +31,8 @@ class BadRelease(Exception):
 
 
 class _Components(Model):
-    cluster_addon: _Version | None = None
+    #: This is checked only when the add-ons are read, as nothing else depends on it.
+    cluster_addon: Any = None
     node_image: _Version | None = None
 
 
@@ -88,7 +89,8 @@ def read(folder: Path, release: ReleaseName, *, with_chart: bool) -> Assets:
         if with_chart or chart.exists():
             _check_chart(chart)
     named = _by_object_name(images, release, versions)
-    return Assets(versions.kubernetes, versions.components.cluster_addon, named, chart)
+    addon_version = str(versions.components.cluster_addon or "")[:64] or None
+    return Assets(versions.kubernetes, addon_version, named, chart)
 
 
 def check_archive(file: Path) -> list[str]:
