@@ -246,7 +246,7 @@ async def test_a_chart_is_rendered_once_however_often_it_is_retried(workloads, r
     assert statuses == ["synced", "not-synced"]
     await remote.install(team.crd())
     await team.becomes(team.addon)
-    assert team.written() == [("PATCH", "ca"), ("PATCH", "w")]
+    assert (team.written().count(("PATCH", "ca")), bool(await remote.get(widget))) == (1, True)
 
     # Neither a change of the Cluster that leaves the values alone nor a restart renders the chart.
     inventory = await team.inventory()

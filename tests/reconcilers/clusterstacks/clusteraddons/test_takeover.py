@@ -47,7 +47,11 @@ async def test_a_takeover_writes_nothing_and_the_next_upgrade_restarts_no_pod(
     await cluster.delete(lease)
     await team.becomes(team.addon)
 
-    addon = await cluster.get(team.addon)
+    async def once_owned():
+        stored = await cluster.get(team.addon)
+        return "ownerReferences" in stored["metadata"] and stored
+
+    addon = await team.eventually(once_owned)
     assert (team.written(), len(addon["status"]["resources"])) == ([], 3)
     assert not {"HookServerReady", "Drifted"} & {c["type"] for c in addon["status"]["conditions"]}
     uid = workload["metadata"]["uid"]

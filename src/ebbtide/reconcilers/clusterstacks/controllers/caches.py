@@ -207,6 +207,7 @@ class AddonCaches:
             handlers.map_objects(self.stacks.clusters, lambda cluster: [cluster.key]),
             handlers.map_objects(self.addons, lambda addon: [addon.cluster], when=is_edit),
             self._for_releases(lambda cluster: cluster),
+            self.stacks.predecessor.handover(self.stacks.clusters),
         ]
 
     def _for_releases(self, map_cluster: Callable[[Key], Key]) -> Watch[CachedRelease]:
