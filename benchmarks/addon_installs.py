@@ -1,17 +1,13 @@
 """Times one HelmOp to 50 clusters beside plain `helm install` of the same releases."""
 
-import argparse
 import asyncio
 import json
 import statistics
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import psutil
 
-from ebbtide.sandbox.control_plane import Sandbox
+from benchmarks.two_clusters import main
 from tests.support import chart
 from tests.support.addons import charts
 from tests.support.addons.team import RELEASE, Team
@@ -21,7 +17,6 @@ from tests.support.servers.files import Files
 from tests.support.servers.proxy import FaultProxy, writes
 from tests.support.waiting import eventually
 
-MOST_RATIO = 1.5
 CONCURRENCY = 4
 CIDR = "${ .ClusterValues.Cluster.spec.clusterNetwork.pods.cidrBlocks | first }"
 
@@ -102,21 +97,8 @@ async def measure(sandbox, count, rounds):
         print(
             f"In a restart and {3 * count} more passes: {runs:.0f} runs of Helm, {written} writes."
         )
-        return own / floor <= MOST_RATIO and not (runs or written)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clusters", type=int, default=50)
-    parser.add_argument("--rounds", type=int, default=7)
-    options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory(prefix="ebbtide-bench-") as directory,
-        Sandbox(Path(directory), extras=["workload-cluster"]).running() as sandbox,
-    ):
-        if not asyncio.run(measure(sandbox, options.clusters, options.rounds)):
-            sys.exit(f"The limits are a ratio of {MOST_RATIO}, and no run or write afterwards.")
+        return own / floor, runs, written
 
 
 if __name__ == "__main__":
-    main()
+    main(measure, __doc__, rounds=7)

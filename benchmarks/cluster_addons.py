@@ -1,20 +1,16 @@
 """Times a stack's add-ons on 50 clusters beside `helm template | kubectl apply --server-side`."""
 
-import argparse
 import asyncio
 import os
 import statistics
-import sys
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
 import psutil
 
+from benchmarks.two_clusters import main
 from ebbtide.reconcilers.helm import archives
 from ebbtide.reconcilers.helm.program import RENDERERS
-from ebbtide.sandbox.control_plane import Sandbox
 from tests.support import chart, objects
 from tests.support.cluster import Cluster
 from tests.support.clusterstacks import releases
@@ -24,7 +20,6 @@ from tests.support.operator import Program, write_kubeconfig
 from tests.support.servers.proxy import FaultProxy, writes
 from tests.support.waiting import eventually
 
-MOST_RATIO = 1.5
 STAGES = "cni", "metrics", "csi", "ccm"
 #: The scs stack has 53 objects in four stages.
 OBJECTS_IN_A_STAGE = 13
@@ -162,21 +157,8 @@ async def measure(sandbox, count, rounds):
         print(
             f"In a restart and {3 * count} reconciles: {runs:.0f} runs of Helm, {written} writes."
         )
-        return own / floor <= MOST_RATIO and not (runs or written)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clusters", type=int, default=50)
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory(prefix="ebbtide-bench-") as directory,
-        Sandbox(Path(directory), extras=["workload-cluster"]).running() as sandbox,
-    ):
-        if not asyncio.run(measure(sandbox, options.clusters, options.rounds)):
-            sys.exit(f"The limits are a ratio of {MOST_RATIO}, and no run or write afterwards.")
+        return own / floor, runs, written
 
 
 if __name__ == "__main__":
-    main()
+    main(measure, __doc__, rounds=3)

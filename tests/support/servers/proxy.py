@@ -191,12 +191,14 @@ class FaultProxy(Faults):
     @asynccontextmanager
     async def before(cls, sandbox, *, with_tls=False):
         """With TLS it shows the server's own certificate, as a workload cluster must have one."""
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(sandbox.pki.certificate, sandbox.pki.key)
+        tls = None
+        if with_tls:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(sandbox.pki.certificate, sandbox.pki.key)
         connector = aiohttp.TCPConnector(ssl=sandbox.pki.tls(), limit=0)
         async with (
             aiohttp.ClientSession(sandbox.server, connector=connector) as upstream,
-            cls(upstream).serving(tls if with_tls else None) as proxy,
+            cls(upstream).serving(tls) as proxy,
         ):
             yield proxy
 

@@ -57,6 +57,12 @@ def is_paused(cluster: Json) -> bool:
     return bool((cluster.get("spec") or {}).get("paused")) or PAUSED in annotations
 
 
+def without_volatile(obj: Json) -> Json:
+    """Return an object without the metadata that changes with every write."""
+    volatile = "managedFields", "resourceVersion"
+    return obj | {"metadata": {k: v for k, v in obj["metadata"].items() if k not in volatile}}
+
+
 class Reference(NamedTuple):
     """This names the control plane or the infrastructure cluster of a Cluster."""
 

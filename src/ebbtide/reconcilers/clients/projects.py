@@ -1,11 +1,10 @@
 """This module says which project supplies a kind's CRD, for a message about a missing one."""
 
-_CLUSTER_API = "Cluster API"
 _INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io"
 #: Each project is listed under an API group and the beginning of a kind's name. Providers of
 #: Cluster API share their groups, so the first entry that fits counts.
 _PROJECTS = {
-    ("cluster.x-k8s.io", ""): _CLUSTER_API,
+    ("cluster.x-k8s.io", ""): "Cluster API",
     ("bootstrap.cluster.x-k8s.io", "Kubeadm"): "Cluster API's kubeadm bootstrap provider",
     ("controlplane.cluster.x-k8s.io", "Kubeadm"): "Cluster API's kubeadm control plane provider",
     ("controlplane.cluster.x-k8s.io", "Kamaji"): "the Kamaji control plane provider",

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -27,7 +28,8 @@ def read(tmp_path, addons, version="v1", kubernetes="v1.33.4", files=()):
     present = {name: data for name, data in every.items() if data is not None}
     folder = releases.store(tmp_path, releases.tag(version), present)
     name = ReleaseName.parse(folder.name)
-    return AddonReader(tmp_path).read(folder, name, assets.read(folder, name, with_chart=False))
+    with closing(AddonReader()) as reader:
+        return reader.read(folder, name, assets.read(folder, name, with_chart=False))
 
 
 def installing(*listed):
@@ -109,7 +111,7 @@ def test_no_version_of_the_addons_makes_the_class_unusable(tmp_path, given, expe
     assert found.addon_version == expected
     if expected:
         with pytest.raises(assets.BadRelease, match=r"is missing|must be like v1"):
-            AddonReader(tmp_path).read(folder, name, found)
+            AddonReader().read(folder, name, found)
 
 
 CLUSTER = {

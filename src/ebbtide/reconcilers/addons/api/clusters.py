@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from ebbtide.reconcilers.clients.clusterapi import class_of, is_initialized, is_paused
+from ebbtide.reconcilers.clients.clusterapi import (
+    class_of,
+    is_initialized,
+    is_paused,
+    without_volatile,
+)
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
 CLASS_NAME = "clusterclass-name.fleet.addons.cluster.x-k8s.io"
@@ -46,9 +51,7 @@ class Cluster(Object):
 
 def for_templates(raw: Json) -> Json:
     """Return an object without its status and the metadata that changes with every write."""
-    volatile = "managedFields", "resourceVersion"
-    metadata = {name: value for name, value in raw["metadata"].items() if name not in volatile}
-    return {name: value for name, value in raw.items() if name != "status"} | {"metadata": metadata}
+    return {name: value for name, value in without_volatile(raw).items() if name != "status"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

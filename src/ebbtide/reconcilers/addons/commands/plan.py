@@ -21,7 +21,11 @@ from ebbtide.reconcilers.addons.values.context import context_of
 from ebbtide.reconcilers.addons.values.references import references
 from ebbtide.reconcilers.clients.clusterapi import CLASSES, CLUSTERS
 from ebbtide.reconcilers.framework.commands.failure import Failure
-from ebbtide.reconcilers.framework.commands.manifests import Manifests, as_stored
+from ebbtide.reconcilers.framework.commands.manifests import (
+    Manifests,
+    as_written,
+    is_of_kind,
+)
 from ebbtide.reconcilers.framework.commands.sections import PlanSection
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.helm.program import Helm
@@ -44,7 +48,7 @@ def summaries(manifests: Manifests) -> list[Json]:
         return []
     try:
         # They go through JSON, as the API server has only strings for keys.
-        others = [_stored(json.loads(json.dumps(raw))) for raw in manifests.others]
+        others = [as_written(json.loads(json.dumps(raw))) for raw in manifests.others]
         candidates = list(_candidates(manifests, others))
     except (AttributeError, LookupError, TypeError, ValueError):
         raise Failure("A Cluster or another object does not have Kubernetes' shape.") from None
@@ -71,22 +75,13 @@ def failures(summaries: list[Json]) -> int:
     return sum("error" in each for summary in summaries for each in summary["clusters"])
 
 
-def _stored(raw: Json) -> Json:
-    # A template may read any of the metadata, so all that the file has is kept.
-    return as_stored(raw, {"name": ""} | (raw.get("metadata") or {}))
-
-
 def _of_kind(others: list[Json], resource: Resource) -> dict[Key, Json]:
-    return {
-        key_of(raw): raw
-        for raw in others
-        if (raw["apiVersion"].partition("/")[0], raw["kind"]) == (resource.group, resource.kind)
-    }
+    return {key_of(raw): raw for raw in others if is_of_kind(raw, resource)}
 
 
 def _candidates(manifests: Manifests, others: list[Json]) -> Iterator[Candidate]:
     groups = [
-        CachedClusterGroup.from_json(ClusterGroup, _stored(as_json(obj)))
+        CachedClusterGroup.from_json(ClusterGroup, as_written(as_json(obj)))
         for obj in manifests.objects
         if isinstance(obj, ClusterGroup)
     ]

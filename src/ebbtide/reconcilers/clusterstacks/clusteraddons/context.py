@@ -77,9 +77,9 @@ class AddonContext(ClusterStackContext[CachedAddon]):
     async def save(self, **spec: str | Json | None) -> None:
         """Write the inventory and these fields of the spec in one request, if any has changed."""
         changed = merge_patch({name: self.obj.raw_spec.get(name) for name in spec}, spec)
-        if changed or self.inventory.as_text() != self.obj.annotations.get(INVENTORY):
-            annotations = {INVENTORY: self.inventory.as_text()}
-            patch = {"metadata": {"annotations": annotations}, "spec": changed}
+        text = self.inventory.as_text()
+        if changed or text != self.obj.annotations.get(INVENTORY):
+            patch = {"metadata": {"annotations": {INVENTORY: text}}, "spec": changed}
             informer = self._options.informer
             # The reconcile goes on with the new generation, which would otherwise be a conflict.
             raw = await informer.patch(self._latest(), patch)

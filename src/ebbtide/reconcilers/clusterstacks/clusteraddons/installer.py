@@ -44,8 +44,8 @@ class Installer:
     async def sync(self) -> None:
         """Install or upgrade the add-ons if that is due, and follow changes of their values."""
         inventory, source = self._inventory, self._addons.source
-        is_due = inventory.source != source or inventory.run is not None
-        if is_due and (inventory.run is None or inventory.run.source != source):
+        last_begun = inventory.run.source if inventory.run else inventory.source
+        if last_begun != source:
             await self._begin()
         # Changed values are applied first, because a corrected value may end a wait.
         for name in self._addons.hooks.applied(INSTALL, UPGRADE):

@@ -83,7 +83,7 @@ class Pruner:
     async def _drop_lost_stages(self) -> None:
         """Drop the stages that the cluster has from an earlier release, and this one lacks."""
         inventory, hooks = self._inventory, self._addons.hooks
-        lost = {name for name in inventory.stages if name not in hooks.applied(INSTALL, UPGRADE)}
+        lost = inventory.stages.keys() - hooks.applied(INSTALL, UPGRADE)
         doomed = [
             each for each in inventory.objects if each.stages and lost.issuperset(each.stages)
         ]

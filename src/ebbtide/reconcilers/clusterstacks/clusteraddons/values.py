@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from ebbtide.reconcilers.clients import clusterapi
-from ebbtide.reconcilers.clients.clusterapi import CLUSTERS, Reference
+from ebbtide.reconcilers.clients.clusterapi import CLUSTERS, Reference, without_volatile
 from ebbtide.reconcilers.clusterstacks.releases.addons import Chart
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.documents import ManifestLoader, Unreadable, parse
@@ -48,12 +48,7 @@ def context_of(
         topology = {"class": key.name} | cluster["spec"]["topology"]
         cluster = cluster | {"spec": cluster["spec"] | {"topology": topology}}
     objects = {"Cluster": cluster, **referenced}
-    return TemplateContext({name: _without_volatile(obj) for name, obj in objects.items()}, absent)
-
-
-def _without_volatile(obj: Json) -> Json:
-    volatile = "managedFields", "resourceVersion"
-    return obj | {"metadata": {k: v for k, v in obj["metadata"].items() if k not in volatile}}
+    return TemplateContext({name: without_volatile(obj) for name, obj in objects.items()}, absent)
 
 
 def _uses(chart: Chart, field_name: str) -> bool:

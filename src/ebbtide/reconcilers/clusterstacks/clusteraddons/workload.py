@@ -9,6 +9,7 @@ from ebbtide.reconcilers.clusterstacks.classes.allowed import OWNED
 from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import NAMESPACE, foreign_namespace
 from ebbtide.reconcilers.clusterstacks.releases.stages import CannotEvaluate, Wait
 from ebbtide.reconcilers.framework.formats.digests import digest
+from ebbtide.reconcilers.helm.health.inspection import HELM_RELEASE_NAME
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
 from ebbtide.reconcilers.helm.releases.redaction import redact, spellings
 from ebbtide.watchers.errors import ApiError, Throttled, Unauthorized, Unreachable
@@ -18,7 +19,6 @@ from ebbtide.watchers.resources import CRDS, Json, Key, key_of
 #: cluster-stack-operator applies under this name. Under any other, a field that a new chart has
 #: lost would stay, because that operator would still own it.
 FIELD_MANAGER = "kubectl"
-_HELM_RELEASE = "meta.helm.sh/release-name"
 
 
 class ObjectError(Exception):
@@ -36,7 +36,7 @@ def is_crd(entry: Entry) -> bool:
 def is_ours(live: Json) -> bool:
     """Return whether an object still has the add-ons' label, and no Helm release has taken it."""
     labels, annotations = (live["metadata"].get(key) or {} for key in ("labels", "annotations"))
-    return OWNED in labels.items() and _HELM_RELEASE not in annotations
+    return OWNED in labels.items() and HELM_RELEASE_NAME not in annotations
 
 
 def fields_digest(live: Json) -> str:
@@ -92,8 +92,6 @@ class Workload:
 
     async def unmet(self, wait: Wait) -> str:
         """Return a clause that says why a wait is not over, or nothing if it is."""
-        if not wait.conditions:
-            return ""
         objects = {}
         for each in wait.objects:
             if (resource := await self._cluster.resource(each.api_version, each.kind)) is None:

@@ -3,8 +3,8 @@
 import asyncio
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from textwrap import indent
 
 import yaml
@@ -27,7 +27,11 @@ from ebbtide.reconcilers.clusterstacks.releases.assets import BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.stages import INSTALL, UPGRADE
 from ebbtide.reconcilers.framework.api.settings import variable
 from ebbtide.reconcilers.framework.commands.failure import Failure
-from ebbtide.reconcilers.framework.commands.manifests import Manifests, as_stored
+from ebbtide.reconcilers.framework.commands.manifests import (
+    Manifests,
+    as_written,
+    is_of_kind,
+)
 from ebbtide.reconcilers.framework.commands.sections import PlanSection
 from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.helm.program import Helm
@@ -44,17 +48,16 @@ def section(manifests: Manifests) -> PlanSection | None:
     if not (stacks or folders):
         return None
     try:
-        others = [
-            as_stored(raw, {"name": ""} | (raw.get("metadata") or {})) for raw in manifests.others
-        ]
+        others = list(map(as_written, manifests.others))
         clusters = [
-            (ClusterSummary.from_json(CLUSTERS, raw), raw) for raw in others if _is_cluster(raw)
+            (ClusterSummary.from_json(CLUSTERS, raw), raw)
+            for raw in others
+            if is_of_kind(raw, CLUSTERS)
         ]
     except (AttributeError, LookupError, TypeError, ValueError):
         raise Failure("A Cluster or another object does not have Kubernetes' shape.") from None
     entries = [_of_stack(stack, [each for each, _ in clusters], folders) for stack in stacks]
-    with TemporaryDirectory() as scratch:
-        reader = AddonReader(Path(scratch))
+    with closing(AddonReader()) as reader:
         for cluster, raw in clusters:
             if (key := cluster.cluster_class) and (release := ReleaseName.parse(key.name)):
                 head = {"kind": CLUSTERS.kind, **cluster.key._asdict(), "release": str(release)}
@@ -71,10 +74,6 @@ def _folders(manifests: Manifests) -> _Folders:
     root = os.environ.get(variable("release_dir"))
     found = [*(release_folders(Path(root)) if root else ()), *manifests.folders]
     return {name: p for p in map(Path.resolve, found) if (name := ReleaseName.parse(p.name))}
-
-
-def _is_cluster(raw: Json) -> bool:
-    return (raw["apiVersion"].partition("/")[0], raw["kind"]) == (CLUSTERS.group, CLUSTERS.kind)
 
 
 def _context(cluster: Json, others: list[Json]) -> TemplateContext:

@@ -3,8 +3,8 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.classes.rendering import render
@@ -64,8 +64,8 @@ def _check(folder: Path) -> str:
             _warn(folder, f"{image.create_opts.name} needs both formats to be imported")
     summary = f"valid: Kubernetes {found.kubernetes_version}, {counted(len(found.images), 'image')}"
     helm = Helm(HelmSettings(), None)
-    with TemporaryDirectory() as scratch:
-        addons = _read_addons(folder, release, found, AddonReader(Path(scratch)))
+    with closing(AddonReader()) as reader:
+        addons = _read_addons(folder, release, found, reader)
         if not helm.is_installed:
             _warn(folder, "there is no helm, so no chart was rendered")
             return f"{summary}."

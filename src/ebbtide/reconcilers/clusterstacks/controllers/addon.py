@@ -102,15 +102,11 @@ class ClusterAddonReconciler(ClusterStackBaseReconciler[AddonContext]):
 
     async def cleanup(self, ctx: AddonContext) -> None:
         """Keep the inventory for as long as the Cluster has add-ons. Nothing is uninstalled."""
-        namespace, name = ctx.obj.cluster
-        for cluster in await live.objects(
-            self.manager.client, self._caches.clusters, namespace, name or "-"
-        ):
-            if (
-                cluster.is_deleting
-                or ctx.obj.is_of_earlier_cluster(cluster)
-                or ctx.obj.spec is None
-            ):
+        if ctx.obj.spec is None:
+            return
+        client, clusters = self.manager.client, self._caches.clusters
+        for cluster in await live.objects(client, clusters, *ctx.obj.cluster):
+            if cluster.is_deleting or ctx.obj.is_of_earlier_cluster(cluster):
                 return
             if self._caches.release_of(cluster) is None:
                 await self._hold.remove(ctx, cluster)

@@ -139,7 +139,7 @@ class StackCaches:
             return [stack.key for stack in stacks]
 
         def of_class(key: Key) -> list[Key]:
-            return [*of_family(key), *owners_of(self.releases_with(key))]
+            return [*of_family(key), *owners_of(self._releases_with(key))]
 
         return [
             handlers.for_owner(self.releases, STACKS),
@@ -162,16 +162,16 @@ class StackCaches:
             handlers.for_references(self.provider_releases, self.releases, _referrers),
             handlers.for_owner(self.provider_releases, RELEASES),
             # A new class enqueues nothing, because its release's reconcile has just applied it.
-            Watch(self._classes, lambda old, _: self.releases_with(old.key) if old else []),
-            self._for_clusters(self.releases_with),
+            Watch(self._classes, lambda old, _: self._releases_with(old.key) if old else []),
+            self._for_clusters(self._releases_with),
         ]
 
     def release_of(self, cluster: ClusterSummary) -> CachedRelease | None:
         """Return the ClusterStackRelease behind a Cluster's class, or None if there is none."""
-        keys = self.releases_with(cluster.cluster_class) if cluster.cluster_class else []
+        keys = self._releases_with(cluster.cluster_class) if cluster.cluster_class else []
         return next(filter(None, map(self.releases.store.get, keys)), None)
 
-    def releases_with(self, cluster_class: Key) -> list[Key]:
+    def _releases_with(self, cluster_class: Key) -> list[Key]:
         """Return the release that a ClusterClass is named after, and those that have applied it."""
         name = ReleaseName.parse(cluster_class.name)
         keys = [Key(cluster_class.namespace, str(name))] if name else []

@@ -1,8 +1,7 @@
 """This module builds the area's controllers from its caches and reconcilers."""
 
 import asyncio
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import closing
 from typing import Any
 
 from ebbtide.reconcilers.clients.web import Web
@@ -17,6 +16,7 @@ from ebbtide.reconcilers.clusterstacks.controllers.node_image import NodeImageRe
 from ebbtide.reconcilers.clusterstacks.controllers.provider_release import ProviderReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.release import ClusterStackReleaseReconciler
 from ebbtide.reconcilers.clusterstacks.controllers.stack import ClusterStackReconciler
+from ebbtide.reconcilers.clusterstacks.releases.addons import AddonReader
 from ebbtide.reconcilers.clusterstacks.releases.downloads import Downloads
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 from ebbtide.reconcilers.framework.runtime.concurrency import WORKERS
@@ -35,8 +35,8 @@ ADDON_WORKERS = 128
 
 def controllers(manager: ManagerContext, settings: ClusterStackSettings) -> list[Controller]:
     """Return the provider's controllers, and those of the other kinds that are switched on."""
-    scratch = manager.exit_stack.enter_context(TemporaryDirectory(prefix="ebbtide-addons-"))
-    downloads, transfers = Downloads(settings, Web.of(manager), Path(scratch)), asyncio.TaskGroup()
+    reader = manager.exit_stack.enter_context(closing(AddonReader()))
+    downloads, transfers = Downloads(settings, Web.of(manager), reader), asyncio.TaskGroup()
     options: dict[str, Any] = {"workers": WORKERS, "backoff": BACKOFF, "deadline": DEADLINE}
 
     provider = ProviderCaches(manager, deletes_images=settings.delete_unused_images)

@@ -5,10 +5,11 @@ without one has a single chart, which is read here as one stage that both hooks 
 """
 
 import re
-import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ebbtide.reconcilers.clusterstacks.api.names import ReleaseName
 from ebbtide.reconcilers.clusterstacks.releases import assets
@@ -16,7 +17,6 @@ from ebbtide.reconcilers.clusterstacks.releases.assets import Assets, BadRelease
 from ebbtide.reconcilers.clusterstacks.releases.stages import INSTALL, UPGRADE, Hooks, StagesFile
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
-from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.reconcilers.helm import archives
 
 STAGES = "clusteraddon.yaml"
@@ -78,11 +78,14 @@ def find_archive(folder: Path, release: ReleaseName, version: str) -> Path | Non
 
 
 class AddonReader:
-    """This reads the add-ons of releases, and unpacks each archive once into a scratch folder."""
+    """This reads the add-ons of releases. An unpacked archive is kept until `close`."""
 
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
+    def __init__(self) -> None:
         self._unpacked: dict[tuple[Path, int, int], Path] = {}
+        self._folders = ExitStack()
+
+    def close(self) -> None:
+        self._folders.close()
 
     def read(self, folder: Path, release: ReleaseName, found: Assets) -> Addons | None:
         """Return a release's add-ons if it has any, or raise `BadRelease`. This blocks."""
@@ -110,17 +113,19 @@ class AddonReader:
         return Addons(release, version, found.kubernetes_version, source, hooks, charts)
 
     def _unpack(self, archive: Path) -> Path:
+        assets.check_size(archive)
         stat = archive.stat()
-        if stat.st_size > assets.LARGEST_ASSET:
-            raise BadRelease(f"{archive.name} is larger than {size(assets.LARGEST_ASSET)}")
         if (key := (archive, stat.st_size, stat.st_mtime_ns)) not in self._unpacked:
-            with tempfile.TemporaryDirectory(dir=self._scratch) as partial:
-                (unpacked := Path(partial, "unpacked")).mkdir()
+            with ExitStack() as on_failure:
+                folder = Path(
+                    on_failure.enter_context(TemporaryDirectory(prefix="ebbtide-addons-"))
+                )
                 try:
-                    archives.unpack(archive, unpacked)
+                    archives.unpack(archive, folder)
                 except Unreadable as error:
                     raise BadRelease(f"{archive.name} {error}") from None
-                self._unpacked[key] = unpacked.rename(f"{partial}-whole")
+                self._folders.enter_context(on_failure.pop_all())
+            self._unpacked[key] = folder
         return self._unpacked[key]
 
 

@@ -101,11 +101,16 @@ def check_archive(file: Path) -> list[str]:
         raise BadRelease(f"{file.name} {error}") from None
 
 
+def check_size(file: Path) -> None:
+    """Raise `BadRelease` if an archive is larger than a release's file may be."""
+    if file.stat().st_size > LARGEST_ASSET:
+        raise BadRelease(f"{file.name} is larger than {size(LARGEST_ASSET)}")
+
+
 def _check_chart(file: Path) -> None:
     if not file.exists():
         raise BadRelease(f"{file.name} is missing")
-    if file.stat().st_size > LARGEST_ASSET:
-        raise BadRelease(f"{file.name} is larger than {size(LARGEST_ASSET)}")
+    check_size(file)
     if not any(re.fullmatch(r"[^/]+/Chart\.yaml", path) for path in check_archive(file)):
         raise BadRelease(f"{file.name} holds no folder with a Chart.yaml")
 

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 
@@ -39,8 +39,7 @@ _Download = Callable[[ReleaseSource, ReleaseName], Awaitable[None]]
 class Downloads:
     """This serves releases to all reconcilers, which share each listing and each download."""
 
-    def __init__(self, settings: ClusterStackSettings, web: Web, scratch: Path) -> None:
-        """Add-on archives are unpacked in the folder `scratch`."""
+    def __init__(self, settings: ClusterStackSettings, web: Web, reader: AddonReader) -> None:
         self._root = settings.release_dir.absolute() / "cluster-stacks"
         self._source: ReleaseSource | None = None
         #: This says why there is no source. It is empty if there is one, or with --local.
@@ -53,7 +52,7 @@ class Downloads:
         poll, resync = settings.clusterstacks_poll_period, settings.clusterstacks_resync_period
         self._backoff = Backoff(5 * poll, 3 * resync)
         self._listing = CachedFetch[list[str]](self._backoff, resync)
-        self._reader = AddonReader(scratch)
+        self._reader = reader
         self._reading = asyncio.Lock()
         self._fetches: dict[tuple[ReleaseName, _Download], CachedFetch[bool]] = {}
 
@@ -188,7 +187,8 @@ class Downloads:
 def _move_addons(staging: Path, folder: Path, release: ReleaseName, found: Assets) -> None:
     """Move downloaded add-on files into their release's folder, unless they are invalid."""
     # Files that are refused are not kept, as the release may be only half published.
-    AddonReader(staging.parent).read(staging, release, found)
+    with closing(AddonReader()) as reader:
+        reader.read(staging, release, found)
     # The archive goes last, because it shows that the others are there.
     for file in sorted(staging.iterdir(), key=lambda file: file.suffix == ".tgz"):
         file.rename(folder / file.name)

@@ -18,7 +18,7 @@ from ebbtide.reconcilers.framework.formats.documents import (
     flatten,
     parse,
 )
-from ebbtide.watchers.resources import Json
+from ebbtide.watchers.resources import Json, Resource
 
 LARGEST_FILE = 4 * 2**20
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -83,6 +83,16 @@ def as_stored(raw: Json, metadata: Json | None = None, *, namespaced: bool = Tru
     namespace = given.pop("namespace", "default")
     added |= {"namespace": namespace} if namespaced else {}
     return raw | {"metadata": given | added | (metadata or {})}
+
+
+def as_written(raw: Json) -> Json:
+    """Return a manifest as `as_stored` does, but keep all of its metadata for templates to read."""
+    return as_stored(raw, {"name": ""} | (raw.get("metadata") or {}))
+
+
+def is_of_kind(raw: Json, resource: Resource) -> bool:
+    """Return whether a manifest is of a resource's group and kind, in any version."""
+    return (raw["apiVersion"].partition("/")[0], raw["kind"]) == (resource.group, resource.kind)
 
 
 def _text(file: Path) -> str:

@@ -14,7 +14,9 @@ from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.watchers.errors import ApiError, Throttled, Unauthorized, Unreachable
 from ebbtide.watchers.resources import Json, Key, Resource
 
-_NAME, _NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+#: Helm marks each object of a release with these annotations.
+HELM_RELEASE_NAME = "meta.helm.sh/release-name"
+HELM_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _MANAGED = {"app.kubernetes.io/managed-by": "Helm"}
 
 
@@ -60,12 +62,16 @@ async def examine(
 
 
 def _owner(obj: Json) -> list[str | None]:
-    return [(obj["metadata"].get("annotations") or {}).get(key) for key in (_NAME, _NAMESPACE)]
+    return [
+        (obj["metadata"].get("annotations") or {}).get(key)
+        for key in (HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE)
+    ]
 
 
 def _as_helm_sends_it(manifest: Json, key: Key, release: ReleaseRef) -> Json:
     """Return a manifest with the namespace, the label and the annotations that Helm adds."""
-    old, ownership = manifest["metadata"], {_NAME: release.name, _NAMESPACE: release.namespace}
+    old = manifest["metadata"]
+    ownership = {HELM_RELEASE_NAME: release.name, HELM_RELEASE_NAMESPACE: release.namespace}
     metadata = old | {
         "namespace": key.namespace,
         "labels": (old.get("labels") or {}) | _MANAGED,
