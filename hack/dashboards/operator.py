@@ -79,6 +79,18 @@ def _reconciling() -> list[Panel]:
             unit="ops",
         ),
         graph(
+            "Stalled reconciles",
+            _rate("controller_runtime_terminal_reconcile_errors_total", "controller"),
+            controller,
+            unit="ops",
+        ).description("These failed reconciles left their object Stalled, so somebody has to act."),
+        graph(
+            "Reconciles that timed out",
+            _rate("controller_runtime_reconcile_timeouts_total", "controller"),
+            controller,
+            unit="ops",
+        ).description("These were cancelled at their deadline. The object shows TimedOut."),
+        graph(
             "Reconcile duration, 99th percentile",
             _slowest("controller_runtime_reconcile_time_seconds", "controller"),
             controller,

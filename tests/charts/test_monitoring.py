@@ -203,14 +203,21 @@ async def aws_scenario(cluster, proxy, cloud):
         o.sleep_target(shop, annotations={a.POWER: "asleep"}),
         orphan(o.sleep_target(shop, "gone"), location="another account"),
         queue := a.aws("SQSQueue", shop),
-        a.aws("Postgres", shop, "db", sleep="Stop", annotations={a.POWER: "asleep"}),
+        database := a.aws("Postgres", shop, "db", sleep="Stop"),
         a.aws("S3Bucket", shop, "uploads", access=[{"principal": "absent", "level": "Read"}]),
     )
     outputs = await eventually(lambda: cluster.status(queue, "outputs"), timeout=PATIENCE)
     await cloud.sqs.set_queue_attributes(
         QueueUrl=outputs["QueueURL"], Attributes={"DelaySeconds": "9"}
     )
-    database = a.aws("Postgres", shop, "db")
+    outputs = await eventually(lambda: cluster.status(database, "outputs"), timeout=PATIENCE)
+    members = [{"Name": "db-cluster-id", "Values": [outputs["ClusterIdentifier"]]}]
+    (writer,) = (await cloud.rds.describe_db_instances(Filters=members))["DBInstances"]
+    await cloud.rds.modify_db_instance(  # A parameter group takes effect at the next reboot.
+        DBInstanceIdentifier=writer["DBInstanceIdentifier"],
+        DBParameterGroupName=writer["DBParameterGroups"][0]["DBParameterGroupName"],
+    )
+    await cluster.patch(database, metadata={"annotations": {a.POWER: "asleep"}})
     await eventually(lambda: cluster.status(database, "power"), timeout=PATIENCE)
     await cluster.patch(database, spec={"backupRetentionDays": 9})
     panels = target_panels(shop, "EC2Instance") | {
@@ -220,8 +227,9 @@ async def aws_scenario(cluster, proxy, cloud):
         "Drifted": {"": 1},
         "Objects by kind": {"SQSQueue": 1, "Postgres": 1, "S3Bucket": 1, "AWSSleepTarget": 1},
         "Why not Ready": {f"S3Bucket uploads {shop} PRINCIPAL_NOT_FOUND": 0},
-        "Update held back, or drifted": {
+        "Update held back, reboot pending, or drifted": {
             f"Postgres db {shop} DatabaseNotAvailable": 1,
+            f"Postgres db {shop} StaticParameterChanged": 1,
             f"SQSQueue main {shop} Drifted": 1,
         },
     }

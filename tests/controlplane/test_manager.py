@@ -172,6 +172,6 @@ def test_of_an_area_that_is_off_only_its_declaration_is_imported():
         "import ebbtide.reconcilers.schedules.controllers.setup; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {name for name in loaded if name.startswith(("botocore", "openstack", *others))} == {
-        package + module for package in others for module in ("", ".area", ".settings")
-    }
+    declarations = {package + module for package in others for module in ("", ".area", ".settings")}
+    declarations |= {f"ebbtide.reconcilers.openstack.commands{module}" for module in ("", ".app")}
+    assert {n for n in loaded if n.startswith(("botocore", "openstack", *others))} == declarations

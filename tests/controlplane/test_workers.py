@@ -16,7 +16,6 @@ from ebbtide.reconcilers.framework.runtime.controller import (
     Controller,
     Requeue,
     RetryableError,
-    TerminalError,
     Watch,
 )
 from ebbtide.watchers.backoff import Backoff
@@ -64,7 +63,7 @@ async def test_each_outcome_has_its_requeue_and_its_metric():
         RetryableError("so says the cloud", retry_after=40),
         Requeue(after=100),
         ValueError("a bug"),
-        TerminalError("fix the spec"),
+        Requeue(is_stalled=True),
     ]
     started, times = now(), []
 
@@ -97,6 +96,37 @@ async def test_a_reconcile_that_hangs_is_cancelled_and_holds_up_no_other_key():
         assert not run.workers.is_stuck
     assert reconciles == [("a", 0), ("b", 0), ("c", 0), ("a", 61)]
     assert run.metric("reconcile_timeouts_total") == 1
+
+
+@pytest.mark.parametrize("unwinding", [None, Conflict("stale"), Throttled("slow down")])
+async def test_a_timeout_is_reported_however_it_unwinds_and_even_if_the_report_hangs(unwinding):
+    started, reports, obj = now(), [], SimpleNamespace(shard="default", is_urgent=False)
+
+    async def reconcile(key):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            if unwinding:
+                raise unwinding
+
+    async def on_timeout(*arguments):
+        reports.append((now() - started, *arguments))
+        await asyncio.Event().wait()
+
+    async with running(reconcile, "a", object_of=lambda _: obj, on_timeout=on_timeout) as run:
+        await asyncio.sleep(142)
+        assert not run.workers.is_stuck
+    assert reports == [(60, obj, 60), (131, obj, 60)]
+    assert run.metric("reconcile_timeouts_total") == 2
+
+
+async def test_a_stalled_reconcile_keeps_its_requeue_and_counts_each_time():
+    async def reconcile(key):
+        return Requeue(after=20, is_stalled=True)
+
+    async with running(reconcile, "a") as run:
+        await asyncio.sleep(50)
+    assert run.metric("terminal_reconcile_errors_total") == 3
 
 
 async def test_reconciles_that_never_wait_let_other_tasks_run():

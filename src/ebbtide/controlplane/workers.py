@@ -15,7 +15,6 @@ from ebbtide.reconcilers.framework.runtime.controller import (
     Controller,
     Requeue,
     RetryableError,
-    TerminalError,
     Watch,
 )
 from ebbtide.watchers.errors import ApiError, Conflict
@@ -28,6 +27,8 @@ log = structlog.get_logger()
 SHUTDOWN_GRACE = 10.0
 #: A reconcile that still runs this long after its deadline has ignored its cancellation.
 STUCK_AFTER = 30.0
+#: Saying in the status that a reconcile has timed out may take this many seconds.
+REPORT_TIMEOUT = 10.0
 
 
 class WorkerMetrics:
@@ -45,7 +46,9 @@ class WorkerMetrics:
         self.queue = QueueMetrics(registry)
         self.total = counter("reconcile_total", "This counts reconciles, by result.", "result")
         self.errors = counter("reconcile_errors_total", "This counts reconciles that failed.")
-        self.terminal = counter("terminal_reconcile_errors_total", "This counts final failures.")
+        self.terminal = counter(
+            "terminal_reconcile_errors_total", "This counts reconciles that ended as Stalled."
+        )
         self.timeouts = counter(
             "reconcile_timeouts_total", "This counts reconciles that timed out."
         )
@@ -202,33 +205,44 @@ class Workers:
                 requeue = await self._controller.reconciler.reconcile(key)
         except Busy:
             raise
-        except Conflict:
-            log.debug("object changed meanwhile")
-            self._queue.retry(key)
-            return "requeue"
-        except TerminalError as error:
-            log.warning("reconcile stalled", error=str(error))
-            self._errors.inc()
-            self._terminal.inc()
-            self._schedule(key, Requeue())
-            return "error"
-        except (ApiError, RetryableError) as error:
-            log.warning("reconcile failed", error=str(error))
-            wait = error.retry_after or 0
-        except Exception:
+        except Exception as error:
+            # An error that a reconcile raises as it unwinds takes the place of the timeout.
+            wait = 0.0
             if deadline.expired():
-                log.warning("reconcile timed out", seconds=self._controller.deadline)
-                self._timeouts.inc()
+                await self._report_timeout(key)
+            elif isinstance(error, Conflict):
+                log.debug("object changed meanwhile")
+                self._queue.retry(key)
+                return "requeue"
+            elif isinstance(error, ApiError | RetryableError):
+                log.warning("reconcile failed", error=str(error))
+                wait = error.retry_after or 0
             else:
                 log.exception("reconcile failed")
-            wait = 0
-        else:
-            self._schedule(key, requeue or Requeue())
-            return "requeue_after" if requeue else "success"
-        # The key's timer stays, so no backoff can make it miss a transition.
-        self._errors.inc()
-        self._queue.retry(key, at_least=wait)
-        return "error"
+            # The key's timer stays, so no backoff can make it miss a transition.
+            self._errors.inc()
+            self._queue.retry(key, at_least=wait)
+            return "error"
+        self._schedule(key, requeue or Requeue())
+        if requeue and requeue.is_stalled:
+            self._errors.inc()
+            self._terminal.inc()
+            return "error"
+        return "requeue_after" if requeue else "success"
+
+    async def _report_timeout(self, key: Key) -> None:
+        controller = self._controller
+        log.warning("reconcile timed out", seconds=controller.deadline)
+        self._timeouts.inc()
+        obj = controller.find(key)
+        if controller.on_timeout and obj and obj.shard == self._shard:
+            try:
+                async with asyncio.timeout(REPORT_TIMEOUT):
+                    await controller.on_timeout(obj, controller.deadline)
+            except (ApiError, TimeoutError) as error:  # The API server may be the one that hangs.
+                log.warning("timeout not reported", error=str(error))
+            except Exception:
+                log.exception("timeout not reported")
 
     def _schedule(self, key: Key, requeue: Requeue) -> None:
         self._queue.forget(key)

@@ -104,3 +104,19 @@ def test_a_workload_that_plan_cannot_read_is_not_left_out_in_silence(read, capsy
     found = read("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
     assert list(stages.workloads(found)) == []
     assert "Deployment web: a field is missing" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("api_version", "rest", "said"),
+    [
+        ("v1", "kind: namespace, metadata: {name: a}", "write Namespace"),
+        ("apps/v1", "kind: Statefulset, metadata: {name: a}", "write StatefulSet"),
+        ("cluster.x-k8s.io/v1beta2", "kind: Cluster., metadata: {name: a}", "write Cluster"),
+        ("cluster.x-k8s.io/v1beta2", "kind: Cluster, metadata: {name: }", "name: is required"),
+        ("v1", "kind: ConfigMap, metadata: {generateName: a-}", None),
+        ("kustomize.config.k8s.io/v1beta1", "kind: Kustomization", None),
+    ],
+)
+def test_a_slip_in_another_kind_that_plan_reads_is_named(read, api_version, rest, said):
+    errors = read(f"{{apiVersion: {api_version}, {rest}}}").errors
+    assert [error.endswith(said) for error in errors] == ([True] if said else [])

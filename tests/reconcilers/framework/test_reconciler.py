@@ -123,9 +123,9 @@ async def test_a_settled_object_costs_no_write_and_no_event():
     ("error", "type_", "reason", "requeue"),
     [
         (Progressing("Warming", "", after=3), "Reconciling", "Warming", Requeue(after=3)),
-        (Stalled("NoBulb", ""), "Stalled", "NoBulb", None),
-        (PermanentError("no"), "Stalled", "CloudRefused", Requeue(after=20)),
-        (AuthError("who?"), "Stalled", "InvalidCredentials", None),
+        (Stalled("NoBulb", ""), "Stalled", "NoBulb", Requeue(is_stalled=True)),
+        (PermanentError("no"), "Stalled", "CloudRefused", Requeue(after=20, is_stalled=True)),
+        (AuthError("who?"), "Stalled", "InvalidCredentials", Requeue(is_stalled=True)),
     ],
 )
 async def test_an_outcome_becomes_conditions(error, type_, reason, requeue):
@@ -142,6 +142,22 @@ async def test_a_transient_error_is_retried_and_leaves_a_ready_object_ready(was_
         await reconcile(lamps, raising(TransientError("later")))
     expected = ("True", "Ready") if was_ready else ("False", "CloudUnavailable")
     assert lamps.conditions["Ready"] == expected
+
+
+@pytest.mark.parametrize("was_ready", [True, False])
+async def test_a_timeout_shows_beside_what_is_known_until_a_reconcile_ends(was_ready):
+    reconciler = LampReconciler(lamps := Lamps(), lambda _: None)
+    expected = {"Ready": ("False", "DeadlineExceeded"), "Reconciling": ("True", "DeadlineExceeded")}
+    if was_ready:
+        await reconciler.reconcile(KEY)
+        expected = lamps.conditions
+    writes = len(lamps.patches)
+    for _ in range(2):
+        await reconciler.report_timeout(lamps.obj, 120)
+    assert lamps.conditions == expected | {"TimedOut": ("True", "DeadlineExceeded")}
+    assert (len(lamps.patches), reconciler.events[-1]) == (writes + 1, "DeadlineExceeded")
+    await reconciler.reconcile(KEY)
+    assert lamps.conditions == {"Ready": ("True", "Ready")}
 
 
 async def test_an_unexpected_error_is_reported_without_its_text_and_raised():
@@ -179,7 +195,9 @@ async def test_the_worst_deferred_outcome_is_reported_at_the_earliest_requeue():
             with ctx.continue_on_error():
                 raise outcome
 
-    assert await reconcile(lamps := Lamps(), work, resync_period=60) == Requeue(after=1)
+    assert await reconcile(lamps := Lamps(), work, resync_period=60) == Requeue(
+        after=1, is_stalled=True
+    )
     assert lamps.conditions["Ready"] == ("False", "NoBulb")
 
 

@@ -161,6 +161,7 @@ async def test_what_cannot_stop_is_known_from_its_description(type_, fields, rea
         ("DBInstance", {"DBInstanceStatus": "storage-optimization"}, Power.BUSY),
         ("DBInstance", {"DBInstanceStatus": "inaccessible-encryption-credentials"}, Power.BROKEN),
         ("DBInstance", {"DBInstanceStatus": "incompatible-network"}, Power.BROKEN),
+        ("DBInstance", {"DBInstanceStatus": "insufficient-capacity"}, Power.BROKEN),
         (
             "DBCluster",
             {

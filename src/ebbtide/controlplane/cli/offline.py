@@ -48,7 +48,13 @@ def validate(paths: Sequence[Path]) -> None:
     if not _with_manifests(paths, folders):
         return
     found = read_valid(paths)
+    mistakes: list[str] = []
     for area in areas.load_all():
-        area.validate(found)
+        try:
+            area.validate(found)
+        except Failure as failure:
+            mistakes += failure.args
+    if mistakes:
+        raise Failure(*mistakes)
     skipped = f"; {len(found.others)} of other kinds not checked" if found.others else ""
     print(f"{counted(len(found.objects), 'object')} valid{skipped}.")

@@ -20,6 +20,8 @@ HOLDING_OFF = "HoldingOff"
 DRIFTED = "Drifted"
 #: This condition says why an update is waiting, on an object that is Ready all the same.
 UPDATE_HELD = "UpdateHeld"
+#: This condition is present from a reconcile that ran past its deadline until one that reports.
+TIMED_OUT = "TimedOut"
 
 LONGEST_MESSAGE = 4096
 

@@ -22,6 +22,15 @@ from ebbtide.watchers.resources import Json, Resource
 
 LARGEST_FILE = 4 * 2**20
 SUFFIXES = (".yaml", ".yml", ".json")
+#: `plan` reads these kinds of other projects, by group. It would leave a misspelt one out.
+_ALSO_READ = {
+    "v1": ("Namespace", "ConfigMap"),
+    "apps": ("Deployment", "StatefulSet"),
+    "batch": ("CronJob",),
+    "autoscaling": ("HorizontalPodAutoscaler",),
+    "policy": ("PodDisruptionBudget",),
+    "cluster.x-k8s.io": ("Cluster", "ClusterClass"),
+}
 
 
 @dataclass
@@ -33,10 +42,20 @@ class Manifests:
     folders: list[Path] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    _places: dict[int, str] = field(default_factory=dict, compare=False)
+
+    def add(self, obj: CustomResource, where: str) -> None:
+        self.objects.append(obj)
+        self._places[id(obj)] = where
+
+    def where(self, obj: CustomResource) -> str:
+        """Return an object's file, kind and name, with which a message about it begins."""
+        return self._places.get(id(obj), f"{obj.kind} {obj.metadata.name}")
 
 
 class _Metadata(Model):
     name: str = ""
+    generate_name: str = ""
     namespace: str = ""
     labels: dict[str, str | None] = Field(default_factory=dict)
     annotations: dict[str, str | None] = Field(default_factory=dict)
@@ -125,18 +144,9 @@ def _check(
             return
     where = f"{file}: {kind} {_name(document) or f'(object {number})'}"
     by_name = {model.resource.kind: model for model in kinds}
-    ours = {m.resource.kind: m for m in kinds if m.resource.group == api_version.partition("/")[0]}
     if (model := by_name.get(kind)) is None:
-        meant = [each for each in ours if _letters(each) == _letters(kind)]
-        if not (meant or any(each.shares_group for each in ours.values())):
-            meant = get_close_matches(kind, ours, n=1) or list(ours)
-        if meant:
-            manifests.errors.append(f"{where}: kind: is not known: write {' or '.join(meant)}")
-            return
-        try:
-            _Other.model_validate(document, extra="ignore")
-        except ValidationError as error:
-            manifests.errors += [f"{where}: {mistake}" for mistake in mistakes(error)]
+        if found := _mistakes_of_other(document, kinds):
+            manifests.errors += [f"{where}: {mistake}" for mistake in found]
         else:
             manifests.others.append(document)
     elif api_version != model.resource.api_version:
@@ -147,11 +157,29 @@ def _check(
         except ValidationError as error:
             manifests.errors += [f"{where}: {mistake}" for mistake in mistakes(error)]
         else:
-            manifests.objects.append(obj)
+            manifests.add(obj, where)
             # A bare `argoCD:` looks as if it switched something on, but the server drops it.
             blank = [name for name, value in (document.get("spec") or {}).items() if value is None]
             dropped = [f"spec.{name}: has no value, so it counts as absent" for name in blank]
             manifests.warnings += [f"{where}: {warning}" for warning in obj.warnings() + dropped]
+
+
+def _mistakes_of_other(document: Json, kinds: Sequence[type[CustomResource]]) -> list[str]:
+    """Return the mistakes in an object whose kind is none of Ebbtide's."""
+    group, kind = document["apiVersion"].partition("/")[0], document["kind"]
+    ours = {model.resource.kind: model for model in kinds if model.resource.group == group}
+    also_read = _ALSO_READ.get(group, ())
+    meant = [each for each in (*ours, *also_read) if _letters(each) == _letters(kind)]
+    if not (meant or any(each.shares_group for each in ours.values())):
+        meant = get_close_matches(kind, ours, n=1) or list(ours)
+    if meant and kind not in also_read:
+        return [f"kind: is not known: write {' or '.join(meant)}"]
+    try:
+        metadata = _Other.model_validate(document, extra="ignore").metadata
+    except ValidationError as error:
+        return list(mistakes(error))
+    is_named = metadata.name or metadata.generate_name
+    return ["metadata.name: is required"] if kind in also_read and not is_named else []
 
 
 def _letters(kind: str) -> str:

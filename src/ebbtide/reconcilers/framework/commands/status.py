@@ -7,6 +7,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     DRIFTED,
     HOLDING_OFF,
     READY,
+    TIMED_OUT,
     UPDATE_HELD,
     find_condition,
     is_condition_true,
@@ -21,7 +22,7 @@ from ebbtide.watchers.errors import Forbidden, NotServed
 from ebbtide.watchers.resources import Json
 
 #: A condition with one of these types and statuses needs a person's attention.
-_NOTEWORTHY = ((READY, "False"), (UPDATE_HELD, "True"), (DRIFTED, "True"))
+_NOTEWORTHY = ((READY, "False"), (UPDATE_HELD, "True"), (DRIFTED, "True"), (TIMED_OUT, "True"))
 
 
 async def summarize_area(
@@ -75,17 +76,21 @@ async def list_visible(
     return []
 
 
-def attention_lines(objects: Iterable[AnyObject]) -> list[str]:
-    """Return one line for each condition of these objects that a person should read."""
-    return [f"{obj}: {note}" for obj in objects for note in _notes(obj)]
+def attention_lines(objects: Iterable[AnyObject], *warnings: str) -> list[str]:
+    """Return one line for each condition of these objects that a person should read.
+
+    `warnings` are the kind's own conditions that are worth reading while they are true.
+    """
+    noteworthy = {*_NOTEWORTHY, *((type_, "True") for type_ in warnings)}
+    return [f"{obj}: {note}" for obj in objects for note in dict.fromkeys(_notes(obj, noteworthy))]
 
 
-def _notes(obj: AnyObject) -> Iterator[str]:
+def _notes(obj: AnyObject, noteworthy: set[tuple[str, str]]) -> Iterator[str]:
     if not obj.status.conditions:
         yield "No operator has seen it yet."
     if holding_off := find_condition(obj.status.conditions, HOLDING_OFF):
         yield f"{holding_off.reason}: {holding_off.message}"
         return
     for condition in obj.status.conditions:
-        if (condition.type, condition.status) in _NOTEWORTHY:
+        if (condition.type, condition.status) in noteworthy:
             yield f"{condition.reason}: {condition.message}"

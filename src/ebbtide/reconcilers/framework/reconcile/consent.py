@@ -20,7 +20,7 @@ class ApprovalRequired(Stalled):
 
 def is_approved(obj: AnyObject, step: ApprovalStep) -> bool:
     """Return whether the object's annotation approves exactly this step."""
-    return _hash_of(obj, step) in obj.approvals
+    return hash_of(obj, step) in obj.approvals
 
 
 def require_approval(
@@ -33,8 +33,12 @@ def require_approval(
 ) -> None:
     """Raise `ApprovalRequired` unless the step is approved. The message says what it would cost."""
     if not is_approved(obj, step):
-        instruction = f"To allow it, set the annotation {APPROVE}={_hash_of(obj, step)}"
-        raise ApprovalRequired(reason, f"{message} {instruction}", after=after)
+        raise ApprovalRequired(reason, f"{message} {how_to_approve(obj, step)}", after=after)
+
+
+def how_to_approve(obj: AnyObject, step: ApprovalStep) -> str:
+    """Return the sentence that tells a person which annotation approves a step."""
+    return f"To allow it, set the annotation {APPROVE}={hash_of(obj, step)}"
 
 
 def require_adoption(obj: AnyObject, subject: str, *, was_ours: bool) -> None:
@@ -57,7 +61,7 @@ def require_adoption(obj: AnyObject, subject: str, *, was_ours: bool) -> None:
         )
 
 
-def _hash_of(obj: AnyObject, step: ApprovalStep) -> str:
+def hash_of(obj: AnyObject, step: ApprovalStep) -> str:
     """Return the hash that approves one step of one object."""
     # The letter is there because YAML would read 12345678 or 1234e567 as a number.
     return "c" + digest(obj.uid, *step, length=9)

@@ -15,6 +15,7 @@ from ebbtide.reconcilers.framework.api.conditions import (
     READY,
     RECONCILING,
     STALLED,
+    TIMED_OUT,
     Condition,
     ConditionUpdate,
     find_condition,
@@ -43,6 +44,7 @@ log = structlog.get_logger()
 
 REPORTER = "ebbtide.io/operator"
 LONGEST_POLL = 30.0
+_SHARED_CONDITIONS = READY, RECONCILING, STALLED, HOLDING_OFF, TIMED_OUT
 
 Object_co = TypeVar("Object_co", bound=AnyObject, covariant=True)
 SpecT = TypeVar("SpecT", bound=Model)
@@ -217,6 +219,8 @@ class ReconcileContext(Generic[Object_co]):
         for each in (outcome, *self._deferred):
             if isinstance(each, NotReady) and each.after is not None:
                 self.requeue_after(each.after)
+        if isinstance(outcome, Stalled):
+            return Requeue(after=self._after, at=self._at, is_stalled=True)
         return self.requeue
 
     @property
@@ -241,10 +245,23 @@ class ReconcileContext(Generic[Object_co]):
         updates = [ConditionUpdate(HOLDING_OFF, True, HOLDING_OFF, message)]
         if find_condition(theirs, READY) is None:
             updates.append(ConditionUpdate(READY, False, HOLDING_OFF, message))
-        self._status.set_conditions(updates, generation=self.obj.generation, now=self.now)
-        self._status.conditions = [*theirs, *self._status.conditions]
+        self._add_conditions(updates)
         await self.patch_status()
         self.record_event(HOLDING_OFF, message, warning=True)
+
+    async def report_timeout(self, seconds: float) -> None:
+        """Add the condition TimedOut. The others stay, as nothing new is known about them."""
+        message = (
+            f"The last reconcile was cancelled after {seconds:g} s, and is retried. "
+            "Look for a server that accepts requests but does not answer them."
+        )
+        outcome = Transient("DeadlineExceeded", message)
+        updates = [ConditionUpdate(TIMED_OUT, True, outcome.reason, message)]
+        if find_condition(self._status.conditions, READY) is None:
+            updates += self._conditions_of(outcome)
+        self.record_event(outcome.reason, message, warning=True)
+        self._add_conditions(updates)
+        await self.patch_status()
 
     # What a kind may override, to report in its own way
 
@@ -284,11 +301,18 @@ class ReconcileContext(Generic[Object_co]):
             ConditionUpdate(type_, True, outcome.reason, outcome.message),
         ]
 
+    def _add_conditions(self, updates: Sequence[ConditionUpdate]) -> None:
+        """Set these conditions, and leave the others exactly as they are."""
+        before = self._status.conditions
+        self._status.set_conditions(updates, generation=self.obj.generation, now=self.now)
+        by_type = {each.type: each for each in (*before, *self._status.conditions)}
+        self._status.conditions = list(by_type.values())
+
     def _kept_conditions(self) -> dict[str, ConditionUpdate]:
         return {
             c.type: ConditionUpdate(c.type, c.status == "True", c.reason, c.message)
             for c in self._stored.conditions
-            if self.keeps_conditions and c.type not in (READY, RECONCILING, STALLED, HOLDING_OFF)
+            if self.keeps_conditions and c.type not in _SHARED_CONDITIONS
         }
 
     def _latest(self) -> AnyObject:

@@ -119,6 +119,7 @@ class ObjectReconciler(ABC, Generic[ContextT]):
             limits=limits,
             backoff=backoff,
             deadline=deadline,
+            on_timeout=self.report_timeout,
             tasks=tasks or asyncio.TaskGroup(),
         )
 
@@ -144,6 +145,12 @@ class ObjectReconciler(ABC, Generic[ContextT]):
             ctx.requeue_after(jittered(self._resync_period, 0.1))
         outcome = await self._outcome(ctx)
         return None if outcome is None else await ctx.finish(outcome)
+
+    async def report_timeout(self, obj: Any, seconds: float) -> None:
+        """Say in an object's status, and in an Event, that its reconcile has been cancelled."""
+        is_theirs = self._predecessor and self._predecessor.live_lease()
+        if not (obj.is_paused or is_theirs):
+            await self.new_context(obj).report_timeout(seconds)
 
     async def _outcome(self, ctx: ContextT) -> NotReady | str | None:
         """Call `apply` or `cleanup`. Return what to report, or None if the object is gone."""

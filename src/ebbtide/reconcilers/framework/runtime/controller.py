@@ -1,7 +1,7 @@
 """This module defines a controller: a reconciler, the watches that feed it, and its workers."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, Protocol
@@ -25,10 +25,9 @@ class Requeue:
     after: float | None = None
     #: The reconcile is due at this instant on the wall clock.
     at: datetime | None = None
-
-
-class TerminalError(Exception):
-    """A retry will not help until somebody changes the object, and that change will enqueue it."""
+    #: The reconcile has failed, and somebody has to act. It counts as a terminal error, and the
+    #: times above apply in place of a backoff.
+    is_stalled: bool = False
 
 
 class RetryableError(Exception):
@@ -46,7 +45,7 @@ class Reconciler(Protocol):
         """Make the actual state match what one object asks for now.
 
         The key may name an object that is gone. Calls for one key never overlap, and any call
-        may be cancelled at any `await`. Any error but `TerminalError` is retried with backoff.
+        may be cancelled at any `await`. Any error is retried with backoff.
         """
 
 
@@ -93,6 +92,8 @@ class Controller:
     backoff: Backoff = BACKOFF
     #: A reconcile is cancelled and retried after this many seconds.
     deadline: float = DEADLINE
+    #: This is called with the primary object and the deadline after such a cancellation.
+    on_timeout: Callable[[Any, float], Awaitable[None]] | None = None
     #: The workers run in this group. Work that outlives its reconcile joins them there, so that
     #: it too has ended before the Lease is given up.
     tasks: asyncio.TaskGroup = field(default_factory=asyncio.TaskGroup)

@@ -84,5 +84,7 @@ class TargetCaches:
         )
         if manager.dry_run:
             dry_run = DryRun(manager, cloud, targets, resync_period)
-            return replace(controller, reconciler=dry_run, on_shard_change=dry_run.forget)
+            return replace(
+                controller, reconciler=dry_run, on_shard_change=dry_run.forget, on_timeout=None
+            )
         return controller

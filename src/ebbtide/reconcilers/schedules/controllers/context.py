@@ -17,7 +17,7 @@ from ebbtide.reconcilers.framework.reconcile.outcomes import (
     Stalled,
     outcome_of_unexpected,
 )
-from ebbtide.reconcilers.framework.runtime.controller import Requeue, TerminalError
+from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.status import SLEEP_SKIPPED
 from ebbtide.reconcilers.schedules.execution.ratelimiter import RateLimiter
@@ -37,10 +37,6 @@ class Unreported(Progressing):
 
     def __init__(self, *, after: float) -> None:
         super().__init__("", "", after=after)
-
-
-class Terminal(Stalled):
-    """Nothing is left to do until somebody edits a schedule. The worker counts it as an error."""
 
 
 class ScheduleContext(ReconcileContext[Schedule]):
@@ -76,18 +72,15 @@ class ScheduleContext(ReconcileContext[Schedule]):
         log.info("cleaned up", woken=woken)
 
     async def finish(self, outcome: NotReady | str) -> Requeue | None:
-        """Add the cases that only schedules have: `Unreported`, `Terminal` and a refused status."""
+        """Add the cases that only schedules have: `Unreported` and a refused status."""
         if isinstance(outcome, Unreported):
             self.requeue_after(outcome.after)
             return self.requeue
         try:
-            requeue = await super().finish(outcome)
+            return await super().finish(outcome)
         except ApiError as error:
             await self._report_refused_status(error)
             raise
-        if isinstance(outcome, Terminal):
-            raise TerminalError(outcome.message)
-        return requeue
 
     def observes_generation(self, outcome: NotReady | str) -> bool:
         return not (self.obj.is_deleting and isinstance(outcome, Progressing))

@@ -8,7 +8,7 @@ import structlog
 from ebbtide.reconcilers.framework.runtime.controller import Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.calendars.listing import list_holidays
-from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon
+from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.controllers.calendars import RESYNC_SECONDS
 from ebbtide.reconcilers.schedules.planning.decide import decide
@@ -47,12 +47,12 @@ class DryRun:
 
     async def _list_holidays(self, key: Key) -> None:
         """Do in memory what the calendars' controller would write to their status."""
-        coverage, horizon = self._coverage, Horizon.around(self._clock())
+        coverage, now = self._coverage, self._clock()
         schedule = coverage.inventory.schedule(key)
         for name in schedule.rules.options.calendars if schedule and schedule.rules else ():
             if (calendar := coverage.inventory.calendars.get(Key("", name))) and calendar.spec:
                 try:
-                    found, _ = await list_holidays(self._manager, calendar.spec, horizon)
+                    found = (await list_holidays(self._manager, calendar.spec, now)).holidays
                 except BadCalendar as error:
                     log.warning("invalid calendar", calendar=name, error=str(error))
                     found = calendar.status.holidays

@@ -71,7 +71,7 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
         """Update the status of each override in the key's namespace."""
         loop, store = asyncio.get_running_loop(), self._caches.overrides.store
         deadline, waits, errors = loop.time() + LONGEST_TURN, list[float](), list[ApiError]()
-        now, index = self.manager.clock(), self._coverage.overrides
+        now, index, is_stalled = self.manager.clock(), self._coverage.overrides, False
         due = [each for each in store.in_namespace(key.namespace) if self._may_change(each, now)]
         for listed in sorted(due, key=index.is_refused):
             if (override := store.get(listed.key)) is None:
@@ -81,11 +81,12 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
             except ApiError as error:
                 errors.append(error)
                 continue
+            is_stalled |= bool(requeue and requeue.is_stalled)
             if requeue and requeue.after is not None:
                 waits.append(requeue.after)
             # A turn ends only after a write, so that each gets further than the last.
             if store.get(override.key) is not override and loop.time() > deadline:
-                return Requeue(after=0)
+                return Requeue(after=0, is_stalled=is_stalled)
             await asyncio.sleep(0)
         if errors:
             raise errors[0]
@@ -93,7 +94,9 @@ class OverrideReconciler(ObjectReconciler[ReconcileContext[Override]]):
         times = (
             each for each in (*index.windows_in(key.namespace).edges, *deletions) if each > now
         )
-        return Requeue(after=min(waits, default=None), at=min(times, default=None))
+        return Requeue(
+            after=min(waits, default=None), at=min(times, default=None), is_stalled=is_stalled
+        )
 
     async def _reconcile_or_delete(self, override: Override, now: datetime) -> Requeue | None:
         if (due := self._deletion_time(override)) is None or now < due:

@@ -20,7 +20,7 @@ from ebbtide.reconcilers.framework.runtime.controller import DEADLINE, Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
-from ebbtide.reconcilers.schedules.controllers.context import ScheduleContext, Terminal, Unreported
+from ebbtide.reconcilers.schedules.controllers.context import ScheduleContext, Unreported
 from ebbtide.reconcilers.schedules.controllers.live import is_gone, leftovers
 from ebbtide.reconcilers.schedules.controllers.sleepstatuses import SleepStatusReconciler
 from ebbtide.reconcilers.schedules.controllers.watches import SCHEDULE_DELAY
@@ -227,9 +227,8 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
             self._statuses.publish_inactive(ctx.obj, "InvalidSpec")
         plan = await self._wake_or_hand_over(key, ctx.now) if ctx.obj.rules else Plan()
         outcome = refusal(ctx.obj, self._coverage)
-        if not plan.steps:
-            return Terminal(outcome.reason, outcome.message)
-        ctx.requeue_after(self._wait(key, plan))
+        if plan.steps:
+            ctx.requeue_after(self._wait(key, plan))
         return outcome
 
     async def _wake_or_hand_over(self, key: Key, now: datetime) -> Plan:

@@ -65,6 +65,7 @@ def _schedules(
         key_of=attrgetter("id"),
         object_of=caches.inventory.schedule,
         on_shard_change=reconciler.forget,
+        on_timeout=None if isinstance(reconciler, DryRun) else reconciler.report_timeout,
         needs=caches.informers,
         watches=watches,
         workers=16,

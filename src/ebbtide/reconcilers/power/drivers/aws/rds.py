@@ -24,7 +24,10 @@ _POWER = {
     "stopping": Power.STOPPING,
     "starting": Power.STARTING,
 }
-_BROKEN = re.compile("failed|storage-full|incompatible-.*|inaccessible-.*|.*-failed")
+_BROKEN = re.compile(
+    "failed|storage-full|insufficient-capacity|restore-error|incompatible-.*|inaccessible-.*"
+    "|.*-failed"
+)
 
 
 def power_of(status: str) -> Power:
@@ -94,6 +97,7 @@ class DBClusterDriver(_RdsDriver):
         """Read a cluster. It is on only once all of its members are, which may be minutes later."""
         state, power = raw["Status"], power_of(raw["Status"])
         behind = [each for each in members if each["DBInstanceStatus"] != "available"]
+        behind.sort(key=lambda each: power_of(each["DBInstanceStatus"]) is not Power.BROKEN)
         if power is Power.ON and behind:
             status = behind[0]["DBInstanceStatus"]
             state += f", but {behind[0]['DBInstanceIdentifier']} is {status}"
