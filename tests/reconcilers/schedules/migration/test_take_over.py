@@ -254,7 +254,8 @@ async def test_the_commands_and_the_policies_that_it_prints_from_files_can_be_ap
     ("manifest", "flags", "said"),
     [
         (o.deployment("a"), ["--take-over"], "cannot be used with -f"),
-        (o.deployment("a") | {"metadata": {}}, [], "A Deployment in the files has no name"),
+        (o.deployment("a") | {"metadata": {}}, [], "metadata.name: is required"),
+        (o.deployment("a") | {"metadata": {"generateName": "a-"}}, [], "has no name"),
         (installed(GO), [], "Use --from go-kube-downscaler"),
         (installed(PY, envFrom=[3]), [], "has a field of the wrong type"),
         (installed(PY, "--exclude-namespaces=("), [], "The regular expression '('"),

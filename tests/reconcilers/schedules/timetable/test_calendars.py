@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from ebbtide.reconcilers.schedules.api.calendars import CalendarSpec, holiday_windows
-from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon, holidays_of
+from ebbtide.reconcilers.schedules.calendars.sources import BadCalendar, Horizon, read_sources
 from tests.support import objects as o
 from tests.support.clock import stamp
 from tests.support.commands import EBBTIDE, ebbtide
@@ -22,7 +22,7 @@ HOLIDAYS = "ebbtide.io/holidays"
 
 
 def listed(**spec):
-    found = holidays_of(CalendarSpec.model_validate(spec), HORIZON)
+    found = read_sources(CalendarSpec.model_validate(spec), HORIZON).holidays
     return [(each.name, each.start, each.end) for each in found]
 
 
@@ -59,7 +59,7 @@ def test_a_range_includes_its_last_day_and_is_cut_to_the_horizon():
 
 def test_a_day_is_the_schedules_own_even_when_the_clocks_change():
     spec = CalendarSpec.model_validate({"dates": [{"from": "2027-03-28"}]})
-    [window] = holiday_windows(holidays_of(spec, HORIZON), ZoneInfo("Europe/Berlin"))
+    [window] = holiday_windows(read_sources(spec, HORIZON).holidays, ZoneInfo("Europe/Berlin"))
     assert (window.start, window.end) == (
         datetime(2027, 3, 27, 23, tzinfo=UTC),
         datetime(2027, 3, 28, 22, tzinfo=UTC),
@@ -103,7 +103,8 @@ def test_windows_zones_and_all_day_events_as_outlook_writes_them():
 def test_two_files_may_give_one_name_to_different_zones():
     def start(offset):
         zone = (
-            "BEGIN:VTIMEZONE|TZID:Customized Time Zone|BEGIN:STANDARD|DTSTART:16010101T000000"
+            "X-WR-TIMEZONE:Asia/Tokyo|BEGIN:VTIMEZONE|TZID:Customized Time Zone"
+            "|BEGIN:STANDARD|TZNAME:Own|DTSTART:16010101T000000"
             f"|TZOFFSETFROM:{offset}|TZOFFSETTO:{offset}|END:STANDARD|END:VTIMEZONE"
         )
         event = "UID:a|DTSTART;TZID=Customized Time Zone:20270506T120000|DURATION:PT1H"
@@ -153,6 +154,87 @@ def test_a_file_reads_the_same_however_it_was_saved(change):
 
 
 @pytest.mark.parametrize(
+    ("lines", "days"),
+    [
+        ("|DTEND:20270113T050001Z", 1),
+        ("|DTEND:20270113T230000Z", 1),
+        ("|DTEND:20270115T050000Z", 2),
+        ("|DTEND:20270114T090000", 2),
+        ("|DTEND;TZID=Asia/Tokyo:20270115T000000", 2),
+        ("|DTEND;VALUE=DATE:20270113", 1),
+        ("|DURATION:PT8H", 1),
+        ("|DURATION:P1DT12H", 2),
+        ("|RRULE:FREQ=DAILY;COUNT=2|EXDATE:20270113T230000Z", 1),
+        ("|RRULE:FREQ=DAILY;COUNT=2|EXDATE;TZID=Asia/Tokyo:20270114T090000", 1),
+        (";TZID=Asia/Tokyo;VALUE=DATE:20270113|DTEND;TZID=Asia/Tokyo;VALUE=DATE:20270114", 1),
+        (";TZID=Asia/Tokyo:20270113|DTEND;TZID=Asia/Tokyo:20270115", 2),
+        (";TZID=Nowhere;VALUE=DATE:20270113T000000", 1),
+    ],
+)
+def test_an_event_that_starts_on_a_date_lasts_whole_days(lines, days):
+    event = f"DTSTART{lines}" if lines[0] == ";" else f"DTSTART;VALUE=DATE:20270113{lines}"
+    assert events(event) == [("Holiday", "2027-01-13", f"2027-01-{13 + days}")]
+
+
+def starts(*lines):
+    return [(name, start) for name, start, _ in events(*lines)]
+
+
+def test_a_rule_may_count_from_easter():
+    assert starts("DTSTART:20100402|RRULE:FREQ=YEARLY;BYEASTER=-2") == [("Holiday", "2027-03-26")]
+
+
+def test_an_exrule_takes_out_what_it_matches():
+    three = "RRULE:FREQ=DAILY;COUNT=3"
+    berlin = f"DTSTART;TZID=Europe/Berlin:20270113T090000|DURATION:PT1H|{three}"
+    ended = "DTSTART:20100113|RRULE:FREQ=DAILY;UNTIL=20100201"
+    found = starts(
+        f"SUMMARY:a|DTSTART:20270113|{three}|EXRULE:FREQ=WEEKLY;BYDAY=TH",
+        f"SUMMARY:b|DTSTART:20270113|{three}|EXRULE:FREQ=DAILY;UNTIL=2027-01-14",
+        f"SUMMARY:c|{berlin}|EXRULE:FREQ=DAILY;UNTIL=20270114T080000Z",
+        "SUMMARY:d|DTSTART:20270113|EXRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30",
+        *(f"{ended}|EXRULE:{rule}" for rule in ("FREQ=WEEKLY", "FREQ=HOURLY", "FREQ=NEVER")),
+    )
+    days = sorted(f"{name} {start[8:10]}" for name, start in found)
+    assert days == ["a 13", "a 15", "b 15", "c 15", "d 13"]
+
+
+def test_a_cancellation_needs_no_start():
+    assert starts(
+        "STATUS:CANCELLED|DTEND:20200101",
+        "UID:a|SUMMARY:a|DTSTART:20270113",
+        "UID:a|SEQUENCE:1|STATUS:CANCELLED",
+        "UID:b|SUMMARY:b|DTSTART:20270113|RRULE:FREQ=DAILY;COUNT=2",
+        "UID:b|RECURRENCE-ID:20270113|STATUS:CANCELLED",
+    ) == [("b", "2027-01-14")]
+
+
+def test_oddities_that_leave_the_dates_clear_refuse_nothing():
+    oddities = [
+        "RRULE:",
+        "RRULE:FREQ=WEEKLY;COUNT=1;BYDAY=WE, TH",
+        "rrule:freq=yearly;count=1;bymonth=;X-NAME=a;RSCALE=GREGORIAN;",
+        "DTEND:|EXDATE:|RDATE:|SEQUENCE:one",
+        "DTEND:2027-01-14",
+        "RRULE:FREQ=YEARLY;WKST;UNTIL=2027-01-21",
+        "RRULE:FREQ=WEEKLY;UNTIL=2027-01-19T09:00:00Z",
+        "DTEND:20270114|DURATION:P1D",
+        "DTSTART;VALUE=DATE:20270113|SUMMARY:Another name",
+        "DESCRIPTION:Not|folded, at all|End of the text|X-APPLE-RADIUS=49.9|DTSTAMP:never",
+        "BEGIN:VALARM|TRIGGER:soon|DURATION:short|END:VALARM",
+    ]
+    head = (
+        "CALSCALE:Gregorian|X-WR-CALNAME|BEGIN:VTODO|DTSTART:later|END:VTODO"
+        "|BEGIN:VTIMEZONE|TZID:Unused|BEGIN:STANDARD|TZOFFSETTO:1|END:STANDARD|END:VTIMEZONE"
+    )
+    lines = (f"SUMMARY:{n}|DTSTART;VALUE=DATE:20270113|{odd}" for n, odd in enumerate(oddities))
+    text = ics(*lines, head=head.split("|")) + "X-COMMENT:Cached\r\n"
+    assert listed(iCalendar={"inline": text}) == sorted(
+        (str(number), "2027-01-13", "2027-01-14") for number in range(len(oddities))
+    )
+
+
+@pytest.mark.parametrize(
     ("spec", "words"),
     [
         ({"country": "XX"}, "spec.country: no holidays are known for XX"),
@@ -160,8 +242,16 @@ def test_a_file_reads_the_same_however_it_was_saved(change):
         ({"country": "DE", "categories": ["bank"]}, "spec.categories: DE has "),
         ({"iCalendar": {"inline": "<html>Sign in</html>"}}, "BEGIN:VCALENDAR"),
         ({"iCalendar": {"inline": ics(ONE_DAY)[:-20]}}, "END:VCALENDAR"),
+        ({"iCalendar": {"inline": ics(ONE_DAY).replace("BEGIN:VEVENT", "")}}, "has no BEGIN"),
+        ({"iCalendar": {"inline": ics(ONE_DAY, head=["CALSCALE:Julian"])}}, "must be GREGORIAN"),
+        ({"iCalendar": {"inline": ics(ONE_DAY + "|DTSTART:20270306")}}, "more than one DTSTART"),
+        ({"iCalendar": {"inline": ics(ONE_DAY + "|DTEND 20270309")}}, "not like NAME:VALUE"),
+        ({"iCalendar": {"inline": ics(ONE_DAY + "|EXRULE:COUNT=1")}}, "EXRULE without FREQ"),
         ({"iCalendar": {"inline": ics("UID:a|SUMMARY:Off")}}, "'Off' has no DTSTART"),
-        ({"iCalendar": {"inline": ics("UID:a|DTSTART:soon|SUMMARY:Off")}}, "'Off': DTSTART"),
+        (
+            {"iCalendar": {"inline": ics("UID:a|DTSTART:soon|SUMMARY:Off")}},
+            "'Off' has an invalid DTSTART",
+        ),
         ({"iCalendar": {"inline": ics(ONE_DAY + "|DTEND;VALUE=DATE:20260306")}}, "ends before it"),
         *(
             ({"iCalendar": {"inline": ics(f"{ONE_DAY}|RRULE:{rule}")}}, words)
@@ -170,6 +260,9 @@ def test_a_file_reads_the_same_however_it_was_saved(change):
                 ("FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30", "'Off' has an RRULE that matches no day"),
                 ("FREQ=DAILY;INTERVAL=0", "INTERVAL is less than 1"),
                 ("BYDAY=MO", "without FREQ"),
+                ("FREQ=DAILY;UNTL=20270306", "'Off' has an RRULE with UNTL"),
+                ("FREQ=WEEKLY;BYDAY=MO;TU", "'TU', which is not like NAME=VALUE"),
+                ("FREQ=YEARLY;BYSETPOS=0", "'Off' has an RRULE with BYSETPOS=0"),
             )
         ),
         (
@@ -259,11 +352,45 @@ async def test_a_file_that_breaks_leaves_the_last_holidays_in_force(cluster, ns,
     await start()
     await eventually(lambda: cluster.status(schedule, "outlook"), {"holiday": "Ausflug für alle"})
 
+    assert await cluster.condition(calendar, "RanOut") is None
+
     await cluster.delete(file)
     await cluster.patch(calendar, metadata={"annotations": {"ebbtide.io/reconcile-at": "1"}})
     message = await eventually(lambda: cluster.condition(schedule, "Stalled", "message"))
     assert f"there is no ConfigMap default/{ns}" in message
     assert await cluster.status(schedule, "state") == "Down"
+
+
+async def test_a_file_that_has_run_out_is_pointed_out(cluster, ns, start, admin_kubeconfig):
+    old = {"inline": ics("DTSTART;VALUE=DATE:20190113")}
+    await cluster.create(calendar := o.calendar(ns, country="DE", iCalendar=old))
+    await cluster.create(o.schedule(namespaces=[ns], annotations={HOLIDAYS: ns}))
+    await start()
+    await eventually(lambda: cluster.condition(calendar, "RanOut"), "NoComingHolidays")
+    assert await cluster.condition(calendar, "Ready", "status") == "True"
+    shown = await ebbtide("status", KUBECONFIG=str(admin_kubeconfig))
+    assert "NoComingHolidays: spec.iCalendar: has no holiday from today" in shown.out
+
+    await cluster.patch(calendar, spec={"iCalendar": {"inline": ics("DTSTART:20990801")}})
+    await eventually(lambda: cluster.condition(calendar, "RanOut"), None)
+
+
+async def test_validate_names_each_bad_calendar_with_its_file(tmp_path):
+    specs = {
+        "a": {"iCalendar": {"inline": ics("SUMMARY:Off")}},
+        "b": {"country": "XX"},
+        "c": {"iCalendar": {"inline": ics("DTSTART:20190113")}},
+        "d": {"dates": [{"from": "2019-01-13"}]},
+        "e": {"country": "DE", "dates": [{"from": "2019-01-13"}]},
+    }
+    for name, spec in specs.items():
+        (tmp_path / f"{name}.yaml").write_text(json.dumps(o.calendar(name, **spec)))
+    said = (await ebbtide("validate", "-f", str(tmp_path))).err
+    assert "a.yaml: HolidayCalendar a: spec.iCalendar: cannot be read" in said
+    assert "b.yaml: HolidayCalendar b: spec.country" in said
+    assert "c.yaml: HolidayCalendar c: spec.iCalendar: has no holiday from today" in said
+    assert "d.yaml: HolidayCalendar d: spec.dates: has no holiday from today" in said
+    assert "e.yaml" not in said
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,8 @@ CALENDARS = Resource("ebbtide.io", "v1alpha1", "holidaycalendars", "HolidayCalen
 
 LARGEST_FILE = 2**20
 MOST_HOLIDAYS = 1000
+#: This condition is present while a source of the calendar has only holidays that are over.
+RAN_OUT = "RanOut"
 
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _LIKE_A_DATE = "[0-9./-]+"

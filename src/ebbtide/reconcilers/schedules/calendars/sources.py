@@ -62,17 +62,32 @@ def file_in(config_map: Json, reference: ConfigMapKey) -> str:
     raise BadCalendar(f"{where} has no key {reference.key}")
 
 
-def holidays_of(spec: CalendarSpec, horizon: Horizon, file: str | None = None) -> list[Holiday]:
+class Sources(NamedTuple):
+    """This has the holidays of a calendar's sources."""
+
+    public: list[Holiday]
+    dates: list[Holiday]
+    #: This is None if no iCalendar file was read.
+    events: list[Holiday] | None
+
+    @property
+    def holidays(self) -> list[Holiday]:
+        found = {*self.public, *self.dates, *(self.events or ())}
+        return sorted(found, key=lambda each: (each.start, each.end, each.name))
+
+
+def read_sources(spec: CalendarSpec, horizon: Horizon, file: str | None = None) -> Sources:
     """Return the holidays of all sources. `file` is the text that `configMapKeyRef` leads to."""
-    found = [*_public(spec, horizon), *_ranges(spec, horizon)]
-    if (
-        spec.icalendar
-        and (text := file if spec.icalendar.inline is None else spec.icalendar.inline) is not None
-    ):
-        found += _events(text, horizon)
-    if len(found) > MOST_HOLIDAYS:
+    inline = spec.icalendar.inline if spec.icalendar else None
+    text = file if inline is None else inline
+    sources = Sources(
+        list(_public(spec, horizon)),
+        list(_ranges(spec, horizon)),
+        None if text is None else _events(text, horizon),
+    )
+    if sum(len(each or ()) for each in sources) > MOST_HOLIDAYS:
         raise BadCalendar(f"spec: {_TOO_MANY}")
-    return sorted(set(found), key=lambda each: (each.start, each.end, each.name))
+    return sources
 
 
 def _ranges(spec: CalendarSpec, horizon: Horizon) -> Iterator[Holiday]:

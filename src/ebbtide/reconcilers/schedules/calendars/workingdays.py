@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from typing import NamedTuple
 
 from ebbtide.reconcilers.schedules.api.calendars import Holiday, as_day
 
@@ -10,15 +9,10 @@ from ebbtide.reconcilers.schedules.api.calendars import Holiday, as_day
 _SEPARATOR = "; "
 
 
-class Listing(NamedTuple):
-    """A Listing has the holidays that count."""
-
-    holidays: list[Holiday]
-    #: These sentences name the working days that match no holiday, and so may be misspelt.
-    remarks: list[str]
-
-
-def without_working_days(holidays: Sequence[Holiday], working_days: Sequence[str]) -> Listing:
+def without_working_days(
+    holidays: Sequence[Holiday], working_days: Sequence[str]
+) -> tuple[list[Holiday], list[str]]:
+    """Return the holidays that count, and a remark on each name that matches no holiday."""
     days = sorted(filter(None, map(as_day, working_days)))
     names = {_plain(each): each for each in working_days if as_day(each) is None}
     kept, matched = list[Holiday](), set[str]()
@@ -30,9 +24,7 @@ def without_working_days(holidays: Sequence[Holiday], working_days: Sequence[str
         if left and names.keys().isdisjoint(whole):
             kept += _around(holiday.model_copy(update={"name": _SEPARATOR.join(left)}), days)
     unmatched = (text for name, text in names.items() if name not in matched)
-    return Listing(
-        kept, [f"spec.workingDays: no holiday is called {text!r}." for text in unmatched]
-    )
+    return kept, [f"spec.workingDays: no holiday is called {text!r}." for text in unmatched]
 
 
 def _plain(name: str) -> str:

@@ -15,13 +15,13 @@ from ebbtide.reconcilers.schedules.api.common import ScheduleResource
 from ebbtide.reconcilers.schedules.api.kinds import SCHEDULE_KINDS
 from ebbtide.reconcilers.schedules.api.overrides import Override, SleepOverride
 from ebbtide.reconcilers.schedules.api.rules import Schedule, ScheduleRules
+from ebbtide.reconcilers.schedules.calendars.listing import Listing
 from ebbtide.reconcilers.schedules.calendars.sources import (
     BadCalendar,
     Horizon,
     file_in,
-    holidays_of,
+    read_sources,
 )
-from ebbtide.reconcilers.schedules.calendars.workingdays import without_working_days
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage, precedence, why_it_wins
 from ebbtide.reconcilers.schedules.planning.dependencies.graph import SHARED
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory
@@ -165,19 +165,22 @@ def _holidays(manifests: Manifests, now: datetime) -> dict[str, list[Holiday]]:
         for raw in manifests.others
         if raw["kind"] == "ConfigMap" and isinstance(raw.get("metadata"), dict)
     }
-    found = {}
+    found, errors = {}, []
     for calendar in (obj for obj in manifests.objects if isinstance(obj, HolidayCalendar)):
-        name, source, file = calendar.metadata.name, calendar.spec.icalendar, None
+        where, source, file = manifests.where(calendar), calendar.spec.icalendar, None
         try:
             if source and (reference := source.config_map_key_ref):
                 if reference.name in config_maps:
                     file = file_in(config_maps[reference.name], reference)
                 else:
-                    warn_of_missing(f"HolidayCalendar {name}", f"ConfigMap {reference.name}")
-            listed = holidays_of(calendar.spec, Horizon.around(now), file)
+                    warn_of_missing(where, f"ConfigMap {reference.name}")
+            sources = read_sources(calendar.spec, Horizon.around(now), file)
         except BadCalendar as error:
-            raise Failure(f"HolidayCalendar {name}: {error}") from None
-        found[name], remarks = without_working_days(listed, calendar.spec.working_days)
-        for remark in remarks:
-            warn(f"HolidayCalendar {name}: {remark}")
+            errors.append(f"{where}: {error}")
+            continue
+        found[calendar.metadata.name], remarks, ran_out = Listing.of(calendar.spec, sources, now)
+        for remark in filter(None, [ran_out, *remarks]):
+            warn(f"{where}: {remark}")
+    if errors:
+        raise Failure(*errors)
     return found

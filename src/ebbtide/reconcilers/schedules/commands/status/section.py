@@ -10,7 +10,7 @@ from ebbtide.reconcilers.framework.commands.sections import StatusSection
 from ebbtide.reconcilers.framework.commands.status import as_data, attention_lines, list_visible
 from ebbtide.reconcilers.framework.commands.terminal import say, table
 from ebbtide.reconcilers.framework.formats.times import wall_clock
-from ebbtide.reconcilers.schedules.api.calendars import HolidayCalendar
+from ebbtide.reconcilers.schedules.api.calendars import RAN_OUT, HolidayCalendar
 from ebbtide.reconcilers.schedules.api.kinds import SCHEDULE_KINDS
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override, SleepOverride
 from ebbtide.reconcilers.schedules.api.rules import Schedule
@@ -50,7 +50,7 @@ async def section(client: Client, namespace: str) -> StatusSection:
             for note in schedules.notes(s, existing, found.statuses.keys(), now)
         ),
         *await _unattended(client, shown),
-        *attention_lines(calendars),
+        *attention_lines(calendars, RAN_OUT),
     ]
     if NAMESPACE_SCHEDULES not in found.unread:
         keys = {each.id for each in found.schedules}
