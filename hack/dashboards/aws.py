@@ -19,6 +19,7 @@ def build() -> Dashboard:
 
 def _objects() -> list[Panel]:
     ready, held, drifted = map(_condition, ("Ready", "UpdateHeld", "Drifted"))
+    reboot = _condition("RebootPending")
     asleep = _condition("Asleep", kind="Postgres")
     return [
         number("Ready", f"sum({ready})"),
@@ -27,7 +28,10 @@ def _objects() -> list[Panel]:
         number("Drifted", f"sum({drifted})", is_fault=True),
         stack("Objects by kind", f"count by (kind) ({ready})", "{{kind}}"),
         table("Why not Ready", f"{ready} == 0"),
-        table("Update held back, or drifted", f"{held} == 1 or {drifted} == 1"),
+        table(
+            "Update held back, reboot pending, or drifted",
+            f"{held} == 1 or {reboot} == 1 or {drifted} == 1",
+        ),
     ]
 
 

@@ -6,9 +6,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
+from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
+from ebbtide.reconcilers.aws.cloudformation.names import name_of
 from ebbtide.reconcilers.aws.kinds import KINDS
-from tests.support.aws.templates import VARIANTS, lint, resources
+from ebbtide.reconcilers.framework.api.markers import Marker
+from tests.support.aws.templates import REGIONS, VARIANTS, lint, resources
 
 ROOT = Path(__file__).parents[3]
 OPERATOR = json.loads((ROOT / "docs/aws/operator-policy.json").read_text())
@@ -23,6 +26,7 @@ ACTIONS = {
 ALWAYS_ALLOWED = {"sts:GetCallerIdentity"}
 #: IAM checks these as a part of the calls that we make.
 IMPLIED = {"cloudformation:TagResource", "cloudformation:UntagResource", "iam:PassRole"}
+IMPLIED |= {"s3:DeleteObject", "sts:TagSession"}
 IMPLIED |= {
     "cloudformation:DetectStackResourceDrift",
     "cloudformation:BatchDescribeTypeConfigurations",
@@ -40,7 +44,9 @@ def called():
             words = [each.value for each in node.args if isinstance(each, ast.Constant)]
             if node.func.attr == "_write":
                 yield f"cloudformation:{words[0]}"
-            elif node.func.attr in ("call", "pages"):
+            elif node.func.attr in ("call", "pages") or ast.unparse(node.func).endswith(
+                "aws.items"
+            ):
                 assert len(words) == 2 or (file.name, words) == (
                     "operations.py",
                     ["cloudformation"],
@@ -64,6 +70,7 @@ def is_for_cloudformation(statement):
 
 def test_the_operator_may_make_exactly_the_calls_that_it_makes():
     direct = granted(OPERATOR, lambda statement: not is_for_cloudformation(statement))
+    assert direct >= IMPLIED
     assert direct - IMPLIED == {ACTIONS.get(call, call) for call in called()} - ALWAYS_ALLOWED
 
 
@@ -95,6 +102,60 @@ def test_cloudformation_may_create_every_type_in_the_templates():
     assert types == CREATIONS.keys()
     patterns = granted(OPERATOR, is_for_cloudformation)
     assert [a for a in CREATIONS.values() if not any(fnmatchcase(a, p) for p in patterns)] == []
+
+
+#: The handlers need these only for properties that no template of ours has.
+FOR_OTHER_PROPERTIES = {
+    "managed policies": ["iam:AttachRolePolicy"],
+    "a role without a boundary": ["iam:DeleteRolePermissionsBoundary"],
+    "workload identities": ["iam:*WorkloadIdentity*"],
+    "enhanced monitoring": ["iam:ListRoles"],
+    "ACLs": ["s3:PutObjectAcl"],
+    "metadata tables": ["s3:*BucketMetadata*", "s3tables:*"],
+    "a cache that is seeded from a bucket": ["s3:GetObject"],
+    "the account's own keys": ["kms:*Grant", "kms:*crypt", "kms:GenerateDataKey"],
+    "log delivery": ["logs:*", "firehose:*"],
+}
+
+
+@pytest.mark.parametrize("type_", CREATIONS)
+def test_cloudformation_may_do_what_each_types_handlers_ask_for(type_):
+    handlers = PROVIDER_SCHEMA_MANAGER.get_resource_schema(REGIONS[0], type_).schema["handlers"]
+    asked = {a for name, each in handlers.items() if name != "list" for a in each["permissions"]}
+    known = [*granted(OPERATOR), *(p for each in FOR_OTHER_PROPERTIES.values() for p in each)]
+    assert asked
+    assert [a for a in asked if not any(fnmatchcase(a.lower(), p.lower()) for p in known)] == []
+
+
+def allowed_on(arn):
+    """Return the actions that need no permissions boundary, which an absent role cannot show."""
+
+    def applies(statement):
+        given = statement["Resource"]
+        patterns = [given] if isinstance(given, str) else given
+        needs_boundary = "iam:PermissionsBoundary" in str(statement.get("Condition"))
+        return not needs_boundary and any(fnmatchcase(arn, each) for each in patterns)
+
+    return granted(OPERATOR, applies)
+
+
+@pytest.mark.parametrize("name", ["a", "x" * 200])
+@pytest.mark.parametrize(("kind", "role"), [("Principal", "Role"), ("ImageRepository", "PullRole")])
+def test_a_rollback_may_delete_a_role_that_was_never_made(kind, role, name):
+    """IAM cannot know such a role's path, so it judges the call by an ARN without one."""
+    roles = "arn:aws:iam::111122223333:role/"
+    undoing = {"iam:DeleteRole", "iam:DeleteRolePolicy", "iam:DetachRolePolicy"}
+    assert undoing <= allowed_on(roles + resources(kind, name=name)[role]["Properties"]["RoleName"])
+    longest = Marker(installation="c" * 25, kind=kind, namespace="team", name=name, uid="1")
+    assert undoing <= allowed_on(roles + name_of(longest, 64))
+    for other in "ebbtide", "ebbtide-sleep", "ebbtide-operator", "ebbtide-stacks/default":
+        assert not undoing & allowed_on(roles + other)
+        assert not undoing & allowed_on(f"{roles}{other}-111122223333")
+
+
+def test_a_template_may_use_the_transforms_of_aws():
+    transform = "arn:aws:cloudformation:eu-west-1:aws:transform/LanguageExtensions"
+    assert "cloudformation:CreateChangeSet" in allowed_on(transform)
 
 
 def test_no_role_can_be_made_or_widened_without_the_boundary():

@@ -1,10 +1,12 @@
 """These tests cover change sets, consent, newer templates and drift."""
 
 import json
+from datetime import timedelta
 
 import pytest
 
 from tests.support.aws import objects as a
+from tests.support.aws import replies
 from tests.support.aws.wire import calls, rewrite, showing, writes
 
 
@@ -176,6 +178,47 @@ async def test_drift_is_reported_and_not_repaired(team, cloud):
     assert (await team.queue())["DelaySeconds"] == "77"
     await cloud.sqs.set_queue_attributes(QueueUrl=url, Attributes={"DelaySeconds": "0"})
     await team.eventually(lambda: team.cluster.condition(queue, "Drifted"), "InSync")
+
+
+async def test_a_detection_that_could_not_read_everything_is_not_in_sync(wire, team):
+    await team.start(aws_resync_period="100ms")
+    queue = await team.create("SQSQueue")
+    slow = wire.inject(
+        replies.drift_detection("DETECTION_IN_PROGRESS"),
+        when=calls("DescribeStackDriftDetectionStatus"),
+        times=2,
+    )
+    wire.inject(
+        replies.drift_detection("DETECTION_FAILED", "Failed to detect drift on resource [Queue]"),
+        when=calls("DescribeStackDriftDetectionStatus"),
+    )
+    team.ahead = timedelta(hours=13)
+    assert await team.says(queue, "on resource [Queue]", "Drifted") == "NotChecked"
+    assert slow.hits == 2
+
+    await team.operator.stop()
+    team.ahead = timedelta()
+    await team.start(aws_resync_period="100ms")
+    await team.passes_again(queue)
+    assert await team.cluster.condition(queue, "Drifted") == "NotChecked"
+    wire.heal()
+    team.ahead = timedelta(hours=13)
+    await team.eventually(lambda: team.cluster.condition(queue, "Drifted"), "InSync")
+
+
+async def test_a_detection_that_fails_during_a_restart_is_repeated(wire, team):
+    following = calls("DescribeStackDriftDetectionStatus")
+    await team.start(aws_drift_period="200ms", aws_resync_period="100ms")
+    queue = await team.create("SQSQueue")
+    await team.eventually(lambda: team.cluster.condition(queue, "Drifted"), "InSync")
+    running = wire.inject(replies.drift_detection("DETECTION_IN_PROGRESS"), when=following)
+    await team.eventually(lambda: running.hits > 0, True)
+    await team.operator.stop()
+
+    wire.heal()
+    wire.inject(replies.drift_detection("DETECTION_FAILED", "Access denied"), when=following)
+    await team.start(aws_resync_period="100ms")
+    assert await team.says(queue, "Access denied", "Drifted") == "NotChecked"
 
 
 async def test_an_edit_that_is_undone_while_it_runs_is_undone_in_aws(wire, team):

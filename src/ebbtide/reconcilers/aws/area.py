@@ -59,6 +59,11 @@ class AwsArea(Area[AwsSettings]):
 
         return TARGET_KINDS
 
+    def validate(self, manifests: Manifests) -> None:
+        from ebbtide.reconcilers.aws.commands.validate import validate
+
+        validate(manifests)
+
     def plan(self, manifests: Manifests, now: datetime) -> PlanSection | None:
         from ebbtide.reconcilers.aws.commands.plan import section
 

@@ -71,6 +71,7 @@ def test_what_held_data_is_never_deleted_or_made_anew_unasked(state, is_current,
 
 
 LAST = ApplyAttempt(revision="a", before="old", started=at("Mon 12:00"))
+CONFLICT = "Cluster is not available (HandlerErrorCode: ResourceConflict)"
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,13 @@ LAST = ApplyAttempt(revision="a", before="old", started=at("Mon 12:00"))
         ({}, {"started": at("Mon 12:00:59")}, "Rate exceeded", None),
         ({"failures": 7}, {}, "InsufficientDBInstanceCapacity", "retry"),
         ({"failures": 7}, {"started": at("Mon 12:59")}, "Rate exceeded", None),
+        ({"retries_conflicts": True}, {}, CONFLICT, "retry"),
+        # An upgrade brings other rules or another template, and neither is a request.
+        ({}, {}, CONFLICT, None),
+        ({"revision": "a-old"}, {"revision": "a-new"}, "name taken", None),
+        ({"revision": "a-old"}, {"revision": "a-new"}, "Rate exceeded", "retry"),
+        ({"revision": "a-old"}, {"revision": "a-new", "before": "old"}, None, "new"),
+        ({"revision": "a-old"}, {"revision": "a-new", "reconcile_at": "x"}, "name taken", "new"),
         ({"failures": 8}, {}, "Rate exceeded", None),
     ],
 )

@@ -38,6 +38,7 @@ def test_the_pull_role_is_the_operators_and_reads_one_repository():
     role = resources("ImageRepository")["PullRole"]["Properties"]
     (trust,) = role["AssumeRolePolicyDocument"]["Statement"]
     assert trust["Principal"] == {"AWS": SETTINGS["EBBTIDE_AWS_OPERATOR_ROLE"]}
+    assert trust["Action"] == ["sts:AssumeRole", "sts:TagSession"]
     pull, login = role["Policies"][0]["PolicyDocument"]["Statement"]
     assert pull["Resource"] == {"Fn::GetAtt": ["Repository", "Arn"]}
     assert not [action for action in pull["Action"] if "Put" in action or "Upload" in action]
@@ -88,6 +89,12 @@ def test_a_database_is_private_and_its_password_outlives_it_with_the_snapshot():
     managed = resources("Postgres", password="Managed")
     assert managed["Cluster"]["Properties"]["ManageMasterUserPassword"] is True
     assert "Password" not in managed
+
+
+def test_instances_are_updated_one_at_a_time():
+    made = resources("Postgres", instanceCount=3)
+    waits = [made[f"Instance{number}"].get("DependsOn") for number in range(3)]
+    assert waits == [None, "Instance0", "Instance1"]
 
 
 async def test_the_digest_of_what_people_chose_stays_as_released():

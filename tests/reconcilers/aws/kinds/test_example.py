@@ -134,6 +134,7 @@ async def test_what_has_settled_costs_no_write(wire, team, shop, proxy):
     assert set(wire.operations(kube.everything)) == {
         "DescribeStacks",
         "DescribeDBClusters",
+        "DescribeDBInstances",
         "GetSecretValue",
     }
     assert proxy.seen(kube.writes()) == []

@@ -3,14 +3,11 @@
 import json
 
 from tests.support.aws import objects as a
+from tests.support.aws.replies import cluster_is
 from tests.support.aws.wire import calls, error, rewrite, showing
 from tests.support.commands import ebbtide
 
 NIGHT, MORNING = "asleep office 2099-06-15T20:00:00Z", "awake office 2099-06-16T08:00:00Z"
-
-
-def rds_shows(state):
-    return rewrite((r"<Status>(available|stopped)<", f"<Status>{state}<"))
 
 
 async def echoes(team, database, request):
@@ -66,7 +63,7 @@ async def test_an_edit_at_night_waits_until_it_is_available(wire, team):
 
     wire.calls.clear()
     starting = wire.inject(
-        rds_shows("starting"),
+        cluster_is("starting"),
         when=lambda call: call.operation == "DescribeDBClusters" and wire.operations(),
     )
     await team.start()
@@ -87,7 +84,7 @@ async def test_an_edit_at_night_waits_until_it_is_available(wire, team):
 async def test_the_seven_day_restart_is_undone_once_maintenance_has_ended(wire, team, cloud):
     await team.start(aws_resync_period="100ms")
     database = await asleep(team)
-    busy = wire.inject(rds_shows("maintenance"), when=calls("DescribeDBClusters"))
+    busy = wire.inject(cluster_is("maintenance"), when=calls("DescribeDBClusters"))
     await team.eventually(lambda: busy.hits >= 2)
     await cloud.rds.start_db_cluster(
         DBClusterIdentifier=await team.output(database, "ClusterIdentifier")
@@ -141,7 +138,7 @@ async def test_it_is_started_before_it_is_deleted(wire, team):
 async def test_an_unhealthy_database_still_takes_the_edit_that_cures_it(wire, team):
     await team.start()
     database = await team.create("Postgres")
-    wire.inject(rds_shows("incompatible-parameters"), when=calls("DescribeDBClusters"))
+    wire.inject(cluster_is("incompatible-parameters"), when=calls("DescribeDBClusters"))
     await team.edit(database, None, parameters={"work_mem": "4096"})
     await team.eventually(lambda: wire.seen(calls("ExecuteChangeSet")))
     assert "incompatible-parameters" in await team.becomes(database, "DatabaseUnhealthy")

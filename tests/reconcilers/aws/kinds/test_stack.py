@@ -112,3 +112,41 @@ async def test_what_the_grant_or_the_template_does_not_allow_never_reaches_aws(w
     message = await team.becomes(stack, "InvalidParameters")
     assert message == "The parameter Txet is not in the template; Text has no value."
     assert wire.calls == []
+
+
+LOOP = """\
+Transform: AWS::LanguageExtensions
+Parameters:
+  Colours: {Type: CommaDelimitedList}
+  Delay: {Type: Number, MaxValue: 900}
+Resources:
+  Fn::ForEach::Queues: [Name, !Ref Colours, {"Queue${Name}": {Type: AWS::SQS::Queue}}]
+Outputs:
+  Fn::ForEach::Urls:
+    - Name
+    - !Ref Colours
+    - Url${Name}: {Value: {Ref: !Sub "Queue${Name}"}}
+"""
+
+
+async def test_a_loop_is_checked_and_then_builds_each_resource(wire, team):
+    async def allow(type_):
+        rights = a.stack_rights(type_, allow=["LanguageExtensions"])
+        await team.cluster.patch(team.grant, spec={"stack": rights})
+
+    def delay(value):
+        return [{"name": "Colours", "value": "Red,Blue"}, {"name": "Delay", "value": value}]
+
+    await allow("AWS::SNS::*")
+    await team.start()
+    dangling = LOOP.replace("Queue}}", "Queue, DependsOn: Missing}}")
+    spec = {"template": dangling, "parameters": delay("901"), "statusOutputs": ["UrlBlue"]}
+    stack = await team.create("Stack", wait=None, **spec)
+    assert "the type AWS::SQS::Queue" in await team.becomes(stack, "TemplateNotAllowed")
+    await allow("AWS::SQS::*")
+    assert "at most 900" in await team.becomes(stack, "InvalidParameters")
+    assert "Missing" in await team.edit(stack, "InvalidTemplate", parameters=delay("5"))
+    assert wire.calls == []
+    await team.edit(stack, template=LOOP)
+    assert len({(await team.queue(key=key))["QueueArn"] for key in ("UrlRed", "UrlBlue")}) == 2
+    assert set(await team.cluster.status(stack, "outputs")) == {"UrlBlue"}

@@ -209,17 +209,19 @@ spec:
                     maxItems: 2
                     type: array
                   allow:
-                    description: A template may use these features. Each of them can bypass `resourceTypes`,
-                      or read data that belongs to others.
+                    description: A template may use these features. `LanguageExtensions` allows only the
+                      transform that provides `Fn::ForEach`, and `Transforms` includes it. Each of the
+                      others can bypass `resourceTypes`, or read data that belongs to others.
                     items:
                       enum:
                       - Transforms
+                      - LanguageExtensions
                       - NestedStacks
                       - CustomResources
                       - Imports
                       - DynamicReferences
                       type: string
-                    maxItems: 5
+                    maxItems: 6
                     type: array
                 required:
                 - roleArn

@@ -169,8 +169,8 @@ spec:
               backupWindow:
                 maxLength: 64
                 type: string
-                description: AWS takes backups in this daily window, in UTC, such as `12:00-12:30`. If
-                  the database sleeps, choose a time when it is awake.
+                description: AWS takes backups in this daily window, in UTC, such as `12:00-12:30`. It
+                  must last at least 30 minutes. If the database sleeps, choose a time when it is awake.
                 x-kubernetes-validations:
                 - rule: self.matches(r'^(?:([01][0-9]|2[0-3]):[0-5][0-9]-([01][0-9]|2[0-3]):[0-5][0-9])$')
                   message: must be a range of times in UTC, like 03:00-04:00
@@ -178,7 +178,8 @@ spec:
                 maxLength: 64
                 type: string
                 description: AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
-                  If the database sleeps, choose a time when it is awake.
+                  It must last at least 30 minutes, and must not overlap `backupWindow`. If the database
+                  sleeps, choose a time when it is awake.
                 x-kubernetes-validations:
                 - rule: self.matches(r'^(?:(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9])$')
                   message: must be a range in UTC, like sun:03:00-sun:04:00
@@ -315,6 +316,12 @@ spec:
                       refusal:
                         description: AWS refused to start the attempt for this reason.
                         type: string
+                      retriesConflicts:
+                        description: If this is true, the attempt is retried when it fails because a resource
+                          is busy. Earlier versions of Ebbtide did not retry such a failure, and did not
+                          set this field. Their failed attempts are left alone, so that an upgrade of
+                          Ebbtide does not start an update.
+                        type: boolean
                     required:
                     - revision
                     - started

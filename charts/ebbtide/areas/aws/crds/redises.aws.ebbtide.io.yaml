@@ -113,6 +113,7 @@ spec:
                 maxLength: 64
                 type: string
                 description: AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
+                  It must last at least 60 minutes.
                 x-kubernetes-validations:
                 - rule: self.matches(r'^(?:(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9]-(mon|tue|wed|thu|fri|sat|sun):([01][0-9]|2[0-3]):[0-5][0-9])$')
                   message: must be a range in UTC, like sun:03:00-sun:04:00
@@ -225,6 +226,12 @@ spec:
                       refusal:
                         description: AWS refused to start the attempt for this reason.
                         type: string
+                      retriesConflicts:
+                        description: If this is true, the attempt is retried when it fails because a resource
+                          is busy. Earlier versions of Ebbtide did not retry such a failure, and did not
+                          set this field. Their failed attempts are left alone, so that an upgrade of
+                          Ebbtide does not start an update.
+                        type: boolean
                     required:
                     - revision
                     - started

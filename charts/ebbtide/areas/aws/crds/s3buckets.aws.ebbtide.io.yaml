@@ -209,6 +209,12 @@ spec:
                       refusal:
                         description: AWS refused to start the attempt for this reason.
                         type: string
+                      retriesConflicts:
+                        description: If this is true, the attempt is retried when it fails because a resource
+                          is busy. Earlier versions of Ebbtide did not retry such a failure, and did not
+                          set this field. Their failed attempts are left alone, so that an upgrade of
+                          Ebbtide does not start an update.
+                        type: boolean
                     required:
                     - revision
                     - started

@@ -12,7 +12,12 @@ from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.power.drivers.aws import DRIVERS
 
 TemplateFeature = Literal[
-    "Transforms", "NestedStacks", "CustomResources", "Imports", "DynamicReferences"
+    "Transforms",
+    "LanguageExtensions",
+    "NestedStacks",
+    "CustomResources",
+    "Imports",
+    "DynamicReferences",
 ]
 Pattern = Annotated[str, Field(min_length=1, max_length=128)]
 Region = Annotated[str, Field(max_length=64), Like(REGION, "a region, like eu-west-1")]
@@ -55,10 +60,16 @@ class StackGrant(Model):
         default_factory=list, max_length=2
     )
     """CloudFormation is given these capabilities. A template with IAM resources needs one."""
-    allow: list[TemplateFeature] = Field(default_factory=list, max_length=5)
-    """A template may use these features. Each of them can bypass `resourceTypes`, or read data
-    that belongs to others.
+    allow: list[TemplateFeature] = Field(default_factory=list, max_length=6)
+    """A template may use these features. `LanguageExtensions` allows only the transform that
+    provides `Fn::ForEach`, and `Transforms` includes it. Each of the others can bypass
+    `resourceTypes`, or read data that belongs to others.
     """
+
+    def allows(self, feature: TemplateFeature) -> bool:
+        """Return whether a template may use a feature."""
+        is_implied = feature == "LanguageExtensions" and "Transforms" in self.allow
+        return is_implied or feature in self.allow
 
 
 class SleepRole(Model):

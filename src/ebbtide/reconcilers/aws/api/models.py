@@ -61,6 +61,14 @@ class AwsSpec(Model):
         """Return the names of the area's other objects that this spec refers to."""
         return set()
 
+    def mistakes(self) -> list[str]:
+        """Return a line for each thing that AWS would refuse, beginning with the field's path.
+
+        Unlike a validator's error, these only keep the stack from being created or updated. So a
+        database that was stored with such a mistake keeps its Secret, and still wakes.
+        """
+        return []
+
 
 class AccessEntry(Model):
     """This entry lets one Principal use the resource."""

@@ -22,6 +22,12 @@ class ApplyAttempt(EditableStatusModel):
     """The annotation `ebbtide.io/reconcile-at` had this value when the attempt began."""
     refusal: str = ""
     """AWS refused to start the attempt for this reason."""
+    retries_conflicts: bool = False
+    """If this is true, the attempt is retried when it fails because a resource is busy.
+
+    Earlier versions of Ebbtide did not retry such a failure, and did not set this field. Their
+    failed attempts are left alone, so that an upgrade of Ebbtide does not start an update.
+    """
 
 
 class RepairAttempt(StatusModel):

@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 from ebbtide.reconcilers.aws.api.status import ApplyAttempt
+from ebbtide.reconcilers.aws.cloudformation.revisions import StackRevision
 from ebbtide.reconcilers.framework.reconcile.retries import RetryState
 from ebbtide.watchers.backoff import Backoff
 
@@ -18,11 +19,14 @@ _RETRYABLE = re.compile(
     "|NetworkFailure",
     re.IGNORECASE,
 )
+#: A resource's handler reports a busy resource with this code, and leaves out the service's own.
+_CONFLICT = "HandlerErrorCode: ResourceConflict"
 
 
 def retry_time(failed: ApplyAttempt, cause: str, now: datetime) -> datetime | None:
     """Return when a failed attempt is to be repeated, or None if a person has to ask for that."""
-    if failed.failures >= MOST_RETRIES or not _RETRYABLE.search(cause):
+    may_pass = _RETRYABLE.search(cause) or (failed.retries_conflicts and _CONFLICT in cause)
+    if failed.failures >= MOST_RETRIES or not may_pass:
         return None
     retries = RetryState(failed.revision, failed.failures + 1, failed.started)
     return retries.due_at(RETRY_BACKOFF, now)
@@ -35,10 +39,10 @@ def due_attempt(
 
     `fresh` is an attempt that would begin now. `cause` is why the stack has failed, if it has.
     """
-    if last is None or (last.revision, last.reconcile_at) != (fresh.revision, fresh.reconcile_at):
+    if last is None or _request(last) != _request(fresh):
         return fresh
     if not _has_run(last, fresh.before):
-        return last
+        return last if last.revision == fresh.revision else fresh
     if cause is None and not last.refusal:
         return fresh  # Somebody else has updated the stack meanwhile.
     at = retry_time(last, last.refusal or cause or "", fresh.started)
@@ -47,6 +51,11 @@ def due_attempt(
     retry = fresh.model_copy()
     retry.failures = last.failures + 1
     return retry
+
+
+def _request(attempt: ApplyAttempt) -> tuple[str, str | None]:
+    """Return what people asked for. A newer Ebbtide's template is no reason to try again."""
+    return StackRevision.parse(attempt.revision).inputs, attempt.reconcile_at
 
 
 def _has_run(attempt: ApplyAttempt, fingerprint: str) -> bool:

@@ -32,10 +32,14 @@ class StackRevision(NamedTuple):
         return f"{self.inputs}-{self.rendered}"
 
     @classmethod
+    def parse(cls, text: str) -> Self:
+        inputs, _, rendered = text.partition("-")
+        return cls(inputs, rendered)
+
+    @classmethod
     def read(cls, tags: Mapping[str, str]) -> Self:
         """Read the revision from a stack's tags. Both digests are empty if it has none."""
-        inputs, _, rendered = tags.get(REVISION, "").partition("-")
-        return cls(inputs, rendered)
+        return cls.parse(tags.get(REVISION, ""))
 
 
 @dataclass(frozen=True)

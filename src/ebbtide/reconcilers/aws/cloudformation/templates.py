@@ -14,6 +14,10 @@ LARGEST_TEMPLATE = 51_200
 #: whose stack failed to be created has no data, and is deleted.
 RETAINED = {"DeletionPolicy": "RetainExceptOnCreate", "UpdateReplacePolicy": "Retain"}
 
+#: These values are sent in place of the rendered ones, and are no part of the stack's revision.
+#: With None, a parameter keeps the value that it has in the stack.
+ParameterOverrides = Mapping[str, str | None]
+
 
 @dataclass(frozen=True)
 class StackTemplate:

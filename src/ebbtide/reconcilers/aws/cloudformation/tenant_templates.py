@@ -11,6 +11,8 @@ from typing import Any
 import yaml
 
 from ebbtide.reconcilers.aws.api.limits import StackGrant, TemplateFeature
+from ebbtide.reconcilers.aws.cloudformation import sections
+from ebbtide.reconcilers.aws.cloudformation.sections import LANGUAGE_EXTENSIONS, Entry
 from ebbtide.reconcilers.aws.cloudformation.templates import LARGEST_TEMPLATE, compact
 from ebbtide.reconcilers.framework.formats import documents
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
@@ -20,10 +22,11 @@ from ebbtide.watchers.resources import Json
 #: A template may have this many bytes as written, with its comments and indentation.
 LARGEST_SOURCE = 256 * 1024
 
-_SHORT_FORMS = {
-    *("And", "Base64", "Cidr", "Condition", "Equals", "FindInMap", "GetAZs", "GetAtt"),
-    *("GetStackOutput", "If", "ImportValue", "Join", "Length", "Not", "Or", "Ref", "Select"),
-    *("Split", "Sub", "ToJsonString", "Transform"),
+SHORT_FORMS = {
+    *("And", "Base64", "Cidr", "Condition", "Contains", "EachMemberEquals", "EachMemberIn"),
+    *("Equals", "FindInMap", "GetAZs", "GetAtt", "GetStackOutput", "If", "ImportValue", "Join"),
+    *("Length", "Not", "Or", "Ref", "RefAll", "Select", "Split", "Sub", "ToJsonString"),
+    *("Transform", "ValueOf", "ValueOfAll"),
 }
 _BY_KEY: dict[str, TemplateFeature] = {
     "Fn::Transform": "Transforms",
@@ -38,6 +41,9 @@ _BY_TYPE: dict[str, TemplateFeature] = {
     "AWS::CloudFormation::CustomResource": "CustomResources",
     "Custom::*": "CustomResources",
 }
+_NO_RESOURCES = "must be one document with a mapping Resources"
+#: Such a resource could be of any type, so only a grant that allows every type allows it.
+_UNKNOWN_TYPE = "a resource whose Type is not written out"
 
 
 class _TemplateLoader(documents.Loader):
@@ -45,7 +51,7 @@ class _TemplateLoader(documents.Loader):
 
     def short_form(self, name: str, node: yaml.Node) -> Json:
         """Expand a short tag such as `!Ref` to its long form."""
-        if name not in _SHORT_FORMS:
+        if name not in SHORT_FORMS:
             raise Unreadable(f"has the unknown tag !{name} in line {node.start_mark.line + 1}")
         value: Any
         if isinstance(node, yaml.ScalarNode):
@@ -81,18 +87,10 @@ def parse(text: str) -> Json:
     match [
         each for each in documents.parse(text.lstrip("\ufeff"), _TemplateLoader) if each is not None
     ]:
-        case [{"Resources": dict(resources)} as template] if resources:
+        case [dict(template)]:
             pass
         case _:
-            raise Unreadable("must be one document with a mapping Resources")
-    for name, resource in resources.items():
-        if not (isinstance(resource, dict) and isinstance(resource.get("Type"), str)):
-            raise Unreadable(f"has no Type for the resource {name}")
-    declared = template.get("Parameters", {})
-    if not (isinstance(declared, dict) and all(isinstance(p, dict) for p in declared.values())):
-        raise Unreadable("must have a mapping for each of its Parameters")
-    if not isinstance(template.get("Outputs", {}), dict):
-        raise Unreadable("must have a mapping as its Outputs")
+            raise Unreadable(_NO_RESOURCES)
     sent = 0
     try:
         # It is measured in pieces, as aliases of one long string can add up to gigabytes.
@@ -102,18 +100,50 @@ def parse(text: str) -> Json:
     except (TypeError, ValueError):
         raise Unreadable("holds a value that JSON does not have") from None
     parsed: Json = json.loads(compact(template))
+    _check_sections(parsed)
     return parsed
+
+
+def _check_sections(template: Json) -> None:
+    declared = template.get("Parameters", {})
+    if not (isinstance(declared, dict) and all(isinstance(p, dict) for p in declared.values())):
+        raise Unreadable("must have a mapping for each of its Parameters")
+    names = sections.transforms(template)
+    if "Fn::Transform" in template or not all(name.startswith("AWS::") for name in names):
+        return  # A macro may read the other sections in any way.
+    if not ((resources := template.get("Resources")) and isinstance(resources, dict)):
+        raise Unreadable(_NO_RESOURCES)
+    if not isinstance(template.get("Outputs", {}), dict):
+        raise Unreadable("must have a mapping as its Outputs")
+    for entry in sections.entries(resources):
+        if sections.is_loop(entry.name):
+            raise Unreadable(f"must give {entry.name} an identifier, a collection and a mapping")
+        if entry.identifiers and LANGUAGE_EXTENSIONS not in names:
+            raise Unreadable(f"needs Transform: {LANGUAGE_EXTENSIONS} for Fn::ForEach")
+        if not _has_type(entry):
+            raise Unreadable(f"has no Type for the resource {entry.name}")
+
+
+def _has_type(entry: Entry) -> bool:
+    """Return whether a resource has a type, or will have one once it has been transformed."""
+    body = entry.body if isinstance(entry.body, dict) else {}
+    if "Fn::Transform" in (entry.name, *body):
+        return True
+    return isinstance(body.get("Type"), (str, dict) if entry.identifiers else str)
 
 
 def objections(template: Json, values: Iterable[str], grant: StackGrant) -> list[str]:
     """Return what the grant forbids in a template, or in the values of its parameters."""
-    found = [
-        f"{feature} ({where})"
-        for feature, where in _features(template, values)
-        if feature not in grant.allow
-    ]
-    for type_ in (resource["Type"] for resource in template["Resources"].values()):
-        if not any(fnmatchcase(type_, pattern) for pattern in grant.resource_types):
+    uses = list(_features(template, values))
+    # A macro can write any function, so a grant of every transform gains nothing from this check.
+    if not grant.allows("Transforms"):
+        uses += _computed_functions(template)
+    found = [f"{feature} ({where})" for feature, where in uses if not grant.allows(feature)]
+    for type_ in sections.resource_types(template):
+        if type_ is None:
+            if "*" not in grant.resource_types:
+                found.append(_UNKNOWN_TYPE)
+        elif not any(fnmatchcase(type_, pattern) for pattern in grant.resource_types):
             found.append(f"the type {type_}")
         elif type_.startswith("AWS::IAM::") and not grant.capabilities:
             found.append(f"{type_} without an IAM capability")
@@ -122,23 +152,27 @@ def objections(template: Json, values: Iterable[str], grant: StackGrant) -> list
 
 def _features(template: Json, values: Iterable[str]) -> Iterator[tuple[TemplateFeature, str]]:
     """Yield each use of a feature that needs its own permission, and where it is used."""
-    if "Transform" in template:
+    if set(sections.transforms(template)) == {LANGUAGE_EXTENSIONS}:
+        yield "LanguageExtensions", "Transform"
+    elif "Transform" in template:
         yield "Transforms", "Transform"
-    for type_ in (resource["Type"] for resource in template["Resources"].values()):
-        yield from ((f, type_) for pattern, f in _BY_TYPE.items() if fnmatchcase(type_, pattern))
+    for type_ in sections.resource_types(template):
+        for pattern, feature in _BY_TYPE.items():
+            if type_ is None or fnmatchcase(type_, pattern):
+                yield feature, type_ or _UNKNOWN_TYPE
     for name, parameter in template.get("Parameters", {}).items():
         if "AWS::SSM::Parameter" in str(parameter.get("Type")):
             yield "DynamicReferences", f"the parameter {name}"
-    for text in (*_strings(template), *values):
+    for text in (*sections.strings(template), *values):
         if text in _BY_KEY:
             yield _BY_KEY[text], text
         if "{{resolve:" in text:
             yield "DynamicReferences", "{{resolve:...}}"
 
 
-def _strings(node: object) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, dict | list):
-        for child in (*node, *node.values()) if isinstance(node, dict) else node:
-            yield from _strings(child)
+def _computed_functions(template: Json) -> Iterator[tuple[TemplateFeature, str]]:
+    """Yield each key that a loop could turn into a function that needs its own permission."""
+    for key in sections.keys_in_loops(template):
+        for function, feature in _BY_KEY.items():
+            if sections.may_become(key, function):
+                yield feature, f"a loop could turn the key {key[:64]} into {function}"

@@ -23,6 +23,7 @@ from ebbtide.reconcilers.aws.iam.access import require_access
 from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.clients.aws import AwsClient, AwsError
 from ebbtide.reconcilers.framework.api.markers import Marker, Ownership
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.consent import require_adoption, require_approval
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.framework.reconcile.reconciler import FINALIZER, ObjectReconciler
@@ -130,6 +131,8 @@ class AwsReconciler(ObjectReconciler[AwsContext]):
     async def _render(self, ctx: AwsContext) -> DesiredStack:
         """Return the stack that the object asks for, or raise `NotReady` if it cannot have it."""
         kind, spec, settings, grant = self._kind, ctx.spec, ctx.settings, self._grant(ctx)
+        if mistakes := spec.mistakes():
+            raise Stalled("InvalidSpec", listing(mistakes))
         if groups := tuple(grant.security_groups):
             settings = settings.model_copy(update={"aws_security_groups": groups})
         values = require_settings(settings, ["cluster_name", *kind.required_settings(spec)])

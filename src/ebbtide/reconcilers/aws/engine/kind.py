@@ -1,19 +1,27 @@
 """This module defines what a kind declares. Only its model and its template are required."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ebbtide.reconcilers.aws.api.limits import GrantLimits
 from ebbtide.reconcilers.aws.api.models import AwsResource, AwsSpec
 from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
-from ebbtide.reconcilers.aws.cloudformation.templates import StackTemplate
+from ebbtide.reconcilers.aws.cloudformation.templates import ParameterOverrides, StackTemplate
 from ebbtide.reconcilers.aws.engine.connection import ConnectionDetails
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.aws.iam.access import IamActions
 from ebbtide.reconcilers.framework.reconcile.children import Wanted
 
 SpecT = TypeVar("SpecT", bound=AwsSpec)
+
+
+class Postponement(NamedTuple):
+    """This says why no update of a stack may begin now."""
+
+    why: str
+    #: This is true of a wait that is meant to be long, such as a database's night.
+    stays_ready: bool
 
 
 class AwsKind(ABC, Generic[SpecT]):
@@ -72,17 +80,22 @@ class AwsKind(ABC, Generic[SpecT]):
 
     # Creating and updating the stack
 
-    async def before_create(self, ctx: AwsContext, spec: SpecT) -> None:
-        """Raise `NotReady` if the stack must not be created yet."""
+    async def before_create(self, ctx: AwsContext, spec: SpecT) -> ParameterOverrides:
+        """Return the parameters that depend on what is in AWS, or raise `NotReady`."""
+        return {}
 
-    async def before_update(self, ctx: AwsContext, spec: SpecT, stack: LiveStack) -> frozenset[str]:
-        """Return the parameters that must keep their values, or raise `NotReady`."""
-        return frozenset()
+    async def before_update(
+        self, ctx: AwsContext, spec: SpecT, stack: LiveStack
+    ) -> ParameterOverrides:
+        """Return the parameters that depend on what is in AWS, or raise `NotReady`."""
+        return {}
 
     def on_applied(self, ctx: AwsContext, refs: ResolvedRefs) -> None:
         """Set the kind's own status fields, now that the stack is up to date with these values."""
 
-    async def reconcile_runtime(self, ctx: AwsContext, spec: SpecT, stack: LiveStack) -> str | None:
+    async def reconcile_runtime(
+        self, ctx: AwsContext, spec: SpecT, stack: LiveStack
+    ) -> Postponement | None:
         """Do what CloudFormation cannot, such as stopping a database.
 
         Return why an update of the stack has to wait, or None if it need not.

@@ -14,7 +14,7 @@ from ebbtide.reconcilers.aws.cloudformation.decide import StackState
 from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.names import stack_name
 from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack
-from ebbtide.reconcilers.aws.cloudformation.templates import stack_policy
+from ebbtide.reconcilers.aws.cloudformation.templates import ParameterOverrides, stack_policy
 from ebbtide.reconcilers.aws.engine.context import AwsContext
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.formats.digests import digest
@@ -45,29 +45,31 @@ class StackOperations:
         age = (self._ctx.now - stack.updated).total_seconds()
         return Progressing(reason, f"The stack is {stack.status}.", after=self._ctx.poll(age))
 
-    async def create(self, desired: DesiredStack, guarded: Collection[str]) -> None:
+    async def create(
+        self, desired: DesiredStack, overrides: ParameterOverrides, guarded: Collection[str]
+    ) -> None:
         """Create the stack, with a stack policy for the guarded resource types."""
         name, record = stack_name(self._ctx.marker), self._ctx.record
         reply = await self._write(
             "CreateStack",
             StackName=name,
             ClientRequestToken=self._token("create"),
-            **_contents(desired),
+            **_contents(desired, overrides),
             **({"StackPolicyBody": stack_policy(guarded)} if guarded else {}),
         )
         if reply:
             record.id, record.name, record.status = reply["StackId"], name, "CREATE_IN_PROGRESS"
 
     async def create_change_set(
-        self, stack: LiveStack, desired: DesiredStack, kept: Collection[str]
+        self, stack: LiveStack, desired: DesiredStack, overrides: ParameterOverrides
     ) -> None:
-        """Plan the current attempt's update. The `kept` parameters keep their values."""
+        """Plan the current attempt's update."""
         await self._write(
             "CreateChangeSet",
             StackName=stack.id,
             ChangeSetName=self._change_set_name,
             ClientToken=self._token("plan"),
-            **_contents(desired, kept),
+            **_contents(desired, overrides),
         )
 
     async def change_set(self, stack: LiveStack) -> Json | None:
@@ -92,14 +94,14 @@ class StackOperations:
         )
 
     async def update_directly(
-        self, stack: LiveStack, desired: DesiredStack, kept: Collection[str]
+        self, stack: LiveStack, desired: DesiredStack, overrides: ParameterOverrides
     ) -> None:
         """Update the stack without a change set."""
         await self._write(
             "UpdateStack",
             StackName=stack.id,
             ClientRequestToken=self._token("update"),
-            **_contents(desired, kept),
+            **_contents(desired, overrides),
         )
 
     async def lift_policy(self, stack: LiveStack) -> None:
@@ -185,15 +187,15 @@ class StackOperations:
             raise
 
 
-def _contents(desired: DesiredStack, kept: Collection[str] = ()) -> Json:
+def _contents(desired: DesiredStack, overrides: ParameterOverrides) -> Json:
     """Return the part of a request that a creation, a change set and an update have in common."""
     template = desired.template
-    values = {**template.parameters, **desired.context.refs.secret}
+    values = {**template.parameters, **desired.context.refs.secret, **overrides}
     return {
         "TemplateBody": template.body,
         "Parameters": [
             {"ParameterKey": name}
-            | ({"UsePreviousValue": True} if name in kept else {"ParameterValue": value})
+            | ({"UsePreviousValue": True} if value is None else {"ParameterValue": value})
             for name, value in values.items()
         ],
         "Tags": [{"Key": key, "Value": value} for key, value in desired.tags.items()],

@@ -10,7 +10,7 @@ from ebbtide.reconcilers.aws.cloudformation.decide import StackAction, StackStat
 from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
 from ebbtide.reconcilers.aws.cloudformation.revisions import DesiredStack
 from ebbtide.reconcilers.aws.engine.context import AwsContext
-from ebbtide.reconcilers.aws.engine.kind import AwsKind
+from ebbtide.reconcilers.aws.engine.kind import AwsKind, Postponement
 from ebbtide.reconcilers.aws.engine.operations import StackOperations
 from ebbtide.reconcilers.clients.aws import Refused
 from ebbtide.reconcilers.framework.api.conditions import UPDATE_HELD, ConditionUpdate
@@ -24,6 +24,10 @@ from ebbtide.watchers.resources import Json
 # CloudFormation uses the second wording for a template with a transform.
 _NO_CHANGES = re.compile("didn't contain changes|No updates are to be performed")
 _ADOPTING = "Adopting the stack updates it."
+_NOTHING_TO_ADOPT = (
+    "There was nothing to adopt, so a new stack is created. Ebbtide adopts only the stack of an "
+    "earlier object of this name. An AWSSleepTarget puts to sleep what something else built."
+)
 
 
 class StackEngine:
@@ -35,7 +39,7 @@ class StackEngine:
         self._desired = desired
         self._operations = StackOperations(ctx)
 
-    async def advance(self, stack: LiveStack | None, postponed: str | None) -> None:
+    async def advance(self, stack: LiveStack | None, postponed: Postponement | None) -> None:
         """Take the next step, and raise `NotReady` unless the stack is fit for use as it is.
 
         `postponed` is why no update may begin now, if there is such a reason.
@@ -61,7 +65,9 @@ class StackEngine:
             case StackAction.SETTLE, LiveStack() as stack, _:
                 await self._settle(stack)
             case StackAction.UPDATE, LiveStack() as stack, ApplyAttempt() as attempt:
-                if not (self._awaits_upgrade(stack) or self._is_postponed(stack, postponed)):
+                if self._awaits_upgrade(stack):
+                    await self._settle(stack)
+                elif not self._is_postponed(stack, postponed):
                     await self._update(stack, attempt)
             case StackAction.CREATE, _, ApplyAttempt() as attempt:
                 await self._create(attempt)
@@ -91,14 +97,15 @@ class StackEngine:
         return attempt is not None and attempt.revision == str(self._desired.revision)
 
     async def _settle(self, stack: LiveStack) -> None:
+        """Record that the spec has been applied.
+
+        The stack may still run the template that an earlier version of Ebbtide made of that spec.
+        """
         await self._delete_unused_change_set(stack)
         record = self._ctx.record
         record.inputs = self._desired.revision.inputs
         record.attempt = record.repair = None
-        self._record_applied()
-
-    def _record_applied(self) -> None:
-        self._ctx.record.retention = self._kind.retention(self._ctx.spec)
+        record.retention = self._kind.retention(self._ctx.spec)
         self._kind.on_applied(self._ctx, self._desired.context.refs)
 
     def _awaits_upgrade(self, stack: LiveStack) -> bool:
@@ -122,17 +129,19 @@ class StackEngine:
             require_approval(ctx.obj, step, message)
         except ApprovalRequired as required:
             ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "NewerTemplate", required.message))
-            self._record_applied()
             return True
         return False
 
-    def _is_postponed(self, stack: LiveStack, why: str | None) -> bool:
-        """Return whether the kind has postponed the update. Only an adoption is then not Ready."""
-        if not why:
+    def _is_postponed(self, stack: LiveStack, postponed: Postponement | None) -> bool:
+        """Return whether the update is postponed, or raise `Progressing` if that is not Ready."""
+        if postponed is None:
             return False
-        if not self._ctx.owns(stack):
-            raise Progressing("AdoptionPending", f"{_ADOPTING} {why}")
-        self._ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, "DatabaseNotAvailable", why))
+        ctx, reason, why = self._ctx, "DatabaseNotAvailable", postponed.why
+        if not ctx.owns(stack):
+            raise Progressing("AdoptionPending", f"{_ADOPTING} {why}", after=ctx.slow_poll)
+        ctx.set_condition(ConditionUpdate(UPDATE_HELD, True, reason, why))
+        if not postponed.stays_ready:
+            raise Progressing(reason, why, after=ctx.slow_poll)
         return True
 
     # Attempts
@@ -143,6 +152,7 @@ class StackEngine:
             before=stack.fingerprint if stack else "",
             started=self._ctx.now,
             reconcile_at=self._ctx.obj.reconcile_at,
+            retries_conflicts=True,
         )
 
     async def _begin(self, attempt: ApplyAttempt, stack: LiveStack | None) -> None:
@@ -168,10 +178,12 @@ class StackEngine:
 
     async def _create(self, attempt: ApplyAttempt) -> NoReturn:
         ctx = self._ctx
-        await self._kind.before_create(ctx, ctx.spec)
+        overrides = await self._kind.before_create(ctx, ctx.spec)
+        if ctx.obj.adopts and not ctx.obj.may_have_stack:
+            ctx.record_event("NothingToAdopt", _NOTHING_TO_ADOPT, warning=True)
         await self._begin(attempt, None)
         try:
-            await self._operations.create(self._desired, self._kind.data_types)
+            await self._operations.create(self._desired, overrides, self._kind.data_types)
         except Refused as error:
             self._report_refusal(None, str(error))
         raise Progressing("Creating", "CloudFormation is creating the stack.", after=ctx.poll())
@@ -207,17 +219,17 @@ class StackEngine:
         """Take the attempt's change set one step further: create it, or review and execute it."""
         ctx, operations = self._ctx, self._operations
         is_new = attempt != ctx.record.attempt
-        kept = await self._kind.before_update(ctx, ctx.spec, stack)
+        overrides = await self._kind.before_update(ctx, ctx.spec, stack)
         await self._begin(attempt, stack)
         try:
             change_set = None if is_new else await operations.change_set(stack)
             match change_set:
                 case None:
-                    await operations.create_change_set(stack, self._desired, kept)
+                    await operations.create_change_set(stack, self._desired, overrides)
                 case {"Status": "FAILED", "StatusReason": str(why)} if _NO_CHANGES.search(why):
                     # A change set overlooks outputs and tags. It has shown that no resource is
                     # at stake, so a direct update is safe.
-                    await operations.update_directly(stack, self._desired, kept)
+                    await operations.update_directly(stack, self._desired, overrides)
                 case {"Status": "FAILED"}:
                     detail = await operations.why_change_set_failed(stack)
                     self._report_refusal(stack, detail or change_set.get("StatusReason", ""))

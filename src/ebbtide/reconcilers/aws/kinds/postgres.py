@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
+from ebbtide.reconcilers.aws.api import windows
 from ebbtide.reconcilers.aws.api.limits import GrantLimits, unless_matching, unless_within
 from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
@@ -18,14 +19,16 @@ from ebbtide.reconcilers.aws.api.status import AwsStatus
 from ebbtide.reconcilers.aws.cloudformation import templates as t
 from ebbtide.reconcilers.aws.cloudformation.inputs import TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
+from ebbtide.reconcilers.aws.cloudformation.templates import ParameterOverrides
 from ebbtide.reconcilers.aws.engine.connection import (
     ConnectionDetails,
     ServiceEndpoint,
     read_aws_secret,
 )
 from ebbtide.reconcilers.aws.engine.context import AwsContext
-from ebbtide.reconcilers.aws.engine.kind import AwsKind
+from ebbtide.reconcilers.aws.engine.kind import AwsKind, Postponement
 from ebbtide.reconcilers.aws.kinds import aurora
+from ebbtide.reconcilers.aws.kinds.aurora_versions import ENGINE, version_after
 from ebbtide.reconcilers.framework.api.models import Column, Like, cel, unchanged
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.power.names import POWER, WAKE_ORDER
@@ -122,12 +125,13 @@ class PostgresSpec(AwsSpec):
     backup_window: DailyWindow | None = None
     """AWS takes backups in this daily window, in UTC, such as `12:00-12:30`.
 
-    If the database sleeps, choose a time when it is awake.
+    It must last at least 30 minutes. If the database sleeps, choose a time when it is awake.
     """
     maintenance_window: WeeklyWindow | None = None
     """AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
 
-    If the database sleeps, choose a time when it is awake.
+    It must last at least 30 minutes, and must not overlap `backupWindow`. If the database sleeps,
+    choose a time when it is awake.
     """
     restore_from: (
         Annotated[
@@ -163,6 +167,13 @@ class PostgresSpec(AwsSpec):
         if self.min_capacity > self.max_capacity:
             raise ValueError(_CAPACITIES)
         return self
+
+    def mistakes(self) -> list[str]:
+        return [
+            *windows.too_short("backupWindow", self.backup_window, minutes=30),
+            *windows.too_short("maintenanceWindow", self.maintenance_window, minutes=30),
+            *windows.overlapping(self.backup_window, self.maintenance_window),
+        ]
 
 
 class PostgresStatus(AwsStatus):
@@ -210,7 +221,7 @@ class PostgresKind(AwsKind[PostgresSpec]):
         policy = "Delete" if spec.deletion_policy == "Delete" else "Snapshot"
         group = {
             "Description": context.name(128),
-            "Family": f"aurora-postgresql{spec.engine_version.partition('.')[0]}",
+            "Family": f"{ENGINE}{spec.engine_version.partition('.')[0]}",
         }
         resources = {
             "ClusterParameters": t.resource(
@@ -226,7 +237,9 @@ class PostgresKind(AwsKind[PostgresSpec]):
         for number in range(spec.instance_count):
             resources[f"Instance{number}"] = t.resource(
                 "AWS::RDS::DBInstance",
-                Engine="aurora-postgresql",
+                # CloudFormation would otherwise update, and reboot, all instances at once.
+                {"DependsOn": f"Instance{number - 1}"} if number else None,
+                Engine=ENGINE,
                 DBClusterIdentifier=t.ref("Cluster"),
                 DBInstanceClass=spec.instance_class,
                 DBParameterGroupName=t.ref("InstanceParameters"),
@@ -249,7 +262,7 @@ class PostgresKind(AwsKind[PostgresSpec]):
             outputs["PasswordSecret"] = t.ref("Password")
         if spec.restore_from:
             outputs["RestoredFrom"] = spec.restore_from
-        # These are parameters, so that an update can leave them as they are.
+        # These are parameters, so that `before_create` and `before_update` can choose others.
         values = {
             "Version": spec.engine_version,
             "SubnetGroup": context.settings["aws_db_subnet_group"],
@@ -259,36 +272,38 @@ class PostgresKind(AwsKind[PostgresSpec]):
         )
         return t.StackTemplate(template, values)
 
-    async def before_create(self, ctx: AwsContext, spec: PostgresSpec) -> None:
-        if spec.restore_from:
-            await aurora.require_snapshot(ctx, spec.restore_from)
+    async def before_create(self, ctx: AwsContext, spec: PostgresSpec) -> ParameterOverrides:
+        if ctx.obj.adopts and not ctx.obj.may_have_stack:
+            await aurora.refuse_namesake(ctx)
+        if not spec.restore_from:
+            return {}
+        saved = (await aurora.require_snapshot(ctx, spec.restore_from))["EngineVersion"]
+        upgrade = await version_after(ctx, saved, spec.engine_version, subject="The snapshot")
+        return {"Version": upgrade or saved}
 
     async def before_update(
         self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
-    ) -> frozenset[str]:
+    ) -> ParameterOverrides:
         assert isinstance(ctx.status, PostgresStatus)
         # CEL keeps restoreFrom fixed within one object's life, but not across an adoption.
         if spec.restore_from != (source := stack.outputs.get("RestoredFrom")):
             message = f"To adopt this database, spec.restoreFrom must be {source or 'absent'}."
             raise Stalled("InvalidSpec", message)
         # A cluster cannot move to another subnet group, nor be replaced under the same name.
-        kept = frozenset({"SubnetGroup"})
+        kept = {"SubnetGroup": None}
         if (running := ctx.status.engine_version) is None:
             return kept
-        asked, runs = _version_parts(spec.engine_version), _version_parts(running)
-        if asked[0] < runs[0]:
-            message = f"The database runs {running}, and cannot go back to {spec.engine_version}."
-            raise Stalled("Downgrade", f"{message} Raise spec.engineVersion.")
-        return kept | {"Version"} if asked <= runs else kept
+        upgrade = await version_after(ctx, running, spec.engine_version, subject="The database")
+        return kept | {"Version": upgrade}
 
     async def reconcile_runtime(
         self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
-    ) -> str | None:
+    ) -> Postponement | None:
         cluster = await aurora.describe(ctx, stack)
         assert isinstance(ctx.status, PostgresStatus)
         ctx.status.state = cluster["Status"]
         ctx.status.engine_version = cluster["EngineVersion"]
-        return await aurora.follow_power(ctx, stack, cluster, may_sleep=spec.sleep is not None)
+        return await aurora.look_after(ctx, stack, cluster, may_sleep=spec.sleep is not None)
 
     async def connection(
         self, ctx: AwsContext, spec: PostgresSpec, stack: LiveStack
@@ -310,10 +325,6 @@ class PostgresKind(AwsKind[PostgresSpec]):
         await aurora.start_for_deletion(ctx)
 
 
-def _version_parts(version: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]+", version)]
-
-
 def _cluster(spec: PostgresSpec, context: TemplateContext, policy: str) -> Json:
     is_new, is_generated = spec.restore_from is None, spec.password == "Generated"
     scaling = {"MinCapacity": spec.min_capacity, "MaxCapacity": spec.max_capacity}
@@ -321,7 +332,7 @@ def _cluster(spec: PostgresSpec, context: TemplateContext, policy: str) -> Json:
         "AWS::RDS::DBCluster",
         t.deleted_by(policy),
         DBClusterIdentifier=aurora.cluster_name(context.marker),
-        Engine="aurora-postgresql",
+        Engine=ENGINE,
         EngineVersion=t.ref("Version"),
         EngineLifecycleSupport="open-source-rds-extended-support-disabled",
         Port=PORT,  # CloudFormation would otherwise take MySQL's port.

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
+from ebbtide.reconcilers.aws.api import windows
 from ebbtide.reconcilers.aws.api.limits import GrantLimits, unless_matching, unless_within
 from ebbtide.reconcilers.aws.api.models import (
     AwsResource,
@@ -62,12 +63,18 @@ class RedisSpec(AwsSpec):
     snapshot_retention_days: int = Field(default=7, ge=0, le=35)
     """Daily snapshots are kept for this many days. With 0, none is taken."""
     maintenance_window: WeeklyWindow | None = None
-    """AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`."""
+    """AWS does its maintenance in this weekly window, in UTC, such as `tue:09:00-tue:10:00`.
+
+    It must last at least 60 minutes.
+    """
     deletion_policy: Literal["Snapshot", "Delete", "Retain"] = "Snapshot"
     """This says what happens to the cache when this object is deleted.
 
     `Snapshot` deletes it after a final snapshot, `Delete` takes none, and `Retain` keeps it.
     """
+
+    def mistakes(self) -> list[str]:
+        return windows.too_short("maintenanceWindow", self.maintenance_window, minutes=60)
 
 
 class Redis(AwsResource):

@@ -24,6 +24,7 @@ from ebbtide.reconcilers.framework.api.models import Column, ObjectName
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
 from ebbtide.reconcilers.framework.reconcile.children import Wanted, secret
+from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json
 
@@ -104,7 +105,8 @@ class RepositoryKind(AwsKind[RepositorySpec]):
         # A token has all the rights of whoever asked for it, so the operator never asks as itself.
         trust = {
             "Principal": {"AWS": context.settings["aws_operator_role"]},
-            "Action": "sts:AssumeRole",
+            # Pod Identity's session tags pass on to every role that the operator assumes.
+            "Action": ["sts:AssumeRole", "sts:TagSession"],
         }
         pulling = [
             policies.allow(ACTIONS.at_level("Read"), t.attribute("Repository", "Arn")),
@@ -165,9 +167,20 @@ class RepositoryKind(AwsKind[RepositorySpec]):
 
 async def _pull_secret(ctx: AwsContext, name: str, stack: LiveStack) -> Wanted:
     """Return the pull Secret with a new token, which has only the rights of the pull role."""
-    session = await ctx.aws.call(
-        "sts", "AssumeRole", RoleArn=stack.outputs["PullRole"], RoleSessionName="ebbtide"
-    )
+    try:
+        session = await ctx.aws.call(
+            "sts", "AssumeRole", RoleArn=stack.outputs["PullRole"], RoleSessionName="ebbtide"
+        )
+    except Refused as error:
+        if "sts:TagSession" not in str(error):
+            raise
+        raise Stalled(
+            "CloudRefused",
+            f"{str(error).rstrip('.')}. Under Pod Identity, both the operator's policy and the "
+            "pull role must allow sts:TagSession. If this object has the condition UpdateHeld, "
+            "approve that update, which adds it to the pull role.",
+            after=ctx.slow_poll,
+        ) from None
     reply = await ctx.aws.call("ecr", "GetAuthorizationToken", acting_as=session["Credentials"])
     (token,) = reply["authorizationData"]
     registry = stack.outputs["ImageRepositoryURI"].partition("/")[0]

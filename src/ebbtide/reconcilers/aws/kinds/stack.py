@@ -13,7 +13,13 @@ from ebbtide.reconcilers.aws.api.models import (
     AwsSpec,
     api_resource,
 )
-from ebbtide.reconcilers.aws.cloudformation import data_loss, live_stacks, tenant_templates
+from ebbtide.reconcilers.aws.cloudformation import (
+    data_loss,
+    live_stacks,
+    parameters,
+    references,
+    tenant_templates,
+)
 from ebbtide.reconcilers.aws.cloudformation import templates as t
 from ebbtide.reconcilers.aws.cloudformation.inputs import ResolvedRefs, TemplateContext
 from ebbtide.reconcilers.aws.cloudformation.live_stacks import LiveStack
@@ -28,8 +34,6 @@ from ebbtide.watchers.errors import NotFound
 from ebbtide.watchers.kinds import CONFIG_MAPS, SECRETS
 from ebbtide.watchers.resources import Json, Key, Resource
 
-#: CloudFormation allows this many bytes in the value of a parameter.
-LONGEST_VALUE = 4096
 LogicalName = Annotated[
     str, Field(max_length=255), Like("[A-Za-z0-9]+", "made of letters and digits, like QueueUrl")
 ]
@@ -47,7 +51,7 @@ class StackParameter(Model):
 
     name: LogicalName
     """The template declares the parameter under this name."""
-    value: str | None = Field(default=None, max_length=LONGEST_VALUE)
+    value: str | None = Field(default=None, max_length=parameters.LONGEST_VALUE)
     """The parameter gets this literal value."""
     secret_key_ref: KeyRef | None = None
     """The parameter gets its value from this key of a Secret, and is made NoEcho."""
@@ -129,12 +133,11 @@ class StackKind(AwsKind[StackSpec]):
         except Unreadable as error:
             message = f"The template {error}."
             raise Stalled("InvalidTemplate", message, after=ctx.slow_poll) from None
-        _check(ctx, template, values | secrets, grant.stack)
-        outputs = template.get("Outputs", {})
-        if absent := [name for name in spec.status_outputs if name not in outputs]:
+        _check(ctx, template, values, secrets, grant.stack)
+        if absent := references.missing_outputs(template, spec.status_outputs):
             message = f"spec.statusOutputs: the template has no output {listing(absent)}."
             raise Stalled("InvalidSpec", message, after=ctx.slow_poll)
-        expands = ["CAPABILITY_AUTO_EXPAND"] * ("Transforms" in grant.stack.allow)
+        expands = ["CAPABILITY_AUTO_EXPAND"] * grant.stack.allows("LanguageExtensions")
         public = {
             "template": template,
             "values": values,
@@ -167,24 +170,24 @@ class StackKind(AwsKind[StackSpec]):
         return ResolvedRefs({"template": template, "values": {}, "role": None, "capabilities": ()})
 
 
-def _check(ctx: AwsContext, template: Json, values: dict[str, str], grant: StackGrant) -> None:
-    """Raise `Stalled` if the grant forbids the template, or the parameters do not fit it."""
-    if found := tenant_templates.objections(template, values.values(), grant):
+def _check(
+    ctx: AwsContext,
+    template: Json,
+    values: dict[str, str],
+    secrets: dict[str, str],
+    grant: StackGrant,
+) -> None:
+    """Raise `Stalled` if the grant forbids the template, or CloudFormation would refuse it."""
+    given = values | secrets
+    if found := tenant_templates.objections(template, given.values(), grant):
         message = f"The namespace's grant does not allow {listing(found)}."
         raise Stalled("TemplateNotAllowed", message, after=ctx.slow_poll)
-    declared = template.get("Parameters", {})
-    required = [name for name, parameter in declared.items() if "Default" not in parameter]
-    faults = [
-        *(f"{name} is not in the template" for name in values if name not in declared),
-        *(f"{name} has no value" for name in required if name not in values),
-        *(
-            f"{name} is longer than {LONGEST_VALUE:,} bytes"
-            for name, value in values.items()
-            if len(value.encode()) > LONGEST_VALUE
-        ),
-    ]
-    if faults:
-        raise Stalled("InvalidParameters", f"The parameter {listing(faults)}.", after=ctx.slow_poll)
+    if found := parameters.mistakes(template, given, secrets):
+        raise Stalled("InvalidParameters", f"The parameter {listing(found)}.", after=ctx.slow_poll)
+    if found := references.unresolved(template):
+        raise Stalled(
+            "InvalidTemplate", f"In the template's {listing(found)}.", after=ctx.slow_poll
+        )
 
 
 async def _read(ctx: AwsContext, resource: Resource, ref: KeyRef) -> str:
