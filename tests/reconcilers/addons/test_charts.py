@@ -109,9 +109,14 @@ async def test_what_is_no_chart_is_refused_with_the_reason(addons):
 
 @pytest.mark.registry
 async def test_a_registry_with_a_login_and_a_private_ca(addons, cluster, registry):
-    for version in "1.0.0", "1.1.0+b2", "2.0.0":
-        layers = {"demo.tgz": charts.chart(version)}
-        await registry.push("charts/demo", version.replace("+", "_"), layers, layer=LAYER)
+    def push(tag, version):
+        return registry.push("charts/demo", tag, {"demo.tgz": charts.chart(version)}, layer=LAYER)
+
+    first, _ = await push("1.0.0", "1.0.0"), await push("1.1.0_b2", "1.1.0+b2")
+    inner = await registry.push_index("charts/demo", None, await push(None, "2.0.0"))
+    signature = await registry.push("charts/demo", None, {"signature": b"signed"})
+    await registry.push_index("charts/demo", "2.0.0", signature, inner)
+    await registry.push_index("charts/demo", "4.0.0", first, inner)
     await cluster.create(secret := addons.secret("login", username=USER, password=PASSWORD))
     await addons.add_cluster()
     await addons.start()
@@ -126,3 +131,5 @@ async def test_a_registry_with_a_login_and_a_private_ca(addons, cluster, registr
     assert await addons.shown("version") == "2.0.0"
     await addons.edit(obj, helm={"version": "3.0.0"}, wait=None)
     await is_refused(addons, obj, "manifests/3.0.0 answered 404")
+    await addons.edit(obj, helm={"version": "4.0.0"}, wait=None)
+    await is_refused(addons, obj, "has 2 artifacts that fit")

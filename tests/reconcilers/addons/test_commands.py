@@ -2,9 +2,11 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+import yaml
 
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands import manifests
@@ -93,3 +95,33 @@ async def test_the_demo_installs_repairs_and_uninstalls(tmp_path):
     for words in "0/1", "cni-system/cni [progressing]", "1/1", "10.1.0.0/16", "DriftCorrected":
         assert words in result.out
     assert list(tmp_path.glob("ebbtide-*")) == []
+
+
+async def test_plan_warns_of_labels_that_change_their_spelling(helm_program):
+    labels = {"account": "012345670123", "release": "1.30", "country": "NO", "zones": "3"}
+    labels["owner"] = "null"
+    cluster = o.manifest(
+        "cluster.x-k8s.io/v1beta2", "Cluster", "default", "one", labels=labels, spec={"max": 10**7}
+    )
+    values = {name: f"${{ .ClusterLabels.{name} }}" for name in labels} | {
+        "other": "1.30",
+        "quoted": "${ .ClusterLabels.release | quote }",
+        "max": "${ .ClusterValues.Cluster.spec.max }",
+        "flags": [f"--max=${{ .ClusterValues.Cluster.spec.max {how}}}" for how in ("", "| int64 ")],
+    }
+    more = {"file": "mode: 0644\nversion: ${ .ClusterLabels.release }"}
+    helm = REPO | {"values": values, "templateValues": more}
+    stdin = yaml.safe_dump_all([cluster, helm_op(helm=helm, targets=[{"clusterName": "one"}])])
+    plan = partial(ebbtide, "plan", "-f", "-", stdin=stdin.encode(), EBBTIDE_HELM=helm_program)
+
+    [shown] = json.loads((await plan("-o", "json")).out)[0]["clusters"]
+    assert (shown["values"]["account"], shown["values"]["quoted"]) == (1402433619, "1.30")
+    assert [warning.partition(": add")[0] for warning in shown["warnings"]] == [
+        "values.account: 012345670123 is read as 1402433619",
+        "values.country: NO is read as false",
+        "values.flags[0]: a number is printed as 1e+07",
+        "values.owner: null is read as no value",
+        "values.release: 1.30 is read as 1.3",
+        "templateValues.file.version: 1.30 is read as 1.3",
+    ]
+    assert "Warning: values.release: 1.30 is read as 1.3: add `| quote`" in (await plan()).out

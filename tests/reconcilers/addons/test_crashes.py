@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from ebbtide.reconcilers.addons.api.objects import HELM_LOCK
+from tests.support import objects as o
 from tests.support.addons.team import RELEASE, deployment, locking
 from tests.support.operator import Program
 from tests.support.reaper import Reaper
@@ -46,6 +47,41 @@ async def test_a_killed_helm_is_recovered_from(addons, remote, kubeconfig_of, tm
     await addons.becomes(obj)
     assert (await addons.history())[await addons.revision()] == "deployed"
     assert (await remote.get(web))["metadata"]["uid"] == before["metadata"]["uid"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cause", ["drift", "atomic"])
+async def test_a_killed_rollback_is_recovered_from(addons, remote, monkeypatch, cause):
+    monkeypatch.setattr("ebbtide.controlplane.workers.SHUTDOWN_GRACE", 0.1)
+    monkeypatch.setattr("ebbtide.reconcilers.helm.program.GRACE", 0.1)
+    annotations = {"helm.sh/hook": "pre-rollback", "sandbox.ebbtide.io/hold": "true"}
+    spec = {"restartPolicy": "Never", "containers": [{"name": "c", "image": "none"}]}
+    hook = o.manifest("v1", "Pod", "", "h", annotations=annotations, spec=spec)
+    await addons.add_cluster()
+    await addons.start()
+    helm = {"values": {"color": "red", "extra": [hook]}, "atomic": cause == "atomic"}
+    obj = await addons.helm_op(helm=helm, correctDrift={"enabled": True})
+    if cause == "drift":
+        await remote.patch(addons.there(), data={"color": "blue"})
+    else:
+        refused = o.manifest("v1", "ConfigMap", "absent", "c")
+        await addons.edit(obj, helm={"values": {"color": "blue", "extra": [refused]}}, wait=None)
+
+    async def latest_status():
+        return max((await addons.history()).items())[1]
+
+    await addons.eventually(lambda: remote.list(addons.there("Pod")))
+    await addons.operator.stop()
+    assert (await latest_status(), await addons.shown()) == ("pending-rollback", "blue")
+
+    await addons.cluster.patch(obj, spec={"helm": helm})
+    await addons.start()
+    await addons.shows("red")
+    await addons.eventually(latest_status, "deployed")
+    await addons.becomes(obj)
+    assert "pending-rollback" not in (await addons.history()).values()
+    records = [each["metadata"]["labels"] for each in await remote.list(addons.there("Secret"))]
+    assert [each["ebbtide.io/revision"] for each in records] == [e["version"] for e in records]
 
 
 @pytest.mark.slow

@@ -1,9 +1,13 @@
 """A release's life on a real workload cluster."""
 
 import json
+from unittest.mock import AsyncMock
 
 import pytest
 
+from ebbtide.reconcilers.addons.addonrelease import runner
+from ebbtide.reconcilers.helm.releases import leftovers
+from ebbtide.watchers.backoff import Backoff
 from tests.support import objects as o
 from tests.support.addons import charts
 from tests.support.addons.team import RELEASE, deployment
@@ -331,6 +335,61 @@ async def test_a_hook_that_fails_blocks_the_uninstall_until_consent(addons, clus
     await addons.approve(await addons.release(), await cluster.condition(obj, "Ready", "message"))
     await addons.eventually(lambda: cluster.get(obj), None)
     assert (await addons.shown(), await addons.history()) == (None, {})
+
+
+@pytest.mark.slow
+async def test_an_object_that_cannot_be_deleted_is_named_and_can_be_left(
+    addons, cluster, remote, monkeypatch
+):
+    monkeypatch.setattr(leftovers, "delete", deletions := AsyncMock(wraps=leftovers.delete))
+    monkeypatch.setattr(runner, "Backoff", lambda _, longest: Backoff(longest, longest))
+    system = o.manifest("v1", "Namespace", "", "kube-system")
+    # This is what a CNI's chart has, and the sandbox must allow it as kubeadm does.
+    agent = deployment("agent") | {"kind": "DaemonSet"}
+    del agent["spec"]["replicas"]
+    agent["spec"]["template"]["spec"]["containers"][0]["securityContext"] = {"privileged": True}
+    await addons.add_cluster()
+    await addons.start()
+    helm = {"takeOwnership": True, "values": {"color": "red", "extra": [system, agent]}}
+    obj = await addons.helm_op(helm=helm, wait=None)
+    agent["metadata"]["namespace"] = addons.home()
+    await addons.eventually(addons.history, {1: "deployed"})
+    assert await remote.get(agent)
+
+    await cluster.delete(obj)
+    cause = "the Namespace kube-system cannot be deleted", "this namespace may not be deleted"
+    await addons.release_reports(obj, "HelmFailed", *cause, APPROVE)
+    message = await cluster.condition(obj, "Ready", "message")
+    assert "hook" not in message
+    release = await addons.release()
+    before = await addons.passes(release)
+    await addons.annotate(release, "test.ebbtide.io/edit", "1")
+
+    async def has_passed_again():
+        return await addons.passes(release) > before
+
+    await addons.eventually(has_passed_again)
+    assert (deletions.await_count, await cluster.condition(obj, "Ready", "message")) == (1, message)
+    await addons.approve(await addons.release(), message)
+    await addons.eventually(lambda: cluster.get(obj), None)
+    assert (await addons.shown(), await remote.get(agent), await addons.history()) == (
+        None,
+        None,
+        {},
+    )
+    assert (await remote.get(system))["status"]["phase"] == "Active"
+
+
+@pytest.mark.slow
+async def test_a_label_that_is_read_as_a_number_gets_one_warning(addons, cluster):
+    await addons.add_cluster(labels={"release": "1.30"})
+    await addons.start()
+    obj = await addons.helm_op(helm={"values": {"release": "${ .ClusterLabels.release }"}})
+    await addons.settles(1)
+    assert await addons.shown("values") == {"release": 1.3}
+    [event] = [each for each in await cluster.events(obj) if each["reason"] == "SuspiciousValue"]
+    assert event["type"] == "Warning"
+    assert "cluster c1: values.release: 1.30 is read as 1.3: add `| quote`" in event["note"]
 
 
 @pytest.mark.slow

@@ -47,4 +47,6 @@ async def test_an_unexpected_error_reaches_the_helm_op_without_its_text(addons, 
         assert "hush" not in await addons.becomes(await addons.release(), "InternalError")
         errors = "controller_runtime_reconcile_errors_total"
         await addons.eventually(lambda: operator.metric(errors, controller="addons-addonreleases"))
+        terminal = "controller_runtime_terminal_reconcile_errors_total"
+        await addons.eventually(lambda: operator.metric(terminal, controller="addons-helmops"))
     await addons.becomes(obj)

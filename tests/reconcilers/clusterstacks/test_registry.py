@@ -23,8 +23,11 @@ def flags(registry):
 
 
 async def test_the_newest_and_the_listed_become_classes(stacks, registry, flags):
-    for version in "v1", "v2", "v10":
+    for version in "v1", "v2":
         await registry.push("scs/stacks", tag(version), release(version))
+    parts = [{"sbom.json": b"{}"}, release("v10")]
+    listed = [await registry.push("scs/stacks", None, files) for files in parts]
+    await registry.push_index("scs/stacks", tag("v10"), *listed)
     await stacks.start(**flags)
     stack = await stacks.stack("v1", autoSubscribe=True)
     assert await stacks.names(CLASS) == ["v1", "v10"]

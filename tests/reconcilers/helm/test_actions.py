@@ -25,6 +25,8 @@ OURS, INHERITED = history.owner_labels(US, "d", 2), history.owner_labels(US, "d"
         ("uninstalling", OURS, 0, ReleaseAction.DISCARD),
         ("pending-install", OURS, 0, ReleaseAction.DISCARD),
         ("pending-upgrade", INHERITED, 9, ReleaseAction.WAIT),
+        ("pending-rollback", OURS, 0, ReleaseAction.DISCARD),
+        ("pending-rollback", INHERITED, 9, ReleaseAction.WAIT),
         ("pending-rollback", {}, 11, ReleaseAction.DISCARD),
     ],
 )

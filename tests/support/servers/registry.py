@@ -24,6 +24,12 @@ USER, PASSWORD = "reader", "open-sesame"
 _HASHED = "$2b$04$EbbtideTestsSaltValue.vFDwSEgZvUqcGn5I5ghv.GqHeyIRuPe"
 _LOGIN = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+_INDEX = "application/vnd.oci.image.index.v1+json"
+
+
+def descriptor_of(media_type, data):
+    digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+    return {"mediaType": media_type, "digest": digest, "size": len(data)}
 
 
 def _encoded(data):
@@ -61,33 +67,42 @@ class Registry:
                 await process.wait()
 
     async def push(self, path, tag, files, *, layer="application/octet-stream", config=None):
-        """`config` is a media type and its bytes."""
+        """`config` is a media type and its bytes. Returns the manifest's descriptor."""
         root = f"https://{self.host}/v2/{path}"
+        async with self._session(path) as session:
+
+            async def blob(media_type, data):
+                descriptor = descriptor_of(media_type, data)
+                location = (await session.post(f"{root}/blobs/uploads/")).headers["Location"]
+                await session.put(f"{location}&digest={descriptor['digest']}", data=data)
+                return descriptor
+
+            config = await blob(*config or ("application/vnd.oci.empty.v1+json", b"{}"))
+            layers = [
+                await blob(layer, data) | {"annotations": {"org.opencontainers.image.title": name}}
+                for name, data in files.items()
+            ]
+        return await self._put(path, tag, _MANIFEST, config=config, layers=layers)
+
+    async def push_index(self, path, tag, *descriptors):
+        return await self._put(path, tag, _INDEX, manifests=descriptors)
+
+    async def _put(self, path, tag, media_type, **fields):
+        """Without a tag, the manifest is known only by its digest."""
+        data = json.dumps({"schemaVersion": 2, "mediaType": media_type, **fields}).encode()
+        descriptor = descriptor_of(media_type, data)
+        url = f"https://{self.host}/v2/{path}/manifests/{tag or descriptor['digest']}"
+        async with self._session(path) as session:
+            await session.put(url, data=data, headers={"Content-Type": media_type})
+        return descriptor
+
+    def _session(self, path):
         login = f"Bearer {self._token(path, 'pull', 'push')}" if self._uses_tokens else _LOGIN
-        async with aiohttp.ClientSession(
+        return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._tls),
             headers={"Authorization": login},
             raise_for_status=True,
-        ) as session:
-
-            async def blob(media_type, data):
-                digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
-                location = (await session.post(f"{root}/blobs/uploads/")).headers["Location"]
-                await session.put(f"{location}&digest={digest}", data=data)
-                return {"mediaType": media_type, "digest": digest, "size": len(data)}
-
-            manifest = {
-                "schemaVersion": 2,
-                "mediaType": _MANIFEST,
-                "config": await blob(*config or ("application/vnd.oci.empty.v1+json", b"{}")),
-                "layers": [
-                    await blob(layer, data)
-                    | {"annotations": {"org.opencontainers.image.title": name}}
-                    for name, data in files.items()
-                ],
-            }
-            headers = {"Content-Type": _MANIFEST}
-            await session.put(f"{root}/manifests/{tag}", data=json.dumps(manifest), headers=headers)
+        )
 
     def spoil(self, data):
         """Changes the last byte of a blob, behind the registry's back."""

@@ -3,31 +3,41 @@
 import base64
 import hashlib
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urlencode
 from urllib.request import parse_http_list, parse_keqv_list
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from ebbtide.reconcilers.clients.web import MOST_PAGES, Access, Denied, DownloadError, Reply, Web
 
-MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+#: A manifest lists files, and an index lists manifests. Docker has its own name for each.
+_MANIFEST_TYPES = (
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+)
 LARGEST_MANIFEST = 4 * 2**20
+#: An index may lead to this many manifests, including those of the indexes that it lists.
+MOST_MANIFESTS = 32
 _PART = r"[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*"
 #: A repository's name is a host and a path, with no tag.
 REPOSITORY = rf"[A-Za-z0-9.-]+(:[0-9]+)?(/{_PART})+"
 
 
-class Layer(BaseModel):
-    """This is one file of an artifact."""
-
+class _Descriptor(BaseModel):
     media_type: str = Field(alias="mediaType")
     digest: str = Field(pattern="^sha256:[0-9a-f]{64}$")
     size: int
     annotations: dict[str, str] = {}
+
+
+class Layer(_Descriptor):
+    """This is one file of an artifact."""
 
     @property
     def name(self) -> str:
@@ -37,6 +47,13 @@ class Layer(BaseModel):
 
 class _Manifest(BaseModel):
     layers: list[Layer]
+
+
+class _Index(BaseModel):
+    manifests: list[_Descriptor]
+
+
+_DOCUMENT = TypeAdapter[_Manifest | _Index](_Manifest | _Index)
 
 
 def basic(username: str, password: str) -> str:
@@ -73,18 +90,56 @@ class Repository:
                 url = reply.next_page
         raise DownloadError(f"{self._root} has more than {MOST_PAGES} pages of tags")
 
-    async def layers(self, tag: str) -> list[Layer]:
-        """Return the layers of a tag, after checking its manifest against its digest."""
-        url = f"{self._root}/manifests/{quote(tag, '')}"
-        async with self._get(url, {"Accept": MANIFEST}) as reply:
+    async def layers(self, tag: str, *, having: Callable[[Layer], bool]) -> list[Layer]:
+        """Return the layers of a tag's artifact, after checking each manifest against its digest.
+
+        If the tag is an index, the artifact is the one with a layer for which `having` is true.
+        The others may be images, signatures or attestations. Without one, the list is empty.
+        """
+        document = await self._manifest(tag)
+        if isinstance(document, _Manifest):
+            return document.layers
+        found = [each for each in await self._artifacts(tag, document) if any(map(having, each))]
+        # An index may list the same files once for each platform.
+        if len({frozenset((e.name, e.digest) for e in layers) for layers in found}) > 1:
+            raise DownloadError(
+                f"the index {tag} of {self._root} has {len(found)} artifacts that fit, "
+                "with different files: give the one to use a tag of its own"
+            )
+        return found[0] if found else []
+
+    async def _artifacts(self, tag: str, index: _Index) -> list[list[Layer]]:
+        """Return the layers of each manifest that an index leads to."""
+        artifacts, seen, indexes = [], set[str](), [index]
+        while indexes:
+            listed = (e.digest for e in indexes.pop().manifests if e.media_type in _MANIFEST_TYPES)
+            new = [digest for digest in dict.fromkeys(listed) if digest not in seen]
+            seen.update(new)
+            if len(seen) > MOST_MANIFESTS:
+                raise DownloadError(
+                    f"the index {tag} of {self._root} has more than {MOST_MANIFESTS} manifests"
+                )
+            for digest in new:
+                if isinstance(document := await self._manifest(digest), _Index):
+                    indexes.append(document)
+                else:
+                    artifacts.append(document.layers)
+        return artifacts
+
+    async def _manifest(self, reference: str) -> _Manifest | _Index:
+        """Return the manifest or the index that has this tag or this digest."""
+        url = f"{self._root}/manifests/{quote(reference, ':')}"
+        async with self._get(url, {"Accept": ", ".join(_MANIFEST_TYPES)}) as reply:
             body = await reply.read(LARGEST_MANIFEST)
-            digest = reply.headers.get("Docker-Content-Digest", "")
-        if digest.startswith("sha256:") and digest[7:] != hashlib.sha256(body).hexdigest():
-            raise DownloadError(f"{url} does not have the digest {digest[:71]}")
+            claimed = reply.headers.get("Docker-Content-Digest", "")
+        for digest in reference, claimed:
+            if digest.startswith("sha256:") and digest[7:] != hashlib.sha256(body).hexdigest():
+                raise DownloadError(f"{url} does not have the digest {digest[:71]}")
         try:
-            return _Manifest.model_validate_json(body).layers
+            return _DOCUMENT.validate_json(body)
         except ValidationError:
-            raise DownloadError(f"{url} is not an OCI manifest with SHA-256 digests") from None
+            message = f"{url} is not an OCI manifest or index with SHA-256 digests"
+            raise DownloadError(message) from None
 
     async def download(self, layer: Layer, file: Path) -> None:
         """Save the layer in the file, and check its digest."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,9 +11,9 @@ from ebbtide.reconcilers.addons.addonrelease.comparison import hidden_fields
 from ebbtide.reconcilers.addons.addonrelease.context import AddonReleaseContext
 from ebbtide.reconcilers.addons.addonrelease.inputs import ReleaseInputs
 from ebbtide.reconcilers.addons.addonrelease.runner import HelmRunner
+from ebbtide.reconcilers.addons.addonrelease.uninstall import uninstall
 from ebbtide.reconcilers.addons.api.addonrelease import HelmReleaseSpec
 from ebbtide.reconcilers.clients.fetches import FetchError
-from ebbtide.reconcilers.framework.reconcile import consent
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.helm.charts.store import Chart, ChartStore
 from ebbtide.reconcilers.helm.health import inspection
@@ -88,7 +87,15 @@ class Deployer:
                 )
             return
         if latest:
-            await self._uninstall(release, latest)
+            await uninstall(
+                self.ctx,
+                self.workload,
+                self.runner,
+                release=release,
+                latest=latest,
+                options=_command_options(spec.deployment),
+                secrets=await self._secrets(latest),
+            )
         await prerequisites.remove_copies(self.workload, self._key.name, release.namespace)
         if with_namespace:
             await prerequisites.remove_namespace(self.workload, release.namespace)
@@ -161,6 +168,9 @@ class Deployer:
         # An upgrade adopts objects, but a failed install must not gain that right by a retry.
         is_upgrade = not is_new and self.ctx.status.revision is not None
         number = latest.number + 1 if latest else 1
+        rollback = None
+        if wanted.atomic and latest and latest.status == "deployed" and latest.is_made_by_operator:
+            rollback = self.workload.claiming_rollback(latest, number + 1)
         command = commands.upgrade(
             wanted.release,
             replace(_command_options(wanted), take_ownership=wanted.take_ownership or is_upgrade),
@@ -174,7 +184,9 @@ class Deployer:
                 self.workload, self._key.name, wanted.release.namespace, but=resolved.copies
             )
         try:
-            await self.runner.run(self.ctx, command, resolved.digest, resolved.secrets)
+            await self.runner.run(
+                self.ctx, command, resolved.digest, resolved.secrets, around=rollback
+            )
         except HelmError as error:
             raise Stalled("HelmFailed", str(error)) from None
         reason = "Installed" if is_new else "Upgraded"
@@ -254,7 +266,8 @@ class Deployer:
         options = replace(_command_options(wanted), force=how.force)
         command = commands.roll_back(wanted.release, options, latest.number)
         try:
-            await self.runner.run(self.ctx, command, "drift", resolved.secrets)
+            rollback = self.workload.claiming_rollback(latest, latest.number + 1)
+            await self.runner.run(self.ctx, command, "drift", resolved.secrets, around=rollback)
         except HelmError as error:
             await self._undo_failed_rollback(wanted, latest, keep=how.keep_fail_history)
             message = f"drift cannot be corrected: {error}"
@@ -263,8 +276,6 @@ class Deployer:
         self.ctx.record_event("DriftCorrected", "; ".join(map(str, found.modified[:4])))
         if (repaired := await self.workload.latest(wanted.release)) is None:
             return found
-        with suppress(Conflict):
-            await self._label(repaired, resolved)
         return await self._examine(resolved, repaired)
 
     async def _undo_failed_rollback(
@@ -275,24 +286,6 @@ class Deployer:
             await self.workload.remove(SECRETS, failed.key, failed.uid)
             # Helm has called the good one superseded, and its own record has to say otherwise.
             await self.workload.reinstate(good)
-
-    async def _uninstall(self, release: ReleaseRef, latest: HelmRevision) -> None:
-        obj = self.ctx.obj
-        # A hook may be a backup, so going on without it takes consent.
-        step = "no-hooks", latest.uid
-        hooks = not consent.is_approved(obj, step)
-        try:
-            command = commands.uninstall(
-                release, _command_options(obj.spec.deployment), hooks=hooks
-            )
-            await self.runner.run(
-                self.ctx, command, f"uninstall {release} {hooks}", await self._secrets(latest)
-            )
-        except HelmError as error:
-            message = f"{error}. It can go without its hooks, by an annotation on {obj}."
-            consent.require_approval(obj, step, message, reason="HelmFailed")
-            raise Stalled("HelmFailed", str(error)) from None
-        self.ctx.record_event("Uninstalled", f"The release {release} is uninstalled.")
 
 
 def _command_options(spec: HelmReleaseSpec | None) -> CommandOptions:

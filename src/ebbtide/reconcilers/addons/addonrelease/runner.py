@@ -1,7 +1,8 @@
 """This module runs Helm for an AddonRelease: in its turn, under its lock, and with backoff."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -45,11 +46,20 @@ class HelmRunner:
         self._last_runs: dict[Key, _LastRun] = {}
 
     async def run(
-        self, ctx: AddonReleaseContext, command: HelmCommand, purpose: str, secrets: Collection[str]
+        self,
+        ctx: AddonReleaseContext,
+        command: HelmCommand,
+        purpose: str,
+        secrets: Collection[str],
+        *,
+        around: AbstractAsyncContextManager[None] | None = None,
+        explain: Callable[[str], Awaitable[str]] | None = None,
     ) -> None:
         """Run a command, unless the backoff from a run with the same `purpose` still lasts.
 
         A failure, and a run that is not due, raise a `HelmError` with none of the `secrets`.
+        `around` is entered only if Helm runs, once it has its turn and the lock. `explain` is
+        called once for each run that fails, and its result replaces Helm's message.
         """
         key, request = ctx.obj.key, digest(ctx.obj.uid, purpose, ctx.obj.reconcile_at)
         last = self._last_runs.get(key)
@@ -61,14 +71,16 @@ class HelmRunner:
 
         failure = ""
         try:
-            await self._run_in_turn(ctx, command, secrets)
+            await self._run_in_turn(ctx, command, secrets, around or nullcontext())
         except HelmError as error:
             failure = str(error)
         self.lock.check_shard(key)  # If the object has moved, its new shard does what follows.
         last = self._last_runs[key] = _LastRun(last.retry.tried(_monotonic_now()), failure)
         if failure:
             ctx.requeue_after(self._backoff.delay(last.retry.tries))
-            raise HelmError(failure)
+            if explain:
+                last = self._last_runs[key] = last._replace(error=await explain(failure))
+            raise HelmError(last.error)
 
     def reset_backoff(self, key: Key) -> None:
         """Forget the runs for a release that is as it should be, once their backoff is over."""
@@ -82,7 +94,11 @@ class HelmRunner:
         self.lock.forget(key)
 
     async def _run_in_turn(
-        self, ctx: AddonReleaseContext, command: HelmCommand, secrets: Collection[str]
+        self,
+        ctx: AddonReleaseContext,
+        command: HelmCommand,
+        secrets: Collection[str],
+        around: AbstractAsyncContextManager[None],
     ) -> None:
         key = ctx.obj.key
         async with self.queue.turn(key, ctx.cluster.key, will_wait=command.will_wait) as on_idle:
@@ -91,7 +107,7 @@ class HelmRunner:
                 self._manager.client, self._settings, ctx.cluster.key
             )
             self._check_unchanged(ctx)
-            async with self.lock.held(key):
+            async with self.lock.held(key), around:
                 await self._helm.run(
                     command.name,
                     *command.arguments,

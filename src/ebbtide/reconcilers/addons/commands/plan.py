@@ -64,6 +64,7 @@ def as_text(summary: Json) -> str:
             lines.append(f"  Cluster {each['name']}: release {each['release']}\n")
             lines.append(indent(yaml.safe_dump(each["values"], allow_unicode=True), "    "))
             lines += ["    # valuesFrom is merged over this on the cluster.\n"] * each["valuesFrom"]
+            lines += [f"    # Warning: {warning}.\n" for warning in each["warnings"]]
         else:
             lines.append(f"  Cluster {each['name']}: not targeted\n")
     if not summary["clusters"]:
@@ -121,4 +122,5 @@ async def _outcome(name: str, options: AddonOptions, cluster: Cluster, others: l
         "release": str(release_ref(name, options)),
         "values": json.loads(rendered.values),
         "valuesFrom": bool(options.helm.values_from),
+        "warnings": list(rendered.warnings),
     }

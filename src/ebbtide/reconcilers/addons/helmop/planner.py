@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 
 from ebbtide.reconcilers.addons.api.helmop import HelmOpSpec, source_problem
-from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease, CachedHelmOp
+from ebbtide.reconcilers.addons.api.objects import CachedAddonRelease
 from ebbtide.reconcilers.addons.helmop import assignments
 from ebbtide.reconcilers.addons.helmop.assignments import DesiredRelease
 from ebbtide.reconcilers.addons.helmop.status import ACCEPTED, POLLED, HelmOpContext
@@ -14,8 +14,9 @@ from ebbtide.reconcilers.addons.targeting.targets import Candidate
 from ebbtide.reconcilers.addons.values.context import context_of
 from ebbtide.reconcilers.addons.values.references import ReferencedObjects, ReferenceReader
 from ebbtide.reconcilers.addons.values.renderer import RenderRequest, ValuesRenderer
-from ebbtide.reconcilers.addons.values.rendering import ValueTemplates
+from ebbtide.reconcilers.addons.values.rendering import RenderedValues, ValueTemplates
 from ebbtide.reconcilers.framework.api.conditions import ConditionUpdate
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.helm.charts.source import ChartSource
 from ebbtide.reconcilers.helm.charts.store import ChartStore
@@ -32,6 +33,8 @@ class ReleasePlanner:
         self._versions = VersionResolver(charts)
         self._renderer = ValuesRenderer(helm, lock)
         self._references = references
+        #: These are the digests of the renderings whose warnings have been recorded.
+        self._warned: set[str] = set()
 
     async def plan(
         self,
@@ -55,18 +58,18 @@ class ReleasePlanner:
         }
         ctx.status.version = resolutions[own].version
         problems = _report_sources(ctx, list(resolutions.values()), plan)
-        return await self._with_values(ctx.obj, spec, plan, resolutions, releases), problems
+        return await self._with_values(ctx, spec, plan, resolutions, releases), problems
 
     async def _with_values(
         self,
-        helm_op: CachedHelmOp,
+        ctx: HelmOpContext,
         spec: HelmOpSpec,
         plan: list[DesiredRelease],
         resolutions: Mapping[ChartSource, Resolution],
         releases: Mapping[str, CachedAddonRelease],
     ) -> list[DesiredRelease]:
         """Give each initialized cluster of the plan its deployment, or else an error."""
-        requests, due = {}, {}
+        helm_op, requests, due = ctx.obj, {}, {}
         for index, desired in enumerate(plan):
             # A new Cluster's spec is incomplete, so a template would fail for no lasting reason.
             if (cluster := desired.candidate.cluster).is_initialized and not desired.error:
@@ -86,6 +89,7 @@ class ReleasePlanner:
         specs = (release.spec for release in releases.values())
         stored = {each.rendered_from: each.deployment.values for each in specs if each.deployment}
         results = await self._renderer.render(requests, stored, helm_op.reconcile_at)
+        self._warn(ctx, {key: plan[index].cluster_name for index, (key, _) in due.items()}, results)
 
         for index, (key, hint) in due.items():
             desired, result = plan[index], results[key]
@@ -101,6 +105,20 @@ class ReleasePlanner:
                 )
                 plan[index] = desired._replace(deployment=deployment, rendered_from=key)
         return plan
+
+    def _warn(
+        self, ctx: HelmOpContext, clusters: Mapping[str, str], results: Mapping[str, RenderedValues]
+    ) -> None:
+        """Record one Event for the warnings of all values that have just been rendered."""
+        warnings = [
+            f"cluster {name}: {warning}"
+            for key, name in clusters.items()
+            if key not in self._warned
+            for warning in results[key].warnings
+        ]
+        self._warned = {key for key in clusters if not results[key].error}
+        if warnings:
+            ctx.record_event("SuspiciousValue", listing(warnings), warning=True)
 
 
 def _report_sources(

@@ -1,5 +1,6 @@
 """This module renders a HelmOp's values, in Fleet's order and with Go's reading of YAML."""
 
+import asyncio
 import json
 import re
 import secrets
@@ -7,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import yaml
@@ -15,6 +17,7 @@ from ebbtide.reconcilers.addons.api.addonrelease import LARGEST_VALUES
 from ebbtide.reconcilers.addons.api.clusters import Cluster
 from ebbtide.reconcilers.addons.api.options import HelmOptions
 from ebbtide.reconcilers.addons.values.context import visible
+from ebbtide.reconcilers.addons.values.surprises import surprises
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.reconcilers.helm.program import Helm, HelmError
@@ -23,6 +26,7 @@ from ebbtide.reconcilers.helm.templating.delimiters import BadTemplate, define_c
 from ebbtide.watchers.resources import Json
 
 _LABEL = "global.fleet.clusterLabels."
+MOST_WARNINGS = 10
 
 # fromYaml reads only mappings, so the first document is nested under a key.
 _PROGRAM = r"""
@@ -34,7 +38,7 @@ _PROGRAM = r"""
     {{- $text = regexReplaceAll `\A(\s*(#.*)?\n)*---(\s|\z)` $text "" }}
     {{- $text = regexSplit `(?m)^(---|\.\.\.)(\s|\z)` $text 2 | first }}
     {{- $text = regexReplaceAll `(?m)^(.)` $text " $1" }}
-    {{- $parsed = append $parsed (print "value:\n" $text | fromYaml) }}
+    {{- $parsed = append $parsed (set (print "value:\n" $text | fromYaml) "text" $text) }}
   {{- end }}
   {{- $results = append $results $parsed }}
 {{- end }}
@@ -46,6 +50,8 @@ class RenderedValues(NamedTuple):
     #: These are the values as JSON, unless there is an error.
     values: str = ""
     error: str = ""
+    #: These sentences name the values that are unlikely to be what their template meant.
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,7 +124,7 @@ async def render(
         if len(contexts) > 1 and not str(error).startswith("parse error"):
             return None
         return [RenderedValues(error=_explained(templates, str(error)))] * len(contexts)
-    return [_assembled(templates, parsed) for parsed in output["results"]]
+    return await asyncio.to_thread(lambda: [_assembled(templates, e) for e in output["results"]])
 
 
 def _field(key: str | None) -> str:
@@ -140,7 +146,14 @@ def _assembled(templates: ValueTemplates, parsed: list[Json]) -> RenderedValues:
             values = result["value"] or {}
         else:
             return RenderedValues(error="values: the result is not a mapping")
-    return _encoded(values)
+    if (encoded := _encoded(values)).error:
+        return encoded
+    warnings = (
+        warning
+        for (key, template), result in zip(templates.parts, parsed, strict=True)
+        for warning in surprises(_field(key), template, result["text"], result["value"])
+    )
+    return encoded._replace(warnings=tuple(islice(warnings, MOST_WARNINGS)))
 
 
 def _encoded(values: Json) -> RenderedValues:

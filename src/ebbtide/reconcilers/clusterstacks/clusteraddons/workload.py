@@ -9,8 +9,8 @@ from ebbtide.reconcilers.clusterstacks.classes.allowed import OWNED
 from ebbtide.reconcilers.clusterstacks.clusteraddons.rendering import NAMESPACE, foreign_namespace
 from ebbtide.reconcilers.clusterstacks.releases.stages import CannotEvaluate, Wait
 from ebbtide.reconcilers.framework.formats.digests import digest
-from ebbtide.reconcilers.helm.health.inspection import HELM_RELEASE_NAME
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
+from ebbtide.reconcilers.helm.releases.history import RELEASE_NAME
 from ebbtide.reconcilers.helm.releases.redaction import redact, spellings
 from ebbtide.watchers.errors import ApiError, Throttled, Unauthorized, Unreachable
 from ebbtide.watchers.formats.managedfields import applied_values
@@ -36,7 +36,7 @@ def is_crd(entry: Entry) -> bool:
 def is_ours(live: Json) -> bool:
     """Return whether an object still has the add-ons' label, and no Helm release has taken it."""
     labels, annotations = (live["metadata"].get(key) or {} for key in ("labels", "annotations"))
-    return OWNED in labels.items() and HELM_RELEASE_NAME not in annotations
+    return OWNED in labels.items() and RELEASE_NAME not in annotations
 
 
 def fields_digest(live: Json) -> str:

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 from ebbtide.reconcilers.clients import oci
 from ebbtide.reconcilers.clients.github import GitHub
 from ebbtide.reconcilers.clients.web import Access, Web, trusting
+from ebbtide.reconcilers.clusterstacks.releases.assets import METADATA
 from ebbtide.reconcilers.clusterstacks.settings import ClusterStackSettings
 
 
@@ -105,5 +106,6 @@ class _Registry:
         return await self._repository.tags()
 
     async def files(self, tag: str) -> list[ReleaseFile]:
-        layers = [layer for layer in await self._repository.layers(tag) if layer.name]
+        found = await self._repository.layers(tag, having=lambda layer: layer.name == METADATA)
+        layers = [layer for layer in found if layer.name]
         return [ReleaseFile(e.name, e.size, partial(self._repository.download, e)) for e in layers]

@@ -221,10 +221,14 @@ class ChartStore:
             return
         name, _, tag = entry.url.rpartition(":")
         registry = self._registry(name, login)
-        layers = [layer for layer in await registry.layers(tag) if layer.media_type in _LAYERS]
+        layers = list(filter(_is_chart, await registry.layers(tag, having=_is_chart)))
         if not layers or layers[0].size > LARGEST_CHART:
             raise Unreadable(f"is no Helm chart of at most {size(LARGEST_CHART)}")
         await registry.download(layers[0], file)
+
+
+def _is_chart(layer: oci.Layer) -> bool:
+    return layer.media_type in _LAYERS
 
 
 class _VersionLoader(Loader):

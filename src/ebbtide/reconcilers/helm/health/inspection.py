@@ -10,13 +10,11 @@ from ebbtide.reconcilers.helm.health.report import (
     UnreadyObject,
 )
 from ebbtide.reconcilers.helm.releases.cluster import WorkloadCluster
+from ebbtide.reconcilers.helm.releases.history import RELEASE_NAME, RELEASE_NAMESPACE, release_of
 from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.watchers.errors import ApiError, Throttled, Unauthorized, Unreachable
 from ebbtide.watchers.resources import Json, Key, Resource
 
-#: Helm marks each object of a release with these annotations.
-HELM_RELEASE_NAME = "meta.helm.sh/release-name"
-HELM_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _MANAGED = {"app.kubernetes.io/managed-by": "Helm"}
 
 
@@ -54,24 +52,17 @@ async def examine(
         if hidden is None:
             continue
         wanted = _as_helm_sends_it(manifest, key, release)
-        if _owner(live) != _owner(wanted):
+        if release_of(live) != release_of(wanted):
             health.modified.append(ModifiedObject(**names, missing=True, exist=True))
         elif patch := await _drift_patch(workload, resource, live, wanted, hidden, bool(secrets)):
             health.modified.append(ModifiedObject(**names, patch=patch))
     return health
 
 
-def _owner(obj: Json) -> list[str | None]:
-    return [
-        (obj["metadata"].get("annotations") or {}).get(key)
-        for key in (HELM_RELEASE_NAME, HELM_RELEASE_NAMESPACE)
-    ]
-
-
 def _as_helm_sends_it(manifest: Json, key: Key, release: ReleaseRef) -> Json:
     """Return a manifest with the namespace, the label and the annotations that Helm adds."""
     old = manifest["metadata"]
-    ownership = {HELM_RELEASE_NAME: release.name, HELM_RELEASE_NAMESPACE: release.namespace}
+    ownership = {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace}
     metadata = old | {
         "namespace": key.namespace,
         "labels": (old.get("labels") or {}) | _MANAGED,

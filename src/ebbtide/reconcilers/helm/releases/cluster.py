@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager, suppress
 from typing import Generic, TypeVar
 
 from ebbtide.reconcilers.framework.formats.documents import Unreadable
@@ -23,6 +23,7 @@ T = TypeVar("T")
 LARGEST_CONTENTS = 16 * 2**20
 #: An entry is counted with this many bytes besides its own length.
 _OVERHEAD = 2**12
+_RELABEL_TIMEOUT = 2.0
 
 
 class _LruCache(Generic[T]):
@@ -138,6 +139,37 @@ class WorkloadCluster:
             patch = {"metadata": {"labels": revision.labels}, "data": {"release": revision.encoded}}
             version = stored["metadata"]["resourceVersion"]
             await self.client.patch(SECRETS, revision.key, patch, version=version)
+
+    async def remove_records(self, place: ReleaseRef) -> None:
+        """Delete every revision of a release. The latest goes last, as it names the owner."""
+        query = {"labelSelector": f"owner=helm,name={place.name}"}
+        items = self.client.items(SECRETS, namespace=place.namespace, query=query)
+        revisions = [HelmRevision.from_json(SECRETS, raw) async for raw in items]
+        for revision in sorted(revisions, key=lambda each: each.number):
+            await self.remove(SECRETS, revision.key, revision.uid)
+
+    @asynccontextmanager
+    async def claiming_rollback(self, target: HelmRevision, number: int) -> AsyncIterator[None]:
+        """Mark the revision `number` as the operator's, for a rollback that runs in the block.
+
+        A rollback takes no labels of its own, but copies those of its target, so the mark is put
+        on the target. If Helm is killed, the mark lets its pending revision be discarded at once.
+        """
+
+        async def label_as(revision: int) -> None:
+            # The write has no version, as Helm rewrites the record meanwhile.
+            with suppress(NotFound):
+                patch = {"metadata": {"labels": {history.REVISION: str(revision)}}}
+                await self.client.patch(SECRETS, target.key, patch, version="")
+
+        await label_as(number)
+        try:
+            yield
+        finally:
+            # If this fails, the next reconcile compares the revision, and labels it again.
+            with suppress(ApiError, TimeoutError):
+                async with asyncio.timeout(_RELABEL_TIMEOUT):
+                    await label_as(target.number)
 
     async def label(self, revision: HelmRevision, labels: Json) -> None:
         patch = {"metadata": {"labels": labels}}

@@ -29,6 +29,9 @@ DIGEST = "ebbtide.io/digest"
 #: This label holds the number of the revision that the operator made. Any other revision has only
 #: inherited the labels.
 REVISION = "ebbtide.io/revision"
+#: Helm marks each object of a release with these annotations.
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 
 LARGEST_RECORD = 64 * 2**20
 KEEP = "helm.sh/resource-policy", "keep"
@@ -86,12 +89,26 @@ class ReleaseContents(NamedTuple):
     objects: list[Json]
     #: This is the length of the values and the objects as JSON.
     size: int
+    #: The release has hooks for these events, such as pre-delete.
+    hooks: frozenset[str] = frozenset()
 
     @property
     def keeps_crds(self) -> bool:
         """Return whether an uninstall would leave every CRD of the release in place."""
         crds = (each for each in self.objects if each["kind"] == "CustomResourceDefinition")
-        return all(KEEP in (crd["metadata"].get("annotations") or {}).items() for crd in crds)
+        return all(map(is_kept, crds))
+
+
+def is_kept(manifest: Json) -> bool:
+    """Return whether Helm leaves an object in place when its release is uninstalled."""
+    key, keep = KEEP
+    return str((manifest["metadata"].get("annotations") or {}).get(key)).strip().lower() == keep
+
+
+def release_of(obj: Json) -> tuple[str | None, str | None]:
+    """Return the name and the namespace of the release that Helm has marked an object with."""
+    annotations = obj["metadata"].get("annotations") or {}
+    return annotations.get(RELEASE_NAME), annotations.get(RELEASE_NAMESPACE)
 
 
 def contents(revision: HelmRevision) -> ReleaseContents:
@@ -108,8 +125,9 @@ def contents(revision: HelmRevision) -> ReleaseContents:
         # They go through JSON, so that the aliases of a value become copies of it.
         kept = json.dumps([record.get("config") or {}, list(filter(_is_object, documents))])
         values, objects = json.loads(kept)
-        return ReleaseContents((chart["name"], chart["version"]), values, objects, len(kept))
-    except (LookupError, TypeError, ValueError, RecursionError, zlib.error):
+        hooks = frozenset(e for hook in record.get("hooks") or () for e in hook.get("events") or ())
+        return ReleaseContents((chart["name"], chart["version"]), values, objects, len(kept), hooks)
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError, zlib.error):
         raise Unreadable("is not in Helm's format") from None
 
 
