@@ -67,7 +67,7 @@ coverage: $(INSTALLED) ## Run make test-all, and report which lines of the sourc
 	@$(MAKE) -s test-all ARGS="--cov --cov-report=term:skip-covered $(ARGS)"
 
 test-crashes: $(INSTALLED) ## Stop the operator after every single write, in every area
-	$(PYTEST) --numprocesses $(WORKERS) -m "" $(shell find tests -name test_crashes.py) --every-crash-point $(ARGS)
+	$(PYTEST) --numprocesses $(WORKERS) -m "" $(shell find tests -name test_crashes.py -o -name test_import.py) --every-crash-point $(ARGS)
 
 test-installs: $(INSTALLED) ## Install from a wheel and from git (the last commit), and run each
 	$(PYTEST) -m installs

@@ -48,6 +48,10 @@ data:
   resource.customizations.health.openstack.ebbtide.io_LoadBalancer: *check
   resource.customizations.health.openstack.ebbtide.io_Port: *check
   resource.customizations.health.openstack.ebbtide.io_Volume: *check
+  resource.customizations.health.openstack.ebbtide.io_Network: *check
+  resource.customizations.health.openstack.ebbtide.io_Router: *check
+  resource.customizations.health.openstack.ebbtide.io_KeyPair: *check
+  resource.customizations.health.openstack.ebbtide.io_ServerGroup: *check
   resource.customizations.health.openstack.ebbtide.io_OpenStackSleepTarget: *check
   resource.customizations.health.clusterstack.x-k8s.io_ClusterStack: *check
   resource.customizations.health.clusterstack.x-k8s.io_ClusterStackRelease: *check

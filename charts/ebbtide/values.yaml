@@ -57,7 +57,7 @@ aws:
   rateLimit: 5
 
 openstack:
-  # Build OpenStack servers, security groups and load balancers, and put existing servers to sleep.
+  # Build or import OpenStack networks, servers and load balancers, and put existing servers to sleep.
   # This needs clusterName. See docs/openstack/README.md.
   enabled: false
   # Let teams' credentials name only these hosts, such as "*.cloud.example.com". If this is empty,

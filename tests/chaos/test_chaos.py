@@ -99,7 +99,10 @@ async def test_a_storm_changes_nothing_in_the_end(installation, seed, request, c
 
 
 #: What a survey must find, or two empty ones would be equal.
-BUILT = {"stacks", "queues", "roles", "databases", "buckets", "servers", "members", "classes"}
+BUILT = {
+    *("stacks", "queues", "roles", "databases", "buckets"),
+    *("servers", "members", "key pairs", "imported", "classes"),
+}
 #: These are the workloads and old resources as their team made them, and the bystanders' things.
 LEFT = {
     "workloads": {"web": [3], "idle": [0], "db": [2], "report": [False]},
@@ -107,7 +110,11 @@ LEFT = {
     "old resources": ["running", [2, 3, 5], "available"],
     "servers": [["old", "ACTIVE", {"ebbtide:namespace": "sandbox/NAMESPACE"}]],
     "volumes": [[1, "available", {}]],
-    "ports": [["a", ""]],
+    "ports": [["a", ""], ["old", ""]],
+    "subnets": [["dev-subnet", "10.0.0.0/24", "[]"]],
+    "networks": [["dev-network"], ["main"]],
+    "routers": [["", True, "[]", ["10.0.0.0/24"]], ["main", False, "[]", []]],
+    "server groups": [["affinity"]],
     "groups": [["web", [["egress", "None"], ["egress", "None"]]]],
     "images": [["theirs", "active", False]],
     # Deleting a Cluster uninstalls nothing, and the story's last edit has chosen these.

@@ -19,6 +19,8 @@ crds:
   'redises.aws.ebbtide.io v1alpha1.spec.nodeType: maxLength changed from nothing to 64': *bounded
   'securitygroups.openstack.ebbtide.io v1alpha1.spec.rules.egress[].protocol: maxLength changed from nothing to 64': *bounded
   'securitygroups.openstack.ebbtide.io v1alpha1.spec.rules.ingress[].protocol: maxLength changed from nothing to 64': *bounded
+  'securitygroups.openstack.ebbtide.io v1alpha1.spec: default changed from {"deletionPolicy": "Delete", "allowSelfIPv4": false, "allowSelfIPv6": false, "allowIngressAllIPv4": ... (b0878b81) to {"deletionPolicy": "Delete", "importedDeletionPolicy": "Retain", "allowSelfIPv4": false, "allowSelfI... (4a48d29a)':
+    It gained the default of a new field.
 chart_values:
   'values.clusterstacks.imageImportTimeout: oneOf changed from [{"type": "string", "pattern": "^([0-9]+(ms|s|m|h))+$"}, {"type": "integer", "minimum": 0}] to [{"type": "string"}, {"type": "integer", "minimum": 0}]':
     A template checks the same pattern instead.

@@ -4,6 +4,7 @@ from tests.support.release.comparison import losses, narrowings
 
 TEXT = {"type": "string"}
 OPEN = "x-kubernetes-preserve-unknown-fields"
+A, B = (f"(has(self.{name}) ? 1 : 0)" for name in "ab")
 GUARDED = "!has(self.b) || has(self.a)"
 
 
@@ -17,6 +18,11 @@ def fields(**properties):
         (fields(a=TEXT), fields(a=TEXT, b=TEXT | {"default": "x"})),
         (fields(a=TEXT), fields(a=TEXT, b=fields(c=TEXT) | {"required": ["c"], "rules": ["x"]})),
         (fields(a=TEXT), fields(a=TEXT, b=TEXT) | {"rules": [GUARDED]}),
+        (fields(a=TEXT), fields(a=TEXT, b=TEXT) | {"rules": [f"{A} + {B} <= 1"]}),
+        (
+            fields(a=TEXT) | {"rules": [f"{A} == 1"]},
+            fields(a=TEXT, b=TEXT) | {"rules": [f"{A} + {B} == 1"]},
+        ),
         ({"required": ["a", "b"]}, {"required": ["b"]}),
         ({"required": ["a"], "rules": ["x"], "pattern": "x", "enum": ["a"], "maximum": 1}, {}),
         ({"enum": ["a"]}, {"enum": ["b", "a"]}),
@@ -58,6 +64,11 @@ def test_a_schema_may_accept_more(old, new):
             fields(),
             fields(b={"default": 1}) | {"rules": [GUARDED]},
             f'spec: has the new rule "{GUARDED}"',
+        ),
+        (
+            fields(a=TEXT, b=TEXT),
+            fields(a=TEXT, b=TEXT) | {"rules": [f"{A} + {B} <= 1"]},
+            f'spec: has the new rule "{A} + {B} <= 1"',
         ),
         ({OPEN: True}, {}, f"spec: {OPEN} changed from true to nothing"),
         (

@@ -42,7 +42,7 @@ SHORTER = {
     },
     "stacks": {"ebbtide.reconcilers.clusterstacks.controllers.setup.BACKOFF": Backoff(0.05, 1)},
     "workloads": {"ebbtide.reconcilers.clusterstacks.controllers.setup.BACKOFF": Backoff(0.05, 1)},
-    "tenant": {"ebbtide.reconcilers.framework.reconcile.context.LONGEST_POLL": 3.0},
+    "tenant_without_network": {"ebbtide.reconcilers.framework.reconcile.context.LONGEST_POLL": 3.0},
 }
 
 

@@ -5,7 +5,7 @@ By default it dies after each write to the cloud. `--every-crash-point` adds wri
 
 import pytest
 
-from tests.support.openstack.team import NETWORK, SMALL, named
+from tests.support.openstack.team import SMALL, named, public_key
 from tests.support.openstack.wire import calls, rewrite, writes
 from tests.support.reaper import Reaper
 
@@ -14,10 +14,16 @@ pytestmark = pytest.mark.slow
 
 def everything(tenant):
     """Return objects that have one resource of every type."""
+    ours = {"ref": "main"}
+    subnets = [{"cidr": "10.50.0.0/24"}, {"cidr": "fd00:50::/64"}]
+    route = {"destinationCidr": "192.0.2.0/24", "nextHop": "10.50.0.9"}
     shared = SMALL | {
         "securityGroups": [{"ref": "main"}],
         "dataVolumesConfig": [{"size": 1}],
         "floatingIP": {},
+        "portConfig": [{"network": ours}],
+        "keyPairRef": "main",
+        "serverGroup": ours,
     }
     pool = {
         "name": "p",
@@ -35,7 +41,13 @@ def everything(tenant):
     return [
         tenant.manifest("SecurityGroup", allowSelfIPv4=True, tags=["t"]),
         tenant.manifest("InstanceSet", sharedConfig=shared, **instances),
-        tenant.manifest("LoadBalancer", vipNetwork=NETWORK["network"], listeners=[listener]),
+        tenant.manifest("LoadBalancer", vipNetwork=ours, listeners=[listener]),
+        tenant.manifest("Network", subnets=subnets),
+        tenant.manifest(
+            "Router", externalNetwork={}, interfaces=[{"network": ours}], routes=[route]
+        ),
+        tenant.manifest("KeyPair", publicKey=public_key()),
+        tenant.manifest("ServerGroup", policy="soft-affinity"),
     ]
 
 
@@ -47,16 +59,19 @@ def pytest_generate_tests(metafunc):
     )
 
 
-async def test_nothing_is_made_twice_and_nothing_is_leaked(tenant, proxy, turn):
-    await tenant.project.add_router()
-    objects = _, instances, _ = everything(tenant)
+async def test_nothing_is_made_twice_and_nothing_is_leaked(tenant_without_network, proxy, turn):
+    tenant = tenant_without_network
+    objects = _, instances, *_ = everything(tenant)
     await tenant.start()
     reaper = Reaper(tenant, lambda count: turn is None or count % 3 == turn)
     async with reaper.watching(None if turn is None else proxy, tenant.wire, writes):
         await tenant.cluster.create(*objects)
         for obj in objects:
             await tenant.becomes(obj)
-        assert list((await tenant.resource_counts()).values()) == [1] * 9
+        counts = await tenant.resource_counts(foundations=True)
+        assert (counts.pop("subnets"), list(counts.values())) == (2, [1] * 13)
+        router = await tenant.one("routers")
+        assert (len(await tenant.project.attached_subnets(router)), len(router["routes"])) == (2, 1)
         assert [len(members) for members in await tenant.members()] == [1]
         server = await tenant.one("servers")
 
@@ -68,8 +83,8 @@ async def test_nothing_is_made_twice_and_nothing_is_leaked(tenant, proxy, turn):
         for obj in objects:
             await tenant.cluster.delete(obj)
         await tenant.until_gone(*objects)
-    assert await tenant.resource_counts() == {}
-    assert reaper.deaths >= 15
+    assert await tenant.resource_counts(foundations=True) == {}
+    assert reaper.deaths >= 31
 
 
 async def test_changes_keep_to_max_unavailable(tenant, proxy, turn):

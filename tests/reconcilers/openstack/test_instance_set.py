@@ -273,10 +273,10 @@ async def test_a_data_volume_that_left_the_spec_is_deleted_only_with_consent(ten
 
     back = {"dataVolumesConfig": [{"name": "data", "size": 1}]}
     message = await tenant.edit(instances, "ConsentRequired", sharedConfig=back)
-    assert "the volume renamed" in message
+    assert "the volume a-renamed" in message
     await tenant.approve(instances, message)
     await tenant.becomes(instances)
-    assert (await tenant.one("volumes"))["name"] == "data"
+    assert (await tenant.one("volumes"))["name"] == "a-data"
 
 
 async def test_an_attached_port_is_renamed_and_replaced(tenant):
@@ -404,3 +404,28 @@ async def test_a_rename_that_fails_goes_no_further_even_after_a_night(tenant):
 
     await tenant.edit(instances, instanceConfig=named("x", "y"))
     assert await names() == ["x", "y"]
+
+
+@pytest.mark.slow
+async def test_a_soft_deleted_server_is_explained_or_forced(tenant, project):
+    await tenant.start()
+    instances = await tenant.instances("a", metadata={"soft-delete": "yes"})
+    first = await tenant.one("servers")
+    await project.delete("compute", f"/servers/{first['id']}")
+
+    async def status():
+        return (await project.get("compute", f"/servers/{first['id']}"))["server"]["status"]
+
+    await tenant.eventually(status, "SOFT_DELETED")
+    await tenant.reconcile_now(instances)
+    message = await tenant.becomes(instances, "ResourceLost")
+    assert "server restore" in message
+    await tenant.approve(instances, message)
+    await tenant.becomes(instances)
+    assert (await tenant.one("servers"))["id"] != first["id"]
+
+    await tenant.cluster.delete(instances)
+    assert "forceDelete" in await tenant.becomes(instances, "SoftDeleted")
+    await tenant.edit(instances, None, sharedConfig={"forceDelete": True})
+    await tenant.until_gone(instances)
+    assert await tenant.resource_counts() == {}

@@ -73,11 +73,30 @@ async def test_a_port_is_not_deleted_under_its_balancer(tenant):
     await tenant.start()
     port = await tenant.create("Port", **NETWORK)
     balancer = await tenant.create("LoadBalancer", "front", vipPort={"ref": "main"}, listeners=[])
+    vip = await tenant.one("ports")
+    await tenant.approve(
+        port, await tenant.edit(port, "ConsentRequired", macAddress="fa:16:3e:00:00:01")
+    )
+    assert "of the LoadBalancer front." in await tenant.becomes(port, "InUse")
+    assert (await tenant.one("ports"))["id"] == vip["id"]
+    await tenant.edit(port, macAddress=None)
     await tenant.cluster.delete(port)
     assert "of the LoadBalancer front." in await tenant.becomes(port, "InUse")
     await tenant.delete(balancer)
     await tenant.until_gone(port)
     assert await tenant.resource_counts() == {}
+
+
+async def test_a_pool_stays_while_another_listener_names_it(tenant):
+    await tenant.start()
+    place = {"vipNetwork": NETWORK["network"]}
+    balancer = await tenant.create("LoadBalancer", listeners=[listener(members=[])], **place)
+    pool = await tenant.one("pools")
+    other = {"protocol": "TCP", "protocolPort": 8080, "defaultPoolId": pool["id"]}
+    await tenant.edit(balancer, listeners=[listener(members=[]), other])
+    await tenant.edit(balancer, listeners=[other])
+    left = await tenant.one("listeners")
+    assert (left["name"], left["default_pool_id"]) == ("TCP/8080", pool["id"])
 
 
 async def test_a_port_can_go_where_octavia_refuses_the_login(tenant):

@@ -29,6 +29,14 @@ class Bystanders:
         for service, path, kind, fields in (
             ("network", "/security-groups", "security_group", {"name": "web"}),
             ("network", "/ports", "port", {"name": "a", "network_id": project.network_id}),
+            ("network", "/networks", "network", {"name": "main"}),
+            ("network", "/routers", "router", {"name": "main"}),
+            (
+                "compute",
+                "/os-server-groups",
+                "server_group",
+                {"name": "main", "policy": "affinity"},
+            ),
             ("block-storage", "/volumes", "volume", {"name": "main", "size": 1}),
         ):
             id_ = await project.create(service, path, kind, **fields)

@@ -8,7 +8,7 @@ from tests.support.aws import objects as a
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import PROVIDER, TEMPLATE
 from tests.support.clusterstacks.workloads import COLOR, topology
-from tests.support.openstack.team import NETWORK, SMALL, named
+from tests.support.openstack.team import NETWORK, SMALL, named, public_key
 
 #: A team has one resource of each of these types that Ebbtide did not build.
 LEGACY_TYPES = "EC2Instance", "AutoScalingGroup", "DBInstance"
@@ -103,9 +103,9 @@ def _of_aws(ns):
 
 
 def _of_openstack(ns):
-    def part(kind, valid, invalid, **spec):
+    def part(kind, valid, invalid, *, may_be_deleted=True, **spec):
         manifest = o.manifest("openstack.ebbtide.io/v1alpha1", kind, ns, "main", spec=spec)
-        return Part(manifest, [{}, *valid], invalid)
+        return Part(manifest, [{}, *valid], invalid, may_be_deleted)
 
     def rules(*ports, **remote):
         remote = remote or {"remoteIpPrefix": ["10.0.0.0/8"]}
@@ -118,7 +118,28 @@ def _of_openstack(ns):
         return {"listeners": [{"name": f"l{p}", "protocolPort": p, **each} for p in ports]}
 
     shared = SMALL | {"userDataFrom": {"name": "private", "key": "userData"}}
+    v4, v6 = {"cidr": "10.60.0.0/24"}, {"cidr": "fd00:60::/64"}
+    joined = {"interfaces": [{"network": {"ref": "main"}}]}
+    route = {"destinationCidr": "192.0.2.0/24", "nextHop": "10.60.0.9"}
     return [
+        # The Network's deletion would wait for the Router's, which may never come.
+        part(
+            "Network",
+            [{"subnets": [v4, v6]}, {"subnets": [v4 | {"dnsNameservers": ["192.0.2.53"]}]}],
+            [{"subnets": [v4, {"cidr": "10.60.0.0/16"}]}],
+            may_be_deleted=False,
+            subnets=[v4],
+        ),
+        part(
+            "Router",
+            [{"routes": [route]}, {"interfaces": []}, {"externalNetwork": {}}],
+            [{"externalNetwork": {"name": "no-such-network"}}],
+            routes=[],
+            **joined,
+        ),
+        # These two have no valid edits, because every edit would replace them.
+        part("KeyPair", [], [{"publicKey": public_key()[:-8]}], publicKey=public_key()),
+        part("ServerGroup", [], [], policy="soft-affinity"),
         part("SecurityGroup", [rules(22), rules(80, 443)], [], name="web", allowSelfIPv4=True),
         part(
             "InstanceSet",
@@ -142,6 +163,13 @@ def _of_openstack(ns):
         ),
         part("Volume", [{"metadata": {"tier": "data"}}], [], size=1, deletionPolicy="Delete"),
     ]
+
+
+def imported_port(ns, id_):
+    """Something else made this port. Each deletion lets go of it, and each creation imports it."""
+    spec = NETWORK | {"importId": id_}
+    manifest = o.manifest("openstack.ebbtide.io/v1alpha1", "Port", ns, "main", spec=spec)
+    return Part(manifest, [{}], [{"macAddress": "fa:16:3e:00:00:01"}])
 
 
 def _sleep_targets(ns):

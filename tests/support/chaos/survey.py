@@ -78,7 +78,7 @@ async def _openstack(project):
     def metadata(thing):
         return {k: v for k, v in thing["metadata"].items() if not k.startswith("ebbtide.io")}
 
-    servers = await project.all("servers")
+    servers, ports = await project.all("servers"), await project.all("ports")
     names = {
         address["addr"]: server["name"]
         for server in servers
@@ -88,7 +88,23 @@ async def _openstack(project):
     return {
         "servers": [(each["name"], each["status"], metadata(each)) for each in servers],
         "volumes": [(v["size"], v["status"], metadata(v)) for v in await project.all("volumes")],
-        "ports": fields(await project.all("ports"), "name", "device_owner"),
+        "ports": fields(ports, "name", "device_owner"),
+        "imported": [port["name"] for port in ports if "imported]" in port["description"]],
+        "subnets": fields(await project.all("subnets"), "name", "cidr", "dns_nameservers"),
+        "networks": fields(await project.all("networks"), "name"),
+        "routers": sorted(
+            [
+                (
+                    r["name"],
+                    bool(r["external_gateway_info"]),
+                    str(r["routes"]),
+                    await project.attached_subnets(r),
+                )
+                for r in await project.all("routers")
+            ]
+        ),
+        "key pairs": fields(await project.all("key pairs"), "name", "fingerprint"),
+        "server groups": fields(await project.all("server groups"), "policy"),
         "floating IPs": [bool(ip["port_id"]) for ip in await project.all("floating IPs")],
         "groups": sorted(
             (group["name"], fields(group["security_group_rules"], "direction", "port_range_min"))

@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+from contextlib import suppress
 
 from tests.support import objects as o
 from tests.support.addons.team import INITIALIZED
@@ -12,6 +13,7 @@ from tests.support.cluster import Refused, path
 from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.team import PROVIDER, TEMPLATE
 from tests.support.targets.legacy import OPT_IN, Legacy
+from tests.support.team import APPROVE
 from tests.support.waiting import eventually
 
 PATIENCE = 600
@@ -40,6 +42,10 @@ class Team:
         private = {"userData": self.canary, "values.yaml": f"password: {self.canary}"}
         self.old_things = [await self.legacy.make(type_) for type_ in story.LEGACY_TYPES]
         await self.project.boot("old", metadata={OPT_IN: self.legacy.owner})
+        old_port = {"name": "old", "network_id": self.project.network_id}
+        port_id = await self.project.create("network", "/ports", "port", **old_port)
+        self.parts["Port"] = story.imported_port(self.ns, port_id)
+        self._last_valid["Port"] = 0
         await self.cluster.create(
             a.grant(self.ns, namespaces=[self.ns], kinds=[*a.KINDS, "AWSSleepTarget"]),
             self._secret("openstack", login),
@@ -63,6 +69,7 @@ class Team:
 
     async def take(self, step):
         """An edit of an object that is on its way out waits for its end, and makes it anew."""
+        await self._approve_import()
         part = self.parts[step.kind]
         if step.verb == "delete":
             await self._delete(part.manifest)
@@ -71,6 +78,14 @@ class Team:
             self._last_valid[step.kind] = step.choice
         version = part.version(getattr(part, step.verb)[step.choice])
         await eventually(lambda: self._apply(version), timeout=PATIENCE)
+
+    async def _approve_import(self):
+        port = await self.cluster.get(self.parts["Port"].manifest)
+        if pending := port and port["status"].get("pendingImport"):
+            with suppress(Refused):  # It may be gone by now.
+                await self.cluster.patch(
+                    port, metadata={"annotations": {APPROVE: pending["approval"]}}
+                )
 
     def ending(self):
         """Each part is there, and valid. It is day, as some edits wait for the morning.
@@ -113,6 +128,7 @@ class Team:
 
     async def unready(self):
         """What is not Ready for its present spec, and why. The schedule gives way to the policy."""
+        await self._approve_import()
         found = {}
         for kind, part in self.parts.items():
             stored = await self.cluster.get(self._addon if kind == "Cluster" else part.manifest)

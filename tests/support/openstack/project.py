@@ -19,6 +19,14 @@ LISTS = {
     "pools": ("load-balancer", "/lbaas/pools"),
     "monitors": ("load-balancer", "/lbaas/healthmonitors"),
 }
+#: A test that has a ready-made network does not count these.
+FOUNDATIONS = {
+    "networks": ("network", "/networks"),
+    "subnets": ("network", "/subnets"),
+    "routers": ("network", "/routers"),
+    "key pairs": ("compute", "/os-keypairs"),
+    "server groups": ("compute", "/os-server-groups"),
+}
 
 
 class Client:
@@ -135,11 +143,11 @@ class Project(Client):
         return name
 
     async def boot(self, name, *, flavor="d1.ram1cpu1", **fields):
-        """Create a server as another tool would, with no network. Return its ID at once."""
+        """Create a server as another tool would, by default with no network. Return its ID."""
         flavors = await self.list("compute", "/flavors")
         [image] = await self.list("image", "/images", name="Ubuntu-Server-24.04-LTS-20260101")
         fields |= {"flavorRef": next(each["id"] for each in flavors if each["name"] == flavor)}
-        fields |= {"name": name, "imageRef": image["id"], "networks": "none"}
+        fields = {"name": name, "imageRef": image["id"], "networks": "none"} | fields
         return await self.create("compute", "/servers", "server", **fields)
 
     @contextmanager
@@ -151,7 +159,7 @@ class Project(Client):
 
     async def all(self, what):
         """List one sort of resource, without what Neutron and Octavia make for themselves."""
-        found = await self.list(*LISTS[what])
+        found = [raw.get("keypair", raw) for raw in await self.list(*(LISTS | FOUNDATIONS)[what])]
         found = [
             raw
             for raw in found
@@ -169,6 +177,12 @@ class Project(Client):
             members = await self.list("load-balancer", f"/lbaas/pools/{pool['id']}/members")
             found.append(sorted((each["address"], each["protocol_port"]) for each in members))
         return found
+
+    async def attached_subnets(self, router):
+        """Return the CIDRs of the subnets on which a router has an interface."""
+        ports = await self.list("network", "/ports", device_id=router["id"])
+        ids = {ip["subnet_id"] for port in ports for ip in port["fixed_ips"]}
+        return sorted(raw["cidr"] for raw in await self.all("subnets") if raw["id"] in ids)
 
     async def images(self):
         """Return the project's own images, hidden or not."""

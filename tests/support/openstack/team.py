@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import yaml
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.support import team
-from tests.support.openstack.project import LISTS
+from tests.support.openstack.project import FOUNDATIONS, LISTS
 from tests.support.openstack.wire import writes
 
-EXAMPLE = Path(__file__).parents[3] / "examples/openstack.yaml"
+EXAMPLES = Path(__file__).parents[3] / "examples"
+EXAMPLE = EXAMPLES / "openstack.yaml"
 ADOPT = "ebbtide.io/adopt"
 POWER = "ebbtide.io/power"
 RECONCILE_AT = "ebbtide.io/reconcile-at"
@@ -26,8 +29,13 @@ def named(*names):
     return [{"name": name} for name in names]
 
 
-def example(namespace):
-    documents = list(yaml.safe_load_all(EXAMPLE.read_text()))
+def public_key(seed=0):
+    key = Ed25519PrivateKey.from_private_bytes(bytes([seed]) * 32).public_key()
+    return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+
+
+def example(namespace, file="openstack.yaml"):
+    documents = list(yaml.safe_load_all((EXAMPLES / file).read_text()))
     for document in documents:
         document["metadata"]["namespace"] = namespace
     return documents
@@ -82,8 +90,13 @@ class Team(team.Team):
     async def count(self, what):
         return len(await self.all(what))
 
-    async def resource_counts(self):
-        return {what: len(found) for what in LISTS if (found := await self.all(what))}
+    async def resource_counts(self, *, foundations=False):
+        sorts = LISTS | FOUNDATIONS if foundations else LISTS
+        return {what: len(found) for what in sorts if (found := await self.all(what))}
+
+    async def lose_status(self, obj):
+        stored = await self.cluster.get(obj)
+        await self.cluster.patch_status(obj, **dict.fromkeys(stored["status"]))
 
     async def states(self):
         return [s["OS-EXT-STS:task_state"] or s["status"] for s in await self.all("servers")]

@@ -15,6 +15,7 @@ _FIXED = (
     "x-kubernetes-list-map-keys",
     "x-kubernetes-map-type",
 )
+_GIVEN = r"\(has\(self\.(\w+)\) \? 1 : 0\)"
 
 
 def losses(old, new, path):
@@ -71,7 +72,8 @@ def _of_keyword(keyword, old, new, path):
     elif keyword == "rules":
         # A rule may take the place of a pattern, to give a better message.
         as_rule = f"self.matches(r'^(?:{old.get('pattern', '')[1:-1]})$')"
-        added = (rule for rule in after or () if rule not in (*(before or ()), as_rule))
+        rules = (_for_old_fields(rule, old, new) for rule in after or ())
+        added = (rule for rule in rules if rule not in (*(before or ()), as_rule, None))
         risky = (rule for rule in added if not _needs_a_new_field(rule, old, new))
         yield from (f"{path}: has the new rule {_shown(rule)}" for rule in risky)
     elif keyword == "enum" and before and after:
@@ -98,6 +100,19 @@ def _is_wider(keyword, before, after):
 
 def _types(type_):
     return {type_} if isinstance(type_, str) else set(type_)
+
+
+def _for_old_fields(rule, old, new):
+    """Drop the new fields from a rule that counts fields. Return None if it then cannot fail."""
+    if not (counting := re.fullmatch(rf"({_GIVEN}(?: \+ {_GIVEN})*) (?P<limit>[<=]= 1)", rule)):
+        return rule
+    terms = [
+        term[0]
+        for term in re.finditer(_GIVEN, counting[1])
+        if term[1] in old.get("properties", {}) or "default" in new["properties"][term[1]]
+    ]
+    limit = counting["limit"]
+    return None if (len(terms) <= 1 and limit == "<= 1") else f"{' + '.join(terms)} {limit}"
 
 
 def _needs_a_new_field(rule, old, new):

@@ -9,6 +9,10 @@ operator:
   - loadbalancers
   - ports
   - volumes
+  - networks
+  - routers
+  - keypairs
+  - servergroups
   - openstacksleeptargets
   verbs:
   - get
@@ -23,6 +27,10 @@ operator:
   - loadbalancers/status
   - ports/status
   - volumes/status
+  - networks/status
+  - routers/status
+  - keypairs/status
+  - servergroups/status
   - openstacksleeptargets/status
   verbs:
   - patch
@@ -69,6 +77,10 @@ view:
   - loadbalancers
   - ports
   - volumes
+  - networks
+  - routers
+  - keypairs
+  - servergroups
   - openstacksleeptargets
   - openstacksleeprecords
   verbs:
@@ -84,6 +96,10 @@ edit:
   - loadbalancers
   - ports
   - volumes
+  - networks
+  - routers
+  - keypairs
+  - servergroups
   - openstacksleeptargets
   verbs:
   - create

@@ -14,6 +14,8 @@ from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.watchers.resources import Resource
 
 if TYPE_CHECKING:
+    import typer
+
     from ebbtide.reconcilers.framework.api.models import CustomResource
     from ebbtide.reconcilers.framework.commands.manifests import Manifests
     from ebbtide.reconcilers.framework.commands.sections import PlanSection
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class OpenStackArea(Area[OpenStackSettings]):
-    """This area builds servers, volumes, ports, security groups and load balancers in OpenStack."""
+    """This area builds networks, servers, volumes and load balancers in OpenStack."""
 
     name = "openstack"
     settings = OpenStackSettings
@@ -64,6 +66,11 @@ class OpenStackArea(Area[OpenStackSettings]):
         from ebbtide.reconcilers.openstack.sleep_targets.kinds import TARGET_KINDS
 
         return TARGET_KINDS
+
+    def add_commands(self, app: typer.Typer) -> None:
+        from ebbtide.reconcilers.openstack.commands.app import add_commands
+
+        add_commands(app)
 
     def plan(self, manifests: Manifests, now: datetime) -> PlanSection | None:
         from ebbtide.reconcilers.openstack.commands.plan import section

@@ -93,6 +93,14 @@ spec:
                 - Delete
                 - Retain
                 type: string
+              importedDeletionPolicy:
+                default: Retain
+                description: An imported resource is retained whatever `deletionPolicy` says, unless this
+                  is `Delete`.
+                enum:
+                - Retain
+                - Delete
+                type: string
               sharedConfig:
                 description: Every instance gets these settings, unless its own entry replaces them.
                 properties:
@@ -425,6 +433,14 @@ spec:
                               minLength: 1
                               type: string
                               description: The resource must have exactly this name.
+                            ref:
+                              maxLength: 253
+                              type: string
+                              description: The network is that of the Network object with this name, in
+                                the same namespace. The other fields of the look-up are then not used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                             external:
                               type: boolean
                               description: The network must be external if this is true, and internal
@@ -445,6 +461,11 @@ spec:
                               type: array
                               description: The network must have all of these tags.
                           type: object
+                          x-kubernetes-validations:
+                          - message: give at most one of ref, id
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                          - message: give at most one of ref, name
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                           description: The port is on the network that this look-up finds. A change replaces
                             the port, once it is approved.
                         adminStateUp:
@@ -490,6 +511,55 @@ spec:
                                     x-kubernetes-validations:
                                     - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
                                       message: must be an ID, made of letters, digits, '.', '_' and '-'
+                                  network:
+                                    properties:
+                                      id:
+                                        maxLength: 64
+                                        type: string
+                                        description: The resource must have this ID.
+                                        x-kubernetes-validations:
+                                        - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                          message: must be an ID, made of letters, digits, '.', '_' and
+                                            '-'
+                                      name:
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                        description: The resource must have exactly this name.
+                                      ref:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                        description: The network is that of the Network object with this
+                                          name, in the same namespace. The other fields of the look-up
+                                          are then not used.
+                                      external:
+                                        type: boolean
+                                        description: The network must be external if this is true, and
+                                          internal if it is false.
+                                      matchingSubnetCidr:
+                                        maxLength: 49
+                                        type: string
+                                        description: The network must have a subnet with this CIDR.
+                                        x-kubernetes-validations:
+                                        - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                          message: must be an address or a network, like 10.0.0.0/24
+                                      tags:
+                                        items:
+                                          maxLength: 60
+                                          pattern: ^[^/,]+$
+                                          type: string
+                                        maxItems: 40
+                                        type: array
+                                        description: The network must have all of these tags.
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: give at most one of ref, id
+                                      rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                                    - message: give at most one of ref, name
+                                      rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
+                                    description: The subnet must be in this network, such as that of a
+                                      Network object, unless a network is given beside this look-up.
                                   ipVersion:
                                     enum:
                                     - 4
@@ -512,6 +582,10 @@ spec:
                                     type: array
                                     description: The subnet must have all of these tags.
                                 type: object
+                                x-kubernetes-validations:
+                                - message: give at most one of networkId, network
+                                  rule: '(has(self.networkId) ? 1 : 0) + (has(self.network) ? 1 : 0) <=
+                                    1'
                                 description: The address is taken from the subnet that this look-up finds.
                               ipAddress:
                                 maxLength: 45
@@ -693,6 +767,13 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
+                        key:
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                          description: This identifies the entry, so that the port keeps it when the list
+                            or its name changes. The default is the entry's `name`, or else its position
+                            in the list.
                         port:
                           description: This existing port, such as that of a Port object, is attached
                             as it is. No other field may be set with it.
@@ -767,6 +848,14 @@ spec:
                               minLength: 1
                               type: string
                               description: The resource must have exactly this name.
+                            ref:
+                              maxLength: 253
+                              type: string
+                              description: The network is that of the Network object with this name, in
+                                the same namespace. The other fields of the look-up are then not used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                             external:
                               type: boolean
                               description: The network must be external if this is true, and internal
@@ -787,6 +876,11 @@ spec:
                               type: array
                               description: The network must have all of these tags.
                           type: object
+                          x-kubernetes-validations:
+                          - message: give at most one of ref, id
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                          - message: give at most one of ref, name
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                           description: The port is on the network that this look-up finds. A change replaces
                             the port, once it is approved.
                         adminStateUp:
@@ -832,6 +926,55 @@ spec:
                                     x-kubernetes-validations:
                                     - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
                                       message: must be an ID, made of letters, digits, '.', '_' and '-'
+                                  network:
+                                    properties:
+                                      id:
+                                        maxLength: 64
+                                        type: string
+                                        description: The resource must have this ID.
+                                        x-kubernetes-validations:
+                                        - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                          message: must be an ID, made of letters, digits, '.', '_' and
+                                            '-'
+                                      name:
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                        description: The resource must have exactly this name.
+                                      ref:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                        description: The network is that of the Network object with this
+                                          name, in the same namespace. The other fields of the look-up
+                                          are then not used.
+                                      external:
+                                        type: boolean
+                                        description: The network must be external if this is true, and
+                                          internal if it is false.
+                                      matchingSubnetCidr:
+                                        maxLength: 49
+                                        type: string
+                                        description: The network must have a subnet with this CIDR.
+                                        x-kubernetes-validations:
+                                        - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                          message: must be an address or a network, like 10.0.0.0/24
+                                      tags:
+                                        items:
+                                          maxLength: 60
+                                          pattern: ^[^/,]+$
+                                          type: string
+                                        maxItems: 40
+                                        type: array
+                                        description: The network must have all of these tags.
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: give at most one of ref, id
+                                      rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                                    - message: give at most one of ref, name
+                                      rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
+                                    description: The subnet must be in this network, such as that of a
+                                      Network object, unless a network is given beside this look-up.
                                   ipVersion:
                                     enum:
                                     - 4
@@ -854,6 +997,10 @@ spec:
                                     type: array
                                     description: The subnet must have all of these tags.
                                 type: object
+                                x-kubernetes-validations:
+                                - message: give at most one of networkId, network
+                                  rule: '(has(self.networkId) ? 1 : 0) + (has(self.network) ? 1 : 0) <=
+                                    1'
                                 description: The address is taken from the subnet that this look-up finds.
                               ipAddress:
                                 maxLength: 45
@@ -1035,6 +1182,13 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
+                        key:
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                          description: This identifies the entry, so that the port keeps it when the list
+                            or its name changes. The default is the entry's `name`, or else its position
+                            in the list.
                         port:
                           description: This existing port, such as that of a Port object, is attached
                             as it is. No other field may be set with it.
@@ -1081,8 +1235,9 @@ spec:
                           maxLength: 255
                           minLength: 1
                           type: string
-                          description: The volume gets this name. By default it is named after its object
-                            or its instance.
+                          description: The volume gets this name, or by default that of its object or
+                            its instance. A new data volume gets its instance's name in front, unless
+                            the name already contains the instance's.
                         description:
                           maxLength: 255
                           type: string
@@ -1247,6 +1402,13 @@ spec:
                           description: These hints are passed to Cinder's scheduler, under the names that
                             Cinder uses.
                           x-kubernetes-preserve-unknown-fields: true
+                        key:
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                          description: This identifies the entry, so that the volume keeps it when the
+                            list or its name changes. The default is the entry's `name`, or else its position
+                            in the list.
                         volume:
                           description: This existing volume, such as that of a Volume object, is attached
                             as it is. No other field may be set with it.
@@ -1287,7 +1449,7 @@ spec:
                     maxItems: 16
                     type: array
                     description: These volumes are attached once the server has booted. A volume without
-                      a name is identified by its position in the list.
+                      a key or a name is identified by its position in the list.
                   networks:
                     items:
                       properties:
@@ -1303,6 +1465,14 @@ spec:
                           minLength: 1
                           type: string
                           description: The server gets a port on the network with this name.
+                        ref:
+                          maxLength: 253
+                          type: string
+                          description: The server gets a port on the network of the Network object with
+                            this name.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                            message: must be an object name, made of a-z, 0-9, '-' and '.'
                         port:
                           maxLength: 64
                           type: string
@@ -1336,9 +1506,9 @@ spec:
                             of the first one.
                       type: object
                       x-kubernetes-validations:
-                      - message: give exactly one of uuid, name, port
-                        rule: '(has(self.uuid) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.port) ?
-                          1 : 0) == 1'
+                      - message: give exactly one of uuid, name, ref, port
+                        rule: '(has(self.uuid) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref) ?
+                          1 : 0) + (has(self.port) ? 1 : 0) == 1'
                     maxItems: 16
                     type: array
                     description: The server boots with a port on each of these networks. This is a shorter
@@ -1400,6 +1570,14 @@ spec:
                             minLength: 1
                             type: string
                             description: The resource must have exactly this name.
+                          ref:
+                            maxLength: 253
+                            type: string
+                            description: The network is that of the Network object with this name, in
+                              the same namespace. The other fields of the look-up are then not used.
+                            x-kubernetes-validations:
+                            - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                              message: must be an object name, made of a-z, 0-9, '-' and '.'
                           external:
                             type: boolean
                             description: The network must be external if this is true, and internal if
@@ -1422,6 +1600,11 @@ spec:
                             type: array
                             description: The network must have all of these tags.
                         type: object
+                        x-kubernetes-validations:
+                        - message: give at most one of ref, id
+                          rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                        - message: give at most one of ref, name
+                          rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                         description: The floating IP is taken from this external network. By default the
                           cloud's only external network is used.
                       address:
@@ -1431,6 +1614,10 @@ spec:
                         x-kubernetes-validations:
                         - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
                           message: must be an IP address, like 10.0.0.5
+                      description:
+                        maxLength: 160
+                        type: string
+                        description: The floating IP gets this description, followed by Ebbtide's marker.
                     type: object
                     description: If this is set, the server's first port gets a floating IP.
                   keyPair:
@@ -1439,6 +1626,43 @@ spec:
                     type: string
                     description: The server gets the key pair with this name, which must belong to the
                       user of the credentials.
+                  keyPairRef:
+                    maxLength: 253
+                    type: string
+                    description: The server gets the key pair of the KeyPair object with this name, in
+                      the same namespace.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
+                  serverGroup:
+                    description: The server joins this server group, which is given by ID, name or reference.
+                      A change replaces the server, once it is approved.
+                    properties:
+                      id:
+                        maxLength: 64
+                        type: string
+                        description: The resource must have this ID.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                          message: must be an ID, made of letters, digits, '.', '_' and '-'
+                      name:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                        description: The resource must have exactly this name.
+                      ref:
+                        maxLength: 253
+                        type: string
+                        description: This names an Ebbtide object in the same namespace, whose resource
+                          is used.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                          message: must be an object name, made of a-z, 0-9, '-' and '.'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give exactly one of id, name, ref
+                      rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref) ? 1 :
+                        0) == 1'
                   userData:
                     maxLength: 49149
                     type: string
@@ -1533,7 +1757,7 @@ spec:
                         group:
                           maxLength: 64
                           type: string
-                          description: The server joins the server group with this ID.
+                          description: The server joins the server group with this ID or name.
                           x-kubernetes-validations:
                           - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
                             message: must be an ID, made of letters, digits, '.', '_' and '-'
@@ -1631,6 +1855,8 @@ spec:
                 - message: give at most one of imageName, imageId, image
                   rule: '(has(self.imageName) ? 1 : 0) + (has(self.imageId) ? 1 : 0) + (has(self.image)
                     ? 1 : 0) <= 1'
+                - message: give at most one of keyPair, keyPairRef
+                  rule: '(has(self.keyPair) ? 1 : 0) + (has(self.keyPairRef) ? 1 : 0) <= 1'
                 - message: give at most one of userData, userDataFrom
                   rule: '(has(self.userData) ? 1 : 0) + (has(self.userDataFrom) ? 1 : 0) <= 1'
                 - message: give at most one of adminPass, adminPassFrom
@@ -1957,6 +2183,13 @@ spec:
                                 minLength: 1
                                 type: string
                                 description: The resource must have exactly this name.
+                              ref:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                                description: The network is that of the Network object with this name,
+                                  in the same namespace. The other fields of the look-up are then not
+                                  used.
                               external:
                                 type: boolean
                                 description: The network must be external if this is true, and internal
@@ -1975,6 +2208,11 @@ spec:
                                 type: array
                                 description: The network must have all of these tags.
                             type: object
+                            x-kubernetes-validations:
+                            - message: give at most one of ref, id
+                              rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                            - message: give at most one of ref, name
+                              rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                             description: The port is on the network that this look-up finds. A change
                               replaces the port, once it is approved.
                           adminStateUp:
@@ -2012,6 +2250,50 @@ spec:
                                       type: string
                                       description: The subnet must be in the network with this ID, unless
                                         a network is given beside this look-up.
+                                    network:
+                                      properties:
+                                        id:
+                                          maxLength: 64
+                                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                                          type: string
+                                          description: The resource must have this ID.
+                                        name:
+                                          maxLength: 255
+                                          minLength: 1
+                                          type: string
+                                          description: The resource must have exactly this name.
+                                        ref:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                          description: The network is that of the Network object with
+                                            this name, in the same namespace. The other fields of the
+                                            look-up are then not used.
+                                        external:
+                                          type: boolean
+                                          description: The network must be external if this is true, and
+                                            internal if it is false.
+                                        matchingSubnetCidr:
+                                          maxLength: 49
+                                          pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
+                                          type: string
+                                          description: The network must have a subnet with this CIDR.
+                                        tags:
+                                          items:
+                                            maxLength: 60
+                                            pattern: ^[^/,]+$
+                                            type: string
+                                          maxItems: 40
+                                          type: array
+                                          description: The network must have all of these tags.
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: give at most one of ref, id
+                                        rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                                      - message: give at most one of ref, name
+                                        rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
+                                      description: The subnet must be in this network, such as that of
+                                        a Network object, unless a network is given beside this look-up.
                                     ipVersion:
                                       enum:
                                       - 4
@@ -2032,6 +2314,10 @@ spec:
                                       type: array
                                       description: The subnet must have all of these tags.
                                   type: object
+                                  x-kubernetes-validations:
+                                  - message: give at most one of networkId, network
+                                    rule: '(has(self.networkId) ? 1 : 0) + (has(self.network) ? 1 : 0)
+                                      <= 1'
                                   description: The address is taken from the subnet that this look-up
                                     finds.
                                 ipAddress:
@@ -2209,6 +2495,13 @@ spec:
                               maxLength: 255
                               minLength: 1
                               type: string
+                          key:
+                            maxLength: 64
+                            minLength: 1
+                            type: string
+                            description: This identifies the entry, so that the port keeps it when the
+                              list or its name changes. The default is the entry's `name`, or else its
+                              position in the list.
                           port:
                             description: This existing port, such as that of a Port object, is attached
                               as it is. No other field may be set with it.
@@ -2275,6 +2568,13 @@ spec:
                                 minLength: 1
                                 type: string
                                 description: The resource must have exactly this name.
+                              ref:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                                description: The network is that of the Network object with this name,
+                                  in the same namespace. The other fields of the look-up are then not
+                                  used.
                               external:
                                 type: boolean
                                 description: The network must be external if this is true, and internal
@@ -2293,6 +2593,11 @@ spec:
                                 type: array
                                 description: The network must have all of these tags.
                             type: object
+                            x-kubernetes-validations:
+                            - message: give at most one of ref, id
+                              rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                            - message: give at most one of ref, name
+                              rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                             description: The port is on the network that this look-up finds. A change
                               replaces the port, once it is approved.
                           adminStateUp:
@@ -2330,6 +2635,50 @@ spec:
                                       type: string
                                       description: The subnet must be in the network with this ID, unless
                                         a network is given beside this look-up.
+                                    network:
+                                      properties:
+                                        id:
+                                          maxLength: 64
+                                          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                                          type: string
+                                          description: The resource must have this ID.
+                                        name:
+                                          maxLength: 255
+                                          minLength: 1
+                                          type: string
+                                          description: The resource must have exactly this name.
+                                        ref:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                          description: The network is that of the Network object with
+                                            this name, in the same namespace. The other fields of the
+                                            look-up are then not used.
+                                        external:
+                                          type: boolean
+                                          description: The network must be external if this is true, and
+                                            internal if it is false.
+                                        matchingSubnetCidr:
+                                          maxLength: 49
+                                          pattern: ^[0-9A-Fa-f.:]+(/[0-9]{1,3})?$
+                                          type: string
+                                          description: The network must have a subnet with this CIDR.
+                                        tags:
+                                          items:
+                                            maxLength: 60
+                                            pattern: ^[^/,]+$
+                                            type: string
+                                          maxItems: 40
+                                          type: array
+                                          description: The network must have all of these tags.
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: give at most one of ref, id
+                                        rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                                      - message: give at most one of ref, name
+                                        rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
+                                      description: The subnet must be in this network, such as that of
+                                        a Network object, unless a network is given beside this look-up.
                                     ipVersion:
                                       enum:
                                       - 4
@@ -2350,6 +2699,10 @@ spec:
                                       type: array
                                       description: The subnet must have all of these tags.
                                   type: object
+                                  x-kubernetes-validations:
+                                  - message: give at most one of networkId, network
+                                    rule: '(has(self.networkId) ? 1 : 0) + (has(self.network) ? 1 : 0)
+                                      <= 1'
                                   description: The address is taken from the subnet that this look-up
                                     finds.
                                 ipAddress:
@@ -2527,6 +2880,13 @@ spec:
                               maxLength: 255
                               minLength: 1
                               type: string
+                          key:
+                            maxLength: 64
+                            minLength: 1
+                            type: string
+                            description: This identifies the entry, so that the port keeps it when the
+                              list or its name changes. The default is the entry's `name`, or else its
+                              position in the list.
                           port:
                             description: This existing port, such as that of a Port object, is attached
                               as it is. No other field may be set with it.
@@ -2569,8 +2929,9 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
-                            description: The volume gets this name. By default it is named after its object
-                              or its instance.
+                            description: The volume gets this name, or by default that of its object or
+                              its instance. A new data volume gets its instance's name in front, unless
+                              the name already contains the instance's.
                           description:
                             maxLength: 255
                             type: string
@@ -2721,6 +3082,13 @@ spec:
                             description: These hints are passed to Cinder's scheduler, under the names
                               that Cinder uses.
                             x-kubernetes-preserve-unknown-fields: true
+                          key:
+                            maxLength: 64
+                            minLength: 1
+                            type: string
+                            description: This identifies the entry, so that the volume keeps it when the
+                              list or its name changes. The default is the entry's `name`, or else its
+                              position in the list.
                           volume:
                             description: This existing volume, such as that of a Volume object, is attached
                               as it is. No other field may be set with it.
@@ -2757,7 +3125,7 @@ spec:
                       maxItems: 16
                       type: array
                       description: These volumes are attached once the server has booted. A volume without
-                        a name is identified by its position in the list.
+                        a key or a name is identified by its position in the list.
                     networks:
                       items:
                         properties:
@@ -2771,6 +3139,12 @@ spec:
                             minLength: 1
                             type: string
                             description: The server gets a port on the network with this name.
+                          ref:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                            description: The server gets a port on the network of the Network object with
+                              this name.
                           port:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
@@ -2798,9 +3172,9 @@ spec:
                               instead of the first one.
                         type: object
                         x-kubernetes-validations:
-                        - message: give exactly one of uuid, name, port
-                          rule: '(has(self.uuid) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.port)
-                            ? 1 : 0) == 1'
+                        - message: give exactly one of uuid, name, ref, port
+                          rule: '(has(self.uuid) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref)
+                            ? 1 : 0) + (has(self.port) ? 1 : 0) == 1'
                       maxItems: 16
                       type: array
                       description: The server boots with a port on each of these networks. This is a shorter
@@ -2858,6 +3232,14 @@ spec:
                               minLength: 1
                               type: string
                               description: The resource must have exactly this name.
+                            ref:
+                              maxLength: 253
+                              type: string
+                              description: The network is that of the Network object with this name, in
+                                the same namespace. The other fields of the look-up are then not used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
                             external:
                               type: boolean
                               description: The network must be external if this is true, and internal
@@ -2878,6 +3260,11 @@ spec:
                               type: array
                               description: The network must have all of these tags.
                           type: object
+                          x-kubernetes-validations:
+                          - message: give at most one of ref, id
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                          - message: give at most one of ref, name
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                           description: The floating IP is taken from this external network. By default
                             the cloud's only external network is used.
                         address:
@@ -2887,6 +3274,10 @@ spec:
                           x-kubernetes-validations:
                           - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
                             message: must be an IP address, like 10.0.0.5
+                        description:
+                          maxLength: 160
+                          type: string
+                          description: The floating IP gets this description, followed by Ebbtide's marker.
                       type: object
                       description: If this is set, the server's first port gets a floating IP.
                     keyPair:
@@ -2895,6 +3286,43 @@ spec:
                       type: string
                       description: The server gets the key pair with this name, which must belong to the
                         user of the credentials.
+                    keyPairRef:
+                      maxLength: 253
+                      type: string
+                      description: The server gets the key pair of the KeyPair object with this name,
+                        in the same namespace.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        message: must be an object name, made of a-z, 0-9, '-' and '.'
+                    serverGroup:
+                      description: The server joins this server group, which is given by ID, name or reference.
+                        A change replaces the server, once it is approved.
+                      properties:
+                        id:
+                          maxLength: 64
+                          type: string
+                          description: The resource must have this ID.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                            message: must be an ID, made of letters, digits, '.', '_' and '-'
+                        name:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                          description: The resource must have exactly this name.
+                        ref:
+                          maxLength: 253
+                          type: string
+                          description: This names an Ebbtide object in the same namespace, whose resource
+                            is used.
+                          x-kubernetes-validations:
+                          - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                            message: must be an object name, made of a-z, 0-9, '-' and '.'
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give exactly one of id, name, ref
+                        rule: '(has(self.id) ? 1 : 0) + (has(self.name) ? 1 : 0) + (has(self.ref) ? 1
+                          : 0) == 1'
                     userData:
                       maxLength: 49149
                       type: string
@@ -2989,7 +3417,7 @@ spec:
                             maxLength: 64
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
-                            description: The server joins the server group with this ID.
+                            description: The server joins the server group with this ID or name.
                           sameHosts:
                             items:
                               maxLength: 64
@@ -3080,6 +3508,15 @@ spec:
                       maxLength: 200
                       minLength: 1
                       type: string
+                    importId:
+                      maxLength: 64
+                      type: string
+                      description: The instance takes over the existing server with this ID, with its
+                        ports, data volumes and floating IP. The set first shows what it would change,
+                        and waits for approval.
+                      x-kubernetes-validations:
+                      - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                        message: must be an ID, made of letters, digits, '.', '_' and '-'
                   required:
                   - name
                   type: object
@@ -3089,6 +3526,8 @@ spec:
                   - message: give at most one of imageName, imageId, image
                     rule: '(has(self.imageName) ? 1 : 0) + (has(self.imageId) ? 1 : 0) + (has(self.image)
                       ? 1 : 0) <= 1'
+                  - message: give at most one of keyPair, keyPairRef
+                    rule: '(has(self.keyPair) ? 1 : 0) + (has(self.keyPairRef) ? 1 : 0) <= 1'
                   - message: give at most one of userData, userDataFrom
                     rule: '(has(self.userData) ? 1 : 0) + (has(self.userDataFrom) ? 1 : 0) <= 1'
                   - message: give at most one of adminPass, adminPassFrom
@@ -3207,10 +3646,20 @@ spec:
                       description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: Ebbtide attached the ports and volumes with these IDs to the server.
+                      description: Ebbtide attached the ports, volumes or subnets with these IDs to the
+                        server or the router.
                       items:
                         type: string
                       type: array
+                    imported:
+                      description: This is true if something else made the resource, and the object imported
+                        it.
+                      type: boolean
+                    claimed:
+                      description: This is true while the resource belongs to the object without carrying
+                        its marker. That lasts from the approval of an import until the marker is written,
+                        and for good if it cannot be.
+                      type: boolean
                     sent:
                       description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
@@ -3258,6 +3707,26 @@ spec:
                   - type
                   - id
                   type: object
+              imported:
+                description: The object has imported the resources with these IDs, which the spec still
+                  names. It does not look for one again once that has been replaced.
+                items:
+                  type: string
+                type: array
+              pendingImport:
+                properties:
+                  changes:
+                    description: The import would make these changes, besides adding Ebbtide's markers.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: This hash approves the import, as the value of the annotation `ebbtide.io/approve`.
+                    type: string
+                required:
+                - approval
+                type: object
+                description: This describes an import that waits for approval.
               instances:
                 description: This reports on each instance, in the order of the spec.
                 items:

@@ -97,6 +97,22 @@ spec:
                 - Delete
                 - Retain
                 type: string
+              importedDeletionPolicy:
+                default: Retain
+                description: An imported resource is retained whatever `deletionPolicy` says, unless this
+                  is `Delete`.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              importId:
+                maxLength: 64
+                type: string
+                description: The object takes over the existing resource with this ID, and creates none.
+                  It first shows what it would change, and waits for approval.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               name:
                 maxLength: 255
                 minLength: 1
@@ -128,6 +144,14 @@ spec:
                     minLength: 1
                     type: string
                     description: The resource must have exactly this name.
+                  ref:
+                    maxLength: 253
+                    type: string
+                    description: The network is that of the Network object with this name, in the same
+                      namespace. The other fields of the look-up are then not used.
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
                   external:
                     type: boolean
                     description: The network must be external if this is true, and internal if it is false.
@@ -149,6 +173,11 @@ spec:
                     type: array
                     description: The network must have all of these tags.
                 type: object
+                x-kubernetes-validations:
+                - message: give at most one of ref, id
+                  rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                - message: give at most one of ref, name
+                  rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                 description: The port is on the network that this look-up finds. A change replaces the
                   port, once it is approved.
               adminStateUp:
@@ -194,6 +223,55 @@ spec:
                           x-kubernetes-validations:
                           - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
                             message: must be an ID, made of letters, digits, '.', '_' and '-'
+                        network:
+                          properties:
+                            id:
+                              maxLength: 64
+                              type: string
+                              description: The resource must have this ID.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                                message: must be an ID, made of letters, digits, '.', '_' and '-'
+                            name:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                              description: The resource must have exactly this name.
+                            ref:
+                              maxLength: 253
+                              type: string
+                              description: The network is that of the Network object with this name, in
+                                the same namespace. The other fields of the look-up are then not used.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                                message: must be an object name, made of a-z, 0-9, '-' and '.'
+                            external:
+                              type: boolean
+                              description: The network must be external if this is true, and internal
+                                if it is false.
+                            matchingSubnetCidr:
+                              maxLength: 49
+                              type: string
+                              description: The network must have a subnet with this CIDR.
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+(/[0-9]{1,3})?)$')
+                                message: must be an address or a network, like 10.0.0.0/24
+                            tags:
+                              items:
+                                maxLength: 60
+                                pattern: ^[^/,]+$
+                                type: string
+                              maxItems: 40
+                              type: array
+                              description: The network must have all of these tags.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give at most one of ref, id
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                          - message: give at most one of ref, name
+                            rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
+                          description: The subnet must be in this network, such as that of a Network object,
+                            unless a network is given beside this look-up.
                         ipVersion:
                           enum:
                           - 4
@@ -216,6 +294,9 @@ spec:
                           type: array
                           description: The subnet must have all of these tags.
                       type: object
+                      x-kubernetes-validations:
+                      - message: give at most one of networkId, network
+                        rule: '(has(self.networkId) ? 1 : 0) + (has(self.network) ? 1 : 0) <= 1'
                       description: The address is taken from the subnet that this look-up finds.
                     ipAddress:
                       maxLength: 45
@@ -415,6 +496,14 @@ spec:
                         minLength: 1
                         type: string
                         description: The resource must have exactly this name.
+                      ref:
+                        maxLength: 253
+                        type: string
+                        description: The network is that of the Network object with this name, in the
+                          same namespace. The other fields of the look-up are then not used.
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                          message: must be an object name, made of a-z, 0-9, '-' and '.'
                       external:
                         type: boolean
                         description: The network must be external if this is true, and internal if it
@@ -437,6 +526,11 @@ spec:
                         type: array
                         description: The network must have all of these tags.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give at most one of ref, id
+                      rule: '(has(self.ref) ? 1 : 0) + (has(self.id) ? 1 : 0) <= 1'
+                    - message: give at most one of ref, name
+                      rule: '(has(self.ref) ? 1 : 0) + (has(self.name) ? 1 : 0) <= 1'
                     description: The floating IP is taken from this external network. By default the cloud's
                       only external network is used.
                   address:
@@ -446,6 +540,10 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.matches(r'^(?:[0-9A-Fa-f.:]+)$')
                       message: must be an IP address, like 10.0.0.5
+                  description:
+                    maxLength: 160
+                    type: string
+                    description: The floating IP gets this description, followed by Ebbtide's marker.
                 type: object
                 description: If this is set, the port gets a floating IP.
             type: object
@@ -536,10 +634,20 @@ spec:
                       description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: Ebbtide attached the ports and volumes with these IDs to the server.
+                      description: Ebbtide attached the ports, volumes or subnets with these IDs to the
+                        server or the router.
                       items:
                         type: string
                       type: array
+                    imported:
+                      description: This is true if something else made the resource, and the object imported
+                        it.
+                      type: boolean
+                    claimed:
+                      description: This is true while the resource belongs to the object without carrying
+                        its marker. That lasts from the approval of an import until the marker is written,
+                        and for good if it cannot be.
+                      type: boolean
                     sent:
                       description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
@@ -587,6 +695,26 @@ spec:
                   - type
                   - id
                   type: object
+              imported:
+                description: The object has imported the resources with these IDs, which the spec still
+                  names. It does not look for one again once that has been replaced.
+                items:
+                  type: string
+                type: array
+              pendingImport:
+                properties:
+                  changes:
+                    description: The import would make these changes, besides adding Ebbtide's markers.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: This hash approves the import, as the value of the annotation `ebbtide.io/approve`.
+                    type: string
+                required:
+                - approval
+                type: object
+                description: This describes an import that waits for approval.
               addresses:
                 description: These are the port's fixed addresses.
                 items:

@@ -94,6 +94,22 @@ spec:
                 - Delete
                 - Retain
                 type: string
+              importedDeletionPolicy:
+                default: Retain
+                description: An imported resource is retained whatever `deletionPolicy` says, unless this
+                  is `Delete`.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              importId:
+                maxLength: 64
+                type: string
+                description: The object takes over the existing resource with this ID, and creates none.
+                  It first shows what it would change, and waits for approval.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               name:
                 maxLength: 255
                 minLength: 1
@@ -358,6 +374,7 @@ spec:
             description: The spec says what traffic the security group allows.
             default:
               deletionPolicy: Delete
+              importedDeletionPolicy: Retain
               allowSelfIPv4: false
               allowSelfIPv6: false
               allowIngressAllIPv4: false
@@ -445,10 +462,20 @@ spec:
                       description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: Ebbtide attached the ports and volumes with these IDs to the server.
+                      description: Ebbtide attached the ports, volumes or subnets with these IDs to the
+                        server or the router.
                       items:
                         type: string
                       type: array
+                    imported:
+                      description: This is true if something else made the resource, and the object imported
+                        it.
+                      type: boolean
+                    claimed:
+                      description: This is true while the resource belongs to the object without carrying
+                        its marker. That lasts from the approval of an import until the marker is written,
+                        and for good if it cannot be.
+                      type: boolean
                     sent:
                       description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
@@ -496,6 +523,26 @@ spec:
                   - type
                   - id
                   type: object
+              imported:
+                description: The object has imported the resources with these IDs, which the spec still
+                  names. It does not look for one again once that has been replaced.
+                items:
+                  type: string
+                type: array
+              pendingImport:
+                properties:
+                  changes:
+                    description: The import would make these changes, besides adding Ebbtide's markers.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: This hash approves the import, as the value of the annotation `ebbtide.io/approve`.
+                    type: string
+                required:
+                - approval
+                type: object
+                description: This describes an import that waits for approval.
               ruleCount:
                 type: integer
                 description: The security group has this many rules in Neutron.

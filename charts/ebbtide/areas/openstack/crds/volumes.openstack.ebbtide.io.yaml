@@ -96,12 +96,29 @@ spec:
                 - Retain
                 - Delete
                 type: string
+              importedDeletionPolicy:
+                default: Retain
+                description: An imported resource is retained whatever `deletionPolicy` says, unless this
+                  is `Delete`.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              importId:
+                maxLength: 64
+                type: string
+                description: The object takes over the existing resource with this ID, and creates none.
+                  It first shows what it would change, and waits for approval.
+                x-kubernetes-validations:
+                - rule: self.matches(r'^(?:[A-Za-z0-9][A-Za-z0-9._-]*)$')
+                  message: must be an ID, made of letters, digits, '.', '_' and '-'
               name:
                 maxLength: 255
                 minLength: 1
                 type: string
-                description: The volume gets this name. By default it is named after its object or its
-                  instance.
+                description: The volume gets this name, or by default that of its object or its instance.
+                  A new data volume gets its instance's name in front, unless the name already contains
+                  the instance's.
               description:
                 maxLength: 255
                 type: string
@@ -366,10 +383,20 @@ spec:
                       description: This is true once Ebbtide has begun to delete the resource.
                       type: boolean
                     attached:
-                      description: Ebbtide attached the ports and volumes with these IDs to the server.
+                      description: Ebbtide attached the ports, volumes or subnets with these IDs to the
+                        server or the router.
                       items:
                         type: string
                       type: array
+                    imported:
+                      description: This is true if something else made the resource, and the object imported
+                        it.
+                      type: boolean
+                    claimed:
+                      description: This is true while the resource belongs to the object without carrying
+                        its marker. That lasts from the approval of an import until the marker is written,
+                        and for good if it cannot be.
+                      type: boolean
                     sent:
                       description: OpenStack has accepted this request, and its effect has not shown yet.
                       properties:
@@ -417,6 +444,26 @@ spec:
                   - type
                   - id
                   type: object
+              imported:
+                description: The object has imported the resources with these IDs, which the spec still
+                  names. It does not look for one again once that has been replaced.
+                items:
+                  type: string
+                type: array
+              pendingImport:
+                properties:
+                  changes:
+                    description: The import would make these changes, besides adding Ebbtide's markers.
+                    items:
+                      type: string
+                    type: array
+                  approval:
+                    description: This hash approves the import, as the value of the annotation `ebbtide.io/approve`.
+                    type: string
+                required:
+                - approval
+                type: object
+                description: This describes an import that waits for approval.
               size:
                 type: integer
                 description: This is the volume's size in GiB.

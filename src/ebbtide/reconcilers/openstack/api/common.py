@@ -22,7 +22,7 @@ from ebbtide.reconcilers.framework.api.models import (
 from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.reconcilers.framework.reconcile.retries import RetryState
 from ebbtide.reconcilers.openstack.resources.markers import RESERVED_PREFIX
-from ebbtide.watchers.resources import Resource
+from ebbtide.watchers.resources import Json, Resource
 
 GROUP = "openstack.ebbtide.io"
 DEFAULT_SECRET = "openstack"
@@ -85,6 +85,12 @@ Prefix = Annotated[
     Like("[0-9A-Fa-f.:]+(/[0-9]{1,3})?", "an address or a network, like 10.0.0.0/24"),
     AfterValidator(lambda text: str(ipaddress.ip_interface(text))),
 ]
+Cidr = Annotated[
+    str,
+    Field(max_length=49),
+    Like("[0-9A-Fa-f.:]+/[0-9]{1,3}", "a network, like 10.0.0.0/24 or fd00:1::/64"),
+    AfterValidator(lambda text: str(ipaddress.ip_network(text))),
+]
 FreeForm = dict[str, Any]
 
 
@@ -96,6 +102,9 @@ class Lookup(Model):
     name: Text | None = None
     """The resource must have exactly this name."""
 
+    def __str__(self) -> str:
+        return ", ".join(str(value) for _, value in self if value is not None)
+
 
 class ResourceReference(Lookup):
     """This names a resource by its ID, by its name, or by the Ebbtide object that manages it."""
@@ -105,11 +114,14 @@ class ResourceReference(Lookup):
     ref: ObjectName | None = None
     """This names an Ebbtide object in the same namespace, whose resource is used."""
 
-    def __str__(self) -> str:
-        return self.ref or self.name or self.id or ""
-
 
 class NetworkLookup(Lookup):
+    at_most_one = (("ref", "id"), ("ref", "name"))
+
+    ref: ObjectName | None = None
+    """The network is that of the Network object with this name, in the same namespace. The
+    other fields of the look-up are then not used.
+    """
     external: bool | None = None
     """The network must be external if this is true, and internal if it is false."""
     matching_subnet_cidr: Prefix | None = None
@@ -119,6 +131,8 @@ class NetworkLookup(Lookup):
 
 
 class SubnetLookup(Lookup):
+    at_most_one = (("network_id", "network"),)
+
     cidr: Prefix | None = None
     """The subnet must have this CIDR. If a network is given beside this look-up, only that network
     is searched.
@@ -126,6 +140,10 @@ class SubnetLookup(Lookup):
     network_id: Id | None = None
     """The subnet must be in the network with this ID, unless a network is given beside this
     look-up.
+    """
+    network: NetworkLookup | None = None
+    """The subnet must be in this network, such as that of a Network object, unless a network is
+    given beside this look-up.
     """
     ip_version: Literal[4, 6] | None = None
     """The subnet must have this IP version."""
@@ -171,6 +189,18 @@ class FloatingIp(Model):
     """
     address: Address | None = None
     """The floating IP gets this address, if the cloud lets you choose."""
+    description: Description | None = None
+    """The floating IP gets this description, followed by Ebbtide's marker."""
+
+
+class Route(Model):
+    destination_cidr: Cidr
+    """The route is for traffic to this network."""
+    next_hop: Address
+    """The traffic is sent to this address."""
+
+    def body(self) -> Json:
+        return {"destination": self.destination_cidr, "nexthop": self.next_hop}
 
 
 class SecretKey(Model):
@@ -202,6 +232,17 @@ class OpenStackSpec(Model):
     """If this is set, the credentials must be for the project with this ID."""
     deletion_policy: Literal["Delete", "Retain"] = "Delete"
     """This says whether the cloud resources are deleted or retained when the object is deleted."""
+    imported_deletion_policy: Literal["Retain", "Delete"] = "Retain"
+    """An imported resource is retained whatever `deletionPolicy` says, unless this is `Delete`."""
+
+
+class SingleResourceSpec(OpenStackSpec):
+    """This is the spec of a kind whose objects have one main resource."""
+
+    import_id: Id | None = None
+    """The object takes over the existing resource with this ID, and creates none. It first shows
+    what it would change, and waits for approval.
+    """
 
 
 class SentRequest(StatusModel):
@@ -239,7 +280,13 @@ class ResourceRecord(EditableStatusModel):
     doomed: bool = False
     """This is true once Ebbtide has begun to delete the resource."""
     attached: list[str] = Field(default_factory=list)
-    """Ebbtide attached the ports and volumes with these IDs to the server."""
+    """Ebbtide attached the ports, volumes or subnets with these IDs to the server or the router."""
+    imported: bool = False
+    """This is true if something else made the resource, and the object imported it."""
+    claimed: bool = False
+    """This is true while the resource belongs to the object without carrying its marker. That lasts
+    from the approval of an import until the marker is written, and for good if it cannot be.
+    """
     sent: SentRequest | None = None
     """OpenStack has accepted this request, and its effect has not shown yet."""
     repairs: dict[str, SentRequest] = Field(default_factory=dict)
@@ -250,6 +297,13 @@ class ResourceRecord(EditableStatusModel):
     """Ebbtide first saw this part of a load balancer in ERROR at this time. The field is removed
     when the part recovers.
     """
+
+
+class PendingImport(StatusModel):
+    changes: list[str] = Field(default_factory=list)
+    """The import would make these changes, besides adding Ebbtide's markers."""
+    approval: str
+    """This hash approves the import, as the value of the annotation `ebbtide.io/approve`."""
 
 
 class OpenStackStatus(Status):
@@ -264,6 +318,12 @@ class OpenStackStatus(Status):
     resources: dict[str, ResourceRecord] = Field(default_factory=dict)
     """This map has a record for each of the object's resources. Each key is a digest of 12 hex
     digits, which also ends the resource's ownership marker."""
+    imported: list[str] = Field(default_factory=list)
+    """The object has imported the resources with these IDs, which the spec still names. It does not
+    look for one again once that has been replaced.
+    """
+    pending_import: PendingImport | None = None
+    """This describes an import that waits for approval."""
 
     def visible_to_referrers(self) -> object:
         """Return what other objects read of this status. They are reconciled when it changes."""
@@ -283,6 +343,8 @@ class OpenStackResource(CustomResource):
 
     annotations: ClassVar[tuple[str, ...]] = (APPROVE, ADOPT)
     columns = columns(ID)
+    #: The area also runs without this kind's CRD, because an upgrade need not install it.
+    is_optional: ClassVar[bool] = False
 
     spec: OpenStackSpec
     status: OpenStackStatus = Field(default_factory=OpenStackStatus)

@@ -6,7 +6,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ebbtide.reconcilers.framework.api.models import Column, Model, StatusModel, keyed_by
+from ebbtide.reconcilers.framework.api.models import (
+    Column,
+    Model,
+    ObjectName,
+    StatusModel,
+    keyed_by,
+)
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.api.common import (
     Address,
@@ -38,15 +44,22 @@ LARGEST_USER_DATA = 65_535 // 4 * 3
 _ALTERNATIVES = (
     ("flavor_name", "flavor_id"),
     ("image_name", "image_id", "image"),
+    ("key_pair", "key_pair_ref"),
     ("user_data", "user_data_from"),
     ("admin_pass", "admin_pass_from"),
     ("availability_zone", "availability_zone_hints"),
 )
 
+EntryKey = Annotated[str, Field(min_length=1, max_length=64)]
+
 
 class PortEntry(PortConfig):
     exactly_one = (("network_id", "network", "port"),)
 
+    key: EntryKey | None = None
+    """This identifies the entry, so that the port keeps it when the list or its name changes. The
+    default is the entry's `name`, or else its position in the list.
+    """
     port: ResourceReference | None = None
     """This existing port, such as that of a Port object, is attached as it is. No other field may
     be set with it.
@@ -62,6 +75,10 @@ class PortEntry(PortConfig):
 class VolumeEntry(VolumeConfig):
     exactly_one = (("size", "volume"),)
 
+    key: EntryKey | None = None
+    """This identifies the entry, so that the volume keeps it when the list or its name changes. The
+    default is the entry's `name`, or else its position in the list.
+    """
     volume: ResourceReference | None = None
     """This existing volume, such as that of a Volume object, is attached as it is. No other field
     may be set with it.
@@ -75,12 +92,14 @@ class VolumeEntry(VolumeConfig):
 
 
 class NetworkEntry(Model):
-    exactly_one = (("uuid", "name", "port"),)
+    exactly_one = (("uuid", "name", "ref", "port"),)
 
     uuid: Id | None = None
     """The server gets a port on the network with this ID."""
     name: Text | None = None
     """The server gets a port on the network with this name."""
+    ref: ObjectName | None = None
+    """The server gets a port on the network of the Network object with this name."""
     port: Id | None = None
     """The server gets the existing port with this ID."""
     fixed_ip_v4: Address | None = None
@@ -97,7 +116,7 @@ class NetworkEntry(Model):
         if self.port:
             return PortEntry(port=ResourceReference(id=self.port))
         addresses = [{"ipAddress": each} for each in (self.fixed_ip_v4, self.fixed_ip_v6) if each]
-        network = omit_none(id=self.uuid, name=self.name)
+        network = omit_none(id=self.uuid, name=self.name, ref=self.ref)
         return PortEntry.model_validate(
             {"network": network, "fixedIps": addresses or None, "macAddress": self.mac}
         )
@@ -160,7 +179,7 @@ class BlockDevice(Model):
 
 class SchedulerHint(Model):
     group: Id | None = None
-    """The server joins the server group with this ID."""
+    """The server joins the server group with this ID or name."""
     same_hosts: list[Id] | None = Field(default=None, max_length=50)
     """The server is placed on the same host as the servers with these IDs."""
     different_hosts: list[Id] | None = Field(default=None, max_length=50)
@@ -214,8 +233,8 @@ class ServerConfig(Model):
     secondary_port_config: list[PortEntry] | None = Field(default=None, max_length=16)
     """These ports are attached once the server has booted."""
     data_volumes_config: list[VolumeEntry] | None = Field(default=None, max_length=16)
-    """These volumes are attached once the server has booted. A volume without a name is identified
-    by its position in the list.
+    """These volumes are attached once the server has booted. A volume without a key or a name is
+    identified by its position in the list.
     """
     networks: list[NetworkEntry] | None = Field(default=None, max_length=16)
     """The server boots with a port on each of these networks. This is a shorter form of
@@ -231,6 +250,12 @@ class ServerConfig(Model):
     key_pair: Text | None = None
     """The server gets the key pair with this name, which must belong to the user of the
     credentials.
+    """
+    key_pair_ref: ObjectName | None = None
+    """The server gets the key pair of the KeyPair object with this name, in the same namespace."""
+    server_group: ResourceReference | None = None
+    """The server joins this server group, which is given by ID, name or reference. A change
+    replaces the server, once it is approved.
     """
     user_data: str | None = Field(default=None, max_length=LARGEST_USER_DATA)
     """The server gets this user data. Write it as plain text, and not in base64."""
@@ -274,6 +299,10 @@ class ServerConfig(Model):
 class InstanceConfig(ServerConfig):
     name: str = Field(min_length=1, max_length=200)
     """The server gets this name. A new name means a new server, so a change waits for approval."""
+    import_id: Id | None = None
+    """The instance takes over the existing server with this ID, with its ports, data volumes and
+    floating IP. The set first shows what it would change, and waits for approval.
+    """
 
     def boot_ports(self) -> dict[str, tuple[str, PortEntry]]:
         """Return the default name and the entry of each port that the server boots with, by key."""
@@ -291,9 +320,15 @@ class InstanceConfig(ServerConfig):
         return self.boot_ports() | later
 
     def volumes(self) -> dict[str, tuple[str, VolumeEntry]]:
-        """Return the default name and the entry of each data volume, by key."""
+        """Return the name that each data volume is created with, and its entry, by key."""
         entries = enumerate(self.data_volumes_config or ())
-        return {self._key("volume", n, e): (f"{self.name}-dataVolume-{n}", e) for n, e in entries}
+        return {self._key("volume", n, e): (self._volume_name(n, e), e) for n, e in entries}
+
+    def _volume_name(self, number: int, entry: VolumeEntry) -> str:
+        """Return a name that says whose volume it is, because the volume may outlive the server."""
+        name = entry.name or f"dataVolume-{number}"
+        has_owner = entry.name and f"-{self.name}-" in f"-{name}-"
+        return name if has_owner else f"{self.name}-{name}"[:255]
 
     def access_port(self) -> str | None:
         """Return the key of the port that floating IPs and load balancers lead to."""
@@ -303,15 +338,23 @@ class InstanceConfig(ServerConfig):
 
     def boot_volume(self) -> BlockDevice | None:
         """Return the device that the server boots from, if Nova makes a volume for it."""
+        device = self._boot_device()
+        return device if device and device.source != "volume" and self.boots_from_volume() else None
+
+    def boots_from_volume(self) -> bool:
+        device = self._boot_device()
+        return device is not None and device.destination_type != "local"
+
+    def _boot_device(self) -> BlockDevice | None:
         for number, device in enumerate(self.block_devices or ()):
             if device.boot_index == 0 or (number, device.boot_index) == (0, None):
-                is_made = device.source != "volume" and device.destination_type != "local"
-                return device if is_made else None
+                return device
         return None
 
     def _key(self, role: str, number: int, entry: PortEntry | VolumeEntry) -> str:
         """Return the key of a port or a volume. Markers store a digest of it."""
-        return f"{self.name}/{role}/{f'={entry.name}' if entry.name else number}"
+        label = entry.key or entry.name
+        return f"{self.name}/{role}/{f'={label}' if label else number}"
 
     def exclusive_claims(self) -> Iterator[str]:
         """Describe each address, port and volume that no other instance can have as well."""
@@ -326,6 +369,8 @@ class InstanceConfig(ServerConfig):
         for device in self.block_devices or ():
             if device.source == "volume" and not device.multiattach:
                 yield f"the volume {device.volume or device.uuid}"
+        if self.import_id:
+            yield f"the server {self.import_id}"
         if self.floating_ip and self.floating_ip.address:
             yield f"the address {self.floating_ip.address}"
 
@@ -339,11 +384,13 @@ class InstanceConfig(ServerConfig):
             yield "needs a port for its floatingIP"
         if self.network_mode and self.boot_ports():
             yield "cannot have both ports and a networkMode"
+        if self.server_group and any(hint.group for hint in self.scheduler_hints or ()):
+            yield "cannot have both a serverGroup and a group in its schedulerHints"
         listed = [*(self.port_config or self.networks or ()), *(self.secondary_port_config or ())]
         if len(self.ports()) < len(listed) or len(self.volumes()) < len(
             self.data_volumes_config or ()
         ):
-            yield "has two ports or volumes of one name"
+            yield "has two ports or volumes of one name or key"
 
 
 class InstanceSetSpec(OpenStackSpec):

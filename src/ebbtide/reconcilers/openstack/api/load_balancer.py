@@ -19,11 +19,11 @@ from ebbtide.reconcilers.openstack.api.common import (
     Id,
     NetworkLookup,
     OpenStackResource,
-    OpenStackSpec,
     OpenStackStatus,
     PortNumber,
     Prefix,
     ResourceReference,
+    SingleResourceSpec,
     SubnetLookup,
     Tags,
     Text,
@@ -43,6 +43,11 @@ _POOLS = {
     "UDP": ("UDP",),
     "SCTP": ("SCTP",),
 }
+
+
+def transport_of(protocol: str) -> str:
+    """Return the protocol under a listener's own. Listeners can share a port if that differs."""
+    return protocol if protocol in ("UDP", "SCTP") else "TCP"
 
 
 def _networks(prefixes: list[str]) -> list[str]:
@@ -130,8 +135,10 @@ class SessionPersistence(Model):
 
 
 class Pool(TlsOptions):
-    name: Text
-    """The pool gets this name, which need not be unique."""
+    name: Text | None = None
+    """The pool gets this name, which need not be unique. The default is its listener's protocol
+    and port.
+    """
     protocol: Literal["TCP", "HTTP", "HTTPS", "PROXY", "PROXYV2", "UDP", "SCTP"]
     """The pool speaks this protocol to its members. After a change, a new pool is made before the
     old one is deleted.
@@ -159,8 +166,8 @@ class Pool(TlsOptions):
 class Listener(TlsOptions):
     at_most_one = (("pools", "default_pool_id"),)
 
-    name: Text
-    """The listener gets this name."""
+    name: Text | None = None
+    """The listener gets this name. The default is its protocol and port, such as `TCP/80`."""
     protocol: Literal["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "UDP", "SCTP", "PROMETHEUS"]
     """The listener accepts this protocol. A change replaces the listener, once it is approved."""
     protocol_port: PortNumber
@@ -212,6 +219,9 @@ class Listener(TlsOptions):
     def pool_key(self, pool: Pool) -> str:
         return f"{self.key}/{pool.protocol}"
 
+    def monitor_key(self, pool: Pool, monitor: HealthMonitor) -> str:
+        return f"{self.pool_key(pool)}/{monitor.type}"
+
     @model_validator(mode="after")
     def _its_pool_fits(self) -> Self:
         for pool in self.pools or ():
@@ -220,7 +230,7 @@ class Listener(TlsOptions):
         return self
 
 
-class LoadBalancerSpec(OctaviaObject, OpenStackSpec):
+class LoadBalancerSpec(OctaviaObject, SingleResourceSpec):
     at_most_one = (
         ("vip_network_id", "vip_network"),
         ("vip_subnet_id", "vip_subnet"),
@@ -271,9 +281,8 @@ class LoadBalancerSpec(OctaviaObject, OpenStackSpec):
         places = self.vip_network_id, self.vip_network, self.vip_subnet_id, self.vip_subnet
         if not any((*places, self.vip_port_id, self.vip_port)):
             raise ValueError("give a vipNetwork, vipSubnet or vipPort")
-        transport = {"UDP": "UDP", "SCTP": "SCTP"}
         ports = Counter(
-            (transport.get(each.protocol, "TCP"), each.protocol_port) for each in self.listeners
+            (transport_of(each.protocol), each.protocol_port) for each in self.listeners
         )
         for (protocol, port), count in ports.items():
             if count > 1:
@@ -283,7 +292,7 @@ class LoadBalancerSpec(OctaviaObject, OpenStackSpec):
 
 class ListenerStatus(StatusModel):
     name: str
-    """This is the listener's name in the spec."""
+    """This is the listener's name."""
     id: str
     """This is the listener's ID in Octavia."""
     pool_id: str | None = None

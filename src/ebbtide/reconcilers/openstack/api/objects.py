@@ -10,6 +10,8 @@ from ebbtide.reconcilers.openstack.api.common import DEFAULT_SECRET, OpenStackSp
 from ebbtide.reconcilers.power.objects import CloudObject
 from ebbtide.watchers.resources import Key
 
+_NAMES_AN_OBJECT = ("ref", "instance_set", "key_pair_ref")
+
 
 class OpenStackObject(CloudObject[Spec_co, Status_co]):
     """This is an object of any of the area's kinds, as an informer keeps it.
@@ -31,6 +33,21 @@ class OpenStackObject(CloudObject[Spec_co, Status_co]):
     def region(self) -> str | None:
         return self.raw_spec.get("region")
 
+    @property
+    def retains_imported(self) -> bool:
+        return self.raw_spec.get("importedDeletionPolicy") != "Delete"
+
+    @property
+    def import_id(self) -> str | None:
+        """Return the ID of the main resource, if the spec says that it is to be imported."""
+        return self.raw_spec.get("importId")
+
+    @property
+    def import_ids(self) -> set[str]:
+        """Return every `importId` in the spec, including those of a set's instances."""
+        entries = self.raw_spec, *self.raw_spec.get("instanceConfig", ())
+        return {entry["importId"] for entry in entries if "importId" in entry}
+
     @cached_property
     def references(self) -> frozenset[str]:
         """Return the names of the area's objects that the spec refers to."""
@@ -48,7 +65,7 @@ def secret_of(obj: AnyObject) -> Key:
 def _references(node: object) -> Iterator[str]:
     if isinstance(node, BaseModel):
         for name, value in node:
-            yield from [value] if value and name in ("ref", "instance_set") else _references(value)
+            yield from [value] if value and name in _NAMES_AN_OBJECT else _references(value)
     elif isinstance(node, list):
         for item in node:
             yield from _references(item)

@@ -15,9 +15,9 @@ from ebbtide.reconcilers.openstack.api.common import (
     Mac,
     NetworkLookup,
     OpenStackResource,
-    OpenStackSpec,
     OpenStackStatus,
     ResourceReference,
+    SingleResourceSpec,
     SubnetLookup,
     Tags,
     Text,
@@ -122,7 +122,7 @@ class PortConfig(Model):
     """These fields are added to the request that creates the port."""
 
 
-class PortSpec(PortConfig, OpenStackSpec):
+class PortSpec(PortConfig, SingleResourceSpec):
     exactly_one = (("network_id", "network"),)
 
     floating_ip: FloatingIp | None = Field(default=None, alias="floatingIP")

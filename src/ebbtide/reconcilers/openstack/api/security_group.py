@@ -11,10 +11,10 @@ from ebbtide.reconcilers.openstack.api.common import (
     Description,
     Id,
     OpenStackResource,
-    OpenStackSpec,
     OpenStackStatus,
     Prefix,
     ResourceReference,
+    SingleResourceSpec,
     Tags,
     Text,
     columns,
@@ -125,7 +125,7 @@ class SecurityGroupRules(Model):
         return [*(("ingress", r) for r in self.ingress), *(("egress", r) for r in self.egress)]
 
 
-class SecurityGroupSpec(OpenStackSpec):
+class SecurityGroupSpec(SingleResourceSpec):
     name: Text | None = None
     """The security group gets this name. The default is the object's name."""
     description: Description | None = None

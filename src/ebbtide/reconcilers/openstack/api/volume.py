@@ -12,8 +12,8 @@ from ebbtide.reconcilers.openstack.api.common import (
     ImageLookup,
     Metadata,
     OpenStackResource,
-    OpenStackSpec,
     OpenStackStatus,
+    SingleResourceSpec,
     Text,
     columns,
     openstack_resource,
@@ -26,7 +26,9 @@ class VolumeConfig(Model):
     at_most_one = (_SOURCES,)
 
     name: Text | None = None
-    """The volume gets this name. By default it is named after its object or its instance."""
+    """The volume gets this name, or by default that of its object or its instance. A new data
+    volume gets its instance's name in front, unless the name already contains the instance's.
+    """
     description: Annotated[str, Field(max_length=255)] | None = None
     """The volume gets this description."""
     size: int | None = Field(default=None, ge=1)
@@ -63,7 +65,7 @@ class VolumeConfig(Model):
     """These hints are passed to Cinder's scheduler, under the names that Cinder uses."""
 
 
-class VolumeSpec(VolumeConfig, OpenStackSpec):
+class VolumeSpec(VolumeConfig, SingleResourceSpec):
     model_config = ConfigDict(
         json_schema_extra=cel(
             *map(

@@ -8,13 +8,17 @@ from ebbtide.reconcilers.clients.openstack import logins
 from ebbtide.reconcilers.clients.openstack.clouds import Clouds
 from ebbtide.reconcilers.clients.openstack.logins import Login
 from ebbtide.reconcilers.framework.api.markers import Marker
-from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing, Stalled
 from ebbtide.reconcilers.framework.reconcile.reconciler import FINALIZER, ObjectReconciler
 from ebbtide.reconcilers.framework.runtime.concurrency import ConcurrencyLimit
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.openstack.api.objects import AnyOpenStackObject
 from ebbtide.reconcilers.openstack.engine.caches import OpenStackCaches
-from ebbtide.reconcilers.openstack.engine.context import AnyOpenStackContext, OpenStackContext
+from ebbtide.reconcilers.openstack.engine.context import (
+    AnyOpenStackContext,
+    CloudWorking,
+    OpenStackContext,
+)
 from ebbtide.reconcilers.openstack.engine.index import ProjectIndexes
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
@@ -67,16 +71,33 @@ class OpenStackReconciler(ObjectReconciler[AnyOpenStackContext]):
                 await ctx.patch_status()
             with ctx.continue_on_error():
                 await resources.remove_duplicates()
-            return await self._kind.apply(ctx, resources, Lookups(resources, self._caches))
+            ctx.status.pending_import = None
+            return await self._kind.reconcile(ctx, resources, Lookups(resources, self._caches))
 
     async def cleanup(self, ctx: AnyOpenStackContext) -> None:
         if ctx.obj.deletion_policy == "Retain":
+            await self._release_imported(ctx)
             return
         async with self._connected(ctx) as login:
             resources, _ = await self._observe(ctx, login)
             resources.owned.exclude_previous_owners()
             await resources.remove_duplicates()
             await self._kind.cleanup(ctx.obj.spec, resources)
+
+    async def _release_imported(self, ctx: AnyOpenStackContext) -> None:
+        """Take the markers off what the object imported, if the cloud allows that now."""
+        records = ctx.status.resources.values()
+        if not (ctx.obj.retains_imported and any(record.imported for record in records)):
+            return
+        try:
+            async with self._connected(ctx) as login:
+                resources, _ = await self._observe(ctx, login)
+                resources.owned.exclude_previous_owners()
+                await self._kind.release_imported(resources)
+        except CloudWorking:
+            raise
+        except NotReady as outcome:  # Retain has to work even when the cloud is out of reach.
+            ctx.record_event("MarkersLeft", f"The markers stay. {outcome.message}", warning=True)
 
     @asynccontextmanager
     async def _connected(self, ctx: AnyOpenStackContext) -> AsyncIterator[Login]:

@@ -25,7 +25,9 @@ class OpenStackCaches:
         self.client = manager.client
         #: This maps the name of each kind to its informer.
         self.informers: dict[str, Informer[AnyOpenStackObject]] = {
-            model.resource.kind: manager.informer_for(model, OpenStackObject, index=_index_values)
+            model.resource.kind: manager.informer_for(
+                model, OpenStackObject, index=_index_values, optional=model.is_optional
+            )
             for model in models
         }
         self.secrets = CredentialSecrets(

@@ -1,6 +1,7 @@
 """This module holds the state of one reconcile, and turns OpenStack's errors into outcomes."""
 
 from collections.abc import Collection
+from typing import Any
 
 from ebbtide.reconcilers.clients.openstack import errors
 from ebbtide.reconcilers.framework.api.objects import Spec_co, Status_co
@@ -49,6 +50,22 @@ class OpenStackContext(ReconcileContext[OpenStackObject[Spec_co, Status_co]]):
                     return f"{label} of the {other.resource.kind} {other.key.name}"
         return label
 
+    def is_claimed_by_another(self: "AnyOpenStackContext", type_name: str, id_: str) -> bool:
+        """Return whether another object of any namespace has claimed a resource of this project."""
+        for informer in self._informers:
+            for other in informer.store:
+                if other.uid != self.obj.uid and other.status.project == self.status.project:
+                    records = other.status.resources.values()
+                    if any(r.claimed and (r.type, r.id) == (type_name, id_) for r in records):
+                        return True
+        return False
+
+    def for_preview(self: "AnyOpenStackContext") -> "AnyOpenStackContext":
+        """Return a context of the same object whose status is never written."""
+        preview = _PreviewContext(self._options, self.obj, self._informers)
+        preview.status.project = self.status.project
+        return preview
+
     def in_progress(self, message: str, *, age: float = 0) -> CloudWorking:
         """Return the outcome for work of the cloud's. `age` slows the polling, as in `poll`."""
         return CloudWorking("InProgress", message, after=self.poll(age))
@@ -75,6 +92,11 @@ class OpenStackContext(ReconcileContext[OpenStackObject[Spec_co, Status_co]]):
                 after = SLOW_POLLS_AFTER_REFUSAL * self.slow_poll
                 return Stalled(outcome.reason, outcome.message, after=after)
         return outcome
+
+
+class _PreviewContext(OpenStackContext[Any, Any]):
+    async def patch_status(self) -> None:
+        pass
 
 
 AnyOpenStackContext = OpenStackContext[OpenStackSpec, OpenStackStatus]

@@ -26,12 +26,21 @@ from ebbtide.reconcilers.openstack.engine.caches import OpenStackCaches
 from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
 from ebbtide.reconcilers.openstack.resources.base import ResourceType, omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
-from ebbtide.reconcilers.openstack.resources.neutron import PORT, SECURITY_GROUP
+from ebbtide.reconcilers.openstack.resources.neutron import NETWORK, PORT, SECURITY_GROUP
+from ebbtide.reconcilers.openstack.resources.nova_immutable import KEY_PAIR, SERVER_GROUP
 from ebbtide.watchers import errors as kubernetes
 from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json, Key
 
-_KINDS: dict[ResourceType, str] = {SECURITY_GROUP: "SecurityGroup", PORT: "Port", VOLUME: "Volume"}
+#: A reference to a resource of each of these types names an object of this kind.
+_KINDS: dict[ResourceType, str] = {
+    NETWORK: "Network",
+    SECURITY_GROUP: "SecurityGroup",
+    PORT: "Port",
+    VOLUME: "Volume",
+    KEY_PAIR: "KeyPair",
+    SERVER_GROUP: "ServerGroup",
+}
 
 
 class Lookups:
@@ -47,17 +56,29 @@ class Lookups:
         self._answers: dict[str, list[Json]] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
+    def on(self, resources: ResourceManager) -> "Lookups":
+        """Return the look-ups of another resource manager, such as a preview."""
+        return Lookups(resources, self._caches)
+
+    def cached_objects(self, kind: str) -> list[AnyOpenStackObject]:
+        """Return the objects of one of the area's kinds in the same namespace, from the cache."""
+        return self._caches.informers[kind].store.in_namespace(self._ctx.obj.key.namespace)
+
     def cached_object(self, kind: str, name: str) -> AnyOpenStackObject | None:
         """Return another of the area's objects in the same namespace, from the cache."""
         return self._caches.informers[kind].store.get(Key(self._ctx.obj.key.namespace, name))
 
     async def reference(self, type_: ResourceType, reference: ResourceReference) -> str:
-        """Return the ID of a security group, a port or a volume."""
+        """Return the ID of a resource that is given by ID, by name or by its object."""
         if reference.ref:
-            return self._id_of(_KINDS[type_], reference.ref)
+            return self.id_of(type_, reference.ref)
         if reference.id:
             return reference.id
-        found = await self._list(type_.service, type_.path, f"{type_.field}s", name=reference.name)
+        # Nova has no filter for the names of server groups, which may end in a marker.
+        query = {} if type_ is SERVER_GROUP else {"name": reference.name}
+        found = await self._list(type_.service, type_.path, f"{type_.field}s", **query)
+        if type_ is SERVER_GROUP:
+            found = [raw for raw in found if type_.without_marker(raw)["name"] == reference.name]
         # Every project has a group named default, and an administrator sees them all.
         own = [raw for raw in found if raw.get("project_id") == self._resources.project]
         return self._one(type_.name, reference, own or found)
@@ -75,6 +96,8 @@ class Lookups:
         """Return the ID of a network that is given by ID or by look-up, or None for neither."""
         if lookup is None or lookup.id:
             return lookup.id if lookup else id_
+        if lookup.ref:
+            return self.id_of(NETWORK, lookup.ref)
         query = omit_none(
             name=lookup.name, tags=_joined(lookup.tags), **{"router:external": lookup.external}
         )
@@ -84,14 +107,18 @@ class Lookups:
             found = [raw for raw in found if raw["id"] in {each["network_id"] for each in subnets}]
         return self._one("network", lookup, found)
 
+    async def external_network(self, lookup: NetworkLookup) -> str | None:
+        return await self.network(None, lookup.model_copy(update={"external": True}))
+
     async def subnet(
         self, id_: str | None, lookup: SubnetLookup | None, network: str | None
     ) -> str | None:
         """Return the ID of a subnet that is given by ID or by look-up, or None for neither."""
         if lookup is None or lookup.id:
             return lookup.id if lookup else id_
-        query = lookup.model_dump(exclude_none=True) | omit_none(
-            network_id=network, tags=_joined(lookup.tags)
+        query = lookup.model_dump(exclude={"network"}, exclude_none=True) | omit_none(
+            network_id=network or await self.network(None, lookup.network),
+            tags=_joined(lookup.tags),
         )
         return self._one(
             "subnet", lookup, await self._list("network", "/subnets", "subnets", **query)
@@ -99,8 +126,8 @@ class Lookups:
 
     async def image(self, lookup: ImageLookup) -> str:
         """Return the ID of the active image that matches."""
-        if lookup.id:
-            return lookup.id
+        if lookup.id:  # Clouds retire images, and that must show before an old server is deleted.
+            return self._one("active image", lookup, await self._active_image(lookup.id))
         ours = {"name", "name_regex", "most_recent", "properties", "tags", "hidden"}
         query = lookup.model_dump(exclude_none=True, exclude=ours)
         query |= omit_none(tag=lookup.tags, os_hidden=lookup.hidden, status="active", limit=200)
@@ -118,6 +145,16 @@ class Lookups:
         if lookup.most_recent:
             found = sorted(found, key=lambda raw: (raw["created_at"], raw["name"] or ""))[-1:]
         return self._one("active image", lookup, found)
+
+    async def _active_image(self, id_: str) -> list[Json]:
+        """Return the image with this ID if it is active. A list would omit a hidden one."""
+        async with self._locks[id_]:
+            if id_ not in self._answers:
+                image: Json = {}
+                with self._ctx.translate_errors("Cannot read the image"), suppress(NotFound):
+                    image = await self._resources.cloud.request("image", "GET", f"/images/{id_}")
+                self._answers[id_] = [image] if image.get("status") == "active" else []
+        return self._answers[id_]
 
     async def flavor(self, id_: str | None, name: str | None) -> Json:
         """Return the whole flavor, because a creation needs its ID and a server shows its name."""
@@ -145,11 +182,17 @@ class Lookups:
         message = f"There is no Secret {ref.name} with the key {ref.key}."
         raise Progressing("ReferenceNotFound", message, after=self._ctx.slow_poll)
 
-    def _id_of(self, kind: str, name: str) -> str:
+    def id_of(self, type_: ResourceType, name: str) -> str:
+        """Return the ID of the resource of another object in the namespace."""
+        kind = _KINDS[type_]
         if (other := self.cached_object(kind, name)) is None:
             raise Progressing("ReferenceNotFound", f"There is no {kind} {name} in this namespace.")
+        # Objects that are imported together show their changes before any of them is approved.
+        if other.status.id is None and other.import_id and self._resources.is_preview:
+            return other.import_id
         if other.status.id is None:
-            raise Progressing("ReferenceNotReady", f"The {kind} {name} has yet to be made.")
+            verb = "imported" if other.import_id else "made"
+            raise Progressing("ReferenceNotReady", f"The {kind} {name} has yet to be {verb}.")
         return other.status.id
 
     async def _list(self, service: str, path: str, field: str, **query: Any) -> list[Json]:

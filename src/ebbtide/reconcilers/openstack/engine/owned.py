@@ -2,6 +2,9 @@
 
 It goes by the markers on the resources and by the records in the object's status. Each resource
 that a spec asks for has a slot, which is the last word of its marker and the key of its record.
+
+A record can also claim a resource, which then counts as if it carried the marker. That is how an
+approved import begins, and how an object holds a resource that takes no update.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -36,24 +39,25 @@ class OwnedResources:
         self._ours: dict[ResourceType, dict[str, Json]] = {}
         #: These are second resources in a slot. A creation can time out and land after its repeat.
         self._duplicates: list[tuple[ResourceType, Json]] = []
+        for slot, record in list(self._records.items()):
+            if record.claimed and record.owner != ctx.obj.uid:  # It is from a restored backup.
+                self.forget(slot)
+        #: This has the slot of each claimed resource, by its type and ID.
+        self._claims = {(r.type, r.id): slot for slot, r in self._records.items() if r.claimed}
         self._sent_before = {slot: record.sent for slot, record in self._records.items()}
 
     # What exists in the cloud
 
     def classify(self, type_: ResourceType, listed: Iterable[Json]) -> None:
         """Divide a list into the object's own resources, duplicates, unmarked ones and the rest."""
-        self._listed[type_] = [
-            raw
-            for raw in listed
-            # An administrator's credentials list every project.
-            if raw.get("tenant_id", self._project) == self._project and not type_.is_gone(raw)
-        ]
+        # An administrator's credentials list every project.
+        self._listed[type_] = [raw for raw in listed if type_.is_in_project(raw, self._project)]
         recorded = self.recorded(type_)
         ours = self._ours[type_] = {}
         for raw in sorted(
             self._listed[type_], key=lambda raw: (raw["id"] not in recorded, creation_time(raw))
         ):
-            if (marker := type_.marker_of(raw)) is None or marker.owner != self.owner:
+            if (marker := self.marker_on(type_, raw)) is None:
                 self.unmarked |= {recorded[raw["id"]]: raw} if raw["id"] in recorded else {}
             elif marker.slot not in ours:
                 # It may be somebody's copy, because a volume's backups keep its metadata.
@@ -66,24 +70,38 @@ class OwnedResources:
     def take_ownership(self) -> None:
         """Record all that was found, or raise `Stalled` if the object may not write to all."""
         obj = self._ctx.obj
-        for type_, slot, raw, uid in self._marked():
-            if uid != obj.uid:
-                record = self._records.get(slot)
+        for type_, raw, marker in self._marked():
+            if marker.uid != obj.uid:
+                record = self._records.get(marker.slot)
                 was_ours = record is not None and (record.id, record.owner) == (raw["id"], obj.uid)
                 consent.require_adoption(obj, type_.subject(raw), was_ours=was_ours)
-        for type_, slot, raw, uid in self._marked():
-            record = self.track(type_, slot, raw)
-            record.owner = uid if uid == obj.uid else ""
-            record.sent = self._sent_before.get(slot) if type_.busy(raw) else None
+        for type_, raw, marker in list(self._marked()):
+            record = self.track(type_, marker.slot, raw)
+            record.owner = obj.uid if marker.uid == obj.uid else ""
+            record.imported = marker.is_imported
+            record.sent = self._sent_before.get(marker.slot) if type_.busy(raw) else None
+            if record.claimed and type_.marker_of(raw) == marker:
+                record.claimed = False
+            elif marker.uid != obj.uid and not type_.can_be_updated:
+                self.claim(type_, marker.slot, raw["id"], is_imported=marker.is_imported)
+        status = self._ctx.status
+        held = {record.id for record in self._records.values()}
+        status.imported = sorted(obj.import_ids & {*status.imported, *held})
+
+    def claim(self, type_: ResourceType, slot: str, id_: str, *, is_imported: bool) -> None:
+        """Record that a resource is the object's, though it does not carry the object's marker."""
+        record = self.track(type_, slot, {"id": id_})
+        record.owner, record.claimed, record.imported = self._ctx.obj.uid, True, is_imported
+        self._claims[type_.name, id_] = slot
 
     def exclude_previous_owners(self) -> None:
         """Keep for deletion only what carries this object's UID, or what it was adopting."""
         obj = self._ctx.obj
-        for type_, slot, _, uid in list(self._marked()):
-            record = self._records.get(slot)
+        for type_, _, marker in list(self._marked()):
+            record = self._records.get(marker.slot)
             is_adopted = obj.adopts and record is not None and record.owner != obj.uid
-            if uid != obj.uid and not is_adopted:
-                del self._ours[type_][slot]
+            if marker.uid != obj.uid and not is_adopted:
+                del self._ours[type_][marker.slot]
 
     def get(self, type_: ResourceType, key: str) -> Json | None:
         """Return the resource for a key of the spec, if one was found."""
@@ -104,7 +122,7 @@ class OwnedResources:
         return self._listed.get(type_, [])
 
     def surplus(self, type_: ResourceType, keys: Collection[str]) -> list[Json]:
-        """Return the resources that have none of these keys, and forget such that are gone.
+        """Return the resources that have none of these keys. Records of deleted ones are dropped.
 
         The keys must come from the spec alone, and never from a look-up that could fail.
         """
@@ -126,28 +144,65 @@ class OwnedResources:
     def is_duplicate(self, type_: ResourceType, raw: Json) -> bool:
         return self.in_slot(type_, self._slot(type_, raw)) is not raw
 
-    def marker_for(self, slot: str) -> MarkerLine:
-        return MarkerLine(self.owner, self._ctx.obj.uid, slot)
+    def marker_for(self, slot: str, *, is_imported: bool = False) -> MarkerLine:
+        return MarkerLine(self.owner, self._ctx.obj.uid, slot, is_imported)
+
+    def marker_on(self, type_: ResourceType, raw: Json) -> MarkerLine | None:
+        """Return the marker of the object's name that a resource carries, or that a claim gives."""
+        marker = type_.marker_of(raw)
+        if marker and marker.owner != self.owner:
+            # Of two objects that import a resource at once, the one that marks it last keeps it.
+            return None
+        slot = self._claims.get((type_.name, raw["id"]), "")
+        if (record := self._records.get(slot)) and not (marker and type_.can_be_updated):
+            return self.marker_for(slot, is_imported=record.imported)
+        return marker
+
+    def with_marker(self, type_: ResourceType, key: str, wanted: Json) -> Json:
+        """Return the wanted fields with the marker that the resource for this key should carry."""
+        is_imported = self.is_imported(type_, self.get(type_, key))
+        marker = self.marker_for(slot_of(type_.name, key), is_imported=is_imported)
+        return type_.with_marker(wanted, marker)
+
+    def name_for(self, type_: ResourceType, key: str, given: str | None, default: str) -> str:
+        """Return the name that a resource should have. An imported one gets no default name."""
+        raw = self.get(type_, key)
+        if raw and not given and self.is_imported(type_, raw):
+            return type_.without_marker(raw)["name"] or ""
+        return given or default
+
+    def is_imported(self, type_: ResourceType, raw: Json | None) -> bool:
+        marker = self.marker_on(type_, raw) if raw else None
+        return marker is not None and marker.is_imported
+
+    def is_retained(self, type_: ResourceType, raw: Json) -> bool:
+        """Return whether the resource was imported, and the spec does not allow its deletion."""
+        return self._ctx.obj.retains_imported and self.is_imported(type_, raw)
 
     def put(self, type_: ResourceType, slot: str, raw: Json) -> None:
         """Take in a resource that this reconcile has created or changed."""
         self._ours[type_][slot] = raw
+
+    def let_go(self, type_: ResourceType, raw: Json) -> None:
+        """Leave out a resource that is no longer the object's, and forget its record."""
+        slot = self._slot(type_, raw)
+        del self._ours[type_][slot]
+        self.forget(slot)
 
     def drop(self, type_: ResourceType, raw: Json) -> None:
         """Leave out a resource that this reconcile has deleted."""
         if not self.is_duplicate(type_, raw):
             del self._ours[type_][self._slot(type_, raw)]
 
-    def _marked(self) -> Iterator[tuple[ResourceType, str, Json, str]]:
-        """Yield each resource's type, its slot, the resource, and the UID in its marker."""
+    def _marked(self) -> Iterator[tuple[ResourceType, Json, MarkerLine]]:
+        """Yield each resource with its type and its marker."""
         for type_, slots in self._ours.items():
-            for slot, raw in slots.items():
-                marker = type_.marker_of(raw)
-                yield type_, slot, raw, marker.uid if marker else ""
+            for raw in slots.values():
+                if marker := self.marker_on(type_, raw):
+                    yield type_, raw, marker
 
     def _slot(self, type_: ResourceType, raw: Json) -> str:
-        marker = type_.marker_of(raw)
-        if marker is None or marker.owner != self.owner:
+        if (marker := self.marker_on(type_, raw)) is None:
             raise AssertionError(f"{type_.describe(raw)} is not ours to write to")
         return marker.slot
 
@@ -179,7 +234,7 @@ class OwnedResources:
     def misses_all_recorded(self) -> bool:
         """Return whether the status records resources that should exist, and none was found."""
         expected = {record.id for record in self._records.values() if not record.doomed}
-        return bool(expected) and expected.isdisjoint(raw["id"] for _, _, raw, _ in self._marked())
+        return bool(expected) and expected.isdisjoint(raw["id"] for _, raw, _ in self._marked())
 
     def is_new(self, type_: ResourceType, key: str) -> bool:
         """Return whether nothing has been made yet for this key of the spec."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Any
 from urllib.parse import quote
 
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
@@ -16,6 +17,7 @@ from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.markers import slot_of
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP
 from ebbtide.reconcilers.openstack.resources.nova import SERVER
+from ebbtide.reconcilers.openstack.resources.octavia import POOL
 from ebbtide.watchers.resources import Json
 
 #: A whole list is one request, so it is preferred while it has at most this many items for each
@@ -47,9 +49,21 @@ class ResourceReader:
         self._reading_attached = asyncio.Lock()
 
     async def read(self, type_: ResourceType, id_: str) -> Json:
-        reply = await self._cloud.request(type_.service, "GET", f"{type_.path}/{id_}")
-        raw: Json = reply[type_.field]
-        return raw
+        reply = await self._cloud.request(type_.service, "GET", type_.url({"id": id_}))
+        return type_.from_reply(reply[type_.field])
+
+    async def volumes_of(self, server: Json) -> list[Json]:
+        """Read the volumes that are attached to a server, whoever owns it."""
+        return [await self.read(VOLUME, id_) for id_ in SERVER.volumes(server)]
+
+    async def search(self, type_: ResourceType, **query: Any) -> list[Json]:
+        """Return the resources that match a query, whoever owns them."""
+        return await search(self._cloud, type_, query)
+
+    async def matching(self, type_: ResourceType, **fields: str) -> list[Json]:
+        """Return the resources that have these values. A cloud may be set up to ignore filters."""
+        found = await self.search(type_, **fields)
+        return [raw for raw in found if fields.items() <= raw.items()]
 
     async def find_marked(self, type_: ResourceType, planned: Mapping[str, str]) -> list[Json]:
         """Return at least the resources that have the owner's marker, or are in its status.
@@ -57,7 +71,7 @@ class ResourceReader:
         `planned` has the name of each resource that the spec asks for, by its key.
         """
         found = self._found.setdefault(type_, {})
-        if query := type_.owner_query(self._project, self._owned.owner):
+        if (query := type_.owner_query(self._project, self._owned.owner)) is not None:
             await self._list(type_, query)
         elif not await self._list_project(type_):
             await self._read_indexed(type_, planned)
@@ -138,11 +152,11 @@ class ResourceReader:
 
         # The index lacks what another process has made since the last list. So nothing is created,
         # and no deletion ends, before the cloud has been asked for it by name.
-        markers = filter(None, map(type_.marker_of, found.values()))
+        markers = filter(None, (owned.marker_on(type_, raw) for raw in found.values()))
         filled = () if self._ctx.obj.is_deleting else {marker.slot for marker in markers}
         slots = {slot_of(type_.name, key): name for key, name in planned.items()}
         sought = {slot: name for slot, name in slots.items() if slot not in filled}
-        if type_ is FLOATING_IP:  # It has no name, and its description is the marker alone.
+        if type_ is FLOATING_IP:  # It has no name, and its description is mostly the marker alone.
             descriptions = [str(owned.marker_for(slot)) for slot in sought]
             await self._list_matching(type_, "description", descriptions)
         elif type_ is VOLUME:  # Cinder takes one value for a filter.
@@ -167,10 +181,21 @@ class ResourceReader:
             await self._list(type_, type_.project_query(self._project) | {field: batch})
 
     async def _list(self, type_: ResourceType, query: Json) -> list[Json]:
-        path = type_.path + type_.list_path
-        listed = await self._cloud.list(type_.service, path, f"{type_.field}s", **query)
+        listed = await self.search(type_, **query)
         self._found[type_].update((raw["id"], raw) for raw in listed)
         return listed
+
+
+async def search(cloud: Cloud, type_: ResourceType, query: Json) -> list[Json]:
+    """Return the resources that match a query, without those that have been deleted."""
+    path = type_.path + type_.list_path
+    listed = await cloud.list(type_.service, path, f"{type_.field}s", **query)
+    return [raw for item in listed if not type_.is_gone(raw := type_.from_reply(item))]
+
+
+async def list_members(cloud: Cloud, pool: Json) -> list[Json]:
+    """Return the members of a load balancer's pool."""
+    return await cloud.list(POOL.service, POOL.url(pool, "members"), "members")
 
 
 def _batches(field: str, values: Iterable[str]) -> Iterator[list[str]]:

@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 from ebbtide.reconcilers.clients.openstack import errors
 from ebbtide.reconcilers.clients.openstack.clouds import Cloud
@@ -23,7 +23,7 @@ from ebbtide.reconcilers.openstack.api.common import SentRequest
 from ebbtide.reconcilers.openstack.engine.context import AnyOpenStackContext, CloudWorking
 from ebbtide.reconcilers.openstack.engine.index import ProjectIndexes
 from ebbtide.reconcilers.openstack.engine.owned import OwnedResources
-from ebbtide.reconcilers.openstack.engine.reader import ResourceReader
+from ebbtide.reconcilers.openstack.engine.reader import ResourceReader, list_members
 from ebbtide.reconcilers.openstack.resources.base import (
     CloudRequest,
     ResourceType,
@@ -57,6 +57,9 @@ ResourcePlan = dict[ResourceType, dict[str, str]]
 class ResourceManager:
     """This creates, changes and deletes one object's resources during one reconcile."""
 
+    #: A preview of an import runs the same steps as a reconcile, and sends no request.
+    is_preview = False
+
     def __init__(
         self,
         ctx: AnyOpenStackContext,
@@ -68,6 +71,8 @@ class ResourceManager:
         self.ctx = ctx
         self.cloud = cloud
         self.project = project
+        self.marker = marker
+        self.indexes = indexes
         self.owned = OwnedResources(ctx, project, marker)
         self.reader = ResourceReader(ctx, cloud, project, self.owned, indexes)
 
@@ -100,6 +105,9 @@ class ResourceManager:
             else:
                 self.owned.classify(type_, listed)
 
+    async def members_of(self, pool: Json) -> list[Json]:
+        return await list_members(self.cloud, pool)
+
     # Compare
 
     async def ensure(
@@ -118,7 +126,7 @@ class ResourceManager:
         `before_outage` is awaited ahead of a replacement or a change that interrupts a server.
         """
         owned, slot = self.owned, slot_of(type_.name, key)
-        wanted = type_.with_marker(wanted, owned.marker_for(slot))
+        wanted = owned.with_marker(type_, key, wanted)
         raw = owned.in_slot(type_, slot) or await self._create(type_, slot, wanted, creation_fields)
         self.wait_if_busy(type_, raw)
         if (fault := type_.fault(raw)) or type_.immutable_changes(wanted, raw):
@@ -130,7 +138,7 @@ class ResourceManager:
                 await creation_fields()  # Nothing is deleted unless its successor's look-ups work.
             if before_outage:
                 await before_outage()
-            await self.remove(type_, raw)
+            await self.delete(type_, raw)
             raise self.ctx.in_progress(f"{type_.subject(raw)} is being replaced.")
         owned.track(type_, slot, raw).doomed = False
         if await self.send_all(type_, raw, type_.changes(wanted, raw), before_outage):
@@ -165,7 +173,9 @@ class ResourceManager:
         self, type_: ResourceType, raw: Json, wanted: Json, fault: str | None
     ) -> None:
         ctx, step = self.ctx, self.replacement_step(type_, raw, wanted)
-        cost = f"Replacing it would lose {type_.lost_if_replaced}."
+        cost = f"Replacing it would lose {type_.loss(raw)}."
+        if self.owned.is_retained(type_, raw):
+            cost += " Unlike the imported one, the new one would follow deletionPolicy."
         if fault:
             message = f"{_failure_message(type_, raw, fault)} {cost}"
             consent.require_approval(
@@ -194,14 +204,16 @@ class ResourceManager:
         self, type_: ResourceType, slot: str, wanted: Json, creation_fields: CreationFields | None
     ) -> Json:
         ctx, owned = self.ctx, self.owned
+        previous = owned.record_in(slot)
         if unmarked := owned.unmarked.get(slot):
+            marker = owned.marker_for(slot, is_imported=bool(previous and previous.imported))
             raise Stalled(
                 "MarkerLost",
                 f"{type_.subject(unmarked)} no longer shows Ebbtide's marker, and is left alone. "
-                f"Delete it, or put this back: {owned.marker_for(slot)}",
+                f"Delete it, or put this back: {marker}",
                 after=ctx.slow_poll,
             )
-        if (previous := owned.record_in(slot)) and type_.stores_data and not previous.doomed:
+        if previous and type_.stores_data and not previous.doomed:
             consent.require_approval(
                 ctx.obj,
                 ("recreate", previous.id),
@@ -216,7 +228,7 @@ class ResourceManager:
         if owned.forget(slot):
             await ctx.patch_status()
         with self.reader.creating(type_):
-            raw: Json = (await self.send(request))[type_.field]
+            raw = type_.from_reply((await self.send(request))[type_.field])
         self.reader.record_created(type_, raw)
         record = owned.track(type_, slot, raw)
         record.owner, record.asked = ctx.obj.uid, owned.revision
@@ -251,7 +263,7 @@ class ResourceManager:
             ) from None
         return sent
 
-    async def start(self, type_: ResourceType, raw: Json, request: CloudRequest) -> NoReturn:
+    async def start(self, type_: ResourceType, raw: Json, request: CloudRequest) -> None:
         """Send a request whose effect shows later, such as a resize, and raise `Progressing`.
 
         The cloud may drop such a request in silence, so it is repeated with backoff.
@@ -277,7 +289,33 @@ class ResourceManager:
         request_id = digest(request, self.owned.revision)
         return last.retry_state.for_request(request_id) if last else RetryState(request_id)
 
-    async def remove(
+    async def remove(self, type_: ResourceType, raw: Json) -> None:
+        """Delete a resource that is no longer wanted, unless it was imported and is retained."""
+        if self.ctx.obj.is_deleting and self.owned.is_retained(type_, raw):
+            await self.release(type_, raw)
+        else:
+            self.require_approval_if_retained(type_, raw)
+            await self.delete(type_, raw)
+
+    def require_approval_if_retained(self, type_: ResourceType, raw: Json) -> None:
+        """Raise `ApprovalRequired` unless a resource that the spec has dropped may be deleted."""
+        if self.owned.is_retained(type_, raw) and not self.owned.record(type_, raw).doomed:
+            message = (
+                f"The spec no longer has {type_.describe(raw)}, which was imported and would be "
+                "deleted."
+            )
+            consent.require_approval(self.ctx.obj, ("delete", raw["id"]), message)
+
+    async def release(self, type_: ResourceType, raw: Json) -> None:
+        """Take the marker off a resource, which is then as it was before its import."""
+        if type_.marker_of(raw):
+            if type_ is not VOLUME:  # Cinder takes metadata even in states that can last for days.
+                self.wait_if_busy(type_, raw)
+            for request in type_.unmarking(raw):
+                await self.send(request)
+        self.owned.let_go(type_, raw)
+
+    async def delete(
         self, type_: ResourceType, raw: Json, request: CloudRequest | None = None
     ) -> None:
         """Detach a resource from the object's servers and delete it. Raise until it is gone."""
@@ -298,7 +336,7 @@ class ResourceManager:
         self.owned.drop(type_, raw)
 
     async def remove_duplicates(self) -> None:
-        await self.gather(self.remove(type_, raw) for type_, raw in self.owned.duplicates())
+        await self.gather(self.delete(type_, raw) for type_, raw in self.owned.duplicates())
 
     async def send(self, request: CloudRequest) -> Json:
         """Send one request, and return the reply. Deleting what is already gone is no error."""
@@ -338,6 +376,15 @@ class ResourceManager:
                     self.ctx.requeue_after(failure.after)
             raise worst(failures)
         return [each for each in results if not isinstance(each, Exception)]
+
+
+def constant(fields: Json) -> CreationFields:
+    """Return creation fields that need no look-up."""
+
+    async def creation_fields() -> Json:
+        return fields
+
+    return creation_fields
 
 
 def _failure_message(type_: ResourceType, raw: Json, fault: str) -> str:

@@ -1,9 +1,10 @@
 """This module applies a port and its floating IP, for a Port object or for an instance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ebbtide.reconcilers.clients.openstack.errors import BadLogin, Refused
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing
 from ebbtide.reconcilers.openstack.api.common import (
     FloatingIp,
@@ -16,6 +17,7 @@ from ebbtide.reconcilers.openstack.api.port import (
     PortStatus,
 )
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.imports import Import
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.resource_manager import (
@@ -27,6 +29,12 @@ from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.octavia import LOAD_BALANCER
 from ebbtide.watchers.resources import Json
+
+#: These fields have the same names in the spec and in Neutron.
+PORT_FIELDS = {
+    *("description", "admin_state_up", "port_security_enabled", "mac_address"),
+    *("dns_name", "qos_policy_id", "tags"),
+}
 
 
 async def ensure_port(
@@ -54,7 +62,7 @@ async def ensure_port(
         ids = []
     pairs, options = config.allowed_address_pairs, config.extra_dhcp_options
     wanted = omit_none(
-        name=config.name or name,
+        name=resources.owned.name_for(PORT, key, config.name, name),
         network_id=network,
         fixed_ips=addresses,
         security_groups=await look_up.groups(None, groups) if ids is None else ids,
@@ -64,16 +72,7 @@ async def ensure_port(
             {"opt_name": o.name, "opt_value": o.value, "ip_version": o.ip_version} for o in options
         ],
     )
-    same = {
-        "description",
-        "admin_state_up",
-        "port_security_enabled",
-        "mac_address",
-        "dns_name",
-        "qos_policy_id",
-        "tags",
-    }
-    wanted |= config.model_dump(include=same, exclude_none=True)
+    wanted |= config.model_dump(include=PORT_FIELDS, exclude_none=True)
 
     async def at_creation() -> Json:
         binding = config.binding.model_dump(exclude_none=True) if config.binding else {}
@@ -96,9 +95,12 @@ async def ensure_floating_ip(
     before_outage: BeforeOutage | None = None,
 ) -> Json:
     """Ensure a floating IP that leads to the port, and return it."""
-    network = await look_up.network(None, config.network.model_copy(update={"external": True}))
+    network = await look_up.external_network(config.network)
     wanted = omit_none(
-        floating_network_id=network, floating_ip_address=config.address, port_id=port_id
+        floating_network_id=network,
+        floating_ip_address=config.address,
+        port_id=port_id,
+        description=config.description,
     )
     return await resources.ensure(FLOATING_IP, key, wanted, before_outage=before_outage)
 
@@ -116,11 +118,16 @@ async def apply_floating_ip(
 class PortKind(OpenStackKind[PortSpec, PortStatus]):
     model = Port
     types = (FLOATING_IP, PORT)
-    referenced_kinds = ("SecurityGroup",)
+    main_type = PORT
+    referenced_kinds = ("SecurityGroup", "Network")
 
     def plan(self, name: str, spec: PortSpec) -> ResourcePlan:
         only = {"": spec.name or name}
         return {PORT: only} | ({FLOATING_IP: only} if spec.floating_ip else {})
+
+    async def include_parts(self, spec: PortSpec, raw: Json, importing: Import) -> None:
+        if spec.floating_ip:
+            await importing.include_floating_ip("", raw["id"])
 
     async def apply(
         self,
@@ -128,7 +135,13 @@ class PortKind(OpenStackKind[PortSpec, PortStatus]):
         resources: ResourceManager,
         look_up: Lookups,
     ) -> str:
-        port = await ensure_port(ctx.spec, "", ctx.obj.key.name, resources, look_up)
+        async def before_outage() -> None:
+            for old in resources.owned.of_type(PORT):
+                await _wait_if_vip(old, resources)
+
+        port = await ensure_port(
+            ctx.spec, "", ctx.obj.key.name, resources, look_up, before_outage=before_outage
+        )
         ctx.status.id = port["id"]
         ctx.status.addresses = [each["ip_address"] for each in port["fixed_ips"]]
         ctx.status.mac_address = port["mac_address"]
@@ -137,12 +150,12 @@ class PortKind(OpenStackKind[PortSpec, PortStatus]):
         )
         return "The port is ready."
 
-    async def cleanup(self, spec: PortSpec | None, resources: ResourceManager) -> None:
+    async def delete(self, resources: ResourceManager) -> None:
         # This is checked first, so that a port which is still in use keeps its floating IP too.
         for port in resources.owned.of_type(PORT):
             resources.wait_if_attached(PORT, port)
             await _wait_if_vip(port, resources)
-        await super().cleanup(spec, resources)
+        await super().delete(resources)
 
 
 async def _wait_if_vip(port: Json, resources: ResourceManager) -> None:
@@ -152,11 +165,24 @@ async def _wait_if_vip(port: Json, resources: ResourceManager) -> None:
     """
     balancers: list[Json] = []
     with suppress(BadLogin, Refused):  # The cloud has no Octavia, or none for this login.
-        balancers = await resources.cloud.list(
-            LOAD_BALANCER.service, LOAD_BALANCER.path, "loadbalancers", vip_port_id=port["id"]
+        balancers = await resources.reader.matching(LOAD_BALANCER, vip_port_id=port["id"])
+    for raw in balancers:
+        user = resources.ctx.with_owner(LOAD_BALANCER.describe(raw), raw["id"])
+        message = (
+            f"The port is the VIP of {user}. It keeps its address until that load balancer is "
+            "deleted or gets another VIP."
         )
-    for raw in balancers:  # A cloud may be set up to ignore filters.
-        if raw["vip_port_id"] == port["id"] and not LOAD_BALANCER.is_gone(raw):
-            user = resources.ctx.with_owner(LOAD_BALANCER.describe(raw), raw["id"])
-            message = f"The port is the VIP of {user}."
-            raise Progressing("InUse", message, after=resources.ctx.slow_poll)
+        raise Progressing("InUse", message, after=resources.ctx.slow_poll)
+
+
+def wait_for_ports(subject: str, ports: Iterable[Json], resources: ResourceManager) -> None:
+    """Raise `Progressing` if there are any of these ports, which keep the subject in use."""
+
+    def describe(port: Json) -> str:
+        device = port["device_id"].removeprefix("lb-")  # Nova or Octavia may have made the port.
+        return resources.ctx.with_owner(port["name"] or port["id"], port["id"], device)
+
+    if names := sorted(map(describe, ports)):
+        noun = "the port" if len(names) == 1 else "these ports:"
+        message = f"{subject} is in use by {noun} {listing(names, separator=', ')}."
+        raise Progressing("InUse", message, after=resources.ctx.slow_poll)

@@ -1,7 +1,7 @@
 """This module gives a security group exactly the rules of its spec."""
 
-from ebbtide.reconcilers.framework.formats.wording import counted, listing
-from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Progressing
+from ebbtide.reconcilers.framework.formats.wording import counted
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
 from ebbtide.reconcilers.openstack.api.security_group import (
     SecurityGroup,
     SecurityGroupSpec,
@@ -11,15 +11,16 @@ from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager, ResourcePlan
+from ebbtide.reconcilers.openstack.kinds.port import wait_for_ports
 from ebbtide.reconcilers.openstack.resources import rules
 from ebbtide.reconcilers.openstack.resources.base import omit_none
-from ebbtide.reconcilers.openstack.resources.neutron import SECURITY_GROUP
-from ebbtide.watchers.resources import Json
+from ebbtide.reconcilers.openstack.resources.neutron import PORT, SECURITY_GROUP
 
 
 class SecurityGroupKind(OpenStackKind[SecurityGroupSpec, SecurityGroupStatus]):
     model = SecurityGroup
     types = (SECURITY_GROUP,)
+    main_type = SECURITY_GROUP
     referenced_kinds = ("SecurityGroup",)
 
     def plan(self, name: str, spec: SecurityGroupSpec) -> ResourcePlan:
@@ -40,9 +41,8 @@ class SecurityGroupKind(OpenStackKind[SecurityGroupSpec, SecurityGroupStatus]):
     ) -> str:
         spec = ctx.spec
         fields = omit_none(description=spec.description, stateful=spec.stateful, tags=spec.tags)
-        group = await resources.ensure(
-            SECURITY_GROUP, "", {"name": spec.name or ctx.obj.key.name} | fields
-        )
+        name = resources.owned.name_for(SECURITY_GROUP, "", spec.name, ctx.obj.key.name)
+        group = await resources.ensure(SECURITY_GROUP, "", {"name": name} | fields)
         wanted, is_complete = list(spec.rules_from_flags(group["id"])), True
         for direction, rule in spec.rules.with_directions():
             # Two groups may name each other, so neither can wait for the other to be Ready.
@@ -64,24 +64,9 @@ class SecurityGroupKind(OpenStackKind[SecurityGroupSpec, SecurityGroupStatus]):
         ctx.status.rule_count = count = len(group["security_group_rules"])
         return f"It has {counted(count, 'rule')}."
 
-    async def cleanup(self, spec: SecurityGroupSpec | None, resources: ResourceManager) -> None:
+    async def delete(self, resources: ResourceManager) -> None:
         for group in resources.owned.of_type(SECURITY_GROUP):
-            ports = await resources.cloud.list(
-                "network", "/ports", "ports", security_groups=group["id"]
-            )
-            if names := sorted(
-                _describe_user(port, resources)
-                for port in ports
-                if group["id"] in port["security_groups"]
-            ):
-                message = (
-                    f"The security group is in use by the port {listing(names, separator=', ')}."
-                )
-                raise Progressing("InUse", message, after=resources.ctx.slow_poll)
-        await super().cleanup(spec, resources)
-
-
-def _describe_user(port: Json, resources: ResourceManager) -> str:
-    """Name a port and its object. A port that Nova or Octavia made is traced by its device."""
-    device = port["device_id"].removeprefix("lb-")
-    return resources.ctx.with_owner(port["name"] or port["id"], port["id"], device)
+            ports = await resources.reader.search(PORT, security_groups=group["id"])
+            users = [port for port in ports if group["id"] in port["security_groups"]]
+            wait_for_ports("The security group", users, resources)
+        await super().delete(resources)

@@ -1,10 +1,12 @@
 """This module defines a type of resource, and the comparison that most types share."""
 
+import json
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
+from urllib.parse import quote
 
-from ebbtide.reconcilers.openstack.resources.markers import MarkerLine
+from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, without_line
 from ebbtide.watchers.resources import Json
 
 
@@ -52,8 +54,12 @@ class ResourceType:
     immutable: ClassVar[tuple[str, ...]] = ()
     #: These fields go back to these values when the spec drops them. Others are left as they are.
     resets: ClassVar[Mapping[str, Any]] = {}
-    #: These mappings are compared exactly, so that a key can be removed from them.
+    #: These fields are compared exactly, so that a key can be removed or a list be reordered.
     exact: ClassVar[tuple[str, ...]] = ()
+    #: If this is false, the resource takes no update, so it keeps the marker that it was made with.
+    can_be_updated: ClassVar[bool] = True
+    #: A preview of an import gives these fields to a resource that it would create.
+    placeholder: ClassVar[Mapping[str, Any]] = {}
 
     def describe(self, raw: Json) -> str:
         """Return the resource's type and name, for use in the middle of a sentence."""
@@ -64,7 +70,19 @@ class ResourceType:
         return "T" + self.describe(raw)[1:]
 
     def url(self, raw: Json, *more: str) -> str:
-        return "/".join([self.path, raw["id"], *more])
+        return "/".join([self.path, quote(raw["id"], safe=""), *more])
+
+    def from_reply(self, item: Json) -> Json:
+        """Return a resource as a reply or a list has it, with an `id`."""
+        return item
+
+    def project_of(self, raw: Json) -> str | None:
+        """Return the ID of the resource's project, if the cloud shows it."""
+        return raw.get("tenant_id") or raw.get("project_id")
+
+    def is_in_project(self, raw: Json, project: str) -> bool:
+        """Return whether a resource exists and is not another project's."""
+        return self.project_of(raw) in (None, project) and not self.is_gone(raw)
 
     def owner_query(self, project: str, owner: str) -> Json | None:
         """Return the query that lists one owner's resources, or None if the service has none."""
@@ -80,6 +98,20 @@ class ResourceType:
 
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return MarkerLine.read(raw.get("description"))
+
+    def without_marker(self, raw: Json) -> Json:
+        """Return the resource without anything that Ebbtide has added to mark it."""
+        return raw | {"description": without_line(raw.get("description"))}
+
+    def unmarking(self, raw: Json) -> list[CloudRequest]:
+        """Return the requests that take the marker off. The marker itself goes with the last."""
+        body = {self.field: {"description": self.without_marker(raw)["description"]}}
+        return [self.request("remove the marker from", "PUT", raw, body=body)]
+
+    def import_obstacle(self, raw: Json) -> str | None:
+        """Return why the resource cannot be imported as it is now, or None if it can."""
+        fault = self.fault(raw)
+        return fault and f"it has failed: {fault.rstrip('.')}"
 
     def is_gone(self, raw: Json) -> bool:
         """Return whether the resource has been deleted, though the cloud still lists it."""
@@ -108,6 +140,10 @@ class ResourceType:
             if name in wanted and not covers(wanted[name], raw.get(name))
         ]
 
+    def loss(self, raw: Json) -> str:
+        """Return the words that complete "Replacing it would lose ..." for one resource."""
+        return self.lost_if_replaced
+
     def immutable_values(self, wanted: Json) -> object:
         """Return what a replacement would be, so that approving one approves no other."""
         return [wanted.get(name) for name in self.immutable]
@@ -127,6 +163,19 @@ class ResourceType:
     def disrupts(self, request: CloudRequest) -> bool:
         """Return whether a request from `changes` interrupts the server that uses the resource."""
         return False
+
+    def explain(self, request: CloudRequest, raw: Json) -> str | None:
+        """Say what a request would change, or return None if that is the marker alone."""
+        body = request.body or {}
+        if request.path.endswith("/action"):
+            (arguments,) = body.values()
+            return f"{request.purpose} {json.dumps(arguments)}" if arguments else request.purpose
+        if request.method != "PUT":
+            return request.purpose
+        fields = body.get(self.field, body)
+        old, new = self.without_marker(raw), self.without_marker(raw | fields)
+        changes = [line for name in fields for line in differences(name, old.get(name), new[name])]
+        return f"change {self.describe(raw)}: {', '.join(changes)}" if changes else None
 
     def users(self, raw: Json) -> list[str]:
         """Return the IDs of the servers and other devices that keep it from being deleted."""
@@ -156,7 +205,7 @@ class ResourceType:
             for name, value in fields.items()
             if name not in self.immutable
             and not (
-                value == (raw.get(name) or {})
+                (value or None) == (raw.get(name) or None)
                 if name in self.exact
                 else covers(value, raw.get(name))
             )
@@ -182,6 +231,16 @@ def covers(wanted: Any, actual: Any) -> bool:
             return False
         left.remove(match)
     return not left
+
+
+def differences(name: str, old: Any, new: Any) -> Iterator[str]:
+    """Describe how a field changes. A mapping is described key by key."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys() if name == "metadata" else new):
+            yield from differences(f"{name}.{key}", old.get(key), new.get(key))
+    elif old != new and not (name == "tags" and covers(new, old)):
+        before, after = (json.dumps(each, ensure_ascii=False) for each in (old, new))
+        yield f"{name} from {before} to {after}"
 
 
 def creation_time(raw: Json) -> datetime:

@@ -10,7 +10,7 @@ MARKER_KEY = RESERVED_PREFIX + "marker"
 #: A volume in these states takes a write. The volumes of a shelved server are reserved.
 _SETTLED = ("available", "in-use", "reserved")
 #: Cinder adds these keys to the metadata that the owner has set.
-_CINDERS_KEYS = ("readonly", "attached_mode", "src_backup_id")
+CINDERS_KEYS = ("readonly", "attached_mode", "src_backup_id")
 
 
 class MarkedInMetadata(ResourceType):
@@ -25,6 +25,14 @@ class MarkedInMetadata(ResourceType):
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return MarkerLine.read(raw.get("metadata", {}).get(MARKER_KEY))
 
+    def without_marker(self, raw: Json) -> Json:
+        items = raw["metadata"].items()
+        return raw | {"metadata": {k: v for k, v in items if not k.startswith(RESERVED_PREFIX)}}
+
+    def unmarking(self, raw: Json) -> list[CloudRequest]:
+        body = {"metadata": self.without_marker(raw)["metadata"]}
+        return [self.request("remove the marker from", "PUT", raw, "metadata", body=body)]
+
 
 class Volumes(MarkedInMetadata):
     name = "volume"
@@ -34,6 +42,10 @@ class Volumes(MarkedInMetadata):
     field = "volume"
     lost_if_replaced = "its data"
     resets = {"description": ""}
+    placeholder = {"status": "available", "attachments": []}
+
+    def project_of(self, raw: Json) -> str | None:
+        return raw.get("os-vol-tenant-attr:tenant_id")
 
     def project_query(self, project: str) -> Json:
         return {}  # Cinder goes by the token, and refuses this filter.
@@ -58,7 +70,7 @@ class Volumes(MarkedInMetadata):
 
     def changes(self, wanted: Json, raw: Json) -> Iterator[CloudRequest]:
         options = wanted["options"]
-        cinders = {key: value for key, value in raw["metadata"].items() if key in _CINDERS_KEYS}
+        cinders = {key: value for key, value in raw["metadata"].items() if key in CINDERS_KEYS}
         if raw["metadata"] != (metadata := cinders | wanted["metadata"]):
             yield self.request("update", "PUT", raw, "metadata", body={"metadata": metadata})
         yield from self._update_requests(

@@ -4,7 +4,12 @@ from collections.abc import Iterator
 
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME, MarkedInMetadata
-from ebbtide.reconcilers.openstack.resources.markers import RESERVED_PREFIX, MarkerLine, tag_of
+from ebbtide.reconcilers.openstack.resources.markers import (
+    RESERVED_PREFIX,
+    MarkerLine,
+    is_own_tag,
+    tag_of,
+)
 from ebbtide.watchers.resources import Json
 
 #: This metadata has a digest of each immutable field of the spec, as Nova shows few of them.
@@ -18,6 +23,8 @@ _SETTLED = (
     *("ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED"),
     *("VERIFY_RESIZE", "ERROR"),
 )
+#: These actions interrupt a server.
+_OUTAGES = frozenset(["resize", "confirmResize", "os-stop", "pause", "shelve"])
 
 
 class Servers(MarkedInMetadata):
@@ -31,13 +38,40 @@ class Servers(MarkedInMetadata):
     def owner_query(self, project: str, owner: str) -> Json:
         return {"tags": tag_of(owner)}
 
+    def project_query(self, project: str) -> Json:
+        return {}  # Nova goes by the token.
+
     def with_marker(self, wanted: Json, marker: MarkerLine) -> Json:
         return super().with_marker(wanted, marker) | {
             "tags": sorted({*wanted["tags"], tag_of(marker.owner)})
         }
 
+    def without_marker(self, raw: Json) -> Json:
+        tags = [tag for tag in raw["tags"] if not is_own_tag(tag)]
+        return super().without_marker(raw) | {"tags": tags}
+
+    def unmarking(self, raw: Json) -> list[CloudRequest]:
+        tags = self.without_marker(raw)["tags"]
+        untag = self.request("tag", "PUT", raw, "tags", body={"tags": tags})
+        return [*([untag] if tags != raw["tags"] else []), *super().unmarking(raw)]
+
+    def takes_metadata(self, raw: Json) -> bool:
+        """Return whether Nova lets the server's metadata change in its present status."""
+        return raw["status"] in ("ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED")
+
+    def import_obstacle(self, raw: Json) -> str | None:
+        if raw.get("locked"):
+            return "it is locked, so Nova takes no marker for it. Unlock it first"
+        if self.takes_metadata(raw):
+            return None
+        return f"Nova takes no marker for a server that is {raw['status']}"
+
     def is_gone(self, raw: Json) -> bool:
-        return raw["status"] in ("DELETED", "SOFT_DELETED")
+        return bool(raw["status"] == "DELETED")
+
+    def is_soft_deleted(self, raw: Json) -> bool:
+        """Return whether Nova keeps the deleted server for a while, with its ports and volumes."""
+        return bool(raw["status"] == "SOFT_DELETED")
 
     def busy(self, raw: Json) -> str | None:
         task: str | None = raw.get("OS-EXT-STS:task_state")
@@ -63,6 +97,11 @@ class Servers(MarkedInMetadata):
         differing = parts(wanted["metadata"]) ^ parts(raw["metadata"])
         return sorted({part.partition("=")[0] for part in differing})
 
+    def loss(self, raw: Json) -> str:
+        if volumes := ", ".join(self.volumes_deleted_with(raw)):
+            return f"what is on its boot disk, and the volumes that go with it ({volumes})"
+        return self.lost_if_replaced
+
     def immutable_values(self, wanted: Json) -> object:
         return wanted["metadata"][SHAPE_KEY]
 
@@ -83,6 +122,9 @@ class Servers(MarkedInMetadata):
         if sorted(raw["tags"]) != wanted["tags"]:
             yield self.request("tag", "PUT", raw, "tags", body={"tags": wanted["tags"]})
         yield from self._update_requests({"name": wanted["name"]}, raw)
+
+    def disrupts(self, request: CloudRequest) -> bool:
+        return request.method == "DELETE" or not _OUTAGES.isdisjoint(request.body or ())
 
     def action(
         self, verb: str, raw: Json, name: str, arguments: Json | None = None
@@ -106,6 +148,11 @@ class Servers(MarkedInMetadata):
     def volumes(self, raw: Json) -> list[str]:
         """Return the IDs of the volumes that Nova shows as attached to the server."""
         return [volume["id"] for volume in raw.get("os-extended-volumes:volumes_attached", ())]
+
+    def volumes_deleted_with(self, raw: Json) -> list[str]:
+        """Return the IDs of the volumes that Nova deletes when it deletes the server."""
+        attached = raw.get("os-extended-volumes:volumes_attached", ())
+        return sorted(volume["id"] for volume in attached if volume["delete_on_termination"])
 
 
 def _collection(type_: ResourceType) -> str:

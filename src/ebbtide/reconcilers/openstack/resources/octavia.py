@@ -5,8 +5,8 @@ A write to any part makes the whole load balancer busy.
 
 from collections.abc import Iterator
 
-from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
-from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, tag_of
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType, differences
+from ebbtide.reconcilers.openstack.resources.markers import MarkerLine, is_own_tag, tag_of
 from ebbtide.watchers.resources import Json
 
 
@@ -26,6 +26,13 @@ class MarkedInTags(ResourceType):
 
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return next(filter(None, map(MarkerLine.read, raw.get("tags") or ())), None)
+
+    def without_marker(self, raw: Json) -> Json:
+        return raw | {"tags": [tag for tag in raw.get("tags") or () if not is_own_tag(tag)]}
+
+    def unmarking(self, raw: Json) -> list[CloudRequest]:
+        body = {self.field: {"tags": self.without_marker(raw)["tags"]}}
+        return [self.request("remove the marker from", "PUT", raw, body=body)]
 
     def is_gone(self, raw: Json) -> bool:
         return bool(raw["provisioning_status"] == "DELETED")
@@ -74,6 +81,7 @@ class Listeners(MarkedInTags):
     field = "listener"
     immutable = ("protocol", "protocol_port")
     exact = ("insert_headers",)
+    placeholder = {"default_pool_id": None}
     resets = {
         "description": "",
         "admin_state_up": True,
@@ -102,6 +110,26 @@ class Pools(MarkedInTags):
         "ca_tls_container_ref": None,
         "crl_container_ref": None,
     }
+
+    def explain(self, request: CloudRequest, raw: Json) -> str | None:
+        if request.path.endswith("/members"):
+            return f"{request.purpose}: {_member_changes(raw['members'], request.body or {})}"
+        return super().explain(request, raw)
+
+
+def _member_changes(present: list[Json], body: Json) -> str:
+    """Say which members a batch update adds, changes and removes."""
+    old, new = ({endpoint(each): each for each in side} for side in (present, body["members"]))
+    changes = [f"add {key}" for key in new.keys() - old.keys()]
+    changes += [f"remove {key}" for key in old.keys() - new.keys()]
+    for key in old.keys() & new.keys():
+        for name, value in new[key].items():
+            changes += differences(f"{name} of {key}", old[key].get(name), value)
+    return ", ".join(sorted(changes))
+
+
+def endpoint(member: Json) -> str:
+    return f"{member['address']}:{member['protocol_port']}"
 
 
 class HealthMonitors(MarkedInTags):

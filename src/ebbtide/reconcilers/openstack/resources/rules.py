@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
+from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, omit_none
 from ebbtide.watchers.resources import Json
 
@@ -96,10 +97,11 @@ def changes(group: Json, wanted: Iterable[Json], *, is_complete: bool) -> Iterat
         bodies.setdefault(RuleKey.of(body), omit_none(**body, security_group_id=group["id"]))
     present = [(RuleKey.of(raw), raw["id"]) for raw in group["security_group_rules"]]
     path, name = "/security-group-rules", group["name"]
-    if missing := [body for rule, body in bodies.items() if rule not in dict(present)]:
-        yield CloudRequest(
-            f"add rules to {name}", "network", "POST", path, {"security_group_rules": missing}
-        )
+    if missing := {rule: body for rule, body in bodies.items() if rule not in dict(present)}:
+        purpose = f"add to {name} the rule {listing(list(missing), limit=20, separator=', ')}"
+        body = {"security_group_rules": list(missing.values())}
+        yield CloudRequest(purpose, "network", "POST", path, body)
     for rule, id_ in present:
         if rule not in bodies and (is_complete or rule.group is None):
-            yield CloudRequest(f"remove a rule from {name}", "network", "DELETE", f"{path}/{id_}")
+            purpose = f"remove from {name} the rule {rule}"
+            yield CloudRequest(purpose, "network", "DELETE", f"{path}/{id_}")

@@ -35,12 +35,14 @@ def _nova() -> object:
 
     from . import messaging
     from .hypervisor import SandboxComputeDriver
+    from .soft_deletion import allow_soft_deletion
 
     def start(binary: str, **options: str) -> None:
         # The periodic audits have no hardware to audit, and grow slower with every server.
         service.Service.create(binary=binary, periodic_enable=False, **options).start()
 
     messaging.deliver_at_once()
+    allow_soft_deletion()
     # Nova looks for drivers under nova.virt alone.
     fake.SandboxHypervisor = SandboxComputeDriver
     start("nova-conductor")

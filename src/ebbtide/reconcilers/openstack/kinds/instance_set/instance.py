@@ -10,11 +10,18 @@ from ebbtide.reconcilers.openstack.api.instance_set import InstanceConfig, Insta
 from ebbtide.reconcilers.openstack.engine.context import CloudWorking, Queued
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager
-from ebbtide.reconcilers.openstack.kinds.instance_set import power_states, renames, server_bodies
+from ebbtide.reconcilers.openstack.kinds.instance_set import (
+    power_states,
+    removal,
+    renames,
+    server_bodies,
+)
+from ebbtide.reconcilers.openstack.kinds.instance_set.attachments import attached_to, root_volume
 from ebbtide.reconcilers.openstack.kinds.instance_set.power_states import OwnStep
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
 from ebbtide.reconcilers.openstack.kinds.port import ensure_floating_ip, ensure_port
+from ebbtide.reconcilers.openstack.kinds.router import wait_for_routers
 from ebbtide.reconcilers.openstack.kinds.volume import ensure_volume
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
@@ -41,7 +48,7 @@ class Instance:
     ) -> None:
         """`sleep` is set only while the set should be asleep."""
         self.name = config.name
-        self._config = config
+        self.config = config
         self._server = server
         self._resources = resources
         self._look_up = look_up
@@ -79,7 +86,10 @@ class Instance:
 
     async def _apply(self) -> None:
         server = self._server
-        if server and SERVER.fault(server):
+        if server and SERVER.is_soft_deleted(server):
+            self.has_reached_power_state = True
+            await removal.purge_before_recreation(server, self.config, self._resources)
+        elif server and SERVER.fault(server):
             self.has_reached_power_state = (
                 self._sleep is not None or ASLEEP_KEY not in server["metadata"]
             )
@@ -108,7 +118,7 @@ class Instance:
 
     async def _build(self) -> None:
         """Ensure the server, its flavor, its ports, its volumes and its floating IP."""
-        config, resources = self._config, self._resources
+        config, resources = self.config, self._resources
         # These run side by side, so that a missing volume does not keep the server from booting.
         (server, *ports), volumes = await resources.gather(
             [self._ensure_server(), self._ensure_volumes()]
@@ -129,7 +139,7 @@ class Instance:
 
     async def _ensure_server(self) -> list[Json]:
         """Ensure the ports and then the server. Return the server, followed by its ports."""
-        config, ports = self._config, {}
+        config, ports = self.config, {}
         if self._server:
             self._resources.wait_if_busy(SERVER, self._server)
             await self._drop_old_ports(self._server)
@@ -148,7 +158,13 @@ class Instance:
                 )
         self._access_port = ports.get(config.access_port() or "")
         first = [ports[key]["id"] for key in config.boot_ports()]
-        creation_fields = partial(server_bodies.at_creation, config, first, self._look_up)
+
+        async def creation_fields() -> Json:
+            for _, entry in config.boot_ports().values():
+                if entry.network and entry.network.ref:
+                    wait_for_routers(entry.network.ref, self._resources, self._look_up)
+            return await server_bodies.at_creation(config, first, self._look_up)
+
         devices = config.block_devices or ()
         has_data = any(each.source == "volume" and each.delete_on_termination for each in devices)
         wanted = server_bodies.wanted(config)
@@ -166,7 +182,7 @@ class Instance:
         """Detach the ports that the spec no longer has, as a new one may want their address."""
         kept = [
             self._resources.owned.get(PORT, key)
-            for key, (_, e) in self._config.ports().items()
+            for key, (_, e) in self.config.ports().items()
             if not e.port
         ]
         dropped = [
@@ -174,7 +190,9 @@ class Instance:
             for port in self._resources.owned.of_type(PORT)
             if port not in kept and server["id"] in PORT.users(port)
         ]
-        renames.check_ports(self._config, dropped, self._resources)
+        renames.check_ports(self.config, dropped, self._resources)
+        for port in dropped:  # Nova deletes a port that it made itself as soon as it is detached.
+            self._resources.require_approval_if_retained(PORT, port)
         if dropped and not SERVER.fault(server):
             await self._before_outage()
             await self._start(server, SERVER.detachment(server, PORT, dropped[0]["id"]))
@@ -186,7 +204,7 @@ class Instance:
             else ensure_volume(
                 entry, key, name, self._resources, self._look_up, self._before_outage
             )
-            for key, (name, entry) in self._config.volumes().items()
+            for key, (name, entry) in self.config.volumes().items()
         )
 
     async def _existing(self, type_: ResourceType, reference: ResourceReference) -> Json:
@@ -198,7 +216,7 @@ class Instance:
 
     async def _resize(self, server: Json) -> None:
         """Start or confirm a resize, if one is needed."""
-        config = self._config
+        config = self.config
         if server["status"] == "VERIFY_RESIZE":
             if config.vendor_options and config.vendor_options.ignore_resize_confirmation:
                 message = f"The resize of {config.name} has yet to be confirmed."
@@ -225,7 +243,7 @@ class Instance:
         attached = {
             raw["id"]: type_
             for type_ in (PORT, VOLUME)
-            for raw in attached_to(server, type_, resources)
+            for raw in attached_to(server, type_, resources.owned.listed(type_))
         }
         record.attached = sorted((wanted | (recorded & attached.keys())) - ours)
         for id_ in sorted((attached.keys() & (ours | recorded)) - wanted):
@@ -253,7 +271,7 @@ class Instance:
 
     async def _grow_boot_volume(self, server: Json) -> None:
         """Grow the boot volume. Nova made it, so it has no marker and belongs to the server."""
-        resources, device = self._resources, self._config.boot_volume()
+        resources, device = self._resources, self.config.boot_volume()
         if not (device and device.volume_size):
             return
         # While a set is being built, reading its volumes on each poll would only slow the cloud.
@@ -261,13 +279,7 @@ class Instance:
             s["status"] == "BUILD" for s in resources.owned.of_type(SERVER)
         ):
             return
-        volumes = await resources.reader.find_attached(VOLUME)
-        disks = [
-            raw
-            for raw in volumes
-            if server["id"] in VOLUME.users(raw) and raw["bootable"] == "true"
-        ]
-        disk = min(disks, key=lambda raw: raw["attachments"][0]["device"] or "~", default=None)
+        disk = root_volume(server, await resources.reader.find_attached(VOLUME))
         if disk and disk["size"] != device.volume_size:
             resources.wait_if_busy(VOLUME, disk)
             await resources.send_all(SERVER, server, VOLUME.extension(device.volume_size, disk))
@@ -281,20 +293,18 @@ class Instance:
             self._resources.wait_if_busy(SERVER, server)
             action = power_states.next_action(
                 server["status"],
-                wanted=self._config.power_state,
+                wanted=self.config.power_state,
                 sleep=self._sleep,
                 is_marked_asleep=is_marked_asleep,
             )
             if action is OwnStep.WAIT:
-                raise self._ctx.in_progress(
-                    f"The server {self._config.name} is {server['status']}."
-                )
+                raise self._ctx.in_progress(f"The server {self.config.name} is {server['status']}.")
             if action is ServerAction.SHELVE or (
                 action is OwnStep.MARK and self._sleep == "Shelve"
             ):
                 self._shelving.check(self.name)
             if action:
-                await self._start(server, _power_request(server, action))
+                await self._start(server, power_states.request(server, action))
             self.has_reached_power_state = True
         except CloudWorking as progress:
             if not is_for_sleep:
@@ -306,10 +316,10 @@ class Instance:
         await self._resources.start(SERVER, server, request)
 
     def status(self) -> InstanceStatus:
-        config, resources, server = self._config, self._resources, self._server
+        config, resources, server = self.config, self._resources, self._server
         if server is None:
             return InstanceStatus(name=config.name, problem=self.problem)
-        ports = attached_to(server, PORT, resources)
+        ports = attached_to(server, PORT, resources.owned.listed(PORT))
         addresses = [ip for port in ports for ip in port["fixed_ips"]]
         access = self._access_port or resources.owned.get(PORT, config.access_port() or "")
         first: Json = next(iter(access["fixed_ips"] if access else addresses), {})
@@ -332,19 +342,3 @@ class Instance:
                 k: v for k, v in server["metadata"].items() if not k.startswith(RESERVED_PREFIX)
             },
         )
-
-
-def attached_to(server: Json, type_: ResourceType, resources: ResourceManager) -> list[Json]:
-    """Return the ports or the volumes that are attached to a server, the oldest first."""
-    found = (raw for raw in resources.owned.listed(type_) if server["id"] in type_.users(raw))
-    return sorted(found, key=lambda raw: (raw["created_at"], raw["name"] or "", raw["id"]))
-
-
-def _power_request(server: Json, action: ServerAction | OwnStep) -> CloudRequest:
-    if action is OwnStep.MARK:
-        return SERVER.request(
-            "mark", "POST", server, "metadata", body={"metadata": {ASLEEP_KEY: "true"}}
-        )
-    if action is OwnStep.UNMARK:
-        return SERVER.request("unmark", "DELETE", server, "metadata", ASLEEP_KEY)
-    return SERVER.action(action.name.lower(), server, action.value)

@@ -4,24 +4,23 @@ from functools import partial
 
 from ebbtide.reconcilers.framework.api.conditions import UPDATE_HELD, ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile import consent
 from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
 from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceConfig,
     InstanceSet,
     InstanceSetSpec,
     InstanceSetStatus,
-    ServerConfig,
 )
+from ebbtide.reconcilers.openstack.engine import imports
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.resource_manager import ResourceManager, ResourcePlan
-from ebbtide.reconcilers.openstack.kinds.instance_set import renames
-from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance, attached_to
+from ebbtide.reconcilers.openstack.kinds.instance_set import removal, renames
+from ebbtide.reconcilers.openstack.kinds.instance_set.imports import import_instances
+from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
 from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
-from ebbtide.reconcilers.openstack.resources.base import ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.nova import ASLEEP_KEY, SERVER
@@ -29,15 +28,14 @@ from ebbtide.reconcilers.power import annotation as power
 from ebbtide.reconcilers.power.names import ASLEEP
 from ebbtide.watchers.resources import Json
 
-#: This condition says that an edit waits for a server that is asleep or shelved.
-
 InstanceSetContext = OpenStackContext[InstanceSetSpec, InstanceSetStatus]
 
 
 class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
     model = InstanceSet
     types = (FLOATING_IP, SERVER, VOLUME, PORT)
-    referenced_kinds = ("SecurityGroup", "Port", "Volume")
+    main_type = SERVER
+    referenced_kinds = ("SecurityGroup", "Port", "Volume", "Network", "KeyPair", "ServerGroup")
 
     def plan(self, name: str, spec: InstanceSetSpec) -> ResourcePlan:
         instances = spec.instances()
@@ -47,9 +45,7 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
             PORT: {key: e.name or default for key, (default, e) in ports if not e.port},
         }
         if volumes := [item for each in instances for item in each.volumes().items()]:
-            planned[VOLUME] = {
-                key: e.name or default for key, (default, e) in volumes if not e.volume
-            }
+            planned[VOLUME] = {key: name for key, (name, e) in volumes if not e.volume}
         if exposed := {each.name: f"of {each.name}" for each in instances if each.floating_ip}:
             planned[FLOATING_IP] = exposed
         return planned
@@ -58,6 +54,14 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
         return {
             "boot volume": [f"of {each.name}" for each in spec.instances() if each.boot_volume()]
         }
+
+    async def reconcile(
+        self, ctx: InstanceSetContext, resources: ResourceManager, look_up: Lookups
+    ) -> str:
+        """Call `apply`, which imports some instances while it goes on with the others."""
+        names = [each.name for each in ctx.spec.instance_config if not each.import_id]
+        await imports.refuse_namesakes(SERVER, names, resources)
+        return await self.apply(ctx, resources, look_up)
 
     async def apply(
         self, ctx: InstanceSetContext, resources: ResourceManager, look_up: Lookups
@@ -71,7 +75,13 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
         )
         rename = await renames.of_instances(ctx, resources, look_up)
         ctx.status.leaving = sorted(server["name"] for server in rename.removed)
-        rollout = Rollout(ctx, resources.owned, rename.removed, should_sleep=should_sleep)
+        rollout = Rollout(
+            ctx,
+            resources.owned,
+            rename.removed,
+            should_sleep=should_sleep,
+            limit=spec.max_unavailable,
+        )
         if rename.added and rename.removed and not rename.blocker:
             await rollout.mark_updating(rename.added)
         # These old servers are leaving, but not in this reconcile.
@@ -91,11 +101,19 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
         instances = [instance(config, server) for config, server in wanted]
         leaving = [instance(config, server) for config, server in old]
         work = [self._prune(ctx, resources, kept), *(each.follow_power() for each in leaving)]
+        due: list[Instance] = []
         for each in instances:
             if rename.blocker and each.name in rename.added:
                 each.problem = rename.blocker.message
+            elif await imports.is_due(SERVER, each.name, each.config.import_id, resources):
+                each.problem = "It is not imported yet."
+                due.append(each)
             else:
                 work.append(each.apply())
+        if due:
+            importing, planned = imports.Import(resources, look_up), self.plan("", spec)
+            configs = [each.config for each in due]
+            work.append(import_instances(configs, planned, importing, should_sleep=should_sleep))
         if kept:
             work.insert(0, _raise(rename.blocker or rollout.queued(kept[0]["name"])))
         try:
@@ -111,72 +129,23 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
         """Remove what the spec no longer has, except the `kept` servers and what they use."""
         spec = ctx.spec
         planned = self.plan("", spec)
-        surplus: dict[ResourceType, list[Json]] = {
-            type_: resources.owned.surplus(type_, planned.get(type_, ())) for type_ in self.types
+        surplus: removal.Resources = {
+            t: resources.owned.surplus(t, planned.get(t, ())) for t in self.types
         }
-        in_use = {port["id"] for server in kept for port in attached_to(server, PORT, resources)}
-        surplus[FLOATING_IP] = [raw for raw in surplus[FLOATING_IP] if raw["port_id"] not in in_use]
-        surplus[SERVER] = [raw for raw in surplus[SERVER] if raw not in kept]
-        its_volumes = {id_ for server in kept for id_ in SERVER.volumes(server)}
-        surplus[VOLUME] = [raw for raw in surplus[VOLUME] if raw["id"] not in its_volumes]
+        surplus = removal.without(surplus, kept, resources)
         is_retained = spec.data_volume_deletion_policy == "Retain"
         ctx.status.retained_volumes = sorted(raw["id"] for raw in surplus[VOLUME] if is_retained)
-        await resources.gather(resources.remove(FLOATING_IP, raw) for raw in surplus[FLOATING_IP])
-        await resources.gather(
-            _delete_server(raw, spec.shared_config, resources) for raw in surplus[SERVER]
-        )
-        # What is still attached to one of our servers is detached by that instance, once awake.
-        servers = {raw["id"] for raw in resources.owned.of_type(SERVER)}
-        await resources.gather(
-            resources.remove(PORT, raw) if type_ is PORT else _delete_data_volume(raw, resources)
-            for type_ in ([PORT] if is_retained else [PORT, VOLUME])
-            for raw in surplus[type_]
-            if servers.isdisjoint(type_.users(raw))
-        )
+        await removal.remove(surplus, spec, resources)
+
+    async def release_imported(self, resources: ResourceManager) -> None:
+        await removal.release({t: resources.owned.of_type(t) for t in self.types}, resources)
 
     async def cleanup(self, spec: InstanceSetSpec | None, resources: ResourceManager) -> None:
-        configs = {each.name: each for each in spec.instances()} if spec else {}
-        await resources.gather(
-            resources.remove(FLOATING_IP, raw) for raw in resources.owned.of_type(FLOATING_IP)
-        )
-        await resources.gather(
-            _delete_server(raw, configs.get(raw["name"], ServerConfig()), resources)
-            for raw in resources.owned.of_type(SERVER)
-        )
-        is_erased = spec is not None and spec.data_volume_deletion_policy == "Delete"
-        await resources.gather(
-            resources.remove(type_, raw)
-            for type_ in ([PORT, VOLUME] if is_erased else [PORT])
-            for raw in resources.owned.of_type(type_)
-        )
+        await removal.remove({t: resources.owned.of_type(t) for t in self.types}, spec, resources)
 
 
 async def _raise(outcome: NotReady) -> None:
     raise outcome
-
-
-async def _delete_data_volume(volume: Json, resources: ResourceManager) -> None:
-    """Delete a data volume that the spec no longer has, once that is approved.
-
-    It needs approval because an entry that moved up in its list looks like one that was removed.
-    """
-    if not VOLUME.busy(volume):
-        message = f"The spec no longer has {VOLUME.describe(volume)}, which would be deleted."
-        consent.require_approval(resources.ctx.obj, ("delete", volume["id"]), message)
-    await resources.remove(VOLUME, volume)
-
-
-async def _delete_server(server: Json, config: ServerConfig, resources: ResourceManager) -> None:
-    """Delete a server, after stopping it or detaching its ports if the spec says so."""
-    if not SERVER.busy(server):
-        if config.stop_before_destroy and server["status"] == "ACTIVE":
-            await resources.start(SERVER, server, SERVER.action("stop", server, "os-stop"))
-        detaches = config.vendor_options and config.vendor_options.detach_ports_before_destroy
-        if detaches and server["status"] in ("ACTIVE", "SHUTOFF", "PAUSED"):
-            for port in attached_to(server, PORT, resources):
-                await resources.start(SERVER, server, SERVER.detachment(server, PORT, port["id"]))
-    forced = SERVER.action("delete", server, "forceDelete") if config.force_delete else None
-    await resources.remove(SERVER, server, forced)
 
 
 def _report(ctx: InstanceSetContext, instances: list[Instance]) -> None:

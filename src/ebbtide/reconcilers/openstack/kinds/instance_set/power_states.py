@@ -6,8 +6,11 @@ the record of a sleep on the server, which it owns.
 
 from enum import Enum, auto
 
+from ebbtide.reconcilers.openstack.resources.base import CloudRequest
+from ebbtide.reconcilers.openstack.resources.nova import ASLEEP_KEY, SERVER
 from ebbtide.reconcilers.power.drivers import nova
 from ebbtide.reconcilers.power.drivers.nova import PowerState, ServerAction, Sleep
+from ebbtide.watchers.resources import Json
 
 
 class OwnStep(Enum):
@@ -38,6 +41,17 @@ def next_action(
     if target and (action := _towards(target, status)):
         return action
     return OwnStep.UNMARK if is_marked_asleep and status not in nova.SHELVED else None
+
+
+def request(server: Json, action: ServerAction | OwnStep) -> CloudRequest:
+    """Return the request that takes a step other than waiting."""
+    if action is OwnStep.MARK:
+        return SERVER.request(
+            "mark", "POST", server, "metadata", body={"metadata": {ASLEEP_KEY: "true"}}
+        )
+    if action is OwnStep.UNMARK:
+        return SERVER.request("unmark", "DELETE", server, "metadata", ASLEEP_KEY)
+    return SERVER.action(action.name.lower(), server, action.value)
 
 
 def _towards(target: PowerState, status: str) -> ServerAction | OwnStep | None:

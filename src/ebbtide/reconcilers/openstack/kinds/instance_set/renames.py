@@ -40,6 +40,7 @@ async def of_instances(
         for server in owned.surplus(SERVER, [config.name for config in configs])
         if (added or server["name"] in ctx.status.leaving)
         and not owned.record(SERVER, server).doomed
+        and not (owned.is_retained(SERVER, server) or SERVER.is_soft_deleted(server))
         and not (SERVER.fault(server) and SERVER.never_ready(server) and not SERVER.volumes(server))
     ]
     if not (added and removed):

@@ -37,10 +37,11 @@ class Rollout:
         leaving: Collection[Json],
         *,
         should_sleep: bool,
+        limit: int,
     ) -> None:
         """Each `leaving` server that still runs makes up for one unavailable instance."""
         self._ctx, spec = ctx, ctx.spec
-        self._limit = spec.max_unavailable
+        self._limit = limit
         self._should_sleep = should_sleep
         self._servers = {c.name: owned.get(SERVER, c.name) for c in spec.instance_config}
         self._updating = self._servers.keys() & ctx.status.updating

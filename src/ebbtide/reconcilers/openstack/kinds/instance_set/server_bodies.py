@@ -3,11 +3,13 @@
 import base64
 import json
 from collections.abc import Sequence
+from uuid import UUID
 
 from ebbtide.reconcilers.framework.formats.digests import digest
 from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
 from ebbtide.reconcilers.openstack.api.common import (
     ImageLookup,
+    ResourceReference,
 )
 from ebbtide.reconcilers.openstack.api.instance_set import (
     LARGEST_USER_DATA,
@@ -19,13 +21,14 @@ from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.resources.base import omit_none
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
 from ebbtide.reconcilers.openstack.resources.nova import IMAGE_KEY, SHAPE_KEY
+from ebbtide.reconcilers.openstack.resources.nova_immutable import KEY_PAIR, SERVER_GROUP
 from ebbtide.watchers.resources import Json
 
 #: Nova cannot change these fields, so a change replaces the server. Their digests are stored.
 _IMMUTABLE = (
     *("image_name", "image_id", "image", "block_devices", "network_mode", "key_pair"),
     *("user_data", "user_data_from", "config_drive", "availability_zone"),
-    *("hypervisor_hostname", "scheduler_hints"),
+    *("hypervisor_hostname", "scheduler_hints", "key_pair_ref", "server_group"),
 )
 #: Nova has other names for these scheduler hints.
 _HINTS = {
@@ -60,10 +63,15 @@ def _shape(config: InstanceConfig) -> str:
 
 async def at_creation(config: InstanceConfig, ports: Sequence[str], look_up: Lookups) -> Json:
     """Return the fields that only a creation needs, with their look-ups resolved."""
-    image = config.image_id
-    if config.image or config.image_name:
-        image = await look_up.image(config.image or ImageLookup(name=config.image_name))
+    named = omit_none(id=config.image_id, name=config.image_name)
+    image = (
+        await look_up.image(config.image or ImageLookup(**named)) if config.image or named else None
+    )
     devices = [await _device(each, n, look_up) for n, each in enumerate(config.block_devices or ())]
+    if image and devices and all(each["boot_index"] for each in devices):
+        # Once it is given any device, Nova wants one that boots.
+        local = {"source_type": "image", "uuid": image, "destination_type": "local"}
+        devices.insert(0, local | {"boot_index": 0, "delete_on_termination": True})
     source = next((d["uuid"] for d in devices if d["source_type"] == "image"), image)
     groups = None if ports else await look_up.groups(None, config.security_groups)
     data = (
@@ -84,21 +92,42 @@ async def at_creation(config: InstanceConfig, ports: Sequence[str], look_up: Loo
         block_device_mapping_v2=devices or None,
         networks=[{"port": id_} for id_ in ports] or config.network_mode or "auto",
         security_groups=groups and [{"name": id_} for id_ in groups],
-        key_name=config.key_pair,
+        key_name=key_name(config, look_up),
         user_data=base64.b64encode(data).decode() or None,
         adminPass=password,
         config_drive=config.config_drive,
         availability_zone=config.availability_zone or config.availability_zone_hints,
         hypervisor_hostname=config.hypervisor_hostname,
-        hints=_hints(config.scheduler_hints or ()),
+        hints=_hints(config.scheduler_hints or ())
+        | omit_none(group=await server_group(config, look_up)),
         metadata={IMAGE_KEY: source} if source else None,
     )
 
 
+def key_name(config: InstanceConfig, look_up: Lookups) -> str | None:
+    return look_up.id_of(KEY_PAIR, config.key_pair_ref) if config.key_pair_ref else config.key_pair
+
+
+async def server_group(config: InstanceConfig, look_up: Lookups) -> str | None:
+    """Return the ID of the instance's server group. Nova takes no name in a scheduler hint."""
+    reference = config.server_group
+    if hint := _hints(config.scheduler_hints or ()).get("group"):
+        reference = ResourceReference(id=hint) if _is_uuid(hint) else ResourceReference(name=hint)
+    return await look_up.reference(SERVER_GROUP, reference) if reference else None
+
+
+def _is_uuid(text: str) -> bool:
+    try:
+        UUID(text)
+    except ValueError:
+        return False
+    return True
+
+
 async def _device(device: BlockDevice, number: int, look_up: Lookups) -> Json:
     uuid = device.uuid
-    if device.image:
-        uuid = await look_up.image(device.image)
+    if device.source == "image":
+        uuid = await look_up.image(device.image or ImageLookup(id=uuid))
     elif device.volume:
         uuid = await look_up.reference(VOLUME, device.volume)
     same = {"volume_size", "volume_type", "device_type", "disk_bus", "guest_format"}

@@ -15,7 +15,6 @@ from ebbtide.reconcilers.openstack.engine.resource_manager import (
     ResourceManager,
 )
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
-from ebbtide.reconcilers.openstack.resources.markers import slot_of
 from ebbtide.reconcilers.openstack.resources.octavia import MarkedInTags
 from ebbtide.watchers.resources import Json
 
@@ -39,7 +38,7 @@ async def ensure_part(
         step = resources.replacement_step(type_, raw, wanted)
         cost = "Replacing it instead would drop its connections."
         if approval := ctx.missing_approval(step, cost):
-            marked = type_.with_marker(wanted, owned.marker_for(slot_of(type_.name, key)))
+            marked = owned.with_marker(type_, key, wanted)
             request = type_.forced_update(marked, raw)
             problem = (
                 f"Octavia reports ERROR for {type_.describe(raw)}, which may still be serving."

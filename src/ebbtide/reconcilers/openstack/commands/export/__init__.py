@@ -1,0 +1,1 @@
+"""This package has `ebbtide openstack export`. Start reading at `manifests.py`."""

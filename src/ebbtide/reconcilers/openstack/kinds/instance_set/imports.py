@@ -1,0 +1,179 @@
+"""This module imports servers, and pairs their ports and volumes with the entries of the spec."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NoReturn, TypeVar, cast
+
+from ebbtide.reconcilers.clients.openstack.errors import NotFound
+from ebbtide.reconcilers.openstack.api.instance_set import (
+    InstanceConfig,
+    InstanceSetSpec,
+    InstanceSetStatus,
+    PortEntry,
+    VolumeEntry,
+)
+from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.imports import Import
+from ebbtide.reconcilers.openstack.engine.resource_manager import ResourcePlan
+from ebbtide.reconcilers.openstack.kinds.instance_set import server_bodies
+from ebbtide.reconcilers.openstack.kinds.instance_set.attachments import (
+    attached_to,
+    data_volumes,
+    entry_key,
+)
+from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance
+from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
+from ebbtide.reconcilers.openstack.kinds.instance_set.shelving import ShelvingConsent
+from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
+from ebbtide.reconcilers.openstack.resources.neutron import PORT
+from ebbtide.reconcilers.openstack.resources.nova import SERVER
+from ebbtide.reconcilers.openstack.resources.nova_immutable import SERVER_GROUP
+from ebbtide.watchers.resources import Json
+
+Entry = TypeVar("Entry")
+
+
+async def import_instances(
+    configs: Sequence[InstanceConfig],
+    planned: ResourcePlan,
+    importing: Import,
+    *,
+    should_sleep: bool,
+) -> NoReturn:
+    """Preview the import of these instances, and claim their resources if it is approved."""
+    preview = importing.preview
+    servers = [await _include(config, importing) for config in configs]
+    await preview.observe(planned, planned)
+    ctx = cast(OpenStackContext[InstanceSetSpec, InstanceSetStatus], preview.ctx)
+    limit = len(ctx.spec.instance_config) + 1  # In a preview, no instance waits for another.
+    rollout = Rollout(ctx, preview.owned, (), should_sleep=False, limit=limit)
+    for config, server in zip(configs, servers, strict=True):
+        if fields := [name async for name in _fixed_differences(config, server, importing)]:
+            preview.record_replacement(SERVER, server, fields)
+        if should_sleep and server["status"] == "ACTIVE":
+            preview.harmful.append(f"stop {SERVER.describe(server)}, as the set is due asleep now")
+        await Instance(
+            config,
+            server,
+            preview,
+            importing.look_up,
+            sleep=None,
+            rollout=rollout,
+            shelving=ShelvingConsent(ctx, ()),
+        ).apply()
+    await importing.finish()
+
+
+async def _include(config: InstanceConfig, importing: Import) -> Json:
+    """Add a server to an import, with those of its parts that the spec has too. Return it."""
+    server = await importing.include_by_id(SERVER, config.name, config.import_id or "")
+    ports = await _pair_ports(config, server, importing)
+    named = {key for key, (_, entry) in config.ports().items() if entry.port}
+    for key, raw in ports.items():
+        if key not in named:
+            importing.include(PORT, key, raw)
+    if config.floating_ip and (access := ports.get(config.access_port() or "")):
+        await importing.include_floating_ip(config.name, access["id"])
+    for key, raw in (await _pair_volumes(config, server, importing)).items():
+        importing.include(VOLUME, key, raw)
+    return server
+
+
+async def _pair_ports(config: InstanceConfig, server: Json, importing: Import) -> dict[str, Json]:
+    """Return the attached port that each entry stands for, by the entry's key."""
+    look_up = importing.look_up
+    listed = await importing.reader.matching(PORT, device_id=server["id"])
+    # Each entry comes with the ID of the port that it names, or else with that of its network.
+    entries: dict[str, tuple[str | None, PortEntry]] = {}
+    for key, (_, entry) in config.ports().items():
+        if entry.port:
+            entries[key] = await look_up.reference(PORT, entry.port), entry
+        else:
+            entries[key] = await look_up.network(entry.network_id, entry.network), entry
+
+    def on_network(test: Callable[[PortEntry, Json], object]) -> Callable[..., object]:
+        return lambda wanted, raw: wanted[0] == raw["network_id"] and test(wanted[1], raw)
+
+    def has_address(entry: PortEntry, raw: Json) -> bool:
+        addresses = {ip["ip_address"] for ip in raw["fixed_ips"]}
+        return any(ip.ip_address in addresses for ip in entry.fixed_ips or ())
+
+    return pair(
+        entries,
+        attached_to(server, PORT, listed),
+        lambda wanted, raw: wanted[0] == raw["id"],
+        on_network(lambda entry, raw: entry.key == entry_key(raw)),
+        on_network(lambda entry, raw: entry.mac_address == raw["mac_address"]),
+        on_network(has_address),
+        on_network(lambda entry, raw: entry.name == raw["name"]),
+        on_network(lambda entry, raw: True),
+    )
+
+
+async def _pair_volumes(config: InstanceConfig, server: Json, importing: Import) -> dict[str, Json]:
+    """Return the attached volume that each entry with a size stands for, by the entry's key."""
+    look_up = importing.look_up
+    named = {device.uuid for device in config.block_devices or ()}
+    entries: dict[str, tuple[str, VolumeEntry]] = {}
+    for device in config.block_devices or ():
+        if device.volume:
+            named.add(await look_up.reference(VOLUME, device.volume))
+    for key, (name, entry) in config.volumes().items():
+        if entry.volume:
+            named.add(await look_up.reference(VOLUME, entry.volume))
+        else:
+            entries[key] = name, entry
+    attached = await importing.reader.volumes_of(server)
+    return pair(
+        entries,
+        [raw for raw in data_volumes(server, attached) if raw["id"] not in named],
+        lambda wanted, raw: wanted[1].key == entry_key(raw),
+        lambda wanted, raw: raw["name"] and raw["name"] in (wanted[0], wanted[1].name),
+        lambda wanted, raw: wanted[1].size == raw["size"],
+        lambda wanted, raw: True,
+    )
+
+
+def pair(
+    entries: Mapping[str, Entry], present: Sequence[Json], *tests: Callable[[Entry, Json], object]
+) -> dict[str, Json]:
+    """Give each entry the first free resource that passes a test. Earlier tests go first."""
+    paired: dict[str, Json] = {}
+    for test in tests:
+        for key, entry in entries.items():
+            free = (raw for raw in present if raw not in paired.values() and test(entry, raw))
+            if key not in paired and (raw := next(free, None)):
+                paired[key] = raw
+    return paired
+
+
+async def _fixed_differences(
+    config: InstanceConfig, server: Json, importing: Import
+) -> AsyncIterator[str]:
+    """Yield the fields that only a new server could have as the spec says, as far as Nova shows."""
+    look_up = importing.look_up
+    if server_bodies.key_name(config, look_up) not in (None, server.get("key_name")):
+        yield "key pair"
+    if config.availability_zone not in (None, server["OS-EXT-AZ:availability_zone"]):
+        yield "availability zone"
+    if config.config_drive and not server["config_drive"]:
+        yield "config drive"
+    if group := await server_bodies.server_group(config, look_up):
+        members = (await importing.reader.read(SERVER_GROUP, group))["members"]
+        if server["id"] not in members:
+            yield "server group"
+    if config.boots_from_volume() == bool(server["image"]):
+        yield "boot disk"
+    elif server["image"] and await _has_other_image(config, server["image"]["id"], importing):
+        yield "image"
+
+
+async def _has_other_image(config: InstanceConfig, id_: str, importing: Import) -> bool:
+    """Return whether the spec names another image. A search may rightly find a newer one."""
+    if wanted := config.image_id or (config.image and config.image.id):
+        return wanted != id_
+    if name := config.image_name or (config.image and config.image.name):
+        with suppress(NotFound):
+            image = await importing.preview.cloud.request("image", "GET", f"/images/{id_}")
+            return bool(image["name"] != name)
+    return False
