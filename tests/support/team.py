@@ -80,7 +80,7 @@ class Team:
         await self.cluster.patch(obj, metadata={"annotations": {key: value}})
 
     async def approve(self, obj, message):
-        await self.annotate(obj, APPROVE, re.search(f"{APPROVE}=(\\w+)", message)[1])
+        await self.annotate(obj, APPROVE, re.search(f"{APPROVE}=([\\w,]+)", message)[1])
 
     async def passes(self, obj):
         controller = f"{self.area}-{collection(obj).rpartition('/')[2]}"

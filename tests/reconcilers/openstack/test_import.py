@@ -252,17 +252,131 @@ async def test_an_instances_boot_volume_is_neither_exported_nor_imported(tenant,
     await tenant.create("Volume", wait="OwnedElsewhere", size=1, importId=id_)
 
 
-async def test_an_imported_router_gives_up_an_interface_only_with_consent(tenant, project):
-    id_ = await project.create("network", "/routers", "router")
+async def test_an_imported_router_gives_up_its_connections_only_with_consent(tenant, project):
+    [public] = await project.list("network", "/networks", name="public")
+    gateway = {"network_id": public["id"]}
+    id_ = await project.create("network", "/routers", "router", external_gateway_info=gateway)
     interface = {"subnet_id": project.subnet_id}
     await project.put("network", f"/routers/{id_}/add_router_interface", interface)
     await tenant.start()
-    await approve(
-        tenant,
-        router := await tenant.create("Router", wait=None, importId=id_, interfaces=[NETWORK]),
-    )
+    router = await tenant.create("Router", wait="ImportRefused", importId=id_, interfaces=[NETWORK])
+    await tenant.edit(router, "ImportPending", externalNetwork={})
+    await approve(tenant, router)
     message = await tenant.edit(router, "ConsentRequired", interfaces=[])
     assert await project.attached_subnets({"id": id_}) == ["10.0.0.0/24"]
     await tenant.approve(router, message)
     await tenant.becomes(router)
     assert await project.attached_subnets({"id": id_}) == []
+
+    message = await tenant.edit(router, "ConsentRequired", externalNetwork=None)
+    [address] = (await tenant.one("routers"))["external_gateway_info"]["external_fixed_ips"]
+    assert address["ip_address"] in message
+    await tenant.approve(router, message)
+    await tenant.becomes(router)
+    assert (await tenant.one("routers"))["external_gateway_info"] is None
+
+
+async def test_the_spec_of_another_resource_is_not_applied_to_what_an_object_has(tenant, project):
+    await tenant.start()
+    group = await tenant.create("SecurityGroup", allowEgressAllIPv4=True)
+    volume = {"dataVolumesConfig": [{"size": 1}]}
+    instances = await tenant.instances("a", "b", spec={"sleep": "Stop"}, **volume)
+    other_group = await project.create("network", "/security-groups", "security_group", name="x")
+    entry = {"name": "a", "importId": await old_server(tenant), "flavorName": "d1.ram2cpu2"}
+    before = await legacy.snapshot(project)
+    await tenant.edit(group, "ImportRefused", importId=other_group, allowEgressAllIPv4=False)
+    await tenant.edit(
+        instances, "ImportRefused", instanceConfig=[entry | {"dataVolumesConfig": []}]
+    )
+    assert await legacy.snapshot(project) == before
+
+    await tenant.set_power(instances, "asleep")
+    assert sorted(await tenant.states()) == ["ACTIVE", "SHUTOFF", "SHUTOFF"]
+    assert tenant.actions() == ["os-stop", "os-stop"]
+
+
+async def test_an_import_needs_a_spec_that_says_which_volumes_go_with_the_server(tenant, project):
+    [image] = await project.list("image", "/images", name=SMALL["imageName"])
+    doomed = {"destination_type": "volume", "volume_size": 1, "delete_on_termination": True}
+    root = {"source_type": "image", "uuid": image["id"], "boot_index": 0}
+    disks = [doomed | root, doomed | {"source_type": "blank"}]
+    id_ = await old_server(tenant, imageRef="", block_device_mapping_v2=disks)
+    ids = {raw["bootable"]: raw["id"] for raw in await tenant.all("volumes")}
+    boot, data = ({"volume": {"id": ids[key]}} for key in ("true", "false"))
+    goes = {"deleteOnTermination": True}
+    await tenant.start()
+    instances = await tenant.instances(imageName=None, blockDevices=[boot | goes])
+    entry = {"name": "old", "importId": id_}
+    for config, words in (
+        ({"blockDevices": [boot]}, ids["true"]),
+        ({"blockDevices": [{"image": {"id": image["id"]}, "volumeSize": 1}]}, ids["true"]),
+        ({"dataVolumesConfig": [data]}, ids["false"]),
+        ({"blockDevices": [boot | goes, data]}, ids["false"]),
+        ({"blockDevices": [data | goes]}, "boot disk"),
+        ({"blockDevices": [boot | goes, {"volume": {"id": "0" * 32}}]}, "block devices"),
+    ):
+        message = await tenant.edit(instances, "ImportRefused", instanceConfig=[entry | config])
+        assert words in message
+    matching = entry | {"blockDevices": [boot | goes, data | goes]}
+    await tenant.edit(instances, "ImportPending", instanceConfig=[matching])
+
+
+async def test_a_volume_with_a_copy_of_an_imported_ones_marker_is_left_alone(tenant, project):
+    older, newer = [
+        await project.create("block-storage", "/volumes", "volume", name="data", size=1)
+        for _ in range(2)
+    ]
+    await tenant.start()
+    await approve(tenant, obj := await tenant.create("Volume", wait=None, size=1, importId=newer))
+    metadata = (await project.get("block-storage", f"/volumes/{newer}"))["volume"]["metadata"]
+    await project.put("block-storage", f"/volumes/{older}/metadata", {"metadata": metadata})
+    await tenant.reconcile_now(obj)
+    await tenant.lose_status(obj)
+    await tenant.reconcile_now(obj)
+    await tenant.eventually(lambda: tenant.cluster.status(obj, "id"), newer)
+    assert tenant.wire.seen(calls("DELETE", ".*")) == []
+
+
+async def test_an_approved_import_is_previewed_again_until_what_it_refers_to_is_in(tenant, project):
+    server = {"id": await old_server(tenant)}
+    await tenant.start()
+    subnets = [{"cidr": "10.0.0.0/24"}]
+    network = await tenant.create(
+        "Network", wait="ImportPending", importId=project.network_id, subnets=subnets
+    )
+    instances = await tenant.instances(
+        wait=None,
+        spec={"instanceConfig": [{"name": "old", "importId": server["id"]}]},
+        portConfig=[{"network": {"ref": "main"}}],
+    )
+    await tenant.annotate(instances, APPROVE, (await pending(tenant, instances))["approval"])
+    await tenant.becomes(instances, "ReferenceNotReady")
+    await project.post("compute", f"/servers/{server['id']}/metadata", {"metadata": {"new": "y"}})
+    await approve(tenant, network)
+    await tenant.says(instances, "metadata.new")
+    await approve(tenant, instances)
+
+    # Nova takes no change of metadata from a shelved server, so the set cannot let go of it yet.
+    await tenant.act(server, "shelve")
+    await tenant.eventually(tenant.states, ["SHELVED_OFFLOADED"])
+    await tenant.cluster.patch(instances, spec={"instanceConfig": []})
+    assert await tenant.says(instances, "SHELVED_OFFLOADED, so") == "Conflict"
+    await tenant.act(server, "unshelve")
+    await tenant.eventually(tenant.states, ["ACTIVE"])
+    await tenant.reconcile_now(instances)
+    await tenant.becomes(instances)
+    assert "ebbtide" not in json.dumps([await tenant.all("servers"), await tenant.all("ports")])
+
+
+async def test_following_each_message_gives_an_imported_subnet_another_range(tenant, project):
+    await tenant.start()
+    network = await tenant.create(
+        "Network", wait=None, importId=project.network_id, subnets=[{"cidr": "10.0.0.0/24"}]
+    )
+    await approve(tenant, network)
+    message = await tenant.edit(network, "ConsentRequired", subnets=[{"cidr": "10.9.0.0/24"}])
+    await tenant.approve(network, message)
+    await tenant.says(network, "which was imported")
+    await tenant.approve(network, await tenant.becomes(network, "ConsentRequired"))
+    await tenant.becomes(network)
+    assert (await tenant.one("subnets"))["cidr"] == "10.9.0.0/24"

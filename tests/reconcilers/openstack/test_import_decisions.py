@@ -116,6 +116,12 @@ def test_every_resource_gets_a_valid_name_of_its_own(names):
         SecurityGroup.model_validate(each)
 
 
+def test_an_export_does_not_reuse_the_name_of_a_resource_that_an_object_has():
+    marker = str(MarkerLine("a" * 16, UID, "b" * 12))
+    [manifest] = export_of([group("1", "web"), group("2", "Web", description=marker)]).manifests
+    assert (manifest["spec"]["importId"], manifest["metadata"]["name"][:4]) == ("1", "web-")
+
+
 def test_what_no_spec_can_describe_is_left_out_and_referred_to_by_id():
     export = export_of([group("1", "a", "2", "1"), group("2", "b", description="x" * 200)])
     [manifest], [warning] = export.manifests, export.warnings

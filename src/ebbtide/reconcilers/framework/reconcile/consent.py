@@ -30,15 +30,21 @@ def require_approval(
     *,
     reason: str = CONSENT_REQUIRED,
     after: float | None = None,
+    keep_others: bool = False,
 ) -> None:
-    """Raise `ApprovalRequired` unless the step is approved. The message says what it would cost."""
+    """Raise `ApprovalRequired` unless the step is approved. The message says what it would cost.
+
+    With `keep_others`, the annotation in the message also has the hashes that are set now. That
+    is for a step that can only be taken while another is approved too.
+    """
     if not is_approved(obj, step):
-        raise ApprovalRequired(reason, f"{message} {how_to_approve(obj, step)}", after=after)
+        instruction = how_to_approve(obj, step, *(obj.approvals if keep_others else ()))
+        raise ApprovalRequired(reason, f"{message} {instruction}", after=after)
 
 
-def how_to_approve(obj: AnyObject, step: ApprovalStep) -> str:
+def how_to_approve(obj: AnyObject, step: ApprovalStep, *others: str) -> str:
     """Return the sentence that tells a person which annotation approves a step."""
-    return f"To allow it, set the annotation {APPROVE}={hash_of(obj, step)}"
+    return f"To allow it, set the annotation {APPROVE}={','.join([hash_of(obj, step), *others])}"
 
 
 def require_adoption(obj: AnyObject, subject: str, *, was_ours: bool) -> None:

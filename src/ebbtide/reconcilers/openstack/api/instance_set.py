@@ -338,14 +338,14 @@ class InstanceConfig(ServerConfig):
 
     def boot_volume(self) -> BlockDevice | None:
         """Return the device that the server boots from, if Nova makes a volume for it."""
-        device = self._boot_device()
+        device = self.boot_device()
         return device if device and device.source != "volume" and self.boots_from_volume() else None
 
     def boots_from_volume(self) -> bool:
-        device = self._boot_device()
+        device = self.boot_device()
         return device is not None and device.destination_type != "local"
 
-    def _boot_device(self) -> BlockDevice | None:
+    def boot_device(self) -> BlockDevice | None:
         for number, device in enumerate(self.block_devices or ()):
             if device.boot_index == 0 or (number, device.boot_index) == (0, None):
                 return device

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.clients.openstack.errors import NotFound
 from ebbtide.reconcilers.framework.api.metadata import ADOPT
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile import consent
-from ebbtide.reconcilers.framework.reconcile.outcomes import Stalled
+from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled
 from ebbtide.reconcilers.openstack.api.common import PendingImport
 from ebbtide.reconcilers.openstack.engine.context import SLOW_POLLS_AFTER_REFUSAL
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
@@ -94,11 +94,22 @@ class Import:
         consent.require_approval(
             ctx.obj, step, message, reason="ImportPending", after=self._recheck
         )
+        self._wait_for_references()
         for slot, (type_, raw) in included:
             self._resources.owned.claim(type_, slot, raw["id"], is_imported=True)
         await ctx.patch_status()
         ctx.record_event("Imported", f"Imported {what}.")
         raise ctx.in_progress("The imported resources are being marked.")
+
+    def _wait_for_references(self) -> None:
+        """Raise `Progressing` until the objects that the spec refers to have been imported.
+
+        No preview follows the claim, so whatever changed during a later wait would be undone.
+        """
+        for kind, name in sorted(self.look_up.pending_imports):
+            if kind != self._ctx.obj.resource.kind:  # Two security groups may name each other.
+                message = f"The import is approved, and waits for that of the {kind} {name}."
+                raise Progressing("ReferenceNotReady", message, after=self._recheck)
 
     @property
     def _recheck(self) -> float:
@@ -109,9 +120,9 @@ class Import:
         ctx, marker = self._ctx, type_.marker_of(raw)
         if marker or ctx.is_claimed_by_another(type_.name, raw["id"]):
             subject = ctx.with_owner(type_.subject(raw), raw["id"])
-            cure = (
-                f" If that object no longer exists, remove the marker {marker}." if marker else ""
-            )
+            cure = ""
+            if marker and type_.can_be_updated:
+                cure = f" If that object no longer exists, remove {type_.describe_marker(marker)}."
             raise Stalled(
                 "OwnedElsewhere",
                 f"{subject} already belongs to an object of Ebbtide's, and is left alone.{cure}",
@@ -126,20 +137,27 @@ async def is_due(
     type_: ResourceType, key: str, id_: str | None, resources: ResourceManager
 ) -> bool:
     """Return whether the resource that an `importId` names has yet to be imported."""
-    owned = resources.owned
-    if id_ is None:
+    if id_ is None or not resources.owned.is_new(type_, key):
         return False
     # Once an imported resource has been replaced, the field names one that is gone.
-    if owned.is_new(type_, key):
-        return id_ not in resources.ctx.status.imported or bool(await _find(type_, id_, resources))
-    ours = owned.get(type_, key)
-    if ours and ours["id"] != id_ and await _find(type_, id_, resources):
-        message = (
-            f"importId names the {type_.name} {id_}, but the object already has {ours['id']}. "
-            "Remove importId, or import with another object."
+    return id_ not in resources.ctx.status.imported or bool(await _find(type_, id_, resources))
+
+
+async def refuse_other_id(
+    type_: ResourceType, key: str, id_: str | None, resources: ResourceManager
+) -> None:
+    """Raise `Stalled` if an `importId` names another resource than the one that the object has.
+
+    The spec was then written for that other resource, so none of it may be applied.
+    """
+    ours = resources.owned.get(type_, key)
+    if id_ and ours and ours["id"] != id_ and await _find(type_, id_, resources):
+        raise Stalled(
+            "ImportRefused",
+            f"importId names the {type_.name} {id_}, but the object already has {ours['id']}, so "
+            "the spec is not applied. Undo the edit, and import with an object of another name.",
+            after=resources.ctx.slow_poll,
         )
-        resources.ctx.defer_error(Stalled("ImportRefused", message))
-    return False
 
 
 async def refuse_namesakes(

@@ -52,6 +52,7 @@ class OpenStackKind(ABC, Generic[SpecT, StatusT]):
         """Import the main resource if the spec asks for that, and otherwise call `apply`."""
         type_, id_ = self.main_type, ctx.obj.import_id
         planned = self.plan(ctx.obj.key.name, ctx.spec)
+        await imports.refuse_other_id(type_, "", id_, resources)
         if await imports.is_due(type_, "", id_, resources):
             importing = imports.Import(resources, look_up)
             raw = await importing.include_by_id(type_, "", id_ or "")

@@ -53,6 +53,8 @@ class Lookups:
         self._resources = resources
         self._ctx = resources.ctx
         self._caches = caches
+        #: This has the kind and name of each object that a preview has assumed to be imported.
+        self.pending_imports: set[tuple[str, str]] = set()
         self._answers: dict[str, list[Json]] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -189,6 +191,7 @@ class Lookups:
             raise Progressing("ReferenceNotFound", f"There is no {kind} {name} in this namespace.")
         # Objects that are imported together show their changes before any of them is approved.
         if other.status.id is None and other.import_id and self._resources.is_preview:
+            self.pending_imports.add((kind, name))
             return other.import_id
         if other.status.id is None:
             verb = "imported" if other.import_id else "made"

@@ -54,8 +54,10 @@ class OwnedResources:
         self._listed[type_] = [raw for raw in listed if type_.is_in_project(raw, self._project)]
         recorded = self.recorded(type_)
         ours = self._ours[type_] = {}
+        named = self._ctx.obj.import_ids
         for raw in sorted(
-            self._listed[type_], key=lambda raw: (raw["id"] not in recorded, creation_time(raw))
+            self._listed[type_],
+            key=lambda raw: (raw["id"] not in recorded, raw["id"] not in named, creation_time(raw)),
         ):
             if (marker := self.marker_on(type_, raw)) is None:
                 self.unmarked |= {recorded[raw["id"]]: raw} if raw["id"] in recorded else {}
@@ -64,6 +66,8 @@ class OwnedResources:
                 record = self._records.get(marker.slot) if type_.stores_data else None
                 if not (record and record.owner == self._ctx.obj.uid and record.id != raw["id"]):
                     ours[marker.slot] = raw
+            elif marker.is_imported:
+                continue  # No creation writes such a marker, so this is somebody's copy.
             elif abs(creation_time(raw) - creation_time(ours[marker.slot])) < LATE_CREATION_WINDOW:
                 self._duplicates.append((type_, raw))
 

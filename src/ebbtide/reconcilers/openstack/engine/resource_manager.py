@@ -304,7 +304,7 @@ class ResourceManager:
                 f"The spec no longer has {type_.describe(raw)}, which was imported and would be "
                 "deleted."
             )
-            consent.require_approval(self.ctx.obj, ("delete", raw["id"]), message)
+            consent.require_approval(self.ctx.obj, ("delete", raw["id"]), message, keep_others=True)
 
     async def release(self, type_: ResourceType, raw: Json) -> None:
         """Take the marker off a resource, which is then as it was before its import."""

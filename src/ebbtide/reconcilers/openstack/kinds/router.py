@@ -11,6 +11,7 @@ from ebbtide.reconcilers.openstack.api.router import (
     RouterStatus,
 )
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
+from ebbtide.reconcilers.openstack.engine.imports import Import
 from ebbtide.reconcilers.openstack.engine.kind import OpenStackKind
 from ebbtide.reconcilers.openstack.engine.lookups import Lookups
 from ebbtide.reconcilers.openstack.engine.resource_manager import (
@@ -41,6 +42,11 @@ class RouterKind(OpenStackKind[RouterSpec, RouterStatus]):
             "route": [f"{each.destination_cidr} via {each.next_hop}" for each in spec.routes or ()],
         }
 
+    async def include_parts(self, spec: RouterSpec, raw: Json, importing: Import) -> None:
+        """Refuse an import that would cut the router off from its external network."""
+        if lost := _lost_gateway(raw, await _external_network(spec, importing.look_up)):
+            importing.preview.harmful.append(f"make {ROUTER.describe(raw)} lose {lost}")
+
     async def apply(
         self,
         ctx: OpenStackContext[RouterSpec, RouterStatus],
@@ -49,9 +55,7 @@ class RouterKind(OpenStackKind[RouterSpec, RouterStatus]):
     ) -> str:
         spec = ctx.spec
         router = await _ensure_router(spec, ctx.obj.key.name, resources, look_up)
-        gateway = router["external_gateway_info"] or {}
-        addresses = (ip["ip_address"] for ip in gateway.get("external_fixed_ips", ()))
-        ctx.status.external_addresses = sorted(addresses)
+        ctx.status.external_addresses = _external_addresses(router)
 
         wanted: set[str] = set()
         unresolved: NotReady | None = None
@@ -106,13 +110,36 @@ async def _ensure_router(
 ) -> Json:
     wanted = spec.model_dump(include=ROUTER_FIELDS, exclude_none=True)
     wanted["name"] = resources.owned.name_for(ROUTER, "", spec.name, name)
-    if spec.external_network is not None:
+    network = await _external_network(spec, look_up)
+    if network:
         wanted["external_gateway_info"] = omit_none(
-            network_id=await look_up.external_network(spec.external_network),
-            enable_snat=spec.enable_snat,
+            network_id=network, enable_snat=spec.enable_snat
         )
+    raw, obj = resources.owned.get(ROUTER, ""), resources.ctx.obj
+    lost = raw and not resources.is_preview and _lost_gateway(raw, network)
+    if raw and lost and resources.owned.is_retained(ROUTER, raw):
+        message = f"The imported router would lose {lost}."
+        consent.require_approval(obj, ("gateway", obj.generation, network), message)
     zones = constant(omit_none(availability_zone_hints=spec.availability_zone_hints))
     return await resources.ensure(ROUTER, "", wanted, zones)
+
+
+async def _external_network(spec: RouterSpec, look_up: Lookups) -> str | None:
+    lookup = spec.external_network
+    return None if lookup is None else await look_up.external_network(lookup)
+
+
+def _external_addresses(router: Json) -> list[str]:
+    gateway = router["external_gateway_info"] or {}
+    return sorted(ip["ip_address"] for ip in gateway.get("external_fixed_ips", ()))
+
+
+def _lost_gateway(router: Json, network: str | None) -> str | None:
+    """Describe the gateway that a router would lose by having this external network, or none."""
+    gateway = router["external_gateway_info"]
+    if gateway and gateway["network_id"] != network:
+        return f"its gateway ({listing(_external_addresses(router), separator=', ')})"
+    return None
 
 
 async def _subnets_of(

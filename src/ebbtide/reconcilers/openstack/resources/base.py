@@ -99,6 +99,10 @@ class ResourceType:
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return MarkerLine.read(raw.get("description"))
 
+    def describe_marker(self, marker: MarkerLine) -> str:
+        """Return the words for all that a person must remove to unmark a resource."""
+        return f"the marker {marker}"
+
     def without_marker(self, raw: Json) -> Json:
         """Return the resource without anything that Ebbtide has added to mark it."""
         return raw | {"description": without_line(raw.get("description"))}

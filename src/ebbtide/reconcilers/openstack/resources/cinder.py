@@ -25,6 +25,9 @@ class MarkedInMetadata(ResourceType):
     def marker_of(self, raw: Json) -> MarkerLine | None:
         return MarkerLine.read(raw.get("metadata", {}).get(MARKER_KEY))
 
+    def describe_marker(self, marker: MarkerLine) -> str:
+        return f"each key of its metadata that begins with '{RESERVED_PREFIX}'"
+
     def without_marker(self, raw: Json) -> Json:
         items = raw["metadata"].items()
         return raw | {"metadata": {k: v for k, v in items if not k.startswith(RESERVED_PREFIX)}}

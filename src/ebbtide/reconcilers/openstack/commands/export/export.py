@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -39,10 +39,13 @@ class Export:
         self,
         model: type[OpenStackResource],
         type_: ResourceType,
-        resources: Iterable[Json],
+        resources: Sequence[Json],
         spec_of: Callable[[Json, "Export"], Json],
     ) -> None:
         """Add a manifest for each resource that can be imported, and a warning for each other."""
+        # A marked resource's object usually has its name, and applying the export would edit it.
+        marked = (type_.without_marker(raw) for raw in resources if type_.marker_of(raw))
+        self._taken.update((type_, _object_name(raw)) for raw in marked)
         # Security groups refer to each other, so all objects are named before any is written.
         accepted = [raw for raw in resources if self._accept(model, type_, raw, spec_of(raw, self))]
         for raw in accepted:
@@ -91,8 +94,7 @@ class Export:
 
     def _name(self, type_: ResourceType, raw: Json) -> None:
         """Choose the name of a resource's object, which is as near to its own as is allowed."""
-        words = re.findall("[a-z0-9]+", (raw["name"] or "").lower())
-        name = "-".join(words)[:54].rstrip("-")
+        name = _object_name(raw)
         if not name or (type_, name) in self._taken:
             name = f"{name or type_.name.replace(' ', '-')}-{digest(raw['id'], length=8)}"
         self._taken.add((type_, name))
@@ -105,6 +107,11 @@ class Export:
             "metadata": {"name": name} | self._namespace,
             "spec": self._common | spec,
         }
+
+
+def _object_name(raw: Json) -> str:
+    words = re.findall("[a-z0-9]+", (raw["name"] or "").lower())
+    return "-".join(words)[:54].rstrip("-")
 
 
 def fields(**values: Any) -> Json:

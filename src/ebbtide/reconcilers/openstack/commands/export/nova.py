@@ -83,7 +83,7 @@ def instance_set(raw: Json, export: Export) -> Json:
         configDrive=True if raw["config_drive"] else None,
         availabilityZoneHints=raw["OS-EXT-AZ:availability_zone"],
         metadata=raw["metadata"],
-        tags=raw["tags"],
+        tags=SERVER.without_marker(raw)["tags"],
     )
     return {"instanceConfig": [instance]}
 

@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import NoReturn, TypeVar, cast
 
 from ebbtide.reconcilers.clients.openstack.errors import NotFound
+from ebbtide.reconcilers.openstack.api.common import ResourceReference
 from ebbtide.reconcilers.openstack.api.instance_set import (
+    BlockDevice,
     InstanceConfig,
     InstanceSetSpec,
     InstanceSetStatus,
     PortEntry,
-    VolumeEntry,
 )
 from ebbtide.reconcilers.openstack.engine.context import OpenStackContext
 from ebbtide.reconcilers.openstack.engine.imports import Import
@@ -20,6 +21,8 @@ from ebbtide.reconcilers.openstack.kinds.instance_set.attachments import (
     attached_to,
     data_volumes,
     entry_key,
+    is_deleted_with,
+    root_volume,
 )
 from ebbtide.reconcilers.openstack.kinds.instance_set.instance import Instance
 from ebbtide.reconcilers.openstack.kinds.instance_set.rollout import Rollout
@@ -112,17 +115,8 @@ async def _pair_ports(config: InstanceConfig, server: Json, importing: Import) -
 
 async def _pair_volumes(config: InstanceConfig, server: Json, importing: Import) -> dict[str, Json]:
     """Return the attached volume that each entry with a size stands for, by the entry's key."""
-    look_up = importing.look_up
-    named = {device.uuid for device in config.block_devices or ()}
-    entries: dict[str, tuple[str, VolumeEntry]] = {}
-    for device in config.block_devices or ():
-        if device.volume:
-            named.add(await look_up.reference(VOLUME, device.volume))
-    for key, (name, entry) in config.volumes().items():
-        if entry.volume:
-            named.add(await look_up.reference(VOLUME, entry.volume))
-        else:
-            entries[key] = name, entry
+    named = await _named_volumes(config, importing)
+    entries = {key: (name, e) for key, (name, e) in config.volumes().items() if not e.volume}
     attached = await importing.reader.volumes_of(server)
     return pair(
         entries,
@@ -132,6 +126,22 @@ async def _pair_volumes(config: InstanceConfig, server: Json, importing: Import)
         lambda wanted, raw: wanted[1].size == raw["size"],
         lambda wanted, raw: True,
     )
+
+
+async def _named_volumes(
+    config: InstanceConfig, importing: Import
+) -> dict[str, BlockDevice | None]:
+    """Return the IDs of the existing volumes that the spec names, each with its block device."""
+    look_up = importing.look_up
+    named: dict[str, BlockDevice | None] = {}
+    for device in config.block_devices or ():
+        if device.source == "volume":
+            reference = device.volume or ResourceReference(id=device.uuid)
+            named[await look_up.reference(VOLUME, reference)] = device
+    for _, entry in config.volumes().values():
+        if entry.volume:
+            named[await look_up.reference(VOLUME, entry.volume)] = None
+    return named
 
 
 def pair(
@@ -166,6 +176,28 @@ async def _fixed_differences(
         yield "boot disk"
     elif server["image"] and await _has_other_image(config, server["image"]["id"], importing):
         yield "image"
+    async for field in _volume_differences(config, server, importing):
+        yield field
+
+
+async def _volume_differences(
+    config: InstanceConfig, server: Json, importing: Import
+) -> AsyncIterator[str]:
+    """Yield how the server's volumes differ from the block devices and references of the spec."""
+    named = await _named_volumes(config, importing)
+    attached = await importing.reader.volumes_of(server)
+    if any(device and id_ not in SERVER.volumes(server) for id_, device in named.items()):
+        yield "block devices"
+    if config.boots_from_volume() and (root := root_volume(server, attached)):
+        if made := config.boot_volume():
+            named[root["id"]] = made
+        elif named.get(root["id"]) is not config.boot_device():
+            yield "boot disk"
+    # Nova goes by its own flag, so it would delete a volume that the spec promises to keep.
+    for raw in attached:
+        device, is_deleted = named.get(raw["id"]), is_deleted_with(server, raw)
+        if raw["id"] in named and is_deleted != bool(device and device.delete_on_termination):
+            yield f"deleteOnTermination (now {str(is_deleted).lower()}) of the volume {raw['id']}"
 
 
 async def _has_other_image(config: InstanceConfig, id_: str, importing: Import) -> bool:

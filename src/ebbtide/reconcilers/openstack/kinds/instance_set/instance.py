@@ -78,7 +78,7 @@ class Instance:
                 self._rollout.finish(self.name)
 
     async def follow_power(self) -> None:
-        """Let the old server of a renamed instance sleep and wake, and change nothing else."""
+        """Let a server that the spec does not describe sleep and wake, and change nothing else."""
         if self._server and not SERVER.fault(self._server):
             await self._follow_power(self._server)
         else:

@@ -4,7 +4,7 @@ from functools import partial
 
 from ebbtide.reconcilers.framework.api.conditions import UPDATE_HELD, ConditionUpdate
 from ebbtide.reconcilers.framework.formats.wording import counted
-from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady
+from ebbtide.reconcilers.framework.reconcile.outcomes import NotReady, Stalled
 from ebbtide.reconcilers.openstack.api.instance_set import (
     InstanceConfig,
     InstanceSet,
@@ -61,18 +61,18 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
         """Call `apply`, which imports some instances while it goes on with the others."""
         names = [each.name for each in ctx.spec.instance_config if not each.import_id]
         await imports.refuse_namesakes(SERVER, names, resources)
+        try:
+            for each in ctx.spec.instance_config:
+                await imports.refuse_other_id(SERVER, each.name, each.import_id, resources)
+        except Stalled as refusal:
+            await resources.gather([_raise(refusal), _only_follow_power(ctx, resources, look_up)])
         return await self.apply(ctx, resources, look_up)
 
     async def apply(
         self, ctx: InstanceSetContext, resources: ResourceManager, look_up: Lookups
     ) -> str:
         spec = ctx.spec
-        is_asleep = any(
-            ASLEEP_KEY in server["metadata"] for server in resources.owned.of_type(SERVER)
-        )
-        should_sleep = power.should_sleep(
-            ctx, may_sleep=spec.sleep is not None, is_asleep=is_asleep
-        )
+        should_sleep = _should_sleep(ctx, resources)
         rename = await renames.of_instances(ctx, resources, look_up)
         ctx.status.leaving = sorted(server["name"] for server in rename.removed)
         rollout = Rollout(
@@ -88,7 +88,7 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
         kept = [raw for raw in rename.removed if rename.blocker or not rollout.admit_removal(raw)]
 
         wanted = [(each, resources.owned.get(SERVER, each.name)) for each in spec.instances()]
-        old = [(InstanceConfig.model_construct(name=raw["name"]), raw) for raw in kept]
+        old = _without_configs(kept)
         shelving = ShelvingConsent(ctx, [*wanted, *old])
         instance = partial(
             Instance,
@@ -142,6 +142,35 @@ class InstanceSetKind(OpenStackKind[InstanceSetSpec, InstanceSetStatus]):
 
     async def cleanup(self, spec: InstanceSetSpec | None, resources: ResourceManager) -> None:
         await removal.remove({t: resources.owned.of_type(t) for t in self.types}, spec, resources)
+
+
+def _should_sleep(ctx: InstanceSetContext, resources: ResourceManager) -> bool:
+    is_asleep = any(ASLEEP_KEY in raw["metadata"] for raw in resources.owned.of_type(SERVER))
+    return power.should_sleep(ctx, may_sleep=ctx.spec.sleep is not None, is_asleep=is_asleep)
+
+
+def _without_configs(servers: list[Json]) -> list[tuple[InstanceConfig, Json]]:
+    """Give each server that the spec does not describe a config that asks for nothing."""
+    return [(InstanceConfig.model_construct(name=raw["name"]), raw) for raw in servers]
+
+
+async def _only_follow_power(
+    ctx: InstanceSetContext, resources: ResourceManager, look_up: Lookups
+) -> None:
+    """Let the servers sleep and wake while the rest of the spec is refused."""
+    should_sleep = _should_sleep(ctx, resources)
+    sleep = ctx.spec.sleep if should_sleep else None
+    servers = _without_configs(resources.owned.of_type(SERVER))
+    rollout = Rollout(ctx, resources.owned, (), should_sleep=should_sleep, limit=0)
+    shelving = ShelvingConsent(ctx, servers)
+    instances = [
+        Instance(config, raw, resources, look_up, sleep=sleep, rollout=rollout, shelving=shelving)
+        for config, raw in servers
+    ]
+    try:
+        await resources.gather(each.follow_power() for each in instances)
+    finally:
+        _report_power(ctx, instances, shelving, should_sleep=should_sleep)
 
 
 async def _raise(outcome: NotReady) -> None:

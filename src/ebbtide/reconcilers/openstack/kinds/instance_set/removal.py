@@ -79,6 +79,18 @@ async def _release(server: Json, parts: Resources, resources: ResourceManager) -
         if step in (None, power_states.OwnStep.WAIT):
             raise resources.ctx.in_progress(f"{SERVER.subject(server)} is {server['status']}.")
         await resources.start(SERVER, server, power_states.request(server, step))
+    if not SERVER.takes_metadata(server):
+        message = (
+            f"{SERVER.subject(server)} is {server['status']}, so its marker cannot be removed."
+        )
+        if not resources.ctx.obj.is_deleting:
+            raise Progressing(
+                "Conflict",
+                f"{message} Get it running or stopped. Until then it belongs to the set, and "
+                "importedDeletionPolicy Delete would delete it.",
+                after=resources.ctx.slow_poll,
+            )
+        resources.ctx.record_event("MarkersLeft", message, warning=True)
     # The server comes last, because its marker says that its parts are to stay.
     for type_, each in parts.items():
         for raw in each:
