@@ -21,6 +21,11 @@ class AwsObject(CloudObject[AwsSpec, AwsStatus]):
         return words(self.annotations.get(SKIP_RESOURCES, ""))
 
     @property
+    def adopts_without_stack(self) -> bool:
+        """Return whether the object is to adopt a stack, and has never had one."""
+        return self.adopts and not self.may_have_stack
+
+    @property
     def may_have_stack(self) -> bool:
         """Return whether the status records a stack, or an attempt to create one."""
         return bool(self.status.stack.id or self.status.stack.attempt)

@@ -179,7 +179,7 @@ class StackEngine:
     async def _create(self, attempt: ApplyAttempt) -> NoReturn:
         ctx = self._ctx
         overrides = await self._kind.before_create(ctx, ctx.spec)
-        if ctx.obj.adopts and not ctx.obj.may_have_stack:
+        if ctx.obj.adopts_without_stack:
             ctx.record_event("NothingToAdopt", _NOTHING_TO_ADOPT, warning=True)
         await self._begin(attempt, None)
         try:

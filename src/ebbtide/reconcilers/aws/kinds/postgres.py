@@ -273,7 +273,7 @@ class PostgresKind(AwsKind[PostgresSpec]):
         return t.StackTemplate(template, values)
 
     async def before_create(self, ctx: AwsContext, spec: PostgresSpec) -> ParameterOverrides:
-        if ctx.obj.adopts and not ctx.obj.may_have_stack:
+        if ctx.obj.adopts_without_stack:
             await aurora.refuse_namesake(ctx)
         if not spec.restore_from:
             return {}

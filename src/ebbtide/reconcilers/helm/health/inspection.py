@@ -34,11 +34,8 @@ async def examine(
     """
     health = ReleaseHealth()
     for manifest in manifests:
-        metadata = manifest["metadata"]
         resource = await workload.resource(manifest["apiVersion"], manifest["kind"])
-        is_namespaced = resource is None or resource.namespaced
-        namespace = str(metadata.get("namespace") or release.namespace) if is_namespaced else ""
-        key = Key(namespace, metadata["name"])
+        key = release.key_of(manifest, is_namespaced=resource is None or resource.namespaced)
         names = {"api_version": manifest["apiVersion"], "kind": manifest["kind"], **key._asdict()}
         health.objects.append(obj := ReleaseObject(**names))
         hidden = hidden_fields(obj)

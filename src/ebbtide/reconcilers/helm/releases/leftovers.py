@@ -29,12 +29,10 @@ async def delete(
     """Delete the objects that an uninstall should have, and return those that are refused."""
     leftovers = []
     for manifest in manifests:
-        metadata = manifest["metadata"]
         resource = await workload.resource_in_any_version(manifest["apiVersion"], manifest["kind"])
         if resource is None or history.is_kept(manifest):
             continue
-        namespace = str(metadata.get("namespace") or release.namespace)
-        key = Key(namespace if resource.namespaced else "", metadata["name"])
+        key = release.key_of(manifest, is_namespaced=resource.namespaced)
         try:
             live = await workload.client.get(resource, key)
             if history.release_of(live) == (release.name, release.namespace):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ebbtide.reconcilers.framework.api.models import Like, Model, NamespaceName
 from ebbtide.watchers.formats.selectors import DNS_LABEL
+from ebbtide.watchers.resources import Json, Key
 
 LONGEST_RELEASE_NAME = 53
 
@@ -25,3 +26,9 @@ class ReleaseRef(Model):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    def key_of(self, manifest: Json, *, is_namespaced: bool) -> Key:
+        """Return the key that one of the release's objects has on the cluster."""
+        metadata = manifest["metadata"]
+        namespace = str(metadata.get("namespace") or self.namespace) if is_namespaced else ""
+        return Key(namespace, metadata["name"])

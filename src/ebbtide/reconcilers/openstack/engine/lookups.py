@@ -76,11 +76,12 @@ class Lookups:
             return self.id_of(type_, reference.ref)
         if reference.id:
             return reference.id
-        # Nova has no filter for the names of server groups, which may end in a marker.
-        query = {} if type_ is SERVER_GROUP else {"name": reference.name}
-        found = await self._list(type_.service, type_.path, f"{type_.field}s", **query)
-        if type_ is SERVER_GROUP:
-            found = [raw for raw in found if type_.without_marker(raw)["name"] == reference.name]
+        where = type_.service, type_.path, f"{type_.field}s"
+        if type_ is SERVER_GROUP:  # Nova has no filter for these names, which may end in a marker.
+            listed = await self._list(*where)
+            found = [raw for raw in listed if type_.without_marker(raw)["name"] == reference.name]
+        else:
+            found = await self._list(*where, name=reference.name)
         # Every project has a group named default, and an administrator sees them all.
         own = [raw for raw in found if raw.get("project_id") == self._resources.project]
         return self._one(type_.name, reference, own or found)

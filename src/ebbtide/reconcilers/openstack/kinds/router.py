@@ -116,8 +116,8 @@ async def _ensure_router(
             network_id=network, enable_snat=spec.enable_snat
         )
     raw, obj = resources.owned.get(ROUTER, ""), resources.ctx.obj
-    lost = raw and not resources.is_preview and _lost_gateway(raw, network)
-    if raw and lost and resources.owned.is_retained(ROUTER, raw):
+    lost = raw and resources.owned.is_retained(ROUTER, raw) and _lost_gateway(raw, network)
+    if lost and not resources.is_preview:  # An import refuses this in `include_parts`.
         message = f"The imported router would lose {lost}."
         consent.require_approval(obj, ("gateway", obj.generation, network), message)
     zones = constant(omit_none(availability_zone_hints=spec.availability_zone_hints))

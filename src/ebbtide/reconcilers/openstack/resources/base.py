@@ -44,6 +44,8 @@ class ResourceType:
     #: A body has one resource under this key, and a list of them under its plural.
     field: ClassVar[str]
     list_path: ClassVar[str] = ""
+    #: An update of this field takes the marker off.
+    marked_field: ClassVar[str] = "description"
     #: If this is true, a write only begins the work, so a reconcile cannot make a second one.
     is_asynchronous: ClassVar[bool] = False
     #: If this is true, a resource that somebody else deleted is recreated only with approval.
@@ -109,7 +111,7 @@ class ResourceType:
 
     def unmarking(self, raw: Json) -> list[CloudRequest]:
         """Return the requests that take the marker off. The marker itself goes with the last."""
-        body = {self.field: {"description": self.without_marker(raw)["description"]}}
+        body = {self.field: {self.marked_field: self.without_marker(raw)[self.marked_field]}}
         return [self.request("remove the marker from", "PUT", raw, body=body)]
 
     def import_obstacle(self, raw: Json) -> str | None:

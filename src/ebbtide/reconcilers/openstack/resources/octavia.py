@@ -14,6 +14,7 @@ class MarkedInTags(ResourceType):
     """This type of resource carries its marker as a tag."""
 
     service = "load-balancer"
+    marked_field = "tags"
     is_asynchronous = True
 
     def owner_query(self, project: str, owner: str) -> Json:
@@ -29,10 +30,6 @@ class MarkedInTags(ResourceType):
 
     def without_marker(self, raw: Json) -> Json:
         return raw | {"tags": [tag for tag in raw.get("tags") or () if not is_own_tag(tag)]}
-
-    def unmarking(self, raw: Json) -> list[CloudRequest]:
-        body = {self.field: {"tags": self.without_marker(raw)["tags"]}}
-        return [self.request("remove the marker from", "PUT", raw, body=body)]
 
     def is_gone(self, raw: Json) -> bool:
         return bool(raw["provisioning_status"] == "DELETED")

@@ -1,6 +1,6 @@
 """This module imports servers, and pairs their ports and volumes with the entries of the spec."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn, TypeVar, cast
 
@@ -45,13 +45,14 @@ async def import_instances(
 ) -> NoReturn:
     """Preview the import of these instances, and claim their resources if it is approved."""
     preview = importing.preview
-    servers = [await _include(config, importing) for config in configs]
+    included = [await _include(config, importing) for config in configs]
     await preview.observe(planned, planned)
     ctx = cast(OpenStackContext[InstanceSetSpec, InstanceSetStatus], preview.ctx)
     limit = len(ctx.spec.instance_config) + 1  # In a preview, no instance waits for another.
     rollout = Rollout(ctx, preview.owned, (), should_sleep=False, limit=limit)
-    for config, server in zip(configs, servers, strict=True):
-        if fields := [name async for name in _fixed_differences(config, server, importing)]:
+    for config, (server, of_volumes) in zip(configs, included, strict=True):
+        of_server = [name async for name in _fixed_differences(config, server, importing)]
+        if fields := of_server + of_volumes:
             preview.record_replacement(SERVER, server, fields)
         if should_sleep and server["status"] == "ACTIVE":
             preview.harmful.append(f"stop {SERVER.describe(server)}, as the set is due asleep now")
@@ -67,8 +68,11 @@ async def import_instances(
     await importing.finish()
 
 
-async def _include(config: InstanceConfig, importing: Import) -> Json:
-    """Add a server to an import, with those of its parts that the spec has too. Return it."""
+async def _include(config: InstanceConfig, importing: Import) -> tuple[Json, list[str]]:
+    """Add a server to an import, with those of its parts that the spec has too.
+
+    Return the server, and the fields in which its volumes differ from the spec.
+    """
     server = await importing.include_by_id(SERVER, config.name, config.import_id or "")
     ports = await _pair_ports(config, server, importing)
     named = {key for key, (_, entry) in config.ports().items() if entry.port}
@@ -77,9 +81,12 @@ async def _include(config: InstanceConfig, importing: Import) -> Json:
             importing.include(PORT, key, raw)
     if config.floating_ip and (access := ports.get(config.access_port() or "")):
         await importing.include_floating_ip(config.name, access["id"])
-    for key, raw in (await _pair_volumes(config, server, importing)).items():
+    devices = await _named_volumes(config, importing)
+    attached = await importing.reader.volumes_of(server)
+    unnamed = [raw for raw in data_volumes(server, attached) if raw["id"] not in devices]
+    for key, raw in _pair_volumes(config, unnamed).items():
         importing.include(VOLUME, key, raw)
-    return server
+    return server, list(_volume_differences(config, server, attached, devices))
 
 
 async def _pair_ports(config: InstanceConfig, server: Json, importing: Import) -> dict[str, Json]:
@@ -113,14 +120,12 @@ async def _pair_ports(config: InstanceConfig, server: Json, importing: Import) -
     )
 
 
-async def _pair_volumes(config: InstanceConfig, server: Json, importing: Import) -> dict[str, Json]:
-    """Return the attached volume that each entry with a size stands for, by the entry's key."""
-    named = await _named_volumes(config, importing)
+def _pair_volumes(config: InstanceConfig, volumes: Sequence[Json]) -> dict[str, Json]:
+    """Return the volume that each entry with a size stands for, by the entry's key."""
     entries = {key: (name, e) for key, (name, e) in config.volumes().items() if not e.volume}
-    attached = await importing.reader.volumes_of(server)
     return pair(
         entries,
-        [raw for raw in data_volumes(server, attached) if raw["id"] not in named],
+        volumes,
         lambda wanted, raw: wanted[1].key == entry_key(raw),
         lambda wanted, raw: raw["name"] and raw["name"] in (wanted[0], wanted[1].name),
         lambda wanted, raw: wanted[1].size == raw["size"],
@@ -176,21 +181,20 @@ async def _fixed_differences(
         yield "boot disk"
     elif server["image"] and await _has_other_image(config, server["image"]["id"], importing):
         yield "image"
-    async for field in _volume_differences(config, server, importing):
-        yield field
 
 
-async def _volume_differences(
-    config: InstanceConfig, server: Json, importing: Import
-) -> AsyncIterator[str]:
+def _volume_differences(
+    config: InstanceConfig,
+    server: Json,
+    attached: Sequence[Json],
+    named: Mapping[str, BlockDevice | None],
+) -> Iterator[str]:
     """Yield how the server's volumes differ from the block devices and references of the spec."""
-    named = await _named_volumes(config, importing)
-    attached = await importing.reader.volumes_of(server)
     if any(device and id_ not in SERVER.volumes(server) for id_, device in named.items()):
         yield "block devices"
     if config.boots_from_volume() and (root := root_volume(server, attached)):
         if made := config.boot_volume():
-            named[root["id"]] = made
+            named = {**named, root["id"]: made}
         elif named.get(root["id"]) is not config.boot_device():
             yield "boot disk"
     # Nova goes by its own flag, so it would delete a volume that the spec promises to keep.

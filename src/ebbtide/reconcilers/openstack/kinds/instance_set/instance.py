@@ -25,7 +25,6 @@ from ebbtide.reconcilers.openstack.kinds.router import wait_for_routers
 from ebbtide.reconcilers.openstack.kinds.volume import ensure_volume
 from ebbtide.reconcilers.openstack.resources.base import CloudRequest, ResourceType
 from ebbtide.reconcilers.openstack.resources.cinder import VOLUME
-from ebbtide.reconcilers.openstack.resources.markers import RESERVED_PREFIX
 from ebbtide.reconcilers.openstack.resources.neutron import FLOATING_IP, PORT
 from ebbtide.reconcilers.openstack.resources.nova import ASLEEP_KEY, IMAGE_KEY, SERVER
 from ebbtide.reconcilers.power.drivers.nova import SHELVED, ServerAction, Sleep
@@ -338,7 +337,5 @@ class Instance:
             ports=[port["id"] for port in ports],
             volumes=sorted(SERVER.volumes(server)),
             tags=sorted(tag for tag in server["tags"] if not tag.startswith("ebbtide-")),
-            metadata={
-                k: v for k, v in server["metadata"].items() if not k.startswith(RESERVED_PREFIX)
-            },
+            metadata=SERVER.without_marker(server)["metadata"],
         )
