@@ -156,6 +156,14 @@ class Client:
                 return name
         raise ApiError(_NOT_KUBERNETES)
 
+    async def review(self, resource: Resource, spec: Json) -> Json:
+        """Create a review of a token or of a user's access, and return its status."""
+        body = {"apiVersion": resource.api_version, "kind": resource.kind, "spec": spec}
+        match await self._call("POST", resource.path(), body=body):
+            case {"status": dict(status)}:
+                return status
+        raise ApiError(_NOT_KUBERNETES)
+
     async def api_versions(self) -> list[str]:
         groups = (await self._call("GET", "/apis")).get("groups") or []
         try:
@@ -264,6 +272,7 @@ class Client:
         seconds: int,
         query: Mapping[str, str],
         on_open: Callable[[], None],
+        namespace: str = "",
     ) -> AsyncGenerator[tuple[str, Json], None]:
         """Yield each event's type and object, for about `seconds`."""
         query = {
@@ -276,7 +285,7 @@ class Client:
         # A dead connection raises nothing, so our own deadline sits just above the server's.
         timeout = seconds + min(WATCH_MARGIN, seconds)
         with self._translating_errors():
-            request = ApiRequest("GET", resource.path(), query)
+            request = ApiRequest("GET", resource.path(namespace), query)
             async with await self._send(request, timeout) as response:
                 on_open()
                 async for line in _lines(response.content):

@@ -88,6 +88,7 @@ class Informer(Generic[T]):
         transform: Callable[[Resource, Json], T],
         *,
         index: Index[T] | None = None,
+        namespace: str = "",
         query: Mapping[str, str] | None = None,
         optional: bool = False,
         fails_readiness: bool = False,
@@ -112,6 +113,7 @@ class Informer(Generic[T]):
 
         self._client = client
         self._versions = resource.versions()
+        self._namespace = namespace
         self._query = query or {}
         self._watch_seconds = watch_seconds
         self._log = log.bind(resource=str(resource))
@@ -289,7 +291,9 @@ class Informer(Generic[T]):
 
     async def _list_as(self, resource: Resource) -> str:
         listed: dict[Key, T] = {}
-        async for page in self._client.pages(resource, query=self._query):
+        async for page in self._client.pages(
+            resource, namespace=self._namespace, query=self._query
+        ):
             self._postpone_stuck()
             self.resource = resource
             version = page.metadata.version
@@ -317,6 +321,7 @@ class Informer(Generic[T]):
             self.resource,
             since=since,
             seconds=round(jittered(self._watch_seconds)),
+            namespace=self._namespace,
             query=self._query,
             on_open=self._note_contact,
         )

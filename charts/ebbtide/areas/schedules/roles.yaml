@@ -8,6 +8,8 @@ operator:
   - sleeppolicies
   - sleepoverrides
   - holidaycalendars
+  - notificationchannels
+  - pricelists
   verbs:
   - get
   - list
@@ -20,6 +22,8 @@ operator:
   - sleeppolicies/status
   - sleepoverrides/status
   - holidaycalendars/status
+  - notificationchannels/status
+  - pricelists/status
   verbs:
   - patch
 - apiGroups:
@@ -181,6 +185,7 @@ operator:
   - ebbtide.io
   resources:
   - sleepstatuses
+  - sleepledgers
   verbs:
   - get
   - list
@@ -305,6 +310,72 @@ waker:
   - patch
   resourceNames:
   - wake-on-request.ebbtide.io
+web:
+- apiGroups:
+  - ebbtide.io
+  resources:
+  - sleepstatuses
+  - sleepledgers
+  - pricelists
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - clusterroles
+  - rolebindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ebbtide.io
+  resources:
+  - sleepoverrides
+  verbs:
+  - get
+  - list
+  - create
+  - delete
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+savings:
+- apiGroups:
+  - ebbtide.io
+  resources:
+  - sleepledgers
+  - pricelists
+  verbs:
+  - get
+  - list
+  - watch
+prices:
+- apiGroups:
+  - ebbtide.io
+  resources:
+  - pricelists
+  verbs:
+  - get
+  - list
+  - watch
 view:
 - apiGroups:
   - ebbtide.io
@@ -314,6 +385,9 @@ view:
   - sleepoverrides
   - sleepstatuses
   - holidaycalendars
+  - notificationchannels
+  - pricelists
+  - sleepledgers
   verbs:
   - get
   - list

@@ -7,7 +7,6 @@ from ebbtide.controlplane.crds import crd
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.commands import manifests
 from ebbtide.reconcilers.framework.commands.failure import Failure
-from ebbtide.reconcilers.framework.commands.terminal import warn
 from ebbtide.reconcilers.framework.formats.documents import to_yaml
 from ebbtide.reconcilers.framework.formats.wording import counted
 
@@ -30,10 +29,7 @@ def read_valid(paths: Sequence[Path]) -> manifests.Manifests:
     folders = [f for area in areas.load_all() for path in paths for f in area.find_folders(path)]
     found = manifests.read(_with_manifests(paths, folders), areas.kinds())
     found.folders = folders
-    for warning in found.warnings:
-        warn(warning)
-    if found.errors:
-        raise Failure(*found.errors)
+    found.check()
     if not (found.objects or found.others):
         raise Failure(f"There are no objects in {', '.join(map(str, paths))}.")
     return found

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.aws.settings import AwsSettings
 from ebbtide.reconcilers.framework.api.permissions import Roles
 from ebbtide.reconcilers.power.kinds import SleepingKind
 from ebbtide.reconcilers.power.stages import CloudStage
-from ebbtide.watchers.resources import Resource
+from ebbtide.watchers.resources import Json, Resource
 
 if TYPE_CHECKING:
     from ebbtide.reconcilers.framework.api.models import CustomResource
@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from ebbtide.reconcilers.framework.runtime.controller import Controller
     from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
     from ebbtide.reconcilers.power.targets.cloud import TargetKinds
+
+
+def _instance_classes(postgres: Json) -> list[str | None]:
+    spec = postgres["spec"]
+    return [spec.get("instanceClass")] * int(spec.get("instanceCount", 1))
 
 
 class AwsArea(Area[AwsSettings]):
@@ -32,6 +37,7 @@ class AwsArea(Area[AwsSettings]):
             Resource("aws.ebbtide.io", "v1alpha1", "postgreses", "Postgres"),
             CloudStage.DATABASES,
             "database",
+            instance_types=_instance_classes,
         ),
         SleepingKind(Resource("aws.ebbtide.io", "v1alpha1", "awssleeptargets", "AWSSleepTarget")),
     )

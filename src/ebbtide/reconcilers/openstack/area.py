@@ -11,7 +11,7 @@ from ebbtide.reconcilers.framework.api.permissions import Roles
 from ebbtide.reconcilers.openstack.settings import OpenStackSettings
 from ebbtide.reconcilers.power.kinds import SleepingKind
 from ebbtide.reconcilers.power.stages import CloudStage
-from ebbtide.watchers.resources import Resource
+from ebbtide.watchers.resources import Json, Resource
 
 if TYPE_CHECKING:
     import typer
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     from ebbtide.reconcilers.framework.runtime.controller import Controller
     from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
     from ebbtide.reconcilers.power.targets.cloud import TargetKinds
+
+
+def _flavors(instance_set: Json) -> list[str | None]:
+    """Return the flavor of each server, without those that the spec keeps off by day too."""
+    spec = instance_set["spec"]
+    shared = spec.get("sharedConfig", {}).get("powerState", "active")
+    states = {e["name"]: e.get("powerState", shared) for e in spec.get("instanceConfig", ())}
+    servers = (e for e in instance_set.get("status", {}).get("instances", ()) if e.get("id"))
+    return [each.get("flavor") for each in servers if states.get(each["name"]) == "active"]
 
 
 class OpenStackArea(Area[OpenStackSettings]):
@@ -35,6 +44,7 @@ class OpenStackArea(Area[OpenStackSettings]):
             CloudStage.SERVERS,
             "server",
             listed_in="instances",
+            instance_types=_flavors,
         ),
         SleepingKind(
             Resource(

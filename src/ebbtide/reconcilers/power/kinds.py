@@ -1,9 +1,10 @@
 """This module defines how an area declares that one of its kinds can sleep."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ebbtide.reconcilers.power.stages import CloudStage
-from ebbtide.watchers.resources import Resource
+from ebbtide.watchers.resources import Json, Resource
 
 
 class SleepingKind(NamedTuple):
@@ -18,6 +19,8 @@ class SleepingKind(NamedTuple):
     #: This names the status field that lists the units, such as `instances`. Without it, an object
     #: is one unit.
     listed_in: str = ""
+    #: This returns the instance type of each machine that a stored object stops at night.
+    instance_types: Callable[[Json], Iterable[str | None]] = lambda _: ()
 
     @property
     def is_sleep_target(self) -> bool:

@@ -66,7 +66,7 @@ def _readable(path: Path) -> Path:
 
 
 _Service = Annotated[Key, BeforeValidator(_service)]
-_Url = Annotated[str, Like(r"https?://[^\s?#]+", "an address like http://prometheus.example:9090")]
+_Url = Annotated[str, Like(r"https?://[^\s?#]+", "an address like https://host.example:9090")]
 _File = Annotated[Path, AfterValidator(_readable)]
 
 
@@ -81,6 +81,10 @@ class ScheduleSettings(Settings):
     commas, as well as in their own."""
     longest_override: Annotated[Seconds, Field(default="0s")]
     """End every SleepOverride after this long. With 0s there is no limit."""
+    portal_url: Annotated[_Url | None, Metavar("URL")] = None
+    """Link to the portal at this address in notifications. Without it, they give a command."""
+    max_ledgers_of_deleted_namespaces: int = Field(10_000, ge=1)
+    """Keep the SleepLedgers of at most this many deleted namespaces. The oldest go first."""
     waker_service: Annotated[_Service | None, NoDecode, Metavar("NAMESPACE/NAME")] = None
     """Send the requests for sleeping Services to the ready endpoints of this Service, which selects
     the Pods of `ebbtide waker`. Without it, nothing wakes on request."""

@@ -3,35 +3,26 @@
 import base64
 import hashlib
 import zlib
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
 from enum import Enum, auto
 from functools import lru_cache
 from importlib.resources import files
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.schedules.api.sleepstatus import StageName
-from ebbtide.web.waker.views import View, length
+from ebbtide.reconcilers.framework.formats.wording import length
+from ebbtide.reconcilers.schedules.timetable.wallclock import zone_or_utc
+from ebbtide.web.waker.views import View
+from ebbtide.web.wording import STAGES
 
 #: Every reply has this header, so that the page can tell the waker from the application. Its value
 #: changes whenever the page does, other than by the passing of time.
 MARK = "X-Ebbtide-Waker"
 
-_STAGES: dict[StageName, str] = {
-    "Caches": "Getting ready",
-    "Databases": "Databases",
-    "Nodes": "Cluster nodes",
-    "Dependencies": "Shared services",
-    "Servers": "Servers",
-    "CustomResources": "Supporting services",
-    "Workloads": "The application",
-    "GitOps": "Deployment automation",
-}
 _STYLE, _SCRIPT = (files(__package__).joinpath(f"page/page.{e}").read_text() for e in ("css", "js"))
 _TEMPLATE = Environment(
     loader=PackageLoader(str(__package__), "page"),
@@ -91,7 +82,7 @@ def reply(view: View, format_: Format) -> Reply:
         environment=environment,
         version=version,
         was_posted=format_ is Format.PAGE_AFTER_POST,
-        stages=[(_STAGES.get(name, name), state) for name, state in environment.stages],
+        stages=[(STAGES.get(name, name), state) for name, state in environment.stages],
         style=Markup(_STYLE),
         script=Markup(_SCRIPT),
         length=length,
@@ -102,9 +93,4 @@ def reply(view: View, format_: Format) -> Reply:
 
 
 def _local(time: datetime, zone_name: str) -> str:
-    zone: tzinfo
-    try:
-        zone = ZoneInfo(zone_name)
-    except (LookupError, ValueError, OSError):
-        zone = UTC
-    return f"{time.astimezone(zone):%A %d %B, %H:%M %Z}"
+    return f"{time.astimezone(zone_or_utc(zone_name)):%A %d %B, %H:%M %Z}"

@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.framework.formats.times import format_time
-from ebbtide.reconcilers.framework.formats.wording import counted
 from ebbtide.reconcilers.schedules.api.sleepstatus import Refusal
 from ebbtide.watchers.resources import Json
 from ebbtide.web.waker.caches import Environment
@@ -26,13 +25,6 @@ _NOTICES = {
 _OVERDUE = (
     "This is taking longer than it should. You can keep waiting, or tell the team that runs it."
 )
-
-
-def length(seconds: int) -> str:
-    """Return a duration in words, such as "4 minutes 10 seconds" or "1 hour"."""
-    hours, minutes = divmod(seconds // 60, 60)
-    parts = [(hours, "hour"), (minutes, "minute"), (0 if hours else seconds % 60, "second")]
-    return " ".join(counted(*part) for part in parts if part[0]) or "less than a second"
 
 
 class View(NamedTuple):

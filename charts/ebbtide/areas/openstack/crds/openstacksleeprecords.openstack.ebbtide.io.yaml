@@ -98,6 +98,12 @@ spec:
                       type: object
                       additionalProperties:
                         type: integer
+                    instanceTypes:
+                      type: object
+                      description: This counts the resource's machines by their type, as they were before
+                        it was stopped.
+                      additionalProperties:
+                        type: integer
                     nodes:
                       default: 0
                       description: This many of the cluster's Nodes belonged to the resource before it

@@ -221,6 +221,12 @@ spec:
                       type: object
                       additionalProperties:
                         type: integer
+                    machines:
+                      description: This counts the machines that the resource has by day. Each key is
+                        a unit and an instance type, such as `server/m6i.large`.
+                      type: object
+                      additionalProperties:
+                        type: integer
                     reason:
                       description: This word says why the resource is skipped, or what it waits for.
                       type: string

@@ -515,6 +515,42 @@ spec:
                 type: object
                 description: If this is set, even to `{}`, the namespace also sleeps inside its hours
                   once nobody uses it. An administrator must have given the operator a Prometheus.
+              notify:
+                properties:
+                  channel:
+                    description: The messages go to the NotificationChannel of this name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      message: must be an object name, made of a-z, 0-9, '-' and '.'
+                  before:
+                    default: 15m
+                    description: A warning is sent this long before the namespace goes to sleep. With
+                      `0s`, none is sent.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 2m to 12h, or 0s to send no such message
+                      rule: "self.matches(r'^(?:\\+?(0|(([0-9]+(?:\\.[0-9]*)?|\\.[0-9]+)(ns|us|\xB5s|\u03BC\
+                        s|ms|s|m|h))+))$') && (duration(self) == duration('0s') || duration(self) >= duration('2m')\
+                        \ && duration(self) <= duration('12h'))"
+                  lateAfter:
+                    default: 15m
+                    description: A wake is reported if the namespace is not Ready this long after it was
+                      due awake. With `0s`, no wake is reported.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 2m to 12h, or 0s to send no such message
+                      rule: "self.matches(r'^(?:\\+?(0|(([0-9]+(?:\\.[0-9]*)?|\\.[0-9]+)(ns|us|\xB5s|\u03BC\
+                        s|ms|s|m|h))+))$') && (duration(self) == duration('0s') || duration(self) >= duration('2m')\
+                        \ && duration(self) <= duration('12h'))"
+                required:
+                - channel
+                type: object
+                description: If this is set, a channel is warned before the namespace sleeps, and told
+                  of a late wake.
             required:
             - awake
             type: object

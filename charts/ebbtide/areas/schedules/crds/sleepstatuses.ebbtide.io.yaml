@@ -131,6 +131,54 @@ spec:
                 - time
                 type: object
                 description: This is the next planned change. It is absent if none is planned.
+              laterChanges:
+                description: These are up to 40 changes that are planned for the week after the next one.
+                items:
+                  properties:
+                    state:
+                      description: The namespace is next due to be in this state.
+                      enum:
+                      - Awake
+                      - Asleep
+                      type: string
+                    time:
+                      description: The change is due at this time.
+                      format: date-time
+                      type: string
+                  required:
+                  - state
+                  - time
+                  type: object
+                type: array
+              timezone:
+                description: The schedule's hours are in this time zone. It is absent while the schedule
+                  is inactive.
+                type: string
+              dependsOn:
+                description: These are up to 20 namespaces that are Ready before this one's workloads
+                  start.
+                items:
+                  type: string
+                type: array
+              notify:
+                properties:
+                  channel:
+                    description: The messages go to the NotificationChannel of this name.
+                    type: string
+                  beforeSeconds:
+                    description: A warning is sent this many seconds before a sleep. With 0, none is sent.
+                    type: integer
+                  lateAfterSeconds:
+                    description: A wake is reported once it has taken this many seconds. With 0, none
+                      is reported.
+                    type: integer
+                required:
+                - channel
+                - beforeSeconds
+                - lateAfterSeconds
+                type: object
+                description: This says which messages are sent about the namespace. It is absent if none
+                  is.
               stages:
                 description: These are the stages that lead to the present state, in their order.
                 items:
@@ -174,6 +222,37 @@ spec:
                     description: This many of them are neither stopped nor started. Their sleep target
                       says why.
                     type: integer
+                  objects:
+                    description: These are up to 20 of the objects that stand for those resources.
+                    items:
+                      properties:
+                        kind:
+                          description: The object is of this kind, such as `Postgres` or `AWSSleepTarget`.
+                          type: string
+                        name:
+                          description: The object has this name.
+                          type: string
+                        total:
+                          description: The object stands for this many resources.
+                          type: integer
+                        asleep:
+                          description: This many of them are asleep.
+                          type: integer
+                        skipped:
+                          description: This many of them are neither stopped nor started.
+                          type: integer
+                        machines:
+                          description: This counts up to 20 types of machine that stop at night, such
+                            as `server/m6i.large`.
+                          type: object
+                          additionalProperties:
+                            type: integer
+                      required:
+                      - kind
+                      - name
+                      - total
+                      type: object
+                    type: array
                 required:
                 - total
                 - asleep

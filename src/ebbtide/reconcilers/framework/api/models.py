@@ -163,6 +163,14 @@ class StatusModel(Model):
         return self if self.model_config["frozen"] else super().__deepcopy__(memo)
 
 
+class OutputModel(StatusModel):
+    """An OutputModel is a part of the JSON that a command or the portal gives out, with nulls."""
+
+    @classmethod
+    def _keeps_null(cls, name: str) -> bool:
+        return True
+
+
 class EditableStatusModel(StatusModel):
     """An EditableStatusModel is a part of a status that a reconcile assigns to, with validation."""
 

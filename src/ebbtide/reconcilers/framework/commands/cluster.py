@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ebbtide.reconcilers.framework.api.metadata import lease_name
 from ebbtide.reconcilers.framework.commands.failure import Failure, no_such_namespace
-from ebbtide.reconcilers.framework.formats.times import parse_duration, parse_time, wall_clock
+from ebbtide.reconcilers.framework.formats.times import parse_long_duration, parse_time, wall_clock
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, Forbidden, NotFound
 from ebbtide.watchers.formats.selectors import DNS_LABEL
@@ -39,13 +39,10 @@ def check_namespace(name: str | None, given_as: str = "--namespace") -> str:
 
 def duration(flag: str, text: str) -> timedelta:
     """Read a flag's duration. Unlike one in a manifest, it may begin with days."""
-    match = re.fullmatch(r"([0-9]{1,4})d(.*)", text)
-    days, rest = (int(match[1]), match[2] or "0") if match else (0, text)
     try:
-        return timedelta(days=days) + parse_duration(rest)
-    except ValueError:
-        message = f"{flag}: {text[:64]!r} is not a duration: write it like 90m, 2h or 1d12h."
-        raise Failure(message) from None
+        return parse_long_duration(text)
+    except ValueError as error:
+        raise Failure(f"{flag}: {error}.") from None
 
 
 async def check_that_it_exists(client: Client, namespace: str) -> None:

@@ -11,6 +11,8 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from ebbtide.reconcilers.framework.api.models import CustomResource, Model, mistakes
+from ebbtide.reconcilers.framework.commands.failure import Failure
+from ebbtide.reconcilers.framework.commands.terminal import warn
 from ebbtide.reconcilers.framework.formats.documents import (
     GoLoader,
     Unreadable,
@@ -47,6 +49,13 @@ class Manifests:
     def add(self, obj: CustomResource, where: str) -> None:
         self.objects.append(obj)
         self._places[id(obj)] = where
+
+    def check(self) -> None:
+        """Print the warnings, and raise `Failure` if there are errors."""
+        for warning in self.warnings:
+            warn(warning)
+        if self.errors:
+            raise Failure(*self.errors)
 
     def where(self, obj: CustomResource) -> str:
         """Return an object's file, kind and name, with which a message about it begins."""

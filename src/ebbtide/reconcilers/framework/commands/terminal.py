@@ -5,12 +5,11 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from ebbtide.reconcilers.framework.formats.times import parse_time, wall_clock
+from ebbtide.reconcilers.framework.formats.times import wall_clock, with_times_as
 
 # This matches control characters, line separators, and the marks that reverse the direction of
 # text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_UTC_TIME = re.compile(r"\b[2-8][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z")
 
 
 def escaped(text: str) -> str:
@@ -48,4 +47,4 @@ def local_time(instant: datetime) -> str:
 
 def with_local_times(message: str) -> str:
     """Return a message of the operator's, whose times are in UTC, with the user's times instead."""
-    return _UTC_TIME.sub(lambda m: local_time(t) if (t := parse_time(m[0])) else m[0], message)
+    return with_times_as(local_time, message)

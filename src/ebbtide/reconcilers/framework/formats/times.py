@@ -9,6 +9,7 @@ Clock = Callable[[], datetime]
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _TERM = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})"
 DURATION = rf"\+?(0|({_TERM})+)"
+_UTC_TIME = re.compile(r"\b[2-8][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z")
 LONGEST_DURATION = timedelta(microseconds=2**63 // 1000)
 
 
@@ -42,3 +43,20 @@ def parse_duration(text: str) -> timedelta:
     if seconds > LONGEST_DURATION.total_seconds():
         raise ValueError(f"{text!r} is longer than a duration can be")
     return timedelta(seconds=seconds)
+
+
+def with_times_as(show: Callable[[datetime], str], message: str) -> str:
+    """Return a message of the operator's, with each of its times in UTC rewritten by `show`."""
+    return _UTC_TIME.sub(lambda m: show(t) if (t := parse_time(m[0])) else m[0], message)
+
+
+def parse_long_duration(text: str) -> timedelta:
+    """Read a duration that a person has typed. Unlike one in a manifest, it may begin with days."""
+    match = re.fullmatch(r"([0-9]{1,4})d(.*)", text)
+    days, rest = (int(match[1]), match[2] or "0") if match else (0, text)
+    try:
+        return timedelta(days=days) + parse_duration(rest)
+    except ValueError:
+        raise ValueError(
+            f"{text[:64]!r} is not a duration: write it like 90m, 2h or 1d12h"
+        ) from None

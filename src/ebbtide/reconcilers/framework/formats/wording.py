@@ -25,3 +25,10 @@ def joined(words: Sequence[str]) -> str:
     """Return the words as a list in a sentence, such as "a, b and c"."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def length(seconds: int) -> str:
+    """Return a duration in words, such as "4 minutes 10 seconds" or "1 hour"."""
+    hours, minutes = divmod(seconds // 60, 60)
+    parts = [(hours, "hour"), (minutes, "minute"), (0 if hours else seconds % 60, "second")]
+    return " ".join(counted(*part) for part in parts if part[0]) or "less than a second"

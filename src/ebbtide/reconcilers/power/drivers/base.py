@@ -70,6 +70,8 @@ class CloudResource:
     state: str
     #: This is empty for a resource that is simply switched off and on.
     size: Size = field(default_factory=dict)
+    #: This counts its machines by their instance type, class or flavor, if the cloud tells those.
+    instance_types: Mapping[str, int] = field(default_factory=dict)
     #: The resource is on, and this says why it cannot be used yet.
     not_ready: Remark | None = None
     #: The resource is off, and this says why, in case a start has had no effect.

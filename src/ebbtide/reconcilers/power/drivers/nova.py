@@ -128,6 +128,7 @@ class ServerDriver(Driver):
             tags=raw["metadata"],
             power=_power(status, task),
             state=task or status,
+            instance_types={raw["flavor"].get("original_name", ""): 1},
             why_off=no_host if status == "SHELVED_OFFLOADED" else None,
             refusal=self._refusal(raw),
             data_at_risk=lost_by_shelving(raw) if self._sleep == "Shelve" else "",

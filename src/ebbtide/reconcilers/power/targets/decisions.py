@@ -102,6 +102,7 @@ class Decider:
             uid=resource.uid,
             stage=seen.stage,
             size=dict(resource.size),
+            instance_types=dict(resource.instance_types) or None,
             nodes=len(seen.nodes),
             tried_at=self.now,
         )

@@ -76,6 +76,9 @@ class ResourceStatus(StatusModel):
     saved_size: dict[str, int] = Field(default_factory=dict)
     """The resource wakes at this size. This is a copy from the sleep record, and editing it has no
     effect."""
+    machines: dict[str, int] = Field(default_factory=dict)
+    """This counts the machines that the resource has by day. Each key is a unit and an instance
+    type, such as `server/m6i.large`."""
     reason: str = ""
     """This word says why the resource is skipped, or what it waits for."""
     message: str = ""

@@ -36,6 +36,8 @@ class SavedResource(StatusModel):
     """The resource stops and starts in this stage."""
     size: dict[str, int] = Field(default_factory=dict)
     """The resource had this size before it was stopped. A switch is written as 0 or 1."""
+    instance_types: dict[str, int] | None = None
+    """This counts the resource's machines by their type, as they were before it was stopped."""
     nodes: int = 0
     """This many of the cluster's Nodes belonged to the resource before it was stopped."""
     state: Literal["Stopping", "Asleep", "Starting", "Started", "Refused", "GaveUp"] = "Stopping"

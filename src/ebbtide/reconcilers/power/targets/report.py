@@ -9,6 +9,7 @@ from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext
 from ebbtide.reconcilers.framework.reconcile.outcomes import Progressing, Stalled, Transient
 from ebbtide.reconcilers.power.annotation import echo_power
 from ebbtide.reconcilers.power.drivers.base import NO_CAPACITY, REFUSED, Remark
+from ebbtide.reconcilers.power.machines import machine
 from ebbtide.reconcilers.power.names import ASLEEP, START_FAILED
 from ebbtide.reconcilers.power.stages import CloudStage
 from ebbtide.reconcilers.power.targets.decisions import Call, Decision
@@ -33,12 +34,26 @@ def resource_status(decision: Decision, intent: Intent) -> ResourceStatus:
         state=decision.state,
         cloud_state=resource.state,
         saved_size=saved.size if saved else {},
+        machines={} if is_skipped else _machines(decision),
         warnings=[] if is_skipped else warnings_of(resource),
         restarts_at=saved.restarts_at if saved else None,
         maintenance_window=resource.maintenance_window if sleeps_through else "",
         backup_window="" if is_skipped else resource.backup_window,
         **decision.remark._asdict() if decision.remark else {},
     )
+
+
+def _unit(decision: Decision) -> str:
+    return "node" if decision.seen.stage is CloudStage.NODES else decision.seen.driver.unit
+
+
+def _machines(decision: Decision) -> dict[str, int]:
+    """Count a resource's machines. A group that is asleep has none, so its record comes first."""
+    resource, saved = decision.seen.resource, decision.saved
+    types = (saved and saved.instance_types) or resource.instance_types
+    if not any(types.values()):
+        types = {"": (saved or resource).size.get("desired", 1)}
+    return {machine(_unit(decision), name): number for name, number in types.items() if number}
 
 
 def reported(plan: TargetPlan) -> list[Decision]:
@@ -109,8 +124,7 @@ def _savings(plan: TargetPlan) -> dict[str, int]:
     units = Counter[str]()
     for each in plan.decisions:
         if each.saved and each.state == "Asleep":
-            unit = "node" if each.seen.stage is CloudStage.NODES else each.seen.driver.unit
-            units[unit] += each.saved.size.get("desired", 1)
+            units[_unit(each)] += each.saved.size.get("desired", 1)
     return dict(units)
 
 

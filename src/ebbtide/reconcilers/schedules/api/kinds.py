@@ -2,9 +2,12 @@
 
 from ebbtide.reconcilers.framework.api.models import CustomResource
 from ebbtide.reconcilers.schedules.api.calendars import HolidayCalendar
+from ebbtide.reconcilers.schedules.api.channels import NotificationChannel
 from ebbtide.reconcilers.schedules.api.common import ScheduleResource
+from ebbtide.reconcilers.schedules.api.ledgers import SleepLedger
 from ebbtide.reconcilers.schedules.api.overrides import SleepOverride
 from ebbtide.reconcilers.schedules.api.policies import ClusterSleepPolicy, SleepPolicy
+from ebbtide.reconcilers.schedules.api.prices import PriceList
 from ebbtide.reconcilers.schedules.api.schedules import (
     LightsOutNamespaceSchedule,
     LightsOutSchedule,
@@ -22,4 +25,7 @@ KINDS: list[type[CustomResource]] = [
     SleepOverride,
     SleepStatus,
     HolidayCalendar,
+    NotificationChannel,
+    PriceList,
+    SleepLedger,
 ]

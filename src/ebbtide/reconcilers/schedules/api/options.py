@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from ebbtide.reconcilers.framework.api.settings import words
 from ebbtide.reconcilers.framework.formats.times import parse_duration
+from ebbtide.reconcilers.schedules.api.channels import Notify
 from ebbtide.reconcilers.schedules.api.ondemand import SleepWhenIdle, WakeOnRequest
 from ebbtide.watchers.formats.selectors import DNS_LABEL
 
@@ -95,11 +96,12 @@ class ScheduleOptions:
     ignores_pods: bool
     pauses_self_heal: bool
     skips_missed_jobs: bool
-    #: Only a policy can set these four.
+    #: Only a policy can set these five.
     wakes_by_hours: bool = True
     priority: int = 0
     wake_on_request: WakeOnRequest | None = None
     sleep_when_idle: SleepWhenIdle | None = None
+    notify: Notify | None = None
     mistakes: tuple[Mistake, ...] = ()
 
     @property

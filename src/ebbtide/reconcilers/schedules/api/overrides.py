@@ -18,15 +18,15 @@ from ebbtide.reconcilers.framework.api.models import (
 )
 from ebbtide.reconcilers.framework.api.objects import CachedObject
 from ebbtide.reconcilers.framework.api.status import Status
-from ebbtide.reconcilers.framework.formats.times import parse_time
+from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
 from ebbtide.reconcilers.schedules.timetable.wallclock import NEVER
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Reason, Window
-from ebbtide.watchers.resources import Resource
+from ebbtide.watchers.resources import Json, Resource
 
 OVERRIDES = Resource("ebbtide.io", "v1alpha1", "sleepoverrides", "SleepOverride")
 
-#: `ebbtide wake` and `ebbtide sleep` give their overrides this label and this annotation.
-MADE_BY, COMMAND = "app.kubernetes.io/managed-by", "ebbtide-cli"
+#: The commands and the portal give their overrides this label and this annotation.
+MADE_BY, COMMAND, PORTAL = "app.kubernetes.io/managed-by", "ebbtide-cli", "ebbtide-portal"
 CREATED_BY = "ebbtide.io/created-by"
 #: The waker asks for a wake by writing the override of this name. It has no effect until the
 #: operator records a wake in its status, so the waker cannot get round a policy or a limit.
@@ -93,6 +93,23 @@ def ranked(windows: Iterable[Window]) -> tuple[Window, ...]:
     return tuple(sorted(windows, key=rank, reverse=True))
 
 
+def new_override(
+    namespace: str, state: DueState, until: datetime, reason: str, *, user: str, made_by: str
+) -> Json:
+    """Return the manifest of an override that a person has asked for."""
+    return {
+        "apiVersion": OVERRIDES.api_version,
+        "kind": OVERRIDES.kind,
+        "metadata": {
+            "namespace": namespace,
+            "generateName": "wake-" if state is DueState.UP else "sleep-",
+            "labels": {MADE_BY: made_by},
+            "annotations": {CREATED_BY: user},
+        },
+        "spec": {"state": state, "until": format_time(until), "reason": reason},
+    }
+
+
 class Wake(StatusModel):
     start_time: Time
     """The wake began at this time."""
@@ -141,7 +158,16 @@ class Override(CachedObject[OverrideSpec, OverrideStatus]):
 
     @property
     def is_from_command(self) -> bool:
-        return self.labels.get(MADE_BY) == COMMAND
+        """Return whether a command or the portal has made it, and not somebody's manifest."""
+        return self.labels.get(MADE_BY) in (COMMAND, PORTAL)
+
+    def is_from(self, user: str) -> bool:
+        """Return whether this user has made it, so that their next override replaces it."""
+        return self.is_from_command and self.user == user[:253]
+
+    def is_unexpired(self, now: datetime) -> bool:
+        window = self.window(None)
+        return window is not None and (self.status.until or window.end) > now
 
     @property
     def is_automatic(self) -> bool:

@@ -15,6 +15,7 @@ from ebbtide.reconcilers.framework.api.models import (
     matches,
 )
 from ebbtide.reconcilers.framework.formats.times import parse_duration
+from ebbtide.reconcilers.schedules.api.channels import Notify
 from ebbtide.reconcilers.schedules.api.common import (
     NAMES_SOME_NAMESPACE,
     ArgoCD,
@@ -104,6 +105,8 @@ class PolicySpec(SleepSpec):
     sleep_when_idle: SleepWhenIdle | None = None
     """If this is set, even to `{}`, the namespace also sleeps inside its hours once nobody uses it.
     An administrator must have given the operator a Prometheus."""
+    notify: Notify | None = None
+    """If this is set, a channel is warned before the namespace sleeps, and told of a late wake."""
     argo_cd: PolicyArgoCD | None = Field(None, alias="argoCD")
     """If this is set, even to `{}`, the Argo CD Applications of sleeping workloads are labelled."""
 
@@ -149,6 +152,7 @@ class Policy(ScheduleResource):
             priority=spec.priority,
             wake_on_request=spec.wake_on_request,
             sleep_when_idle=spec.sleep_when_idle,
+            notify=spec.notify,
         )
 
     def warnings(self) -> list[str]:

@@ -98,6 +98,7 @@ class ScheduleRules:
     is_policy: bool
     timetable: Timetable
     zone: tzinfo
+    zone_name: str
     is_suspended: bool
     namespaces: NamespaceChoice
     kinds: frozenset[str]
@@ -127,6 +128,7 @@ class ScheduleRules:
             is_policy=isinstance(resource, Policy),
             timetable=spec.timetable,
             zone=parse_zone(spec.timezone),
+            zone_name=spec.timezone or "UTC",
             is_suspended=spec.suspend,
             namespaces=namespaces,
             kinds=frozenset(spec.workload_types),

@@ -1,18 +1,14 @@
 """This module defines the kind SleepStatus, from which people and programs read a namespace."""
 
-import zlib
-from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
-import msgspec
 from pydantic import Field
 
 from ebbtide.reconcilers.framework.api.conditions import Time
-from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD, SHARD
 from ebbtide.reconcilers.framework.api.models import Column, CustomResource, StatusModel
 from ebbtide.reconcilers.framework.api.status import StoredStatus
 from ebbtide.reconcilers.schedules.api.ondemand import WakeMode
-from ebbtide.watchers.resources import Json, Object, Resource, identity
+from ebbtide.watchers.resources import Resource
 
 SLEEP_STATUSES = Resource("ebbtide.io", "v1alpha1", "sleepstatuses", "SleepStatus")
 #: Each covered namespace has one SleepStatus, of this name.
@@ -20,6 +16,8 @@ NAME = "current"
 MOST_TRANSITIONS = 30
 MOST_BLOCKERS = 5
 MOST_UNCOVERED = 20
+MOST_LISTED = 20
+MOST_LATER_CHANGES = 40
 
 Goal = Literal["Awake", "Asleep"]
 Inactivity = Literal["Suspended", "Paused", "InvalidSpec"]
@@ -121,6 +119,21 @@ class Transition(StatusModel):
     """These were the five longest waits, with the longest first."""
 
 
+class CloudObjectCounts(StatusModel):
+    kind: str
+    """The object is of this kind, such as `Postgres` or `AWSSleepTarget`."""
+    name: str
+    """The object has this name."""
+    total: int
+    """The object stands for this many resources."""
+    asleep: int = 0
+    """This many of them are asleep."""
+    skipped: int = 0
+    """This many of them are neither stopped nor started."""
+    machines: dict[str, int] = Field(default_factory=dict)
+    """This counts up to 20 types of machine that stop at night, such as `server/m6i.large`."""
+
+
 class CloudResourceCounts(StatusModel):
     total: int
     """This many databases, servers, groups, services and node pools follow the schedule."""
@@ -128,6 +141,17 @@ class CloudResourceCounts(StatusModel):
     """This many of them are asleep."""
     skipped: int
     """This many of them are neither stopped nor started. Their sleep target says why."""
+    objects: list[CloudObjectCounts] = Field(default_factory=list)
+    """These are up to 20 of the objects that stand for those resources."""
+
+
+class NotifyStatus(StatusModel):
+    channel: str
+    """The messages go to the NotificationChannel of this name."""
+    before_seconds: int
+    """A warning is sent this many seconds before a sleep. With 0, none is sent."""
+    late_after_seconds: int
+    """A wake is reported once it has taken this many seconds. With 0, none is reported."""
 
 
 class WakeOnRequestStatus(StatusModel):
@@ -170,6 +194,14 @@ class NamespaceStatus(StoredStatus):
     """This says why the namespace is in its state."""
     next_change: NextChange | None = None
     """This is the next planned change. It is absent if none is planned."""
+    later_changes: list[NextChange] = Field(default_factory=list)
+    """These are up to 40 changes that are planned for the week after the next one."""
+    timezone: str = ""
+    """The schedule's hours are in this time zone. It is absent while the schedule is inactive."""
+    depends_on: list[str] = Field(default_factory=list)
+    """These are up to 20 namespaces that are Ready before this one's workloads start."""
+    notify: NotifyStatus | None = None
+    """This says which messages are sent about the namespace. It is absent if none is."""
     stages: list[StageProgress] = Field(default_factory=list)
     """These are the stages that lead to the present state, in their order."""
     cloud_resources: CloudResourceCounts | None = None
@@ -195,6 +227,10 @@ class NamespaceStatus(StoredStatus):
             return None
         return "Awake" if self.state in ("Awake", "Waking") else "Asleep"
 
+    @property
+    def planned_changes(self) -> list[NextChange]:
+        return [self.next_change, *self.later_changes] if self.next_change else []
+
 
 class SleepStatus(CustomResource):
     """A SleepStatus says whether its namespace is awake, why, and how its last transitions went.
@@ -217,24 +253,3 @@ class SleepStatus(CustomResource):
 
     status: NamespaceStatus = Field(default_factory=NamespaceStatus)
     """The status holds everything that the operator reports about the namespace."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CachedSleepStatus(Object):
-    """This is a SleepStatus as an informer keeps it."""
-
-    shard: str
-    #: This is the status as compressed JSON. A full history is 30 kB of JSON, and ten times as much
-    #: as models. But it repeats itself, so it compresses to about 1 kB.
-    compressed: bytes
-
-    @classmethod
-    def from_json(cls, resource: Resource, raw: Json) -> Self:
-        return cls(
-            **identity(resource, raw),
-            shard=raw["metadata"].get("labels", {}).get(SHARD) or DEFAULT_SHARD,
-            compressed=zlib.compress(msgspec.json.encode(raw.get("status") or {})),
-        )
-
-    def stored(self) -> Json:
-        return msgspec.json.decode(zlib.decompress(self.compressed), type=dict)

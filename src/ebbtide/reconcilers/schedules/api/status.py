@@ -17,6 +17,7 @@ NEEDED = "NeededByDependants"
 DEPENDENCY_NOT_READY = "DependencyNotReady"
 SLEEP_SKIPPED = "SleepSkipped"
 ON_DEMAND_UNAVAILABLE = "OnDemandUnavailable"
+NOTIFICATIONS_UNAVAILABLE = "NotificationsUnavailable"
 DATA_LOSS = "DataLoss"
 
 #: `status.outlook` lists at most this many namespaces, to keep the status small.

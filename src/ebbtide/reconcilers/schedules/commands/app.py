@@ -16,6 +16,8 @@ def add_commands(app: typer.Typer) -> None:
     app.command(
         cls=_CommandWithArgument, short_help="Show when and why namespaces slept and woke."
     )(history)
+    app.command(short_help="Show what sleep has saved in a month.")(report)
+    app.command(short_help="Show what policies would put to sleep, and save.")(estimate)
     app.command(short_help="Convert kube-green's or a downscaler's settings to policies.")(migrate)
     app.command(short_help="Wake everything that a schedule has put to sleep.")(restore)
 
@@ -140,6 +142,71 @@ def history(
 
     only = check_namespace(namespace if name is None else name, "NAMESPACE")
     command.history(kubeconfig, only, as_json=output == "json")
+
+
+_By = Annotated[
+    str | None,
+    typer.Option(help="Add up the namespaces by this label, such as team.", metavar="LABEL"),
+]
+_PriceList = Annotated[
+    str | None,
+    option("price-list", "Use the PriceList of this name instead of `default`.", metavar="NAME"),
+]
+
+
+def report(
+    month: Annotated[
+        str | None,
+        typer.Option(help="Report on this month instead of the present one.", metavar="YYYY-MM"),
+    ] = None,
+    by: _By = None,
+    price_list: _PriceList = None,
+    output: Annotated[
+        Literal["table", "json", "csv"],
+        typer.Option(
+            "--output", "-o", help="Print a table, JSON or CSV.", metavar="table|json|csv"
+        ),
+    ] = "table",
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show the hours that namespaces have slept in a month, and price them with the PriceList.
+
+    Machines that have stopped are kept apart from requests that were only released.
+    """
+    from ebbtide.reconcilers.schedules.commands.savings import report as command
+
+    command.report(kubeconfig, month, by, price_list, output)
+
+
+def estimate(
+    files: Annotated[
+        list[Path],
+        typer.Option(
+            "--filename",
+            "-f",
+            help="Read the policies, calendars and prices from this file or folder. Use - for "
+            "standard input.",
+            metavar="PATH",
+        ),
+    ],
+    month: Annotated[
+        str | None,
+        typer.Option(help="Estimate this month instead of the next one.", metavar="YYYY-MM"),
+    ] = None,
+    by: _By = None,
+    price_list: _PriceList = None,
+    output: Output = "text",
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show what these policies would put to sleep in the cluster, and what that would save.
+
+    This only reads, and Ebbtide need not be installed. Policies that are in the cluster already are
+    not taken into account.
+    """
+    from ebbtide.reconcilers.schedules.commands.savings import estimate as command
+
+    as_json = output == "json"
+    command.estimate(kubeconfig, files, month=month, by=by, prices=price_list, as_json=as_json)
 
 
 def migrate(

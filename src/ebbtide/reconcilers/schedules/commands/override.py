@@ -17,14 +17,13 @@ from ebbtide.reconcilers.framework.commands.failure import (
     no_such_namespace,
 )
 from ebbtide.reconcilers.framework.commands.terminal import local_time, say, with_local_times
-from ebbtide.reconcilers.framework.formats.times import format_time, wall_clock
+from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.schedules.api.overrides import (
     COMMAND,
-    CREATED_BY,
-    MADE_BY,
     OVERRIDES,
     Override,
     SleepOverride,
+    new_override,
 )
 from ebbtide.reconcilers.schedules.api.sleepstatus import NamespaceStatus
 from ebbtide.reconcilers.schedules.commands import sleepstatuses
@@ -113,17 +112,12 @@ class _Command:
                 f"--extend: {namespace} is not {request.word} with a planned end. "
                 "Use --for or --until instead."
             )
-        metadata = {
-            "namespace": namespace,
-            "generateName": "wake-" if request.state is DueState.UP else "sleep-",
-            "labels": {MADE_BY: COMMAND},
-            "annotations": {CREATED_BY: self._user},
-        }
         reasons = (each.spec.reason for each in own if each.spec and _is_unexpired(each))
         reason = request.reason or (next(reasons, "") if ending.is_extension else "")
-        spec = {"state": request.state, "until": format_time(until), "reason": reason}
-        body = {"apiVersion": OVERRIDES.api_version, "kind": OVERRIDES.kind, "metadata": metadata}
-        key = key_of(await self._client.create(OVERRIDES, body | {"spec": spec}))
+        body = new_override(
+            namespace, request.state, until, reason, user=self._user, made_by=COMMAND
+        )
+        key = key_of(await self._client.create(OVERRIDES, body))
         say(f"Created SleepOverride {key}: {request.state} until {local_time(until)}.")
         # These go last, so that the schedule does not decide in between.
         with suppress(Forbidden):
@@ -149,7 +143,7 @@ class _Command:
         own, others = list[Override](), list[Override]()
         async for raw in self._client.items(OVERRIDES, namespace=namespace):
             each = Override.from_json(SleepOverride, raw)
-            if each.is_from_command and each.user == self._user[:253]:
+            if each.is_from(self._user):
                 own.append(each)
             elif not each.is_automatic:
                 others.append(each)
@@ -232,8 +226,7 @@ class _Command:
 
 
 def _is_unexpired(override: Override) -> bool:
-    window = override.window(None)
-    return window is not None and (override.status.until or window.end) > wall_clock()
+    return override.is_unexpired(wall_clock())
 
 
 def _describe(override: Override) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ebbtide.reconcilers import areas
+from ebbtide.reconcilers.framework.api.status import merge_patch
 from ebbtide.reconcilers.framework.commands.cluster import (
     check_namespace,
     check_that_it_exists,
@@ -18,12 +20,17 @@ from ebbtide.reconcilers.framework.commands.cluster import (
     operator_leases,
 )
 from ebbtide.reconcilers.framework.commands.failure import Failure
-from ebbtide.reconcilers.framework.commands.terminal import warn
+from ebbtide.reconcilers.framework.commands.terminal import note, warn
 from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
+from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.power.targets.restore import RecordRestoration
+from ebbtide.reconcilers.schedules.api.ledgers import LEDGERS, LedgerStatus
 from ebbtide.reconcilers.schedules.execution.restore import Restoration
+from ebbtide.reconcilers.schedules.savings.ledger import Reading, recorded
 from ebbtide.watchers.client import Client
+from ebbtide.watchers.errors import Conflict, Forbidden, NotFound
+from ebbtide.watchers.resources import key_of
 
 
 def restore(kubeconfig: Path | None, namespace: str | None, timeout: str) -> None:
@@ -86,7 +93,23 @@ async def _restore(
                 timeout_seconds=timeout_seconds,
                 wake_records=records.wake,
             )
+        if not (restoration.problems or restoration.waking or records.unfinished):
+            await _close_ledgers(client, namespace)
         return restoration, records
+
+
+async def _close_ledgers(client: Client, namespace: str) -> None:
+    """Record that nothing is asleep, or the savings would go on growing with no operator."""
+    try:
+        async for raw in live.items(client, LEDGERS, name=namespace):
+            before = LedgerStatus.read(raw)
+            after = recorded(before, Reading(wall_clock(), None))
+            if patch := merge_patch(before.to_json(), after.to_json()):
+                version = raw["metadata"]["resourceVersion"]
+                with suppress(Conflict, NotFound):  # An operator is at work on it.
+                    await client.patch(LEDGERS, key_of(raw), {"status": patch}, version=version)
+    except Forbidden:
+        note("You may not change SleepLedgers, so only an operator can record this wake in them.")
 
 
 async def _warn_of_an_operator(client: Client) -> None:

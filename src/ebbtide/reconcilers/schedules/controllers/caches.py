@@ -10,6 +10,7 @@ from ebbtide.reconcilers.framework.api.objects import is_edit
 from ebbtide.reconcilers.framework.reconcile.predecessor import Predecessor
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.calendars import Calendar, HolidayCalendar
+from ebbtide.reconcilers.schedules.api.channels import CachedChannel, NotificationChannel
 from ebbtide.reconcilers.schedules.api.kinds import SCHEDULE_KINDS
 from ebbtide.reconcilers.schedules.api.overrides import Override, SleepOverride
 from ebbtide.reconcilers.schedules.api.policies import Policy
@@ -17,6 +18,8 @@ from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.schedules import (
     LIGHTSOUT_LEASE,
 )
+from ebbtide.reconcilers.schedules.api.sleepstatus import SLEEP_STATUSES
+from ebbtide.reconcilers.schedules.notifications.subscriptions import CachedSleepStatus
 from ebbtide.reconcilers.schedules.planning.budgets import BUDGETS, DisruptionBudget
 from ebbtide.reconcilers.schedules.planning.coverage import Coverage
 from ebbtide.reconcilers.schedules.planning.inventory import Inventory, UnreadableKind
@@ -73,6 +76,14 @@ class ScheduleCaches:
         self.lightsout = Predecessor(manager, name="lightsout", lease=LIGHTSOUT_LEASE)
         #: A decision reads these caches.
         self.informers = list(manager.informers)
+        if not manager.dry_run:
+            self.statuses = manager.informer(
+                SLEEP_STATUSES,
+                CachedSleepStatus.from_json,
+                index=CachedSleepStatus.index,
+                optional=True,
+            )
+            self.channels = manager.informer_for(NotificationChannel, CachedChannel, optional=True)
         self.pods: dict[str, PodSummary] = {}
         self._by_kind = {_kind(i.resource): i for i in (*self.schedules, *self.targets.values())}
 

@@ -20,6 +20,7 @@ from ebbtide.reconcilers.framework.runtime.controller import DEADLINE, Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
+from ebbtide.reconcilers.schedules.controllers.channels import channel_conditions
 from ebbtide.reconcilers.schedules.controllers.context import ScheduleContext, Unreported
 from ebbtide.reconcilers.schedules.controllers.live import is_gone, leftovers
 from ebbtide.reconcilers.schedules.controllers.sleepstatuses import SleepStatusReconciler
@@ -209,6 +210,8 @@ class ScheduleReconciler(ObjectReconciler[ScheduleContext]):
         )
         report.update(ctx.status, began)
         for condition in report.conditions(self._coverage, self._caches.unwatched()):
+            ctx.set_condition(condition)
+        for condition in channel_conditions(scope.rules, self._caches):
             ctx.set_condition(condition)
         ctx.warn_of_data_loss(each for each in plan.notices if each.topic is Topic.DATA_LOSS)
         if isinstance(report.outcome, NotReady):

@@ -5,16 +5,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
 
-from ebbtide.reconcilers.framework.runtime.controller import Controller
+from ebbtide.reconcilers.framework.runtime import handlers
+from ebbtide.reconcilers.framework.runtime.controller import Controller, Watch
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
+from ebbtide.reconcilers.schedules.api.channels import CachedChannel
+from ebbtide.reconcilers.schedules.api.prices import PriceList, Prices
 from ebbtide.reconcilers.schedules.controllers import deletions
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.controllers.calendars import RESYNC_SECONDS, CalendarReconciler
+from ebbtide.reconcilers.schedules.controllers.channels import ChannelReconciler
 from ebbtide.reconcilers.schedules.controllers.dry_run import DryRun
 from ebbtide.reconcilers.schedules.controllers.exposure import ExposureCaches
 from ebbtide.reconcilers.schedules.controllers.fieldowners import FieldOwnerReconciler
+from ebbtide.reconcilers.schedules.controllers.ledgers import LedgerReconciler
 from ebbtide.reconcilers.schedules.controllers.ondemand import OnDemandReconciler
 from ebbtide.reconcilers.schedules.controllers.overrides import OverrideReconciler
+from ebbtide.reconcilers.schedules.controllers.prices import PriceListReconciler
 from ebbtide.reconcilers.schedules.controllers.schedules import ScheduleReconciler
 from ebbtide.reconcilers.schedules.controllers.sleepstatuses import SleepStatusReconciler
 from ebbtide.reconcilers.schedules.controllers.slices import SliceReconciler
@@ -33,6 +39,7 @@ def controllers(manager: ManagerContext, settings: ScheduleSettings) -> list[Con
         return [_schedules(manager, caches, None)]
     calendars = CalendarReconciler(manager, caches.calendars, resync_period=RESYNC_SECONDS)
     statuses = SleepStatusReconciler(manager, caches)
+    prices = manager.informer_for(PriceList, Prices, optional=True)
     return [
         _schedules(manager, caches, statuses),
         statuses.controller(),
@@ -40,6 +47,9 @@ def controllers(manager: ManagerContext, settings: ScheduleSettings) -> list[Con
         _overrides(manager, caches),
         _field_owners(manager, caches),
         *_on_demand(manager, caches, statuses, settings),
+        LedgerReconciler(manager, caches, settings).controller(),
+        ChannelReconciler(manager, caches, settings.portal_url).channel_controller(),
+        PriceListReconciler(manager, prices).controller(needs=[prices]),
     ]
 
 
@@ -86,7 +96,7 @@ def _schedules(
         reconciler = DryRun(manager, caches)
     else:
         reconciler = ScheduleReconciler(manager, caches, metrics, statuses, tasks)
-        watches += deletions.watches(manager, caches)
+        watches += [*deletions.watches(manager, caches), _channel_watch(caches)]
     return Controller(
         name="schedules",
         reconciler=reconciler,
@@ -102,6 +112,21 @@ def _schedules(
         backoff=Backoff(0.005, 15),
         tasks=tasks,
     )
+
+
+def _channel_watch(caches: ScheduleCaches) -> Watch[CachedChannel]:
+    """Enqueue the policies that name a channel when it comes, goes, fails or recovers."""
+
+    def policies(channel: CachedChannel) -> Iterator[Key]:
+        for schedule in (each for informer in caches.schedules for each in informer.store):
+            notify = schedule.rules.options.notify if schedule.rules else None
+            if notify and notify.channel == channel.key.name:
+                yield schedule.id
+
+    def has_changed(old: CachedChannel, new: CachedChannel) -> bool:
+        return old.is_stalled != new.is_stalled
+
+    return handlers.map_objects(caches.channels, policies, when=has_changed)
 
 
 def _overrides(manager: ManagerContext, caches: ScheduleCaches) -> Controller:

@@ -10,8 +10,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypedDict, Unpack
 
-from ebbtide.reconcilers.framework.api.metadata import DEFAULT_SHARD, SHARD
-from ebbtide.reconcilers.framework.api.status import merge_patch
+from ebbtide.reconcilers.framework.api.reports import write_report
 from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Channel, Controller, Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
@@ -20,8 +19,6 @@ from ebbtide.reconcilers.schedules.api.rules import Schedule
 from ebbtide.reconcilers.schedules.api.sleepstatus import (
     MOST_TRANSITIONS,
     NAME,
-    SLEEP_STATUSES,
-    CachedSleepStatus,
     Inactivity,
     NamespaceStatus,
     Traffic,
@@ -36,7 +33,7 @@ from ebbtide.reconcilers.schedules.timetable.windows import Reason
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import ApiError, NotFound
 from ebbtide.watchers.informer import CacheState
-from ebbtide.watchers.resources import Json, Key
+from ebbtide.watchers.resources import Key
 
 RETRY_SECONDS = 60.0
 #: While scaling goes on, a worker writes once in this many seconds. With a full history, one write
@@ -59,9 +56,7 @@ class SleepStatusReconciler:
         self._manager = manager
         self._caches = caches
         self._coverage = caches.coverage
-        self._informer = manager.informer(
-            SLEEP_STATUSES, CachedSleepStatus.from_json, optional=True
-        )
+        self._informer = caches.statuses
         self._informer.on_cache_state(self._enqueue_all)
         self._channel = Channel()
         self._latest: dict[str, Sighting] = {}
@@ -187,18 +182,12 @@ class SleepStatusReconciler:
         return None
 
     async def _write(self, key: Key, sightings: list[Sighting]) -> None:
-        cached, shard = self._informer.store.get(key), self._manager.shard
-        stored = cached.stored() if cached else {}
-        status = NamespaceStatus.read({"metadata": key._asdict(), "status": stored})
+        cached = self._informer.store.get(key)
+        status = cached.read(NamespaceStatus) if cached else NamespaceStatus()
         status = status.model_copy(update=self._on_demand.get(key.namespace))
         for sighting in sightings:
             status = advanced(status, sighting, self._override(key.namespace, sighting))
-        labels: Json = {SHARD: None if shard == DEFAULT_SHARD else shard}
-        if cached is None:
-            metadata = key._asdict() | {"labels": merge_patch({}, labels)}
-            await self._informer.create({"metadata": metadata, "status": status.to_json()})
-        elif (patch := merge_patch(stored, status.to_json())) or cached.shard != shard:
-            await self._informer.patch(cached, {"metadata": {"labels": labels}, "status": patch})
+        await write_report(self._informer, key, cached, status, self._manager.shard)
 
     async def _delete(self, key: Key) -> Requeue | None:
         cached = self._informer.store.get(key)

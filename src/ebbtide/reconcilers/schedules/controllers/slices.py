@@ -19,7 +19,6 @@ from ebbtide.reconcilers.schedules.ondemand.exposure import ExposedService, unco
 from ebbtide.reconcilers.schedules.ondemand.metrics import SliceCounts, SliceMetrics
 from ebbtide.reconcilers.schedules.ondemand.ports import PortAllocator
 from ebbtide.reconcilers.schedules.ondemand.slices import (
-    CLUSTER_ROLES,
     Slice,
     SliceSpec,
     slice_key,
@@ -29,6 +28,7 @@ from ebbtide.reconcilers.schedules.settings import ScheduleSettings
 from ebbtide.watchers.backoff import Backoff
 from ebbtide.watchers.errors import ApiError, Conflict, Forbidden, Invalid, NotFound
 from ebbtide.watchers.informer import Informer
+from ebbtide.watchers.kinds import CLUSTER_ROLES
 from ebbtide.watchers.resources import Key, Object, identity
 
 RETRY_SECONDS = 30.0

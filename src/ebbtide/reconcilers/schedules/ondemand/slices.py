@@ -9,8 +9,6 @@ from ebbtide.reconcilers.framework.reconcile.children import owner_reference
 from ebbtide.reconcilers.schedules.api.slices import MANAGED_BY, MANAGER, SERVICE_NAME, SLICES
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
 
-CLUSTER_ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", False)
-
 _READY = {"ready": True, "serving": True, "terminating": False}
 #: Load balancers on AWS and GKE drop an endpoint that lacks its Pod or its node.
 _COPIED = "addresses", "targetRef", "nodeName", "zone"

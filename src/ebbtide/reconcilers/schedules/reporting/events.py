@@ -30,6 +30,7 @@ _WARNINGS = {
     "SelfHealReverted": "ArgoCD",
     "KindNotAllowed": "Validate",
     "CalendarNotReady": "Validate",
+    "ChannelNotFound": "Validate",
     "InvalidAnnotation": "Validate",
     "DiscoveryFailed": "Discover",
     "WakeTimeout": "ScaleUp",

@@ -1,19 +1,24 @@
 """This module works out a namespace's next SleepStatus from the last one and a new sighting."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
+from ebbtide.reconcilers.framework.formats.times import parse_duration
 from ebbtide.reconcilers.schedules.api.overrides import Override
 from ebbtide.reconcilers.schedules.api.rules import resource_of
 from ebbtide.reconcilers.schedules.api.sleepstatus import (
     MOST_BLOCKERS,
+    MOST_LATER_CHANGES,
+    MOST_LISTED,
     MOST_TRANSITIONS,
     Blocker,
     Cause,
     Goal,
     NamespaceStatus,
     NextChange,
+    NotifyStatus,
     PolicyReference,
     StageName,
     StageProgress,
@@ -21,9 +26,12 @@ from ebbtide.reconcilers.schedules.api.sleepstatus import (
 )
 from ebbtide.reconcilers.schedules.planning.stages import STAGE_NAMES, Phase
 from ebbtide.reconcilers.schedules.reporting.observations import Observation, Sighting
+from ebbtide.reconcilers.schedules.timetable.periods import Timetable
 from ebbtide.reconcilers.schedules.timetable.wallclock import unless_never
+from ebbtide.reconcilers.schedules.timetable.windows import DueState
 
 LONGEST_MESSAGE = 400
+WEEK = timedelta(days=7)
 
 
 def advanced(
@@ -60,13 +68,21 @@ def advanced(
     is_under_way = bool(history) and history[0].end_time is None
     opposite: Goal = "Asleep" if goal == "Awake" else "Awake"
     next_time = unless_never(seen.next_change)
+    next_change = NextChange(state=opposite, time=next_time) if next_time else None
+    later: Sequence[NextChange] = ()
+    if next_change and seen.rules and seen.timetable:
+        later = _changes_after(next_change, seen.timetable, seen.rules.options.wakes_by_hours)
     return NamespaceStatus(
         state=("Waking" if goal == "Awake" else "GoingToSleep") if is_under_way else goal,
         policy=policy,
         inactive_reason=seen.inactivity,
         # Suspending a schedule does not change why its namespace is as it is.
         cause=old.cause if seen.inactivity and old.cause and not is_turning else cause,
-        next_change=NextChange(state=opposite, time=next_time) if next_time else None,
+        next_change=next_change,
+        later_changes=list(later),
+        timezone=seen.rules.zone_name if seen.rules else "",
+        depends_on=sorted(seen.depends_on)[:MOST_LISTED],
+        notify=_notify(seen),
         stages=_stages(seen, seen.current if is_under_way else None),
         cloud_resources=seen.cloud_resources,
         waiting_for=waiting_for,
@@ -75,6 +91,35 @@ def advanced(
         uncovered_services=old.uncovered_services if seen.on_demand else [],
         traffic=old.traffic if seen.on_demand else None,
         history=history[:MOST_TRANSITIONS],
+    )
+
+
+@lru_cache(maxsize=64)  # Most namespaces of one policy have the same timetable.
+def _changes_after(
+    first: NextChange, timetable: Timetable, wakes_by_hours: bool
+) -> Sequence[NextChange]:
+    """Return a week of changes. It is counted from the next change, so time alone alters none."""
+    waking = timetable if wakes_by_hours else timetable.without_hours()
+    found = [first]
+    while len(found) <= MOST_LATER_CHANGES:
+        if found[-1].state == "Awake":
+            state: Goal = "Asleep"
+            time = timetable.next_change_from(DueState.UP, found[-1].time)
+        else:
+            state, time = "Awake", waking.next_change_from(DueState.DOWN, found[-1].time)
+        if not unless_never(time) or time - first.time > WEEK:
+            break
+        found.append(NextChange(state=state, time=time))
+    return found[1:]
+
+
+def _notify(seen: Observation) -> NotifyStatus | None:
+    if not (seen.rules and (notify := seen.rules.options.notify)):
+        return None
+    return NotifyStatus(
+        channel=notify.channel,
+        before_seconds=int(parse_duration(notify.before).total_seconds()),
+        late_after_seconds=int(parse_duration(notify.late_after).total_seconds()),
     )
 
 

@@ -7,11 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.schedules.api.rules import Schedule, ScheduleRules
 from ebbtide.reconcilers.schedules.api.sleepstatus import (
     MOST_BLOCKERS,
+    MOST_LISTED,
+    CloudObjectCounts,
     CloudResourceCounts,
     Goal,
     Inactivity,
@@ -24,7 +27,7 @@ from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.reconcilers.schedules.reporting.progress import NamespaceProgress, Wait
 from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.workloads import Workload, WorkloadSummary
-from ebbtide.reconcilers.schedules.timetable.periods import Period
+from ebbtide.reconcilers.schedules.timetable.periods import Period, Timetable
 from ebbtide.reconcilers.schedules.timetable.wallclock import LONG_AGO, NEVER
 from ebbtide.reconcilers.schedules.timetable.windows import DueState, Window
 
@@ -76,10 +79,18 @@ class Observation:
     waits: tuple[ObservedWait, ...] = ()
     warnings: tuple[str, ...] = ()
     cloud_resources: CloudResourceCounts | None = None
-    #: These are the policy's rules, if requests or idleness can change the namespace's state.
-    on_demand: ScheduleRules | None = None
+    depends_on: frozenset[str] = frozenset()
+    #: These two are None for a schedule that changes nothing. The timetable includes the holidays,
+    #: the overrides and the needs of dependants.
+    rules: ScheduleRules | None = None
+    timetable: Timetable | None = None
     #: By the timetable, the state has been due since this time.
     due: datetime = field(default=LONG_AGO, compare=False)
+
+    @property
+    def on_demand(self) -> ScheduleRules | None:
+        """Return the policy's rules, if requests or idleness can change the namespace's state."""
+        return self.rules if self.rules and self.rules.options.is_on_demand else None
 
 
 class Sighting(NamedTuple):
@@ -125,7 +136,9 @@ def of_active(
                 waits=tuple(map(ObservedWait.of, (causes or waits)[:MOST_BLOCKERS])),
                 warnings=tuple(warnings.get(namespace, ())[:MOST_BLOCKERS]),
                 cloud_resources=_count_cloud_resources(scope, namespace),
-                on_demand=scope.rules if scope.rules.options.is_on_demand else None,
+                depends_on=scope.dependencies.required_by(namespace),
+                rules=scope.rules,
+                timetable=scope.timetable_in(namespace, now),
                 due=own.last_upscale if is_awake else own.last_downscale,
             ),
         )
@@ -163,10 +176,23 @@ def _phases(scope: Scope, namespace: str, *, is_waking: bool) -> frozenset[Phase
 
 def _count_cloud_resources(scope: Scope, namespace: str) -> CloudResourceCounts | None:
     objects = scope.inventory.targets_in(CloudTarget, namespace)
-    if not (contents := [each.contents for each in objects if each.is_covered_by(scope)]):
+    if not (covered := [each for each in objects if each.is_covered_by(scope)]):
         return None
+    covered.sort(key=str)
+    contents = [each.contents for each in covered]
     return CloudResourceCounts(
         total=sum(each.total for each in contents),
         asleep=sum(each.asleep for each in contents),
         skipped=sum(each.skipped for each in contents),
+        objects=[
+            CloudObjectCounts(
+                kind=each.resource.kind,
+                name=each.key.name,
+                total=each.contents.total,
+                asleep=each.contents.asleep,
+                skipped=each.contents.skipped,
+                machines=dict(islice(each.contents.machines.items(), MOST_LISTED)),
+            )
+            for each in covered[:MOST_LISTED]
+        ],
     )

@@ -95,7 +95,7 @@ class CloudTarget(SleepTarget):
             request=request,
             has_arrived=has_arrived,
             trouble=next(faults, ""),
-            contents=Contents.read(kind, status, is_asleep=has_arrived and request.word == ASLEEP),
+            contents=Contents.read(kind, raw, is_asleep=has_arrived and request.word == ASLEEP),
             has_record=kind.is_sleep_target,
         )
 

@@ -13,6 +13,7 @@ import msgspec
 
 from ebbtide.reconcilers.framework.api.metadata import PAUSED, is_true
 from ebbtide.reconcilers.framework.formats.times import format_time, parse_time
+from ebbtide.reconcilers.power.machines import machine
 from ebbtide.reconcilers.power.names import WAKE_ORDER
 from ebbtide.reconcilers.power.requests import ASLEEP, PowerRequest
 from ebbtide.reconcilers.power.stages import CloudStage
@@ -76,8 +77,9 @@ class NodePool(CloudTarget):
         saved, is_static = _read_record(annotations), "replicas" in spec
         value = spec["replicas"] if is_static else spec.get("limits", {}).get("cpu")
         is_off, label = str(value) == "0", labels.get(NAMESPACE_LABEL)
+        machines = {machine("node_pool", None): 1}
         contents = Contents.of_one_stage(
-            CloudStage.NODES, "node_pool", 1, is_asleep=is_off and saved is not None
+            CloudStage.NODES, "node_pool", 1, machines, is_asleep=is_off and saved is not None
         )
         if not is_static and spec.get("disruption", {}).get("consolidateAfter") == "Never":
             contents = contents._replace(

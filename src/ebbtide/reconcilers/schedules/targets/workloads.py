@@ -294,6 +294,19 @@ class Workload(SleepTarget):
             and not rules.excludes(self.labels)
         )
 
+    def why_left_out(self, rules: ScheduleRules) -> str:
+        """Return a clause that says why a night would leave the workload as it is, or else ""."""
+        cases = (
+            (rules.kinds and self.scaled_type not in rules.kinds, "workloadTypes lacks its kind"),
+            (not self.has_opted_in, f"its kind sleeps only with the annotation {SLEEP_REPLICAS}"),
+            (self.is_controlled and not rules.includes_owned, "another controller owns it"),
+            (rules.excludes(self.labels), "excludeLabels matches it"),
+            (not self.daytime_replicas, "it is already suspended or scaled to zero"),
+            (self.daytime_replicas <= (self.floor or 0), f"{SLEEP_REPLICAS} keeps its replicas"),
+            (self.would_lose_data, "its sleep would delete its volume claims"),
+        )
+        return next((clause for applies, clause in cases if applies), "")
+
     def order_under(self, rules: ScheduleRules | None) -> int:
         """Return the workload's place in a schedule's order of waking."""
         if self.wake_order is not None:

@@ -77,3 +77,11 @@ def _clock_change(before: datetime, after: datetime, zone: tzinfo) -> datetime:
         seconds, True, key=lambda second: datetime.fromtimestamp(second, zone).utcoffset() == offset
     )
     return datetime.fromtimestamp(seconds[index], UTC)
+
+
+def zone_or_utc(name: str) -> tzinfo:
+    """Return the zone in which to show a time. A name that is not a zone's stands for UTC."""
+    try:
+        return parse_zone(name)
+    except ValueError:
+        return UTC

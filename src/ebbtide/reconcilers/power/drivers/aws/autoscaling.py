@@ -1,5 +1,6 @@
 """This module scales Auto Scaling groups to zero and back, which replaces their instances."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ebbtide.reconcilers.clients.aws import tags_of, without_request_ids
@@ -104,6 +105,7 @@ class AutoScalingGroupDriver(AwsDriver):
             power=power,
             state=f"{len(members)} of {size['desired']} instances",
             size=size,
+            instance_types=Counter(each.get("InstanceType", "") for each in members),
             not_ready=_not_ready(raw),
             refusal=_refusal(raw, tags, suspended),
             warnings=tuple(warnings),

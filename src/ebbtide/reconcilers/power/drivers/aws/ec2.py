@@ -155,6 +155,7 @@ class InstanceDriver(AwsDriver):
             tags=tags,
             power=_POWER.get(state, Power.BUSY),
             state=state,
+            instance_types={raw["InstanceType"]: 1},
             why_off=failed_launch(cause) if is_fault else None,
             has_crashed=bool(is_fault) and "InstanceInitiated" not in cause,
             refusal=_refusal(raw, tags, persistent_requests) if state != "stopped" else None,

@@ -84,6 +84,8 @@ class NodeGroupDriver(AwsDriver):
         faults = (
             failed_launch(without_request_ids(f"{e['code']}: {e['message']}")) for e in issues
         )
+        # EKS does not say how a group with several types has divided its nodes among them.
+        types = raw.get("instanceTypes") or []
         return CloudResource(
             type=self.type,
             id=f"{raw['clusterName']}/{name}",
@@ -94,6 +96,7 @@ class NodeGroupDriver(AwsDriver):
             power=Power.BROKEN if status.endswith("_FAILED") else power,
             state=f"{status} with {size['desired']} nodes desired",
             size=size,
+            instance_types={types[0]: size["desired"]} if len(types) == 1 else {},
             not_ready=next(faults, None),
             warnings=(TERMINATES,),
             node_label=("eks.amazonaws.com/nodegroup", name),

@@ -1,7 +1,7 @@
 """This module stops and starts RDS instances, and Aurora, DocumentDB and Neptune clusters."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ebbtide.reconcilers.clients.aws import tags_of
@@ -63,6 +63,8 @@ class DBInstanceDriver(_RdsDriver):
                 arn=raw["DBInstanceArn"],
                 power=power_of(raw["DBInstanceStatus"]),
                 state=raw["DBInstanceStatus"],
+                # A Multi-AZ instance has a standby of the same class.
+                instance_types={raw.get("DBInstanceClass", ""): 2 if raw.get("MultiAZ") else 1},
                 refusal=_instance_refusal(raw),
                 **_shared_fields(raw),
             )
@@ -109,6 +111,7 @@ class DBClusterDriver(_RdsDriver):
             arn=raw["DBClusterArn"],
             power=power,
             state=state,
+            instance_types=Counter(each.get("DBInstanceClass", "") for each in members),
             refusal=_cluster_refusal(raw, members),
             **_shared_fields(raw),
         )

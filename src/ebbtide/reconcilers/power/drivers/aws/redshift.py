@@ -35,6 +35,7 @@ class RedshiftDriver(AwsDriver):
             tags=tags_of(raw.get("Tags")),
             power=_POWER.get(state) or power_of(state),
             state=state,
+            instance_types={raw.get("NodeType", ""): raw.get("NumberOfNodes", 1)},
             refusal=first_refusal(
                 (
                     raw.get("AutomatedSnapshotRetentionPeriod") == 0,

@@ -1,6 +1,7 @@
 """This module reads manifests as if they were a cluster, to see which schedule governs what."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -34,10 +35,13 @@ class ClusterInFiles:
     """This gives the operator's own coverage for the objects in some files.
 
     An object counts as older than those after it. A namespace whose manifest is not in the files
-    has no labels, except that a schedule may depend on it.
+    has no labels, except that a schedule may depend on it. If a real cluster's `namespaces` are
+    given, there are no others.
     """
 
-    def __init__(self, manifests: Manifests, now: datetime) -> None:
+    def __init__(
+        self, manifests: Manifests, now: datetime, namespaces: Sequence[Namespace] | None = None
+    ) -> None:
         self.holidays = _holidays(manifests, now)
         self._inventory = inventory = Inventory(
             schedules={model.resource: Store(Schedule.index) for model in SCHEDULE_KINDS},
@@ -49,13 +53,18 @@ class ClusterInFiles:
             budgets=Store(),
             unreadable=tuple,
         )
-        self._add_namespaces(manifests)
+        self._stand_ins: set[str] = set()
+        if namespaces is None:
+            self._add_namespaces(manifests)
+        for namespace in namespaces or ():
+            inventory.namespaces.put(namespace)
         #: Each schedule is given as it is in the files, and as the operator would cache it.
         self.schedules: list[tuple[ScheduleResource, Schedule]] = []
         for number, obj in enumerate(manifests.objects):
             if isinstance(obj, ScheduleResource):
                 created = datetime(2000, 1, 1, tzinfo=UTC) + timedelta(seconds=number)
-                schedule = Schedule.from_json(type(obj), self._with_stand_in(obj, created))
+                stored = self._with_stand_in if namespaces is None else _stored
+                schedule = Schedule.from_json(type(obj), stored(obj, created))
                 inventory.schedules[obj.resource].put(schedule)
                 self.schedules.append((obj, schedule))
             elif isinstance(obj, HolidayCalendar):
@@ -108,7 +117,6 @@ class ClusterInFiles:
             note(f"{first} governs {where}, and not {losers}, because it {why}")
 
     def _add_namespaces(self, manifests: Manifests) -> None:
-        self._stand_ins: set[str] = set()
         metadata: list[Any] = [raw.get("metadata") or {} for raw in manifests.others]
         names = {"default", *(each.get("namespace") or "default" for each in metadata)}
         names.update(obj.metadata.namespace or "default" for obj in manifests.objects)

@@ -1,9 +1,11 @@
 """This module reads from a cloud object's status which resources it stands for."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.power.kinds import SleepingKind
+from ebbtide.reconcilers.power.machines import NO_MACHINES, Machines, count_machines
 from ebbtide.reconcilers.power.stages import CloudStage, Stages
 from ebbtide.reconcilers.schedules.api.sleepstatus import MOST_BLOCKERS
 from ebbtide.watchers.resources import Json
@@ -35,6 +37,9 @@ class Contents(NamedTuple):
     skipped: int = 0
     #: Each pair is a unit, such as "database", and how many of those are asleep.
     savings: tuple[tuple[str, int], ...] = ()
+    #: These machines stop at night, and those of `stopped` have stopped.
+    machines: Machines = NO_MACHINES
+    stopped: Machines = NO_MACHINES
     #: These stages have resources that are not asleep yet, and those of `not_awake` the opposite.
     not_asleep: Stages = frozenset()
     not_awake: Stages = frozenset()
@@ -42,16 +47,22 @@ class Contents(NamedTuple):
     windows: tuple[ServiceWindow, ...] = ()
 
     @classmethod
-    def of_one_stage(cls, stage: CloudStage, unit: str, size: int, *, is_asleep: bool) -> Self:
+    def of_one_stage(
+        cls, stage: CloudStage, unit: str, size: int, machines: Machines, *, is_asleep: bool
+    ) -> Self:
         """Return the contents of an object whose resources all sleep and wake together."""
-        savings = ((unit, size),) if is_asleep else ()
-        return cls(frozenset([stage]), size, asleep=size * is_asleep, savings=savings)
+        awake = cls(frozenset([stage]), size, machines=machines)
+        if is_asleep:
+            return awake._replace(asleep=size, savings=((unit, size),), stopped=machines)
+        return awake
 
     @classmethod
-    def read(cls, kind: SleepingKind, status: Json, *, is_asleep: bool) -> Self:
+    def read(cls, kind: SleepingKind, raw: Json, *, is_asleep: bool) -> Self:
+        status = raw.get("status", {})
         if kind.stage:
             size = len(status.get(kind.listed_in, ())) if kind.listed_in else 1
-            return cls.of_one_stage(kind.stage, kind.unit, size, is_asleep=is_asleep)
+            machines = count_machines(kind.unit, kind.instance_types(raw))
+            return cls.of_one_stage(kind.stage, kind.unit, size, machines, is_asleep=is_asleep)
         resources = status.get("resources", ())
 
         def stages_with(*states: str) -> Stages:
@@ -71,11 +82,20 @@ class Contents(NamedTuple):
             asleep=status.get("asleep", 0),
             skipped=status.get("skipped", 0),
             savings=tuple(status.get("savings", {}).items()),
+            machines=_machines(resources),
+            stopped=_machines([each for each in resources if each["state"] == "Asleep"]),
             not_asleep=not_asleep,
             not_awake=not_awake,
             warnings=tuple(warnings[:MOST_BLOCKERS]),
             windows=tuple(_windows(resources))[:MOST_WINDOWS],
         )
+
+
+def _machines(resources: list[Json]) -> Machines:
+    found = Counter[str]()
+    for each in resources:
+        found.update(each.get("machines", {}))
+    return found
 
 
 def _windows(resources: list[Json]) -> Iterator[ServiceWindow]:

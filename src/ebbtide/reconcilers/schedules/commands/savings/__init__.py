@@ -1,0 +1,1 @@
+"""This package implements `ebbtide report` and `ebbtide estimate`."""

@@ -1,0 +1,1 @@
+"""This package adds up what has slept, and turns it into money. Nothing in it does I/O."""
