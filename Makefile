@@ -7,7 +7,7 @@ INSTALLED := .venv/installed
 	bench-load bench-aws bench-sleep-targets bench-openstack bench-addons bench-failover image tilt-up delete-bootstrap-cluster lint format generate check-generated lock
 .PHONY: apply-clusterstack delete-clusterstack apply-workload-cluster delete-workload-cluster \
 	get-kubeconfig-workload-cluster create-workload-cluster-openstack delete-workload-cluster-openstack \
-	demo-cluster-stacks bench-cluster-addons demo-waker bench-waker
+	demo-cluster-stacks bench-cluster-addons demo-waker bench-waker demo-web bench-web
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-34s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +29,9 @@ demo: $(INSTALLED) ## Watch workloads, a database and servers sleep and wake in 
 
 demo-waker: $(INSTALLED) ## Open a sleeping shop in your browser, and wake it with the button
 	@$(BIN)/python examples/demo_waker.py $(ARGS)
+
+demo-web: $(INSTALLED) ## Open the portal of a company with several teams
+	@$(BIN)/python examples/demo_web.py $(ARGS)
 
 demo-aws: $(INSTALLED) ## Watch six AWS services being built, on an emulator
 	@$(BIN)/python examples/demo_aws.py
@@ -78,7 +81,7 @@ test-installs: $(INSTALLED) ## Install from a wheel and from git (the last commi
 test-monitoring: $(INSTALLED) ## Try the dashboards, alerts and idleness on a real Prometheus; needs Debian's
 	$(PYTEST) -m prometheus tests/charts tests/reconcilers/schedules $(ARGS)
 
-test-browser: $(INSTALLED) ## Try the waker's page in a browser; needs Debian's Chromium
+test-browser: $(INSTALLED) ## Try the waker's page and the portal in a browser; needs Debian's Chromium
 	$(PYTEST) -m browser tests/web $(ARGS)
 
 test-registry: $(INSTALLED) ## Download releases and charts from a real OCI registry; needs Debian's
@@ -115,6 +118,9 @@ bench-cluster-addons: $(INSTALLED) ## Time a stack's add-ons on 50 clusters besi
 
 bench-waker: $(INSTALLED) ## Time the waker beside a bare handler, with 1,000 Services; needs wrk
 	$(BIN)/python -m benchmarks.waker $(ARGS)
+
+bench-web: $(INSTALLED) ## Measure the portal's overview of 2,000 namespaces
+	$(BIN)/python -m benchmarks.portal $(ARGS)
 
 bench-failover: $(INSTALLED) ## Time a standby's takeover on a real node; needs root
 	$(BIN)/python -m benchmarks.failover $(ARGS)

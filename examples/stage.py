@@ -36,7 +36,7 @@ def running(sandbox: Sandbox, command: str, *flags: str) -> Iterator[None]:
     os.environ.update(sandbox.variables, EBBTIDE_HELM=str(sandbox.bin / "helm"))
     with (sandbox.directory / "log" / f"ebbtide-{command}.log").open("w") as log:
         words = [*EBBTIDE, command, "--http-address=127.0.0.1:0", *flags]
-        process = subprocess.Popen(words, stderr=log)
+        process = subprocess.Popen(words, stdout=log, stderr=log)
     try:
         yield
     finally:

@@ -34,6 +34,8 @@ data:
   resource.customizations.health.lightsout.techsupport.mk_LightsOutNamespaceSchedule: *check
   resource.customizations.health.ebbtide.io_SleepOverride: *check
   resource.customizations.health.ebbtide.io_HolidayCalendar: *check
+  resource.customizations.health.ebbtide.io_NotificationChannel: *check
+  resource.customizations.health.ebbtide.io_PriceList: *check
   resource.customizations.health.aws.ebbtide.io_Principal: *check
   resource.customizations.health.aws.ebbtide.io_S3Bucket: *check
   resource.customizations.health.aws.ebbtide.io_SQSQueue: *check

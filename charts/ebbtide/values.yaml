@@ -70,6 +70,71 @@ idleness:
   # Query Prometheus this often.
   pollPeriod: 1m
 
+web:
+  # Run the portal, in which people without kubectl see and wake their namespaces. See
+  # docs/portal/setup.md.
+  enabled: false
+  # People reach the portal at this address, such as https://sleep.example.com. Notifications link
+  # to it, even if another Helm release runs the portal.
+  publicUrl: ""
+  # Run this many replicas. They take their image, their security contexts and their choice of nodes
+  # from the operator's values, but none of its variables, volumes, labels or annotations.
+  replicas: 2
+  # Show this label of a namespace as its team.
+  teamLabel: team
+  # Price the savings with the PriceList of this name.
+  priceList: default
+  # Take a user's name from this header of oauth2-proxy. X-Forwarded-User has the OIDC subject.
+  userHeader: X-Forwarded-Email
+  # Put this before each user's name, if your RoleBindings have a prefix such as "oidc:".
+  userPrefix: ""
+  # Put this before each group's name, if your RoleBindings have a prefix such as "oidc:".
+  groupPrefix: ""
+  # Accept a bearer token only if it is for one of these audiences.
+  tokenAudiences: [ebbtide]
+  oauth2Proxy:
+    # Sign people in with oauth2-proxy, as a second container. Without it, only tokens sign in.
+    enabled: true
+    # Name an image of oauth2-proxy 7 here, with its tag.
+    image: ""
+    # Sign in with the OIDC provider at this address.
+    issuerUrl: ""
+    # Take oauth2-proxy's variables from the Secret of this name. It has OAUTH2_PROXY_CLIENT_ID,
+    # OAUTH2_PROXY_CLIENT_SECRET, OAUTH2_PROXY_COOKIE_SECRET and OAUTH2_PROXY_BASIC_AUTH_PASSWORD.
+    secret: ""
+    # Pass these further flags to oauth2-proxy, such as "--scope=openid email groups".
+    extraArgs: []
+    # Set the container's resources.
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+      limits: {memory: 128Mi}
+  # With networkPolicy.enabled, let these peers reach the pages and the API. Name your ingress
+  # controller, and any pipeline that runs in the cluster.
+  ingressFrom: []
+  # The memory request is enough for 2,000 namespaces (see docs/performance.md).
+  resources:
+    requests: {cpu: 20m, memory: 120Mi}
+    limits: {memory: 384Mi}
+  # Add these labels to the Pod.
+  podLabels: {}
+  # Add these annotations to the Pod.
+  podAnnotations: {}
+
+notifications:
+  # Let the operator read the Secrets of these names in its namespace, which hold the URLs of
+  # NotificationChannels. See docs/schedules/notifications.md.
+  secrets: []
+
+savings:
+  # Let these RBAC subjects read all ledgers and prices, in the portal and with `ebbtide report`.
+  # For example: {kind: Group, name: finance}. See docs/schedules/savings.md.
+  readers: []
+  # Let these RBAC subjects read the prices. The portal then shows them their own namespaces'
+  # savings in money, and not only in hours.
+  priceReaders: []
+  # Keep the ledgers of at most this many deleted namespaces. The oldest go first.
+  maxDeletedNamespaces: 10000
+
 aws:
   # Build AWS services through CloudFormation, and put existing ones to sleep. This needs
   # clusterName. See docs/aws/setup.md and docs/sleep-targets/README.md.

@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from hack.dashboards import on_demand
+from hack.dashboards import on_demand, portal
 from hack.dashboards.layout import JOB, label_variable, lay_out, number_variable
 from hack.dashboards.panels import Panel, number, stack, table, tally, timeline
 
@@ -48,6 +48,7 @@ def build() -> Dashboard:
         "Savings": _savings(),
         "Scaling and failures": _failures(),
         "Waking on request, and idleness": on_demand.panels(),
+        "The portal, notifications and ledgers": portal.panels(),
     }
     return lay_out("schedules", since="2d", rows=rows, variables=[schedule, *prices])
 

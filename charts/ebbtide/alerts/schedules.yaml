@@ -113,3 +113,45 @@ groups:
           description: >-
             Namespaces without a series: {{ $value }}. `ebbtide status` names them. Check that their requests pass
             through the ingress controller that the query reads.
+      - alert: EbbtideNotificationsFailing
+        # A channel with a mistake in its Secret tries nothing, and raises EbbtideObjectStalled.
+        expr: |
+          sum by (job, channel) (increase(ebbtide_notifications_total{job="ebbtide", result="Failed"}[15m])) > 2
+          unless sum by (job, channel) (increase(ebbtide_notifications_total{job="ebbtide", result="Delivered"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A channel gets none of its messages.
+          description: >-
+            The status of the NotificationChannel {{ $labels.channel }} says why.
+      - alert: EbbtideLedgersNotWritten
+        expr: |
+          max by (job) (ebbtide_ledgers_unwritten{job="ebbtide"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The operator cannot record savings, and a restart would lose those that it has seen.
+          description: >-
+            SleepLedgers that lack a change: {{ $value }}. Read the leader's log.
+      - alert: EbbtideLedgersDropped
+        expr: |
+          sum by (job) (increase(ebbtide_ledgers_dropped_total{job="ebbtide"}[6h])) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: The savings of deleted namespaces are being forgotten before their 13 months are over.
+          description: >-
+            There are more of them than savings.maxDeletedNamespaces allows. Raise that limit.
+      - alert: EbbtidePortalFailing
+        # A 504 is a wait that has timed out, which is no fault of the portal's.
+        expr: |
+          sum by (job) (rate(ebbtide_portal_requests_total{job="ebbtide", code=~"50[023]"}[5m]))
+          > 0.1 * sum by (job) (rate(ebbtide_portal_requests_total{job="ebbtide"}[5m]))
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The portal answers more than a tenth of its requests with an error.
+          description: >-
+            Read the log of {{ $labels.job }}-web.

@@ -16,6 +16,9 @@ would then answer a mistake with a regular expression.
   "schedules.customResources.kind" (list "[A-Z][A-Za-z0-9]*" "a kind like Cluster")
   "waker.ports" (list "[0-9]{4,5}-[0-9]{4,5}" "a range like 20000-21999")
   "idleness.prometheusUrl" (list "(https?://[^ ?#]+)?" "an address like http://prometheus.monitoring:9090")
+  "web.publicUrl" (list "(https?://[^ /?#@]+/?)?" "an address without a path, like https://sleep.example.com")
+  "web.oauth2Proxy.issuerUrl" (list "(https?://[^ ]+)?" "an address like https://login.example.com")
+  "notifications.secrets" (list "[a-z0-9.-]+" "a Secret's name, like dev-chat")
   "idleness.pollPeriod" $duration
   "aws.region" (list "([a-z]+(-[a-z]+)+-[0-9]+)?" "a region like eu-central-1")
   "aws.securityGroups" (list "sg-[0-9a-f]+" "an ID like sg-0123456789abcdef0")

@@ -66,5 +66,11 @@ labels:
 {{- with .Values.schedules.longestOverride }}
 - --longest-override={{ . }}
 {{- end }}
+{{- with (.Values.web).publicUrl }}
+- --portal-url={{ . }}
+{{- end }}
+{{- with (.Values.savings).maxDeletedNamespaces }}
+- --max-ledgers-of-deleted-namespaces={{ int . }}
+{{- end }}
 {{- include "ebbtide.flags.onDemand" . }}
 {{- end -}}

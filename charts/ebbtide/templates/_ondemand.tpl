@@ -15,28 +15,11 @@ true
 {{- end -}}
 
 {{- define "ebbtide.waker.name" -}}
-{{ include "ebbtide.fullname" . | trunc 57 | trimSuffix "-" }}-waker
+{{ include "ebbtide.server.name" (dict "root" . "server" "waker") }}
 {{- end -}}
 
 {{- define "ebbtide.waker.clusterRole" -}}
-{{ include "ebbtide.clusterScoped" . }}:waker
-{{- end -}}
-
-{{/* The name differs from the operator's, whose Deployment would otherwise select these Pods too. */}}
-{{- define "ebbtide.waker.selector" -}}
-app.kubernetes.io/name: ebbtide-waker
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-{{- end -}}
-
-{{- define "ebbtide.waker.labels" -}}
-{{- merge (include "ebbtide.waker.selector" . | fromYaml) (include "ebbtide.labels" . | fromYaml) | toYaml }}
-{{- end -}}
-
-{{- define "ebbtide.waker.metadata" -}}
-name: {{ include "ebbtide.waker.name" . | quote }}
-namespace: {{ .Release.Namespace | quote }}
-labels:
-  {{- include "ebbtide.waker.labels" . | nindent 2 }}
+{{ include "ebbtide.server.clusterRole" (dict "root" . "server" "waker") }}
 {{- end -}}
 
 {{/* The operator's flags for waking on request and for idleness, as a YAML list. */}}

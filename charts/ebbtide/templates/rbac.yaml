@@ -30,6 +30,9 @@ subjects:
 {{- $rules = concat $rules $roles.operatorWithIdleness | uniq }}
 {{- end }}
 {{- $atHome = concat $atHome $roles.home }}
+{{- with eq $area "schedules" | and ($.Values.notifications).secrets }}
+{{- $atHome = append $atHome (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get") "resourceNames" $.Values.notifications.secrets) }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,4 +1,4 @@
-"""This module runs a long-lived process, be it the operator or the waker, until a signal comes."""
+"""This module runs a long-lived process, such as the operator, until a signal comes."""
 
 import asyncio
 import gc
@@ -30,6 +30,15 @@ def run_until_signalled(settings: LogSettings, main: Main) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     uvloop.run(_until_signalled(main))
+
+
+def run_server(settings: LogSettings, main: Main) -> None:
+    """Run the waker or the portal, and log the error of a task that has died."""
+    try:
+        run_until_signalled(settings, main)
+    except ExceptionGroup as crashed:
+        log.error("crashed", exc_info=crashed)
+        raise SystemExit(1) from None
 
 
 async def _until_signalled(main: Main) -> None:

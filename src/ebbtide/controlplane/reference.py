@@ -53,11 +53,13 @@ def _index() -> Iterator[str]:
 
 
 def _flags() -> Iterator[str]:
-    yield "# Flags of `ebbtide run` and `ebbtide waker`\n"
+    yield "# Flags of `ebbtide run`, `waker` and `web`\n"
     yield "A flag wins over its variable. Write a duration like `30s`, `15m` or `1h30m`."
     yield "A setting that has no flag is given only as a variable."
-    yield "The last table is for `ebbtide waker`, and the others are for `ebbtide run`."
-    for heading, settings in (flags.sections() | {"The waker": flags.waker_settings()}).items():
+    yield "The last two tables are for `ebbtide waker` and `ebbtide web`, and the others are for"
+    yield "`ebbtide run`."
+    servers = {"The waker": flags.waker_settings(), "The portal": flags.portal_settings()}
+    for heading, settings in (flags.sections() | servers).items():
         yield f"\n## {heading}\n\n| Flag | Variable | Default | What it does |\n|---|---|---|---|"
         for each in settings:
             spellings = _code(*each.flag.split("/")) if each.has_flag else ""

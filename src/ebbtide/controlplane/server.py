@@ -1,4 +1,4 @@
-"""This module serves `/healthz`, `/readyz` and `/metrics`."""
+"""This module listens for HTTP, and serves `/healthz`, `/readyz` and `/metrics`."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -20,13 +20,25 @@ Check = Callable[[], list[str]]
 
 @asynccontextmanager
 async def serving(
-    address: Address, *, health: Check, readiness: Check, registry: CollectorRegistry
+    address: Address,
+    *,
+    health: Check,
+    readiness: Check,
+    registry: CollectorRegistry,
+    flag: str = "--http-address",
 ) -> AsyncIterator[None]:
     """Serve the probes and the metrics during the block."""
     app = web.Application()
     app.router.add_get("/healthz", _probe(health))
     app.router.add_get("/readyz", _probe(readiness))
     app.router.add_get("/metrics", make_aiohttp_handler(registry))
+    async with listening(app, address, flag):
+        yield
+
+
+@asynccontextmanager
+async def listening(app: web.Application, address: Address, flag: str) -> AsyncIterator[Address]:
+    """Serve an application during the block, and yield its address with the port that it got."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -35,11 +47,11 @@ async def serving(
         except OSError as error:
             raise Failure(
                 f"Cannot listen on {address.host or ''}:{address.port} ({error.strerror}). "
-                "Choose another address with --http-address."
+                f"Choose another address with {flag}."
             ) from error
         host, port, *_ = runner.addresses[0]
         log.info("serving", address=f"{host}:{port}")
-        yield
+        yield Address(host, port)
     finally:
         await runner.cleanup()
 

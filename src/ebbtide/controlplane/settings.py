@@ -23,6 +23,7 @@ from ebbtide.reconcilers.framework.api.settings import (
 from ebbtide.reconcilers.framework.commands.failure import Failure
 from ebbtide.reconcilers.framework.commands.options import KUBECONFIG_HELP
 from ebbtide.reconcilers.framework.commands.settings import read_settings
+from ebbtide.web.portal.settings import PortalSettings
 from ebbtide.web.waker.settings import WakerSettings
 
 
@@ -86,6 +87,22 @@ class ManagerSettings(LogSettings):
 class WakerProcessSettings(LogSettings, WakerSettings):
     kubeconfig: Path | None = Field(default=None, description=KUBECONFIG_HELP)
     http_address: Annotated[
+        Annotated[Address, BeforeValidator(_address)] | None, NoDecode, Metavar("HOST:PORT")
+    ] = None
+    """Serve the probes and the metrics at this address. Without it, they are not served."""
+
+
+class PortalProcessSettings(LogSettings, PortalSettings):
+    kubeconfig: Path | None = Field(default=None, description=KUBECONFIG_HELP)
+    http_address: Annotated[
+        Address,
+        NoDecode,
+        BeforeValidator(_address),
+        Field(default="127.0.0.1:8090"),
+        Metavar("HOST:PORT"),
+    ]
+    """Serve the portal at this address. Without --public-url, it must be on loopback."""
+    metrics_address: Annotated[
         Annotated[Address, BeforeValidator(_address)] | None, NoDecode, Metavar("HOST:PORT")
     ] = None
     """Serve the probes and the metrics at this address. Without it, they are not served."""

@@ -74,6 +74,7 @@ def _import_structlog_without_rich() -> None:
 
 app.command(cls=flags.RunCommand, short_help="Run the operator.")(flags.run)
 app.command(short_help="Answer for sleeping Services, and wake them on request.")(flags.waker)
+app.command(short_help="Serve the portal, with its pages and its JSON API.")(flags.web)
 
 
 @app.command()

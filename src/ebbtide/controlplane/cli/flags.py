@@ -1,4 +1,4 @@
-"""This module generates the flags of `ebbtide run` and `ebbtide waker` from their settings."""
+"""This module generates the flags of `ebbtide run`, `waker` and `web` from their settings."""
 
 import inspect
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,11 @@ import typer
 from pydantic.fields import FieldInfo
 from typer.core import TyperCommand
 
-from ebbtide.controlplane.settings import ManagerSettings, WakerProcessSettings
+from ebbtide.controlplane.settings import (
+    ManagerSettings,
+    PortalProcessSettings,
+    WakerProcessSettings,
+)
 from ebbtide.reconcilers import areas
 from ebbtide.reconcilers.framework.api.settings import VARIABLE_ONLY, Metavar, flag, variable
 from ebbtide.reconcilers.framework.formats.wording import joined
@@ -125,6 +129,22 @@ def waker(**given: Any) -> None:
     command.run({name: value for name, value in given.items() if value is not None})
 
 
+def portal_settings() -> list[Setting]:
+    return [Setting(*each) for each in PortalProcessSettings.model_fields.items()]
+
+
+def web(**given: Any) -> None:
+    """Serve the portal, in which people see, wake and put to sleep their namespaces.
+
+    Without --public-url, it listens on loopback and acts as the user of your kubeconfig. Each flag
+    can also be given as a variable, and the flag wins. The secret that a proxy shares with the
+    portal is given only as the variable EBBTIDE_PROXY_SECRET.
+    """
+    from ebbtide.controlplane.cli import web as command
+
+    command.run({name: value for name, value in given.items() if value is not None})
+
+
 def _parameters(settings: Iterable[Setting]) -> Iterator[inspect.Parameter]:
     """Yield a parameter for each flag. The models hold the defaults and read the variables."""
     for setting in (each for each in settings if each.has_flag):
@@ -144,5 +164,9 @@ def _parameters(settings: Iterable[Setting]) -> Iterator[inspect.Parameter]:
         )
 
 
-for _command, _settings in (run, _all_settings()), (waker, waker_settings()):
+for _command, _settings in (
+    (run, _all_settings()),
+    (waker, waker_settings()),
+    (web, portal_settings()),
+):
     _command.__signature__ = inspect.Signature(list(_parameters(_settings)))  # type: ignore[attr-defined]

@@ -9,28 +9,22 @@ import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from ebbtide import __version__
-from ebbtide.controlplane.process import run_until_signalled
+from ebbtide.controlplane.process import run_server
 from ebbtide.controlplane.server import serving
 from ebbtide.controlplane.settings import WakerProcessSettings
 from ebbtide.reconcilers.framework.commands.settings import read_settings
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.transport.connection import Connection
 from ebbtide.watchers.transport.credentials import Credentials
+from ebbtide.web import PAGE_SIZE
 from ebbtide.web.waker.server import Waker
 
 log = structlog.get_logger()
 
-#: A SleepStatus with a full history has 30 kB, and a page of a list is in memory twice.
-PAGE_SIZE = 25
-
 
 def run(flags: dict[str, Any]) -> None:
     settings = read_settings(WakerProcessSettings, flags)
-    try:
-        run_until_signalled(settings, partial(serve, settings))
-    except ExceptionGroup as crashed:
-        log.error("crashed", exc_info=crashed)
-        raise SystemExit(1) from None
+    run_server(settings, partial(serve, settings))
 
 
 async def serve(settings: WakerProcessSettings, stopping: asyncio.Event) -> None:
