@@ -30,13 +30,14 @@ pytest_plugins = [
     "tests.support.addons.fixtures",
     "tests.support.targets.fixtures",
     "tests.support.ondemand.staging",
+    "tests.support.portal.fixtures",
     "tests.support.delays",
     "tests.support.make",
     "tests.support.scheduling",
 ]
 
-#: These flags change the rights that the chart gives an operator.
-_OF_THE_CHART = "shard", "controllers", "cluster_addons"
+#: These flags change the rights that the chart gives an operator. The last does nothing else.
+_OF_THE_CHART = "shard", "controllers", "cluster_addons", "for_teams"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("fuzz", max_examples=20_000, deadline=None, database=None)
@@ -196,6 +197,7 @@ async def start(cluster, kubeconfig_of, set_clock):
 
         async def start(*, wait=True, **flags):
             release = {name: flags[name] for name in _OF_THE_CHART if name in flags}
+            flags.pop("for_teams", None)
             kubeconfig = kubeconfig_of(flags.get("operator_namespace", "default"), **release)
             operator = Operator(**{"kubeconfig": kubeconfig} | flags)
             stack.push_async_callback(operator.kill)

@@ -12,6 +12,7 @@ from tests.support.chaos import first_lists, story
 from tests.support.chaos.bystanders import Bystanders
 from tests.support.chaos.faults import DECISIVE, WATCHED, Storm
 from tests.support.chaos.installation import Installation
+from tests.support.chaos.listener import Listener
 from tests.support.chaos.sentinels import Sentinels
 from tests.support.chaos.survey import survey
 from tests.support.chaos.team import PATIENCE
@@ -19,6 +20,7 @@ from tests.support.chaos.visitor import Visitor
 from tests.support.openstack import wire as openstack
 from tests.support.servers import proxy as kube
 from tests.support.servers import sandboxes
+from tests.support.servers.receiver import PASSWORD
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.chaos
@@ -26,7 +28,7 @@ pytestmark = pytest.mark.chaos
 FAULTS_TO_A_STEP = 2
 #: A story that needs more steps than this for each fault has faults that strike nothing.
 MOST_STEPS_TO_A_FAULT = 3
-REPORTS = "events", "sleepstatuses"
+REPORTS = "events", "sleepstatuses", "sleepledgers"
 #: These controllers look again by themselves. Each area that has any is among them.
 RESYNCING = (
     *("aws-postgreses", "openstack-instancesets", "aws-awssleeptargets"),
@@ -64,15 +66,19 @@ async def test_a_storm_changes_nothing_in_the_end(installation, seed, request, c
     await sentinels.arrive()
     visitor = Visitor(installation)
     await visitor.arrive()
+    listener = Listener(installation)
+    await listener.arrive()
 
     await stormy.move_in(installation.workload_kubeconfig)
     faults = request.config.getoption("--faults")
-    async with visitor.visiting():
+    async with visitor.visiting(), listener.listening():
         steps, struck = await weather(installation, stormy, sentinels, Random(seed), faults)
     with capsys.disabled():
         print(f"\nSeed {seed}: {len(steps)} steps, {struck.total()} faults: {dict(struck)}")
         print(f"The sentinel was woken {sentinels.mornings} times")
         print(f"The visitor woke its namespace {visitor.wakes} times")
+        warnings = listener.warnings
+        print(f"The listener got {len(warnings)} warnings in {warnings.total()} messages")
     assert sentinels.mornings
     assert visitor.wakes
 
@@ -95,6 +101,7 @@ async def test_a_storm_changes_nothing_in_the_end(installation, seed, request, c
 
     await sentinels.leave()
     await visitor.leave()
+    await listener.leave()
     for team in teams:
         await team.move_out()
         await eventually(lambda team=team: survey(team, installation), LEFT, timeout=PATIENCE)
@@ -221,8 +228,8 @@ def leaked_secrets(installation, teams):
     """In any log line, and in any status or Event that was ever sent."""
     proxy = installation.proxy
     said = installation.replicas.logs() + json.dumps([call.body for call in proxy.seen(reports)])
-    secrets = {installation.token, installation.workload_token}.union(
+    secrets = {installation.token, installation.workload_token, PASSWORD}.union(
         *(team.secrets(proxy) for team in teams)
     )
-    assert len(secrets) >= 7, "the databases' passwords are missing"
+    assert len(secrets) >= 8, "the databases' passwords are missing"
     return [s for s in secrets if s in said or base64.b64encode(s.encode()).decode() in said]

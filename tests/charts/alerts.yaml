@@ -449,3 +449,54 @@ tests:
             exp_annotations:
               summary: A wake on request does not end, because its namespace's requests are not counted.
               description: "Namespaces without a series: 1. `ebbtide status` names them. Check that their requests pass through the ingress controller that the query reads."
+
+  - name: a channel that only fails, ledgers that are not kept, and a failing portal
+    interval: 1m
+    input_series:
+      - series: ebbtide_notifications_total{job="ebbtide", channel="dead", result="Failed"}
+        values: 0x30 1+1x40
+      - series: ebbtide_notifications_total{job="ebbtide", channel="flaky", result="Failed"}
+        values: 0+1x70
+      - series: ebbtide_notifications_total{job="ebbtide", channel="flaky", result="Delivered"}
+        values: 0+1x70
+      - series: ebbtide_ledgers_unwritten{job="ebbtide"}
+        values: 50x5 0x20 2x45
+      - series: ebbtide_ledgers_dropped_total{job="ebbtide"}
+        values: 0x30 1x40
+      - series: ebbtide_portal_requests_total{job="ebbtide", code="504"}
+        values: 0+10x70
+      - series: ebbtide_portal_requests_total{job="ebbtide", code="503"}
+        values: 0x30 5+5x40
+    alert_rule_test:
+      - {eval_time: 25m, alertname: EbbtideNotificationsFailing, exp_alerts: []}
+      - {eval_time: 25m, alertname: EbbtideLedgersNotWritten, exp_alerts: []}
+      - {eval_time: 25m, alertname: EbbtideLedgersDropped, exp_alerts: []}
+      - {eval_time: 25m, alertname: EbbtidePortalFailing, exp_alerts: []}
+      - eval_time: 65m
+        alertname: EbbtideNotificationsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ebbtide, channel: dead}
+            exp_annotations:
+              summary: A channel gets none of its messages.
+              description: The status of the NotificationChannel dead says why.
+      - eval_time: 65m
+        alertname: EbbtideLedgersNotWritten
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ebbtide}
+            exp_annotations:
+              summary: The operator cannot record savings, and a restart would lose those that it has seen.
+              description: "SleepLedgers that lack a change: 2. Read the leader's log."
+      - eval_time: 65m
+        alertname: EbbtideLedgersDropped
+        exp_alerts:
+          - exp_labels: {severity: info, job: ebbtide}
+            exp_annotations:
+              summary: The savings of deleted namespaces are being forgotten before their 13 months are over.
+              description: There are more of them than savings.maxDeletedNamespaces allows. Raise that limit.
+      - eval_time: 65m
+        alertname: EbbtidePortalFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ebbtide}
+            exp_annotations:
+              summary: The portal answers more than a tenth of its requests with an error.
+              description: Read the log of ebbtide-web.

@@ -32,8 +32,10 @@ from tests.support.ondemand import objects as n
 from tests.support.ondemand.wakers import WakerProgram
 from tests.support.openstack.wire import error
 from tests.support.operator import Program
+from tests.support.portal.portals import PUBLIC_URL, RunningPortal
 from tests.support.servers.prometheus import Prometheus
 from tests.support.servers.proxy import answer, writes
+from tests.support.servers.receiver import Receiver
 from tests.support.targets.legacy import OPT_IN, Legacy
 from tests.support.waiting import eventually
 
@@ -137,6 +139,8 @@ async def schedules_scenario(cluster, proxy, cloud):
         *(n.service(preview, name, annotations={n.EXPOSED: "true"}) for name in "ab"),
         o.policy("on-demand", namespaces=[preview], awake=[], wakeOnRequest={}),
         o.policy("busy", namespaces=[busy], awake=["Daily 00:00-24:00"], sleepWhenIdle={}),
+        Receiver().secret("default", dev="json://127.0.0.1/never-used"),
+        o.channel("dev"),
     )
     # The cloud areas do not run here, so the echoes are ours.
     echoes = (
@@ -179,6 +183,8 @@ async def schedules_scenario(cluster, proxy, cloud):
         "Pods stuck terminating": {"": 0},
         # A write that times out on a busy machine is a failure, even if it arrived.
         "Workloads scaled": {"downscale": Between(1, 4), "upscale": Between(0, 1)},
+        "Ledgers that lack a change": {"": 0},
+        "Notifications": {"Delivered": 0, "Failed": 0},
         "Awake on request": {"": 0},
         "Ready wakers": {"": 1},
         "EndpointSlices to the waker": {"": 1},
@@ -376,13 +382,17 @@ async def prometheus(name, cluster, kubeconfig_of, account, team, addons, tmp_pa
         variables |= {f"EBBTIDE_{flag.upper()}": str(value) for flag, value in each.flags.items()}
     # Made first: this blocks the proxy, through which a leader has to renew its Lease.
     values = {"controllers": area, "cluster_addons": area == "clusterstacks"}
-    values["on_demand"] = has_waker = name == "schedules"
+    values["on_demand"] = values["for_teams"] = has_waker = name == "schedules"
     kubeconfigs = {shard: kubeconfig_of(shard=shard, **values) for shard in SHARDS}
-    of_waker = has_waker and kubeconfig_of(**values, of_waker=True)
+    of_waker = has_waker and kubeconfig_of(**values, server="waker")
+    of_portal = has_waker and kubeconfig_of(**values, server="web")
     async with AsyncExitStack() as stack:
         stack.push_async_callback(delete_leases, cluster, area)
         jobs = {job: [] for job in RELEASES}
         on_demand = await add_waker(stack, of_waker, tmp_path, jobs["ebbtide"]) if has_waker else ()
+        if of_portal:
+            portal = RunningPortal.running(of_portal, public_url=PUBLIC_URL)
+            jobs["ebbtide"].append((await stack.enter_async_context(portal)).address)
         for job, shards in RELEASES.items():
             for number, shard in enumerate(shards):
                 log = tmp_path / f"{job}-{number}.log"

@@ -3,22 +3,11 @@
 import json
 
 import pytest
-import typer.main
 
-from ebbtide.controlplane.cli.app import app
 from ebbtide.controlplane.settings import WakerProcessSettings, read_all
-from tests.support.chart import ON_DEMAND, Refused, of_kind, render
+from tests.support.chart import NO_CRDS, ON_DEMAND, Refused, flags, of_kind, render
 
 pytestmark = pytest.mark.program
-
-NO_CRDS = {"crds": {"install": False}}
-
-
-def flags(deployment):
-    command, *arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
-    arguments = [each.replace("$(POD_IPS)", "10.0.0.1,fd00::1") for each in arguments]
-    parsed = typer.main.get_command(app).commands[command].make_context(command, arguments)
-    return {name: value for name, value in parsed.params.items() if value is not None}
 
 
 @pytest.mark.parametrize("values", [{}, {"waker": None, "idleness": None}])

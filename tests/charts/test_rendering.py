@@ -134,6 +134,7 @@ def test_the_alerts_follow_the_releases_job():
 def test_crds_can_be_left_to_another_project():
     assert not crd_names(render(crds={"install": False}))
     plurals = "holidaycalendars sleepoverrides sleepstatuses sleeppolicies clustersleeppolicies"
+    plurals += " notificationchannels pricelists sleepledgers"
     ours = {f"{plural}.ebbtide.io" for plural in plurals.split()}
     assert crd_names(render(crds={"excludeGroups": ["lightsout.techsupport.mk"]})) == ours
 

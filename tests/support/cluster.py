@@ -279,5 +279,7 @@ class Cluster:
         with suppress(Refused):
             await self.delete(objects.sleep_status(namespace["metadata"]["name"]))
         with suppress(Refused):
+            await self.delete(objects.ledger(namespace["metadata"]["name"]))
+        with suppress(Refused):
             ending = await self.request("DELETE", path(namespace))
             await self.request("PUT", f"{path(namespace)}/finalize", ending | {"spec": {}})

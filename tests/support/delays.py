@@ -26,6 +26,8 @@ SHORTER = {
         f"{_SCHEDULES}.controllers.overrides.POLL_SECONDS": 0.1,
         f"{_SCHEDULES}.controllers.ondemand.FULL_POLL": 0.2,
         f"{_SCHEDULES}.controllers.fieldowners.DELAY": 0.3,
+        f"{_SCHEDULES}.controllers.ledgers.DELAY": 0.3,
+        f"{_SCHEDULES}.controllers.channels.GATHER_SECONDS": 0.3,
         f"{_SCHEDULES}.execution.attempts.BACKOFF": Backoff(0.1, 15),
         f"{_SCHEDULES}.planning.unreadable.POLL": timedelta(seconds=0.3),
         f"{_SCHEDULES}.planning.dependencies.barriers.CLOSE_POLL": 0.2,

@@ -227,6 +227,27 @@ def sleep_status(namespace):
     return manifest("ebbtide.io/v1alpha1", "SleepStatus", namespace, "current")
 
 
+def ledger(namespace, **status):
+    return manifest("ebbtide.io/v1alpha1", "SleepLedger", "", namespace, status=status)
+
+
+def price_list(name="default", **spec):
+    spec = {"currency": "EUR", "cpuHour": "0.04", "memoryGiBHour": "0.005"} | spec
+    return manifest("ebbtide.io/v1alpha1", "PriceList", "", name, spec=spec)
+
+
+def channel(name, **spec):
+    spec = {"urlSecretRef": {"name": "chat", "key": name}} | spec
+    return manifest("ebbtide.io/v1alpha1", "NotificationChannel", "", name, spec=spec)
+
+
+def sized(workload, cpu="500m", memory="1Gi"):
+    """Give each of a workload's Pods these requests."""
+    requests = {"cpu": cpu, "memory": memory}
+    workload["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": requests}
+    return workload
+
+
 def slept_by_lightsout(name, original, key=ORIGINAL_REPLICAS):
     """The metadata that lightsout leaves on a sleeping workload."""
     return {"labels": {MANAGED_BY: name}, "annotations": {MANAGED_BY: name, key: str(original)}}

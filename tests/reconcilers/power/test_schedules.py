@@ -62,6 +62,12 @@ async def test_the_example_sleeps_and_wakes_with_its_namespace_in_order(owner, c
     assert sorted(changes[3:5]) == ["UpdateNodegroupConfig", "nodepools"]
     assert await cluster.spec(pool, "limits") == {"cpu": "0"}
     status = await cluster.sleep_status(ns)
+    objects = status["cloudResources"].pop("objects")
+    assert [(each["name"], each["asleep"]) for each in objects] == [
+        ("legacy", 2),
+        ("second", 2),
+        (ns, 1),
+    ]
     assert status["cloudResources"] == {"total": 6, "asleep": 5, "skipped": 1}
     assert [stage["name"] for stage in status["stages"]] == [
         "Workloads",
@@ -95,6 +101,31 @@ async def test_the_example_sleeps_and_wakes_with_its_namespace_in_order(owner, c
     )
     assert await owner.are("awake", *things)
     assert await cluster.spec(pool, "limits") == {"cpu": 64}
+
+
+async def test_the_ledger_counts_each_member_of_a_cluster_or_group_by_its_size(owner, cluster, ns):
+    legacy = owner.legacy
+    things = [await legacy.make(e) for e in ("DBCluster", "AutoScalingGroup", "RedshiftCluster")]
+    for size in "db.r6g.large", "db.r6g.large", "db.r6g.xlarge":
+        member = {"DBClusterIdentifier": things[0].id, "Engine": "aurora-postgresql"}
+        await legacy.make("DBInstance", DBInstanceClass=size, **member)
+    things.append(await legacy.make("DBInstance", MultiAZ=True))
+    things.append(await legacy.make("EC2Instance", InstanceType="m5.large"))
+    await legacy.make("EC2Instance", tags={"ebbtide:keep-awake": ""})
+    await owner.start(controllers="schedules,aws")
+    await owner.target(*things)
+    await cluster.create(policy := o.policy(namespace=ns, gracePeriod="0s", **NIGHT))
+    await owner.reach("asleep", *things)
+
+    async def stopped():
+        ledger = await cluster.get(o.ledger(ns)) or {"status": {}}
+        return ledger["status"].get("sleeping", {}).get("machines")
+
+    machines = {"database/db.r6g.large": 2, "database/db.r6g.xlarge": 1, "database/ra3.xlplus": 1}
+    machines |= {"database/db.t3.medium": 2, "server/t3.micro": 3, "server/m5.large": 1}
+    await owner.eventually(stopped, machines)
+    await turn(owner, policy, DAY, "Awake")
+    await owner.eventually(stopped, None)
 
 
 async def test_a_database_on_ec2_gets_an_order_of_its_own(owner, cluster, ns):

@@ -15,6 +15,7 @@ WATCHED = (
     *("deployments", "lightsoutnamespaceschedules", "postgreses", "sqsqueues", "principals"),
     *("sleeppolicies", "sleepstatuses", "awssleeptargets", "awssleeprecords"),
     *("openstacksleeptargets", "openstacksleeprecords", "endpointslices", "services"),
+    *("sleepledgers", "notificationchannels", "pricelists"),
     *("instancesets", "loadbalancers", "clusterstackreleases", "helmops", "addonreleases"),
 )
 #: Without one of these, a sentinel would be put to sleep, or woken before its database.

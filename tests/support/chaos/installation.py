@@ -28,6 +28,7 @@ from tests.support.openstack.project import Project
 from tests.support.operator import Operator, write_kubeconfig
 from tests.support.servers import proxy as kube
 from tests.support.servers.files import Files
+from tests.support.servers.receiver import Receiver
 from tests.support.waiting import eventually
 
 AREAS = ",".join(areas.NAMES)
@@ -62,13 +63,15 @@ class Installation:
         self.relay = await self._enter(Relay(self._workload.server).serving())
         self._session = await self._enter(aiohttp.ClientSession())
         self._files = await self._enter(Files().serving())
+        self.receiver = await self._enter(Receiver().serving())
 
     async def _start(self, account, directory):
         self._publish(directory / "releases")
         release = {"controllers": AREAS, "cluster_addons": True, "on_demand": True}
+        release["for_teams"] = True
         self.token, ports = chart.token(self._sandbox, **release), free_range(4)
         await self._start_waker(
-            chart.token(self._sandbox, **release, of_waker=True), directory, ports
+            chart.token(self._sandbox, **release, server="waker"), directory, ports
         )
         user = {"token": self.token}
         self._config = write_kubeconfig(directory / "kubeconfig", self.proxy.url, user)

@@ -74,7 +74,7 @@ class Staging:
 
 @pytest.fixture
 async def staging(cluster, start, kubeconfig_of):
-    kubeconfigs = kubeconfig_of(on_demand=True), kubeconfig_of(on_demand=True, of_waker=True)
+    kubeconfigs = kubeconfig_of(on_demand=True), kubeconfig_of(on_demand=True, server="waker")
     async with AsyncExitStack() as stack:
         staging = Staging(cluster, await cluster.namespace("home"), start, kubeconfigs, stack)
         await cluster.create(staging.wakers)

@@ -75,8 +75,8 @@ def variables(model=BaseSettings):
         for spelling in getattr(alias, "choices", [alias]):
             yield spelling.upper(), described
     for subclass in model.__subclasses__():
-        # The waker is another process, and has its own defaults for some of the same variables.
-        if not subclass.__name__.startswith("Waker"):
+        # The servers are other processes, with their own defaults for some of the same variables.
+        if not subclass.__name__.startswith(("Waker", "Portal")):
             yield from variables(subclass)
 
 

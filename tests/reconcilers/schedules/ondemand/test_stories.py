@@ -176,7 +176,7 @@ async def test_the_wakers_rights_cannot_get_round_the_operator(
     ns, other = await staging.shop(), await staging.shop(wakeOnRequest=None)
     set_clock("Mon 22:00")
     await staging.start()
-    user = f"--token={chart.token(sandbox, on_demand=True, of_waker=True)}"
+    user = f"--token={chart.token(sandbox, on_demand=True, server='waker')}"
 
     def apply(namespace, name=n.ON_REQUEST, until="2099-07-01T00:00:00Z", **more):
         body = json.dumps(o.override(namespace, "Up", until, name=name) | more)

@@ -9,9 +9,9 @@ import pytest
 from ebbtide.reconcilers.framework.commands.manifests import as_stored
 from ebbtide.reconcilers.schedules.api.sleepstatus import (
     SLEEP_STATUSES,
-    CachedSleepStatus,
     NamespaceStatus,
 )
+from ebbtide.reconcilers.schedules.notifications.subscriptions import CachedSleepStatus
 from ebbtide.reconcilers.schedules.planning.stages import Phase
 from ebbtide.reconcilers.schedules.records.marks import Claim
 from ebbtide.reconcilers.schedules.reporting.history import advanced
@@ -180,3 +180,30 @@ async def test_writes_that_fail_delay_no_scaling_and_lose_no_transition(
         return [each["state"] for each in found if "endTime" in each]
 
     await eventually(history, ["Awake", "Asleep"])
+
+
+async def test_the_status_has_the_coming_week_and_time_alone_causes_no_write(
+    cluster, ns, start, proxy, set_clock
+):
+    await cluster.create(
+        o.calendar(dates=[{"from": "2099-06-17"}]),
+        o.policy(namespace=ns, awake=["Mon-Wed 08:00-20:00"], holidays=["closed"]),
+        o.override(ns, "Up", stamp("Sat 12:00"), since=stamp("Sat 10:00")),
+    )
+    operator = await start()
+
+    async def planned():
+        status = await cluster.sleep_status(ns)
+        return [(each["state"], each["time"][8:13]) for each in status.get("laterChanges", ())]
+
+    hours = "16T08", "16T20", "20T10", "20T12", "22T08", "22T20"
+    await eventually(planned, list(zip(["Awake", "Asleep"] * 3, hours, strict=True)))
+    proxy.calls.clear()
+    passes = await operator.passes()
+    set_clock("Mon 19:00")
+
+    async def has_looked_again():
+        return await operator.passes() > passes + 2
+
+    await eventually(has_looked_again)
+    assert proxy.seen(writes("sleepstatuses")) == []
