@@ -24,7 +24,7 @@ SHORTER = {
         f"{_SCHEDULES}.controllers.schedules.CLEANUP_RETRY_SECONDS": 0.3,
         f"{_SCHEDULES}.controllers.overrides.SCHEDULE_DELAY": 0.02,
         f"{_SCHEDULES}.controllers.overrides.POLL_SECONDS": 0.1,
-        f"{_SCHEDULES}.controllers.ondemand.FULL_POLL": 0.2,
+        f"{_SCHEDULES}.controllers.ondemand.wakes.FULL_POLL": 0.2,
         f"{_SCHEDULES}.controllers.fieldowners.DELAY": 0.3,
         f"{_SCHEDULES}.controllers.ledgers.DELAY": 0.3,
         f"{_SCHEDULES}.controllers.channels.GATHER_SECONDS": 0.3,

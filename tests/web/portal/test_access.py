@@ -152,7 +152,7 @@ async def test_no_get_changes_anything(company, ns, proxy):
 async def test_the_reviews_are_bounded_however_many_namespaces_there_are(
     company, cluster, proxy, monkeypatch
 ):
-    monkeypatch.setattr("ebbtide.web.portal.namespaces.PAGE_SIZE", 3)
+    monkeypatch.setattr("ebbtide.web.portal.services.namespaces.PAGE_SIZE", 3)
     names = [await cluster.namespace(f"n{number:02}") for number in range(12)]
     rule = {"apiGroups": ["*"], "resources": ["sleepstatuses"], "verbs": ["*"]}
     own_role = binding(names[9], "reader", "dev@example.com", "User")

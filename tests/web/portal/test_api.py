@@ -141,7 +141,7 @@ async def test_bad_input_is_named_and_changes_nothing(company, night):
 
 
 async def test_one_user_cannot_flood_the_cluster_with_overrides(company, monkeypatch, ns):
-    monkeypatch.setattr("ebbtide.web.portal.actions.MOST_WRITES", 2)
+    monkeypatch.setattr("ebbtide.web.portal.services.actions.MOST_WRITES", 2)
     await company.allow(ns, "editor")
     await company.cluster.create(o.sleep_status(ns))
     portal = await company.start_portal()

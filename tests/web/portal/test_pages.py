@@ -228,7 +228,7 @@ async def test_every_page_is_accessible_and_fits_the_screen(
 async def test_an_empty_or_failing_portal_says_so_and_recovers_by_itself(
     company, cluster, proxy, ns, browser, monkeypatch
 ):
-    monkeypatch.setattr("ebbtide.web.portal.access.REVIEW_SECONDS", 0.1)
+    monkeypatch.setattr("ebbtide.web.portal.auth.access.REVIEW_SECONDS", 0.1)
     async with signed_in(browser, company) as page:
         await page.clock.install()
 

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from ebbtide.reconcilers.schedules.api.sleepstatus import NamespaceStatus
-from ebbtide.web.portal import endings
 from ebbtide.web.portal.rendering import Viewer
+from ebbtide.web.portal.services import endings
 from ebbtide.web.portal.week import week
 from tests.support.clock import at
 

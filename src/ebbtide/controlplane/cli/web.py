@@ -18,7 +18,7 @@ from ebbtide.watchers.client import Client
 from ebbtide.watchers.transport.connection import Connection
 from ebbtide.watchers.transport.credentials import Credentials
 from ebbtide.web import PAGE_SIZE
-from ebbtide.web.portal.guards import is_loopback
+from ebbtide.web.portal.auth.guards import is_loopback
 from ebbtide.web.portal.server import Portal
 
 

@@ -1,5 +1,6 @@
 """This package is the portal, in which people see, wake and put to sleep their namespaces.
 
-A request passes `guards`, gets its user from `signin`, and reaches `pages` or `api`. Both of those
-call `namespaces`, `actions` and `savings`, which ask `access` before each read and each write.
+Start reading at `server.py`. A request passes `auth/guards.py`, gets its user from
+`auth/signin.py`, and reaches `pages.py` or `api.py`. Both of those call `services/`, which asks
+`auth/access.py` before each read and each write.
 """

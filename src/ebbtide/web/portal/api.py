@@ -12,6 +12,7 @@ from ebbtide.reconcilers.framework.api.models import Model
 from ebbtide.reconcilers.schedules.savings.statement import Statement
 from ebbtide.watchers.resources import Key
 from ebbtide.web.portal import models
+from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.models import OverrideInfo
 from ebbtide.web.portal.requests import (
     SERVICES,
@@ -22,7 +23,6 @@ from ebbtide.web.portal.requests import (
     override_of,
     validated,
 )
-from ebbtide.web.portal.signin import User
 
 PREFIX = "/api/v1"
 

@@ -11,7 +11,6 @@ from yarl import URL
 
 from ebbtide.reconcilers.schedules.savings.spreadsheet import to_csv
 from ebbtide.reconcilers.schedules.timetable.wallclock import zone_or_utc
-from ebbtide.web.portal import endings
 from ebbtide.web.portal.models import (
     OverviewQuery,
     Parameters,
@@ -29,6 +28,7 @@ from ebbtide.web.portal.requests import (
     override_of,
     validated,
 )
+from ebbtide.web.portal.services import endings
 from ebbtide.web.portal.week import week
 
 ROUTES = web.RouteTableDef()

@@ -14,13 +14,13 @@ from ebbtide.reconcilers.framework.formats.times import Clock
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.watchers.formats.selectors import DNS_LABEL
 from ebbtide.watchers.resources import Key
-from ebbtide.web.portal.actions import Actions
-from ebbtide.web.portal.caches import PortalCaches
-from ebbtide.web.portal.namespaces import Namespaces
+from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.problems import bad_request
-from ebbtide.web.portal.savings import Savings
+from ebbtide.web.portal.services.actions import Actions
+from ebbtide.web.portal.services.caches import PortalCaches
+from ebbtide.web.portal.services.namespaces import Namespaces
+from ebbtide.web.portal.services.savings import Savings
 from ebbtide.web.portal.settings import PortalSettings
-from ebbtide.web.portal.signin import User
 
 LARGEST_BODY = 16 * 2**10
 BODY_TIMEOUT = 10.0

@@ -14,18 +14,19 @@ from ebbtide.reconcilers.framework.formats.times import Clock, wall_clock
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, Forbidden, Invalid
-from ebbtide.web.portal import api, guards, openapi, pages
-from ebbtide.web.portal.access import Access
-from ebbtide.web.portal.actions import Actions
-from ebbtide.web.portal.caches import PortalCaches, unavailable
+from ebbtide.web.portal import api, openapi, pages
+from ebbtide.web.portal.auth import guards
+from ebbtide.web.portal.auth.access import Access
+from ebbtide.web.portal.auth.signin import SignIn
 from ebbtide.web.portal.models import Error
-from ebbtide.web.portal.namespaces import Namespaces
 from ebbtide.web.portal.problems import Problem
 from ebbtide.web.portal.rendering import ASSETS, page
 from ebbtide.web.portal.requests import LARGEST_BODY, SERVICES, USER, Services
-from ebbtide.web.portal.savings import Savings
+from ebbtide.web.portal.services.actions import Actions
+from ebbtide.web.portal.services.caches import PortalCaches, unavailable
+from ebbtide.web.portal.services.namespaces import Namespaces
+from ebbtide.web.portal.services.savings import Savings
 from ebbtide.web.portal.settings import PortalSettings
-from ebbtide.web.portal.signin import SignIn
 
 log = structlog.get_logger()
 

@@ -15,16 +15,16 @@ from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
 from ebbtide.reconcilers.schedules.controllers.calendars import RESYNC_SECONDS, CalendarReconciler
 from ebbtide.reconcilers.schedules.controllers.channels import ChannelReconciler
 from ebbtide.reconcilers.schedules.controllers.dry_run import DryRun
-from ebbtide.reconcilers.schedules.controllers.exposure import ExposureCaches
 from ebbtide.reconcilers.schedules.controllers.fieldowners import FieldOwnerReconciler
 from ebbtide.reconcilers.schedules.controllers.ledgers import LedgerReconciler
-from ebbtide.reconcilers.schedules.controllers.ondemand import OnDemandReconciler
+from ebbtide.reconcilers.schedules.controllers.ondemand.exposure import ExposureCaches
+from ebbtide.reconcilers.schedules.controllers.ondemand.slices import SliceReconciler
+from ebbtide.reconcilers.schedules.controllers.ondemand.traffic import TrafficReconciler
+from ebbtide.reconcilers.schedules.controllers.ondemand.wakes import OnDemandReconciler
 from ebbtide.reconcilers.schedules.controllers.overrides import OverrideReconciler
 from ebbtide.reconcilers.schedules.controllers.prices import PriceListReconciler
 from ebbtide.reconcilers.schedules.controllers.schedules import ScheduleReconciler
 from ebbtide.reconcilers.schedules.controllers.sleepstatuses import SleepStatusReconciler
-from ebbtide.reconcilers.schedules.controllers.slices import SliceReconciler
-from ebbtide.reconcilers.schedules.controllers.traffic import TrafficReconciler
 from ebbtide.reconcilers.schedules.controllers.watches import ScheduleWatches
 from ebbtide.reconcilers.schedules.reporting.metrics import ScheduleMetrics
 from ebbtide.reconcilers.schedules.settings import ScheduleSettings

@@ -14,12 +14,12 @@ from ebbtide.reconcilers.schedules.savings.months import Month, kept_month, kept
 from ebbtide.reconcilers.schedules.savings.statement import Row, Statement, statement
 from ebbtide.watchers.informer import CacheState
 from ebbtide.watchers.resources import Key
-from ebbtide.web.portal.access import Access, Right, to_see
-from ebbtide.web.portal.caches import PortalCaches, describe, unavailable
+from ebbtide.web.portal.auth.access import Access, Right, to_see
+from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.models import SavingsQuery
-from ebbtide.web.portal.namespaces import Namespaces
 from ebbtide.web.portal.problems import bad_request
-from ebbtide.web.portal.signin import User
+from ebbtide.web.portal.services.caches import PortalCaches, describe, unavailable
+from ebbtide.web.portal.services.namespaces import Namespaces
 
 #: A user who may not list the ledgers gets the savings of at most this many namespaces.
 MOST_REVIEWS = 1000

@@ -6,9 +6,9 @@ from ipaddress import ip_address
 
 from aiohttp import web
 
+from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.problems import Problem
 from ebbtide.web.portal.settings import PortalSettings
-from ebbtide.web.portal.signin import User
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "

@@ -11,7 +11,7 @@ from ebbtide.reconcilers.framework.runtime import handlers
 from ebbtide.reconcilers.framework.runtime.controller import Controller, Requeue
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
-from ebbtide.reconcilers.schedules.controllers.exposure import ExposureCaches
+from ebbtide.reconcilers.schedules.controllers.ondemand.exposure import ExposureCaches
 from ebbtide.reconcilers.schedules.ondemand.activity import Activity
 from ebbtide.reconcilers.schedules.ondemand.prometheus import NoData, Prometheus
 from ebbtide.reconcilers.schedules.settings import ScheduleSettings

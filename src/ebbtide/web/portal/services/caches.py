@@ -13,7 +13,7 @@ from ebbtide.watchers.client import Client
 from ebbtide.watchers.informer import CacheState, Informer, State
 from ebbtide.watchers.namespaces import NAMESPACES, Namespace
 from ebbtide.watchers.resources import Json, Key
-from ebbtide.web.portal.bindings import Bindings
+from ebbtide.web.portal.auth.bindings import Bindings
 from ebbtide.web.portal.models import Summary
 from ebbtide.web.portal.problems import Problem
 from ebbtide.web.portal.settings import PortalSettings

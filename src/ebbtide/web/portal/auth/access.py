@@ -13,8 +13,8 @@ from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.kinds import ACCESS_REVIEWS, OWN_ACCESS_REVIEWS
 from ebbtide.watchers.resources import Resource
+from ebbtide.web.portal.auth.signin import REVIEW_SECONDS, User
 from ebbtide.web.portal.problems import Problem, RateLimit
-from ebbtide.web.portal.signin import REVIEW_SECONDS, User
 
 REVIEWS_AT_ONCE = 8
 #: One user's requests may cause this many reviews in a minute.

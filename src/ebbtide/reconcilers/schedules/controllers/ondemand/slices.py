@@ -12,9 +12,9 @@ from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.reconcilers.schedules.api.sleepstatus import MOST_UNCOVERED, UncoveredService
 from ebbtide.reconcilers.schedules.api.slices import SLICES
 from ebbtide.reconcilers.schedules.controllers.caches import ScheduleCaches
-from ebbtide.reconcilers.schedules.controllers.exposure import ExposureCaches
+from ebbtide.reconcilers.schedules.controllers.ondemand.exposure import ExposureCaches
+from ebbtide.reconcilers.schedules.controllers.ondemand.slicegoals import Action, Goal, SliceGoals
 from ebbtide.reconcilers.schedules.controllers.sleepstatuses import SleepStatusReconciler
-from ebbtide.reconcilers.schedules.controllers.slicegoals import Action, Goal, SliceGoals
 from ebbtide.reconcilers.schedules.ondemand.exposure import ExposedService, uncovered
 from ebbtide.reconcilers.schedules.ondemand.metrics import SliceCounts, SliceMetrics
 from ebbtide.reconcilers.schedules.ondemand.ports import PortAllocator

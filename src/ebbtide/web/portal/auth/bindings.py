@@ -13,7 +13,7 @@ from ebbtide.watchers.client import Client
 from ebbtide.watchers.informer import Informer
 from ebbtide.watchers.kinds import CLUSTER_ROLES, ROLE_BINDINGS, ROLES
 from ebbtide.watchers.resources import Json, Key, Object, Resource, identity
-from ebbtide.web.portal.signin import User
+from ebbtide.web.portal.auth.signin import User
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -12,8 +12,8 @@ from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override, Sle
 from ebbtide.reconcilers.schedules.api.sleepstatus import NamespaceStatus
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotServed
-from ebbtide.web.portal.access import Access, Right, to_see
-from ebbtide.web.portal.caches import PortalCaches
+from ebbtide.web.portal.auth.access import Access, Right, to_see
+from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.models import (
     Dependency,
     Detail,
@@ -24,7 +24,7 @@ from ebbtide.web.portal.models import (
     Summary,
 )
 from ebbtide.web.portal.problems import Problem
-from ebbtide.web.portal.signin import User
+from ebbtide.web.portal.services.caches import PortalCaches
 
 #: An overview lists at most this many namespaces, and needs at most one review more than that.
 PAGE_SIZE = 100

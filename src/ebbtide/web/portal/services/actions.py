@@ -20,12 +20,12 @@ from ebbtide.reconcilers.schedules.timetable.windows import DueState
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Conflict, NotFound, Unreachable
 from ebbtide.watchers.resources import Key
-from ebbtide.web.portal import endings
-from ebbtide.web.portal.access import Access, Right
+from ebbtide.web.portal.auth.access import Access, Right
+from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.models import LONGEST_OVERRIDE, OverrideInfo, Reason, WakeRequest
-from ebbtide.web.portal.namespaces import Namespaces, describe_override
 from ebbtide.web.portal.problems import Problem, RateLimit, bad_request, too_many
-from ebbtide.web.portal.signin import User
+from ebbtide.web.portal.services import endings
+from ebbtide.web.portal.services.namespaces import Namespaces, describe_override
 
 log = structlog.get_logger()
 

@@ -1,0 +1,1 @@
+"""This package holds the controllers for waking on request and for idleness."""
