@@ -17,7 +17,10 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec:
-      containers: [{name: web, image: example.invalid/web}]
+      containers:
+        - name: web
+          image: example.invalid/web
+          resources: {requests: {cpu: 250m, memory: 512Mi}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -30,7 +33,10 @@ spec:
   template:
     metadata: {labels: {app: api}}
     spec:
-      containers: [{name: api, image: example.invalid/api}]
+      containers:
+        - name: api
+          image: example.invalid/api
+          resources: {requests: {cpu: 500m, memory: 1Gi}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -57,7 +63,10 @@ spec:
   template:
     metadata: {labels: {app: db}}
     spec:
-      containers: [{name: db, image: example.invalid/db}]
+      containers:
+        - name: db
+          image: example.invalid/db
+          resources: {requests: {cpu: "1", memory: 4Gi}}
 ---
 apiVersion: batch/v1
 kind: CronJob

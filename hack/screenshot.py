@@ -1,4 +1,8 @@
-"""Draws the README's picture of the waker's page: `python -m hack.screenshot FILE`."""
+"""This script draws the README's pictures.
+
+`python -m hack.screenshot` draws the waker's page. Given the address that `make demo-web` has
+printed, it draws the portal instead.
+"""
 
 import asyncio
 import base64
@@ -10,7 +14,7 @@ from tests.support.ondemand.offline import Offline, asleep, waking
 SIZE = {"width": 520, "height": 640}
 
 
-async def draw(file: str) -> None:
+async def draw_waker(file: str) -> None:
     async with Offline.running() as waker, chromium() as browser:
         page, images = await browser.new_page(viewport=SIZE, timezone_id="Europe/Berlin"), []
         for status, scheme in (asleep(), "dark"), (waking(), "light"):
@@ -24,5 +28,19 @@ async def draw(file: str) -> None:
         await both.screenshot(path=file)
 
 
+async def draw_portal(url: str, file: str) -> None:
+    path = "namespaces/checkout-staging"
+    async with chromium() as browser:
+        reply = await (await browser.new_page()).request.get(f"{url}/api/v1/{path}")
+        zone = (await reply.json())["status"]["timezone"]
+        page = await browser.new_page(viewport={"width": 1160, "height": 880}, timezone_id=zone)
+        await page.goto(f"{url}/{path}")
+        await page.get_by_text("Times are in UTC").wait_for(state="hidden")
+        await page.screenshot(path=file)
+
+
 if __name__ == "__main__":
-    asyncio.run(draw(sys.argv[1]))
+    if len(sys.argv) > 1:
+        asyncio.run(draw_portal(sys.argv[1].rstrip("/"), "docs/portal/portal.png"))
+    else:
+        asyncio.run(draw_waker("docs/schedules/waker.png"))

@@ -238,6 +238,7 @@ async def test_an_empty_or_failing_portal_says_so_and_recovers_by_itself(
 
         await page.goto("/")
         await eventually(lambda: shows("There are no namespaces for you to see"))
+        await expect(page.get_by_text("You are in these groups")).to_contain_text("authenticated")
         await company.allow(ns, "viewer")
         await cluster.create(o.sleep_status(ns) | {"status": {"state": "Asleep"}})
         await eventually(lambda: shows(ns))
