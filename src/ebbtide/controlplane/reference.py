@@ -71,7 +71,7 @@ def _flags() -> Iterator[str]:
 def _kind(area: str, kind: type[CustomResource], example: str | None) -> Iterator[str]:
     root, resource = schema(kind), kind.resource
     yield f"# {resource.kind}\n\n{root['description']}\n"
-    yield f"[The {area} guide](../../{area}/README.md) says how to use it.\n"
+    yield f"[The {area} guide](../../{area}/{kind.guide}) says how to use it.\n"
     yield f"- API version: `{resource.api_version}`"
     yield f"- Scope: {'namespaced' if resource.namespaced else 'cluster'}"
     yield f"- Names for kubectl: {_code(resource.plural, *kind.short_names)}"
@@ -89,6 +89,8 @@ def _kind(area: str, kind: type[CustomResource], example: str | None) -> Iterato
 def _rows(path: str, node: Json) -> Iterator[str]:
     if "items" in node:
         yield from _rows(f"{path}[]", node["items"])
+    if isinstance(values := node.get("additionalProperties"), dict):
+        yield from _rows(f"{path}.KEY", values)
     required, fields = node.get("required", ()), node.get("properties", {})
     for name, field in sorted(fields.items(), key=lambda each: each[0] not in required):
         default = _cell(_code(json.dumps(field["default"]))) if "default" in field else ""

@@ -31,6 +31,7 @@ async def test_each_role_sees_and_changes_only_what_rbac_allows(company, cluster
     for path in "/", "/api/v1/namespaces", f"/?search={foreign[:3]}", "/savings", "/savings.csv":
         text = (await member.get(path)).text
         assert [word for word in (foreign, "secret-team") if word in text] == []
+    assert (await member.get("/api/v1/savings?by=cost-center")).status == 403
     detail = (await member.get(f"/api/v1/namespaces/{edited}")).json
     assert detail["dependencies"] == [{"name": foreign, "state": None}]
 
@@ -106,6 +107,17 @@ async def test_a_token_counts_only_for_the_portals_audience(company, ns, sandbox
     for token in *others, sandbox.pki.admin_token:
         refused = await identity(token)
         assert (refused.status, refused.headers["WWW-Authenticate"]) == (401, "Bearer")
+
+
+async def test_bad_tokens_do_not_lock_out_one_that_was_accepted(company, ns, monkeypatch):
+    monkeypatch.setattr("ebbtide.web.portal.auth.signin.MOST_TOKEN_REVIEWS", 2)
+    monkeypatch.setattr("ebbtide.web.portal.auth.signin.REVIEW_SECONDS", 0)
+    portal, good = await company.start_portal(), await company.token(ns)
+    replies = [
+        await portal.caller({"Authorization": f"Bearer {token}"}).get("/api/v1/identity")
+        for token in (good, "a", "b", good)
+    ]
+    assert [each.status for each in replies] == [200, 401, 429, 200]
 
 
 @pytest.mark.parametrize(
@@ -206,6 +218,7 @@ async def test_on_a_laptop_it_acts_as_the_kubeconfigs_user_and_only_for_loopback
 
     assert await script.names() == [ns]
     assert "Its week" in (await script.get(f"/namespaces/{ns}")).text
+    assert (await script.get("/savings")).status == 403
     forged = await script.post(path, WAKE, headers=from_proxy("admin") | {"Origin": portal.url})
     assert forged.json["user"].startswith(f"system:serviceaccount:{ns}:ci-")
     assert (await script.post(path, WAKE)).status == 201

@@ -85,6 +85,7 @@ async def test_a_tester_keeps_staging_up_from_the_link_in_the_chat(
         await page.get_by_label("Reason").fill("release test")
         await page.get_by_role("button", name="Stay up tonight until tomorrow 10:00").click()
         await expect(page.get_by_text("Sleeps tomorrow 22:00")).to_be_visible()
+        await expect(page.get_by_text("replaces your override")).to_contain_text("tomorrow 10:00")
         await page.get_by_role("link", name="Sign out").click()
         await expect(page.get_by_role("button", name="Sign in")).to_be_visible()
 

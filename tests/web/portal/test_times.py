@@ -27,7 +27,10 @@ def status(state, *changes, **more):
         ("Mon 18:50", status("Awake", "Mon 19:00", "Tue 08:00"), "Tue 08:00", "Mon 19:00", True),
         ("Fri 18:50", status("Awake", "Fri 19:00"), "Sat 06:00", "Fri 19:00", True),
         ("Tue 01:00", status("Asleep", "Tue 08:00", "Tue 19:00"), "Tue 08:00", "Tue 06:00", True),
-        ("Mon 20:00", status("Asleep", "Tue 05:00"), "Tue 05:00", "Tue 06:00", True),
+        ("Mon 20:00", status("Asleep", "Tue 05:00"), "Tue 05:00", "Tue 05:00", True),
+        ("Tue 06:18", status("Asleep", "Tue 08:00", "Tue 19:00"), "Tue 08:00", "Tue 19:00", True),
+        ("Tue 09:00", status("Awake", "Tue 19:00", "Wed 08:00"), "Wed 08:00", "Tue 19:00", True),
+        ("Mon 23:18", status("Awake", "Tue 19:00", "Wed 05:00"), "Tue 06:00", "Tue 05:00", False),
         ("Mon 20:00", status("Asleep", "Tue 14:00"), "Tue 06:00", "Tue 06:00", True),
         (
             "Mon 20:00",

@@ -16,6 +16,7 @@ from ebbtide.reconcilers.framework.runtime.errors import PermanentError, Transie
 
 TIMEOUT = 30.0
 _INVALID = "invalid"
+_PARTLY = "Only some of the URL's recipients have accepted the message."
 
 
 async def check(url: str) -> None:
@@ -24,7 +25,10 @@ async def check(url: str) -> None:
 
 
 async def send(url: str, *, title: str, body: str, tone: str) -> None:
-    """Send a message, or raise a `ClientError` whose text has no part of the URL."""
+    """Send a message, or raise a `ClientError` whose text has no part of the URL.
+
+    It is a `PermanentError` if some recipients have the message, so that a retry would repeat it.
+    """
     await _run({"url": url, "title": title, "body": body, "tone": tone})
 
 
@@ -46,6 +50,8 @@ async def _run(request: Mapping[str, str]) -> None:
         raise TransientError(f"Apprise ended with the status {process.returncode}.")
     if (problem := output.decode().strip()) == _INVALID:
         raise PermanentError("Apprise does not accept the URL.")
+    if problem == _PARTLY:
+        raise PermanentError(problem)
     if problem:
         raise TransientError(problem)
 
@@ -61,11 +67,21 @@ def _deliver(request: Mapping[str, str]) -> str:
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
         # A service would refuse a message that is too long, and each retry of it too.
         service.overflow_mode = apprise.OverflowMode.TRUNCATE
+    # The result is one for the whole URL. Only this call of a plugin tells of each recipient.
+    accepted, mark_delivered = [], service.mark_delivered
+
+    def note_recipient(key: object, per_message: bool = False) -> None:
+        accepted.append(not per_message)
+        mark_delivered(key, per_message)
+
+    vars(service)["mark_delivered"] = note_recipient
     result = apprise.Apprise(service).notify(
         request["body"], request["title"], request["tone"], body_format=apprise.NotifyFormat.TEXT
     )
     if result:
         return ""
+    if any(accepted):
+        return _PARTLY
     logged = " ".join(each.message for each in result.logs())
     if status := re.search(r"error=([1-5][0-9][0-9])\b", logged):
         return f"The service answered with the HTTP status {status[1]}."

@@ -84,7 +84,7 @@ async def sleep(call: Call) -> OverrideInfo:
 
 
 async def get_override(call: Call) -> OverrideInfo:
-    """Read an override, or wait until its namespace has followed it."""
+    """Read an override, or wait until its namespace is awake or asleep as it asks."""
     return await call.services.actions.read(call.user, override_of(call.request), call.query.wait)
 
 

@@ -51,7 +51,7 @@ class SavingsQuery(Parameters):
 
 class WaitQuery(Parameters):
     wait: int = Field(0, ge=0, le=LONGEST_WAIT)
-    """Wait up to this many seconds for the namespace to follow the override."""
+    """Wait up to this many seconds until the namespace is awake, or asleep, as requested."""
 
 
 class Reason(Model):
@@ -120,8 +120,8 @@ class OverrideInfo(OutputModel):
     reason: str
     """The override gives this reason."""
     progress: Literal["Pending", "InProgress", "Done", "NoEffect"]
-    """This says whether the override has yet to begin, whether the namespace is on its way or has
-    followed, or whether the override has no effect."""
+    """This says whether the override has yet to begin, whether the namespace is on its way to the
+    requested state or has reached it, or whether the override has no effect."""
     message: str
     """This explains the progress to people. It is empty until the operator has answered."""
 

@@ -28,7 +28,7 @@ _ERRORS = {
 _NOT_FOUND = {"404": "There is no such override, or no policy covers the namespace."}
 _OF_A_WAIT = {
     "409": "You asked to wait, and the override has no effect.",
-    "504": "You asked to wait, and the namespace has not followed in time. The override stays.",
+    "504": "You asked to wait, and the time has run out. The override stays.",
 }
 _PATH_PARAMETERS = {"namespace": "This names the namespace.", "name": "This names the override."}
 

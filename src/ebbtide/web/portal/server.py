@@ -78,7 +78,7 @@ class Portal:
             caches=caches,
             namespaces=namespaces,
             actions=Actions(client, access, namespaces, writes, clock),
-            savings=Savings(caches, access, namespaces, settings.price_list),
+            savings=Savings(caches, access, namespaces, settings),
             clock=clock,
         )
         self.app.add_routes([*_PUBLIC, *pages.ROUTES, *api.ROUTES])

@@ -89,6 +89,14 @@ def test_a_warning_is_repeated_for_a_later_sleep_but_not_after_a_cancelled_overr
     assert [each.due_time for each in later.after_delivery()] == [at("Mon 22:00")]
 
 
+def test_a_recovery_is_not_repeated_after_its_policy_was_suspended():
+    recovered, suspended = status(wake(end="Mon 08:30")), status(notify=None)
+    reported = outbox("Mon 09:00", recovered).after_delivery()
+    reported = outbox("Mon 10:00", suspended, reported=reported).after_delivery()
+    assert outbox("Mon 11:00", recovered, reported=reported).due == []
+    assert outbox("Wed 08:00", suspended, reported=reported).after_delivery() == []
+
+
 @given(st.lists(st.integers(1, 14), min_size=60, max_size=60), st.integers(16, 200))
 def test_however_often_it_looks_each_thing_is_reported_once(gaps, minutes):
     reported, sent, now = [], [], at("Mon 08:00")
@@ -115,8 +123,8 @@ def test_a_message_has_the_cause_the_policys_time_and_a_way_to_act():
         "shop-0 was due awake at 10:00 CEST, and is not ready yet. Cause: Postgres a/db is still "
         "starting. Details: https://sleep.invalid/namespaces/shop-0\n\n"
         "shop-0 goes to sleep at 21:00 CEST. Stay up: https://sleep.invalid/namespaces/shop-0\n\n"
-        "shop-1 was due awake at 10:00 CEST, and was ready 23 minutes later. Cause: Postgres a/db "
-        "is still starting. Details: https://sleep.invalid/namespaces/shop-1",
+        "shop-1 was due awake at 10:00 CEST, and was ready 23 minutes late. It had waited for: "
+        "Postgres a/db is still starting. Details: https://sleep.invalid/namespaces/shop-1",
         "warning",
     )
     assert "To stay up, run: ebbtide wake shop-0 --extend 2h" in compose(due, None).body

@@ -92,7 +92,7 @@ async def test_a_late_wake_is_reported_with_its_cause_and_then_its_recovery(
 
     late, recovered = receiver.messages
     assert f"Cause: Deployment {ns}/evil\N{MIDDLE DOT}example: 0 of 3 replicas" in late["message"]
-    assert "was ready 30 minutes later" in recovered["message"]
+    assert "was ready 30 minutes late. It had waited for: Deployment" in recovered["message"]
     assert (late["type"], recovered["type"]) == ("warning", "success")
 
 
@@ -125,6 +125,24 @@ async def test_a_dead_channel_delays_no_sleep_shows_why_and_keeps_its_url_secret
     assert await operator.metric("ebbtide_notifications_total", result="Failed") == 2
     said = json.dumps([call.body for call in proxy.seen(writes())]) + "".join(capfd.readouterr())
     assert PASSWORD not in said
+
+
+async def test_a_recipient_that_does_not_exist_repeats_no_message_to_the_others(
+    cluster, ns, receiver, start, set_clock
+):
+    url = receiver.address("mmost") + "?channels=dev,typo"
+    await cluster.create(receiver.secret("default", dev=url), channel := o.channel("dev"))
+    await cluster.create(o.policy(namespace=ns, **NOTIFY))
+    receiver.inject(answer(404), when=lambda body: body["channel"] == "typo")
+    set_clock("Mon 19:46")
+    operator = await start(for_teams=True)
+    await eventually(lambda: cluster.condition(channel, "Stalled"), "DeliveryFailed")
+    set_clock("Mon 19:58")
+    await looks_again(cluster, operator, channel)
+    assert [each["channel"] for each in receiver.messages] == ["dev"]
+    assert "Only some of the URL's recipients" in await cluster.condition(
+        channel, "Stalled", "message"
+    )
 
 
 async def test_a_message_is_not_repeated_while_it_cannot_be_recorded(

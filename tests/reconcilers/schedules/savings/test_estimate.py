@@ -43,7 +43,7 @@ async def estimate(cluster, ns, proxy, tmp_path):
 
 async def test_it_says_what_would_sleep_what_would_not_and_the_saving(cluster, ns, estimate):
     shop, shared = await cluster.namespace(env=ns), await cluster.namespace()
-    claims = o.stateful_set(shop)
+    empty, claims = await cluster.namespace(env=ns), o.stateful_set(shop)
     claims["spec"] |= {
         "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
         "volumeClaimTemplates": [
@@ -94,6 +94,7 @@ async def test_it_says_what_would_sleep_what_would_not_and_the_saving(cluster, n
         "agent": "its kind sleeps only with the annotation ebbtide.io/sleep-replicas",
     }
     assert namespaces[ns]["leftOutBecause"] == "no policy in the files chooses it"
+    assert namespaces[empty]["leftOutBecause"] == "it has no workloads"
     assert "not-there" not in namespaces
     assert [namespaces[each]["asleepHours"] for each in (shop, shared)] == [HOURS, HOURS]
     total = found["savings"]["total"]

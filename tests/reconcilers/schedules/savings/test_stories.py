@@ -13,7 +13,7 @@ import time_machine
 import yaml
 
 from tests.support import objects as o
-from tests.support.clock import at, stamp
+from tests.support.clock import at
 from tests.support.commands import ebbtide
 from tests.support.servers.proxy import answer, lists, writes
 from tests.support.waiting import eventually
@@ -97,19 +97,17 @@ async def test_a_night_is_counted_although_the_ledger_could_not_be_written_then(
     assert await core_hours(cluster, ns) == {"2099-06": pytest.approx(20, abs=0.1)}
 
 
-async def test_a_cache_that_is_not_filled_does_not_end_a_night(
+async def test_a_kind_that_cannot_be_read_keeps_no_other_from_being_counted(
     cluster, ns, start, proxy, monkeypatch
 ):
     monkeypatch.setattr("ebbtide.watchers.informer.OPTIONAL_PATIENCE", 0.1)
-    asleep = {"machines": {"database/db.serverless": 1}}
-    await cluster.create(o.ledger(ns, since=stamp("Mon 10:00"), sleeping=asleep))
-    proxy.inject(answer(500), when=lists("postgreses"))
-    operator = await start()
-    passes = {"controller": "schedules-sleepledgers"}
-    await eventually(lambda: operator.metric("controller_runtime_reconcile_total", **passes))
-    assert await cluster.status(o.ledger(ns), "sleeping") == asleep
-    proxy.heal()
-    await eventually(lambda: cluster.status(o.ledger(ns), "sleeping"), None)
+    policy = o.policy(namespace=ns, gracePeriod="0s", **NIGHT)
+    await cluster.create(o.sized(o.deployment(ns, replicas=2), cpu="1"), policy)
+    proxy.inject(answer(500), when=lists("daemonsets"))
+    await start()
+    await eventually(lambda: sleeping(cluster, ns), 2000)
+    await cluster.patch(policy, spec=DAY)
+    await eventually(lambda: sleeping(cluster, ns), None)
 
 
 async def test_ledgers_are_deleted_once_they_are_too_old_or_too_many(cluster, ns, start):
@@ -168,6 +166,7 @@ async def test_the_report_prices_a_month_with_the_examples_list(
     cells = next(e for e in csv.DictReader(io.StringIO(spreadsheet.out)) if e["team"] == ns)
     assert (cells["stopped_machines"], cells["released_requests"]) == ("116.00", "14.00")
     assert "server t3.micro" in spreadsheet.err
+    assert "has the label tema" in (await report("--by", "tema")).err
 
     for flags, said in [
         (["--month", "2001-01"], "--month: the ledgers cover only the months from"),

@@ -125,7 +125,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 description: Only the namespaces whose labels match this selector are reported in the
-                  channel. By default every namespace is whose policy names the channel.
+                  channel. Without a selector, any namespace whose policy names the channel is reported.
             required:
             - urlSecretRef
             type: object
@@ -177,7 +177,7 @@ spec:
               lastSentTime:
                 format: date-time
                 type: string
-                description: The last message was delivered at this time.
+                description: The last message was delivered, or refused for good, at this time.
               failure:
                 properties:
                   message:
@@ -229,7 +229,7 @@ spec:
                   type: object
                 type: array
               lastHandledReconcileAt:
-                description: A message has been tried for this value of the annotation `ebbtide.io/reconcile-at`.
+                description: The last test message was sent for this value of the annotation `ebbtide.io/reconcile-at`.
                 type: string
             type: object
             description: The status says whether messages arrive, and what has been reported.

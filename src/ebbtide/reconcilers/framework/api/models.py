@@ -347,6 +347,8 @@ class CustomResource(Model):
     shares_group: ClassVar[bool] = False
     #: The operator alone writes the kind's objects, which have a status and no spec.
     is_report: ClassVar[bool] = False
+    #: The kind's reference page links to this page in its area's folder of the docs.
+    guide: ClassVar[str] = "README.md"
 
     api_version: str
     kind: str

@@ -71,8 +71,8 @@ class ChannelSpec(Model):
     url_secret_ref: SecretKeyReference
     """This names the Secret that has the channel's address, which is one Apprise URL."""
     namespace_selector: LabelSelector | None = None
-    """Only the namespaces whose labels match this selector are reported in the channel. By default
-    every namespace is whose policy names the channel."""
+    """Only the namespaces whose labels match this selector are reported in the channel. Without a
+    selector, any namespace whose policy names the channel is reported."""
 
 
 class Reported(StatusModel):
@@ -97,13 +97,13 @@ class DeliveryFailure(StatusModel):
 
 class ChannelStatus(Status):
     last_sent_time: Time | None = None
-    """The last message was delivered at this time."""
+    """The last message was delivered at this time, to at least one recipient."""
     failure: DeliveryFailure | None = None
     """This describes the last try, if that has failed."""
     reported: list[Reported] = Field(default_factory=list)
     """These events have been reported, and are not reported again after a restart."""
     last_handled_reconcile_at: str = ""
-    """A message has been tried for this value of the annotation `ebbtide.io/reconcile-at`."""
+    """The last test message was sent for this value of the annotation `ebbtide.io/reconcile-at`."""
 
 
 class NotificationChannel(CustomResource):
@@ -113,6 +113,7 @@ class NotificationChannel(CustomResource):
     """
 
     resource = CHANNELS
+    guide = "notifications.md"
     columns = (*READY_COLUMNS, Column("Last sent", ".status.lastSentTime", "date"), *LAST_COLUMNS)
 
     spec: ChannelSpec

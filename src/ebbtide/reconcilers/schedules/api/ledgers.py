@@ -57,6 +57,7 @@ class SleepLedger(CustomResource):
     """
 
     resource = LEDGERS
+    guide = "savings.md"
     is_report = True
     columns = (
         Column("Since", ".status.since"),

@@ -66,6 +66,7 @@ class PriceList(CustomResource):
     """A PriceList gives the hourly prices by which savings are turned into money."""
 
     resource = PRICE_LISTS
+    guide = "savings.md"
     columns = (Column("Currency", ".spec.currency"), *READY_COLUMNS, *LAST_COLUMNS)
 
     spec: PriceListSpec

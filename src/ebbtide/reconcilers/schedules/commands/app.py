@@ -17,7 +17,7 @@ def add_commands(app: typer.Typer) -> None:
         cls=_CommandWithArgument, short_help="Show when and why namespaces slept and woke."
     )(history)
     app.command(short_help="Show what sleep has saved in a month.")(report)
-    app.command(short_help="Show what policies would put to sleep, and save.")(estimate)
+    app.command(short_help="Estimate what would sleep, and what that would save.")(estimate)
     app.command(short_help="Convert kube-green's or a downscaler's settings to policies.")(migrate)
     app.command(short_help="Wake everything that a schedule has put to sleep.")(restore)
 

@@ -95,6 +95,8 @@ async def _restore(
             )
         if not (restoration.problems or restoration.waking or records.unfinished):
             await _close_ledgers(client, namespace)
+        else:
+            note("The savings go on growing until this succeeds, or until an operator runs.")
         return restoration, records
 
 

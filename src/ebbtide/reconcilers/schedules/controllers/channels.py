@@ -51,6 +51,9 @@ GATHER_SECONDS = 5.0
 RESYNC_SECONDS = 60.0
 RETRY = Backoff(30, 300)
 LONGEST_URL = 8192
+_HOW_TO_TEST = (
+    "Nothing is retried. For a test, give the annotation ebbtide.io/reconcile-at a new value."
+)
 
 ChannelContext = ReconcileContext[CachedChannel]
 
@@ -114,10 +117,12 @@ class ChannelReconciler(ObjectReconciler[ChannelContext]):
         if outbox.next_time:
             ctx.requeue_at(outbox.next_time)
         is_asked = (ctx.obj.reconcile_at or "") not in ("", status.last_handled_reconcile_at)
-        if is_asked or (outbox.due and self._may_send(ctx)):
-            await self._deliver(ctx, address, outbox)
+        is_waiting = bool(outbox.due)
+        if is_asked or (is_waiting and self._may_send(ctx)):
+            is_waiting &= not await self._deliver(ctx, address, outbox)
         if status.failure:
-            raise Stalled("DeliveryFailed", f"{status.failure.message} {_advice(outbox)}")
+            advice = "The message is tried again." if is_waiting else _HOW_TO_TEST
+            raise Stalled("DeliveryFailed", f"{status.failure.message} {advice}")
         summary = f"It reports on {counted(len(allowed), 'namespace')}."
         if refused:
             summary += f" Its namespaceSelector leaves out {listing(refused, separator=', ')}."
@@ -142,13 +147,14 @@ class ChannelReconciler(ObjectReconciler[ChannelContext]):
         status, due = ctx.status, ctx.now
         if status.failure:
             due = RetryState("", status.failure.tries, status.failure.time).due_at(RETRY, ctx.now)
-        elif status.last_sent_time and status.last_sent_time <= ctx.now:
-            due = status.last_sent_time + SHORTEST_GAP
+        if status.last_sent_time and status.last_sent_time <= ctx.now:
+            due = max(due, status.last_sent_time + SHORTEST_GAP)
         if due > ctx.now:
             ctx.requeue_at(due)
         return due <= ctx.now
 
-    async def _deliver(self, ctx: ChannelContext, address: _Address, outbox: Outbox) -> None:
+    async def _deliver(self, ctx: ChannelContext, address: _Address, outbox: Outbox) -> bool:
+        """Send the message that is due. Return False if it has to be tried again."""
         # The cache of a new leader may lack the last thing that the old one has recorded.
         live = await self.manager.client.get(CHANNELS, ctx.key)
         if ChannelStatus.read(live).last_sent_time != ctx.status.last_sent_time:
@@ -156,23 +162,28 @@ class ChannelReconciler(ObjectReconciler[ChannelContext]):
         message = messages.compose(outbox.due, self._portal_url) if outbox.due else messages.TEST
         status, now = ctx.status, ctx.now.replace(microsecond=0)
         status.last_handled_reconcile_at = ctx.obj.reconcile_at or ""
+        failure, is_over = None, True
         try:
             await apprise.send(address.url, **message._asdict())
         except ClientError as error:
-            self._messages.labels(ctx.key.name, "Failed").inc()
-            tries = status.failure.tries + 1 if status.failure else 1
-            status.failure = DeliveryFailure(
+            is_over = isinstance(error, PermanentError)
+            tries = status.failure.tries + 1 if status.failure and not is_over else 1
+            failure = DeliveryFailure(
                 message=str(error), time=now, tries=tries, secret_version=address.secret_version
             )
-            ctx.requeue_after(RETRY.delay(tries))
-            return
-        self._messages.labels(ctx.key.name, "Delivered").inc()
+        self._messages.labels(ctx.key.name, "Failed" if failure else "Delivered").inc()
+        if failure and not is_over:
+            status.failure = failure
+            ctx.requeue_after(RETRY.delay(failure.tries))
+            return False
         self._unwritten[ctx.key] = ChannelStatus(
             last_sent_time=now,
+            failure=failure,
             reported=outbox.after_delivery(),
             last_handled_reconcile_at=status.last_handled_reconcile_at,
         )
         await self._record_delivery(ctx)
+        return True
 
     async def _record_delivery(self, ctx: ChannelContext) -> None:
         """Write the last delivery to the status. Nothing more is sent until that has succeeded."""
@@ -180,7 +191,7 @@ class ChannelReconciler(ObjectReconciler[ChannelContext]):
             status = ctx.status
             status.last_sent_time, status.reported = delivery.last_sent_time, delivery.reported
             status.last_handled_reconcile_at = delivery.last_handled_reconcile_at
-            status.failure = None
+            status.failure = delivery.failure
             await ctx.patch_status()
             del self._unwritten[ctx.key]
 
@@ -217,14 +228,11 @@ class ChannelReconciler(ObjectReconciler[ChannelContext]):
             else:
                 self._checked[key] = digest(url), True
         if not self._checked[key][1]:
-            message = "Apprise does not accept the URL. Write it like slack://TOKEN/TOKEN/TOKEN."
+            message = (
+                "Apprise does not accept the URL. Write it like slack://TOKEN/TOKEN/TOKEN, or like "
+                "jsons://HOST/PATH for a webhook."
+            )
             raise Stalled("InvalidURL", message)
-
-
-def _advice(outbox: Outbox) -> str:
-    if outbox.due:
-        return "The message is tried again."
-    return "To send a test message, give the annotation ebbtide.io/reconcile-at a new value."
 
 
 def channel_conditions(rules: ScheduleRules, caches: ScheduleCaches) -> Iterator[ConditionUpdate]:

@@ -50,7 +50,10 @@ class CachedLedger(CachedReport):
 
 
 class LedgerReconciler:
-    """This writes the ledger of the namespace that a key names. No decision reads a ledger."""
+    """This writes one namespace's ledger. No decision reads a ledger.
+
+    Objects of a kind that cannot be read count as awake, so that no saving is invented.
+    """
 
     def __init__(
         self, manager: ManagerContext, caches: ScheduleCaches, settings: ScheduleSettings
@@ -118,8 +121,6 @@ class LedgerReconciler:
         if self._informer.cache_state is CacheState.ABSENT:
             self._unwritten.pop(key.name, None)
             return None
-        if any(each.cache_state is CacheState.UNKNOWN for each in self._sources):
-            return None  # An empty cache would look like a wake.
         if self._caches.lightsout.live_lease():
             return Requeue(after=RETRY_SECONDS)
         if key == SWEEP:

@@ -103,7 +103,8 @@ def _sentence(occasion: Occasion) -> str:
     if occasion.has_failed:
         return f"{name} was due awake at {time}, and was never ready before its next sleep.{cause}"
     delay = length(_minutes(occasion.due, occasion.start) * 60)
-    return f"{name} was due awake at {time}, and was ready {delay} later.{cause}"
+    waited = f" It had waited for: {text}." if text else ""
+    return f"{name} was due awake at {time}, and was ready {delay} late.{waited}"
 
 
 def _advice(namespace: str, portal: str, *, is_warning: bool) -> str:

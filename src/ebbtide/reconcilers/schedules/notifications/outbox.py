@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.schedules.api.channels import Reported, Topic
 from ebbtide.reconcilers.schedules.notifications.subscriptions import Occasion
 
 #: A channel's status lists at most this many namespaces, which keeps it under 1 MiB. An occasion
-#: that does not fit waits until others have passed.
+#: that does not fit waits until older entries have expired.
 MOST_REPORTED = 6000
+#: A late wake is remembered for this long after it was due, while its namespace reports nothing.
+SILENCE = timedelta(hours=48)
 
 
 class Outbox(NamedTuple):
@@ -30,7 +32,7 @@ class Outbox(NamedTuple):
         created: datetime,
         now: datetime,
     ) -> Self:
-        """Sort out a channel's occasions. It is told nothing that was over when it was created."""
+        """Sort out a channel's occasions, without the late wakes that ended before it existed."""
         known = {(each.topic, each.due_time, name) for each in stored for name in each.namespaces}
         current = [
             each
@@ -40,6 +42,13 @@ class Outbox(NamedTuple):
         # A warning is remembered until its time, as an override may come and go before that.
         kept = {each for each in known if each[0] == "SleepWarning" and now < each[1]}
         kept |= known & {each.id for each in current}
+        # A suspended policy reports nothing, and the same wakes again once it is resumed.
+        reporting = {each.namespace for each in current}
+        kept |= {
+            (topic, due, name)
+            for topic, due, name in known
+            if topic != "SleepWarning" and name not in reporting and now < due + SILENCE
+        }
         new = sorted(each for each in current if each.id not in known)
         return cls(
             [each for each in new if each.start <= now][: max(0, MOST_REPORTED - len(kept))],

@@ -73,7 +73,7 @@ def _late_wake(
     elif end >= late:
         cause = wake.held_up_by[0].message if wake.held_up_by else ""
         if wake.start_time - due > end - wake.start_time:
-            cause = "The operator began the wake late"
+            cause = "The operator, which began the wake late"
         until, zone = end + LONGEST_DELAY, status.timezone
         yield Occasion("LateWakeEnded", due, namespace, end, until, zone, cause, wake.interrupted)
 

@@ -40,6 +40,8 @@ class SignIn:
         self._owner: User | None = None
         #: Each key is a token's digest. None stands for a token that has been refused.
         self._tokens: TTLCache[bytes, User | None] = TTLCache(maxsize=2000, ttl=REVIEW_SECONDS)
+        #: These tokens are exempt from the limit, so that a flood of bad ones spares them.
+        self._accepted: TTLCache[bytes, None] = TTLCache(maxsize=2000, ttl=24 * 3600)
         self._reviews = RateLimit(MOST_TOKEN_REVIEWS, "new tokens")
 
     async def user(self, request: web.Request, *, is_write: bool) -> User:
@@ -89,9 +91,13 @@ class SignIn:
                 is_known = user is None or not is_write
             except KeyError:
                 is_known = False
-                self._reviews.count()
+                if key not in self._accepted:
+                    self._reviews.count()
             if not is_known:
                 user = self._tokens[key] = await self._review(token)
+                self._accepted.pop(key, None)
+                if user:
+                    self._accepted[key] = None
         if user is None:
             audience = self._settings.token_audiences[0]
             raise _unknown(f"The token is invalid, has expired, or lacks the audience {audience}.")

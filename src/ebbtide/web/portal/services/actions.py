@@ -30,7 +30,7 @@ from ebbtide.web.portal.services.namespaces import Namespaces, describe_override
 log = structlog.get_logger()
 
 MOST_WRITES = 120
-#: One user's requests may wait for this many overrides at a time, and all users' for five times so.
+#: One user may have this many requests waiting. The limit for all users is five times this.
 MOST_WAITS = 50
 POLL_SECONDS = 1.0
 

@@ -101,9 +101,10 @@ class PortalCaches:
 
     def _describe(self, informer: Informer[Any]) -> str:
         if informer.state is State.FORBIDDEN and not self._settings.public_url:
-            return (
-                f"{informer.describe()}. Name the namespaces that you may read with --namespaces."
-            )
+            advice = "Name the namespaces that you may read with --namespaces."
+            if self._settings.namespaces:
+                advice = "Check the spelling of each name in --namespaces."
+            return f"{informer.describe()}. {advice}"
         return describe(informer)
 
 

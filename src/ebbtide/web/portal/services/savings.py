@@ -20,6 +20,7 @@ from ebbtide.web.portal.models import SavingsQuery
 from ebbtide.web.portal.problems import bad_request
 from ebbtide.web.portal.services.caches import PortalCaches, describe, unavailable
 from ebbtide.web.portal.services.namespaces import Namespaces
+from ebbtide.web.portal.settings import PortalSettings
 
 #: A user who may not list the ledgers gets the savings of at most this many namespaces.
 MOST_REVIEWS = 1000
@@ -52,12 +53,13 @@ class _MonthSum:
 
 class Savings:
     def __init__(
-        self, caches: PortalCaches, access: Access, namespaces: Namespaces, price_list: str
+        self, caches: PortalCaches, access: Access, namespaces: Namespaces, settings: PortalSettings
     ) -> None:
         self._caches = caches
         self._access = access
         self._namespaces = namespaces
-        self._price_list = price_list
+        self._price_list = settings.price_list
+        self._team_label = settings.team_label
         #: Large reports are made one at a time, which bounds the memory that they take.
         self._turn = asyncio.Lock()
 
@@ -66,11 +68,18 @@ class Savings:
             month = kept_month(query.month, now) if query.month else Month.of(now)
         except ValueError as error:
             raise bad_request(f"month: {error}.") from None
-        if self._caches.ledgers.cache_state is not CacheState.FILLED:
+        state = self._caches.ledgers.cache_state
+        may_list = await self._access.allows(user, Right("list", LEDGERS))
+        # A namespace's other labels are not for everybody who may read its SleepStatus. And with a
+        # kubeconfig, the portal has no right that its user lacks.
+        if query.by not in (None, self._team_label) or state is CacheState.FORBIDDEN:
+            await self._access.require(user, Right("list", LEDGERS))
+        if state is not CacheState.FILLED:
             raise unavailable(describe(self._caches.ledgers))
-        ledgers = await self._visible(user)
+        ledgers = list(self._caches.ledgers.store) if may_list else await self._visible(user)
         async with self._turn:
-            return await self._report(user, ledgers, month, query.by, now)
+            report = await self._report(user, ledgers, month, query.by, now)
+        return report if may_list else report._replace(labels=[self._team_label])
 
     async def of_namespace(self, user: User, namespace: str, now: datetime) -> Report | None:
         """Return one namespace's savings, or None if the ledgers cannot be read."""
@@ -82,8 +91,6 @@ class Savings:
 
     async def _visible(self, user: User) -> list[CachedReport]:
         store = self._caches.ledgers.store
-        if await self._access.allows(user, Right("list", LEDGERS)):
-            return list(store)
         names, are_confirmed = await self._namespaces.candidates(user, most_reviews=MOST_REVIEWS)
         if not are_confirmed:
             await self._access.require(user, Right("list", LEDGERS))

@@ -71,6 +71,7 @@ def estimate(
     ]
     entries = [(each.namespace.key.name, each.entry) for each in forecasts if each.entry]
     savings = statement(wanted, entries, cluster.prices, by)
+    statements.warn_of_missing_label(savings)
     for text in _limits(manifests):
         note(text)
     if as_json:
@@ -143,7 +144,7 @@ def _limits(manifests: files.Manifests) -> Iterator[str]:
             yield f"{where} counts only once it is in the cluster and has listed its machines."
         elif isinstance(obj, ScheduleResource):
             if obj.options.is_on_demand or not obj.options.wakes_by_hours:
-                yield f"{where} is estimated by its hours alone, without its use by people."
+                yield f"For {where}, only the hours count. Idleness and wakes by people do not."
             if obj.spec.custom_resources:
                 yield f"{where} has customResources, whose Pods are not counted."
 

@@ -65,6 +65,8 @@ def forecast(
         return Forecast(namespace, reason=reason)
     if not scope.is_acting:
         return Forecast(namespace, scope, "its policy is suspended or paused")
+    if not (candidates or cloud):
+        return Forecast(namespace, scope, "it has no workloads")
     if not (seconds := _seconds_asleep(scope, name, month)):
         return Forecast(namespace, scope, "its hours or its dependants keep it awake all month")
 

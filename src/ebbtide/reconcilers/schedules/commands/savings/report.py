@@ -28,6 +28,7 @@ def report(
     except ValueError as error:
         raise Failure(f"--month: {error}.") from None
     found = asyncio.run(_read(kubeconfig, wanted, by, prices, now))
+    statements.warn_of_missing_label(found)
     if output == "json":
         print(found.model_dump_json(by_alias=True, indent=2))
     elif output == "csv":

@@ -14,7 +14,7 @@ from ebbtide.reconcilers.schedules.api.prices import (
     PriceListSpec,
     Prices,
 )
-from ebbtide.reconcilers.schedules.savings.statement import Row, Statement
+from ebbtide.reconcilers.schedules.savings.statement import NO_LABEL, Row, Statement
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden
 from ebbtide.watchers.formats.selectors import is_label_key
@@ -51,6 +51,11 @@ def print_statement(statement: Statement) -> None:
     headings = (statement.by or "namespace").upper(), *_HEADINGS, "RELEASED REQUESTS"
     rows = [_cells(row, statement.currency) for row in (*statement.rows, statement.total)]
     say(*table([headings, *rows]), "", *_notes(statement))
+
+
+def warn_of_missing_label(statement: Statement) -> None:
+    if statement.by and [row.name for row in statement.rows] == [NO_LABEL]:
+        warn(f"no namespace in this month's savings has the label {statement.by}.")
 
 
 def warn_of_unpriced(statement: Statement) -> None:
