@@ -31,7 +31,7 @@ async def test_the_help_of_run_names_the_areas_and_the_settings_without_a_flag()
 
 async def test_validate_reports_every_file():
     good = await ebbtide("validate", "-f", EXAMPLE.parent)
-    assert (good.code, good.out) == (0, "38 objects valid; 12 of other kinds not checked.\n")
+    assert (good.code, good.out) == (0, "41 objects valid; 12 of other kinds not checked.\n")
 
     manifest = json.dumps(o.schedule(namespaces=["a"], timezone="Berlin")).encode()
     bad = await ebbtide("validate", "-f", "missing.yaml", "-f", "-", stdin=manifest)

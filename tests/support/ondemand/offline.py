@@ -96,7 +96,7 @@ class Offline:
         self._events[obj["kind"]].put_nowait((event, obj))
         await self._events[obj["kind"]].join()
 
-    async def pages(self, resource, query):
+    async def pages(self, resource, **_):
         yield SimpleNamespace(metadata=SimpleNamespace(version="0"), objects=tuple)
 
     async def watch(self, resource, **_):

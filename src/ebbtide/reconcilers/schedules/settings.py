@@ -21,6 +21,8 @@ from ebbtide.watchers.formats.selectors import DNS_LABEL
 from ebbtide.watchers.resources import Key, Resource
 
 WAKER_PORTS = "20000-21999"
+#: The commands and the portal use the PriceList of this name, unless they are given another.
+DEFAULT_PRICES = "default"
 IngressName = Literal["traefik", "istio", "envoy-gateway", "ingress-nginx"]
 
 _ENTRY = re.compile(

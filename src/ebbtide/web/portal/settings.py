@@ -15,7 +15,7 @@ from ebbtide.reconcilers.framework.api.settings import (
     Settings,
     words,
 )
-from ebbtide.reconcilers.schedules.api.prices import DEFAULT_PRICES
+from ebbtide.reconcilers.schedules.settings import DEFAULT_PRICES
 
 SHORTEST_SECRET = 16
 

@@ -132,6 +132,8 @@ async def test_a_settled_cluster_sees_no_writes(
     operator = await start()
     await eventually(lambda: cluster.condition(schedule, settled, "status"), "True")
     await eventually(lambda: cluster.reasons(broken), ["InvalidSpec"])
+    if settled == "Asleep":
+        await eventually(lambda: cluster.get(o.ledger(ns)))
     await operator.stop()
 
     proxy.calls.clear()

@@ -20,8 +20,6 @@ from ebbtide.reconcilers.framework.api.status import Status
 from ebbtide.watchers.resources import Resource
 
 PRICE_LISTS = Resource("ebbtide.io", "v1alpha1", "pricelists", "PriceList", namespaced=False)
-#: The commands and the portal use the PriceList of this name, unless they are given another.
-DEFAULT_PRICES = "default"
 
 _TYPE = "[^*]{1,100}|[^*]{0,100}[*]"
 _NOT_A_TYPE = "each key must be an instance type of up to 100 characters, which may end in *"

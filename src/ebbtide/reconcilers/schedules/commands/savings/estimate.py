@@ -16,13 +16,14 @@ from ebbtide.reconcilers.framework.formats.times import wall_clock
 from ebbtide.reconcilers.framework.formats.wording import counted, listing
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.schedules.api.common import ScheduleResource
-from ebbtide.reconcilers.schedules.api.prices import DEFAULT_PRICES, PriceList, PriceListSpec
+from ebbtide.reconcilers.schedules.api.prices import PriceList, PriceListSpec
 from ebbtide.reconcilers.schedules.commands.plan.files import ClusterInFiles
 from ebbtide.reconcilers.schedules.commands.savings import statements
 from ebbtide.reconcilers.schedules.commands.savings.forecast import Candidate, Forecast, forecast
 from ebbtide.reconcilers.schedules.planning.target import SleepTarget, TargetKind
 from ebbtide.reconcilers.schedules.savings.months import Month
 from ebbtide.reconcilers.schedules.savings.statement import Statement, statement
+from ebbtide.reconcilers.schedules.settings import DEFAULT_PRICES
 from ebbtide.reconcilers.schedules.targets.cloud import CloudTarget
 from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.reconcilers.schedules.targets.workload_parts.requests import NO_REQUESTS, requests_of

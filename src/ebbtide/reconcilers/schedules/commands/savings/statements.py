@@ -8,13 +8,13 @@ from ebbtide.reconcilers.framework.commands.terminal import say, table, warn
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.runtime import live
 from ebbtide.reconcilers.schedules.api.prices import (
-    DEFAULT_PRICES,
     PRICE_LISTS,
     PriceList,
     PriceListSpec,
     Prices,
 )
 from ebbtide.reconcilers.schedules.savings.statement import NO_LABEL, Row, Statement
+from ebbtide.reconcilers.schedules.settings import DEFAULT_PRICES
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import Forbidden
 from ebbtide.watchers.formats.selectors import is_label_key
