@@ -99,7 +99,7 @@ async def test_the_operator_spends_no_memory_on_the_libraries_for_terminals(kube
     async with Program.running(kubeconfig, log, "--dry-run", variables=variables):
         await eventually(lambda: "watch synced" in log.read_text(), timeout=60)
     imported = set(re.findall(r"(?m)^import '(\w+)", log.read_text()))
-    assert imported & {"structlog", "rich", "pygments"} == {"structlog"}
+    assert imported & {"structlog", "rich", "pygments", "greenlet"} == {"structlog"}
 
 
 @pytest.mark.parametrize("command", ["run", "status", "restore"])

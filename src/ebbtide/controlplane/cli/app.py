@@ -57,19 +57,20 @@ def _root(
         ),
     ] = False,
 ) -> None:
-    _import_structlog_without_rich()
+    _import_structlog_alone()
     from ebbtide.controlplane import logs
 
     logs.configure("warning", "console")  # `run` sets its own level and format later.
 
 
-def _import_structlog_without_rich() -> None:
-    """Save the 3 MiB that structlog would spend on Rich's tracebacks, which Ebbtide never shows."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        import structlog  # noqa: F401
+def _import_structlog_alone() -> None:
+    """Save the 4 MiB that structlog would spend on Rich and greenlet, if they are installed."""
+    hidden = {"rich", "greenlet"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    import structlog  # noqa: F401
 
-        del sys.modules["rich"]
+    for name in hidden:
+        del sys.modules[name]
 
 
 app.command(cls=flags.RunCommand, short_help="Run the operator.")(flags.run)

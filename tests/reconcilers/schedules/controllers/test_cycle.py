@@ -5,6 +5,7 @@ from datetime import timedelta
 from unittest.mock import ANY
 
 import pytest
+import structlog
 
 from tests.support import objects as o
 from tests.support.clock import at, stamp
@@ -106,8 +107,16 @@ async def test_each_status_comes_from_one_reading_of_the_clock(
 ):
     set_clock("Mon 08:00")
     readings = (at("Mon 07:59:59.996") + timedelta(milliseconds=n) for n in itertools.count())
+    now = next(readings)
+
+    def clock():  # The readings of other controllers must not use up the night.
+        nonlocal now
+        if structlog.contextvars.get_contextvars().get("controller") == "schedules":
+            now = next(readings)
+        return now
+
     await cluster.create(web := o.deployment(ns), schedule := o.schedule(namespaces=[ns]))
-    await start(clock=lambda: next(readings))
+    await start(clock=clock)
     await eventually(lambda: cluster.condition(schedule, "WorkloadsReady"), "Ready")
 
     statuses = [c.reply["status"] for c in proxy.calls if c.subresource and c.status == 200]

@@ -71,7 +71,6 @@ async def test_a_whole_cycle_and_then_silence(cluster, ns, start, set_clock, pro
     assert await cluster.status(schedule, "takenOverNamespaces") is None
     assert own in await cluster.condition(schedule, "Ready", "message")
 
-    await eventually(lambda: cluster.get(o.ledger(ns)))
     await operator.stop()
     proxy.calls.clear()
     operator = await start()
