@@ -177,7 +177,7 @@ spec:
               lastSentTime:
                 format: date-time
                 type: string
-                description: The last message was delivered, or refused for good, at this time.
+                description: The last message was delivered at this time, to at least one recipient.
               failure:
                 properties:
                   message:
