@@ -27,7 +27,7 @@ from ebbtide.reconcilers.framework.runtime.events import EventRecorder
 from ebbtide.reconcilers.framework.runtime.manager import ManagerContext
 from ebbtide.watchers.client import Client, ClientMetrics
 from ebbtide.watchers.errors import ApiError, Unauthorized, Unreachable
-from ebbtide.watchers.informer import Informer, State
+from ebbtide.watchers.informer import Informer, State, dead_watches
 from ebbtide.watchers.resources import Key
 from ebbtide.watchers.transport.connection import Connection
 from ebbtide.watchers.transport.credentials import Credentials
@@ -180,7 +180,7 @@ class _RunningArea:
     def dead(self) -> list[str]:
         """Return one sentence for each watch or worker that is stuck, for `/healthz`."""
         return [
-            *(f"the watch of {i.resource} is dead" for i in self.informers if i.is_stuck),
+            *dead_watches(self.informers),
             *(
                 f"a worker of {workers.name} is dead"
                 for workers in self._workers

@@ -10,10 +10,10 @@ An empty store says nothing by itself: `cache_state` tells whether it has been f
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from enum import Enum, auto
-from typing import Generic
+from typing import Any, Generic
 
 import structlog
 
@@ -429,3 +429,8 @@ class Informer(Generic[T]):
             return await is_served(self._client, self._versions)
         except ApiError:
             return None
+
+
+def dead_watches(informers: Iterable[Informer[Any]]) -> list[str]:
+    """Return a line for the liveness probe about each informer that is stuck."""
+    return [f"the watch of {each.resource} is dead" for each in informers if each.is_stuck]

@@ -12,6 +12,10 @@ LABEL_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 LABEL_KEY = rf"({DNS_LABEL}(\.{DNS_LABEL})*/)?{LABEL_NAME}"
 
 
+def is_namespace_name(text: str) -> bool:
+    return len(text) <= 63 and re.fullmatch(DNS_LABEL, text) is not None
+
+
 def is_label_key(text: str) -> bool:
     return len(text.rpartition("/")[0]) <= 253 and re.fullmatch(LABEL_KEY, text) is not None
 

@@ -15,9 +15,9 @@ from ebbtide.reconcilers.schedules.api.sleepstatus import (
     NamespaceStatus,
     NextChange,
     PolicyReference,
+    State,
 )
 
-State = Literal["Awake", "Waking", "GoingToSleep", "Asleep"]
 LONGEST_OVERRIDE = timedelta(days=31)
 LONGEST_WAIT = 3600
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ebbtide.reconcilers.framework.api.models import Model, mistakes
 from ebbtide.reconcilers.framework.formats.times import Clock
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.watchers.formats.selectors import DNS_LABEL
+from ebbtide.watchers.formats.selectors import DNS_LABEL, is_namespace_name
 from ebbtide.watchers.resources import Key
 from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.problems import bad_request
@@ -44,7 +44,7 @@ USER = web.RequestKey("user", User)
 
 def namespace_of(request: web.Request) -> str:
     name = request.match_info["namespace"]
-    if len(name) > 63 or not re.fullmatch(DNS_LABEL, name):
+    if not is_namespace_name(name):
         raise bad_request(f"{name[:64]!r} is not a namespace's name.")
     return name
 

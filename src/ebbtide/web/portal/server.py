@@ -14,6 +14,7 @@ from ebbtide.reconcilers.framework.formats.times import Clock, wall_clock
 from ebbtide.reconcilers.framework.formats.wording import size
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import ApiError, Forbidden, Invalid
+from ebbtide.watchers.informer import dead_watches
 from ebbtide.web.portal import api, openapi, pages
 from ebbtide.web.portal.auth import guards
 from ebbtide.web.portal.auth.access import Access
@@ -93,7 +94,7 @@ class Portal:
                 each.cancel()
 
     def dead(self) -> list[str]:
-        return [f"the watch of {i.resource} is dead" for i in self._caches.informers if i.is_stuck]
+        return dead_watches(self._caches.informers)
 
     def unready(self) -> list[str]:
         return self._caches.unready()

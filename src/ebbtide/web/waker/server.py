@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from ebbtide.reconcilers.framework.formats.times import Clock, wall_clock
 from ebbtide.watchers.client import Client
+from ebbtide.watchers.informer import dead_watches
 from ebbtide.web.waker.caches import Environment, WakerCaches
 from ebbtide.web.waker.connections import Listeners
 from ebbtide.web.waker.replies import Format, reply
@@ -76,7 +77,7 @@ class Waker:
                 each.cancel()
 
     def dead(self) -> list[str]:
-        return [f"the watch of {i.resource} is dead" for i in self._caches.informers if i.is_stuck]
+        return dead_watches(self._caches.informers)
 
     def unready(self) -> list[str]:
         """Return why the waker is not ready. Once filled, its caches outlast an API server."""

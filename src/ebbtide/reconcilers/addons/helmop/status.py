@@ -7,9 +7,7 @@ from ebbtide.reconcilers.addons.api.status import HelmOpDisplay
 from ebbtide.reconcilers.addons.reporting import summary
 from ebbtide.reconcilers.framework.api.conditions import (
     LONGEST_MESSAGE,
-    STALLED,
     ConditionUpdate,
-    find_condition,
 )
 from ebbtide.reconcilers.framework.formats.wording import listing
 from ebbtide.reconcilers.framework.reconcile.context import ReconcileContext
@@ -75,5 +73,4 @@ def uninstalling(releases: Sequence[CachedAddonRelease]) -> list[NotReady]:
 
 def _outcome_type(releases: Sequence[CachedAddonRelease]) -> type[NotReady]:
     observed = (each for each in releases if each.is_observed)
-    is_stalled = any(find_condition(each.status.conditions, STALLED) for each in observed)
-    return Stalled if is_stalled else Progressing
+    return Stalled if any(each.is_stalled for each in observed) else Progressing

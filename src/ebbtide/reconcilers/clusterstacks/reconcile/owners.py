@@ -11,7 +11,6 @@ from typing import TypeVar
 from ebbtide.reconcilers.clusterstacks.api.objects import AnyClusterStackObject
 from ebbtide.reconcilers.clusterstacks.api.status import ONGOING
 from ebbtide.reconcilers.clusterstacks.reconcile import indexes
-from ebbtide.reconcilers.framework.api.conditions import STALLED, find_condition
 from ebbtide.reconcilers.framework.api.metadata import SHARD
 from ebbtide.reconcilers.framework.api.objects import AnyObject
 from ebbtide.reconcilers.framework.api.status import merge_patch
@@ -100,7 +99,7 @@ def waiting_for(child: AnyClusterStackObject) -> NotReady:
     if ready is None or ready.status == "True":
         state = "being deleted" if child.is_deleting else "not ready yet"
         return Progressing(ONGOING, f"{name} is {state}.")
-    outcome = Stalled if find_condition(child.status.conditions, STALLED) else Progressing
+    outcome = Stalled if child.is_stalled else Progressing
     # Only the object with the cause is named, however many owners repeat its message.
     is_repeated = ready.reason == ONGOING
     return outcome(ONGOING, ready.message if is_repeated else f"{name}: {ready.message}")

@@ -5,7 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Generic, Self, TypeVar
 
-from ebbtide.reconcilers.framework.api.conditions import READY, is_condition_true
+from ebbtide.reconcilers.framework.api.conditions import (
+    READY,
+    STALLED,
+    find_condition,
+    is_condition_true,
+)
 from ebbtide.reconcilers.framework.api.metadata import (
     ADOPT,
     APPROVE,
@@ -104,6 +109,10 @@ class CachedObject(Object, Generic[Spec_co, Status_co]):
     @property
     def is_ready(self) -> bool:
         return is_condition_true(self.status.conditions, READY)
+
+    @property
+    def is_stalled(self) -> bool:
+        return find_condition(self.status.conditions, STALLED) is not None
 
     def owner_keys(self, resource: Resource) -> list[Key]:
         """Return the keys of the object's owners of one kind."""

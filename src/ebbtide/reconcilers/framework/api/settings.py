@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ebbtide.reconcilers.framework.api.models import Like, NamespaceName
 from ebbtide.reconcilers.framework.formats.times import parse_duration
-from ebbtide.watchers.formats.selectors import DNS_LABEL
+from ebbtide.watchers.formats.selectors import is_namespace_name
 
 MOST_PORTS = 10_000
 
@@ -50,7 +50,7 @@ def within(shortest: str, longest: str) -> AfterValidator:
 
 
 def _name(text: str) -> str:
-    if len(text) > 63 or not re.fullmatch(DNS_LABEL, text):
+    if not is_namespace_name(text):
         raise ValueError(f"{text[:64]!r} is not a name: use up to 63 of a-z, 0-9 and '-'")
     return text
 

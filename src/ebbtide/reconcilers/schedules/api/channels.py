@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ebbtide.reconcilers.framework.api.conditions import STALLED, Time, find_condition
+from ebbtide.reconcilers.framework.api.conditions import Time
 from ebbtide.reconcilers.framework.api.models import (
     LAST_COLUMNS,
     READY_COLUMNS,
@@ -124,7 +124,3 @@ class NotificationChannel(CustomResource):
 
 class CachedChannel(CachedObject[ChannelSpec, ChannelStatus]):
     """This is a NotificationChannel as an informer keeps it."""
-
-    @property
-    def is_stalled(self) -> bool:
-        return find_condition(self.status.conditions, STALLED) is not None

@@ -3,7 +3,6 @@
 A policy has them as fields. lightsout's kinds keep their spec, and so take them as annotations.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,7 +12,7 @@ from ebbtide.reconcilers.framework.api.settings import words
 from ebbtide.reconcilers.framework.formats.times import parse_duration
 from ebbtide.reconcilers.schedules.api.channels import Notify
 from ebbtide.reconcilers.schedules.api.ondemand import SleepWhenIdle, WakeOnRequest
-from ebbtide.watchers.formats.selectors import DNS_LABEL
+from ebbtide.watchers.formats.selectors import is_namespace_name
 
 GRACE_PERIOD = "ebbtide.io/grace-period"
 LEAD_TIME = "ebbtide.io/lead-time"
@@ -52,7 +51,7 @@ def _namespaces(text: str) -> tuple[str, ...]:
     if len(names) > MOST_DEPENDENCIES:
         raise ValueError(f"must name at most {MOST_DEPENDENCIES} namespaces")
     for name in names:
-        if len(name) > 63 or not re.fullmatch(DNS_LABEL, name):
+        if not is_namespace_name(name):
             raise ValueError(f"{name[:64]!r} is not a namespace name: write it like platform,mail")
     return names
 

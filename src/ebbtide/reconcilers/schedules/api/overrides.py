@@ -165,6 +165,11 @@ class Override(CachedObject[OverrideSpec, OverrideStatus]):
         """Return whether this user has made it, so that their next override replaces it."""
         return self.is_from_command and self.user == user[:253]
 
+    @property
+    def has_no_effect(self) -> bool:
+        """Return whether waiting for the namespace to follow the override would be in vain."""
+        return self.is_stalled or self.status.phase in ("Superseded", "Expired")
+
     def is_unexpired(self, now: datetime) -> bool:
         window = self.window(None)
         return window is not None and (self.status.until or window.end) > now

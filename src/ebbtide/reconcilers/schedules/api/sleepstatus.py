@@ -20,6 +20,7 @@ MOST_LISTED = 20
 MOST_LATER_CHANGES = 40
 
 Goal = Literal["Awake", "Asleep"]
+State = Literal["Awake", "Waking", "GoingToSleep", "Asleep"]
 Inactivity = Literal["Suspended", "Paused", "InvalidSpec"]
 Refusal = Literal["Override", "NightLimit", "ClusterLimit"]
 Traffic = Literal["Measured", "NoSeries", "QueryFailed"]
@@ -184,7 +185,7 @@ class UncoveredService(StatusModel):
 
 
 class NamespaceStatus(StoredStatus):
-    state: Literal["Awake", "Waking", "GoingToSleep", "Asleep"] | None = None
+    state: State | None = None
     """The namespace is in this state. It is `Waking` until everything in it has been Ready."""
     policy: PolicyReference | None = None
     """This schedule governs the namespace."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from ebbtide.reconcilers.framework.api.conditions import READY, STALLED, Condition, find_condition
+from ebbtide.reconcilers.framework.api.conditions import READY, Condition, find_condition
 from ebbtide.reconcilers.framework.commands.cluster import check_that_it_exists, connect
 from ebbtide.reconcilers.framework.commands.failure import (
     Failure,
@@ -201,14 +201,14 @@ class _Command:
         """Print and return the override's Ready condition, once it says something new."""
         while True:
             with suppress(Unreachable):
-                status = (await self._override(key)).status
+                override = await self._override(key)
+                status = override.status
                 # It is pending for a moment if the operator's clock is behind the API server's.
                 if status.phase != "Pending" and (
                     ready := find_condition(status.conditions, READY)
                 ):
                     message = with_local_times(ready.message)
-                    is_stalled = find_condition(status.conditions, STALLED)
-                    if is_stalled or status.phase in ("Superseded", "Expired"):
+                    if override.has_no_effect:
                         raise Failure(
                             f"{prefix}The override stays, but has no effect for now. {message}"
                         )

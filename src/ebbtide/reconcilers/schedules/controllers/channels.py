@@ -162,20 +162,24 @@ class ChannelReconciler(ObjectReconciler[ChannelContext]):
         message = messages.compose(outbox.due, self._portal_url) if outbox.due else messages.TEST
         status, now = ctx.status, ctx.now.replace(microsecond=0)
         status.last_handled_reconcile_at = ctx.obj.reconcile_at or ""
-        failure, is_over = None, True
-        try:
-            await apprise.send(address.url, **message._asdict())
-        except ClientError as error:
-            is_over = isinstance(error, PermanentError)
-            tries = status.failure.tries + 1 if status.failure and not is_over else 1
-            failure = DeliveryFailure(
+
+        def failed(error: ClientError, tries: int) -> DeliveryFailure:
+            self._messages.labels(ctx.key.name, "Failed").inc()
+            return DeliveryFailure(
                 message=str(error), time=now, tries=tries, secret_version=address.secret_version
             )
-        self._messages.labels(ctx.key.name, "Failed" if failure else "Delivered").inc()
-        if failure and not is_over:
-            status.failure = failure
-            ctx.requeue_after(RETRY.delay(failure.tries))
+
+        failure = None
+        try:
+            await apprise.send(address.url, **message._asdict())
+        except PermanentError as error:  # Some recipients have it, so it counts as reported.
+            failure = failed(error, 1)
+        except ClientError as error:
+            status.failure = failed(error, status.failure.tries + 1 if status.failure else 1)
+            ctx.requeue_after(RETRY.delay(status.failure.tries))
             return False
+        else:
+            self._messages.labels(ctx.key.name, "Delivered").inc()
         self._unwritten[ctx.key] = ChannelStatus(
             last_sent_time=now,
             failure=failure,

@@ -128,7 +128,8 @@ class LedgerReconciler:
         governor, cached = self._caches.coverage.governor(key.name), self._informer.store.get(key)
         # Once no schedule covers the namespace, the shard that last wrote its ledger goes on.
         owner = governor or cached
-        if owner.shard != self._manager.shard if owner else key.name not in self._unwritten:
+        is_ours = owner.shard == self._manager.shard if owner else key.name in self._unwritten
+        if not is_ours:
             self._unwritten.pop(key.name, None)
             return None
         self._take_reading(key.name, changed_at or self._manager.clock())

@@ -41,7 +41,8 @@ class Month(NamedTuple):
 
 def kept_months(now: datetime) -> list[Month]:
     """Return the months that a ledger keeps, with the oldest first."""
-    return [Month.of(now).plus(offset) for offset in range(-PAST_MONTHS, 1)]
+    present = Month.of(now)
+    return [present.plus(offset) for offset in range(-PAST_MONTHS, 1)]
 
 
 def kept_month(text: str, now: datetime) -> Month:

@@ -7,9 +7,9 @@ from datetime import datetime
 from http import HTTPStatus
 from typing import NamedTuple, get_args
 
-from ebbtide.reconcilers.framework.api.conditions import READY, STALLED, find_condition
+from ebbtide.reconcilers.framework.api.conditions import READY, find_condition
 from ebbtide.reconcilers.schedules.api.overrides import OVERRIDES, Override, SleepOverride
-from ebbtide.reconcilers.schedules.api.sleepstatus import NamespaceStatus
+from ebbtide.reconcilers.schedules.api.sleepstatus import NamespaceStatus, State
 from ebbtide.watchers.client import Client
 from ebbtide.watchers.errors import NotServed
 from ebbtide.web.portal.auth.access import Access, Right, to_see
@@ -20,7 +20,6 @@ from ebbtide.web.portal.models import (
     OverrideInfo,
     Overview,
     OverviewQuery,
-    State,
     Summary,
 )
 from ebbtide.web.portal.problems import Problem
@@ -137,7 +136,7 @@ def describe_override(override: Override) -> OverrideInfo:
     spec, status = override.spec, override.status
     assert spec is not None
     ready = find_condition(status.conditions, READY)
-    if find_condition(status.conditions, STALLED) or status.phase in ("Superseded", "Expired"):
+    if override.has_no_effect:
         progress = "NoEffect"
     elif status.phase == "Pending":
         progress = "Pending"
