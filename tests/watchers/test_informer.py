@@ -276,6 +276,33 @@ async def test_a_404_from_a_proxy_empties_no_cache(cluster, ns, inform, changes,
     assert (informer.cache_state, changes) == (CacheState.FILLED, [(None, "old")])
 
 
+@pytest.mark.parametrize("status", [403, 404, 503])
+async def test_an_api_server_that_is_starting_empties_no_cache(
+    cluster, ns, inform, changes, proxy, status
+):
+    await cluster.create(
+        note(ns, "a") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
+    )
+    filled = await inform(APPLICATIONS, optional=True)
+    proxy.start_up(status=status)
+    proxy.cut_watches()
+    new = await inform(APPLICATIONS, wait=False, optional=True)
+    for informer in filled, new:
+        await eventually(lambda i=informer: i.state not in (State.SYNCED, State.STARTING))
+    assert (changes, new.cache_state.is_known) == ([(None, "old")], False)
+
+    proxy.heal()
+    await eventually(lambda: [filled.state, new.state], [State.SYNCED] * 2)
+
+
+async def test_a_kind_that_stays_absent_is_not_confirmed_again(inform, proxy):
+    proxy.inject(answer(403), when=lists())
+    informer = await inform(GADGETS, wait=False, optional=True)
+    await eventually(lambda: len(proxy.seen(lists())) >= 3)
+    assert informer.cache_state is CacheState.ABSENT
+    assert len(proxy.seen(lambda call: call.path == "/readyz")) == 1
+
+
 async def test_large_objects_are_listed_in_smaller_pages(cluster, ns, inform, proxy, monkeypatch):
     monkeypatch.setattr(client_module, "LARGEST_PAGE", 100_000)
     sizes = {f"a{n:02}": 10 for n in range(12)} | {f"b{n}": 30_000 for n in range(8)}

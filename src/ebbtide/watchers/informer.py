@@ -19,7 +19,7 @@ import structlog
 
 from ebbtide.watchers.backoff import Backoff, jittered
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.discovery import is_served
+from ebbtide.watchers.discovery import is_listed, is_served
 from ebbtide.watchers.errors import (
     ApiError,
     Conflict,
@@ -425,8 +425,10 @@ class Informer(Generic[T]):
             return False
         if self.cache_state is CacheState.FILLED and not isinstance(error, NotServed | Forbidden):
             return None
+        # An absence that has been confirmed once needs no second proof.
+        ask = is_listed if self.cache_state is CacheState.ABSENT else is_served
         try:
-            return await is_served(self._client, self._versions)
+            return await ask(self._client, self._versions)
         except ApiError:
             return None
 

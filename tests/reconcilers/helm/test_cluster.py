@@ -8,7 +8,7 @@ from ebbtide.reconcilers.helm.releases.cluster import (
     WorkloadCluster,
 )
 from ebbtide.reconcilers.helm.releases.history import ReleaseContents
-from ebbtide.watchers.errors import NotServed
+from ebbtide.watchers.errors import ApiError, NotServed
 from tests.support.servers.proxy import answer
 
 
@@ -18,6 +18,15 @@ async def test_a_404_from_discovery_does_not_make_a_releases_objects_missing(cli
     proxy.inject(answer(404, text="default backend"), when=lambda c: c.path == "/apis/apps/v1")
     with pytest.raises(NotServed):
         await workload.resource("apps/v1", "Deployment")
+
+
+async def test_a_cluster_that_is_starting_is_not_taken_to_lack_a_kind(client, proxy):
+    workload = WorkloadCluster(client, "uid", WorkloadCache())
+    proxy.start_up(status=404)
+    with pytest.raises(ApiError, match="not ready"):
+        await workload.resource("argoproj.io/v1alpha1", "Application")
+    with pytest.raises(ApiError, match="not ready"):
+        await workload.cluster_scoped()
 
 
 def test_manifests_are_kept_up_to_a_size():

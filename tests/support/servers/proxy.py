@@ -217,6 +217,20 @@ class FaultProxy(Faults):
         self.inject(answer(404, text="404 page not found"), when=lambda c: c.plural in plurals)
         self.inject(without_them, when=lambda call: call.path.count("/") == 3 and not call.plural)
 
+    def start_up(self, *plurals, status=403):
+        """Answer as a server that is starting, whose discovery has none of the CRDs' groups yet.
+
+        Requests for these kinds, or for all custom ones, get `status`. A real server answers 403
+        until it has read the roles.
+        """
+
+        def is_custom(call):
+            return call.path.startswith("/apis/") and "." in call.path.split("/")[2]
+
+        self.inject(answer(status), when=lambda call: is_custom(call) and _of(plurals, call))
+        self.inject(answer(200, text='{"groups": []}'), when=lambda call: call.path == "/apis")
+        self.inject(answer(500), when=lambda call: call.path == "/readyz")
+
     def delay_watches(self, plural, seconds):
         """Hold back what these watches deliver. An endless delay is a silent connection."""
         self._watch_delays[plural] = seconds

@@ -33,6 +33,26 @@ async def test_a_failed_first_list_of_overrides_puts_nothing_to_sleep(
     assert (rule.hits, proxy.seen(writes("deployments"))) == (1, [])
 
 
+async def test_an_api_server_that_is_starting_takes_no_namespace_from_its_policy(
+    cluster, ns, start, set_clock, proxy
+):
+    policy, schedule = (
+        o.policy(namespace=ns, awake=["Daily 00:00-24:00"]),
+        o.schedule(ns, namespaces=[ns]),
+    )
+    await cluster.create(o.deployment(ns), policy, schedule)
+    set_clock("Mon 22:00")
+    operator = await start()
+    await eventually(lambda: cluster.condition(policy, "Ready"))
+
+    proxy.start_up("sleeppolicies")
+    proxy.cut_watches("sleeppolicies")
+    await eventually(lambda: says(operator, "sleeppolicies.ebbtide.io is forbidden"))
+    proxy.heal()
+    await eventually(lambda: operator.probe("/readyz"), (200, "ok\n"))
+    assert proxy.seen(writes("deployments")) == []
+
+
 @pytest.fixture
 async def sleeping(cluster, ns, set_clock):
     """An application and its database, asleep at a time when they are due awake."""
@@ -162,3 +182,13 @@ async def test_status_names_what_sleeps_for_no_schedule_and_restore_finds_it_all
     await run("restore")
     assert await cluster.spec(route, "weight") == 7
     assert "restore" not in await run("status")
+
+
+async def test_restore_wakes_what_it_finds_while_the_api_server_is_not_ready_and_fails(
+    cluster, ns, proxy, admin_kubeconfig
+):
+    await cluster.create(web := o.deployment(ns, replicas=0, **o.slept_by_lightsout("office", 3)))
+    proxy.inject(answer(500), when=lambda call: call.path == "/readyz")
+    result = await ebbtide("restore", "-n", ns, KUBECONFIG=str(admin_kubeconfig))
+    assert (result.code, await cluster.replicas(web)) == (1, 3)
+    assert "Some custom resources may stay asleep: the API server is not ready" in result.err

@@ -13,6 +13,7 @@ from ebbtide.reconcilers.helm.releases import history
 from ebbtide.reconcilers.helm.releases.history import HelmRevision, ReleaseContents
 from ebbtide.reconcilers.helm.releases.names import ReleaseRef
 from ebbtide.watchers.client import Client
+from ebbtide.watchers.discovery import check_complete, confirm_if_missing
 from ebbtide.watchers.errors import ApiError, NotFound, NotServed, Unreachable
 from ebbtide.watchers.kinds import SECRETS
 from ebbtide.watchers.resources import Json, Key, Resource
@@ -76,14 +77,17 @@ class WorkloadCluster:
         known = self._cache.kinds
         if found := known.get((self._uid, api_version, kind)):
             return found
+        found = await confirm_if_missing(self.client, lambda: self._discover(api_version, kind))
+        return found and known.put((self._uid, api_version, kind), found)
+
+    async def _discover(self, api_version: str, kind: str) -> Resource | None:
         try:
             served = await self.client.resources(api_version)
         except (NotFound, NotServed):
             if api_version in await self.client.api_versions():  # The 404 came from a proxy.
                 raise
             return None
-        found = next((each for each in served if each.kind == kind), None)
-        return found and known.put((self._uid, api_version, kind), found)
+        return next((each for each in served if each.kind == kind), None)
 
     async def resource_in_any_version(self, api_version: str, kind: str) -> Resource | None:
         """Return the resource of a kind, in another version if this one is no longer served."""
@@ -97,6 +101,7 @@ class WorkloadCluster:
 
     async def cluster_scoped(self) -> list[str]:
         """Return the kinds that have no namespace, each as GROUP/KIND."""
+        await check_complete(self.client)
         found = set()
         for api_version in await self.client.api_versions():
             try:

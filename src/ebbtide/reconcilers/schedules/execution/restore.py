@@ -21,7 +21,7 @@ from ebbtide.reconcilers.schedules.records.fieldowners import first_write
 from ebbtide.reconcilers.schedules.targets.custom import CustomObject
 from ebbtide.reconcilers.schedules.targets.registry import target_kinds
 from ebbtide.watchers.client import Client
-from ebbtide.watchers.discovery import means_not_installed
+from ebbtide.watchers.discovery import check_complete, means_not_installed
 from ebbtide.watchers.errors import (
     ApiError,
     Conflict,
@@ -158,6 +158,10 @@ class Restoration:
                 self.marked.append(obj)
 
     async def _custom_kinds(self) -> list[Resource]:
+        try:
+            await check_complete(self.client)
+        except ApiError as error:  # The kinds that it does list are still worth waking.
+            self.problems.append(f"Some custom resources may stay asleep: {error}")
         kinds = []
         try:
             for version in await self.client.api_versions():
