@@ -3,14 +3,10 @@ import pytest
 from ebbtide.watchers.discovery import is_served
 from ebbtide.watchers.errors import ApiError
 from ebbtide.watchers.resources import Resource
-from tests.support.servers.proxy import answer
+from tests.support.servers.proxy import answer, readiness
 
 INSTALLED = Resource("argoproj.io", "v1alpha1", "applications", "Application")
 ABSENT = Resource("absent.example.com", "v1", "widgets", "Widget")
-
-
-def readiness(call):
-    return call.path == "/readyz"
 
 
 async def test_a_server_that_is_not_ready_can_only_say_that_it_has_a_kind(client, proxy):

@@ -16,7 +16,7 @@ from ebbtide.watchers.errors import Conflict
 from ebbtide.watchers.informer import CacheState, Informer, State
 from ebbtide.watchers.resources import Key, Object, Resource, identity
 from tests.support import objects as o
-from tests.support.servers.proxy import answer, before, hang_up, lists, watches
+from tests.support.servers.proxy import answer, before, hang_up, lists, readiness, watches
 from tests.support.waiting import eventually
 
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
@@ -300,7 +300,7 @@ async def test_a_kind_that_stays_absent_is_not_confirmed_again(inform, proxy):
     informer = await inform(GADGETS, wait=False, optional=True)
     await eventually(lambda: len(proxy.seen(lists())) >= 3)
     assert informer.cache_state is CacheState.ABSENT
-    assert len(proxy.seen(lambda call: call.path == "/readyz")) == 1
+    assert len(proxy.seen(readiness)) == 1
 
 
 async def test_large_objects_are_listed_in_smaller_pages(cluster, ns, inform, proxy, monkeypatch):

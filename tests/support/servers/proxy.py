@@ -68,6 +68,10 @@ def watches(*plurals):
     return lambda call: "watch" in call.query and _of(plurals, call)
 
 
+def readiness(call):
+    return call.path == "/readyz"
+
+
 def refused_by_rbac(call):
     """Admission answers 403 too, but only to a write, and in other words."""
     return call.status == 403 and (call.reply is None or " cannot " in call.reply["message"])
@@ -229,7 +233,7 @@ class FaultProxy(Faults):
 
         self.inject(answer(status), when=lambda call: is_custom(call) and _of(plurals, call))
         self.inject(answer(200, text='{"groups": []}'), when=lambda call: call.path == "/apis")
-        self.inject(answer(500), when=lambda call: call.path == "/readyz")
+        self.inject(answer(500), when=readiness)
 
     def delay_watches(self, plural, seconds):
         """Hold back what these watches deliver. An endless delay is a silent connection."""

@@ -16,6 +16,10 @@ def is_namespace_name(text: str) -> bool:
     return len(text) <= 63 and re.fullmatch(DNS_LABEL, text) is not None
 
 
+def is_object_name(text: str) -> bool:
+    return len(text) <= 253 and re.fullmatch(rf"{DNS_LABEL}(\.{DNS_LABEL})*", text) is not None
+
+
 def is_label_key(text: str) -> bool:
     return len(text.rpartition("/")[0]) <= 253 and re.fullmatch(LABEL_KEY, text) is not None
 

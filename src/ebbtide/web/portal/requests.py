@@ -1,7 +1,6 @@
 """This module gives a handler what it works with, and reads a request's input within limits."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,7 +11,7 @@ from pydantic import ValidationError
 from ebbtide.reconcilers.framework.api.models import Model, mistakes
 from ebbtide.reconcilers.framework.formats.times import Clock
 from ebbtide.reconcilers.framework.formats.wording import listing
-from ebbtide.watchers.formats.selectors import DNS_LABEL, is_namespace_name
+from ebbtide.watchers.formats.selectors import is_namespace_name, is_object_name
 from ebbtide.watchers.resources import Key
 from ebbtide.web.portal.auth.signin import User
 from ebbtide.web.portal.problems import bad_request
@@ -51,7 +50,7 @@ def namespace_of(request: web.Request) -> str:
 
 def override_of(request: web.Request) -> Key:
     name = request.match_info["name"]
-    if len(name) > 253 or not re.fullmatch(rf"{DNS_LABEL}(\.{DNS_LABEL})*", name):
+    if not is_object_name(name):
         raise bad_request(f"{name[:64]!r} is not an override's name.")
     return Key(namespace_of(request), name)
 

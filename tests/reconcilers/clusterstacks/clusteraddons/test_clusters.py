@@ -9,7 +9,7 @@ from tests.support.clusterstacks import releases
 from tests.support.clusterstacks.releases import chart, single_chart, stage, stages
 from tests.support.clusterstacks.team import ADDON, RELEASE
 from tests.support.clusterstacks.workloads import topology
-from tests.support.servers.proxy import answer, writes
+from tests.support.servers.proxy import answer, readiness, writes
 
 slow = pytest.mark.slow
 CONNECTION = "ebbtide.reconcilers.clusterstacks.clusteraddons.connection"
@@ -45,7 +45,7 @@ async def test_a_cluster_gets_its_addons_once_it_answers_and_keeps_them(workload
     await team.start()
     workload = await team.add_cluster(status=None)
     await team.reports(team.addon, "ControlPlaneNotReady", "not initialized")
-    starting = team.wire.inject(answer(500), when=lambda call: call.path == "/readyz")
+    starting = team.wire.inject(answer(500), when=readiness)
     await cluster.patch_status(workload, **INITIALIZED)
     await team.reports(team.addon, "ControlPlaneNotReady", "injected 500", type_="ClusterReady")
     await cluster.patch(workload, spec={"paused": True})

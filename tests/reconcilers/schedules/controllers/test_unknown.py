@@ -9,7 +9,7 @@ from ebbtide.watchers import informer
 from tests.support import objects as o
 from tests.support.clock import stamp
 from tests.support.commands import ebbtide
-from tests.support.servers.proxy import answer, lists, watches, writes
+from tests.support.servers.proxy import answer, lists, readiness, watches, writes
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -188,7 +188,7 @@ async def test_restore_wakes_what_it_finds_while_the_api_server_is_not_ready_and
     cluster, ns, proxy, admin_kubeconfig
 ):
     await cluster.create(web := o.deployment(ns, replicas=0, **o.slept_by_lightsout("office", 3)))
-    proxy.inject(answer(500), when=lambda call: call.path == "/readyz")
+    proxy.inject(answer(500), when=readiness)
     result = await ebbtide("restore", "-n", ns, KUBECONFIG=str(admin_kubeconfig))
     assert (result.code, await cluster.replicas(web)) == (1, 3)
     assert "Some custom resources may stay asleep: the API server is not ready" in result.err

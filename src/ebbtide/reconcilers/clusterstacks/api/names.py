@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple, Self
 
 from ebbtide.reconcilers.framework.formats.digests import digest
-from ebbtide.watchers.formats.selectors import DNS_LABEL
+from ebbtide.watchers.formats.selectors import is_object_name
 
 #: A provider and a stack's name match this. They have no dash, as dashes separate a name's parts.
 WORD = r"[a-z0-9]+(?:\.[a-z0-9]+)*"
@@ -67,6 +67,6 @@ def node_image_name(family: str, image: str, version: str) -> str:
     It is the name that cluster-stack-provider-openstack gives, if the API server accepts that.
     """
     name = f"{family}-{image}-{version.replace('.', '-')}"
-    if len(name) <= 253 and re.fullmatch(rf"{DNS_LABEL}(\.{DNS_LABEL})*", name):
+    if is_object_name(name):
         return name
     return f"{re.sub('[^a-z0-9]+', '-', name.lower())[:240].strip('-')}-{digest(name, length=8)}"

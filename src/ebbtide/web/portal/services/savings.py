@@ -26,6 +26,7 @@ from ebbtide.web.portal.settings import PortalSettings
 MOST_REVIEWS = 1000
 #: Other requests get a turn each time this many ledgers have been read.
 BATCH = 50
+_LIST_LEDGERS = Right("list", LEDGERS)
 
 
 class Report(NamedTuple):
@@ -69,11 +70,11 @@ class Savings:
         except ValueError as error:
             raise bad_request(f"month: {error}.") from None
         state = self._caches.ledgers.cache_state
-        may_list = await self._access.allows(user, Right("list", LEDGERS))
+        may_list = await self._access.allows(user, _LIST_LEDGERS)
         # A namespace's other labels are not for everybody who may read its SleepStatus. And with a
         # kubeconfig, the portal has no right that its user lacks.
         if query.by not in (None, self._team_label) or state is CacheState.FORBIDDEN:
-            await self._access.require(user, Right("list", LEDGERS))
+            await self._access.require(user, _LIST_LEDGERS)
         if state is not CacheState.FILLED:
             raise unavailable(describe(self._caches.ledgers))
         ledgers = list(self._caches.ledgers.store) if may_list else await self._visible(user)
@@ -93,7 +94,7 @@ class Savings:
         store = self._caches.ledgers.store
         names, are_confirmed = await self._namespaces.candidates(user, most_reviews=MOST_REVIEWS)
         if not are_confirmed:
-            await self._access.require(user, Right("list", LEDGERS))
+            await self._access.require(user, _LIST_LEDGERS)
         return [ledger for name in names if (ledger := store.get(Key("", name)))]
 
     async def _report(
